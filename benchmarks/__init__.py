@@ -1,0 +1,1 @@
+"""What measures the figures in the docs, and the recipes behind the bundled files."""

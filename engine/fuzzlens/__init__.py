@@ -1,0 +1,19 @@
+"""FuzzLens shows where an image classifier breaks.
+
+The names below load on first use, so that importing the package does not import torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fuzzlens.api import Run, fuzz, measure, open_run
+    from fuzzlens.errors import FuzzLensError
+
+__all__ = ["FuzzLensError", "Run", "fuzz", "measure", "open_run"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'fuzzlens' has no attribute {name!r}")
+    return getattr(import_module("fuzzlens.errors" if name == "FuzzLensError" else "fuzzlens.api"), name)

@@ -1,0 +1,29 @@
+"""Errors that are the user's to fix. Each message names the value and the remedy."""
+
+
+class FuzzLensError(Exception):
+    """Base of the errors that are shown as one message, with no traceback."""
+
+
+class SettingsError(FuzzLensError, ValueError):
+    """A setting is unknown, out of range or at odds with another."""
+
+
+class ModelError(FuzzLensError, ValueError):
+    """A model cannot be loaded, or cannot be tested as it is."""
+
+
+class DataError(FuzzLensError, ValueError):
+    """Images or labels cannot be read, or do not fit the model."""
+
+
+class RunError(FuzzLensError):
+    """A run does not exist, cannot be opened, or is in the wrong state for the request."""
+
+
+def describe(error: BaseException) -> str:
+    """One line about any exception, for quoting inside a message of our own."""
+    if isinstance(error, FuzzLensError):
+        return str(error)
+    text = " ".join(str(error).split())
+    return f"{type(error).__name__}: {text[:300]}" if text else type(error).__name__

@@ -1,0 +1,161 @@
+"""A network as the engine sees it: pixels in, logits and neurons out."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from fuzzlens.errors import ModelError, describe
+from fuzzlens.models.devices import full_precision
+from fuzzlens.models.neurons import NeuronReader
+from fuzzlens.models.pixels import to_device, to_unit
+from fuzzlens.models.sources import Network
+
+LUMA = (0.299, 0.587, 0.114)
+_LEAST_TIE = 1e-3
+_TRIAL_IMAGES = 16
+
+
+@dataclass(frozen=True)
+class Reading:
+    logits: Tensor  # [batch, classes]
+    neurons: Tensor  # [batch, neurons]
+
+
+class Classifier:
+    """Owns evaluation mode, input conversion and the meaning of the output, all settled by trial passes.
+
+    Args:
+        sample: a few uint8 `[N, H, W, C]` images of the kind that will be read.
+        convention: `weighted` or `deepxplore`; None for a model whose neurons are not needed.
+
+    Attributes:
+        tie: two logits closer than this could swap places at another batch size.
+    """
+
+    def __init__(self, network: Network, sample: np.ndarray, device: torch.device, convention: str | None) -> None:
+        self.network, self.device = network, device
+        self._module = network.module.eval().requires_grad_(False).float().to(device)
+        self._reader = NeuronReader(self._module, convention or "weighted")
+        self._gives_probabilities = False
+        trial = to_device(np.resize(sample[:_TRIAL_IMAGES], (_TRIAL_IMAGES, *sample.shape[1:])), device)
+        try:
+            self._gives_probabilities = _are_probabilities(self._scores(to_unit(trial)))
+            logits = self._read(trial).logits
+            self.layers = self._reader.layers
+            alone = torch.cat([self.logits(to_unit(image)) for image in trial[:4].split(1)])
+        except ModelError:
+            raise
+        except Exception as error:
+            size = "×".join(map(str, trial.shape[1:]))
+            raise ModelError(
+                f"{network.name} cannot read {size} images (channels×height×width): {describe(error)}. "
+                "Give data of the size it was trained on, or resize inside the model."
+            ) from error
+        self.classes = logits.shape[1]
+        self.tie = self._measure_tie(logits[:4], alone)
+        if convention and not self.layers:
+            raise ModelError(f"{network.name} has no convolution or linear module to read. Try layers 'deepxplore'.")
+
+    def logits(self, pixels: Tensor) -> Tensor:
+        """`[batch, classes]` for `[batch, C, H, W]` floats in [0, 1]. Differentiable."""
+        return self._to_logits(self._scores(pixels))
+
+    def read(self, images: Tensor) -> Reading:
+        """One pass over uint8 `[batch, C, H, W]` images."""
+        reading = self._read(images)
+        if self._reader.layers != self.layers:
+            raise ModelError(
+                f"{self.network.name} runs different layers for different images, so its neurons cannot be compared. "
+                "Make its forward pass take one path."
+            )
+        return reading
+
+    def read_all(self, images: np.ndarray, batch_size: int) -> Iterator[Reading]:
+        """Readings of uint8 `[N, H, W, C]` images, a batch at a time, the short last one included."""
+        for start in range(0, len(images), batch_size):
+            yield self.read(to_device(images[start : start + batch_size], self.device))
+
+    def loss_gradient(self, pixels: Tensor, labels: Tensor) -> Tensor:
+        """The gradient of each image's cross-entropy with respect to its pixels."""
+        with torch.enable_grad(), full_precision(self.device):
+            pixels = pixels.detach().requires_grad_()
+            loss = F.cross_entropy(self.logits(pixels.clone()), labels, reduction="sum")
+            return torch.autograd.grad(loss, pixels)[0].contiguous()
+
+    def require_gradient(self, images: Tensor, mutator: str) -> None:
+        try:
+            self.loss_gradient(to_unit(images[:2]), torch.zeros_like(images[:2, 0, 0, 0], dtype=torch.long))
+        except RuntimeError as error:
+            raise ModelError(
+                f"{mutator} needs gradients, and {self.network.name} gives none ({describe(error)}). "
+                "Leave out fgsm, pgd and mdiim."
+            ) from error
+
+    @torch.no_grad()
+    def _read(self, images: Tensor) -> Reading:
+        pixels = self._fit(to_unit(images))
+        with self._reader.listening(len(images)), full_precision(self.device):
+            output = self._module(pixels)
+        logits = self._to_logits(self._unwrap(output, len(images)))
+        return Reading(logits, self._reader.finish(logits))
+
+    def _scores(self, pixels: Tensor) -> Tensor:
+        with full_precision(self.device):
+            return self._unwrap(self._module(self._fit(pixels)), len(pixels))
+
+    def _fit(self, pixels: Tensor) -> Tensor:
+        if self.network.shape is None or pixels.shape[1:] == self.network.shape:
+            return pixels
+        channels, *size = self.network.shape
+        if pixels.shape[1] != channels:
+            pixels = grey(pixels).expand(-1, channels, -1, -1)
+        return F.interpolate(pixels, size, mode="bilinear", antialias=True)
+
+    def _unwrap(self, output: Any, batch: int) -> Tensor:
+        if isinstance(output, Mapping):
+            output = output.get("logits", next(iter(output.values()), None))
+        elif isinstance(output, tuple | list) and output:
+            output = getattr(output, "logits", output[0])
+        output = getattr(output, "logits", output)
+        if isinstance(output, Tensor) and output.is_floating_point():
+            # Undo a `squeeze()` of the batch or class axis, and the 1×1 map of an all-convolutional head.
+            if output.ndim < 2 and (batch == 1 or output.numel() == batch):
+                return output.reshape(batch, -1).float()
+            if output.ndim >= 2 and output.shape[:2].numel() == output.numel() and len(output) == batch:
+                return output.flatten(1).float()
+        found = f"shape {tuple(output.shape)}" if isinstance(output, Tensor) else f"a {type(output).__name__}"
+        raise ModelError(f"{self.network.name} returns {found} for {batch} images. It must return class scores.")
+
+    def _to_logits(self, scores: Tensor) -> Tensor:
+        if scores.shape[1] == 1:
+            scores = torch.cat([1 - scores if self._gives_probabilities else torch.zeros_like(scores), scores], 1)
+        return scores.clamp_min(1e-30).log() if self._gives_probabilities else scores
+
+    def _measure_tie(self, together: Tensor, alone: Tensor) -> float:
+        if not together.isfinite().all():
+            raise ModelError(f"{self.network.name} returns NaN or infinity on ordinary images. Check its weights.")
+        noise, scale = (together - alone).abs().max().item(), together.abs().max().item()
+        if not noise <= 0.01 * max(scale, 1):
+            raise ModelError(
+                f"{self.network.name} answers differently when the same image is read again (logits move by "
+                f"{noise:.2g}), so its failures could not be reproduced. Turn off dropout and batch statistics "
+                "in evaluation mode."
+            )
+        return max(_LEAST_TIE, 1e-5 * scale, 10 * noise)
+
+
+def grey(pixels: Tensor) -> Tensor:
+    """`[batch, 1, H, W]` luma of grey or RGB pixels."""
+    if pixels.shape[1] == 1:
+        return pixels
+    return (pixels * pixels.new_tensor(LUMA).view(1, 3, 1, 1)).sum(1, keepdim=True)
+
+
+def _are_probabilities(scores: Tensor) -> bool:
+    within = bool(((scores >= 0) & (scores <= 1)).all())
+    return within and (scores.shape[1] == 1 or bool(((scores.sum(1) - 1).abs() < 1e-3).all()))

@@ -1,0 +1,178 @@
+"""Plain data that passes between the engine, the run store and the pages."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+
+Arrays: TypeAlias = dict[str, np.ndarray]
+Verdict: TypeAlias = Literal["confirmed", "doubtful", "unchecked"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    PAUSED = "paused"
+    FINISHED = "finished"
+    STOPPED = "stopped"
+    FAILED = "failed"
+    INTERRUPTED = "interrupted"
+
+    @property
+    def active(self) -> bool:
+        return self in (State.QUEUED, State.RUNNING)
+
+    @property
+    def resumable(self) -> bool:
+        return self in (State.PAUSED, State.INTERRUPTED, State.FAILED)
+
+
+@dataclass
+class Progress:
+    """A campaign's totals after one step. Step 0 is the seeds alone."""
+
+    step: int = 0
+    inputs: int = 0
+    passes: int = 0
+    referee_passes: int = 0
+    seconds: float = 0.0
+    invalid: int = 0
+    ties: int = 0
+    failures: int = 0
+    findings: int = 0
+    confirmed: int = 0
+    seeds_broken: int = 0
+    corpus: int = 0
+    last_gain_seconds: float = 0.0
+    last_gain_inputs: int = 0
+    coverage: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Layer:
+    """The neurons read at one call of one module or function; `axis` is where its channels lie."""
+
+    name: str
+    kind: str
+    width: int
+    axis: int
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a campaign learnt before its first step. `cells` is each share criterion's denominator."""
+
+    device: str
+    threads: int
+    batch_size: int
+    image_shape: tuple[int, int, int]  # height, width, channels
+    classes: int
+    layers: list[Layer]
+    dead: list[int]
+    cells: dict[str, int]
+    seeds: int
+    wrong_seeds: int
+    referee: str | None
+    warnings: list[str]
+    hashes: dict[str, str]
+    versions: dict[str, str]
+
+    @property
+    def neurons(self) -> int:
+        return sum(layer.width for layer in self.layers)
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "Setup":
+        layers = [Layer(**layer) for layer in plain["layers"]]
+        return cls(**{**plain, "layers": layers, "image_shape": tuple(plain["image_shape"])})
+
+
+@dataclass(frozen=True)
+class Seed:
+    """An image drawn from the data. It is fuzzed only if `prediction` equals `label`."""
+
+    id: int  # its index in the data
+    label: int
+    prediction: int
+    confidence: float
+    image: np.ndarray  # uint8, H×W×C
+
+
+@dataclass(frozen=True)
+class Mutation:
+    """One link of a lineage. `key` picks its per-pixel noise, so the link can be replayed."""
+
+    mutator: str
+    parameters: dict[str, float]
+    key: int
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A failure that was new. Images are uint8, H×W×C.
+
+    `l0`, `linf` and `l2` are distances to `reference`: the seed under the lineage's geometric step, or, where that
+    is None, the seed itself. `change` is always the L2 distance to the seed itself.
+    """
+
+    id: int
+    input: int
+    seed_id: int
+    label: int
+    prediction: int
+    confidence: float
+    margin: float
+    verdict: Verdict
+    referee_prediction: int | None
+    referee_confidence: float | None
+    l0: int
+    linf: float
+    l2: float
+    change: float
+    lineage: list[Mutation]
+    image: np.ndarray
+    reference: np.ndarray | None
+    superseded_by: int | None = None
+    repeats: int = 0
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """All that happened since the last one. The store commits it whole or not at all.
+
+    `superseded` holds (old id, new id), and `repeats` (seed id, wrong class, total) for the pairs that changed.
+    `state` replaces the previous state.
+    `corpus` is appended: its `serial` array numbers the entries, and those below `corpus_floor` may be dropped.
+    """
+
+    curve: list[Progress]
+    findings: list[Finding]
+    superseded: list[tuple[int, int]]
+    repeats: list[tuple[int, int, int]]
+    state: Arrays
+    corpus: Arrays
+    corpus_floor: int
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """Coverage of a set of images. `accuracy` is None without labels, `dead` without a profile."""
+
+    images: int
+    neurons: int
+    layers: str
+    accuracy: float | None
+    coverage: dict[str, float]
+    cells: dict[str, int]
+    dead: list[str] | None
+
+
+def nest(prefix: str, arrays: Arrays) -> Arrays:
+    return {f"{prefix}/{name}": array for name, array in arrays.items()}
+
+
+def unnest(prefix: str, arrays: Arrays) -> Arrays:
+    start = f"{prefix}/"
+    return {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)}

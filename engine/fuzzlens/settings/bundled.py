@@ -1,0 +1,26 @@
+"""The names of the models and data that ship with FuzzLens."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class BundledModel:
+    title: str
+    family: str
+    shape: tuple[int, int, int]  # channels, height, width
+
+
+MODELS = {
+    "lenet1": BundledModel("LeNet-1", "mnist", (1, 28, 28)),
+    "lenet4": BundledModel("LeNet-4", "mnist", (1, 28, 28)),
+    "lenet5": BundledModel("LeNet-5", "mnist", (1, 28, 28)),
+    "mnist-referee": BundledModel("MNIST referee", "mnist", (1, 28, 28)),
+}
+DATA = {"mnist:test": "MNIST test images", "mnist:train": "MNIST training images"}
+
+
+def family_of(model: str, data: str) -> str | None:
+    """The bundled data set that this pair belongs to, which gives it a default profile and referee."""
+    if data in DATA:
+        return data.partition(":")[0]
+    return MODELS[model].family if model in MODELS else None

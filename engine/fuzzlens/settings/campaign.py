@@ -1,0 +1,158 @@
+"""Everything that defines a campaign."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator, model_validator
+
+from fuzzlens.errors import SettingsError
+from fuzzlens.settings import bundled
+from fuzzlens.settings.base import Settings
+from fuzzlens.settings.constraints import AlphaBetaSettings, ConstraintSettings
+from fuzzlens.settings.criteria import CriterionSettings, KmncSettings
+from fuzzlens.settings.mutators import MutatorSettings, mutators_of
+from fuzzlens.settings.numbers import Number
+from fuzzlens.settings.strategies import DeepHunterSettings, StrategySettings
+
+_Criterion = Annotated[SerializeAsAny[CriterionSettings], BeforeValidator(CriterionSettings.parse)]
+_Mutator = Annotated[SerializeAsAny[MutatorSettings], BeforeValidator(MutatorSettings.parse)]
+_Strategy = Annotated[SerializeAsAny[StrategySettings], BeforeValidator(StrategySettings.parse)]
+_Constraint = Annotated[SerializeAsAny[ConstraintSettings], BeforeValidator(ConstraintSettings.parse)]
+_Count = Annotated[int, Number(0, 10**12, whole=True)]
+
+IN_MEMORY = "python:"  # starts the name of a model or data that the Python API was given as an object
+Layers = Literal["weighted", "deepxplore"]
+DEFAULT_CRITERIA = tuple(map(CriterionSettings.parse, ("kmnc:1000", "nbc", "snac", "nc:0.75", "tknc:3")))
+
+
+class Budget(Settings):
+    """A campaign ends at the first limit that it reaches."""
+
+    inputs: _Count | None = None
+    """Mutated images, invalid ones included. 0 measures the seeds' coverage and ends."""
+    passes: _Count | None = None
+    """Images put through the model; a backward pass counts as two."""
+    seconds: Annotated[float, Number(0, 10**7)] | None = None
+    """Time spent searching, without set-up or pauses."""
+    coverage: Annotated[float, Number(0, 1)] | None = None
+    """The share of the guiding criterion to reach. It may be out of reach, so add another limit."""
+
+    @model_validator(mode="after")
+    def _have_a_limit(self) -> Self:
+        if all(limit is None for _, limit in self):
+            raise SettingsError("The budget has no limit. Set inputs, passes, seconds or coverage.")
+        return self
+
+    @property
+    def coverage_only(self) -> bool:
+        return 0 in (self.inputs, self.passes, self.seconds)
+
+    @classmethod
+    def _prefix(cls) -> str:
+        return "budget "
+
+
+class CampaignSettings(Settings):
+    name: Annotated[str, Field(max_length=80)] = ""
+    """A name for the run in lists."""
+    model: str = "lenet5"
+    """The model under test: a bundled name, or file.py:callable for a function or class that builds it."""
+    weights: str | None = None
+    """A safetensors or PyTorch state-dict file to load into the model."""
+    layers: Layers = "weighted"
+    """What counts as a neuron. Weighted reads convolution and linear outputs; deepxplore reads activations,
+    poolings, logits and softmax."""
+    data: str = "mnist:test"
+    """Where the seeds come from: a bundled name, or an .npz file with images and labels."""
+    profile_data: str | None = None
+    """The images that set each neuron's usual range, normally the training set."""
+    seeds: Annotated[int, Number(1, 100_000, whole=True)] = 500
+    """How many images to draw from the data. Those that the model already gets wrong are set aside."""
+    referee: str = "auto"
+    """A second, sturdier model that checks whether a failure still shows its label; or auto, or none."""
+    referee_confidence: Annotated[float, Number(0.5, 1)] = 0.9
+    """How sure of the expected label the referee must be to confirm a finding."""
+    strategy: _Strategy = DeepHunterSettings()
+    """How the next images are chosen."""
+    constraint: _Constraint = AlphaBetaSettings()
+    """How far an image may stray from its seed. One that strays further is invalid and counts towards nothing."""
+    mutators: tuple[_Mutator, ...] = mutators_of("pixel", "geometric")
+    """The changes that may be made to an image."""
+    guide: _Criterion = KmncSettings()
+    """The criterion whose gains steer the search."""
+    criteria: tuple[_Criterion, ...] = DEFAULT_CRITERIA
+    """The criteria that are measured, besides the guide."""
+    counted: Literal["passing", "valid", "failures"] = "passing"
+    """Which mutants count towards coverage: those the model gets right (as in DeepHunter), all valid ones, or
+    only failures. The seeds always count."""
+    budget: Annotated[Budget, BeforeValidator(lambda v: Budget.build(v) if isinstance(v, Mapping) else v)] = Budget(
+        inputs=30_000
+    )
+    """When to stop."""
+    random_seed: Annotated[int, Number(0, 2**32 - 1, whole=True)] = 0
+    """The same settings and random seed give the same findings."""
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    """Where the model runs. Auto takes a GPU if there is one."""
+    batch_size: Annotated[int, Number(1, 65_536, whole=True)] | None = None
+    """Images per step. By default it follows the image size and the device."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_to_what_can_be_measured(cls, values: Any) -> Any:
+        """With no profile data in sight, criteria that the user left unset are ones that need none."""
+        if not isinstance(values, Mapping) or values.get("profile_data"):
+            return values
+        model, data = (str(values.get(key, cls.model_fields[key].default)) for key in ("model", "data"))
+        if bundled.family_of(model, data):
+            return values
+        free = tuple(criterion for criterion in DEFAULT_CRITERIA if not criterion.needs_profile)
+        return {"guide": free[0], "criteria": free, **values}
+
+    @field_validator("mutators", "criteria", mode="before")
+    @classmethod
+    def _accept_one(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str | Mapping) else value
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        names = [mutator.name for mutator in self.mutators]
+        if not names and not self.budget.coverage_only:
+            raise SettingsError("No mutator is chosen, so no image could change. Choose at least one, such as rotate.")
+        if repeated := next((name for name in names if names.count(name) > 1), None):
+            raise SettingsError(f"The mutator {repeated} is given twice. Give it once, with a list of values.")
+        if self.budget.coverage is not None and not self.guide.is_share:
+            raise SettingsError(
+                f"{self.guide.spelling} is a count, so it has no target share. Use another guide or another budget."
+            )
+        return self
+
+    @property
+    def tracked(self) -> tuple[CriterionSettings, ...]:
+        """Every criterion that is measured, once each, the guide first."""
+        return tuple({criterion.spelling: criterion for criterion in (self.guide, *self.criteria)}.values())
+
+    @property
+    def profile_source(self) -> str | None:
+        family = bundled.family_of(self.model, self.data)
+        return self.profile_data or (f"{family}:train" if family else None)
+
+    @property
+    def referee_source(self) -> str | None:
+        if self.referee != "auto":
+            return None if self.referee == "none" else self.referee
+        family = bundled.family_of(self.model, self.data)
+        return f"{family}-referee" if family and self.model != f"{family}-referee" else None
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether the run rests on objects that only its Python caller has."""
+        sources = (self.model, self.data, self.profile_data or "", self.referee)
+        return any(source.startswith(IN_MEMORY) for source in sources)
+
+    @property
+    def title(self) -> str:
+        return self.name or ("Coverage only" if self.budget.coverage_only else self.strategy.title)
+
+    def plain(self) -> dict[str, Any]:
+        """Lists, dicts and scalars that `build` turns back into these settings."""
+        return self.model_dump(mode="json", exclude_none=True)

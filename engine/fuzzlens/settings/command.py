@@ -1,0 +1,30 @@
+"""The `fuzzlens run` command that is equivalent to some settings."""
+
+import shlex
+from typing import Any
+
+from fuzzlens.settings.base import Component
+from fuzzlens.settings.campaign import CampaignSettings
+from fuzzlens.settings.numbers import spell
+
+_FLAGS = {"mutators": "--mutator", "criteria": "--criterion", "coverage": "--target-coverage"}
+
+
+def to_arguments(settings: CampaignSettings) -> list[str]:
+    """Flags for the model, the data, the budget and whatever else differs from the defaults."""
+    sources = {key: getattr(settings, key) for key in ("model", "data", "profile_data")}
+    default = CampaignSettings.build(sources)
+    values = {key: value for key, value in settings if key in sources or value != getattr(default, key)}
+    values.pop("budget", None)
+    values.update(settings.budget)
+    return [word for key, value in values.items() if value is not None for word in _words(key, value)]
+
+
+def _words(key: str, value: Any) -> list[str]:
+    flag = _FLAGS.get(key, "--" + key.replace("_", "-"))
+    items = (value or ("none",)) if isinstance(value, tuple) else (value,)
+    return [word for item in items for word in (flag, item.spelling if isinstance(item, Component) else spell(item))]
+
+
+def to_command(settings: CampaignSettings) -> str:
+    return shlex.join(["fuzzlens", "run", *to_arguments(settings)])

@@ -1,0 +1,89 @@
+"""Settings as TOML: the user's files and the bundled presets."""
+
+import codecs
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from fuzzlens.errors import SettingsError
+from fuzzlens.paths import ASSETS
+from fuzzlens.settings.base import unknown
+from fuzzlens.settings.campaign import CampaignSettings
+
+PRESETS = ASSETS / "presets"
+MAX_BYTES = 1_000_000
+_SOURCES = ("model", "weights", "data", "profile_data", "referee")
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.toml"))
+
+
+def to_toml(settings: CampaignSettings) -> str:
+    return tomli_w.dumps(settings.plain())
+
+
+def parse_toml(content: bytes, origin: str) -> dict[str, Any]:
+    """The unvalidated values in a settings file, in whichever encoding an editor saved it."""
+    if len(content) > MAX_BYTES:
+        raise SettingsError(f"{origin} is over 1 MB, too large for a settings file. Choose a saved .toml file.")
+    try:
+        return tomllib.loads(_decode(content))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise SettingsError(
+            f"{origin} is not valid TOML: {error}. Text needs quotes, and a Windows path single quotes."
+        ) from None
+
+
+def _decode(content: bytes) -> str:
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = content.decode("utf-16")
+    else:
+        try:
+            text = content.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = content.decode("cp1252")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_values(source: str) -> dict[str, Any]:
+    """The values of a preset, or of a TOML file whose relative paths may start from its own folder."""
+    path = PRESETS / f"{source}.toml" if source in preset_names() else Path(source).expanduser()
+    if not path.is_file():
+        if path.suffix.lower() == ".toml":
+            raise SettingsError(f"The settings file {source} does not exist. Check the path.")
+        raise SettingsError(f"{unknown('preset', source, preset_names())} Or give a .toml file.")
+    try:
+        with path.open("rb") as file:
+            return anchor_paths(parse_toml(file.read(MAX_BYTES + 1), source), path.parent)
+    except OSError as error:
+        raise SettingsError(f"Cannot read {source}: {error.strerror}. Check its permissions.") from None
+
+
+def load(source: str) -> CampaignSettings:
+    return CampaignSettings.build(read_values(source))
+
+
+def override(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`values` with `changes` on top. A budget is replaced whole, and weights leave with their model."""
+    other_model = changes.get("model", values.get("model")) != values.get("model")
+    return {**{key: value for key, value in values.items() if not (other_model and key == "weights")}, **changes}
+
+
+def anchor_paths(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """Make absolute each source that names a file from `folder`, so that a run can resume from anywhere."""
+    anchored = dict(values)
+    for key in _SOURCES:
+        source = values.get(key)
+        if not isinstance(source, str):
+            continue
+        file, marker, builder = source.rpartition(".py:")
+        name, suffix = (f"{file}.py", f":{builder}") if marker else (source, "")
+        path = folder / os.path.expanduser(name)  # noqa: PTH111 (pathlib's raises for an unknown user)
+        if "." in name and os.path.isfile(path):  # noqa: PTH113 (pathlib's raises for an over-long name)
+            anchored[key] = f"{path.absolute()}{suffix}"
+    return anchored

@@ -1,0 +1,145 @@
+"""The mutators' parameters. Defaults are mild enough to keep the label and, mostly, the α/β constraint."""
+
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import model_validator
+
+from fuzzlens.errors import SettingsError
+from fuzzlens.settings.base import Component
+from fuzzlens.settings.numbers import GREY_LEVEL, Draw, Drawn, Range, extremes
+
+_Radius = Annotated[Drawn, Draw(GREY_LEVEL, 1, pixels=True, slider=(0.01, 0.5))]
+_Steps = Annotated[Drawn, Draw(1, 1000, whole=True, slider=(1, 40))]
+_Share = Annotated[Drawn, Draw(0, 1)]
+_Shift = Annotated[Drawn, Draw(-1, 1, slider=(-0.5, 0.5))]
+_Zoom = Annotated[Drawn, Draw(0.1, 10, slider=(0.4, 2))]
+_Slant = Annotated[Drawn, Draw(-2, 2, slider=(-1, 1))]
+
+
+class MutatorSettings(Component):
+    family = "mutator"
+    kind: ClassVar[Literal["pixel", "geometric", "gradient"]]
+
+
+class ContrastSettings(MutatorSettings):
+    """Moves every pixel towards or away from the image's mean grey."""
+
+    name, title, kind = "contrast", "Contrast", "pixel"
+    factor: Annotated[Drawn, Draw(-5, 5, slider=(0, 3))] = Range(0.78, 1.25)
+    """1 changes nothing; 0 gives flat grey."""
+
+
+class BrightnessSettings(MutatorSettings):
+    """Makes the whole image lighter or darker."""
+
+    name, title, kind = "brightness", "Brightness", "pixel"
+    factor: Annotated[Drawn, Draw(0, 10, slider=(0, 3))] = Range(0.82, 1.2)
+    """Multiplies every pixel. 1 changes nothing; 0 gives black."""
+    offset: Annotated[Drawn, Draw(-1, 1)] = Range(-0.04, 0.04)
+    """Added afterwards, as a share of the pixel range."""
+
+
+class BlurSettings(MutatorSettings):
+    """Gaussian blur, like a lens out of focus."""
+
+    name, title, kind = "blur", "Blur", "pixel"
+    radius: Annotated[Drawn, Draw(0, 20, slider=(0, 3))] = Range(0.3, 0.5)
+    """The Gaussian's standard deviation, in pixels."""
+
+
+class NoiseSettings(MutatorSettings):
+    """Sensor grain, or stray black and white pixels."""
+
+    name, title, kind = "noise", "Noise", "pixel"
+    std: Annotated[Drawn, Draw(0, 1, pixels=True, slider=(0, 0.4))] = Range(0.01, 0.05)
+    """Standard deviation of the Gaussian grain, as a share of the pixel range."""
+    speckle: Annotated[Drawn, Draw(0, 1, slider=(0, 0.2))] = 0
+    """The share of pixels turned black or white. Under the α/β constraint, use it with std at 0."""
+
+
+class TranslateSettings(MutatorSettings):
+    """Shifts the image, filling with black."""
+
+    name, title, kind = "translate", "Translate", "geometric"
+    x: _Shift = Range(-0.12, 0.12)
+    """Shift to the right, as a share of the width."""
+    y: _Shift = Range(-0.12, 0.12)
+    """Shift downwards, as a share of the height."""
+
+
+class ScaleSettings(MutatorSettings):
+    """Stretches or shrinks the image about its centre."""
+
+    name, title, kind = "scale", "Scale", "geometric"
+    x: _Zoom = Range(0.75, 1.2)
+    """Factor on the width. Above 1 enlarges."""
+    y: _Zoom = Range(0.75, 1.2)
+    """Factor on the height. Above 1 enlarges."""
+
+
+class ShearSettings(MutatorSettings):
+    """Slants the image, like italics."""
+
+    name, title, kind = "shear", "Shear", "geometric"
+    x: _Slant = Range(-0.3, 0.3)
+    """Pixels moved left for each pixel below the centre."""
+    y: _Slant = Range(-0.2, 0.2)
+    """Pixels moved up for each pixel right of the centre."""
+
+
+class RotateSettings(MutatorSettings):
+    """Turns the image about its centre."""
+
+    name, title, kind = "rotate", "Rotate", "geometric"
+    angle: Annotated[Drawn, Draw(-360, 360, slider=(-180, 180))] = Range(-25, 25)
+    """Degrees anticlockwise. Far past 30, a 6 starts to become a 9."""
+
+
+class FgsmSettings(MutatorSettings):
+    """One step along the sign of the model's loss gradient."""
+
+    name, title, kind = "fgsm", "FGSM", "gradient"
+    eps: _Radius = Range(0.03, 0.12)
+    """The most that a pixel may change, as a share of the pixel range."""
+    alpha: Annotated[Drawn, Draw(0, 1, pixels=True, slider=(0, 0.3))] = 0
+    """The part of eps spent on a random step before the gradient is taken."""
+
+    @model_validator(mode="after")
+    def _leave_room_for_the_gradient(self) -> Self:
+        alpha, eps = extremes(self.alpha)[1], extremes(self.eps)[0]
+        if alpha > eps:
+            raise SettingsError(f"fgsm alpha reaches {alpha:g}, more than eps at {eps:g}. Lower alpha or raise eps.")
+        return self
+
+
+class PgdSettings(MutatorSettings):
+    """Several gradient steps, each pulled back to within eps of the start."""
+
+    name, title, kind = "pgd", "PGD", "gradient"
+    eps: _Radius = Range(0.03, 0.12)
+    """The most that a pixel may change, as a share of the pixel range."""
+    step: Annotated[Drawn, Draw(0, 1, pixels=True, slider=(0, 0.2))] = 0.03
+    """The size of one step, as a share of the pixel range."""
+    steps: _Steps = 5
+    """The number of steps. Each costs three passes."""
+    start: _Share = 1
+    """The radius of the random start, as a share of eps. 0 starts at the image itself."""
+
+
+class MdiimSettings(MutatorSettings):
+    """Gradient steps with momentum, taken on randomly shrunk and shifted copies."""
+
+    name, title, kind = "mdiim", "MDIIM", "gradient"
+    eps: _Radius = Range(0.03, 0.12)
+    """The most that a pixel may change, as a share of the pixel range."""
+    steps: _Steps = 5
+    """The number of steps, each of size eps / steps. Each costs three passes."""
+    decay: _Share = 1
+    """How much of the earlier gradients each step remembers."""
+    prob: _Share = 0.5
+    """The chance that a step sees a shrunk and shifted copy (input diversity)."""
+
+
+def mutators_of(*kinds: str) -> tuple[MutatorSettings, ...]:
+    """Every mutator of these kinds, with its defaults."""
+    return tuple(member() for member in MutatorSettings.members.values() if member.kind in kinds)

@@ -1,0 +1,42 @@
+"""The search strategies' parameters."""
+
+from typing import Annotated, ClassVar, Literal
+
+from fuzzlens.settings.base import Component
+from fuzzlens.settings.numbers import Number
+
+_Mutants = Annotated[int, Number(1, 1000, whole=True)]
+_Depth = Annotated[int, Number(1, 100, whole=True)]
+
+
+class StrategySettings(Component):
+    family = "strategy"
+    guided: ClassVar[bool] = True
+
+
+class DeepHunterSettings(StrategySettings):
+    """Mutates images, and keeps for further mutation those that reach new coverage."""
+
+    name, title = "deephunter", "DeepHunter"
+    selection: Literal["prob", "uniform", "tensorfuzz", "deeptest"] = "prob"
+    """Which image is mutated next: prob favours the least used, uniform any, tensorfuzz the five newest, and
+    deeptest the newest until it stops paying."""
+    keep: Annotated[float, Number(0.001, 1)] = 0.03
+    """The share of a batch that may join the corpus, largest coverage gains first. At 1, any gain is enough."""
+    mutants: _Mutants = 2
+    """How many mutants are made each time an image is selected."""
+    depth: _Depth = 8
+    """The longest chain of mutations from a seed."""
+
+
+class RandomSettings(StrategySettings):
+    """The same mutators and constraint with no guidance: the baseline to beat."""
+
+    name, title, guided = "random", "Random", False
+    keep: Annotated[float, Number(0, 1)] = 0
+    """The chance that a passing mutant joins the corpus. At 0 only the seeds are mutated, which on MNIST makes the
+    strongest baseline."""
+    mutants: _Mutants = 2
+    """How many mutants are made each time an image is selected."""
+    depth: _Depth = 8
+    """The longest chain of mutations from a seed."""
