@@ -1,0 +1,103 @@
+"""Each neuron's range on the profile data, cached by model and data."""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load, save
+from torch import Tensor
+
+from fuzzlens.data import ImageSet
+from fuzzlens.errors import ModelError
+from fuzzlens.models import Classifier
+from fuzzlens.models.neurons import spans
+from fuzzlens.models.pixels import to_device
+from fuzzlens.paths import home
+from fuzzlens.records import Layer
+
+_FLOAT_NOISE = 1e-5
+_WITNESSES = 8
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Per-neuron `[neurons]` statistics.
+
+    `tolerance` is how far float arithmetic may move a value when only the batch size changes. A value must pass
+    a bound by more than that to be beyond it.
+    """
+
+    low: Tensor
+    high: Tensor
+    std: Tensor
+    tolerance: Tensor
+
+    @classmethod
+    def of(cls, low: Tensor, high: Tensor, std: Tensor, layers: Sequence[Layer]) -> "Profile":
+        size = torch.maximum(low.abs(), high.abs())
+        # A value near zero is a difference of larger terms, so it carries the noise of its layer's typical size.
+        typical = [size[span][size[span] > 0].median().nan_to_num().expand_as(size[span]) for span in spans(layers)]
+        return cls(low, high, std, _FLOAT_NOISE * (size + torch.cat(typical)))
+
+    @property
+    def dead(self) -> Tensor:
+        """Neurons whose value never varied. They have no sections, but stay in every denominator."""
+        return self.high - self.low <= self.tolerance
+
+    def bounds(self, sigma: float) -> tuple[Tensor, Tensor]:
+        return self.low - sigma * self.std, self.high + sigma * self.std
+
+    def to(self, device: torch.device) -> "Profile":
+        return Profile(*(values.to(device) for values in vars(self).values()))
+
+
+def compute_profile(model: Classifier, data: ImageSet, batch_size: int, report: Callable[[float], None]) -> Profile:
+    """`report` receives the share done. The result is on the CPU."""
+    lows, highs, sums, squares, done = [], [], [], [], 0
+    origin = None
+    for reading in model.read_all(data.images, batch_size):
+        values = reading.neurons
+        origin = values[0] if origin is None else origin  # sums taken about a real value do not cancel
+        lows.append(values.amin(0))
+        highs.append(values.amax(0))
+        sums.append((values - origin).sum(0))
+        squares.append((values - origin).square().sum(0))
+        done += len(values)
+        report(done / len(data))
+    low, high = torch.stack(lows).amin(0).cpu(), torch.stack(highs).amax(0).cpu()
+    if not (low.isfinite() & high.isfinite()).all():
+        raise ModelError(f"{model.network.name} gives NaN or infinity on {data.name}. Check the model and its data.")
+    mean, mean_square = (torch.stack(parts).cpu().double().sum(0) / done for parts in (sums, squares))
+    return Profile.of(low, high, (mean_square - mean**2).clamp_min(0).sqrt().float(), model.layers)
+
+
+def load_profile(model: Classifier, data: ImageSet, batch_size: int, report: Callable[[float], None]) -> Profile:
+    """The cached profile, computed first if it is missing or damaged."""
+    path = home() / "profiles" / f"{_key(model, data, batch_size)}.safetensors"
+    try:
+        return Profile(**load(path.read_bytes()))
+    except (OSError, SafetensorError, TypeError):
+        profile = compute_profile(model, data, batch_size, report)
+    with contextlib.suppress(OSError):  # a read-only home only costs time
+        _write_whole(path, save(vars(profile)))
+    return profile
+
+
+def _key(model: Classifier, data: ImageSet, batch_size: int) -> str:
+    # Weights alone would miss a change in the model's code, such as its normalisation. A few readings do not.
+    witness = model.read(to_device(data.images[:_WITNESSES], model.device)).neurons.cpu().numpy()
+    # The batch size moves the bounds' last bits, and a campaign must not depend on who filled the cache.
+    parts = f"{model.network.digest} {data.digest} {model.layers} {batch_size}".encode()
+    return hashlib.sha256(parts + witness.tobytes()).hexdigest()[:32]
+
+
+def _write_whole(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(f".{os.getpid()}.partial")
+    partial.write_bytes(content)
+    partial.replace(path)

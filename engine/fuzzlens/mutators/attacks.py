@@ -1,0 +1,87 @@
+"""Untargeted L∞ attacks on the cross-entropy of the expected label."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fuzzlens.mutators.base import Mutator, Parameters, Target
+from fuzzlens.mutators.geometric import warp
+from fuzzlens.mutators.noise import noise
+from fuzzlens.settings.mutators import FgsmSettings, MdiimSettings, PgdSettings
+
+GRADIENT_PASSES = 3  # one forward, and a backward counted as two
+_SMALLEST_COPY = 0.9
+
+
+def _project(x: Tensor, origin: Tensor, eps: Tensor) -> Tensor:
+    return x.clamp(origin - eps, origin + eps).clamp_(0, 1)
+
+
+class Fgsm(Mutator, settings=FgsmSettings):
+    """x + eps·sign(∇) (Goodfellow et al.). With alpha, a random ±alpha step comes first (Tramèr et al.)."""
+
+    def passes(self, rows: np.ndarray) -> np.ndarray:
+        return np.full(len(rows), GRADIENT_PASSES)
+
+    def apply(self, x: Tensor, parameters: Parameters, target: Target) -> Tensor:
+        alpha = parameters["alpha"]
+        x = (x + alpha * noise("normal", parameters["key"], x.shape[1:]).sign()).clamp_(0, 1)
+        return x + (parameters["eps"] - alpha) * target.gradient(x, target.labels).sign()
+
+
+class Iterative(Mutator):
+    def passes(self, rows: np.ndarray) -> np.ndarray:
+        return GRADIENT_PASSES * rows[:, 1 + self.names.index("steps")].astype(np.int64)
+
+    @staticmethod
+    def rounds(parameters: Parameters, device: torch.device) -> Iterator[Tensor]:
+        """The rows that take each step. An image that has had its steps costs no more passes."""
+        steps = parameters.host("steps")
+        for step in range(int(steps.max())):
+            yield torch.from_numpy(np.flatnonzero(steps > step)).to(device)
+
+
+class Pgd(Iterative, settings=PgdSettings):
+    """Projected gradient descent from a uniform random start (Madry et al.)."""
+
+    def apply(self, x: Tensor, parameters: Parameters, target: Target) -> Tensor:
+        eps, step = parameters["eps"], parameters["step"]
+        start = eps * parameters["start"] * (2 * noise("uniform", parameters["key"], x.shape[1:]) - 1)
+        current = (x + start).clamp_(0, 1)
+        for rows in self.rounds(parameters, x.device):
+            direction = target.gradient(current[rows], target.labels[rows]).sign()
+            current[rows] = _project(current[rows] + step[rows] * direction, x[rows], eps[rows])
+        return current
+
+
+class Mdiim(Iterative, settings=MdiimSettings):
+    """The momentum iterative method (Dong et al.) with diverse inputs (Xie et al.)."""
+
+    def apply(self, x: Tensor, parameters: Parameters, target: Target) -> Tensor:
+        eps, decay, prob = parameters["eps"], parameters["decay"], parameters["prob"].flatten()
+        size = eps / parameters["steps"]
+        chances = noise("uniform", parameters["key"], (int(parameters.host("steps").max()), 4))
+        current, momentum = x.clone(), torch.zeros_like(x)
+        for step, rows in enumerate(self.rounds(parameters, x.device)):
+            with torch.enable_grad():
+                source = current[rows].requires_grad_()
+                seen = diversify(source, prob[rows], chances[rows, step])
+                (gradient,) = torch.autograd.grad(seen, source, target.gradient(seen, target.labels[rows]))
+            length = gradient.abs().mean((1, 2, 3), keepdim=True).clamp_min(1e-30)
+            momentum[rows] = decay[rows] * momentum[rows] + gradient / length
+            current[rows] = _project(current[rows] + size[rows] * momentum[rows].sign(), x[rows], eps[rows])
+        return current
+
+
+def diversify(x: Tensor, prob: Tensor, chances: Tensor) -> Tensor:
+    """With probability `prob`, shrink an image to 90–100% and place it anywhere on a black canvas of its old size.
+
+    `chances` is `[batch, 4]`, uniform on [0, 1]: whether, how small, and where across and down.
+    """
+    whether, size, across, down = chances.unbind(1)
+    zoom = 1 / (_SMALLEST_COPY + (1 - _SMALLEST_COPY) * size)
+    room, zero = zoom - 1, torch.zeros_like(zoom)
+    matrices = torch.stack([zoom, zero, room * (2 * across - 1), zero, zoom, room * (2 * down - 1)], 1)
+    return torch.where((whether < prob).view(-1, 1, 1, 1), warp(x, matrices.view(-1, 2, 3)), x)

@@ -1,0 +1,82 @@
+"""What a mutator is, and how its parameters are drawn."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fuzzlens.mutators.noise import KEYS
+from fuzzlens.settings.mutators import MutatorSettings
+from fuzzlens.settings.numbers import Drawn, Range
+
+
+@dataclass(frozen=True)
+class Target:
+    """What an attack aims at: the expected `labels`, and the loss gradient of (pixels, labels)."""
+
+    labels: Tensor
+    gradient: Callable[[Tensor, Tensor], Tensor]
+
+
+class Parameters:
+    """One row per image: its noise key, then the mutator's parameters in the order of its settings."""
+
+    def __init__(self, names: list[str], rows: np.ndarray, device: torch.device) -> None:
+        self._names, self.rows = ["key", *names], rows
+        self._columns = torch.from_numpy(np.ascontiguousarray(rows.T, dtype=np.float32)).to(device)
+
+    def __getitem__(self, name: str) -> Tensor:
+        """`[batch, 1, 1, 1]` on the device."""
+        return self._columns[self._names.index(name)].view(-1, 1, 1, 1)
+
+    def host(self, name: str) -> np.ndarray:
+        """`[batch]` on the host, for sizing loops without waiting for the device."""
+        return self.rows[:, self._names.index(name)]
+
+
+class Mutator(ABC):
+    """A subclass names its settings class, `class X(Mutator, settings=XSettings)`, to be found by it."""
+
+    registry: ClassVar[dict[type, type["Mutator"]]] = {}
+
+    def __init_subclass__(cls, settings: type[MutatorSettings] | None = None) -> None:
+        if settings:
+            cls.registry[settings] = cls
+
+    def __init__(self, settings: MutatorSettings) -> None:
+        self.settings = settings
+        self.names = list(type(settings).model_fields)
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Rows for `Parameters`, `[count, 1 + parameters]`."""
+        return np.stack([rng.integers(KEYS, size=count), *(_draw(value, count, rng) for _, value in self.settings)], 1)
+
+    def passes(self, rows: np.ndarray) -> np.ndarray:
+        """What each row costs in passes of the model, before its result is read."""
+        return np.zeros(len(rows), np.int64)
+
+    def __call__(self, pixels: Tensor, rows: np.ndarray, target: Target) -> Tensor:
+        """Mutate `[batch, C, H, W]` floats in [0, 1], which are left as they were."""
+        return self.apply(pixels, Parameters(self.names, rows, pixels.device), target).clamp(0, 1)
+
+    @abstractmethod
+    def apply(self, x: Tensor, parameters: Parameters, target: Target) -> Tensor: ...
+
+
+def build_mutator(settings: MutatorSettings) -> Mutator:
+    return Mutator.registry[type(settings)](settings)
+
+
+def _draw(value: Drawn, count: int, rng: np.random.Generator) -> np.ndarray:
+    if isinstance(value, tuple):
+        return rng.choice(np.array(value, float), count)
+    if not isinstance(value, Range):
+        return np.full(count, value, float)
+    if isinstance(value.low, int) and isinstance(value.high, int):
+        return rng.integers(value.low, value.high, count, endpoint=True).astype(float)
+    # Four decimals are finer than a grey level, and a recipe stays readable.
+    return rng.uniform(value.low, value.high, count).round(4).clip(value.low, value.high)

@@ -1,0 +1,59 @@
+"""Mutators that move the picture: one bilinear warp about the centre, filling with black."""
+
+from abc import abstractmethod
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from fuzzlens.mutators.base import Mutator, Parameters, Target
+from fuzzlens.settings.mutators import RotateSettings, ScaleSettings, ShearSettings, TranslateSettings
+
+Entry = np.ndarray | float
+
+
+def warp(x: Tensor, matrices: Tensor) -> Tensor:
+    """Sample `x` at `matrices @ (u, v, 1)`: `[batch, 2, 3]`, with u and v running from −1 to 1 across the image."""
+    height, width = x.shape[2:]
+    u = (torch.arange(width, device=x.device) * 2 + 1) / width - 1
+    v = (torch.arange(height, device=x.device)[:, None] * 2 + 1) / height - 1
+    entries = matrices[..., None, None]
+    # Two broadcast terms are several times quicker than `affine_grid`'s matrix product.
+    grid = entries[:, :, 0] * u + (entries[:, :, 1] * v + entries[:, :, 2])
+    return F.grid_sample(x, grid.permute(0, 2, 3, 1), align_corners=False)
+
+
+class Geometric(Mutator):
+    def apply(self, x: Tensor, parameters: Parameters, target: Target) -> Tensor:
+        entries = self.source(parameters, x.shape[2] / x.shape[3])
+        matrices = np.stack(np.broadcast_arrays(*entries), 1).astype(np.float32).reshape(-1, 2, 3)
+        return warp(x, torch.from_numpy(matrices).to(x.device))
+
+    @abstractmethod
+    def source(self, parameters: Parameters, aspect: float) -> tuple[Entry, ...]:
+        """The six entries of `warp`'s matrix, row by row. `aspect` is height over width."""
+
+
+class Translate(Geometric, settings=TranslateSettings):
+    def source(self, parameters: Parameters, aspect: float) -> tuple[Entry, ...]:
+        return 1, 0, -2 * parameters.host("x"), 0, 1, -2 * parameters.host("y")
+
+
+class Scale(Geometric, settings=ScaleSettings):
+    def source(self, parameters: Parameters, aspect: float) -> tuple[Entry, ...]:
+        return 1 / parameters.host("x"), 0, 0, 0, 1 / parameters.host("y"), 0
+
+
+class Shear(Geometric, settings=ShearSettings):
+    """One shear after the other, so the area is kept and no pair of values can flatten the image."""
+
+    def source(self, parameters: Parameters, aspect: float) -> tuple[Entry, ...]:
+        x, y = parameters.host("x"), parameters.host("y")
+        return 1 + x * y, x * aspect, 0, y / aspect, 1, 0
+
+
+class Rotate(Geometric, settings=RotateSettings):
+    def source(self, parameters: Parameters, aspect: float) -> tuple[Entry, ...]:
+        angle = np.radians(parameters.host("angle"))
+        return np.cos(angle), -np.sin(angle) * aspect, 0, np.sin(angle) / aspect, np.cos(angle), 0
