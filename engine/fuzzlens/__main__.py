@@ -1,0 +1,3 @@
+from fuzzlens.cli import main
+
+main()

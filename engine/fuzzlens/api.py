@@ -1,0 +1,201 @@
+"""The Python API: `fuzz`, `measure` and `open_run`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from fuzzlens import export, worker
+from fuzzlens.data import ImageSet
+from fuzzlens.errors import SettingsError
+from fuzzlens.records import Finding, Measurement, State
+from fuzzlens.runs import RunStore, control, create_run, open_store, summary
+from fuzzlens.settings import Budget, CampaignSettings, files
+from fuzzlens.settings.campaign import IN_MEMORY
+from fuzzlens.settings.criteria import CriterionSettings
+
+if TYPE_CHECKING:
+    from fuzzlens.campaign.subject import Supplied
+
+
+class Run:
+    """A stored run. Every property reads the store afresh, and none needs the model."""
+
+    def __init__(self, store: RunStore) -> None:
+        self._store, self.id = store, store.id
+
+    def __repr__(self) -> str:
+        setup = self._store.setup()
+        return (
+            f"<Run {self.id}: {self.state}, {summary.headline(self._store.progress(), bool(setup and setup.referee))}>"
+        )
+
+    @property
+    def settings(self) -> CampaignSettings:
+        return self._store.settings
+
+    @property
+    def state(self) -> State:
+        return control.status(self._store).state
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The totals that `fuzzlens run --json` prints."""
+        return summary.summarise(self._store)
+
+    @property
+    def coverage(self) -> dict[str, float]:
+        return self._store.progress().coverage
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        """A row per current finding, in order of discovery."""
+        return pd.DataFrame(map(export.table_row, self._store.findings.select()), columns=list(export.COLUMNS))
+
+    @property
+    def images(self) -> np.ndarray:
+        """The current findings' pictures, uint8 `[N, H, W, C]`, in order of discovery."""
+        findings = self._store.findings
+        return export.to_arrays(findings.select(), findings.image_shape)["images"]
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """A row per step with the totals so far, and a column per criterion. The first row is the seeds alone."""
+        rows = [{**vars(point), **point.coverage} for point in self._store.curve()]
+        return pd.DataFrame(rows).drop(columns="coverage", errors="ignore")
+
+    @property
+    def mutators(self) -> pd.DataFrame:
+        """A row per mutator with what it yielded."""
+        return pd.DataFrame(summary.mutator_yields(self._store))
+
+    @property
+    def seeds(self) -> pd.DataFrame:
+        """A row per usable seed with its tries and the closest that it came to failing."""
+        return pd.DataFrame(summary.seed_efforts(self._store))
+
+    def finding(self, finding_id: int) -> Finding | None:
+        """One finding with its pictures and lineage, superseded or not."""
+        return self._store.findings.get(int(finding_id))
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the current findings to an `.npz`, `.zip` or `.csv` file."""
+        export.export(self._store, Path(path))
+
+    def pause(self) -> None:
+        control.pause(self._store)
+
+    def stop(self) -> None:
+        control.stop(self._store)
+
+    def resume(
+        self,
+        model: Any = None,
+        images: Any = None,
+        labels: Any = None,
+        *,
+        profile_data: Any = None,
+        referee: Any = None,
+    ) -> "Run":
+        """Carry on in this process. Give again whatever `fuzz` was given as an object."""
+        from fuzzlens.campaign import runner
+
+        control.require_resumable(self._store, has_objects=True)
+        names, supplied = _gather(model, images, labels, profile_data, referee)
+        for key, source in self.settings:
+            if isinstance(source, str) and source.startswith(IN_MEMORY) and key not in names:
+                raise SettingsError(f"Run {self.id} was given its {key} as an object. Pass it to resume again.")
+        campaign = runner.prepare(self._store, supplied)
+        control.requeue(self._store, step=campaign.progress.step)
+        worker.work(self._store, campaign)
+        return self
+
+
+def open_run(run_id: str) -> Run:
+    """A stored run, by its id, the end of its id, or `latest`."""
+    return Run(open_store(run_id))
+
+
+def fuzz(
+    model: Any,
+    images: Any,
+    labels: Any = None,
+    *,
+    preset: str | os.PathLike[str] | None = None,
+    profile_data: Any = None,
+    referee: Any = None,
+    **settings: Any,
+) -> Run:
+    """Run a campaign in this process. It is stored, so the dashboard shows it too.
+
+    Args:
+        model: a `torch.nn.Module` that takes `[N, C, H, W]` floats in [0, 1], or a name as on the command line.
+            A module is copied, never changed.
+        images: an array or tensor of 8-bit images or of floats in [0, 1], or a name or `.npz` path.
+        labels: a class per image. Without labels, the model's own predictions stand in.
+        preset: a preset's name or a TOML file, which the other arguments override.
+        profile_data: images for the neurons' usual ranges, given like `images`.
+        referee: a second model, given like `model`, or `"none"`.
+        **settings: any field of `CampaignSettings`. `inputs`, `passes`, `seconds` and `coverage` make the budget.
+    """
+    from fuzzlens.campaign.loop import Campaign
+    from fuzzlens.campaign.parts import Parts
+
+    names, supplied = _gather(model, images, labels, profile_data, referee)
+    if budget := {key: settings.pop(key) for key in Budget.model_fields if key in settings}:
+        settings["budget"] = budget
+    values = files.read_values(os.fspath(preset)) if preset else {}
+    chosen = CampaignSettings.build(files.override(values, {**names, **_with_plain_paths(settings)}))
+    campaign = Campaign(Parts.build(chosen, supplied))
+    store = create_run(chosen)
+    worker.work(store, campaign)
+    return Run(store)
+
+
+def measure(
+    model: Any,
+    images: Any,
+    labels: Any = None,
+    *,
+    criteria: str | Sequence[str | CriterionSettings] | None = None,
+    profile_data: Any = None,
+    **settings: Any,
+) -> Measurement:
+    """The coverage of `images`, with nothing mutated or stored. The arguments are those of `fuzz`.
+
+    `criteria` are spelt as on the command line. The default is five, or the two of them that need no profile.
+    """
+    from fuzzlens.campaign.subject import Subject, silent
+
+    names, supplied = _gather(model, images, labels, profile_data, None)
+    chosen = CampaignSettings.build(names | _with_plain_paths(settings) | ({"criteria": criteria} if criteria else {}))
+    return Subject.open(chosen, supplied, chosen.criteria).measure(chosen.criteria, chosen.layers, silent)
+
+
+def _with_plain_paths(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in values.items()}
+
+
+def _gather(model: Any, images: Any, labels: Any, profile_data: Any, referee: Any) -> tuple[dict[str, str], "Supplied"]:
+    """Settings that name each argument, and the objects behind those that are not names."""
+    from fuzzlens.campaign.subject import Supplied
+    from fuzzlens.models import Network
+
+    given = _with_plain_paths({"model": model, "data": images, "profile_data": profile_data, "referee": referee})
+    if isinstance(given["data"], str) and labels is not None:
+        raise SettingsError(
+            f"{given['data']} brings its own labels. Leave out `labels`, or give the images as an array."
+        )
+    objects: dict[str, Any] = {}
+    for key, value in given.items():
+        if value is None or isinstance(value, str):
+            continue
+        if key in ("model", "referee"):
+            objects[key] = Network.copy_of(f"{IN_MEMORY}{type(value).__name__}", value)
+        else:
+            objects[key] = ImageSet.from_arrays(f"{IN_MEMORY}{key}", value, labels if key == "data" else None)
+    names = {key: objects[key].name if key in objects else value for key, value in given.items() if value is not None}
+    return names, Supplied(**objects)

@@ -1,0 +1,1 @@
+"""The one loop, the parts it is built from, and running it against a store."""

@@ -1,0 +1,161 @@
+"""Turning failures into findings: one per (seed, wrong class), the best so far."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fuzzlens.models.pixels import to_host
+from fuzzlens.oracle import Distances, Referee
+from fuzzlens.records import Arrays, Finding, Verdict
+from fuzzlens.strategies import Outcome, Proposal, Workbench
+
+CLEARLY_CLOSER = 0.75
+
+
+@dataclass(frozen=True)
+class _Candidates:
+    """Failures of one batch, as parallel arrays. `opinion` and `support` are the referee's."""
+
+    row: np.ndarray  # in the batch
+    pair: np.ndarray  # in the ledger
+    change: np.ndarray
+    opinion: np.ndarray
+    support: np.ndarray
+    confirmed: np.ndarray
+
+    def __getitem__(self, picks: np.ndarray) -> "_Candidates":
+        return _Candidates(*(column[picks] for column in vars(self).values()))
+
+
+class Ledger:
+    """A table with a row per pair that has failed, sorted by `seed row · classes + wrong class`.
+
+    A repeat supersedes its pair's finding if it is confirmed and that one is not, or if its verdict is the same and
+    it is clearly closer to the seed. The referee sees only the failures that could do either.
+    """
+
+    _BLANK = {  # noqa: RUF012
+        "key": np.int64(0),
+        "finding": np.int64(0),
+        "failures": np.int64(0),
+        "change": np.float32("inf"),
+        "confirmed": np.False_,
+        "mutator": np.int64(0),
+    }
+
+    def __init__(self, bench: Workbench, seed_ids: np.ndarray, classes: int, referee: Referee | None) -> None:
+        self._bench, self._seed_ids, self._classes, self._referee = bench, seed_ids, classes, referee
+        self.pairs: Arrays = {name: np.empty(0, blank.dtype) for name, blank in self._BLANK.items()}
+        self._findings: list[Finding] = []
+        self._superseded: list[tuple[int, int]] = []
+        self._touched: list[np.ndarray] = []
+
+    @property
+    def seeds_broken(self) -> int:
+        """Seeds with a confirmed finding; with no referee, with any."""
+        keys = self.pairs["key"][self.pairs["confirmed"]] if self._referee else self.pairs["key"]
+        return len(np.unique(keys // self._classes))
+
+    def record(self, proposal: Proposal, outcome: Outcome, logits: Tensor, inputs_before: int) -> int:
+        """Enter a batch's failures. Returns how many went to the referee."""
+        rows = np.flatnonzero(outcome.failed)
+        if len(rows) == 0:
+            return 0
+        seeds = proposal.lineages.seed[rows]
+        pairs = self._count(seeds * self._classes + outcome.prediction[rows])
+        change = Distances.between(_take(proposal.images, rows), _take(self._bench.seeds, seeds)).l2.cpu().numpy() / 255
+        hopeful = change < CLEARLY_CLOSER * self.pairs["change"][pairs]
+        if self._referee:
+            hopeful |= ~self.pairs["confirmed"][pairs]
+        if not hopeful.any():
+            return 0
+        rows = rows[hopeful]
+        winners = self._winners(_Candidates(rows, pairs[hopeful], change[hopeful], *self._consult(proposal, rows)))
+        if len(winners.row):
+            self._file(winners, proposal, outcome, logits, inputs_before)
+        return len(rows) if self._referee else 0
+
+    def _count(self, keys: np.ndarray) -> np.ndarray:
+        """Add one failure per key, and return the keys' rows."""
+        unique = np.unique(keys)
+        places = np.searchsorted(self.pairs["key"], unique)
+        new = places == np.searchsorted(self.pairs["key"], unique, side="right")
+        if new.any():
+            values = {**self._BLANK, "key": unique[new]}
+            self.pairs = {name: np.insert(column, places[new], values[name]) for name, column in self.pairs.items()}
+        pairs = np.searchsorted(self.pairs["key"], keys)
+        np.add.at(self.pairs["failures"], pairs, 1)
+        self._touched.append(unique)
+        return pairs
+
+    def _consult(self, proposal: Proposal, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        if self._referee is None:
+            return np.zeros(len(rows)), np.zeros(len(rows)), np.zeros(len(rows), bool)
+        answers = self._referee.opinion(_take(proposal.images, rows), _take(proposal.labels, rows))
+        opinion, support = (answer.cpu().numpy() for answer in answers)
+        return opinion, support, support >= self._referee.confidence
+
+    def _winners(self, candidates: _Candidates) -> _Candidates:
+        """Each pair's best candidate, if it beats the pair's finding, in batch order."""
+        ranked = candidates[np.lexsort((candidates.change, ~candidates.confirmed, candidates.pair))]
+        best = ranked[np.unique(ranked.pair, return_index=True)[1]]
+        was_confirmed = self.pairs["confirmed"][best.pair]
+        closer = best.change < CLEARLY_CLOSER * self.pairs["change"][best.pair]
+        winners = best[np.where(best.confirmed == was_confirmed, closer, best.confirmed)]
+        return winners[winners.row.argsort()]
+
+    def _file(self, winners: _Candidates, proposal: Proposal, outcome: Outcome, logits: Tensor, before: int) -> None:
+        rows, lineages = winners.row, proposal.lineages[winners.row]
+        ids = self.pairs["finding"].max() + 1 + np.arange(len(rows))
+        old = self.pairs["finding"][winners.pair]
+        self._superseded += zip(old[old > 0].tolist(), ids[old > 0].tolist(), strict=True)
+        current = {"finding": ids, "change": winners.change, "confirmed": winners.confirmed}
+        for name, column in {**current, "mutator": lineages.last_mutator}.items():
+            self.pairs[name][winners.pair] = column
+
+        images, references = _take(proposal.images, rows), _take(proposal.references, rows)
+        distances, confidence = Distances.between(images, references), _take(logits, rows).softmax(1).amax(1)
+        l0, linf, l2, confidences = torch.stack([*vars(distances).values(), confidence]).tolist()
+        pictures, moved_seeds = to_host(images), to_host(references)
+        self._findings += [
+            Finding(
+                id=int(ids[i]),
+                input=before + row + 1,
+                seed_id=int(self._seed_ids[lineages.seed[i]]),
+                label=int(self._bench.labels[lineages.seed[i]]),
+                prediction=int(outcome.prediction[row]),
+                confidence=confidences[i],
+                margin=float(outcome.margin[row]),
+                verdict=self._verdict(winners.confirmed[i]),
+                referee_prediction=int(winners.opinion[i]) if self._referee else None,
+                referee_confidence=float(winners.support[i]) if self._referee else None,
+                l0=int(l0[i]),
+                linf=linf[i] / 255,
+                l2=l2[i] / 255,
+                change=float(winners.change[i]),
+                lineage=lineages.mutations(i, self._bench.mutators),
+                image=pictures[i],
+                reference=moved_seeds[i] if lineages.moved[i] else None,
+            )
+            for i, row in enumerate(rows.tolist())
+        ]
+
+    def _verdict(self, confirmed: bool) -> Verdict:
+        if self._referee is None:
+            return "unchecked"
+        return "confirmed" if confirmed else "doubtful"
+
+    def drain(self) -> tuple[list[Finding], list[tuple[int, int]], list[tuple[int, int, int]]]:
+        """The findings, supersessions and repeat counts since the last call, as a `Checkpoint` holds them."""
+        keys = np.unique(np.concatenate([np.empty(0, np.int64), *self._touched]))
+        failures = self.pairs["failures"][np.searchsorted(self.pairs["key"], keys)]
+        columns = (self._seed_ids[keys // self._classes], keys % self._classes, failures - 1)
+        drained = self._findings, self._superseded, list(zip(*(column.tolist() for column in columns), strict=True))
+        self._findings, self._superseded, self._touched = [], [], []
+        return drained
+
+
+def _take(batch: Tensor, rows: np.ndarray) -> Tensor:
+    return batch.index_select(0, torch.from_numpy(rows).to(batch.device))

@@ -1,0 +1,129 @@
+"""The one loop: propose, read, judge, cover, observe, record."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fuzzlens.campaign.ledger import Ledger
+from fuzzlens.campaign.parts import Parts
+from fuzzlens.campaign.subject import Report, silent
+from fuzzlens.campaign.tally import Tally
+from fuzzlens.coverage import Tracker
+from fuzzlens.mutators import build_mutator
+from fuzzlens.oracle import judge, satisfies
+from fuzzlens.records import Arrays, Checkpoint, Progress, nest, unnest
+from fuzzlens.strategies import Allowance, Outcome, Proposal, Workbench, build_strategy
+
+
+class Campaign:
+    """A search in memory. It starts with the seeds' own coverage as step 0, and knows nothing of storage."""
+
+    def __init__(self, parts: Parts, report: Report = silent) -> None:
+        self.settings, self.model, self.drawn = parts.settings, parts.subject.model, parts.drawn
+        profile = parts.subject.profile(report)
+        self.tracker = Tracker(self.settings.tracked, self.model.layers, profile, self.model.device)
+        self.setup = parts.describe(profile, self.tracker)
+        seeds, labels = parts.stacked_seeds()
+        mutators = [build_mutator(mutator) for mutator in self.settings.mutators]
+        bench = Workbench(seeds, labels, mutators, self.model.loss_gradient, self.setup.batch_size)
+        self.strategy = build_strategy(self.settings.strategy, bench)
+        self._ledger = Ledger(bench, np.array([seed.id for seed in parts.seeds]), self.model.classes, parts.referee)
+        self._tally = Tally(len(mutators), len(seeds))
+        for batch in seeds.split(bench.batch_size):
+            neurons = self.model.read(batch).neurons
+            self.tracker.update(neurons, neurons.isfinite().all(1))
+        self.progress = Progress(corpus=len(seeds), coverage=self.tracker.compute())
+        self._curve = [self.progress]
+        self._origin: float | None = None
+
+    def step(self) -> str | None:
+        """Try one batch. Once the budget is spent, does nothing and says why."""
+        if self._origin is None:
+            self._origin = time.perf_counter() - self.progress.seconds
+        if reason := self._budget_spent():
+            return reason
+        rng = np.random.default_rng([self.settings.random_seed, self.progress.step + 1])
+        proposal = self.strategy.propose(rng, self._allowance())
+        if proposal is None:
+            return f"The budget of {self.settings.budget.passes:,} passes cannot pay for the next input."
+        logits, columns = self.assess(proposal)
+        outcome = _to_outcome(columns)
+        self.strategy.observe(rng, proposal, outcome)
+        refereed = self._ledger.record(proposal, outcome, logits, self.progress.inputs)
+        self._tally.add(proposal, outcome)
+        self._advance(proposal, outcome, refereed, time.perf_counter() - self._origin)
+        return None
+
+    def assess(self, proposal: Proposal) -> tuple[Tensor, Tensor]:
+        """Read, judge and cover, without waiting for the device. Returns the logits and `Outcome`'s columns."""
+        reading = self.model.read(proposal.images)
+        allowed = satisfies(self.settings.constraint, proposal.images, proposal.references)
+        verdict = judge(reading, proposal.labels, allowed, self.model.tie)
+        counted = verdict.counted(self.settings.counted)
+        guiding_gain = self.tracker.update(reading.neurons, counted)[0]
+        columns = (verdict.valid, counted, verdict.failed, verdict.prediction, verdict.margin, guiding_gain)
+        return reading.logits, torch.stack([column.float() for column in columns])
+
+    def _allowance(self) -> Allowance:
+        budget, spent = self.settings.budget, self.progress
+        return Allowance(
+            math.inf if budget.inputs is None else budget.inputs - spent.inputs,
+            math.inf if budget.passes is None else budget.passes - spent.passes,
+        )
+
+    def _budget_spent(self) -> str | None:
+        budget, guide = self.settings.budget, self.settings.guide.spelling
+        if budget.coverage_only:
+            return "Measured the coverage of the seeds."
+        if budget.coverage is not None and self.progress.coverage[guide] >= budget.coverage:
+            return f"Reached the target of {budget.coverage:.1%} {guide}."
+        for unit in ("inputs", "passes", "seconds"):
+            limit = getattr(budget, unit)
+            if limit is not None and getattr(self.progress, unit) >= limit:
+                return f"Spent the budget of {limit:,.12g} {unit}."
+        return None
+
+    def _advance(self, proposal: Proposal, outcome: Outcome, refereed: int, seconds: float) -> None:
+        before, pairs = self.progress, self._ledger.pairs
+        self.progress = replace(
+            before,
+            step=before.step + 1,
+            inputs=before.inputs + len(proposal.passes),
+            passes=before.passes + int(proposal.passes.sum()),
+            referee_passes=before.referee_passes + refereed,
+            seconds=seconds,
+            invalid=before.invalid + int((~outcome.valid).sum()),
+            ties=before.ties + int((outcome.valid & ~outcome.failed & (outcome.margin < 0)).sum()),
+            failures=before.failures + int(outcome.failed.sum()),
+            findings=len(pairs["key"]),
+            confirmed=int(pairs["confirmed"].sum()),
+            seeds_broken=self._ledger.seeds_broken,
+            corpus=self.strategy.corpus_size,
+            coverage=self.tracker.compute(),
+        )
+        if outcome.gain.any():
+            self.progress.last_gain_seconds, self.progress.last_gain_inputs = seconds, self.progress.inputs
+        self._curve.append(self.progress)
+
+    def checkpoint(self) -> Checkpoint:
+        """What happened since the last call, and the state to resume from."""
+        state = nest("coverage", self.tracker.state()) | nest("strategy", self.strategy.state())
+        state |= nest("pairs", self._ledger.pairs) | nest("tally", self._tally.arrays)
+        curve, self._curve = self._curve, []
+        return Checkpoint(curve, *self._ledger.drain(), state, *self.strategy.journal())
+
+    def restore(self, progress: Progress, state: Arrays, journal: Sequence[Arrays]) -> None:
+        self.progress, self._curve = progress, []
+        self.tracker.restore(unnest("coverage", state))
+        self.strategy.restore(unnest("strategy", state), journal)
+        self._ledger.pairs, self._tally.arrays = unnest("pairs", state), unnest("tally", state)
+
+
+def _to_outcome(columns: Tensor) -> Outcome:
+    valid, counted, failed, prediction, margin, gain = columns.cpu().numpy()
+    return Outcome(valid > 0, counted > 0, failed > 0, prediction.astype(np.int64), margin, gain.astype(np.int64))

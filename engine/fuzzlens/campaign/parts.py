@@ -1,0 +1,132 @@
+"""Building a campaign's parts from its settings. Whatever is impossible is refused here, before any search."""
+
+from dataclasses import dataclass
+from importlib.metadata import version
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fuzzlens.campaign.subject import Subject, Supplied
+from fuzzlens.coverage import Profile, Tracker
+from fuzzlens.errors import DataError, ModelError, SettingsError
+from fuzzlens.models import Classifier, load_network
+from fuzzlens.models.pixels import to_device
+from fuzzlens.oracle import Referee
+from fuzzlens.records import Seed, Setup
+from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.criteria import TkncSettings
+
+
+@dataclass(frozen=True)
+class Parts:
+    settings: CampaignSettings
+    subject: Subject
+    drawn: list[Seed]  # the wrong ones too
+    referee: Referee | None
+
+    @classmethod
+    def build(cls, settings: CampaignSettings, supplied: Supplied | None = None) -> "Parts":
+        supplied = supplied or Supplied()
+        subject = Subject.open(settings, supplied, settings.tracked)
+        parts = cls(settings, subject, draw_seeds(subject, settings), _open_referee(settings, supplied, subject))
+        if attack := next((mutator for mutator in settings.mutators if mutator.kind == "gradient"), None):
+            subject.model.require_gradient(to_device(subject.data.images[:2], subject.model.device), attack.name)
+        return parts
+
+    @property
+    def seeds(self) -> list[Seed]:
+        return [seed for seed in self.drawn if seed.prediction == seed.label]
+
+    def stacked_seeds(self) -> tuple[Tensor, np.ndarray]:
+        """The seeds' uint8 `[N, C, H, W]` images on the device, and their labels."""
+        images = to_device(np.stack([seed.image for seed in self.seeds]), self.subject.model.device)
+        return images, np.array([seed.label for seed in self.seeds], np.int64)
+
+    @property
+    def hashes(self) -> dict[str, str]:
+        sources = {
+            "model": self.subject.model.network,
+            "data": self.subject.data,
+            "profile data": self.subject.profile_data,
+            "referee": self.referee.model.network if self.referee else None,
+        }
+        return {name: source.digest for name, source in sources.items() if source}  # type: ignore[attr-defined]
+
+    def describe(self, profile: Profile | None, tracker: Tracker) -> Setup:
+        model = self.subject.model
+        return Setup(
+            device=model.device.type,
+            threads=torch.get_num_threads(),
+            batch_size=self.subject.batch_size,
+            image_shape=self.subject.data.shape,
+            classes=model.classes,
+            layers=model.layers,
+            dead=profile.dead.nonzero().flatten().tolist() if profile else [],
+            cells=tracker.cells,
+            seeds=len(self.seeds),
+            wrong_seeds=len(self.drawn) - len(self.seeds),
+            referee=self.referee.model.network.name if self.referee else None,
+            warnings=self._warnings(),
+            hashes=self.hashes,
+            versions={package: version(package) for package in ("fuzzlens", "torch", "numpy")},
+        )
+
+    def _warnings(self) -> list[str]:
+        warnings = []
+        if len(self.seeds) < 0.5 * len(self.drawn):
+            warnings.append(
+                f"The model gets only {len(self.seeds)} of {len(self.drawn)} unchanged images right. Check its "
+                "weights, the label order, and that it normalises its own input: it is given pixels from 0 to 1."
+            )
+        if self.referee and self._share_of_seeds_confirmed(self.referee) < 0.5:
+            warnings.append(
+                "The referee does not recognise most of the unchanged seeds, so its verdicts mean little. "
+                "Choose a referee trained on this data, or none."
+            )
+        narrowest = min(self.subject.model.layers, key=lambda layer: layer.width)
+        warnings += [
+            f"Layer {narrowest.name} has only {narrowest.width} neurons, so one input covers it for {each.spelling}."
+            for each in self.settings.tracked
+            if isinstance(each, TkncSettings) and each.k >= narrowest.width
+        ]
+        return warnings
+
+    def _share_of_seeds_confirmed(self, referee: Referee) -> float:
+        images, labels = (part[: min(64, self.subject.batch_size)] for part in self.stacked_seeds())
+        _, confidence = referee.opinion(images, torch.from_numpy(labels).to(images.device))
+        return (confidence >= referee.confidence).float().mean().item()
+
+
+def draw_seeds(subject: Subject, settings: CampaignSettings) -> list[Seed]:
+    """A random sample of the data in its own order, of which the model gets at least one right."""
+    data, model = subject.data, subject.model
+    ids = np.sort(np.random.default_rng(settings.random_seed).permutation(len(data))[: settings.seeds])
+    images = data.images[ids]
+    logits = torch.cat([reading.logits for reading in model.read_all(images, subject.batch_size)])
+    confidences, predictions = logits.softmax(1).nan_to_num().amax(1).tolist(), logits.argmax(1).tolist()
+    labels = predictions if data.labels is None else data.labels[ids].tolist()
+    if not any(label == prediction for label, prediction in zip(labels, predictions, strict=True)):
+        raise DataError(
+            f"There is no usable seed: {model.network.name} already misclassifies all {len(ids)} images drawn from "
+            f"{data.name}. Check the labels and the weights, or draw more seeds."
+        )
+    return [Seed(*row) for row in zip(ids.tolist(), labels, predictions, confidences, images, strict=True)]
+
+
+def _open_referee(settings: CampaignSettings, supplied: Supplied, subject: Subject) -> Referee | None:
+    if settings.referee_source is None:
+        return None
+    network = supplied.referee or load_network(settings.referee_source)
+    referee, model = Classifier(network, subject.data.images, subject.model.device, None), subject.model
+    if network.digest == model.network.digest and any(True for _ in network.module.parameters()):
+        raise SettingsError(
+            f"The referee {network.name} is the model under test, so it would confirm nothing. "
+            "Choose another referee, or none."
+        )
+    if referee.classes != model.classes:
+        raise ModelError(
+            f"The referee {network.name} has {referee.classes} classes and {model.network.name} has {model.classes}. "
+            "Choose a referee with the same classes, or none (--referee none)."
+        )
+    return Referee(referee, settings.referee_confidence)

@@ -1,0 +1,22 @@
+"""The `fuzzlens` command. Bad input exits 2, a failed run 1, and Ctrl-C 130."""
+
+import sys
+
+import typer
+
+from fuzzlens.cli import campaigns, dashboard, stored
+from fuzzlens.errors import FuzzLensError
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.callback(invoke_without_command=True)(dashboard.serve)
+app.command(epilog=campaigns.catalogue())(campaigns.run)
+for command in (campaigns.coverage, stored.runs, stored.pause, stored.stop, campaigns.resume, stored.export):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="fuzzlens")
+    except FuzzLensError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,92 @@
+"""What the commands print: progress on standard error, results on standard output."""
+
+import json
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+from rich import progress as bars
+from rich.console import Console
+from rich.table import Table
+
+from fuzzlens.records import Measurement
+from fuzzlens.runs import RunStore, control, summary
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Users' names are printed as they are, never read as markup."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value))
+
+
+class Bar:
+    """One progress bar. Where standard error is not a terminal, a line for every tenth of each activity."""
+
+    def __init__(self, progress: bars.Progress) -> None:
+        self._progress, self._task = progress, progress.add_task("Loading", total=1, detail="")
+        self._printed = ("", -1)
+
+    def __call__(self, activity: str, share: float, detail: str = "") -> None:
+        self._progress.update(self._task, description=activity, completed=share, detail=detail)
+        if self._progress.disable and (activity, int(share * 10)) != self._printed:
+            self._printed = (activity, int(share * 10))
+            print(f"{activity} {share:.0%} {detail}".rstrip(), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Bar]:
+    """Whatever a user's model prints meanwhile goes to standard error too, so that `--json` stays JSON."""
+    screen = console(stderr=True)
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TextColumn("{task.fields[detail]}", markup=False),
+    )
+    progress = bars.Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal)
+    with redirect_stdout(sys.stderr), progress:
+        yield Bar(progress)
+
+
+def _print_coverage(coverage: Mapping[str, float], cells: Mapping[str, int], neurons: int, layers: str) -> None:
+    table = Table.grid(padding=(0, 2), pad_edge=True)
+    for justify in ("left", "right", "left"):
+        table.add_column(justify=justify)  # type: ignore[arg-type]
+    for spelling, value in coverage.items():
+        table.add_row(spelling, *summary.coverage_text(spelling, value, cells))
+    print(f"Coverage of {neurons:,} neurons ({layers} layers):")
+    console().print(table)
+
+
+def print_measurement(result: Measurement) -> None:
+    accuracy = "" if result.accuracy is None else f", {result.accuracy:.2%} classified correctly"
+    print(f"{summary.plural(result.images, 'image')}{accuracy}.")
+    _print_coverage(result.coverage, result.cells, result.neurons, result.layers)
+    if result.dead:
+        more = ", …" if len(result.dead) > 10 else ""
+        print(f"{summary.plural(len(result.dead), 'dead neuron')}: {', '.join(result.dead[:10])}{more}")
+
+
+def print_run(store: RunStore, as_json: bool) -> None:
+    status, progress, setup = control.status(store), store.progress(), store.setup()
+    notes = summary.advice(store, progress, setup) if setup else []
+    if setup and setup.wrong_seeds:
+        notes.insert(0, summary.wrong_seeds_sentence(setup))
+    for note in notes:
+        print(note, file=sys.stderr)
+    if as_json:
+        print_json(summary.summarise(store))
+        return
+    print(f"Run {store.id}: {summary.outcome_sentence(status, progress, setup)}")
+    if progress.inputs:
+        print(f"{progress.failures:,} raw failures, {progress.invalid:,} invalid inputs, {progress.seconds:.1f} s.")
+    if setup:
+        _print_coverage(progress.coverage, setup.cells, setup.neurons, store.settings.layers)
+    if status.state.resumable:
+        print(f"Carry on with: fuzzlens resume {store.id}")
+    elif progress.findings:
+        print(f"See them with `fuzzlens`, or save them with `fuzzlens export {store.id} findings.zip`.")

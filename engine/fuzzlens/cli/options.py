@@ -1,0 +1,38 @@
+"""Flags that stand for settings. Their help is the settings' own description."""
+
+from typing import Annotated, Any
+
+import typer
+
+from fuzzlens.settings import Budget, CampaignSettings
+
+
+def setting(field: str, metavar: str, *names: str) -> Any:
+    described = Budget.model_fields.get(field) or CampaignSettings.model_fields[field]
+    return typer.Option(*names, metavar=metavar, help=" ".join((described.description or "").split()))
+
+
+# Values stay text here: the settings validate them, so a file and a flag get the same message.
+Text = str | None
+Model = Annotated[Text, setting("model", "M")]
+Weights = Annotated[Text, setting("weights", "FILE")]
+Data = Annotated[Text, setting("data", "D")]
+ProfileData = Annotated[Text, setting("profile_data", "D")]
+Layers = Annotated[Text, setting("layers", "weighted|deepxplore")]
+Criteria = Annotated[list[str] | None, setting("criteria", "CRITERION", "--criterion")]
+Device = Annotated[Text, setting("device", "auto|cpu|cuda|mps")]
+BatchSize = Annotated[Text, setting("batch_size", "N")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
+RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the end of one, or latest.")]
+
+
+def to_values(parameters: dict[str, Any]) -> dict[str, Any]:
+    """The settings among a command's parameters that were given. Budget flags make a whole new budget."""
+    given = {key: value for key, value in parameters.items() if value not in (None, [], ())}
+    values = {key: value for key, value in given.items() if key in CampaignSettings.model_fields}
+    for key in ("mutators", "criteria"):
+        if key in values:
+            values[key] = [item for item in values[key] if item != "none"]
+    if budget := {key: value for key, value in given.items() if key in Budget.model_fields}:
+        values["budget"] = budget
+    return values

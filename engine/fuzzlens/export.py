@@ -1,0 +1,99 @@
+"""Findings as files: `.npz` arrays, a `.zip` of PNGs, or a `.csv` table. All are lossless."""
+
+import csv
+import io
+import os
+import zipfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from PIL import Image
+
+from fuzzlens.errors import SettingsError
+from fuzzlens.records import Finding
+from fuzzlens.runs import RunStore, Selection
+from fuzzlens.runs.findings import EVERYTHING, SCALARS
+from fuzzlens.runs.summary import lineage_text
+
+FORMATS = ("npz", "zip", "csv")
+COLUMNS = (*SCALARS, "repeats", "lineage")
+Track = Callable[[Iterable[Finding]], Iterable[Finding]]
+
+
+def to_png(image: np.ndarray) -> bytes:
+    """A uint8 H×W×C image, pixel for pixel."""
+    buffer = io.BytesIO()
+    Image.fromarray(image[..., 0] if image.shape[2] == 1 else image).save(buffer, "PNG")
+    return buffer.getvalue()
+
+
+def png_name(finding: Finding) -> str:
+    return f"{finding.id:06}_seed{finding.seed_id}_{finding.label}_as_{finding.prediction}_{finding.verdict}.png"
+
+
+def table_row(finding: Finding) -> dict[str, Any]:
+    return {name: lineage_text(finding) if name == "lineage" else getattr(finding, name) for name in COLUMNS}
+
+
+def to_arrays(findings: Iterable[Finding], image_shape: tuple[int, ...]) -> dict[str, Any]:
+    listed = list(findings)
+    numbers = {"labels": "label", "predictions": "prediction", "seed_ids": "seed_id", "ids": "id"}
+    return {
+        "images": np.array([finding.image for finding in listed], np.uint8).reshape(len(listed), *image_shape),
+        **{key: np.array([getattr(finding, name) for finding in listed], np.int64) for key, name in numbers.items()},
+        "verdicts": np.array([finding.verdict for finding in listed], "<U9"),
+    }
+
+
+def write(store: RunStore, file: IO[bytes], kind: str, selection: Selection = EVERYTHING, track: Track = iter) -> None:
+    """Write the selected findings in the format `kind`. `track` may wrap them, to show progress."""
+    findings = track(store.findings.select(selection))
+    if kind == "npz":
+        np.savez_compressed(file, **to_arrays(findings, store.findings.image_shape))
+    elif kind == "csv":
+        file.write(_to_csv(COLUMNS, map(table_row, findings)))
+    else:
+        _write_zip(file, findings)
+
+
+def export_bytes(store: RunStore, kind: str, selection: Selection) -> bytes:
+    buffer = io.BytesIO()
+    write(store, buffer, kind, selection)
+    return buffer.getvalue()
+
+
+def export(store: RunStore, path: Path, selection: Selection = EVERYTHING, track: Track = iter) -> None:
+    """The format follows the extension. An existing file is replaced only by a complete one."""
+    kind = path.suffix.lower().removeprefix(".")
+    if kind not in FORMATS:
+        raise SettingsError(f"Cannot export to {path.name!r}. End the name with .npz, .zip or .csv.")
+    partial = path.with_name(f".{os.getpid()}.{kind}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                write(store, file, kind, selection, track)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise SettingsError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
+
+
+def _to_csv(columns: Iterable[str], rows: Iterable[dict[str, Any]]) -> bytes:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(columns))
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue().encode()
+
+
+def _write_zip(file: IO[bytes], findings: Iterable[Finding]) -> None:
+    rows = []
+    with zipfile.ZipFile(file, "w") as archive:
+        for finding in findings:
+            archive.writestr(png_name(finding), to_png(finding.image))
+            rows.append({"file": png_name(finding), **table_row(finding)})
+        archive.writestr("findings.csv", _to_csv(("file", *COLUMNS), rows), zipfile.ZIP_DEFLATED)

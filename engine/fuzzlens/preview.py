@@ -1,0 +1,59 @@
+"""What a mutator's settings do to real seeds, before any run."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fuzzlens.campaign.parts import draw_seeds
+from fuzzlens.campaign.subject import Subject, Supplied
+from fuzzlens.models.pixels import to_bytes, to_device, to_host, to_unit
+from fuzzlens.mutators import Target, build_mutator
+from fuzzlens.oracle import satisfies
+from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.constraints import ConstraintSettings
+from fuzzlens.settings.mutators import MutatorSettings
+from fuzzlens.settings.numbers import Range
+
+SAMPLE = 48
+
+
+@dataclass(frozen=True)
+class Preview:
+    """uint8 `[N, H, W, C]` images before and after one mutation, with each result's validity."""
+
+    before: np.ndarray
+    after: np.ndarray
+    labels: np.ndarray
+    predictions: np.ndarray
+    valid: np.ndarray
+
+
+class Previewer:
+    """Holds a model and a few of its seeds on the CPU. It sets no hooks once built, so pages may share it."""
+
+    def __init__(self, model: str, weights: str | None, data: str) -> None:
+        values = {"model": model, "weights": weights, "data": data, "seeds": SAMPLE, "device": "cpu"}
+        settings = CampaignSettings.build(values)
+        subject = Subject.open(settings, Supplied(), ())
+        seeds = [seed for seed in draw_seeds(subject, settings) if seed.prediction == seed.label][: subject.batch_size]
+        self._model = subject.model
+        self._images = to_device(np.stack([seed.image for seed in seeds]), subject.model.device)
+        self._labels = torch.tensor([seed.label for seed in seeds])
+
+    def preview(self, settings: MutatorSettings, constraint: ConstraintSettings) -> Preview:
+        if settings.kind == "gradient":
+            self._model.require_gradient(self._images, settings.name)
+        mutator = build_mutator(settings)
+        rows = mutator.draw(len(self._images), np.random.default_rng(0))
+        for column, (_, value) in enumerate(settings, start=1):
+            if isinstance(value, Range):
+                rows[:2, column] = (value.low, value.high)[: len(rows)]  # the strip opens with both extremes
+        after = to_bytes(mutator(to_unit(self._images), rows, Target(self._labels, self._model.loss_gradient)))
+        valid = satisfies(constraint, after, after if settings.kind == "geometric" else self._images)
+        return Preview(to_host(self._images), to_host(after), self._labels.numpy(), self._predict(after), valid.numpy())
+
+    @torch.no_grad()
+    def _predict(self, images: Tensor) -> np.ndarray:
+        return self._model.logits(to_unit(images)).argmax(1).numpy()

@@ -1,0 +1,213 @@
+"""Who is working on a run, and asking them to pause or stop.
+
+A worker holds the run's file lock, its *claim*, for as long as it lives. The system frees the lock when the worker
+dies, however it dies, so a run that says it is active but has no claim was interrupted. A request is an empty file
+in the run's folder, which the worker looks for between steps.
+"""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from fuzzlens.errors import RunError, SettingsError, describe
+from fuzzlens.paths import home
+from fuzzlens.records import State
+from fuzzlens.runs.store import RunStore
+
+_LAUNCH_SECONDS = 20  # how long a new process may take to claim its run
+_CLAIM_SECONDS = 3  # long enough to outlast another process's look at the lock
+_REQUESTS = (State.STOPPED, State.PAUSED)
+
+
+@dataclass(frozen=True)
+class Status:
+    """`reason` says what an active run is doing, or why another has ended. `share` is how far set-up has come."""
+
+    state: State
+    reason: str = ""
+    share: float | None = None
+
+
+class Withdrawn(Exception):
+    """A pause or stop came before the first step."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+
+
+def status(store: RunStore) -> Status:
+    stored = _to_status(store.meta("status"))
+    if not stored.state.active:
+        return stored
+    with _attempt(_lock(store)) as free:
+        return _unclaimed_status(store) if free else stored
+
+
+def _unclaimed_status(store: RunStore) -> Status:
+    """Read under the lock: the worker may have ended properly since an earlier look."""
+    stored = store.meta("status")
+    launching = time.time() < stored.get("launched", 0) + _LAUNCH_SECONDS
+    return Status(State.INTERRUPTED) if State(stored["state"]).active and not launching else _to_status(stored)
+
+
+def _to_status(stored: dict[str, Any]) -> Status:
+    return Status(State(stored["state"]), stored["reason"], stored.get("share"))
+
+
+def requested(store: RunStore) -> State | None:
+    return next((state for state in _REQUESTS if (store.folder / f"{state}.request").exists()), None)
+
+
+def raise_if_withdrawn(store: RunStore) -> None:
+    if state := requested(store):
+        raise Withdrawn(state)
+
+
+def pause(store: RunStore) -> None:
+    """Ask the worker to commit and leave. Returns at once."""
+    state = status(store).state
+    if state.active:
+        (store.folder / f"{State.PAUSED}.request").touch()
+    elif state != State.PAUSED:
+        raise RunError(f"Run {store.id} is {state}, so there is nothing to pause.")
+
+
+def stop(store: RunStore) -> None:
+    """End a run for good, keeping its findings. Returns at once."""
+    state = status(store).state
+    if state == State.FINISHED:
+        raise RunError(f"Run {store.id} is already finished, so there is nothing to stop.")
+    (store.folder / f"{State.STOPPED}.request").touch()
+    with _attempt(_lock(store), 0 if state.active else _CLAIM_SECONDS) as free:
+        if free and store.meta("status")["state"] != State.FINISHED:
+            store.mark(State.STOPPED)
+
+
+def wait_until_idle(store: RunStore, seconds: float) -> Status:
+    deadline = time.monotonic() + seconds
+    while (now := status(store)).state.active and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return now
+
+
+def require_resumable(store: RunStore, *, has_objects: bool = False) -> None:
+    _refuse_unless_resumable(store, status(store).state)
+    if store.settings.in_memory and not has_objects:
+        raise RunError(
+            f"Run {store.id} tests objects that live in a Python program. Resume it there, with "
+            f"fuzzlens.open_run({store.id!r}).resume(model, images, labels)."
+        )
+
+
+def requeue(store: RunStore, *, step: int | None = None) -> None:
+    """Make a resumable run ready for a worker. Of two callers at once, one is refused.
+
+    `step` is where the caller's own campaign stands, which is stale if someone else has worked on the run since.
+    """
+    with _attempt(_lock(store), _CLAIM_SECONDS) as free:
+        _refuse_unless_resumable(store, _unclaimed_status(store).state if free else State.RUNNING)
+        if step not in (None, store.progress().step):
+            raise RunError(f"Run {store.id} was resumed elsewhere in the meantime. Resume it again.")
+        for state in _REQUESTS:
+            (store.folder / f"{state}.request").unlink(missing_ok=True)
+        store.mark(State.QUEUED, "Starting", launched=time.time())
+
+
+def _refuse_unless_resumable(store: RunStore, state: State) -> None:
+    if state.active:
+        raise RunError(f"Run {store.id} is already {state}. Watch it in the dashboard, or pause it first.")
+    if not state.resumable:
+        raise RunError(f"Run {store.id} is {state}, and cannot go on. Start a new run instead.")
+
+
+def launch(store: RunStore) -> None:
+    """Start a worker for a queued run. It outlives this process."""
+    # -P keeps a user's own random.py or torch.py in the working folder from being imported.
+    command = [sys.executable, "-P", "-m", "fuzzlens.worker", store.id]
+    with (store.folder / "worker.log").open("ab") as log:
+        worker = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),  # on Windows, away from the console's Ctrl-C
+        )
+    threading.Thread(target=worker.wait, daemon=True).start()  # or it would linger as a zombie
+
+
+def resume_in_background(store: RunStore) -> None:
+    require_resumable(store)
+    requeue(store)
+    launch(store)
+
+
+@contextmanager
+def claim(store: RunStore) -> Iterator[None]:
+    """Hold a queued run, and record how the block ends unless it does so itself."""
+    with _attempt(_lock(store), _CLAIM_SECONDS) as free:
+        if not free or store.meta("status")["state"] != State.QUEUED:
+            raise RunError(f"Run {store.id} is no longer waiting for a worker. `fuzzlens runs` shows its state.")
+        try:
+            store.mark(State.QUEUED, "Starting")
+            yield
+        except Withdrawn as withdrawn:
+            store.mark(withdrawn.state)
+        except KeyboardInterrupt:
+            if State(store.meta("status")["state"]).active:
+                store.mark(State.PAUSED)
+            raise
+        except Exception as error:
+            store.mark(State.FAILED, describe(error))
+            raise
+
+
+@contextmanager
+def slot(store: RunStore) -> Iterator[None]:
+    """Wait, as `queued`, for one of the `FUZZLENS_SLOTS` places to work in."""
+    locks = [FileLock(home() / "slots" / f"{number}.lock") for number in range(_slot_count())]
+    waiting = False
+    while True:
+        raise_if_withdrawn(store)
+        for lock in locks:
+            with _attempt(lock) as free:
+                if free:
+                    yield
+                    return
+        if not waiting:
+            store.mark(State.QUEUED, "Waiting for another run to end")
+            waiting = True
+        time.sleep(0.2)
+
+
+def _slot_count() -> int:
+    text = os.environ.get("FUZZLENS_SLOTS", "2")
+    if not text.isdecimal() or not 1 <= int(text) <= 256:
+        raise SettingsError(f"Cannot use FUZZLENS_SLOTS = {text!r}. Set it to a whole number from 1 to 256.")
+    return int(text)
+
+
+def _lock(store: RunStore) -> FileLock:
+    return FileLock(store.folder / "worker.lock")
+
+
+@contextmanager
+def _attempt(lock: FileLock, seconds: float = 0) -> Iterator[bool]:
+    """Whether the lock was free. If so, it is held inside the block."""
+    try:
+        lock.acquire(timeout=seconds)
+    except Timeout:
+        yield False
+        return
+    try:
+        yield True
+    finally:
+        lock.release()

@@ -1,0 +1,64 @@
+"""A run's SQLite file: its schema, and short-lived connections to it."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from fuzzlens.errors import RunError
+
+FILE = "run.sqlite"
+FORMAT_VERSION = 1
+
+# Pictures have their own table so that filtering 100,000 findings reads only narrow rows.
+_SCHEMA = f"""
+PRAGMA auto_vacuum = INCREMENTAL;
+PRAGMA journal_mode = WAL;
+PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE meta (key TEXT PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE progress (step INTEGER PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE seeds (id INTEGER PRIMARY KEY, label INTEGER, prediction INTEGER, confidence REAL, image BLOB);
+CREATE TABLE findings (
+    id INTEGER PRIMARY KEY, input INTEGER, seed_id INTEGER, label INTEGER, prediction INTEGER, confidence REAL,
+    margin REAL, verdict TEXT, referee_prediction INTEGER, referee_confidence REAL, l0 INTEGER, linf REAL, l2 REAL,
+    change REAL, mutators TEXT, superseded_by INTEGER
+);
+CREATE TABLE pictures (id INTEGER PRIMARY KEY, lineage TEXT, image BLOB, reference BLOB);
+CREATE TABLE repeats (
+    seed_id INTEGER, prediction INTEGER, repeats INTEGER, PRIMARY KEY (seed_id, prediction)
+) WITHOUT ROWID;
+CREATE TABLE state (name TEXT PRIMARY KEY, safetensors BLOB);
+CREATE TABLE corpus (last_serial INTEGER PRIMARY KEY, safetensors BLOB);
+"""
+
+
+def create(folder: Path) -> None:
+    with closing(sqlite3.connect(folder / FILE)) as connection:
+        connection.executescript(_SCHEMA)
+
+
+@contextmanager
+def transaction(folder: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
+    """One snapshot to read, or one change that commits whole."""
+    try:
+        # mode=rw: a run that was deleted must not come back as an empty file.
+        uri = f"{(folder / FILE).as_uri()}?mode=rw"
+        with closing(sqlite3.connect(uri, uri=True, timeout=30, isolation_level=None)) as connection:
+            _check_version(folder, connection.execute("PRAGMA user_version").fetchone()[0])
+            connection.row_factory = sqlite3.Row
+            connection.execute("PRAGMA synchronous = NORMAL")
+            connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            yield connection
+            connection.execute("COMMIT")
+    except sqlite3.DatabaseError as error:
+        if write:
+            raise RunError(f"Cannot save run {folder.name} ({error}). Check the disk's space, then resume.") from error
+        raise RunError(f"Cannot read run {folder.name} ({error}). If it is damaged, delete {folder}.") from error
+
+
+def _check_version(folder: Path, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise RunError(
+            f"Run {folder.name} has format {version}, and this FuzzLens reads up to {FORMAT_VERSION}. "
+            "Upgrade FuzzLens to open it."
+        )
