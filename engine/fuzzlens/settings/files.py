@@ -4,6 +4,7 @@ import codecs
 import os
 import tomllib
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,27 @@ _SOURCES = ("model", "weights", "data", "profile_data", "referee")
 
 def preset_names() -> list[str]:
     return sorted(path.stem for path in PRESETS.glob("*.toml"))
+
+
+@dataclass(frozen=True)
+class Preset:
+    """A bundled TOML file. Its opening comment describes it, and a PNG of the same name shows its results."""
+
+    name: str
+    description: str
+    picture: Path
+    settings: CampaignSettings
+
+
+def presets() -> list[Preset]:
+    """Guided searches first, then baselines, then measurements."""
+
+    def read(name: str) -> Preset:
+        comment = (PRESETS / f"{name}.toml").read_text(encoding="utf-8").partition("\n")[0]
+        return Preset(name, comment.removeprefix("# "), PRESETS / f"{name}.png", load(name))
+
+    found = map(read, preset_names())
+    return sorted(found, key=lambda each: (each.settings.budget.coverage_only, not each.settings.strategy.guided))
 
 
 def to_toml(settings: CampaignSettings) -> str:

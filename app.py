@@ -1,0 +1,14 @@
+"""The dashboard's router. Start it with `fuzzlens` or `streamlit run app.py`."""
+
+import streamlit as st
+
+from pages.widgets import frame
+
+
+def main() -> None:
+    frame.dress()
+    st.navigation([frame.page(name) for name in frame.PAGES], position="top").run()
+
+
+# With a plain script, a first visit to /live would find the pages/ folder and bypass this router.
+app = st.App(main, routes=frame.ROUTES, on_script_error=frame.show_error)

@@ -1,0 +1,61 @@
+// Redraws one Plotly chart in place. Remounting it would flicker and lose the viewer's zoom.
+
+function loadPlotly() {
+  window.fuzzlensPlotly ??= new Promise((resolve, reject) => {
+    const script = document.createElement("script");
+    script.src = "fuzzlens/plotly.min.js";
+    script.onload = () => resolve(window.Plotly);
+    script.onerror = () => {
+      window.fuzzlensPlotly = null;
+      reject(new Error("The dashboard did not serve plotly.js"));
+    };
+    document.head.append(script);
+  });
+  return window.fuzzlensPlotly;
+}
+
+const CONFIG = {
+  displaylogo: false,
+  showSendToCloud: false,
+  modeBarButtonsToRemove: ["select2d", "lasso2d", "autoScale2d", "zoomIn2d", "zoomOut2d"],
+};
+
+function mount(parent) {
+  const node = document.createElement("div");
+  node.className = "fl-chart";
+  node.setAttribute("role", "figure");
+  parent.append(node);
+  const observer = new ResizeObserver(() => {
+    if (!node.isConnected) {
+      observer.disconnect();
+      window.Plotly?.purge(node);
+    } else if (node.layout && node.offsetWidth) {
+      window.Plotly.Plots.resize(node);
+    }
+  });
+  observer.observe(node);
+  // A redraw in the middle of a drag would cancel the zoom being made.
+  node.onpointerdown = () => {
+    node.dragging = true;
+    const release = () => setTimeout(() => ((node.dragging = false), draw(node)), 100);
+    for (const event of ["pointerup", "pointercancel"]) window.addEventListener(event, release, { once: true });
+  };
+  return node;
+}
+
+async function draw(node) {
+  const Plotly = await loadPlotly();
+  if (!node.pending || node.dragging || !node.isConnected) return;
+  const { data, layout, toolbar } = node.pending;
+  node.pending = null;
+  layout.font = { ...layout.font, family: getComputedStyle(node).fontFamily };
+  Plotly.react(node, data, layout, { ...CONFIG, displayModeBar: toolbar ? "hover" : false });
+}
+
+export default function ({ data, parentElement }) {
+  const node = parentElement.querySelector(".fl-chart") ?? mount(parentElement);
+  node.setAttribute("aria-label", data.alt);
+  node.style.height = `${data.figure.layout.height}px`;
+  node.pending = { ...structuredClone(data.figure), toolbar: data.toolbar };
+  draw(node);
+}

@@ -1,0 +1,21 @@
+"""Contact sheets: many small images with captions, as one picture."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+BACKGROUND = "#171A26"
+
+
+def contact_sheet(images: Sequence[np.ndarray], captions: Sequence[str], columns: int, zoom: int) -> Image.Image:
+    """`images` are uint8 H×W×1."""
+    side, gap, caption = images[0].shape[0] * zoom, 2 * zoom, 9 * zoom
+    rows = -(-len(images) // columns)
+    sheet = Image.new("RGB", (gap + columns * (side + gap), gap + rows * (side + caption + gap)), BACKGROUND)
+    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(7 * zoom)
+    for place, (image, text) in enumerate(zip(images, captions, strict=True)):
+        x, y = gap + place % columns * (side + gap), gap + place // columns * (side + caption + gap)
+        sheet.paste(Image.fromarray(image[..., 0]).resize((side, side), Image.Resampling.NEAREST), (x, y))
+        pen.text((x + side / 2, y + side + caption * 0.6), text, "#E8EAF2", font, anchor="mm")
+    return sheet

@@ -1,0 +1,1 @@
+"""One script a page. They lay things out; the engine does the work."""

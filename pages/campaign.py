@@ -1,0 +1,105 @@
+"""Campaign: what shall I test, and how?"""
+
+import streamlit as st
+
+from fuzzlens.errors import FuzzLensError
+from fuzzlens.runs.summary import plural
+from fuzzlens.settings import CampaignSettings, files
+from fuzzlens.settings.command import to_command
+from pages.widgets import markup, runs
+from pages.widgets.campaign_form import Values, campaign_form, to_settings
+from pages.widgets.fields import Fields
+from pages.widgets.frame import as_text
+
+
+def fill_form(settings: CampaignSettings, origin: str) -> None:
+    generation = st.session_state.get("generation", 0) + 1
+    st.session_state.update(base=settings, generation=generation, notice=f"The form below now holds {origin}.")
+
+
+def load_upload() -> None:
+    st.session_state.pop("upload-error", None)
+    if upload := st.session_state["upload"]:
+        try:
+            fill_form(CampaignSettings.build(files.parse_toml(upload.getvalue(), upload.name)), upload.name)
+        except FuzzLensError as error:
+            st.session_state["upload-error"] = str(error)
+
+
+def preset_card(preset: files.Preset, recommended: bool) -> None:
+    settings = preset.settings
+    st.html(markup.image(preset.picture.read_bytes(), f"Results of {settings.name}"))
+    st.markdown(f"**{settings.name}**{' :primary-badge[Start here]' if recommended else ''}")
+    st.caption(preset.description)
+    with st.container(horizontal=True):
+        kind = "primary" if recommended else "secondary"
+        if st.button("Start", key=f"start-{preset.name}", icon=":material/play_arrow:", type=kind, width="stretch"):
+            runs.start(settings)
+        st.button("Customise", key=f"edit-{preset.name}", on_click=fill_form, args=(settings, settings.name))
+
+
+def start_checked(settings: CampaignSettings) -> None:
+    """Load the model and the seeds here first, so that a mistake is shown beside the form and leaves no run."""
+    with st.spinner("Checking the model and the data…"):
+        from fuzzlens.preview import check
+
+        check(settings)
+    runs.start(settings)
+
+
+def in_words(settings: CampaignSettings) -> str:
+    subject = f"{runs.short(settings.model)} on {plural(settings.seeds, 'seed')} from {runs.short(settings.data)}"
+    if settings.budget.coverage_only:
+        return f"Measure the coverage of {subject}."
+    guide = f" guided by {settings.guide.spelling}" if settings.strategy.guided else ""
+    return f"Fuzz {subject}, with {plural(len(settings.mutators), 'mutator')} and {settings.strategy.title}{guide}."
+
+
+def actions(values: Values) -> None:
+    buttons, message = st.container(horizontal=True, vertical_alignment="center"), st.container()
+    settings = None
+    try:
+        settings = to_settings(values)
+    except FuzzLensError as error:
+        message.error(as_text(str(error)), icon=":material/error:")
+    with buttons:
+        st.header("Or build your own", width="stretch")
+        with st.popover("Load", icon=":material/upload:"):
+            st.file_uploader("A settings file", "toml", key="upload", on_change=load_upload, max_upload_size=1)
+            if problem := st.session_state.get("upload-error"):
+                st.error(as_text(problem))
+        content = files.to_toml(settings) if settings else ""
+        st.download_button(
+            "Save", content, "campaign.toml", on_click="ignore", icon=":material/download:", disabled=not settings,
+            help="Save these settings as TOML, to load here or to give to `fuzzlens run`.",
+        )  # fmt: skip
+        measure = st.button("Coverage only", help="Measure the seeds' coverage, and mutate nothing.")
+        start = st.button("Start campaign", type="primary", icon=":material/play_arrow:", disabled=not settings)
+    with message:
+        if settings:
+            st.markdown(as_text(in_words(settings)))
+            st.code(to_command(settings), "shell", wrap_lines=True)
+        try:
+            if measure:
+                only = {"budget": {"inputs": 0}, "mutators": [], "referee": "none", "name": "Coverage only"}
+                start_checked(to_settings(values | only))
+            elif start and settings:
+                start_checked(settings)
+        except FuzzLensError as error:
+            st.error(as_text(str(error)), icon=":material/error:")
+
+
+st.title("See where an image classifier breaks")
+st.markdown("FuzzLens changes images slightly until the model misreads them, then checks that each still shows its label.")
+presets = files.presets()
+for place, (column, preset) in enumerate(zip(st.columns(len(presets)), presets, strict=True)):
+    with column.container(border=True, key=f"preset-{preset.name}", gap="xsmall", height="stretch"):
+        preset_card(preset, recommended=place == 0)
+
+if notice := st.session_state.pop("notice", None):
+    st.toast(as_text(notice), icon=":material/edit:")
+bar = st.container()
+fields = Fields(f"form{st.session_state.get('generation', 0)}")
+values = campaign_form(fields, st.session_state.get("base") or presets[0].settings)
+with bar:
+    actions(values)

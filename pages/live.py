@@ -1,0 +1,159 @@
+"""Live: is it getting anywhere?"""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from fuzzlens.records import Progress, Setup, State
+from fuzzlens.runs import RunStore, Selection, control, summary
+from fuzzlens.settings.command import to_command
+from fuzzlens.settings.files import to_toml
+from pages.widgets import charts, frame, inspector, markup, runs, status
+from pages.widgets.components import chart, finding_grid
+
+TICK_SECONDS = 0.8
+CURVE_POINTS = 250
+NEWEST = 18
+
+
+def heading(text: str, hint: str) -> None:
+    st.subheader(text, help=hint, width="stretch")
+
+
+def criteria_help(store: RunStore, setup: Setup) -> str:
+    lines = [f"**{each.spelling}**: {each.summary()}" for each in store.settings.tracked]
+    convention = f"Counted over {setup.neurons:,} neurons ({store.settings.layers} layers)."
+    return "\n\n".join([*lines, f"{convention} A neuron is a dense unit, or the mean of one channel."])
+
+
+def curves(store: RunStore, curve: Sequence[Progress], setup: Setup) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        heading("Coverage", criteria_help(store, setup))
+        against = st.segmented_control(
+            "Plot against", ["inputs", "passes", "seconds"], default="inputs", required=True, key="against",
+            label_visibility="collapsed",
+        )  # fmt: skip
+    chart(charts.coverage_curves(curve, setup, against), key=f"curves-{store.id}", alt="Coverage as the run goes on")
+    st.caption(f"Dotted: the seeds alone. {setup.neurons:,} neurons, {store.settings.layers} layers. Drag to zoom.")
+
+
+def newest(store: RunStore, setup: Setup, active: bool) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        heading("Newest findings", "Images that the model gets wrong, made from seeds that it gets right.")
+        st.page_link(frame.page("gallery"), label="See all", icon=":material/grid_view:", query_params={"run": store.id})
+    findings = list(store.findings.select(Selection(order="newest"), limit=NEWEST))
+    inspector.open_finding(finding_grid(findings, key=f"newest-{store.id}", tile=76, arriving=active))
+    if not findings:
+        st.caption("None yet. Misread images appear here as they are found." if active else "None.")
+    else:
+        doubt = " Amber with ?: the referee doubts the label." if setup.referee else ""
+        st.caption(f"True → predicted; click one to inspect it.{doubt}")
+
+
+def neuron_map(store: RunStore, setup: Setup) -> None:
+    if not setup.cells:
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        heading("Neuron map", "Each square is a neuron. The stronger its colour, the more of it is covered.")
+        spelling = st.selectbox("Criterion", setup.cells, key=f"map-{store.id}", label_visibility="collapsed", width=190)
+    shares = store.state("coverage")[f"coverage/{spelling}/by_neuron"]
+    figure = charts.neuron_map(spelling, shares, setup)
+    chart(figure, key=f"neurons-{store.id}", alt=f"Coverage of each neuron under {spelling}", toolbar=False)
+    if setup.dead:
+        st.caption(
+            f"× marks {summary.plural(len(setup.dead), 'dead neuron')}, which never varied on the profile data. "
+            f"They have no sections, so KMNC can reach at most {1 - len(setup.dead) / setup.neurons:.1%}."
+        )
+
+
+def yields(store: RunStore, setup: Setup) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", height=38, border=False):
+        heading("Yield per mutator", "Credited to the last mutator in a chain. Gained: inputs that raised the guide.")
+    found = "confirmed" if setup.referee else "findings"
+    rows = sorted(summary.mutator_yields(store), key=lambda row: -row[found])
+    most = max(1, rows[0][found])
+    markup.table(
+        ("Mutator", "Inputs", "Invalid", "Gained", "Failures", found.title()),
+        [
+            (
+                row["mutator"],
+                f"{row['inputs']:,}",
+                *(f"{row[name] / max(1, row['inputs']):.0%}" for name in ("invalid", "gains")),
+                f"{row['failures']:,}",
+                markup.Bar(f"{row[found]:,}", row[found] / most),
+            )
+            for row in rows
+        ],
+    )
+
+
+def search(store: RunStore, curve: Sequence[Progress], setup: Setup, active: bool) -> None:
+    status.strip(store, curve, setup)
+    left, right = st.columns([58, 42], gap="medium")
+    with left:
+        curves(store, curve, setup)
+    with right:
+        newest(store, setup, active)
+    left, right = st.columns([58, 42], gap="medium")
+    with left:
+        neuron_map(store, setup)
+    with right:
+        yields(store, setup)
+
+
+def measurement(store: RunStore, progress: Progress, setup: Setup) -> None:
+    markup.stats(
+        markup.Stat(each.spelling, *summary.coverage_text(each.spelling, progress.coverage[each.spelling], setup.cells),
+                    each.summary())
+        for each in store.settings.tracked
+    )  # fmt: skip
+    left, right = st.columns([42, 58], gap="medium")
+    with left:
+        heading(f"Coverage of {summary.plural(setup.seeds, 'seed')}", criteria_help(store, setup))
+        chart(charts.coverage_bars(progress, setup), key=f"bars-{store.id}", alt="The seeds' coverage", toolbar=False)
+        st.caption(f"{setup.neurons:,} neurons, {store.settings.layers} layers.")
+    with right:
+        neuron_map(store, setup)
+
+
+def wrong_seeds(store: RunStore, setup: Setup) -> None:
+    panel = st.expander(summary.wrong_seeds_sentence(setup), key="wrong-seeds", on_change="rerun")
+    if panel.open:
+        with panel:
+            st.caption("The model gets these wrong unchanged, so they are never fuzzed and count towards nothing.")
+            markup.gallery((seed.image, f"{seed.label} → {seed.prediction}") for seed in store.wrong_seeds()[:120])
+
+
+def body(store: RunStore, drawn_as: State) -> None:
+    now = control.status(store)
+    if now.state != drawn_as:
+        st.rerun()  # the controls and the ticking belong to the whole page
+    setup, curve = store.setup(), store.curve(CURVE_POINTS)
+    with st.container():  # one slot however many notes there are, or the charts below would remount
+        status.sentence(store, now, curve[-1] if curve else Progress(), setup)
+    if setup is None or not curve:
+        return
+    if store.settings.budget.coverage_only:
+        measurement(store, curve[-1], setup)
+    else:
+        search(store, curve, setup, now.state.active)
+    if setup.wrong_seeds:
+        wrong_seeds(store, setup)
+
+
+header = st.container(horizontal=True, vertical_alignment="center")
+header.title("Live", width="content")
+store = runs.choose_run("Start a campaign, and its coverage curves and findings grow here.")
+with header:
+    badge = st.container()
+    runs.run_picker(store)
+    state = control.status(store).state
+    with badge:
+        status.badge(state)
+    status.controls(store, state)
+st.fragment(body, run_every=TICK_SECONDS if state.active else None)(store, state)
+with st.expander("This run's settings"):
+    if not store.settings.in_memory:
+        st.code(to_command(store.settings), "shell", wrap_lines=True)
+    st.download_button("Save as TOML", to_toml(store.settings), f"{store.id}.toml", on_click="ignore")
+inspector.show_if_asked(store)

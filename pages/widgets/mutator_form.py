@@ -1,0 +1,110 @@
+"""A row per mutator: its switch, its sliders, and what they do to real seeds."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import streamlit as st
+
+from fuzzlens.errors import FuzzLensError
+from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.constraints import ConstraintSettings
+from fuzzlens.settings.mutators import MutatorSettings
+from pages.widgets import markup
+from pages.widgets.fields import Fields
+from pages.widgets.frame import as_text
+
+if TYPE_CHECKING:
+    from fuzzlens.preview import Preview, Previewer
+
+_SHOWN = 7
+_KINDS = {"pixel": "blue", "geometric": "green", "gradient": "violet"}
+Sources = tuple[tuple[str | None, float], ...]
+
+
+def mutator_form(fields: Fields, base: CampaignSettings, values: Mapping[str, Any], *, visible: bool) -> list[Any]:
+    """The chosen mutators' tables. Previews need torch, so they wait until the form is `visible`."""
+    st.caption(
+        "Each input is an image with one of these applied. A parameter is one value, or is drawn for each image from "
+        "a range or a list. A chain of mutations takes at most one geometric step."
+    )
+    sources = _stamped(values)
+    with st.container():
+        previewing = visible and _can_preview(sources, values["constraint"])
+    given = {mutator.name: mutator for mutator in base.mutators}
+    chosen = {}
+    for name, member in MutatorSettings.members.items():
+        switch, sliders, strip = st.container(border=True).columns([24, 42, 34], gap="medium")
+        label = f"**{member.title}** :{_KINDS[member.kind]}-badge[{member.kind}]"
+        on = switch.toggle(label, name in given, **fields.kept(f"use.{name}"))
+        (switch if on else sliders).caption(member.summary())
+        if not on:
+            continue
+        with sliders.container(gap=None):
+            chosen[name] = fields.parameters(given.get(name) or member())
+        if previewing:
+            with strip:
+                _strip(sources, chosen[name], values["constraint"])
+    # The order of the mutators feeds the random draws, so a loaded file keeps its own.
+    return [chosen[name] for name in dict.fromkeys([*given, *chosen]) if name in chosen]
+
+
+def _stamped(values: Mapping[str, Any]) -> Sources:
+    """The model, weights and data, each with its file's time of change, so that an edit refreshes the previews."""
+
+    def changed(source: str | None) -> float:
+        try:
+            return Path(source.rpartition(":")[0] if ".py:" in source else source).stat().st_mtime if source else 0
+        except (OSError, ValueError):
+            return 0
+
+    return tuple((values.get(key), changed(values.get(key))) for key in ("model", "weights", "data"))
+
+
+def _can_preview(sources: Sources, constraint: Any) -> bool:
+    try:
+        ConstraintSettings.parse(constraint)
+        _previewer(sources)
+    except FuzzLensError as error:
+        st.warning(as_text(f"No previews. {error}"))
+        return False
+    return True
+
+
+@st.cache_resource(max_entries=2, show_spinner="Loading the model for the previews…")
+def _previewer(sources: Sources) -> "Previewer":
+    from fuzzlens.preview import Previewer
+
+    model, weights, data = (source for source, _ in sources)
+    return Previewer(model or "", weights, data or "")
+
+
+@st.cache_data(max_entries=64, show_spinner=False)
+def _preview(sources: Sources, mutator: str, constraint: str) -> "Preview":
+    return _previewer(sources).preview(MutatorSettings.parse(mutator), ConstraintSettings.parse(constraint))
+
+
+def _strip(sources: Sources, mutator: Any, constraint: Any) -> None:
+    try:
+        preview = _preview(sources, MutatorSettings.parse(mutator).spelling, ConstraintSettings.parse(constraint).spelling)
+    except FuzzLensError as error:
+        st.error(as_text(str(error)))
+        return
+    shown = range(min(_SHOWN, len(preview.before)))
+    rows = {
+        "before": [markup.image(preview.before[i], f"A seed of class {preview.labels[i]}") for i in shown],
+        "after": [markup.image(preview.after[i], f"The same seed after {mutator['name']}") for i in shown],
+        "read as": [_reading(preview, i) for i in shown],
+    }
+    gap = "<span></span>" * (_SHOWN - len(shown))
+    cells = "".join(f'<span class="fl-muted">{label}</span>{"".join(row)}{gap}' for label, row in rows.items())
+    st.html(f'<div class="fl-strip" data-mutator="{mutator["name"]}">{cells}</div>')
+    if (invalid := 1 - preview.valid.mean()) > 0.5:
+        st.warning(f"{invalid:.0%} of these would be invalid. Narrow the values, or loosen the constraint under Search.")
+
+
+def _reading(preview: "Preview", row: int) -> str:
+    if not preview.valid[row]:
+        return '<span class="fl-invalid">invalid</span>'
+    wrong = preview.predictions[row] != preview.labels[row]
+    return f'<span class="{"fl-wrong" if wrong else ""}">{preview.predictions[row]}{" ✗" if wrong else ""}</span>'

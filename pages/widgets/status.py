@@ -1,0 +1,93 @@
+"""A run's state, controls and headline numbers."""
+
+from collections.abc import Callable, Sequence
+
+import streamlit as st
+
+from fuzzlens.errors import FuzzLensError
+from fuzzlens.records import Progress, Setup, State
+from fuzzlens.runs import RunStore, control, summary
+from pages.widgets import markup, runs
+from pages.widgets.frame import as_text
+from pages.widgets.markup import Stat
+
+_BADGES = {
+    State.QUEUED: "gray",
+    State.RUNNING: "green",
+    State.PAUSED: "orange",
+    State.FINISHED: "blue",
+    State.STOPPED: "gray",
+    State.FAILED: "red",
+    State.INTERRUPTED: "orange",
+}
+
+
+def badge(state: State) -> None:
+    st.markdown(f":{_BADGES[state]}-badge[{state.title()}]", width="stretch")
+
+
+def controls(store: RunStore, state: State) -> None:
+    def button(label: str, icon: str, action: Callable[[RunStore], None], hint: str, primary: bool = False) -> None:
+        kind = "primary" if primary else "secondary"
+        st.button(label, icon=f":material/{icon}:", help=hint, type=kind, on_click=_try, args=(action, store))  # type: ignore[arg-type]
+
+    if state.active:
+        button("Pause", "pause", control.pause, "Resume carries on from exactly here.")
+    if state.resumable:
+        button("Resume", "play_arrow", control.resume_in_background, "Carry on from the last saved step.", primary=True)
+    if state.active or state.resumable:
+        button("Stop", "stop", control.stop, "End the run for good. What it found is kept.")
+
+
+def _try(action: Callable[[RunStore], None], store: RunStore) -> None:
+    """The run may have moved on since the button was drawn."""
+    try:
+        action(store)
+    except FuzzLensError as error:
+        st.session_state["refusal"] = str(error)
+
+
+def sentence(store: RunStore, status: control.Status, progress: Progress, setup: Setup | None) -> None:
+    """What the run is doing or how it ended, then anything that is holding it back."""
+    if refusal := st.session_state.pop("refusal", None):
+        st.toast(as_text(refusal))
+    if status.state.active and status.reason:
+        st.progress(status.share or 0.0, f"{status.reason}…")
+    elif status.state.active:
+        spent = summary.share_spent(store.settings, progress)
+        subject = f"{runs.short(store.settings.model)} with {store.settings.strategy.title}"
+        st.progress(float(spent), as_text(f"Fuzzing {subject}: {spent:.0%} of the budget spent."))
+    else:
+        show = {State.FAILED: st.error, State.FINISHED: st.success, State.INTERRUPTED: st.warning}
+        show.get(status.state, st.info)(as_text(summary.outcome_sentence(status, progress, setup)))
+    if notes := summary.advice(store, progress, setup) if setup else []:
+        st.warning("\n\n".join(map(as_text, notes)), icon=":material/lightbulb:")
+
+
+def strip(store: RunStore, curve: Sequence[Progress], setup: Setup) -> None:
+    now, guide = curve[-1], store.settings.guide.spelling
+    found = (
+        Stat(
+            "Confirmed findings", f"{now.confirmed:,}", f"of {now.findings:,}, from {now.failures:,} failures",
+            "A finding is a seed's first failure towards a wrong class. It is confirmed if the referee, "
+            "a second model, is sure that the image still shows its label.", lead=True,
+        )
+        if setup.referee
+        else Stat(
+            "Findings, unchecked", f"{now.findings:,}", f"from {now.failures:,} failures",
+            "With no referee, nothing checks that a failure still shows its label.", lead=True,
+        )
+    )  # fmt: skip
+    kind = "confirmed finding" if setup.referee else "finding"
+    invalid = f"{now.invalid / max(1, now.inputs):.0%} invalid, {now.passes:,} passes"
+    idle = f"{now.seconds - now.last_gain_seconds:,.1f} s ago"
+    markup.stats(
+        [
+            found,
+            Stat("Seeds broken", f"{now.seeds_broken:,}", f"of {setup.seeds:,} seeds", f"Seeds with a {kind}."),
+            Stat("Inputs", f"{now.inputs:,}", invalid, "Mutated images tried. Invalid ones broke the constraint."),
+            Stat("Recent speed", f"{summary.recent_speed(curve):,.0f}", "inputs a second", "Over the last 3 seconds."),
+            Stat("Last gain", idle, f"in {guide}", "Search time since the guiding criterion last rose."),
+            Stat("Device", setup.device.upper(), f"batches of {setup.batch_size:,}", "Where the model runs."),
+        ]
+    )
