@@ -13,7 +13,7 @@ def contact_sheet(images: Sequence[np.ndarray], captions: Sequence[str], columns
     side, gap, caption = images[0].shape[0] * zoom, 2 * zoom, 9 * zoom
     rows = -(-len(images) // columns)
     sheet = Image.new("RGB", (gap + columns * (side + gap), gap + rows * (side + caption + gap)), BACKGROUND)
-    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(7 * zoom)
+    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(6 * zoom)
     for place, (image, text) in enumerate(zip(images, captions, strict=True)):
         x, y = gap + place % columns * (side + gap), gap + place // columns * (side + caption + gap)
         sheet.paste(Image.fromarray(image[..., 0]).resize((side, side), Image.Resampling.NEAREST), (x, y))

@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -125,11 +126,11 @@ def _accuracy(network: nn.Module, images: Tensor, labels: Tensor) -> float:
 def train(name: str, recipe: Recipe, checkpoint: Path) -> nn.Module:
     torch.manual_seed(0)
     (images, labels), test = _split("train"), _split("test")
-    network = recipe.build().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = recipe.build().to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02)
     steps = math.ceil(len(images) / BATCH)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, recipe.rate, total_steps=recipe.epochs * steps)
-    parts = (network, optimiser, schedule)
+    parts: tuple[Any, ...] = (network, optimiser, schedule)
     if checkpoint.exists():
         for part, state in zip(parts, torch.load(checkpoint, weights_only=True), strict=True):
             part.load_state_dict(state)

@@ -1,5 +1,7 @@
 """Campaign: what shall I test, and how?"""
 
+from typing import Literal
+
 import streamlit as st
 
 from fuzzlens.errors import FuzzLensError
@@ -17,6 +19,11 @@ def fill_form(settings: CampaignSettings, origin: str) -> None:
     st.session_state.update(base=settings, generation=generation, notice=f"The form below now holds {origin}.")
 
 
+def unnamed(preset: files.Preset) -> CampaignSettings:
+    """An edited preset should not run under the name of the original."""
+    return preset.settings.model_copy(update={"name": ""})
+
+
 def load_upload() -> None:
     st.session_state.pop("upload-error", None)
     if upload := st.session_state["upload"]:
@@ -29,13 +36,13 @@ def load_upload() -> None:
 def preset_card(preset: files.Preset, recommended: bool) -> None:
     settings = preset.settings
     st.html(markup.image(preset.picture.read_bytes(), f"Results of {settings.name}"))
-    st.markdown(f"**{settings.name}**{' :primary-badge[Start here]' if recommended else ''}")
+    st.markdown(f"**{settings.name}**{' :violet-badge[Start here]' if recommended else ''}")
     st.caption(preset.description)
     with st.container(horizontal=True):
-        kind = "primary" if recommended else "secondary"
+        kind: Literal["primary", "secondary"] = "primary" if recommended else "secondary"
         if st.button("Start", key=f"start-{preset.name}", icon=":material/play_arrow:", type=kind, width="stretch"):
             runs.start(settings)
-        st.button("Customise", key=f"edit-{preset.name}", on_click=fill_form, args=(settings, settings.name))
+        st.button("Customise", key=f"edit-{preset.name}", on_click=fill_form, args=(unnamed(preset), settings.name))
 
 
 def start_checked(settings: CampaignSettings) -> None:
@@ -90,7 +97,9 @@ def actions(values: Values) -> None:
 
 
 st.title("See where an image classifier breaks")
-st.markdown("FuzzLens changes images slightly until the model misreads them, then checks that each still shows its label.")
+st.markdown(
+    "FuzzLens changes images slightly until the model misreads them, then checks that each still shows its label."
+)
 presets = files.presets()
 for place, (column, preset) in enumerate(zip(st.columns(len(presets)), presets, strict=True)):
     with column.container(border=True, key=f"preset-{preset.name}", gap="xsmall", height="stretch"):
@@ -100,6 +109,6 @@ if notice := st.session_state.pop("notice", None):
     st.toast(as_text(notice), icon=":material/edit:")
 bar = st.container()
 fields = Fields(f"form{st.session_state.get('generation', 0)}")
-values = campaign_form(fields, st.session_state.get("base") or presets[0].settings)
+values = campaign_form(fields, st.session_state.get("base") or unnamed(presets[0]))
 with bar:
     actions(values)

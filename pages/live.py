@@ -40,7 +40,9 @@ def curves(store: RunStore, curve: Sequence[Progress], setup: Setup) -> None:
 def newest(store: RunStore, setup: Setup, active: bool) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         heading("Newest findings", "Images that the model gets wrong, made from seeds that it gets right.")
-        st.page_link(frame.page("gallery"), label="See all", icon=":material/grid_view:", query_params={"run": store.id})
+        st.page_link(
+            frame.page("gallery"), label="See all", icon=":material/grid_view:", query_params={"run": store.id}
+        )
     findings = list(store.findings.select(Selection(order="newest"), limit=NEWEST))
     inspector.open_finding(finding_grid(findings, key=f"newest-{store.id}", tile=76, arriving=active))
     if not findings:
@@ -55,7 +57,9 @@ def neuron_map(store: RunStore, setup: Setup) -> None:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         heading("Neuron map", "Each square is a neuron. The stronger its colour, the more of it is covered.")
-        spelling = st.selectbox("Criterion", setup.cells, key=f"map-{store.id}", label_visibility="collapsed", width=190)
+        spelling = st.selectbox(
+            "Criterion", setup.cells, key=f"map-{store.id}", label_visibility="collapsed", width=190
+        )
     shares = store.state("coverage")[f"coverage/{spelling}/by_neuron"]
     figure = charts.neuron_map(spelling, shares, setup)
     chart(figure, key=f"neurons-{store.id}", alt=f"Coverage of each neuron under {spelling}", toolbar=False)
@@ -132,6 +136,8 @@ def body(store: RunStore, drawn_as: State) -> None:
     with st.container():  # one slot however many notes there are, or the charts below would remount
         status.sentence(store, now, curve[-1] if curve else Progress(), setup)
     if setup is None or not curve:
+        if now.state.active:  # an empty chart also loads plotly.js while the worker loads the model
+            chart(charts.placeholder("The curves and findings will appear here."), key="waiting", alt="", toolbar=False)
         return
     if store.settings.budget.coverage_only:
         measurement(store, curve[-1], setup)

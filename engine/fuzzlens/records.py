@@ -9,6 +9,7 @@ import numpy as np
 Arrays: TypeAlias = dict[str, np.ndarray]
 Verdict: TypeAlias = Literal["confirmed", "doubtful", "unchecked"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+MUTATOR_TOTALS = ("inputs", "passes", "invalid", "gains", "failures")
 
 
 class State(StrEnum):

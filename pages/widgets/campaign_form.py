@@ -38,7 +38,9 @@ def campaign_form(fields: Fields, base: CampaignSettings) -> Values:
     return values
 
 
-def _source(fields: Fields, base: CampaignSettings, field: str, label: str, known: Mapping[str, str], example: str) -> str:
+def _source(
+    fields: Fields, base: CampaignSettings, field: str, label: str, known: Mapping[str, str], example: str
+) -> str:
     """One of the `known` names, or a path that the user types."""
     value, options = getattr(base, field) or "", {**known, _OWN: _OWN}
     place = list(options).index(value if value in known else _OWN)
@@ -102,7 +104,9 @@ def _criteria(fields: Fields, base: CampaignSettings) -> Values:
     top, grid, chosen = st.container(horizontal=True), st.grid(3, border=True), {}
     for row, criterion in enumerate(rows):
         with grid.container(gap="xsmall"):
-            on = st.checkbox(f"**{criterion.title}** `{criterion.name}`", row < len(base.tracked), **fields.kept(f"use{row}"))
+            on = st.checkbox(
+                f"**{criterion.title}** `{criterion.name}`", row < len(base.tracked), **fields.kept(f"use{row}")
+            )
             st.caption(criterion.summary())
             if on:
                 with st.container(horizontal=True):

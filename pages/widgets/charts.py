@@ -36,6 +36,20 @@ def _axis(**rest: Any) -> dict[str, Any]:
     return {"gridcolor": _GRID, "zeroline": False, "automargin": True, **rest}
 
 
+def placeholder(text: str) -> Figure:
+    note = {
+        "text": text,
+        "xref": "paper",
+        "yref": "paper",
+        "x": 0.5,
+        "y": 0.5,
+        "showarrow": False,
+        "font": {"size": 17},
+    }
+    blank = _axis(showticklabels=False, fixedrange=True)
+    return {"data": [], "layout": _layout(380, "waiting", annotations=[note], xaxis=blank, yaxis=blank)}
+
+
 def coverage_curves(curve: Sequence[Progress], setup: Setup, against: str) -> Figure:
     """A line per criterion, over a dotted one at the seeds' own coverage. Counts get the right-hand axis."""
     x = [getattr(point, against) for point in curve]
@@ -60,7 +74,7 @@ def coverage_curves(curve: Sequence[Progress], setup: Setup, against: str) -> Fi
         350,
         against,
         xaxis=_axis(title={"text": against, "standoff": 4}, rangemode="nonnegative"),
-        yaxis=_axis(tickformat=".0%", range=[0, 1.02]),
+        yaxis=_axis(tickformat=".0%", ticksuffix=" ", range=[-0.01, 1.02]),
         legend={"tracegroupgap": 5, "x": 1.02, "y": 1},
     )
     if any(spelling not in setup.cells for spelling in curve[0].coverage):
@@ -118,14 +132,23 @@ def _map_traces(cells: list[tuple[int, int, float, str, bool]], rows: int, hue: 
         z[y][x], labels[y][x] = round(share, 3), text
     squares = {
         "type": "heatmap",
-        **{"z": z, "zmin": 0, "zmax": 1, "xgap": 2, "ygap": 3},
-        **{"text": labels, "hoverinfo": "text", "hoverongaps": False},
+        "z": z,
+        "zmin": 0,
+        "zmax": 1,
+        "xgap": 2,
+        "ygap": 3,
+        "text": labels,
+        "hoverinfo": "text",
+        "hoverongaps": False,
         "colorscale": [[0, "rgba(128,136,160,0.16)"], [1, hue]],
         "colorbar": {"thickness": 8, "outlinewidth": 0, "tickformat": ".0%", "tickvals": [0, 0.5, 1]},
     }
     dead = [cell for cell in cells if cell[4]]
     crosses = {
-        **{"x": [cell[0] for cell in dead], "y": [cell[1] for cell in dead], "mode": "markers", "hoverinfo": "skip"},
+        "x": [cell[0] for cell in dead],
+        "y": [cell[1] for cell in dead],
+        "mode": "markers",
+        "hoverinfo": "skip",
         "marker": {"symbol": "x-thin", "size": 7, "line": {"width": 1.5, "color": _PALETTE[-1]}},
     }
     return [squares, crosses]

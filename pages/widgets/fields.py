@@ -64,6 +64,7 @@ class Fields:
 
     def _drawn(self, field: str, value: Drawn, bounds: Draw, hint: str) -> Any:
         widget, switch = st.columns([7, 3], vertical_alignment="center")
+        widget = widget.container(gap=None)
         mode = switch.selectbox(
             f"How {field} is drawn",
             _MODES,
@@ -78,7 +79,7 @@ class Fields:
         kind = int if bounds.whole else float
         low, high = bounds.slider or (bounds.low, bounds.high)
         step = 1 if bounds.whole or high - low > 20 else 0.01 if high - low > 0.45 else 0.005
-        start = tuple(map(kind, ends)) if mode == "range" else kind(ends[1])
+        start: Any = tuple(map(kind, ends)) if mode == "range" else kind(ends[1])
         limits = kind(min(low, ends[0])), kind(max(high, ends[1]))
         chosen = widget.slider(field, *limits, start, kind(step), "%g", help=hint, **key)
         picked = [end if end in ends else round(end, 6) for end in (chosen if mode == "range" else [chosen])]

@@ -55,12 +55,11 @@ def _inspect(store: RunStore, finding: Finding) -> None:
     markup.figures(_pictures(store, finding))
     chain, facts = st.columns([1, 1], gap="large")
     with chain:
-        st.subheader("Chain of mutations")
         rows = [
             (f"{step}. {link.mutator}", ", ".join(f"{name} {value:g}" for name, value in link.parameters.items()))
             for step, link in enumerate(finding.lineage, start=1)
         ]
-        markup.table(("Step", "Parameters"), rows, prose=True)
+        markup.table(("Chain of mutations", "Parameters"), rows, prose=True)
         st.download_button(
             "Download PNG", to_png(finding.image), png_name(finding), "image/png", on_click="ignore",
             icon=":material/download:",

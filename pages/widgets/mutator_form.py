@@ -40,7 +40,7 @@ def mutator_form(fields: Fields, base: CampaignSettings, values: Mapping[str, An
         (switch if on else sliders).caption(member.summary())
         if not on:
             continue
-        with sliders.container(gap=None):
+        with sliders.container(gap="xsmall"):
             chosen[name] = fields.parameters(given.get(name) or member())
         if previewing:
             with strip:
@@ -86,7 +86,9 @@ def _preview(sources: Sources, mutator: str, constraint: str) -> "Preview":
 
 def _strip(sources: Sources, mutator: Any, constraint: Any) -> None:
     try:
-        preview = _preview(sources, MutatorSettings.parse(mutator).spelling, ConstraintSettings.parse(constraint).spelling)
+        preview = _preview(
+            sources, MutatorSettings.parse(mutator).spelling, ConstraintSettings.parse(constraint).spelling
+        )
     except FuzzLensError as error:
         st.error(as_text(str(error)))
         return
@@ -100,7 +102,9 @@ def _strip(sources: Sources, mutator: Any, constraint: Any) -> None:
     cells = "".join(f'<span class="fl-muted">{label}</span>{"".join(row)}{gap}' for label, row in rows.items())
     st.html(f'<div class="fl-strip" data-mutator="{mutator["name"]}">{cells}</div>')
     if (invalid := 1 - preview.valid.mean()) > 0.5:
-        st.warning(f"{invalid:.0%} of these would be invalid. Narrow the values, or loosen the constraint under Search.")
+        st.warning(
+            f"{invalid:.0%} of these would be invalid. Narrow the values, or loosen the constraint under Search."
+        )
 
 
 def _reading(preview: "Preview", row: int) -> str:

@@ -1,6 +1,7 @@
 """Turning failures into findings: one per (seed, wrong class), the best so far."""
 
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -36,7 +37,7 @@ class Ledger:
     it is clearly closer to the seed. The referee sees only the failures that could do either.
     """
 
-    _BLANK = {  # noqa: RUF012
+    _BLANK: ClassVar[dict[str, np.generic]] = {
         "key": np.int64(0),
         "finding": np.int64(0),
         "failures": np.int64(0),
@@ -83,7 +84,7 @@ class Ledger:
         places = np.searchsorted(self.pairs["key"], unique)
         new = places == np.searchsorted(self.pairs["key"], unique, side="right")
         if new.any():
-            values = {**self._BLANK, "key": unique[new]}
+            values: dict[str, Any] = {**self._BLANK, "key": unique[new]}
             self.pairs = {name: np.insert(column, places[new], values[name]) for name, column in self.pairs.items()}
         pairs = np.searchsorted(self.pairs["key"], keys)
         np.add.at(self.pairs["failures"], pairs, 1)

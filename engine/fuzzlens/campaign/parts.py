@@ -93,8 +93,8 @@ class Parts:
         return warnings
 
     def _share_of_seeds_confirmed(self, referee: Referee) -> float:
-        images, labels = (part[: min(64, self.subject.batch_size)] for part in self.stacked_seeds())
-        _, confidence = referee.opinion(images, torch.from_numpy(labels).to(images.device))
+        (images, labels), few = self.stacked_seeds(), slice(min(64, self.subject.batch_size))
+        _, confidence = referee.opinion(images[few], torch.from_numpy(labels[few]).to(images.device))
         return (confidence >= referee.confidence).float().mean().item()
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fuzzlens.records import Arrays
+from fuzzlens.records import MUTATOR_TOTALS, Arrays
 from fuzzlens.strategies import Outcome, Proposal
 
 
@@ -10,8 +10,7 @@ class Tally:
     """An input is credited to the last mutator of its lineage."""
 
     def __init__(self, mutators: int, seeds: int) -> None:
-        names = ("inputs", "passes", "invalid", "gains", "failures")
-        self.arrays: Arrays = {f"mutators/{name}": np.zeros(mutators, np.int64) for name in names}
+        self.arrays: Arrays = {f"mutators/{name}": np.zeros(mutators, np.int64) for name in MUTATOR_TOTALS}
         self.arrays |= {"seeds/tries": np.zeros(seeds, np.int64), "seeds/margin": np.full(seeds, np.inf, np.float32)}
 
     def add(self, proposal: Proposal, outcome: Outcome) -> None:

@@ -55,7 +55,7 @@ def progress_bar() -> Iterator[Bar]:
 def _print_coverage(coverage: Mapping[str, float], cells: Mapping[str, int], neurons: int, layers: str) -> None:
     table = Table.grid(padding=(0, 2), pad_edge=True)
     for justify in ("left", "right", "left"):
-        table.add_column(justify=justify)  # type: ignore[arg-type]
+        table.add_column(justify=justify)
     for spelling, value in coverage.items():
         table.add_row(spelling, *summary.coverage_text(spelling, value, cells))
     print(f"Coverage of {neurons:,} neurons ({layers} layers):")

@@ -17,10 +17,10 @@ from fuzzlens.errors import ModelError
 from fuzzlens.models import Classifier
 from fuzzlens.models.neurons import spans
 from fuzzlens.models.pixels import to_device
-from fuzzlens.paths import home
+from fuzzlens.paths import ASSETS, home
 from fuzzlens.records import Layer
 
-_FLOAT_NOISE = 1e-5
+_FLOAT_NOISE = 4e-6  # over ten times the most that the batch size moves a LeNet's neuron
 _WITNESSES = 8
 
 
@@ -77,15 +77,21 @@ def compute_profile(model: Classifier, data: ImageSet, batch_size: int, report: 
 
 
 def load_profile(model: Classifier, data: ImageSet, batch_size: int, report: Callable[[float], None]) -> Profile:
-    """The cached profile, computed first if it is missing or damaged."""
+    """The shipped or cached profile, computed first if it is missing or damaged."""
     path = home() / "profiles" / f"{_key(model, data, batch_size)}.safetensors"
-    try:
-        return Profile(**load(path.read_bytes()))
-    except (OSError, SafetensorError, TypeError):
-        profile = compute_profile(model, data, batch_size, report)
+    for candidate in (shipped_path(model, data), path):
+        with contextlib.suppress(OSError, SafetensorError, TypeError):
+            return Profile(**load(candidate.read_bytes()))
+    profile = compute_profile(model, data, batch_size, report)
     with contextlib.suppress(OSError):  # a read-only home only costs time
-        _write_whole(path, save(vars(profile)))
+        save_profile(profile, path)
     return profile
+
+
+def shipped_path(model: Classifier, data: ImageSet) -> Path:
+    """Where a bundled model's profile would be. Shipping it spares the first campaign a pass over 60,000 images."""
+    identity = f"{model.network.name} {model.network.digest} {data.digest} {model.layers}"
+    return ASSETS / "profiles" / f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}.safetensors"
 
 
 def _key(model: Classifier, data: ImageSet, batch_size: int) -> str:
@@ -96,8 +102,8 @@ def _key(model: Classifier, data: ImageSet, batch_size: int) -> str:
     return hashlib.sha256(parts + witness.tobytes()).hexdigest()[:32]
 
 
-def _write_whole(path: Path, content: bytes) -> None:
+def save_profile(profile: Profile, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(f".{os.getpid()}.partial")
-    partial.write_bytes(content)
+    partial.write_bytes(save(vars(profile)))
     partial.replace(path)

@@ -33,7 +33,7 @@ class ImageSet:
     @property
     def shape(self) -> tuple[int, int, int]:
         """Height, width and channels of one image."""
-        return self.images.shape[1:]  # type: ignore[return-value]
+        return self.images.shape[1:]
 
     @cached_property
     def digest(self) -> str:

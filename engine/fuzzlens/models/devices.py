@@ -9,12 +9,15 @@ from fuzzlens.errors import SettingsError
 
 
 def pick_device(name: str) -> torch.device:
-    available = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available, "cpu": lambda: True}
     if name == "auto":
-        name = next(candidate for candidate, check in available.items() if check())
-    if not available[name]():
+        name = next(filter(_is_available, ("cuda", "mps", "cpu")))
+    if not _is_available(name):
         raise SettingsError(f"The device {name!r} is not available to PyTorch on this machine. Use 'cpu' or 'auto'.")
     return torch.device(name)
+
+
+def _is_available(name: str) -> bool:
+    return name == "cpu" or (torch.cuda.is_available() if name == "cuda" else torch.backends.mps.is_available())
 
 
 def default_batch_size(shape: tuple[int, ...], device: torch.device) -> int:

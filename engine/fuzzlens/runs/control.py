@@ -138,6 +138,8 @@ def launch(store: RunStore) -> None:
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
+            # Threads that spin while they wait would fight the dashboard and the browser for the same cores.
+            env={"OMP_WAIT_POLICY": "PASSIVE", **os.environ},
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),  # on Windows, away from the console's Ctrl-C
         )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzlens.records import Finding, Mutation, Progress, Setup, State, unnest
+from fuzzlens.records import MUTATOR_TOTALS, Finding, Mutation, Progress, Setup, State
 from fuzzlens.runs import control
 from fuzzlens.runs.store import RunStore
 from fuzzlens.settings import CampaignSettings
@@ -78,7 +78,7 @@ def mutator_yields(store: RunStore) -> list[dict[str, Any]]:
     state, mutators = store.state("tally", "pairs"), store.settings.mutators
     if not state:
         return []
-    columns = unnest("tally/mutators", state)
+    columns = {name: state[f"tally/mutators/{name}"] for name in MUTATOR_TOTALS}
     columns["findings"] = np.bincount(state["pairs/mutator"], minlength=len(mutators))
     columns["confirmed"] = np.bincount(state["pairs/mutator"][state["pairs/confirmed"]], minlength=len(mutators))
     return [

@@ -48,6 +48,12 @@ class Budget(Settings):
         return 0 in (self.inputs, self.passes, self.seconds)
 
     @classmethod
+    def parse(cls, value: Any) -> "Budget":
+        if not isinstance(value, Budget | Mapping):
+            raise SettingsError(f"Cannot use budget = {value!r}. Write a [budget] table, such as inputs = 30000.")
+        return value if isinstance(value, Budget) else cls.build(value)
+
+    @classmethod
     def _prefix(cls) -> str:
         return "budget "
 
@@ -85,9 +91,7 @@ class CampaignSettings(Settings):
     counted: Literal["passing", "valid", "failures"] = "passing"
     """Which mutants count towards coverage: those the model gets right (as in DeepHunter), all valid ones, or
     only failures. The seeds always count."""
-    budget: Annotated[Budget, BeforeValidator(lambda v: Budget.build(v) if isinstance(v, Mapping) else v)] = Budget(
-        inputs=30_000
-    )
+    budget: Annotated[Budget, BeforeValidator(Budget.parse)] = Budget(inputs=30_000)
     """When to stop."""
     random_seed: Annotated[int, Number(0, 2**32 - 1, whole=True)] = 0
     """The same settings and random seed give the same findings."""

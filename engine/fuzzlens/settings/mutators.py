@@ -33,9 +33,9 @@ class BrightnessSettings(MutatorSettings):
     """Makes the whole image lighter or darker."""
 
     name, title, kind = "brightness", "Brightness", "pixel"
-    factor: Annotated[Drawn, Draw(0, 10, slider=(0, 3))] = Range(0.82, 1.2)
+    factor: Annotated[Drawn, Draw(0, 10, slider=(0, 3))] = Range(0.85, 1.15)
     """Multiplies every pixel. 1 changes nothing; 0 gives black."""
-    offset: Annotated[Drawn, Draw(-1, 1)] = Range(-0.04, 0.04)
+    offset: Annotated[Drawn, Draw(-1, 1, slider=(-0.5, 0.5))] = Range(-0.04, 0.04)
     """Added afterwards, as a share of the pixel range."""
 
 
@@ -71,9 +71,9 @@ class ScaleSettings(MutatorSettings):
     """Stretches or shrinks the image about its centre."""
 
     name, title, kind = "scale", "Scale", "geometric"
-    x: _Zoom = Range(0.75, 1.2)
+    x: _Zoom = Range(0.7, 1.25)
     """Factor on the width. Above 1 enlarges."""
-    y: _Zoom = Range(0.75, 1.2)
+    y: _Zoom = Range(0.7, 1.25)
     """Factor on the height. Above 1 enlarges."""
 
 
@@ -81,7 +81,7 @@ class ShearSettings(MutatorSettings):
     """Slants the image, like italics."""
 
     name, title, kind = "shear", "Shear", "geometric"
-    x: _Slant = Range(-0.3, 0.3)
+    x: _Slant = Range(-0.35, 0.35)
     """Pixels moved left for each pixel below the centre."""
     y: _Slant = Range(-0.2, 0.2)
     """Pixels moved up for each pixel right of the centre."""
@@ -92,7 +92,7 @@ class RotateSettings(MutatorSettings):
 
     name, title, kind = "rotate", "Rotate", "geometric"
     angle: Annotated[Drawn, Draw(-360, 360, slider=(-180, 180))] = Range(-25, 25)
-    """Degrees anticlockwise. Far past 30, a 6 starts to become a 9."""
+    """Degrees anticlockwise. A half turn makes a 6 a 9."""
 
 
 class FgsmSettings(MutatorSettings):

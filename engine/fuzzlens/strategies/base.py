@@ -90,7 +90,7 @@ class Strategy(ABC):
 
     def __init_subclass__(cls, settings: type[StrategySettings] | None = None) -> None:
         if settings:
-            cls.registry[settings] = cls  # type: ignore[assignment]
+            cls.registry[settings] = cls
 
     @abstractmethod
     def propose(self, rng: np.random.Generator, allowance: Allowance) -> Proposal | None:

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint bench browser
+
+run: .venv/.installed
+	$(BIN)/fuzzlens $(ARGS)
+
+test: browser
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+bench: browser
+	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.findings
+	$(BIN)/python -m benchmarks.dashboard
+
+browser: .venv/.installed-dev
+	@command -v chromium || command -v chromium-browser || $(BIN)/playwright install chromium \
+		|| echo "No Chromium on PATH, and Playwright could not download one. Install Chromium to run the browser tests."
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -r requirements.txt
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -e '.[dev]'
+	@touch .venv/.installed $@

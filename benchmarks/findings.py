@@ -1,0 +1,69 @@
+"""Are the findings real, and does guidance help? `python -m benchmarks.findings`."""
+
+import numpy as np
+import torch
+
+import fuzzlens
+from benchmarks import ROOT, scratch_home
+from benchmarks.auditor import audit
+from benchmarks.sheets import contact_sheet
+from fuzzlens.data import load_data
+from fuzzlens.models import Classifier, load_network
+from fuzzlens.models.pixels import to_device
+from fuzzlens.oracle import Referee
+from fuzzlens.settings import bundled
+
+INPUTS = 30_000
+REPEATS = 5
+CPU = torch.device("cpu")
+
+
+def accuracies() -> None:
+    test = load_data("mnist:test")
+    assert test.labels is not None
+    for name in bundled.MODELS:
+        print(f"{name}: {fuzzlens.measure(name, 'mnist:test', criteria='nc').accuracy:.2%} of the test images")
+    print(f"auditor: {(audit(test.images) == test.labels).mean():.2%}")
+    referee = Referee(Classifier(load_network("mnist-referee"), test.images, CPU, None), 0.9)
+    images, labels = to_device(test.images[:2000], CPU), torch.from_numpy(test.labels[:2000])
+    right = (referee.opinion(images, labels)[1] >= 0.9).float().mean()
+    wrong = sum((referee.opinion(images, (labels + shift) % 10)[1] >= 0.9).sum() for shift in range(1, 10)) / 2000
+    print(f"On 2,000 test images the referee is sure of the true label for {right:.1%}, of a wrong one for {wrong:.2%}")
+
+
+def row(model: str, preset: str, **changes: str) -> None:
+    runs = [
+        fuzzlens.fuzz(model, "mnist:test", preset=preset, inputs=INPUTS, random_seed=seed, **changes)
+        for seed in range(REPEATS)
+    ]
+    kmnc = [100 * run.coverage["kmnc:1000"] for run in runs]
+    confirmed = [run.summary["confirmed"] for run in runs]
+    kept = np.concatenate([audit(run.images) == run.findings.label.to_numpy() for run in runs])
+    sure = np.concatenate([run.findings.verdict == "confirmed" for run in runs])
+    print(
+        f"| {model} | {' '.join([preset, *changes.values()])} | {np.mean(kmnc):.1f}% ({min(kmnc):.1f}–{max(kmnc):.1f}) "
+        f"| {np.mean(confirmed):.0f} ({min(confirmed)}–{max(confirmed)}) | {kept[sure].mean():.1%} "
+        f"| {kept[~sure].mean():.0%} |",
+        flush=True,
+    )
+
+
+def sheet() -> None:
+    """The first 120 confirmed findings, with none picked or left out."""
+    run = fuzzlens.fuzz("lenet5", "mnist:test", preset="mnist-deephunter", inputs=INPUTS)
+    first = run.findings.query("verdict == 'confirmed'")[:120]
+    captions = [f"{label} as {prediction}" for label, prediction in zip(first.label, first.prediction, strict=True)]
+    contact_sheet(list(run.images[first.index]), captions, 20, 2).save(ROOT / "docs/images/findings.png", optimize=True)
+
+
+if __name__ == "__main__":
+    with scratch_home():
+        accuracies()
+        print("| Model | Campaign | KMNC-1000 | Confirmed | Label kept, confirmed | Label kept, doubtful |")
+        for name in ("lenet5", "lenet4", "lenet1"):
+            row(name, "mnist-deephunter")
+            row(name, "mnist-random")
+        row("lenet5", "mnist-deephunter", strategy="deephunter:keep=1")
+        row("lenet5", "mnist-random", strategy="random:keep=0.03")
+        row("lenet5", "mnist-deephunter-attacks")
+        sheet()

@@ -1,0 +1,77 @@
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import fuzzlens
+from fuzzlens.campaign.loop import Campaign
+from fuzzlens.campaign.parts import Parts
+from fuzzlens.models import Classifier, Network, load_network
+from fuzzlens.models.pixels import to_device, to_unit
+from fuzzlens.mutators import Target, build_mutator
+from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.mutators import MutatorSettings
+
+CPU = torch.device("cpu")
+FIXTURES = Path(__file__).parent / "fixtures"
+REFERENCE = f"{FIXTURES / 'reference_lenet.py'}:trained"
+COMMAND = [sys.executable, "-m", "fuzzlens"]
+
+
+def classifier(model, images, layers="weighted"):
+    network = load_network(model) if isinstance(model, str) else Network.copy_of("toy", model)
+    return Classifier(network, images, CPU, layers)
+
+
+def pixels(images):
+    return to_unit(to_device(images, CPU))
+
+
+def noise_images(count=8, shape=(8, 8, 1), seed=0):
+    return np.random.default_rng(seed).integers(0, 256, (count, *shape), dtype=np.uint8)
+
+
+def mutate(spelling, x, model=None, labels=None, seed=0):
+    mutator = build_mutator(MutatorSettings.parse(spelling))
+    rows = mutator.draw(len(x), np.random.default_rng(seed))
+    return mutator(x, rows, Target(labels, model.loss_gradient if model else None))
+
+
+def campaign(**values):
+    return Campaign(Parts.build(CampaignSettings.build({"device": "cpu", "seeds": 100, "referee": "none", **values})))
+
+
+def fuzz(model="lenet5", images="mnist:test", labels=None, **values):
+    return fuzzlens.fuzz(model, images, labels, **{"device": "cpu", "seeds": 200, **values})
+
+
+def cli(*arguments, **options):
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=200, **options)
+
+
+def cli_json(*arguments, **options):
+    result = cli(*arguments, "--json", **options)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return value
+
+
+def assert_same_results(one, other):
+    assert len(one.findings) > 0
+    assert one.findings.equals(other.findings)
+    assert np.array_equal(one.images, other.images)
+    clocks = ["seconds", "last_gain_seconds"]
+    assert one.curves.drop(columns=clocks).equals(other.curves.drop(columns=clocks))
+    assert one.mutators.equals(other.mutators)
+    assert one.seeds.equals(other.seeds)

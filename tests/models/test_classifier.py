@@ -1,0 +1,118 @@
+import copy
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+import fuzzlens
+from fuzzlens.errors import ModelError
+from fuzzlens.models import load_network, load_weights
+from tests.helpers import FIXTURES, classifier, noise_images, pixels
+
+IMAGES = noise_images()
+
+
+class Wrapped(nn.Module):
+    def __init__(self, finish, outputs=3):
+        super().__init__()
+        self.linear, self.finish = nn.Linear(64, outputs), finish
+
+    def forward(self, x):
+        return self.finish(self.linear(x.flatten(1)))
+
+
+@pytest.mark.parametrize(
+    ("name", "least"), [("lenet1", 0.983), ("lenet4", 0.987), ("lenet5", 0.989), ("mnist-referee", 0.993)]
+)
+def test_the_bundled_models_are_accurate(name, least):
+    assert fuzzlens.measure(name, "mnist:test", criteria="nc").accuracy >= least
+
+
+@pytest.mark.parametrize(
+    "finish",
+    [
+        lambda z: z.softmax(1),
+        lambda z: z.log_softmax(1),
+        lambda z: (z, None),
+        lambda z: {"features": z * 0, "logits": z},
+        lambda z: SimpleNamespace(logits=z),
+        lambda z: z[..., None, None],
+        lambda z: z.squeeze(),
+    ],
+)
+def test_every_form_of_output_gives_the_same_confidences(finish):
+    net = Wrapped(finish)
+    expected = net.linear(pixels(IMAGES).flatten(1)).softmax(1)
+    torch.testing.assert_close(classifier(net, IMAGES).logits(pixels(IMAGES)).softmax(1), expected)
+
+
+def test_one_sigmoid_is_two_classes():
+    net = Wrapped(torch.sigmoid, outputs=1)
+    torch.testing.assert_close(classifier(net, IMAGES).logits(pixels(IMAGES)).softmax(1)[:, 1:], net(pixels(IMAGES)))
+
+
+def test_the_callers_model_is_left_as_it_was():
+    net = nn.Sequential(nn.Conv2d(1, 2, 3), nn.BatchNorm2d(2), nn.Dropout(), nn.Flatten(), nn.Linear(72, 3))
+    before = copy.deepcopy(net.state_dict())
+    assert fuzzlens.fuzz(net, IMAGES, inputs=50, mutators=["noise", "fgsm"]).state == "finished"
+    assert net.training
+    assert all(weight.requires_grad and weight.grad is None for weight in net.parameters())
+    torch.testing.assert_close(net.state_dict(), before)
+
+
+@pytest.mark.parametrize(
+    ("net", "words"),
+    [
+        (Wrapped(lambda z: F.dropout(z * 9, training=True)), "answers differently"),
+        (Wrapped(lambda z: z * torch.nan), "NaN"),
+        (Wrapped(lambda z: "cat"), "returns a str"),
+        (nn.Sequential(nn.Flatten(), nn.Linear(99, 3)), "cannot read 1×8×8 images"),
+        (len, "must give a torch.nn.Module"),
+    ],
+)
+def test_an_untestable_model_is_refused(net, words):
+    with pytest.raises(ModelError, match=words):
+        classifier(net, IMAGES)
+
+
+def test_attacks_on_a_model_without_gradients_are_refused():
+    with pytest.raises(ModelError, match="pgd needs gradients"):
+        fuzzlens.fuzz(Wrapped(torch.Tensor.detach), IMAGES, mutators=["pgd"])
+
+
+def test_bundled_models_convert_size_and_colour(mnist, lenet5):
+    large = np.repeat(mnist.images[:50].repeat(2, 1).repeat(2, 2), 3, 3)
+    assert (lenet5.logits(pixels(large)).argmax(1).numpy() == mnist.labels[:50]).mean() > 0.95
+
+
+@pytest.mark.parametrize(
+    ("code", "name", "words"),
+    [
+        ("def make(): pass", "build", "defines no 'build'.*make"),
+        ("def build(): return 3", "build", "gave a int"),
+        ("def build(size): pass", "build", "no arguments"),
+        ("import missing_package", "build", "missing_package"),
+        ("raise SystemExit(3)", "build", "SystemExit"),
+        ("def (", "build", "SyntaxError"),
+    ],
+)
+def test_a_bad_model_file_is_explained(tmp_path, code, name, words):
+    (tmp_path / "net.py").write_text(code)
+    with pytest.raises(ModelError, match=words):
+        load_network(f"{tmp_path / 'net.py'}:{name}")
+
+
+def test_weights_load_when_wrapped_and_never_unpickle(tmp_path):
+    source, path = FIXTURES / "reference_lenet.py", str(tmp_path / "weights.pt")
+    trained, blank = load_network(f"{source}:trained"), load_network(f"{source}:LeNet")
+    torch.save({"state_dict": {f"module.{key}": value for key, value in trained.module.state_dict().items()}}, path)
+    load_weights(blank, path)
+    assert blank.digest == trained.digest
+    with pytest.raises(ModelError, match="does not fit"):
+        load_weights(load_network("lenet1"), path)
+    torch.save(nn.Linear(1, 1), path)
+    with pytest.raises(ModelError, match="Save it again"):
+        load_weights(blank, path)
