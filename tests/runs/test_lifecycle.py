@@ -102,7 +102,7 @@ def test_a_worker_that_never_came_leaves_the_run_resumable():
 
 
 def test_a_resume_refuses_changed_data_or_code_and_leaves_the_run_as_it_was(tmp_path, mnist):
-    code = "from fuzzlens.models import load_network\ndef build():\n    net = load_network('lenet1').module\n{}    return net"
+    code = "from fuzzlens.models import *\ndef build():\n    net = load_network('lenet1').module\n{}    return net"
     (tmp_path / "net.py").write_text(code.format(""))
     np.savez(tmp_path / "data.npz", images=mnist.images[:50], labels=mnist.labels[:50])
     store = paused_run({"model": f"{tmp_path}/net.py:build", "data": f"{tmp_path}/data.npz"})

@@ -31,7 +31,7 @@ class Classifier:
 
     Args:
         sample: a few uint8 `[N, H, W, C]` images of the kind that will be read.
-        convention: `weighted` or `deepxplore`; None for a model whose neurons are not needed.
+        convention: `weighted`, `deepxplore` or `fuzzgan`; None for a model whose neurons are not needed.
 
     Attributes:
         tie: two logits closer than this could swap places at another batch size.
@@ -96,13 +96,17 @@ class Classifier:
                 "Leave out fgsm, pgd and mdiim."
             ) from error
 
+    def probe(self, pixels: Tensor) -> Reading:
+        """Like `read`, but on floats in [0, 1], and differentiable."""
+        pixels = self._fit(pixels.clone(memory_format=torch.contiguous_format))
+        with self._reader.listening(len(pixels)), full_precision(self.device):
+            output = self._module(pixels)
+        logits = self._to_logits(self._unwrap(output, len(pixels)))
+        return Reading(logits, self._reader.finish(logits))
+
     @torch.no_grad()
     def _read(self, images: Tensor) -> Reading:
-        pixels = self._fit(to_unit(images))
-        with self._reader.listening(len(images)), full_precision(self.device):
-            output = self._module(pixels)
-        logits = self._to_logits(self._unwrap(output, len(images)))
-        return Reading(logits, self._reader.finish(logits))
+        return self.probe(to_unit(images))
 
     def _scores(self, pixels: Tensor) -> Tensor:
         with full_precision(self.device):

@@ -27,7 +27,7 @@ class NeuronReader:
     """Collects the neurons of one forward pass, keyed by name and call number.
 
     `weighted` listens to convolution and linear modules. `deepxplore` listens to activation and pooling functions,
-    so `F.relu` inside `forward` is seen just as `nn.ReLU` is.
+    so `F.relu` inside `forward` is seen just as `nn.ReLU` is. `fuzzgan` does the same, and averages absolute values.
     """
 
     def __init__(self, module: nn.Module, convention: str) -> None:
@@ -48,7 +48,7 @@ class NeuronReader:
         with ExitStack() as stack:
             for name, child in self._weighted:
                 stack.enter_context(child.register_forward_hook(partial(self._after_weighted, name)))
-            if self._convention == "deepxplore":
+            if self._convention != "weighted":
                 for name, child in self._modules:
                     stack.enter_context(child.register_forward_pre_hook(partial(self._enter, name)))
                     stack.enter_context(child.register_forward_hook(self._leave))
@@ -57,7 +57,7 @@ class NeuronReader:
 
     def finish(self, logits: Tensor) -> Tensor:
         """The `[batch, neurons]` matrix of the pass that gave `logits`."""
-        if self._convention == "deepxplore":
+        if self._convention != "weighted":
             self._record("logits", "logits", logits, 1)
             self._record("softmax", "softmax", logits.softmax(1), 1)
         values, self._values = self._values, []
@@ -89,7 +89,7 @@ class NeuronReader:
         self._calls[name] += 1
         key = name if self._calls[name] == 1 else f"{name}#{self._calls[name]}"
         self.layers.append(Layer(key, kind, output.shape[axis], axis))
-        self._values.append(_channel_means(output.detach(), axis, self._batch))
+        self._values.append(_channel_means(output.abs() if self._convention == "fuzzgan" else output, axis, self._batch))
 
 
 def _channel_means(output: Tensor, axis: int, batch: int) -> Tensor:

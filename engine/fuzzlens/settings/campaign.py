@@ -21,7 +21,7 @@ _Constraint = Annotated[SerializeAsAny[ConstraintSettings], BeforeValidator(Cons
 _Count = Annotated[int, Number(0, 10**12, whole=True)]
 
 IN_MEMORY = "python:"  # starts the name of a model or data that the Python API was given as an object
-Layers = Literal["weighted", "deepxplore"]
+Layers = Literal["weighted", "deepxplore", "fuzzgan"]
 DEFAULT_CRITERIA = tuple(map(CriterionSettings.parse, ("kmnc:1000", "nbc", "snac", "nc:0.75", "tknc:3")))
 
 
@@ -67,7 +67,7 @@ class CampaignSettings(Settings):
     """A safetensors or PyTorch state-dict file to load into the model."""
     layers: Layers = "weighted"
     """What counts as a neuron. Weighted reads convolution and linear outputs; deepxplore reads activations,
-    poolings, logits and softmax."""
+    poolings, logits and softmax; fuzzgan reads the same, as absolute values."""
     data: str = "mnist:test"
     """Where the seeds come from: a bundled name, or an .npz file with images and labels."""
     profile_data: str | None = None
