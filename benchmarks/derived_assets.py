@@ -1,6 +1,7 @@
 """Rebuild the assets that derive from the bundled weights: `python -m benchmarks.derived_assets`."""
 
 import itertools
+from typing import get_args
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from fuzzlens.data import load_data
 from fuzzlens.models import Classifier, load_network
 from fuzzlens.paths import ASSETS
 from fuzzlens.settings import files
+from fuzzlens.settings.campaign import Layers
 
 TILES = 4
 
@@ -40,7 +42,7 @@ def write_profiles() -> None:
     for old in (ASSETS / "profiles").glob("*.safetensors"):
         old.unlink()
     data = load_data("mnist:train")
-    for name, convention in itertools.product(("lenet1", "lenet4", "lenet5"), ("weighted", "deepxplore")):
+    for name, convention in itertools.product(("lenet1", "lenet4", "lenet5"), get_args(Layers)):
         model = Classifier(load_network(name), data.images, torch.device("cpu"), convention)
         save_profile(compute_profile(model, data, 512, lambda share: None), shipped_path(model, data))
 

@@ -45,19 +45,12 @@ def preset_card(preset: files.Preset, recommended: bool) -> None:
         st.button("Customise", key=f"edit-{preset.name}", on_click=fill_form, args=(unnamed(preset), settings.name))
 
 
-def start_checked(settings: CampaignSettings) -> None:
-    """Load the model and the seeds here first, so that a mistake is shown beside the form and leaves no run."""
-    with st.spinner("Checking the model and the data…"):
-        from fuzzlens.preview import check
-
-        check(settings)
-    runs.start(settings)
-
-
 def in_words(settings: CampaignSettings) -> str:
     subject = f"{runs.short(settings.model)} on {plural(settings.seeds, 'seed')} from {runs.short(settings.data)}"
     if settings.budget.coverage_only:
         return f"Measure the coverage of {subject}."
+    if settings.strategy.generates:
+        return f"Fuzz {runs.short(settings.model)} with generated images, guided by {settings.guide.spelling}."
     guide = f" guided by {settings.guide.spelling}" if settings.strategy.guided else ""
     return f"Fuzz {subject}, with {plural(len(settings.mutators), 'mutator')} and {settings.strategy.title}{guide}."
 
@@ -88,10 +81,16 @@ def actions(values: Values) -> None:
             st.code(to_command(settings), "shell", wrap_lines=True)
         try:
             if measure:
-                only = {"budget": {"inputs": 0}, "mutators": [], "referee": "none", "name": "Coverage only"}
-                start_checked(to_settings(values | only))
+                only = {
+                    "budget": {"inputs": 0},
+                    "mutators": [],
+                    "referee": "none",
+                    "name": "Coverage only",
+                    "strategy": "random",
+                }
+                runs.start_checked(to_settings(values | only))
             elif start and settings:
-                start_checked(settings)
+                runs.start_checked(settings)
         except FuzzLensError as error:
             st.error(as_text(str(error)), icon=":material/error:")
 

@@ -7,7 +7,7 @@ import streamlit as st
 
 from fuzzlens import export
 from fuzzlens.records import Setup
-from fuzzlens.runs import RunStore, Selection, control, summary
+from fuzzlens.runs import CampaignStore, Selection, control, summary
 from fuzzlens.runs.findings import ORDERS
 from pages.widgets import frame, inspector, runs
 from pages.widgets.components import finding_grid
@@ -16,17 +16,21 @@ PAGE_SIZE = 120
 EXPORTS = {"zip": "PNG images with a table (.zip)", "npz": "NumPy arrays (.npz)", "csv": "Table only (.csv)"}
 
 
-def filters(store: RunStore, setup: Setup) -> Selection:
+def filters(store: CampaignStore, setup: Setup) -> Selection:
     def pick(label: str, key: str, options: list, hint: str | None = None) -> list:
         return st.multiselect(label, options, key=key, bind="query-params", placeholder="Any", help=hint)
 
     labels, predictions = store.findings.classes()
-    mutators = [mutator.name for mutator in store.settings.mutators]
     with st.container(horizontal=True):
         return Selection(
             labels=pick("True class", "label", labels),
             predictions=pick("Predicted class", "prediction", predictions),
-            mutators=pick("Mutator", "mutator", mutators, "Findings with this mutator anywhere in their chain."),
+            mutators=pick(
+                "Mutator" if setup.seeds else "Aim",
+                "mutator",
+                setup.operators,
+                "Findings with this anywhere in their chain.",
+            ),
             verdicts=pick(
                 "Verdict",
                 "verdict",
@@ -39,14 +43,14 @@ def filters(store: RunStore, setup: Setup) -> Selection:
         )
 
 
-def exports(store: RunStore, selection: Selection, count: int) -> None:
+def exports(store: CampaignStore, selection: Selection, count: int) -> None:
     with st.popover(f"Export {summary.plural(count, 'finding')}", icon=":material/download:", disabled=not count):
         for kind, label in EXPORTS.items():
             content = partial(export.export_bytes, store, kind, selection)
             st.download_button(label, content, f"fuzzlens-{store.id}.{kind}", on_click="ignore", width="stretch")
 
 
-def nothing_found(store: RunStore) -> None:
+def nothing_found(store: CampaignStore) -> None:
     if store.settings.budget.coverage_only:
         st.info("This run only measured coverage, so it has no findings.")
     elif control.status(store).state.active:
@@ -56,7 +60,7 @@ def nothing_found(store: RunStore) -> None:
     st.page_link(frame.page("live"), label="Open Live", icon=":material/monitoring:", query_params={"run": store.id})
 
 
-def gallery(store: RunStore) -> None:
+def gallery(store: CampaignStore) -> None:
     setup, progress = store.setup(), store.progress()
     if setup is None or not progress.findings:
         nothing_found(store)
@@ -80,7 +84,7 @@ def gallery(store: RunStore) -> None:
 
 header = st.container(horizontal=True, vertical_alignment="center")
 header.title("Gallery", width="stretch")
-store = runs.choose_run("Every image that a campaign gets the model to misread is collected here.")
+store = runs.choose_campaign("Every image that a campaign gets the model to misread is collected here.")
 with header:
     runs.run_picker(store)
     if control.status(store).state.active:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import streamlit as st
 
 from fuzzlens.records import Progress, Setup, State
-from fuzzlens.runs import RunStore, Selection, control, summary
+from fuzzlens.runs import CampaignStore, Selection, control, summary
 from fuzzlens.settings.command import to_command
 from fuzzlens.settings.files import to_toml
 from pages.widgets import charts, frame, inspector, markup, runs, status
@@ -20,13 +20,13 @@ def heading(text: str, hint: str) -> None:
     st.subheader(text, help=hint, width="stretch")
 
 
-def criteria_help(store: RunStore, setup: Setup) -> str:
+def criteria_help(store: CampaignStore, setup: Setup) -> str:
     lines = [f"**{each.spelling}**: {each.summary()}" for each in store.settings.tracked]
     convention = f"Counted over {setup.neurons:,} neurons ({store.settings.layers} layers)."
     return "\n\n".join([*lines, f"{convention} A neuron is a dense unit, or the mean of one channel."])
 
 
-def curves(store: RunStore, curve: Sequence[Progress], setup: Setup) -> None:
+def curves(store: CampaignStore, curve: Sequence[Progress], setup: Setup) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         heading("Coverage", criteria_help(store, setup))
         against = st.segmented_control(
@@ -34,12 +34,13 @@ def curves(store: RunStore, curve: Sequence[Progress], setup: Setup) -> None:
             label_visibility="collapsed",
         )  # fmt: skip
     chart(charts.coverage_curves(curve, setup, against), key=f"curves-{store.id}", alt="Coverage as the run goes on")
-    st.caption(f"Dotted: the seeds alone. {setup.neurons:,} neurons, {store.settings.layers} layers. Drag to zoom.")
+    baseline = "Dotted: the seeds alone. " if setup.seeds else ""
+    st.caption(f"{baseline}{setup.neurons:,} neurons, {store.settings.layers} layers. Drag to zoom.")
 
 
-def newest(store: RunStore, setup: Setup, active: bool) -> None:
+def newest(store: CampaignStore, setup: Setup, active: bool) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        heading("Newest findings", "Images that the model gets wrong, made from seeds that it gets right.")
+        heading("Newest findings", "Images that the model gets wrong, each a new kind of failure.")
         st.page_link(
             frame.page("gallery"), label="See all", icon=":material/grid_view:", query_params={"run": store.id}
         )
@@ -52,7 +53,7 @@ def newest(store: RunStore, setup: Setup, active: bool) -> None:
         st.caption(f"True → predicted; click one to inspect it.{doubt}")
 
 
-def neuron_map(store: RunStore, setup: Setup) -> None:
+def neuron_map(store: CampaignStore, setup: Setup) -> None:
     if not setup.cells:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -70,14 +71,15 @@ def neuron_map(store: RunStore, setup: Setup) -> None:
         )
 
 
-def yields(store: RunStore, setup: Setup) -> None:
+def yields(store: CampaignStore, setup: Setup) -> None:
+    what = "mutator" if setup.seeds else "aim"
     with st.container(horizontal=True, vertical_alignment="center", height=38, border=False):
-        heading("Yield per mutator", "Credited to the last mutator in a chain. Gained: inputs that raised the guide.")
+        heading(f"Yield per {what}", f"Credited to the last {what} in a chain. Gained: inputs that raised the guide.")
     found = "confirmed" if setup.referee else "findings"
     rows = sorted(summary.mutator_yields(store), key=lambda row: -row[found])
     most = max(1, rows[0][found])
     markup.table(
-        ("Mutator", "Inputs", "Invalid", "Gained", "Failures", found.title()),
+        (what.title(), "Inputs", "Invalid", "Gained", "Failures", found.title()),
         [
             (
                 row["mutator"],
@@ -91,7 +93,7 @@ def yields(store: RunStore, setup: Setup) -> None:
     )
 
 
-def search(store: RunStore, curve: Sequence[Progress], setup: Setup, active: bool) -> None:
+def search(store: CampaignStore, curve: Sequence[Progress], setup: Setup, active: bool) -> None:
     status.strip(store, curve, setup)
     left, right = st.columns([58, 42], gap="medium")
     with left:
@@ -105,7 +107,7 @@ def search(store: RunStore, curve: Sequence[Progress], setup: Setup, active: boo
         yields(store, setup)
 
 
-def measurement(store: RunStore, progress: Progress, setup: Setup) -> None:
+def measurement(store: CampaignStore, progress: Progress, setup: Setup) -> None:
     markup.stats(
         markup.Stat(each.spelling, *summary.coverage_text(each.spelling, progress.coverage[each.spelling], setup.cells),
                     each.summary())
@@ -120,15 +122,17 @@ def measurement(store: RunStore, progress: Progress, setup: Setup) -> None:
         neuron_map(store, setup)
 
 
-def wrong_seeds(store: RunStore, setup: Setup) -> None:
+def wrong_seeds(store: CampaignStore, setup: Setup) -> None:
     panel = st.expander(summary.wrong_seeds_sentence(setup), key="wrong-seeds", on_change="rerun")
     if panel.open:
         with panel:
             st.caption("The model gets these wrong unchanged, so they are never fuzzed and count towards nothing.")
-            markup.gallery((seed.image, f"{seed.label} → {seed.prediction}") for seed in store.wrong_seeds()[:120])
+            markup.gallery(
+                (seed.image, f"{seed.label} → {seed.prediction}", False) for seed in store.wrong_seeds()[:120]
+            )
 
 
-def body(store: RunStore, drawn_as: State) -> None:
+def body(store: CampaignStore, drawn_as: State) -> None:
     now = control.status(store)
     if now.state != drawn_as:
         st.rerun()  # the controls and the ticking belong to the whole page
@@ -149,7 +153,7 @@ def body(store: RunStore, drawn_as: State) -> None:
 
 header = st.container(horizontal=True, vertical_alignment="center")
 header.title("Live", width="content")
-store = runs.choose_run("Start a campaign, and its coverage curves and findings grow here.")
+store = runs.choose_campaign("Start a campaign, and its coverage curves and findings grow here.")
 with header:
     badge = st.container()
     runs.run_picker(store)

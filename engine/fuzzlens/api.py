@@ -12,7 +12,7 @@ from fuzzlens import export, worker
 from fuzzlens.data import ImageSet
 from fuzzlens.errors import SettingsError
 from fuzzlens.records import Finding, Measurement, State
-from fuzzlens.runs import RunStore, control, create_run, open_store, summary
+from fuzzlens.runs import CampaignStore, control, create_run, open_store, summary
 from fuzzlens.settings import Budget, CampaignSettings, files
 from fuzzlens.settings.campaign import IN_MEMORY
 from fuzzlens.settings.criteria import CriterionSettings
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class Run:
     """A stored run. Every property reads the store afresh, and none needs the model."""
 
-    def __init__(self, store: RunStore) -> None:
+    def __init__(self, store: CampaignStore) -> None:
         self._store, self.id = store, store.id
 
     def __repr__(self) -> str:
@@ -101,22 +101,22 @@ class Run:
         referee: Any = None,
     ) -> "Run":
         """Carry on in this process. Give again whatever `fuzz` was given as an object."""
-        from fuzzlens.campaign import runner
+        from fuzzlens.campaign.resume import prepare
 
         control.require_resumable(self._store, has_objects=True)
         names, supplied = _gather(model, images, labels, profile_data, referee)
         for key, source in self.settings:
             if isinstance(source, str) and source.startswith(IN_MEMORY) and key not in names:
                 raise SettingsError(f"Run {self.id} was given its {key} as an object. Pass it to resume again.")
-        campaign = runner.prepare(self._store, supplied)
+        campaign = prepare(self._store, supplied)
         control.requeue(self._store, step=campaign.progress.step)
         worker.work(self._store, campaign)
         return self
 
 
 def open_run(run_id: str) -> Run:
-    """A stored run, by its id, the end of its id, or `latest`."""
-    return Run(open_store(run_id))
+    """A stored campaign, by its id, the end of its id, or `latest`."""
+    return Run(open_store(run_id, CampaignStore))
 
 
 def fuzz(

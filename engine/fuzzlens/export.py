@@ -11,9 +11,9 @@ from typing import IO, Any
 import numpy as np
 from PIL import Image
 
-from fuzzlens.errors import SettingsError
+from fuzzlens.errors import RunError, SettingsError
 from fuzzlens.records import Finding
-from fuzzlens.runs import RunStore, Selection
+from fuzzlens.runs import CampaignStore, Selection, TrainingStore
 from fuzzlens.runs.findings import EVERYTHING, SCALARS
 from fuzzlens.runs.summary import lineage_text
 
@@ -47,7 +47,9 @@ def to_arrays(findings: Iterable[Finding], image_shape: tuple[int, ...]) -> dict
     }
 
 
-def write(store: RunStore, file: IO[bytes], kind: str, selection: Selection = EVERYTHING, track: Track = iter) -> None:
+def write(
+    store: CampaignStore, file: IO[bytes], kind: str, selection: Selection = EVERYTHING, track: Track = iter
+) -> None:
     """Write the selected findings in the format `kind`. `track` may wrap them, to show progress."""
     findings = track(store.findings.select(selection))
     if kind == "npz":
@@ -58,13 +60,13 @@ def write(store: RunStore, file: IO[bytes], kind: str, selection: Selection = EV
         _write_zip(file, findings)
 
 
-def export_bytes(store: RunStore, kind: str, selection: Selection) -> bytes:
+def export_bytes(store: CampaignStore, kind: str, selection: Selection) -> bytes:
     buffer = io.BytesIO()
     write(store, buffer, kind, selection)
     return buffer.getvalue()
 
 
-def export(store: RunStore, path: Path, selection: Selection = EVERYTHING, track: Track = iter) -> None:
+def export(store: CampaignStore, path: Path, selection: Selection = EVERYTHING, track: Track = iter) -> None:
     """The format follows the extension. An existing file is replaced only by a complete one."""
     kind = path.suffix.lower().removeprefix(".")
     if kind not in FORMATS:
@@ -80,6 +82,17 @@ def export(store: RunStore, path: Path, selection: Selection = EVERYTHING, track
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise SettingsError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
+
+
+def export_product(store: TrainingStore, path: Path) -> None:
+    """Copy a finished training's weights. No file is ever replaced: it might be the original model."""
+    if not store.product.exists():
+        raise RunError(f"Run {store.id} has not finished, so it has no weights yet. Resume it first.")
+    try:
+        with path.open("xb") as file:
+            file.write(store.product.read_bytes())
+    except OSError as error:
+        raise SettingsError(f"Cannot write {path}: {error.strerror}. Choose another name.") from None
 
 
 def _to_csv(columns: Iterable[str], rows: Iterable[dict[str, Any]]) -> bytes:

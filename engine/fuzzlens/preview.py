@@ -1,4 +1,4 @@
-"""Trying settings before any run: whether they work at all, and what a mutator does to real seeds."""
+"""What a mutator's settings do to real seeds, before any run."""
 
 from dataclasses import dataclass
 
@@ -6,9 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fuzzlens.campaign.parts import Parts, draw_seeds
+from fuzzlens.campaign.parts import draw_seeds
 from fuzzlens.campaign.subject import Subject, Supplied
-from fuzzlens.models.devices import pick_device
 from fuzzlens.models.pixels import to_bytes, to_device, to_host, to_unit
 from fuzzlens.mutators import Target, build_mutator
 from fuzzlens.oracle import satisfies
@@ -18,12 +17,6 @@ from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.numbers import Range
 
 SAMPLE = 48
-
-
-def check(settings: CampaignSettings) -> None:
-    """Raise whatever building this campaign would. It works on the CPU, so the caller holds no GPU memory."""
-    pick_device(settings.device)
-    Parts.build(settings.model_copy(update={"device": "cpu"}))
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,7 @@ class Setup:
     image_shape: tuple[int, int, int]  # height, width, channels
     classes: int
     layers: list[Layer]
+    operators: list[str]  # the mutators, or a generator's aims
     dead: list[int]
     cells: dict[str, int]
     seeds: int
@@ -119,8 +120,9 @@ class Finding:
     """
 
     id: int
+    pair: int  # shared by the failures that repeat this one
     input: int
-    seed_id: int
+    seed_id: int  # −1 if generated
     label: int
     prediction: int
     confidence: float
@@ -143,18 +145,18 @@ class Finding:
 class Checkpoint:
     """All that happened since the last one. The store commits it whole or not at all.
 
-    `superseded` holds (old id, new id), and `repeats` (seed id, wrong class, total) for the pairs that changed.
+    `superseded` holds (old id, new id), and `repeats` (pair, total) for the pairs that changed.
     `state` replaces the previous state.
-    `corpus` is appended: its `serial` array numbers the entries, and those below `corpus_floor` may be dropped.
+    `journal` is appended: its `serial` array numbers the entries, and those below `journal_floor` may be dropped.
     """
 
     curve: list[Progress]
     findings: list[Finding]
     superseded: list[tuple[int, int]]
-    repeats: list[tuple[int, int, int]]
+    repeats: list[tuple[int, int]]
     state: Arrays
-    corpus: Arrays
-    corpus_floor: int
+    journal: Arrays
+    journal_floor: int
 
 
 @dataclass(frozen=True)

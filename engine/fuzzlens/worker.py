@@ -1,29 +1,77 @@
-"""Working on a queued run: `python -m fuzzlens.worker RUN`, or in the caller's own process."""
+"""Working on a queued run: `python -m fuzzlens.worker RUN`, or in the caller's own process.
+
+The engine is imported inside the functions, so that a worker waiting for a slot holds no torch in memory.
+"""
 
 import sys
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from fuzzlens.records import State
-from fuzzlens.runs import RunStore, control, open_store
+from fuzzlens.runs import AnyStore, CampaignStore, control, open_store
+from fuzzlens.runs.catalogue import AnySettings
+from fuzzlens.runs.driver import Job, drive
+from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.generator import GeneratorSettings
+from fuzzlens.settings.repair import RepairSettings
 
 if TYPE_CHECKING:
-    from fuzzlens.campaign.loop import Campaign
-    from fuzzlens.campaign.runner import Watch
     from fuzzlens.campaign.subject import Report
+    from fuzzlens.training.job import TrainingJob
 
 
-def work(store: RunStore, campaign: "Campaign | None" = None, watch: "Watch | None" = None) -> None:
-    """Run until the run ends or is paused. Without a `campaign`, builds it from the store."""
+def build(settings: AnySettings, report: "Report") -> Job:
+    """A new job. Whatever is impossible about its settings is raised here."""
+    if not isinstance(settings, CampaignSettings):
+        return _build_training(settings)
+    from fuzzlens.campaign.loop import Campaign
+    from fuzzlens.campaign.parts import Parts
+
+    return Campaign(Parts.build(settings), report)
+
+
+def check(settings: AnySettings) -> None:
+    """Raise what `build` would, without profiling. It works on the CPU, so the caller holds no GPU memory."""
+    from fuzzlens.campaign.parts import Parts
+    from fuzzlens.models.devices import pick_device
+
+    pick_device(settings.device)
+    on_cpu = settings.model_copy(update={"device": "cpu"})
+    if isinstance(on_cpu, CampaignSettings):
+        Parts.build(on_cpu)
+    else:
+        _build_training(on_cpu)
+
+
+def rebuild(store: AnyStore, report: "Report") -> Job:
+    """A stored run's job, as it stood at its last commit."""
+    if isinstance(store, CampaignStore):
+        from fuzzlens.campaign.resume import prepare
+
+        return prepare(store, None, report)
+    device = (store.meta("setup") or {}).get("device", store.settings.device)
+    job = _build_training(store.settings.model_copy(update={"device": device}))
+    job.resume_from(store)
+    return job
+
+
+def _build_training(settings: GeneratorSettings | RepairSettings) -> "TrainingJob":
+    from fuzzlens.repair.job import Repair
+    from fuzzlens.training.generator import GeneratorTraining
+
+    return Repair(settings) if isinstance(settings, RepairSettings) else GeneratorTraining(settings)
+
+
+def work(store: AnyStore, job: Job | None = None, watch: Callable[[], None] | None = None) -> None:
+    """Run until the run ends or is paused. `watch` is called after each commit."""
     with control.claim(store), control.slot(store):
         report = _report_to(store)
         report("Loading the model", 0)
-        from fuzzlens.campaign import runner  # only now: a queued worker should not hold torch in memory
-
-        runner.drive(store, campaign or runner.prepare(store, None, report), watch)
+        drive(store, job or rebuild(store, report), watch)
 
 
-def _report_to(store: RunStore) -> "Report":
+def _report_to(store: AnyStore) -> "Report":
     due = 0.0
 
     def report(activity: str, share: float) -> None:

@@ -1,6 +1,5 @@
 """Every campaign setting by point and click. Each section returns unvalidated values for `CampaignSettings`."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +12,11 @@ from fuzzlens.settings.constraints import ConstraintSettings
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.files import anchor_paths
 from fuzzlens.settings.strategies import StrategySettings
+from pages.widgets import runs, sources
 from pages.widgets.fields import Fields, help_of
 from pages.widgets.mutator_form import mutator_form
 
 Values = dict[str, Any]
-_OWN = "Your own file…"
-_MODELS = {name: model.title for name, model in bundled.MODELS.items()}
-_MODEL_EXAMPLE, _DATA_EXAMPLE = "path/to/model.py:build_model", "path/to/images.npz"
 
 
 def campaign_form(fields: Fields, base: CampaignSettings) -> Values:
@@ -34,41 +31,29 @@ def campaign_form(fields: Fields, base: CampaignSettings) -> Values:
     with budget:
         values |= _budget(fields, base)
     with mutators:
-        values["mutators"] = mutator_form(fields, base, values, visible=bool(mutators.open))
+        if StrategySettings.members[values["strategy"]["name"]].generates:
+            st.info("This strategy draws its images from noise, so it uses no mutators, seeds or constraint.")
+            values["mutators"] = []
+        else:
+            values["mutators"] = mutator_form(fields, base, values, visible=bool(mutators.open))
     return values
-
-
-def _source(
-    fields: Fields, base: CampaignSettings, field: str, label: str, known: Mapping[str, str], example: str
-) -> str:
-    """One of the `known` names, or a path that the user types."""
-    value, options = getattr(base, field) or "", {**known, _OWN: _OWN}
-    place = list(options).index(value if value in known else _OWN)
-    hint = help_of(CampaignSettings, field)
-    chosen = st.selectbox(label, options, place, options.__getitem__, help=hint, **fields.kept(field))
-    if chosen != _OWN:
-        return chosen
-    start = "" if value in known else value
-    typed = st.text_input(f"{label} file", start, placeholder=example, **fields.kept(f"{field}.path"))
-    return typed.strip().strip('"')  # Windows' "Copy as path" adds the quotes
 
 
 def _subject(fields: Fields, base: CampaignSettings) -> Values:
     model, data, referee = st.columns(3, border=True)
     values: Values = {}
     with model:
-        values["model"] = _source(fields, base, "model", "Model", _MODELS, _MODEL_EXAMPLE)
-        if values["model"] not in _MODELS or base.weights:
-            values["weights"] = fields.setting(base, "weights", "Weights file (optional)").strip('"') or None
+        values |= sources.model_and_weights(fields, base)
         values["layers"] = fields.setting(base, "layers", "Neurons")
     with data:
-        values["data"] = _source(fields, base, "data", "Data", bundled.DATA, _DATA_EXAMPLE)
+        values["data"] = sources.source(fields, base, "data", "Data", bundled.DATA, sources.DATA_EXAMPLE)
         values["seeds"] = fields.setting(base, "seeds", "Seeds")
         profiles = {"": "Automatic", **bundled.DATA}
-        values["profile_data"] = _source(fields, base, "profile_data", "Profile data", profiles, _DATA_EXAMPLE) or None
+        values["profile_data"] = (
+            sources.source(fields, base, "profile_data", "Profile data", profiles, sources.DATA_EXAMPLE) or None
+        )
     with referee:
-        referees = {"auto": "Automatic", "none": "None", **_MODELS}
-        values["referee"] = _source(fields, base, "referee", "Referee", referees, _MODEL_EXAMPLE)
+        values["referee"] = sources.referee(fields, base)
         values["referee_confidence"] = fields.setting(base, "referee_confidence", "Confidence needed to confirm")
         st.caption("A misread image is a fault only if it still shows its label. The referee checks that it does.")
     return values
@@ -92,10 +77,14 @@ def _one_of(fields: Fields, family: type[Component], current: Component) -> Valu
 def _search(fields: Fields, base: CampaignSettings) -> Values:
     left, right = st.columns(2, border=True)
     with left:
-        strategy = _one_of(fields, StrategySettings, base.strategy)
+        strategy, generator = _one_of(fields, StrategySettings, base.strategy), None
+        if StrategySettings.members[strategy["name"]].generates:
+            known, example = {"": "Automatic", **runs.generators()}, "path/to/generator.safetensors"
+            generator = sources.source(fields, base, "generator", "Generator", known, example) or None
+            st.caption("Under Model and data, choose the model that it was made for, and fuzzgan neurons.")
     with right:
         constraint = _one_of(fields, ConstraintSettings, base.constraint)
-    return {"strategy": strategy, "constraint": constraint}
+    return {"strategy": strategy, "generator": generator, "constraint": constraint}
 
 
 def _criteria(fields: Fields, base: CampaignSettings) -> Values:
@@ -137,9 +126,7 @@ def _budget(fields: Fields, base: CampaignSettings) -> Values:
 
 def to_settings(values: Values) -> CampaignSettings:
     """Validate the form, first catching the gaps that only a form can leave."""
-    for field in ("model", "data", "referee"):
-        if not values[field]:
-            raise SettingsError(f"No {field} is given. Type its file's path under Model and data.")
+    sources.require_typed(values)
     if values["guide"] is None:
         raise SettingsError("No criterion is chosen. Tick at least one under Coverage criteria.")
     return CampaignSettings.build(values)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
@@ -68,6 +68,7 @@ def coverage_curves(curve: Sequence[Progress], setup: Setup, against: str) -> Fi
             "line": {"color": hue, "width": 2.8, "dash": _DASHES[repeats[hue] % len(_DASHES)]},
             "hovertemplate": f"{spelling}: %{{y:{'.1%' if is_share else ','}}}<extra></extra>",
         }
+        level["visible"] = bool(setup.seeds)
         traces += [{**shared, **level, "uid": f"seeds{len(traces)}"}, {**shared, **line, "uid": f"line{len(traces)}"}]
         repeats[hue] += 1
     layout = _layout(
@@ -82,6 +83,56 @@ def coverage_curves(curve: Sequence[Progress], setup: Setup, against: str) -> Fi
         layout["yaxis2"] = _axis(overlaying="y", side="right", showgrid=False, rangemode="tozero", title=title)
         layout["legend"]["x"] = 1.14
     return {"data": traces, "layout": layout}
+
+
+def lines(
+    series: Mapping[str, tuple[Sequence[float], Sequence[float | None]]],
+    x_title: str,
+    revision: str,
+    *,
+    height: int,
+    shares: bool = False,
+) -> Figure:
+    traces = [
+        {
+            "x": x,
+            "y": y,
+            "name": name,
+            "uid": f"line{place}",
+            "mode": "lines",
+            "line": {"color": _series_colour(place), "width": 2.5},
+        }
+        for place, (name, (x, y)) in enumerate(series.items())
+    ]
+    x_axis, y_axis = (
+        _axis(title={"text": x_title, "standoff": 4}),
+        _axis(tickformat=".1~%" if shares else "", ticksuffix=" "),
+    )
+    layout = _layout(
+        height, revision, xaxis=x_axis, yaxis=y_axis, legend={"orientation": "h", "y": 1, "yanchor": "bottom"}
+    )
+    return {"data": traces, "layout": layout}
+
+
+def histograms(samples: Mapping[str, np.ndarray], threshold: float) -> Figure:
+    """Values from 0 to 1, as each sample's shares in twenty bins, with a line at the threshold."""
+    edges = np.linspace(0, 1, 21)
+    bars = [
+        {
+            **{"type": "bar", "name": name, "marker": {"color": _series_colour(place)}},
+            **{"x": (edges[:-1] + 0.025).tolist(), "y": (np.histogram(values, edges)[0] / len(values)).tolist()},
+        }
+        for place, (name, values) in enumerate(samples.items())
+    ]
+    line = {"type": "line", "x0": threshold, "x1": threshold, "yref": "paper", "y0": 0, "y1": 1}
+    layout = _layout(300, "bins", xaxis=_axis(range=[0, 1]), yaxis=_axis(tickformat=".0%", ticksuffix=" "))
+    layout |= {"shapes": [{**line, "line": {"dash": "dot", "color": _PALETTE[-1]}}]}
+    return {"data": bars, "layout": {**layout, "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"}}}
+
+
+def _series_colour(place: int) -> str:
+    """For what is no criterion: the accent for our own, grey for what it is compared with, then the palette."""
+    return ("#6A62F2", _PALETTE[-1], *_PALETTE[3::-1], *_PALETTE[4:6])[place % 8]
 
 
 def coverage_bars(progress: Progress, setup: Setup) -> Figure:

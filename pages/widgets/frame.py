@@ -13,7 +13,13 @@ from fuzzlens.errors import FuzzLensError, describe
 from fuzzlens.paths import APP_ROOT, ASSETS
 
 WEB = ASSETS / "web"
-PAGES = {"campaign": ":material/tune:", "live": ":material/monitoring:", "gallery": ":material/grid_view:"}
+PAGES = {
+    "campaign": ":material/tune:",
+    "live": ":material/monitoring:",
+    "gallery": ":material/grid_view:",
+    "generator": ":material/draw:",
+    "repair": ":material/build:",
+}
 
 
 def page(name: str) -> st.Page:

@@ -5,7 +5,7 @@ import streamlit as st
 
 from fuzzlens.export import png_name, to_png
 from fuzzlens.records import Finding
-from fuzzlens.runs import RunStore
+from fuzzlens.runs import CampaignStore
 from fuzzlens.runs.summary import plural
 from fuzzlens.settings.numbers import in_levels
 from pages.widgets import markup
@@ -20,7 +20,7 @@ def open_finding(finding_id: int | None) -> None:
         st.rerun()
 
 
-def show_if_asked(store: RunStore) -> None:
+def show_if_asked(store: CampaignStore) -> None:
     asked = st.query_params.get("finding")
     if asked is None:
         return
@@ -46,37 +46,47 @@ def amplified_difference(image: np.ndarray, original: np.ndarray) -> tuple[np.nd
     return (np.abs(change) * gain * hue).round().astype(np.uint8), gain
 
 
-def _inspect(store: RunStore, finding: Finding) -> None:
+def _inspect(store: CampaignStore, finding: Finding) -> None:
     if finding.superseded_by:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.info("A confirmed or clearly closer version of this failure came later.")
             if st.button(f"Open finding {finding.superseded_by}"):
                 open_finding(finding.superseded_by)
-    markup.figures(_pictures(store, finding))
+    generated = finding.seed_id < 0
+    if not generated:
+        markup.figures(_pictures(store, finding))
     chain, facts = st.columns([1, 1], gap="large")
     with chain:
+        if generated:
+            markup.figures([_result(finding)])
         rows = [
             (f"{step}. {link.mutator}", ", ".join(f"{name} {value:g}" for name, value in link.parameters.items()))
             for step, link in enumerate(finding.lineage, start=1)
         ]
-        markup.table(("Chain of mutations", "Parameters"), rows, prose=True)
+        markup.table(("Drawn from noise" if generated else "Chain of mutations", "Parameters"), rows, prose=True)
         st.download_button(
             "Download PNG", to_png(finding.image), png_name(finding), "image/png", on_click="ignore",
             icon=":material/download:",
         )  # fmt: skip
     with facts:
         _verdict(finding)
-        st.markdown(_distance(finding))
-        again = f" This seed failed this way {plural(finding.repeats, 'more time')}." if finding.repeats else ""
+        st.markdown(
+            f"The generator was asked for class {finding.label}. It has no seed." if generated else _distance(finding)
+        )
+        again = f" The same failure came {plural(finding.repeats, 'more time')}." if finding.repeats else ""
         st.caption(f"Found at input {finding.input:,}, with the wrong class {-finding.margin:.2g} logits ahead.{again}")
 
 
-def _pictures(store: RunStore, finding: Finding) -> list[tuple[np.ndarray, str, str]]:
+def _result(finding: Finding) -> tuple[np.ndarray, str, str]:
+    return finding.image, f"Result: read as {finding.prediction}", f"{finding.confidence:.1%} sure, and wrong."
+
+
+def _pictures(store: CampaignStore, finding: Finding) -> list[tuple[np.ndarray, str, str]]:
     seed = store.seed(finding.seed_id)
     difference, gain = amplified_difference(finding.image, seed.image)
     pictures = [
         (seed.image, f"Seed: read as {seed.prediction}", f"{seed.confidence:.1%} sure. Image {seed.id} of the data."),
-        (finding.image, f"Result: read as {finding.prediction}", f"{finding.confidence:.1%} sure, and wrong."),
+        _result(finding),
         (difference, f"Difference, ×{gain}", "Orange is lighter than the seed, blue darker."),
     ]
     if finding.reference is not None and finding.l0:

@@ -67,7 +67,17 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str | Bar]], *, prose: 
     st.html(f'<table class="fl-table{" fl-prose" if prose else ""}"><tr>{head}</tr>{body}</table>')
 
 
-def gallery(items: Iterable[tuple[np.ndarray, str]]) -> None:
-    """Small captioned pictures that are only to be looked at."""
-    tiles = "".join(f"<div>{image(picture, caption)}{escape(caption)}</div>" for picture, caption in items)
-    st.html(f'<div class="fl-grid" style="--fl-tile:56px;text-align:center">{tiles}</div>')
+def gallery(items: Iterable[tuple[np.ndarray, str, bool]], columns: int = 20) -> None:
+    """Pictures that are only to be looked at, each with a caption and whether that marks something wrong."""
+    tiles = "".join(
+        f'<div class="{"fl-wrong" if wrong else ""}">{image(picture, caption)}{escape(caption)}</div>'
+        for picture, caption, wrong in items
+    )
+    st.html(f'<div class="fl-sheet" style="--fl-columns:{columns}">{tiles}</div>')
+
+
+def readings(images: np.ndarray, labels: np.ndarray, predictions: np.ndarray, columns: int) -> None:
+    """Pictures with the model's answers."""
+    wrong = labels != predictions
+    captions = (f"{a} → {b}" if a != b else f"{a}" for a, b in zip(labels, predictions, strict=True))
+    gallery(zip(images, captions, wrong, strict=True), columns)

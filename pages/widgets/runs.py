@@ -2,26 +2,50 @@
 
 import time
 from functools import lru_cache
-from pathlib import Path, PureWindowsPath
+from pathlib import PureWindowsPath
+from typing import TypeVar
 
 import streamlit as st
 
 from fuzzlens.errors import FuzzLensError
-from fuzzlens.runs import RunStore, control, create_run, list_runs
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.runs import (
+    AnyStore,
+    CampaignStore,
+    GeneratorStore,
+    RepairStore,
+    control,
+    create_run,
+    list_runs,
+    open_store,
+)
+from fuzzlens.runs.catalogue import AnySettings
+from fuzzlens.settings import bundled
 from pages.widgets import frame
 
+S = TypeVar("S", CampaignStore, GeneratorStore, RepairStore)
 _DOUBLE_CLICK_SECONDS = 2
+_PAGES = {"campaign": "live", "generator": "generator", "repair": "repair"}
 
 
-def start(settings: CampaignSettings) -> None:
-    """Launch a worker and go to Live."""
-    previous, moment = st.session_state.get("started", (None, 0))
+def start(settings: AnySettings) -> None:
+    """Launch a worker, and go to the page that watches it."""
+    previous, moment, store = st.session_state.get("started", (None, 0, None))
     if previous != settings or time.monotonic() > moment + _DOUBLE_CLICK_SECONDS:
         store = create_run(settings)
         control.launch(store)
-        st.session_state.update(started=(settings, time.monotonic()), run=store.id)
-    st.switch_page(frame.page("live"), query_params={"run": st.session_state["run"]})
+        st.session_state["started"] = (settings, time.monotonic(), store)
+    if isinstance(store, GeneratorStore):
+        st.session_state["show-training"] = True
+    st.switch_page(frame.page(_PAGES[store.kind]), query_params={"run": store.id})
+
+
+def start_checked(settings: AnySettings) -> None:
+    """Load the model and the data here first, so that a mistake is shown beside the form and leaves no run."""
+    with st.spinner("Checking the model and the data…"):
+        from fuzzlens.worker import check
+
+        check(settings)
+    start(settings)
 
 
 def short(source: str) -> str:
@@ -30,50 +54,76 @@ def short(source: str) -> str:
 
 
 @lru_cache(maxsize=2048)
-def _label(folder: Path) -> str:
-    store = RunStore(folder)
+def _label(run_id: str) -> str:
     try:
-        return f"{store.settings.title} · {short(store.settings.model)} · {store.created:%d %b %H:%M:%S}"
+        store = open_store(run_id)
+        model = "" if isinstance(store, RepairStore) else f" · {short(store.settings.model)}"
+        return f"{store.settings.title}{model} · {store.created:%d %b %H:%M:%S}"
     except FuzzLensError:
-        return f"{store.id} (unreadable)"
+        return f"{run_id} (unreadable)"
 
 
-def choose_run(empty: str) -> RunStore:
-    """The run in the URL, else the last one seen, else the newest. With none, says `empty` and ends the page."""
-    stores = {store.id: store for store in list_runs()}
-    asked = st.query_params.get("run")
+def labels(stores: list[S]) -> dict[str, str]:
+    """A distinct, unchanging label for each run's id."""
+    found: dict[str, str] = {}
+    for store in stores:
+        label = _label(store.id)
+        found[store.id] = f"{label} · {store.id[-5:]}" if label in found.values() else label
+    return found
+
+
+def generators() -> dict[str, str]:
+    """The bundled generators and the finished trainings, each with its label."""
+    own = labels([store for store in list_runs(GeneratorStore) if store.product.exists()])
+    return {name: f"Bundled · {model}" for name, model in bundled.GENERATORS.items()} | own
+
+
+def current(kind: type[S]) -> S | None:
+    """The run of this kind in the URL, else the last one seen, else the newest."""
+    stores: dict[str, S] = {store.id: store for store in list_runs(kind)}
+    asked, memory = st.query_params.get("run"), f"last-{kind.kind}"
     if asked and asked not in stores:
         st.warning(frame.as_text(f"There is no run {asked[:60]!r} here. It may have been deleted."))
         st.query_params.clear()
     if not stores:
-        with st.container(border=True, horizontal_alignment="center", vertical_alignment="center", height=260):
-            st.subheader("No runs yet", text_alignment="center")
-            st.markdown(empty, text_alignment="center")
-            if st.button("Choose a campaign", type="primary", icon=":material/tune:"):
-                st.switch_page(frame.page("campaign"))
-        st.stop()
-    chosen = next(name for name in (asked, st.session_state.get("run"), *stores) if name in stores)
-    st.session_state["run"] = chosen
+        return None
+    chosen = st.session_state[memory] = next(
+        name for name in (asked, st.session_state.get(memory), *stores) if name in stores
+    )
     if asked != chosen:
         st.query_params["run"] = chosen
     return stores[chosen]
 
 
-def run_picker(store: RunStore) -> None:
+def empty_state(title: str, text: str) -> None:
+    with st.container(border=True, horizontal_alignment="center", vertical_alignment="center", height=260):
+        st.subheader(title, text_alignment="center")
+        st.markdown(text, text_alignment="center")
+        if st.button("Choose a campaign", type="primary", icon=":material/tune:"):
+            st.switch_page(frame.page("campaign"))
+
+
+def choose_campaign(empty: str) -> CampaignStore:
+    """With no campaign, says `empty` and ends the page."""
+    store = current(CampaignStore)
+    if store is None:
+        empty_state("No runs yet", empty)
+        st.stop()
+    return store
+
+
+def run_picker(store: AnyStore) -> None:
     def switch() -> None:
-        st.query_params["run"] = st.session_state["run-picker"]
+        st.query_params["run"] = st.session_state[key]
         st.query_params.pop("finding", None)
 
-    labels: dict[str, str] = {}
-    for run in list_runs():
-        label = _label(run.folder)
-        labels[run.id] = f"{label} · {run.id[-5:]}" if label in labels.values() else label
-    st.session_state["run-picker"] = store.id
+    key, options = f"{store.kind}-picker", labels(list_runs(type(store)))  # type: ignore[type-var]
+    st.session_state[key] = store.id
     st.selectbox(
         "Run",
-        labels,
-        format_func=labels.__getitem__,
-        key="run-picker",
+        options,
+        format_func=options.__getitem__,
+        key=key,
         on_change=switch,
         label_visibility="collapsed",
         width=340,

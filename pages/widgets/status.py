@@ -6,7 +6,7 @@ import streamlit as st
 
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.records import Progress, Setup, State
-from fuzzlens.runs import RunStore, control, summary
+from fuzzlens.runs import CampaignStore, Store, control, summary
 from pages.widgets import markup, runs
 from pages.widgets.frame import as_text
 from pages.widgets.markup import Stat
@@ -26,11 +26,13 @@ def badge(state: State) -> None:
     st.markdown(f":{_BADGES[state]}-badge[{state.title()}]", width="stretch")
 
 
-def controls(store: RunStore, state: State) -> None:
-    def button(label: str, icon: str, action: Callable[[RunStore], None], hint: str, primary: bool = False) -> None:
+def controls(store: Store, state: State) -> None:
+    def button(label: str, icon: str, action: Callable[[Store], None], hint: str, primary: bool = False) -> None:
         kind = "primary" if primary else "secondary"
         st.button(label, icon=f":material/{icon}:", help=hint, type=kind, on_click=_try, args=(action, store))  # type: ignore[arg-type]
 
+    if refusal := st.session_state.pop("refusal", None):
+        st.toast(as_text(refusal))
     if state.active:
         button("Pause", "pause", control.pause, "Resume carries on from exactly here.")
     if state.resumable:
@@ -39,7 +41,7 @@ def controls(store: RunStore, state: State) -> None:
         button("Stop", "stop", control.stop, "End the run for good. What it found is kept.")
 
 
-def _try(action: Callable[[RunStore], None], store: RunStore) -> None:
+def _try(action: Callable[[Store], None], store: Store) -> None:
     """The run may have moved on since the button was drawn."""
     try:
         action(store)
@@ -47,29 +49,37 @@ def _try(action: Callable[[RunStore], None], store: RunStore) -> None:
         st.session_state["refusal"] = str(error)
 
 
-def sentence(store: RunStore, status: control.Status, progress: Progress, setup: Setup | None) -> None:
-    """What the run is doing or how it ended, then anything that is holding it back."""
-    if refusal := st.session_state.pop("refusal", None):
-        st.toast(as_text(refusal))
-    if status.state.active and status.reason:
-        st.progress(status.share or 0.0, f"{status.reason}…")
-    elif status.state.active:
+def state_line(status: control.Status, outcome: str) -> None:
+    """What a worker is setting up, or else the `outcome` of a run that is not active."""
+    if status.state.active:
+        st.progress(status.share or 0.0, f"{status.reason or 'Starting'}…")
+    else:
+        show = {State.FAILED: st.error, State.FINISHED: st.success, State.INTERRUPTED: st.warning}
+        show.get(status.state, st.info)(as_text(outcome))
+
+
+def notes(texts: Sequence[str]) -> None:
+    if texts:
+        st.warning("\n\n".join(map(as_text, texts)), icon=":material/lightbulb:")
+
+
+def sentence(store: CampaignStore, status: control.Status, progress: Progress, setup: Setup | None) -> None:
+    """What the campaign is doing or how it ended, then anything that is holding it back."""
+    if status.state.active and not status.reason:
         spent = summary.share_spent(store.settings, progress)
         subject = f"{runs.short(store.settings.model)} with {store.settings.strategy.title}"
         st.progress(float(spent), as_text(f"Fuzzing {subject}: {spent:.0%} of the budget spent."))
     else:
-        show = {State.FAILED: st.error, State.FINISHED: st.success, State.INTERRUPTED: st.warning}
-        show.get(status.state, st.info)(as_text(summary.outcome_sentence(status, progress, setup)))
-    if notes := summary.advice(store, progress, setup) if setup else []:
-        st.warning("\n\n".join(map(as_text, notes)), icon=":material/lightbulb:")
+        state_line(status, summary.outcome_sentence(status, progress, setup))
+    notes(summary.advice(store, progress, setup) if setup else [])
 
 
-def strip(store: RunStore, curve: Sequence[Progress], setup: Setup) -> None:
+def strip(store: CampaignStore, curve: Sequence[Progress], setup: Setup) -> None:
     now, guide = curve[-1], store.settings.guide.spelling
     found = (
         Stat(
             "Confirmed findings", f"{now.confirmed:,}", f"of {now.findings:,}, from {now.failures:,} failures",
-            "A finding is a seed's first failure towards a wrong class. It is confirmed if the referee, "
+            "A finding is a failure that repeats no earlier one. It is confirmed if the referee, "
             "a second model, is sure that the image still shows its label.", lead=True,
         )
         if setup.referee
@@ -84,8 +94,12 @@ def strip(store: RunStore, curve: Sequence[Progress], setup: Setup) -> None:
     markup.stats(
         [
             found,
-            Stat("Seeds broken", f"{now.seeds_broken:,}", f"of {setup.seeds:,} seeds", f"Seeds with a {kind}."),
-            Stat("Inputs", f"{now.inputs:,}", invalid, "Mutated images tried. Invalid ones broke the constraint."),
+            Stat("Seeds broken", f"{now.seeds_broken:,}", f"of {setup.seeds:,} seeds", f"Seeds with a {kind}.")
+            if setup.seeds
+            else Stat(
+                "Errors", f"{now.failures / max(1, now.inputs):.0%}", "of the generated images", "Inputs that failed."
+            ),
+            Stat("Inputs", f"{now.inputs:,}", invalid, "Images tried. Invalid ones broke the constraint."),
             Stat("Recent speed", f"{summary.recent_speed(curve):,.0f}", "inputs a second", "Over the last 3 seconds."),
             Stat("Last gain", idle, f"in {guide}", "Search time since the guiding criterion last rose."),
             Stat("Device", setup.device.upper(), f"batches of {setup.batch_size:,}", "Where the model runs."),

@@ -139,7 +139,7 @@ def test_a_restored_campaign_goes_on_identically_even_past_a_full_corpus(monkeyp
     for _ in range(12):
         original.step()
         checkpoint = original.checkpoint()
-        journal.append(checkpoint.corpus)
+        journal.append(checkpoint.journal)
     restored.restore(original.progress, {key: array.copy() for key, array in checkpoint.state.items()}, journal)
     for _ in range(6):
         original.step()

@@ -38,7 +38,7 @@ def test_a_step_stays_on_its_device_and_never_reads_it(mnist_train, layers):
     model, bench = search.model, search.strategy.bench
     search.tracker = Tracker(search.settings.tracked, model.layers, load_profile(model, mnist_train, 512, None), META)
     model.network.module.to(META)
-    on_meta = Workbench(bench.seeds.to(META), bench.labels, bench.mutators, model.loss_gradient, 128)
+    on_meta = Workbench(bench.seeds.to(META), bench.labels, bench.mutators, model.loss_gradient, 128, None, None)
     strategy, rng, ones = build_strategy(search.settings.strategy, on_meta), np.random.default_rng(0), np.ones(128, int)
     with OneDevice():
         proposal = strategy.propose(rng, Allowance(math.inf, math.inf))

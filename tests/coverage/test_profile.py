@@ -82,7 +82,7 @@ def test_one_nan_in_the_profile_is_an_error():
 
 
 @pytest.mark.parametrize("name", ["lenet1", "lenet4", "lenet5"])
-@pytest.mark.parametrize("layers", ["weighted", "deepxplore"])
+@pytest.mark.parametrize("layers", ["weighted", "deepxplore", "fuzzgan"])
 def test_a_shipped_profile_is_what_this_machine_computes(mnist_train, name, layers):
     model = classifier(name, mnist_train.images, layers)
     shipped, fresh = load_file(shipped_path(model, mnist_train)), compute_profile(model, mnist_train, 500, ignore)

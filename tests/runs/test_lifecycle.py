@@ -11,7 +11,7 @@ import pytest
 
 import fuzzlens
 from fuzzlens import worker
-from fuzzlens.campaign import runner
+from fuzzlens.campaign.loop import Campaign
 from fuzzlens.errors import RunError
 from fuzzlens.models import load_network
 from fuzzlens.records import State
@@ -39,7 +39,7 @@ def running(*arguments):
 
 def paused_run(values):
     store = create_run(CampaignSettings.build({**LONG, **values}))
-    worker.work(store, watch=lambda progress: control.pause(store))
+    worker.work(store, watch=lambda: control.pause(store))
     assert control.status(store).state == State.PAUSED
     return store
 
@@ -116,7 +116,7 @@ def test_a_resume_refuses_changed_data_or_code_and_leaves_the_run_as_it_was(tmp_
 
 
 def test_a_run_on_python_objects_fails_with_its_reason_and_resumes_with_them(mnist, monkeypatch):
-    monkeypatch.setattr(runner, "COMMIT_SECONDS", 0)
+    monkeypatch.setattr(Campaign, "commit_seconds", 0)
     net, images, labels, steps = load_network("lenet5").module, mnist.images[:200], mnist.labels[:200], []
 
     def fail_once(module, inputs):

@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fuzzlens.campaign.lookalikes import Lookalikes
 from fuzzlens.models.pixels import to_host
 from fuzzlens.oracle import Distances, Referee
 from fuzzlens.records import Arrays, Finding, Verdict
-from fuzzlens.strategies import Outcome, Proposal, Workbench
+from fuzzlens.strategies import Operator, Outcome, Proposal
 
 CLEARLY_CLOSER = 0.75
 
@@ -33,6 +34,7 @@ class _Candidates:
 class Ledger:
     """A table with a row per pair that has failed, sorted by `seed row · classes + wrong class`.
 
+    With no seeds, the images are generated, and a group of near-duplicates stands in for a seed.
     A repeat supersedes its pair's finding if it is confirmed and that one is not, or if its verdict is the same and
     it is clearly closer to the seed. The referee sees only the failures that could do either.
     """
@@ -46,8 +48,12 @@ class Ledger:
         "mutator": np.int64(0),
     }
 
-    def __init__(self, bench: Workbench, seed_ids: np.ndarray, classes: int, referee: Referee | None) -> None:
-        self._bench, self._seed_ids, self._classes, self._referee = bench, seed_ids, classes, referee
+    def __init__(
+        self, seeds: Tensor, seed_ids: np.ndarray, operators: list[Operator], classes: int, referee: Referee | None
+    ) -> None:
+        self._seeds, self._operators, self._classes, self._referee = seeds, operators, classes, referee
+        self._seed_ids = np.append(seed_ids, -1)  # so that a generated image's row of −1 gives an id of −1
+        self.lookalikes = None if len(seeds) else Lookalikes(seeds.shape[1:].numel(), seeds.device)
         self.pairs: Arrays = {name: np.empty(0, blank.dtype) for name, blank in self._BLANK.items()}
         self._findings: list[Finding] = []
         self._superseded: list[tuple[int, int]] = []
@@ -57,16 +63,15 @@ class Ledger:
     def seeds_broken(self) -> int:
         """Seeds with a confirmed finding; with no referee, with any."""
         keys = self.pairs["key"][self.pairs["confirmed"]] if self._referee else self.pairs["key"]
-        return len(np.unique(keys // self._classes))
+        return 0 if self.lookalikes else len(np.unique(keys // self._classes))
 
     def record(self, proposal: Proposal, outcome: Outcome, logits: Tensor, inputs_before: int) -> int:
         """Enter a batch's failures. Returns how many went to the referee."""
         rows = np.flatnonzero(outcome.failed)
         if len(rows) == 0:
             return 0
-        seeds = proposal.lineages.seed[rows]
-        pairs = self._count(seeds * self._classes + outcome.prediction[rows])
-        change = Distances.between(_take(proposal.images, rows), _take(self._bench.seeds, seeds)).l2.cpu().numpy() / 255
+        origins, change = self._origins(proposal, outcome, rows)
+        pairs = self._count(origins * self._classes + outcome.prediction[rows])
         hopeful = change < CLEARLY_CLOSER * self.pairs["change"][pairs]
         if self._referee:
             hopeful |= ~self.pairs["confirmed"][pairs]
@@ -77,6 +82,14 @@ class Ledger:
         if len(winners.row):
             self._file(winners, proposal, outcome, logits, inputs_before)
         return len(rows) if self._referee else 0
+
+    def _origins(self, proposal: Proposal, outcome: Outcome, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each failure's seed and its distance from it; for a generated one, its group of lookalikes and zero."""
+        images, seeds = _take(proposal.images, rows), proposal.lineages.seed[rows]
+        if self.lookalikes:
+            kinds = _take(proposal.labels, rows).cpu().numpy() * self._classes + outcome.prediction[rows]
+            return self.lookalikes.groups(images, kinds), np.zeros(len(rows), np.float32)
+        return seeds, Distances.between(images, _take(self._seeds, seeds)).l2.cpu().numpy() / 255
 
     def _count(self, keys: np.ndarray) -> np.ndarray:
         """Add one failure per key, and return the keys' rows."""
@@ -119,13 +132,14 @@ class Ledger:
         images, references = _take(proposal.images, rows), _take(proposal.references, rows)
         distances, confidence = Distances.between(images, references), _take(logits, rows).softmax(1).amax(1)
         l0, linf, l2, confidences = torch.stack([*vars(distances).values(), confidence]).tolist()
-        pictures, moved_seeds = to_host(images), to_host(references)
+        pictures, moved_seeds, labels = to_host(images), to_host(references), _take(proposal.labels, rows).tolist()
         self._findings += [
             Finding(
                 id=int(ids[i]),
+                pair=int(self.pairs["key"][winners.pair[i]]),
                 input=before + row + 1,
                 seed_id=int(self._seed_ids[lineages.seed[i]]),
-                label=int(self._bench.labels[lineages.seed[i]]),
+                label=labels[i],
                 prediction=int(outcome.prediction[row]),
                 confidence=confidences[i],
                 margin=float(outcome.margin[row]),
@@ -136,7 +150,7 @@ class Ledger:
                 linf=linf[i] / 255,
                 l2=l2[i] / 255,
                 change=float(winners.change[i]),
-                lineage=lineages.mutations(i, self._bench.mutators),
+                lineage=lineages.mutations(i, self._operators),
                 image=pictures[i],
                 reference=moved_seeds[i] if lineages.moved[i] else None,
             )
@@ -148,12 +162,11 @@ class Ledger:
             return "unchecked"
         return "confirmed" if confirmed else "doubtful"
 
-    def drain(self) -> tuple[list[Finding], list[tuple[int, int]], list[tuple[int, int, int]]]:
+    def drain(self) -> tuple[list[Finding], list[tuple[int, int]], list[tuple[int, int]]]:
         """The findings, supersessions and repeat counts since the last call, as a `Checkpoint` holds them."""
         keys = np.unique(np.concatenate([np.empty(0, np.int64), *self._touched]))
         failures = self.pairs["failures"][np.searchsorted(self.pairs["key"], keys)]
-        columns = (self._seed_ids[keys // self._classes], keys % self._classes, failures - 1)
-        drained = self._findings, self._superseded, list(zip(*(column.tolist() for column in columns), strict=True))
+        drained = self._findings, self._superseded, list(zip(keys.tolist(), (failures - 1).tolist(), strict=True))
         self._findings, self._superseded, self._touched = [], [], []
         return drained
 

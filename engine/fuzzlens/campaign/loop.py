@@ -16,25 +16,30 @@ from fuzzlens.campaign.tally import Tally
 from fuzzlens.coverage import Tracker
 from fuzzlens.mutators import build_mutator
 from fuzzlens.oracle import judge, satisfies
-from fuzzlens.records import Arrays, Checkpoint, Progress, nest, unnest
+from fuzzlens.records import Arrays, Checkpoint, Progress, State, nest, unnest
+from fuzzlens.runs import CampaignStore
 from fuzzlens.strategies import Allowance, Outcome, Proposal, Workbench, build_strategy
 
 
 class Campaign:
-    """A search in memory. It starts with the seeds' own coverage as step 0, and knows nothing of storage."""
+    """A search in memory. It starts with the seeds' own coverage as step 0."""
+
+    commit_seconds = 0.4
 
     def __init__(self, parts: Parts, report: Report = silent) -> None:
         self.settings, self.model, self.drawn = parts.settings, parts.subject.model, parts.drawn
         profile = parts.subject.profile(report)
         self.tracker = Tracker(self.settings.tracked, self.model.layers, profile, self.model.device)
-        self.setup = parts.describe(profile, self.tracker)
         seeds, labels = parts.stacked_seeds()
-        mutators = [build_mutator(mutator) for mutator in self.settings.mutators]
-        bench = Workbench(seeds, labels, mutators, self.model.loss_gradient, self.setup.batch_size)
+        mutators, guide = list(map(build_mutator, self.settings.mutators)), self.settings.guide.spelling
+        size, covered = parts.subject.batch_size, self.tracker.criteria[guide].by_neuron
+        bench = Workbench(seeds, labels, mutators, self.model.loss_gradient, size, covered, parts.generator)
         self.strategy = build_strategy(self.settings.strategy, bench)
-        self._ledger = Ledger(bench, np.array([seed.id for seed in parts.seeds]), self.model.classes, parts.referee)
-        self._tally = Tally(len(mutators), len(seeds))
-        for batch in seeds.split(bench.batch_size):
+        operators, ids = self.strategy.operators, np.array([seed.id for seed in parts.seeds], np.int64)
+        self.setup = parts.describe(profile, self.tracker, [operator.name for operator in operators])
+        self._ledger = Ledger(seeds, ids, operators, self.model.classes, parts.referee)
+        self._tally = Tally(len(operators), len(seeds))
+        for batch in seeds.split(size) if len(seeds) else ():
             neurons = self.model.read(batch).neurons
             self.tracker.update(neurons, neurons.isfinite().all(1))
         self.progress = Progress(corpus=len(seeds), coverage=self.tracker.compute())
@@ -115,12 +120,23 @@ class Campaign:
         state = nest("coverage", self.tracker.state()) | nest("strategy", self.strategy.state())
         state |= nest("pairs", self._ledger.pairs) | nest("tally", self._tally.arrays)
         curve, self._curve = self._curve, []
-        return Checkpoint(curve, *self._ledger.drain(), state, *self.strategy.journal())
+        return Checkpoint(curve, *self._ledger.drain(), state, *(self._ledger.lookalikes or self.strategy).journal())
+
+    @property
+    def steps_done(self) -> int:
+        return self.progress.step
+
+    def commit(self, store: CampaignStore, state: State, reason: str) -> None:
+        if self.progress.step == 0 and store.setup() is None:
+            store.begin(self.setup, self.drawn)
+        store.commit(self.checkpoint(), state, reason)
 
     def restore(self, progress: Progress, state: Arrays, journal: Sequence[Arrays]) -> None:
         self.progress, self._curve = progress, []
         self.tracker.restore(unnest("coverage", state))
         self.strategy.restore(unnest("strategy", state), journal)
+        if self._ledger.lookalikes:
+            self._ledger.lookalikes.restore(journal)
         self._ledger.pairs, self._tally.arrays = unnest("pairs", state), unnest("tally", state)
 
 

@@ -10,10 +10,12 @@ from torch import Tensor
 from fuzzlens.campaign.subject import Subject, Supplied
 from fuzzlens.coverage import Profile, Tracker
 from fuzzlens.errors import DataError, ModelError, SettingsError
-from fuzzlens.models import Classifier, load_network
+from fuzzlens.gan.bundle import Bundle
+from fuzzlens.models import Classifier, Network, load_network
 from fuzzlens.models.pixels import to_device
 from fuzzlens.oracle import Referee
 from fuzzlens.records import Seed, Setup
+from fuzzlens.runs import locate_generator
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.criteria import TkncSettings
 
@@ -24,12 +26,18 @@ class Parts:
     subject: Subject
     drawn: list[Seed]  # the wrong ones too
     referee: Referee | None
+    generator: Bundle | None
 
     @classmethod
     def build(cls, settings: CampaignSettings, supplied: Supplied | None = None) -> "Parts":
         supplied = supplied or Supplied()
         subject = Subject.open(settings, supplied, settings.tracked)
-        parts = cls(settings, subject, draw_seeds(subject, settings), _open_referee(settings, supplied, subject))
+        source, model = settings.referee_source, subject.model
+        second = open_referee(supplied.referee or load_network(source), model, subject.data.images) if source else None
+        referee = Referee(second, settings.referee_confidence) if second else None
+        if settings.generator_source:
+            return cls(settings, subject, [], referee, _open_generator(settings.generator_source, subject))
+        parts = cls(settings, subject, draw_seeds(subject, settings), referee, None)
         if attack := next((mutator for mutator in settings.mutators if mutator.kind == "gradient"), None):
             subject.model.require_gradient(to_device(subject.data.images[:2], subject.model.device), attack.name)
         return parts
@@ -40,7 +48,7 @@ class Parts:
 
     def stacked_seeds(self) -> tuple[Tensor, np.ndarray]:
         """The seeds' uint8 `[N, C, H, W]` images on the device, and their labels."""
-        images = to_device(np.stack([seed.image for seed in self.seeds]), self.subject.model.device)
+        images = to_device(self.subject.data.images[[seed.id for seed in self.seeds]], self.subject.model.device)
         return images, np.array([seed.label for seed in self.seeds], np.int64)
 
     @property
@@ -49,11 +57,12 @@ class Parts:
             "model": self.subject.model.network,
             "data": self.subject.data,
             "profile data": self.subject.profile_data,
+            "generator": self.generator,
             "referee": self.referee.model.network if self.referee else None,
         }
         return {name: source.digest for name, source in sources.items() if source}  # type: ignore[attr-defined]
 
-    def describe(self, profile: Profile | None, tracker: Tracker) -> Setup:
+    def describe(self, profile: Profile | None, tracker: Tracker, operators: list[str]) -> Setup:
         model = self.subject.model
         return Setup(
             device=model.device.type,
@@ -62,6 +71,7 @@ class Parts:
             image_shape=self.subject.data.shape,
             classes=model.classes,
             layers=model.layers,
+            operators=operators,
             dead=profile.dead.nonzero().flatten().tolist() if profile else [],
             cells=tracker.cells,
             seeds=len(self.seeds),
@@ -73,13 +83,14 @@ class Parts:
         )
 
     def _warnings(self) -> list[str]:
-        warnings = []
+        stranger = self.generator.card.mismatch(self.subject.model) if self.generator else None
+        warnings = [stranger] if stranger else []
         if len(self.seeds) < 0.5 * len(self.drawn):
             warnings.append(
                 f"The model gets only {len(self.seeds)} of {len(self.drawn)} unchanged images right. Check its "
                 "weights, the label order, and that it normalises its own input: it is given pixels from 0 to 1."
             )
-        if self.referee and self._share_of_seeds_confirmed(self.referee) < 0.5:
+        if self.referee and self.seeds and self._share_of_seeds_confirmed(self.referee) < 0.5:
             warnings.append(
                 "The referee does not recognise most of the unchanged seeds, so its verdicts mean little. "
                 "Choose a referee trained on this data, or none."
@@ -114,11 +125,19 @@ def draw_seeds(subject: Subject, settings: CampaignSettings) -> list[Seed]:
     return [Seed(*row) for row in zip(ids.tolist(), labels, predictions, confidences, images, strict=True)]
 
 
-def _open_referee(settings: CampaignSettings, supplied: Supplied, subject: Subject) -> Referee | None:
-    if settings.referee_source is None:
-        return None
-    network = supplied.referee or load_network(settings.referee_source)
-    referee, model = Classifier(network, subject.data.images, subject.model.device, None), subject.model
+def _open_generator(source: str, subject: Subject) -> Bundle:
+    bundle = Bundle.load(locate_generator(source), subject.model.device)
+    bundle.card.mismatch(subject.model)
+    if bundle.card.canvas.shape != subject.data.shape:
+        raise DataError(
+            f"The generator draws images of shape {bundle.card.canvas.shape}, and {subject.data.name} has "
+            f"{subject.data.shape}. Give the data that it learnt from (--data)."
+        )
+    return bundle
+
+
+def open_referee(network: Network, model: Classifier, sample: np.ndarray, convention: str | None = None) -> Classifier:
+    referee = Classifier(network, sample, model.device, convention)
     if network.digest == model.network.digest and any(True for _ in network.module.parameters()):
         raise SettingsError(
             f"The referee {network.name} is the model under test, so it would confirm nothing. "
@@ -129,4 +148,4 @@ def _open_referee(settings: CampaignSettings, supplied: Supplied, subject: Subje
             f"The referee {network.name} has {referee.classes} classes and {model.network.name} has {model.classes}. "
             "Choose a referee with the same classes, or none (--referee none)."
         )
-    return Referee(referee, settings.referee_confidence)
+    return referee

@@ -24,5 +24,6 @@ class Tally:
         }
         for name, amount in amounts.items():
             np.add.at(self.arrays[f"mutators/{name}"], mutator, amount.astype(np.int64))
-        np.add.at(self.arrays["seeds/tries"], seed, 1)
-        np.minimum.at(self.arrays["seeds/margin"], seed[outcome.valid], outcome.margin[outcome.valid])
+        measured = outcome.valid & (seed >= 0)
+        np.add.at(self.arrays["seeds/tries"], seed[seed >= 0], 1)
+        np.minimum.at(self.arrays["seeds/margin"], seed[measured], outcome.margin[measured])

@@ -4,14 +4,16 @@ import sys
 
 import typer
 
-from fuzzlens.cli import campaigns, dashboard, stored
+from fuzzlens.cli import campaigns, dashboard, foreground, stored, trainings
 from fuzzlens.errors import FuzzLensError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.callback(invoke_without_command=True)(dashboard.serve)
 app.command(epilog=campaigns.catalogue())(campaigns.run)
-for command in (campaigns.coverage, stored.runs, stored.pause, stored.stop, campaigns.resume, stored.export):
+for command in (campaigns.coverage, stored.runs, stored.pause, stored.stop, foreground.resume, stored.export):
     app.command()(command)
+app.command()(trainings.repair)
+app.add_typer(trainings.generator, name="generator")
 
 
 def main() -> None:

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
@@ -11,7 +11,9 @@ from rich.console import Console
 from rich.table import Table
 
 from fuzzlens.records import Measurement
-from fuzzlens.runs import RunStore, control, summary
+from fuzzlens.runs import AnyStore, CampaignStore, GeneratorStore, RepairStore, control, reports, summary
+from fuzzlens.settings.command import to_command
+from fuzzlens.settings.files import fuzzgan_settings
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -71,22 +73,64 @@ def print_measurement(result: Measurement) -> None:
         print(f"{summary.plural(len(result.dead), 'dead neuron')}: {', '.join(result.dead[:10])}{more}")
 
 
-def print_run(store: RunStore, as_json: bool) -> None:
-    status, progress, setup = control.status(store), store.progress(), store.setup()
-    notes = summary.advice(store, progress, setup) if setup else []
-    if setup and setup.wrong_seeds:
-        notes.insert(0, summary.wrong_seeds_sentence(setup))
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> None:
+    """The first `left` columns are text, and the rest numbers."""
+    table = Table(box=None, pad_edge=False)
+    for place, name in enumerate(header):
+        table.add_column(name, justify="left" if place < left else "right", no_wrap=place != left - 1)
+    for row in rows:
+        table.add_row(*row)
+    console().print(table)
+
+
+def print_notes(notes: Iterable[str]) -> None:
     for note in notes:
         print(note, file=sys.stderr)
+
+
+def summarise(store: AnyStore) -> dict[str, Any]:
+    return summary.summarise(store) if isinstance(store, CampaignStore) else reports.summarise(store)
+
+
+def print_run(store: AnyStore, as_json: bool) -> None:
+    print_notes(_campaign_notes(store) if isinstance(store, CampaignStore) else reports.warnings(store))
     if as_json:
-        print_json(summary.summarise(store))
+        print_json(summarise(store))
         return
+    if isinstance(store, CampaignStore):
+        _print_campaign(store)
+    else:
+        _print_training(store)
+    if control.status(store).state.resumable:
+        print(f"Carry on with: fuzzlens resume {store.id}")
+
+
+def _print_training(store: GeneratorStore | RepairStore) -> None:
+    print(f"Run {store.id}: {reports.outcome_sentence(control.status(store), store.last_point())}")
+    if (report := store.meta("report")) is None:
+        return
+    if isinstance(store, GeneratorStore):
+        print(", ".join(f"{name}: {text}" for name, text in reports.vitals_texts(report).items()))
+        print(f"Use it with: {to_command(fuzzgan_settings(store.id, store.settings))}")
+    else:
+        print_table(("", *reports.REPAIR_COLUMNS), reports.repair_rows(report, store.settings.fresh_inputs))
+        print(reports.repair_verdict(report))
+        print(f"The repaired weights, for --weights, are in {store.product}")
+
+
+def _campaign_notes(store: CampaignStore) -> list[str]:
+    if (setup := store.setup()) is None:
+        return []
+    wrong = [summary.wrong_seeds_sentence(setup)] if setup.wrong_seeds else []
+    return [*wrong, *summary.advice(store, store.progress(), setup)]
+
+
+def _print_campaign(store: CampaignStore) -> None:
+    status, progress, setup = control.status(store), store.progress(), store.setup()
     print(f"Run {store.id}: {summary.outcome_sentence(status, progress, setup)}")
     if progress.inputs:
         print(f"{progress.failures:,} raw failures, {progress.invalid:,} invalid inputs, {progress.seconds:.1f} s.")
     if setup:
         _print_coverage(progress.coverage, setup.cells, setup.neurons, store.settings.layers)
-    if status.state.resumable:
-        print(f"Carry on with: fuzzlens resume {store.id}")
-    elif progress.findings:
+    if progress.findings:
         print(f"See them with `fuzzlens`, or save them with `fuzzlens export {store.id} findings.zip`.")

@@ -5,10 +5,11 @@ from typing import Annotated, Any
 import typer
 
 from fuzzlens.settings import Budget, CampaignSettings
+from fuzzlens.settings.base import Settings
 
 
-def setting(field: str, metavar: str, *names: str) -> Any:
-    described = Budget.model_fields.get(field) or CampaignSettings.model_fields[field]
+def setting(field: str, metavar: str, *names: str, owner: type[Settings] = CampaignSettings) -> Any:
+    described = Budget.model_fields.get(field) or owner.model_fields[field]
     return typer.Option(*names, metavar=metavar, help=" ".join((described.description or "").split()))
 
 
@@ -22,17 +23,25 @@ Layers = Annotated[Text, setting("layers", "weighted|deepxplore|fuzzgan")]
 Criteria = Annotated[list[str] | None, setting("criteria", "CRITERION", "--criterion")]
 Device = Annotated[Text, setting("device", "auto|cpu|cuda|mps")]
 BatchSize = Annotated[Text, setting("batch_size", "N")]
+RandomSeed = Annotated[Text, setting("random_seed", "N")]
+Name = Annotated[Text, setting("name", "TEXT")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the end of one, or latest.")]
 
 
+def given(parameters: dict[str, Any], owner: type[Settings]) -> dict[str, Any]:
+    """Those of a command's parameters that were given and are fields of `owner`."""
+    return {
+        key: value for key, value in parameters.items() if key in owner.model_fields and value not in (None, [], ())
+    }
+
+
 def to_values(parameters: dict[str, Any]) -> dict[str, Any]:
-    """The settings among a command's parameters that were given. Budget flags make a whole new budget."""
-    given = {key: value for key, value in parameters.items() if value not in (None, [], ())}
-    values = {key: value for key, value in given.items() if key in CampaignSettings.model_fields}
+    """The campaign settings among a command's parameters. Budget flags make a whole new budget."""
+    values = given(parameters, CampaignSettings)
     for key in ("mutators", "criteria"):
         if key in values:
             values[key] = [item for item in values[key] if item != "none"]
-    if budget := {key: value for key, value in given.items() if key in Budget.model_fields}:
+    if budget := given(parameters, Budget):
         values["budget"] = budget
     return values

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.table import Table
 
 from fuzzlens.cli import display, options
 from fuzzlens.errors import FuzzLensError, SettingsError
 from fuzzlens.records import VERDICTS, Finding
-from fuzzlens.runs import RunStore, Selection, control, list_runs, open_store, summary
+from fuzzlens.runs import CampaignStore, Selection, Store, TrainingStore, control, list_runs, open_store, summary
 from fuzzlens.settings.base import unknown
 
 _PATIENCE_SECONDS = 30
@@ -22,7 +21,7 @@ def runs(as_json: options.Json = False) -> None:
     rows = []
     for store in list_runs():
         try:
-            rows.append(summary.summarise(store))
+            rows.append(display.summarise(store))
         except FuzzLensError as error:
             print(error, file=sys.stderr)
     if as_json:
@@ -32,13 +31,11 @@ def runs(as_json: options.Json = False) -> None:
         print("No runs yet. Start one with: fuzzlens run mnist-deephunter")
         return
     counts = ("inputs", "findings", "confirmed")
-    table = Table(box=None, pad_edge=False)
-    table.add_column("run", no_wrap=True)
-    for column in ("state", "name", *counts):
-        table.add_column(column, justify="right" if column in counts else "left", no_wrap=column != "name")
-    for row in rows:
-        table.add_row(row["run"], row["state"], row["name"], *(f"{row[column]:,}" for column in counts))
-    display.console().print(table)
+    cells = [
+        (row["run"], row["state"], row["name"], *(f"{row[key]:,}" if key in row else "" for key in counts))
+        for row in rows
+    ]
+    display.print_table(("run", "state", "name", *counts), cells, left=3)
 
 
 def pause(name: options.RunName) -> None:
@@ -55,7 +52,7 @@ def stop(name: options.RunName) -> None:
     _await(store)
 
 
-def _await(store: RunStore) -> None:
+def _await(store: Store) -> None:
     state = control.wait_until_idle(store, _PATIENCE_SECONDS).state
     print(f"Run {store.id} {'will obey when its current step ends' if state.active else f'is {state}'}.")
 
@@ -65,12 +62,17 @@ def export(
     path: Annotated[Path, typer.Argument(metavar="OUT.{npz,zip,csv}", help="Arrays, PNGs with a table, or the table.")],
     verdict: Annotated[str | None, typer.Option(metavar="|".join(VERDICTS), help="Only these findings.")] = None,
 ) -> None:
-    """Save a run's findings."""
+    """Save a campaign's findings, or, as OUT.safetensors, a training's generator or repaired weights."""
     from fuzzlens.export import export as write
+    from fuzzlens.export import export_product
 
     if verdict not in (None, *VERDICTS):
         raise SettingsError(unknown("verdict", verdict, VERDICTS))
-    store, selection = open_store(name), Selection(verdicts=[verdict] if verdict else ())
+    if path.suffix.lower() == ".safetensors":
+        export_product(open_store(name, TrainingStore), path)
+        print(f"Wrote {path}.")
+        return
+    store, selection = open_store(name, CampaignStore), Selection(verdicts=[verdict] if verdict else ())
     total, done = store.findings.count(selection), 0
     with display.progress_bar() as bar:
 

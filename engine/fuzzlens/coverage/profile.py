@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +16,7 @@ from fuzzlens.errors import ModelError
 from fuzzlens.models import Classifier
 from fuzzlens.models.neurons import spans
 from fuzzlens.models.pixels import to_device
-from fuzzlens.paths import ASSETS, home
+from fuzzlens.paths import ASSETS, home, write_whole
 from fuzzlens.records import Layer
 
 _FLOAT_NOISE = 4e-6  # over ten times the most that the batch size moves a LeNet's neuron
@@ -103,7 +102,4 @@ def _key(model: Classifier, data: ImageSet, batch_size: int) -> str:
 
 
 def save_profile(profile: Profile, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(f".{os.getpid()}.partial")
-    partial.write_bytes(save(vars(profile)))
-    partial.replace(path)
+    write_whole(path, save(vars(profile)))

@@ -87,13 +87,13 @@ class Classifier:
             loss = F.cross_entropy(self.logits(pixels.clone()), labels, reduction="sum")
             return torch.autograd.grad(loss, pixels)[0].contiguous()
 
-    def require_gradient(self, images: Tensor, mutator: str) -> None:
+    def require_gradient(self, images: Tensor, user: str) -> None:
         try:
             self.loss_gradient(to_unit(images[:2]), torch.zeros_like(images[:2, 0, 0, 0], dtype=torch.long))
         except RuntimeError as error:
             raise ModelError(
-                f"{mutator} needs gradients, and {self.network.name} gives none ({describe(error)}). "
-                "Leave out fgsm, pgd and mdiim."
+                f"{user} needs gradients, and {self.network.name} gives none ({describe(error)}). "
+                "Make its forward pass differentiable, or use only the pixel and geometric mutators."
             ) from error
 
     def probe(self, pixels: Tensor) -> Reading:

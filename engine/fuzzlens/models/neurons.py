@@ -89,7 +89,9 @@ class NeuronReader:
         self._calls[name] += 1
         key = name if self._calls[name] == 1 else f"{name}#{self._calls[name]}"
         self.layers.append(Layer(key, kind, output.shape[axis], axis))
-        self._values.append(_channel_means(output.abs() if self._convention == "fuzzgan" else output, axis, self._batch))
+        self._values.append(
+            _channel_means(output.abs() if self._convention == "fuzzgan" else output, axis, self._batch)
+        )
 
 
 def _channel_means(output: Tensor, axis: int, batch: int) -> Tensor:

@@ -20,4 +20,4 @@ def to_unit(images: Tensor) -> Tensor:
 
 
 def to_bytes(pixels: Tensor) -> Tensor:
-    return pixels.mul(255).round_().clamp_(0, 255).to(torch.uint8)
+    return pixels.mul(255).round_().clamp_(0, 255).to(torch.uint8, memory_format=torch.contiguous_format)

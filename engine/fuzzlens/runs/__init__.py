@@ -1,7 +1,22 @@
 """Stored runs: the only link between a worker and whoever watches it. Nothing here imports torch."""
 
-from fuzzlens.runs.catalogue import create_run, list_runs, open_store
+from fuzzlens.runs.campaigns import CampaignStore
+from fuzzlens.runs.catalogue import AnyStore, create_run, list_runs, locate_generator, open_store
 from fuzzlens.runs.findings import Findings, Selection
-from fuzzlens.runs.store import RunStore
+from fuzzlens.runs.store import Store
+from fuzzlens.runs.trainings import GeneratorStore, RepairStore, TrainingStore
 
-__all__ = ["Findings", "RunStore", "Selection", "create_run", "list_runs", "open_store"]
+__all__ = [
+    "AnyStore",
+    "CampaignStore",
+    "Findings",
+    "GeneratorStore",
+    "RepairStore",
+    "Selection",
+    "Store",
+    "TrainingStore",
+    "create_run",
+    "list_runs",
+    "locate_generator",
+    "open_store",
+]

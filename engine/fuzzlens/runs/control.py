@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +20,7 @@ from filelock import FileLock, Timeout
 from fuzzlens.errors import RunError, SettingsError, describe
 from fuzzlens.paths import home
 from fuzzlens.records import State
-from fuzzlens.runs.store import RunStore
+from fuzzlens.runs.store import Store
 
 _LAUNCH_SECONDS = 20  # how long a new process may take to claim its run
 _CLAIM_SECONDS = 3  # long enough to outlast another process's look at the lock
@@ -43,7 +43,7 @@ class Withdrawn(Exception):
         self.state = state
 
 
-def status(store: RunStore) -> Status:
+def status(store: Store) -> Status:
     stored = _to_status(store.meta("status"))
     if not stored.state.active:
         return stored
@@ -51,7 +51,7 @@ def status(store: RunStore) -> Status:
         return _unclaimed_status(store) if free else stored
 
 
-def _unclaimed_status(store: RunStore) -> Status:
+def _unclaimed_status(store: Store) -> Status:
     """Read under the lock: the worker may have ended properly since an earlier look."""
     stored = store.meta("status")
     launching = time.time() < stored.get("launched", 0) + _LAUNCH_SECONDS
@@ -62,16 +62,16 @@ def _to_status(stored: dict[str, Any]) -> Status:
     return Status(State(stored["state"]), stored["reason"], stored.get("share"))
 
 
-def requested(store: RunStore) -> State | None:
+def requested(store: Store) -> State | None:
     return next((state for state in _REQUESTS if (store.folder / f"{state}.request").exists()), None)
 
 
-def raise_if_withdrawn(store: RunStore) -> None:
+def raise_if_withdrawn(store: Store) -> None:
     if state := requested(store):
         raise Withdrawn(state)
 
 
-def pause(store: RunStore) -> None:
+def pause(store: Store) -> None:
     """Ask the worker to commit and leave. Returns at once."""
     state = status(store).state
     if state.active:
@@ -80,7 +80,7 @@ def pause(store: RunStore) -> None:
         raise RunError(f"Run {store.id} is {state}, so there is nothing to pause.")
 
 
-def stop(store: RunStore) -> None:
+def stop(store: Store) -> None:
     """End a run for good, keeping its findings. Returns at once."""
     state = status(store).state
     if state == State.FINISHED:
@@ -91,44 +91,55 @@ def stop(store: RunStore) -> None:
             store.mark(State.STOPPED)
 
 
-def wait_until_idle(store: RunStore, seconds: float) -> Status:
+def wait_until_idle(store: Store, seconds: float) -> Status:
     deadline = time.monotonic() + seconds
     while (now := status(store)).state.active and time.monotonic() < deadline:
         time.sleep(0.05)
     return now
 
 
-def require_resumable(store: RunStore, *, has_objects: bool = False) -> None:
+def require_resumable(store: Store, *, has_objects: bool = False) -> None:
     _refuse_unless_resumable(store, status(store).state)
-    if store.settings.in_memory and not has_objects:
+    if store.in_memory and not has_objects:
         raise RunError(
             f"Run {store.id} tests objects that live in a Python program. Resume it there, with "
             f"fuzzlens.open_run({store.id!r}).resume(model, images, labels)."
         )
 
 
-def requeue(store: RunStore, *, step: int | None = None) -> None:
+def require_unchanged(store: Store, then: Mapping[str, str], now: Mapping[str, str]) -> None:
+    """`then` and `now` are hashes of whatever the run rests on."""
+    for name, digest in then.items():
+        if now.get(name) != digest:
+            raise changed(store, name)
+
+
+def changed(store: Store, what: str) -> RunError:
+    return RunError(f"The {what} has changed since run {store.id} began. Put it back, or start a new run.")
+
+
+def requeue(store: Store, *, step: int | None = None) -> None:
     """Make a resumable run ready for a worker. Of two callers at once, one is refused.
 
-    `step` is where the caller's own campaign stands, which is stale if someone else has worked on the run since.
+    `step` is where the caller's own job stands, which is stale if someone else has worked on the run since.
     """
     with _attempt(_lock(store), _CLAIM_SECONDS) as free:
         _refuse_unless_resumable(store, _unclaimed_status(store).state if free else State.RUNNING)
-        if step not in (None, store.progress().step):
+        if step not in (None, store.last_step()):
             raise RunError(f"Run {store.id} was resumed elsewhere in the meantime. Resume it again.")
         for state in _REQUESTS:
             (store.folder / f"{state}.request").unlink(missing_ok=True)
         store.mark(State.QUEUED, "Starting", launched=time.time())
 
 
-def _refuse_unless_resumable(store: RunStore, state: State) -> None:
+def _refuse_unless_resumable(store: Store, state: State) -> None:
     if state.active:
         raise RunError(f"Run {store.id} is already {state}. Watch it in the dashboard, or pause it first.")
     if not state.resumable:
         raise RunError(f"Run {store.id} is {state}, and cannot go on. Start a new run instead.")
 
 
-def launch(store: RunStore) -> None:
+def launch(store: Store) -> None:
     """Start a worker for a queued run. It outlives this process."""
     # -P keeps a user's own random.py or torch.py in the working folder from being imported.
     command = [sys.executable, "-P", "-m", "fuzzlens.worker", store.id]
@@ -146,14 +157,14 @@ def launch(store: RunStore) -> None:
     threading.Thread(target=worker.wait, daemon=True).start()  # or it would linger as a zombie
 
 
-def resume_in_background(store: RunStore) -> None:
+def resume_in_background(store: Store) -> None:
     require_resumable(store)
     requeue(store)
     launch(store)
 
 
 @contextmanager
-def claim(store: RunStore) -> Iterator[None]:
+def claim(store: Store) -> Iterator[None]:
     """Hold a queued run, and record how the block ends unless it does so itself."""
     with _attempt(_lock(store), _CLAIM_SECONDS) as free:
         if not free or store.meta("status")["state"] != State.QUEUED:
@@ -173,7 +184,7 @@ def claim(store: RunStore) -> Iterator[None]:
 
 
 @contextmanager
-def slot(store: RunStore) -> Iterator[None]:
+def slot(store: Store) -> Iterator[None]:
     """Wait, as `queued`, for one of the `FUZZLENS_SLOTS` places to work in."""
     locks = [FileLock(home() / "slots" / f"{number}.lock") for number in range(_slot_count())]
     waiting = False
@@ -197,7 +208,7 @@ def _slot_count() -> int:
     return int(text)
 
 
-def _lock(store: RunStore) -> FileLock:
+def _lock(store: Store) -> FileLock:
     return FileLock(store.folder / "worker.lock")
 
 

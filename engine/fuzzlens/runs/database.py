@@ -21,14 +21,13 @@ CREATE TABLE seeds (id INTEGER PRIMARY KEY, label INTEGER, prediction INTEGER, c
 CREATE TABLE findings (
     id INTEGER PRIMARY KEY, input INTEGER, seed_id INTEGER, label INTEGER, prediction INTEGER, confidence REAL,
     margin REAL, verdict TEXT, referee_prediction INTEGER, referee_confidence REAL, l0 INTEGER, linf REAL, l2 REAL,
-    change REAL, mutators TEXT, superseded_by INTEGER
+    change REAL, pair INTEGER, mutators TEXT, superseded_by INTEGER
 );
 CREATE TABLE pictures (id INTEGER PRIMARY KEY, lineage TEXT, image BLOB, reference BLOB);
-CREATE TABLE repeats (
-    seed_id INTEGER, prediction INTEGER, repeats INTEGER, PRIMARY KEY (seed_id, prediction)
-) WITHOUT ROWID;
+CREATE TABLE repeats (pair INTEGER PRIMARY KEY, repeats INTEGER);
 CREATE TABLE state (name TEXT PRIMARY KEY, safetensors BLOB);
-CREATE TABLE corpus (last_serial INTEGER PRIMARY KEY, safetensors BLOB);
+CREATE TABLE journal (last_serial INTEGER PRIMARY KEY, safetensors BLOB);
+CREATE TABLE frames (step INTEGER PRIMARY KEY, safetensors BLOB);
 """
 
 

@@ -25,7 +25,7 @@ SCALARS = (
     *("id", "input", "seed_id", "label", "prediction", "confidence", "margin", "verdict"),
     *("referee_prediction", "referee_confidence", "l0", "linf", "l2", "change"),
 )
-_COUNTED = "findings JOIN repeats USING (seed_id, prediction)"
+_COUNTED = "findings JOIN repeats USING (pair)"
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Findings:
 
     def _from_row(self, row: sqlite3.Row) -> Finding:
         return Finding(
-            **{name: row[name] for name in (*SCALARS, "superseded_by", "repeats")},
+            **{name: row[name] for name in (*SCALARS, "pair", "superseded_by", "repeats")},
             lineage=[Mutation(**link) for link in json.loads(row["lineage"])],
             image=self._picture(row["image"]),
             reference=self._picture(row["reference"]) if row["reference"] else None,
@@ -102,16 +102,16 @@ def _fetch(db: sqlite3.Connection, finding_id: int) -> sqlite3.Row:
 
 
 def insert_findings(db: sqlite3.Connection, checkpoint: Checkpoint) -> None:
-    insert = f"INSERT INTO findings ({', '.join(SCALARS)}, mutators) VALUES ({'?, ' * len(SCALARS)}?)"
+    insert = f"INSERT INTO findings ({', '.join(SCALARS)}, pair, mutators) VALUES ({'?, ' * len(SCALARS)}?, ?)"
     db.executemany(insert, map(_scalar_row, checkpoint.findings))
     db.executemany("INSERT INTO pictures VALUES (?, ?, ?, ?)", map(_picture_row, checkpoint.findings))
     db.executemany("UPDATE findings SET superseded_by = ? WHERE id = ?", [(n, o) for o, n in checkpoint.superseded])
-    db.executemany("REPLACE INTO repeats VALUES (?, ?, ?)", checkpoint.repeats)
+    db.executemany("REPLACE INTO repeats VALUES (?, ?)", checkpoint.repeats)
 
 
 def _scalar_row(finding: Finding) -> tuple[Any, ...]:
     mutators = ",".join(link.mutator for link in finding.lineage)
-    return (*(getattr(finding, name) for name in SCALARS), f",{mutators},")
+    return (*(getattr(finding, name) for name in SCALARS), finding.pair, f",{mutators},")
 
 
 def _picture_row(finding: Finding) -> tuple[Any, ...]:

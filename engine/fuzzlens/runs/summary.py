@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzlens.records import MUTATOR_TOTALS, Finding, Mutation, Progress, Setup, State
 from fuzzlens.runs import control
-from fuzzlens.runs.store import RunStore
+from fuzzlens.runs.campaigns import CampaignStore
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.criteria import CriterionSettings, NbcSettings
 
@@ -15,11 +15,12 @@ STALL_INPUTS = 10_000
 _TOTALS = ("inputs", "passes", "seconds", "failures", "findings", "confirmed", "coverage", "invalid", "seeds_broken")
 
 
-def summarise(store: RunStore) -> dict[str, Any]:
+def summarise(store: CampaignStore) -> dict[str, Any]:
     """The object that `--json` prints."""
     status, progress, setup = control.status(store), store.progress(), store.setup()
     return {
         "run": store.id,
+        "kind": store.kind,
         "state": status.state.value,
         **{name: getattr(progress, name) for name in (*_TOTALS, "referee_passes")},
         "seeds": setup.seeds if setup else 0,
@@ -73,21 +74,22 @@ def recent_speed(curve: Sequence[Progress], seconds: float = 3) -> float:
     return (curve[-1].inputs - start.inputs) / elapsed if elapsed else 0
 
 
-def mutator_yields(store: RunStore) -> list[dict[str, Any]]:
+def mutator_yields(store: CampaignStore) -> list[dict[str, Any]]:
     """A row per mutator. An input or finding is credited to the last mutator of its lineage."""
-    state, mutators = store.state("tally", "pairs"), store.settings.mutators
-    if not state:
+    state, setup = store.state("tally", "pairs"), store.setup()
+    if not state or setup is None:
         return []
+    mutators = setup.operators
     columns = {name: state[f"tally/mutators/{name}"] for name in MUTATOR_TOTALS}
     columns["findings"] = np.bincount(state["pairs/mutator"], minlength=len(mutators))
     columns["confirmed"] = np.bincount(state["pairs/mutator"][state["pairs/confirmed"]], minlength=len(mutators))
     return [
-        {"mutator": mutator.name, **{name: int(column[row]) for name, column in columns.items()}}
+        {"mutator": mutator, **{name: int(column[row]) for name, column in columns.items()}}
         for row, mutator in enumerate(mutators)
     ]
 
 
-def seed_efforts(store: RunStore) -> list[dict[str, Any]]:
+def seed_efforts(store: CampaignStore) -> list[dict[str, Any]]:
     """A row per usable seed: its tries, and the smallest logit margin they reached (negative: it failed)."""
     state = store.state("tally")
     if not state:
@@ -105,7 +107,11 @@ def outcome_sentence(status: control.Status, progress: Progress, setup: Setup | 
     found = ""
     if setup and progress.inputs:
         found = f" {headline(progress, bool(setup.referee))} from {plural(progress.inputs, 'input')}"
-        found += f"; {progress.seeds_broken:,} of {plural(setup.seeds, 'seed')} broke."
+        found += f"; {progress.seeds_broken:,} of {plural(setup.seeds, 'seed')} broke." if setup.seeds else "."
+    return state_sentence(status) + found
+
+
+def state_sentence(status: control.Status) -> str:
     opening = {
         State.FINISHED: status.reason,
         State.PAUSED: "Paused. Resume carries on from exactly here.",
@@ -113,10 +119,10 @@ def outcome_sentence(status: control.Status, progress: Progress, setup: Setup | 
         State.INTERRUPTED: "The worker ended unexpectedly. Nothing shown here is lost, and Resume carries on.",
         State.FAILED: f"The run failed: {status.reason.rstrip('.')}.",
     }
-    return opening.get(status.state, "") + found
+    return opening.get(status.state, "")
 
 
-def advice(store: RunStore, progress: Progress, setup: Setup) -> list[str]:
+def advice(store: CampaignStore, progress: Progress, setup: Setup) -> list[str]:
     """Why a run is not getting anywhere, and what to try."""
     notes = list(setup.warnings)
     if progress.inputs >= 500 and progress.invalid > progress.inputs / 2:
@@ -124,6 +130,8 @@ def advice(store: RunStore, progress: Progress, setup: Setup) -> list[str]:
             f"{progress.invalid / progress.inputs:.0%} of the inputs break the constraint and count for nothing. "
             "Narrow the mutators' ranges, or loosen the constraint."
         )
+    if not setup.seeds:
+        return notes + _generator_advice(progress, setup)
     if (idle := progress.inputs - progress.last_gain_inputs) >= STALL_INPUTS:
         dead = f" ({plural(len(setup.dead), 'dead neuron')} may hold it down)" if setup.dead else ""
         notes.append(
@@ -134,6 +142,25 @@ def advice(store: RunStore, progress: Progress, setup: Setup) -> list[str]:
         closest = store.state("tally")["tally/seeds/margin"].min()
         nearest = f" At its closest, the right class still led by {closest:.2g} logits." if closest < np.inf else ""
         notes.append(f"No failure in {progress.inputs:,} inputs.{nearest} Widen the mutators' ranges, or add PGD.")
+    return notes
+
+
+def _generator_advice(progress: Progress, setup: Setup) -> list[str]:
+    notes = []
+    if progress.failures >= 200 and progress.findings < progress.failures / 4:
+        notes.append(
+            f"The generator repeats itself: {progress.failures:,} failures are only {plural(progress.findings, 'image')} "
+            "and their near-duplicates. It may have collapsed; see its quality on the Generator page."
+        )
+    if setup.referee and progress.findings >= 50 and progress.confirmed < progress.findings / 4:
+        notes.append(
+            "The referee doubts most findings, so the generator may not be drawing the class asked for. "
+            "See its quality on the Generator page."
+        )
+    if progress.inputs >= STALL_INPUTS / 2 and not progress.failures:
+        notes.append(
+            f"No failure in {progress.inputs:,} inputs. Steer a generator towards this model, with a larger λ1."
+        )
     return notes
 
 

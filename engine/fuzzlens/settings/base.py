@@ -3,12 +3,12 @@
 import difflib
 import inspect
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, ValidationError, model_serializer
+from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, ValidationError, model_serializer
 
 from fuzzlens.errors import SettingsError
-from fuzzlens.settings.numbers import spell
+from fuzzlens.settings.numbers import Number, spell
 
 
 def unknown(what: str, value: object, known: Iterable[str]) -> str:
@@ -46,6 +46,21 @@ class Settings(BaseModel):
     @classmethod
     def _prefix(cls) -> str:
         return ""
+
+
+class RunSettings(Settings):
+    """What every kind of run has."""
+
+    name: Annotated[str, Field(max_length=80)] = ""
+    """A name for the run in lists."""
+    random_seed: Annotated[int, Number(0, 2**32 - 1, whole=True)] = 0
+    """The same settings and random seed give the same results."""
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    """Where the work is done. Auto takes a GPU if there is one."""
+
+    def plain(self) -> dict[str, Any]:
+        """Lists, dicts and scalars that `build` turns back into these settings."""
+        return self.model_dump(mode="json", exclude_none=True)
 
 
 class Component(Settings):

@@ -17,6 +17,7 @@ MODELS = {
     "mnist-referee": BundledModel("MNIST referee", "mnist", (1, 28, 28)),
 }
 DATA = {"mnist:test": "MNIST test images", "mnist:train": "MNIST training images"}
+GENERATORS = {"mnist-lenet1": "lenet1"}  # and the model that each was steered towards
 
 
 def family_of(model: str, data: str) -> str | None:
@@ -24,3 +25,11 @@ def family_of(model: str, data: str) -> str | None:
     if data in DATA:
         return data.partition(":")[0]
     return MODELS[model].family if model in MODELS else None
+
+
+def referee_for(choice: str, model: str, data: str) -> str | None:
+    """The referee that a setting means: itself, None for `none`, or the family's own for `auto`."""
+    if choice != "auto":
+        return None if choice == "none" else choice
+    family = family_of(model, data)
+    return f"{family}-referee" if family and model != f"{family}-referee" else None

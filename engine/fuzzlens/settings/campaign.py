@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator, model_validator
+from pydantic import BeforeValidator, SerializeAsAny, field_validator, model_validator
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.settings import bundled
-from fuzzlens.settings.base import Settings
+from fuzzlens.settings.base import RunSettings, Settings
 from fuzzlens.settings.constraints import AlphaBetaSettings, ConstraintSettings
 from fuzzlens.settings.criteria import CriterionSettings, KmncSettings
 from fuzzlens.settings.mutators import MutatorSettings, mutators_of
@@ -58,9 +58,7 @@ class Budget(Settings):
         return "budget "
 
 
-class CampaignSettings(Settings):
-    name: Annotated[str, Field(max_length=80)] = ""
-    """A name for the run in lists."""
+class CampaignSettings(RunSettings):
     model: str = "lenet5"
     """The model under test: a bundled name, or file.py:callable for a function or class that builds it."""
     weights: str | None = None
@@ -80,6 +78,8 @@ class CampaignSettings(Settings):
     """How sure of the expected label the referee must be to confirm a finding."""
     strategy: _Strategy = DeepHunterSettings()
     """How the next images are chosen."""
+    generator: str | None = None
+    """What the fuzzgan strategy draws with: a bundled name, a training's id or a .safetensors file."""
     constraint: _Constraint = AlphaBetaSettings()
     """How far an image may stray from its seed. One that strays further is invalid and counts towards nothing."""
     mutators: tuple[_Mutator, ...] = mutators_of("pixel", "geometric")
@@ -93,21 +93,18 @@ class CampaignSettings(Settings):
     only failures. The seeds always count."""
     budget: Annotated[Budget, BeforeValidator(Budget.parse)] = Budget(inputs=30_000)
     """When to stop."""
-    random_seed: Annotated[int, Number(0, 2**32 - 1, whole=True)] = 0
-    """The same settings and random seed give the same findings."""
-    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
-    """Where the model runs. Auto takes a GPU if there is one."""
     batch_size: Annotated[int, Number(1, 65_536, whole=True)] | None = None
     """Images per step. By default it follows the image size and the device."""
 
     @model_validator(mode="before")
     @classmethod
-    def _default_to_what_can_be_measured(cls, values: Any) -> Any:
-        """With no profile data in sight, criteria that the user left unset are ones that need none."""
-        if not isinstance(values, Mapping) or values.get("profile_data"):
+    def _fill_defaults(cls, values: Any) -> Any:
+        """What the user left unset follows the strategy and, with no profile data in sight, needs none."""
+        if not isinstance(values, Mapping):
             return values
+        values = {**StrategySettings.parse(values.get("strategy", DeepHunterSettings())).defaults, **values}
         model, data = (str(values.get(key, cls.model_fields[key].default)) for key in ("model", "data"))
-        if bundled.family_of(model, data):
+        if values.get("profile_data") or bundled.family_of(model, data):
             return values
         free = tuple(criterion for criterion in DEFAULT_CRITERIA if not criterion.needs_profile)
         return {"guide": free[0], "criteria": free, **values}
@@ -120,7 +117,12 @@ class CampaignSettings(Settings):
     @model_validator(mode="after")
     def _agree(self) -> Self:
         names = [mutator.name for mutator in self.mutators]
-        if not names and not self.budget.coverage_only:
+        if self.strategy.generates and self.generator_source is None:
+            raise SettingsError(
+                f"FuzzGAN needs a generator, and none is bundled for {self.model}. "
+                "Train one on the Generator page or with `fuzzlens generator train`, and give it (--generator)."
+            )
+        if not names and not self.budget.coverage_only and not self.strategy.generates:
             raise SettingsError("No mutator is chosen, so no image could change. Choose at least one, such as rotate.")
         if repeated := next((name for name in names if names.count(name) > 1), None):
             raise SettingsError(f"The mutator {repeated} is given twice. Give it once, with a list of values.")
@@ -142,10 +144,13 @@ class CampaignSettings(Settings):
 
     @property
     def referee_source(self) -> str | None:
-        if self.referee != "auto":
-            return None if self.referee == "none" else self.referee
-        family = bundled.family_of(self.model, self.data)
-        return f"{family}-referee" if family and self.model != f"{family}-referee" else None
+        return bundled.referee_for(self.referee, self.model, self.data)
+
+    @property
+    def generator_source(self) -> str | None:
+        """The generator that the strategy draws with, if it draws."""
+        own = (name for name, model in bundled.GENERATORS.items() if model == self.model)
+        return (self.generator or next(own, None)) if self.strategy.generates else None
 
     @property
     def in_memory(self) -> bool:
@@ -156,7 +161,3 @@ class CampaignSettings(Settings):
     @property
     def title(self) -> str:
         return self.name or ("Coverage only" if self.budget.coverage_only else self.strategy.title)
-
-    def plain(self) -> dict[str, Any]:
-        """Lists, dicts and scalars that `build` turns back into these settings."""
-        return self.model_dump(mode="json", exclude_none=True)

@@ -13,7 +13,8 @@ _FLAGS = {"mutators": "--mutator", "criteria": "--criterion", "coverage": "--tar
 def to_arguments(settings: CampaignSettings) -> list[str]:
     """Flags for the model, the data, the budget and whatever else differs from the defaults."""
     sources = {key: getattr(settings, key) for key in ("model", "data", "profile_data")}
-    default = CampaignSettings.build(sources)
+    default = CampaignSettings.build({**sources, "strategy": settings.strategy, "generator": settings.generator})
+    default = default.model_copy(update={"strategy": CampaignSettings().strategy, "generator": None})
     values = {key: value for key, value in settings if key in sources or value != getattr(default, key)}
     values.pop("budget", None)
     values.update(settings.budget)

@@ -14,10 +14,11 @@ from fuzzlens.errors import SettingsError
 from fuzzlens.paths import ASSETS
 from fuzzlens.settings.base import unknown
 from fuzzlens.settings.campaign import CampaignSettings
+from fuzzlens.settings.generator import GeneratorSettings
 
 PRESETS = ASSETS / "presets"
 MAX_BYTES = 1_000_000
-_SOURCES = ("model", "weights", "data", "profile_data", "referee")
+_SOURCES = ("model", "weights", "data", "profile_data", "referee", "generator", "reuse")
 
 
 def preset_names() -> list[str]:
@@ -88,6 +89,13 @@ def read_values(source: str) -> dict[str, Any]:
 
 def load(source: str) -> CampaignSettings:
     return CampaignSettings.build(read_values(source))
+
+
+def fuzzgan_settings(generator: str, training: GeneratorSettings) -> CampaignSettings:
+    """A campaign like the FuzzGAN preset, for a generator and the model and data that it was trained on."""
+    sources = {key: getattr(training, key) for key in ("model", "weights", "data", "referee")}
+    own = {**sources, "profile_data": training.data, "generator": generator, "name": ""}
+    return CampaignSettings.build({**read_values("mnist-fuzzgan"), **own})
 
 
 def override(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -12,6 +12,8 @@ _Depth = Annotated[int, Number(1, 100, whole=True)]
 class StrategySettings(Component):
     family = "strategy"
     guided: ClassVar[bool] = True
+    generates: ClassVar[bool] = False  # from noise, with no seeds, mutators or constraint
+    defaults: ClassVar[dict[str, str]] = {}  # for campaign settings that the user leaves unset
 
 
 class DeepHunterSettings(StrategySettings):
@@ -40,3 +42,12 @@ class RandomSettings(StrategySettings):
     """How many mutants are made each time an image is selected."""
     depth: _Depth = 8
     """The longest chain of mutations from a seed."""
+
+
+class FuzzGanSettings(StrategySettings):
+    """Draws new images from noise with a trained generator, and needs no seeds or mutators."""
+
+    name, title, generates = "fuzzgan", "FuzzGAN", True
+    defaults: ClassVar[dict[str, str]] = {"layers": "fuzzgan", "guide": "nc:0.6", "counted": "failures"}
+    aim: Literal["uncovered", "any"] = "uncovered"
+    """Which neurons the images are aimed at: those that the guide has left uncovered, or any, as a baseline."""

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from torch import Tensor
 
+from fuzzlens.gan.bundle import Bundle
 from fuzzlens.mutators import Mutator
 from fuzzlens.records import Arrays, Mutation
 from fuzzlens.settings.strategies import StrategySettings
@@ -20,6 +21,16 @@ class Workbench:
     mutators: Sequence[Mutator]
     gradient: Callable[[Tensor, Tensor], Tensor]
     batch_size: int
+    covered: Callable[[], Tensor | None]  # each neuron's covered share under the guide, if it has such a view
+    generator: Bundle | None
+
+
+@dataclass(frozen=True)
+class Operator:
+    """A kind of step that a lineage can hold, with the names of its parameters."""
+
+    name: str
+    parameters: list[str]
 
 
 @dataclass(frozen=True)
@@ -34,10 +45,10 @@ class Allowance:
 class Lineages:
     """How each image of a batch came from its seed.
 
-    `links[i, d]` is step d of image i: the mutator's number, then its row of parameters, padded with zeros.
+    `links[i, d]` is step d of image i: the operator's number, then its row of parameters, padded with zeros.
     """
 
-    seed: np.ndarray  # [batch], a row of the workbench's seeds
+    seed: np.ndarray  # [batch], a row of the workbench's seeds, or −1 if generated
     depth: np.ndarray  # [batch]
     moved: np.ndarray  # [batch], whether the one geometric step is spent
     links: np.ndarray  # [batch, longest depth, 2 + most parameters]
@@ -49,11 +60,11 @@ class Lineages:
     def last_mutator(self) -> np.ndarray:
         return self.links[np.arange(len(self.depth)), self.depth - 1, 0].astype(np.int64)
 
-    def mutations(self, row: int, mutators: Sequence[Mutator]) -> list[Mutation]:
+    def mutations(self, row: int, operators: Sequence[Operator]) -> list[Mutation]:
         chain = []
         for number, key, *values in self.links[row, : self.depth[row]].tolist():
-            mutator = mutators[int(number)]
-            chain.append(Mutation(mutator.settings.name, dict(zip(mutator.names, values, strict=False)), int(key)))
+            operator = operators[int(number)]
+            chain.append(Mutation(operator.name, dict(zip(operator.parameters, values, strict=False)), int(key)))
         return chain
 
 
@@ -87,6 +98,7 @@ class Strategy(ABC):
     """
 
     registry: ClassVar[dict[type, Callable[[Any, Workbench], "Strategy"]]] = {}
+    operators: list[Operator]
 
     def __init_subclass__(cls, settings: type[StrategySettings] | None = None) -> None:
         if settings:

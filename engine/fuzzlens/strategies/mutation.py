@@ -11,7 +11,7 @@ from torch import Tensor
 from fuzzlens.models.pixels import to_bytes, to_unit
 from fuzzlens.mutators import Target
 from fuzzlens.records import Arrays
-from fuzzlens.strategies.base import Allowance, Lineages, Outcome, Proposal, Strategy, Workbench
+from fuzzlens.strategies.base import Allowance, Lineages, Operator, Outcome, Proposal, Strategy, Workbench
 from fuzzlens.strategies.corpus import Corpus
 
 
@@ -24,6 +24,7 @@ class MutationSearch(Strategy):
 
     def __init__(self, bench: Workbench, *, mutants: int, depth: int) -> None:
         self.bench, self._mutants, self._depth = bench, mutants, depth
+        self.operators = [Operator(mutator.settings.name, mutator.names) for mutator in bench.mutators]
         self._geometric = np.array([mutator.settings.kind == "geometric" for mutator in bench.mutators], bool)
         self._repeatable = np.flatnonzero(~self._geometric)
         self._link_width = 2 + max((len(mutator.names) for mutator in bench.mutators), default=0)

@@ -1,0 +1,60 @@
+"""Working on a run of any kind in the terminal, with a progress bar."""
+
+import sys
+
+import typer
+
+from fuzzlens import worker
+from fuzzlens.cli import display, options
+from fuzzlens.errors import describe
+from fuzzlens.records import State
+from fuzzlens.runs import AnyStore, CampaignStore, control, create_run, open_store, reports, summary
+from fuzzlens.runs.catalogue import AnySettings
+from fuzzlens.runs.driver import Job
+
+
+def start(settings: AnySettings, as_json: bool) -> None:
+    """The job is built first, so that impossible settings leave no run behind."""
+    with display.progress_bar() as bar:
+        job = worker.build(settings, bar)
+    _see_through(create_run(settings), job, as_json)
+
+
+def resume(name: options.RunName, as_json: options.Json = False) -> None:
+    """Carry on with a paused, interrupted or failed run."""
+    store = open_store(name)
+    if control.status(store).state == State.FINISHED:
+        print(f"Run {store.id} has already finished.", file=sys.stderr)
+        display.print_run(store, as_json)
+        return
+    control.require_resumable(store)
+    with display.progress_bar() as bar:
+        job = worker.rebuild(store, bar)
+    control.requeue(store, step=job.steps_done)
+    _see_through(store, job, as_json)
+
+
+def _see_through(store: AnyStore, job: Job, as_json: bool) -> None:
+    print(f"Run {store.id}", file=sys.stderr, flush=True)
+    exit_code = 0
+    try:
+        with display.progress_bar() as bar:
+            bar("Queued", 0)
+            worker.work(store, job, lambda: bar(*_position(store)))
+    except KeyboardInterrupt:
+        exit_code = 130
+    except Exception as error:
+        print(f"Error: the run failed. {describe(error)}", file=sys.stderr)
+        exit_code = 1
+    display.print_run(store, as_json)
+    raise typer.Exit(exit_code)
+
+
+def _position(store: AnyStore) -> tuple[str, float, str]:
+    if isinstance(store, CampaignStore):
+        progress = store.progress()
+        found = summary.headline(progress, store.settings.referee_source is not None)
+        return "Fuzzing", summary.share_spent(store.settings, progress), f"{progress.inputs:,} inputs, {found}"
+    point = store.last_point()
+    left = f"about {reports.duration(point['remaining'])} left" if point["remaining"] else ""
+    return point["stage"], point["step"] / point["steps"], left

@@ -1,0 +1,84 @@
+"""A campaign's store: its seeds, curves, findings and corpus."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load, save
+
+from fuzzlens.records import Arrays, Checkpoint, Progress, Seed, Setup, State
+from fuzzlens.runs.database import transaction
+from fuzzlens.runs.findings import Findings, insert_findings
+from fuzzlens.runs.store import Store, empty_table, put_meta, put_progress
+from fuzzlens.settings import CampaignSettings
+
+
+class CampaignStore(Store):
+    kind = "campaign"
+
+    @cached_property
+    def settings(self) -> CampaignSettings:
+        return CampaignSettings.build(self.meta("settings"))
+
+    @property
+    def in_memory(self) -> bool:
+        return self.settings.in_memory
+
+    @property
+    def findings(self) -> Findings:
+        return Findings(self.folder, self._image_shape())
+
+    def setup(self) -> Setup | None:
+        """None until the campaign has been built."""
+        plain = self.meta("setup")
+        return Setup.from_plain(plain) if plain else None
+
+    def _image_shape(self) -> tuple[int, ...]:
+        setup = self.setup()
+        return setup.image_shape if setup else (0, 0, 0)
+
+    def progress(self) -> Progress:
+        return Progress(**self.last_point())
+
+    def curve(self, most: int | None = None) -> list[Progress]:
+        return [Progress(**point) for point in self.points(most)]
+
+    def seeds(self) -> list[Seed]:
+        """The images drawn from the data, in its order, the misclassified ones too."""
+        return self._seeds("1")
+
+    def seed(self, seed_id: int) -> Seed:
+        return self._seeds("id = ?", seed_id)[0]
+
+    def wrong_seeds(self) -> list[Seed]:
+        return self._seeds("prediction != label")
+
+    def _seeds(self, where: str, *parameters: Any) -> list[Seed]:
+        shape = self._image_shape()
+        with transaction(self.folder) as db:
+            rows = db.execute(f"SELECT * FROM seeds WHERE {where} ORDER BY id", parameters).fetchall()
+        return [Seed(**{**row, "image": np.frombuffer(row["image"], np.uint8).reshape(shape)}) for row in rows]
+
+    def journal(self) -> list[Arrays]:
+        with transaction(self.folder) as db:
+            return [load(row[0]) for row in db.execute("SELECT safetensors FROM journal ORDER BY last_serial")]
+
+    def begin(self, setup: Setup, seeds: Sequence[Seed]) -> None:
+        rows = [(seed.id, seed.label, seed.prediction, seed.confidence, seed.image.tobytes()) for seed in seeds]
+        with transaction(self.folder, write=True) as db:
+            db.executemany("INSERT INTO seeds VALUES (?, ?, ?, ?, ?)", rows)
+            put_meta(db, setup=asdict(setup))
+
+    def commit(self, checkpoint: Checkpoint, state: State, reason: str = "") -> None:
+        """Progress, findings, resume state and status land together, so whatever was shown survives a crash."""
+        with transaction(self.folder, write=True) as db:
+            put_progress(db, map(vars, checkpoint.curve), checkpoint.state)
+            insert_findings(db, checkpoint)
+            if state in (State.FINISHED, State.STOPPED):
+                empty_table(db, "journal")  # it serves only to resume, and is most of the file
+            elif len(serials := checkpoint.journal["serial"]):
+                db.execute("DELETE FROM journal WHERE last_serial < ?", (checkpoint.journal_floor,))
+                db.execute("INSERT INTO journal VALUES (?, ?)", (int(serials[-1]), save(checkpoint.journal)))
+            put_meta(db, status={"state": state, "reason": reason})

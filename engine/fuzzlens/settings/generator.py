@@ -1,0 +1,77 @@
+"""Everything that defines a generator's training."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from fuzzlens.settings import bundled
+from fuzzlens.settings.base import RunSettings, Settings
+from fuzzlens.settings.numbers import Number
+
+_Weight = Annotated[float, Number(0, 1000)]
+_Steps = Annotated[int, Number(1, 10**7, whole=True)]
+
+
+class Objective(Settings):
+    """The loss that steers a generator towards a model's faults."""
+
+    kind: Literal["bounded", "paper"] = "bounded"
+    """Bounded stops pushing once the model is wrong, and holds each image to its label. Paper is the loss as
+    published, whose error term has no limit, so its images soon stop showing their class."""
+    error: _Weight = 0.3
+    """λ1, the weight of making the model wrong."""
+    neuron: _Weight = 6
+    """λ2, the weight of raising the target neuron."""
+    layers: dict[str, _Weight] = Field(default_factory=dict)
+    """λ2 for particular layers, by name."""
+    keeper: _Weight = 3
+    """The weight of keeping the label, by a frozen classifier that is not the referee. Bounded only."""
+    anchor: _Weight = 16
+    """The weight of staying near what the first stage drew from the same noise, which keeps variety. Bounded only."""
+
+    @field_validator("layers", mode="before")
+    @classmethod
+    def _read_pairs(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        pairs = [pair.rsplit("=", 1) for pair in value.split(",") if pair.strip()]
+        if any(len(pair) != 2 for pair in pairs):
+            raise ValueError("write each layer's name with its weight, as in relu1=4")
+        return {name.strip(): weight for name, weight in pairs}
+
+    @classmethod
+    def parse(cls, value: Any) -> Any:
+        value = {"kind": value} if isinstance(value, str) else value
+        return cls.build(value) if isinstance(value, Mapping) else value
+
+    @classmethod
+    def _prefix(cls) -> str:
+        return "objective "
+
+
+class GeneratorSettings(RunSettings):
+    model: str = "lenet1"
+    """The model whose faults to steer towards: a bundled name, or file.py:callable."""
+    weights: str | None = None
+    """A safetensors or PyTorch state-dict file to load into the model."""
+    data: str = "mnist:train"
+    """The labelled images to imitate, at most 64×64: a bundled name, or an .npz file."""
+    referee: str = "auto"
+    """A second model that only watches, and measures how many images keep their label; or auto, or none."""
+    reuse: str | None = None
+    """A generator that has already learnt this data. Its first stage is kept, and only the steering is trained."""
+    learn_steps: _Steps = 3000
+    """Steps of 64 images spent learning to draw the data."""
+    steer_steps: _Steps = 1500
+    """Steps of 64 images spent steering towards the model's faults."""
+    objective: Annotated[Objective, BeforeValidator(Objective.parse)] = Objective()
+    """The loss of the steering stage."""
+
+    @property
+    def referee_source(self) -> str | None:
+        return bundled.referee_for(self.referee, self.model, self.data)
+
+    @property
+    def title(self) -> str:
+        return self.name or "Generator"

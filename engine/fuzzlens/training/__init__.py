@@ -1,0 +1,1 @@
+"""Training as a run: checkpoints, pause, resume and a time estimate."""

@@ -1,0 +1,42 @@
+"""Generator: what can a GAN find without seeds?"""
+
+import streamlit as st
+
+from fuzzlens.errors import FuzzLensError
+from fuzzlens.settings.files import fuzzgan_settings
+from pages.widgets import generator_studio, runs, status
+from pages.widgets.frame import as_text
+from pages.widgets.generator_training import training_tab
+
+VIEWS = {
+    "Playground": generator_studio.playground,
+    "Naked-eye test": generator_studio.naked_eye_test,
+    "Quality": generator_studio.quality_card,
+}
+
+with st.container(horizontal=True, vertical_alignment="center"):
+    st.title("Generator", width="stretch")
+    options = runs.generators()
+    source = st.selectbox(
+        "Generator", options, format_func=options.__getitem__, key="generator", persist_state="session",
+        label_visibility="collapsed", width=340,
+    )  # fmt: skip
+    fuzz = st.button("Start a campaign", type="primary", icon=":material/play_arrow:", help="Fuzz with this generator.")
+st.markdown("A generator draws new images from noise, each aimed at one neuron and made for the model to misread.")
+if fuzz:
+    runs.start(fuzzgan_settings(source, generator_studio.open_studio(source).settings))
+
+if st.session_state.pop("show-training", False) or ("view" not in st.session_state and "run" in st.query_params):
+    st.session_state["view"] = "Train"
+*tabs, train = st.tabs([*VIEWS, "Train"], key="view", on_change="rerun")
+for tab, view in zip(tabs, VIEWS.values(), strict=True):
+    if tab.open:
+        with tab:
+            try:
+                status.notes(generator_studio.open_studio(source).warnings)
+                view(source)
+            except FuzzLensError as error:
+                st.error(as_text(str(error)), icon=":material/error:")
+if train.open:
+    with train:
+        training_tab()

@@ -1,0 +1,39 @@
+"""Watching a run that trains: its header, its progress and its ticking."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from fuzzlens.records import State
+from fuzzlens.runs import GeneratorStore, RepairStore, control, reports
+from pages.widgets import runs, status
+from pages.widgets.frame import as_text
+
+S = TypeVar("S", GeneratorStore, RepairStore)
+TICK_SECONDS = 1.5
+
+
+def watch(store: S, body: Callable[[S, list[dict[str, Any]]], None]) -> None:
+    """`body` draws the run's progress points, again on every tick."""
+    state = control.status(store).state
+    with st.container(horizontal=True, vertical_alignment="center"):
+        runs.run_picker(store)
+        status.badge(state)
+        status.controls(store, state)
+    st.fragment(_tick, run_every=TICK_SECONDS if state.active else None)(store, state, body)
+
+
+def _tick(store: S, drawn_as: State, body: Callable[[S, list[dict[str, Any]]], None]) -> None:
+    now = control.status(store)
+    if now.state != drawn_as:
+        st.rerun()
+    points = store.points()
+    last = points[-1] if points else {}
+    with st.container():
+        if now.state.active and last and not now.reason:
+            st.progress(last["step"] / last["steps"], as_text(reports.progress_sentence(last)))
+        else:
+            status.state_line(now, reports.outcome_sentence(now, last))
+        status.notes(reports.warnings(store))
+    body(store, points)
