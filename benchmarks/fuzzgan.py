@@ -38,14 +38,23 @@ def failures() -> tuple[float, float, float]:
     spreads = spread(to_device(every[order], torch.device("cpu")), classes[order], load_data("mnist:train"))
     captions = [f"{label} as {prediction}" for label, prediction in zip(labels, findings.prediction, strict=True)]
     contact_sheet(list(images[:120]), captions[:120], 20, 2).save(ROOT / "docs/images/generated.png", optimize=True)
-    print(f"spread by class: {np.round(list(spreads.values()), 2)}; confirmed: {run.summary['confirmed'] / len(images):.1%}")
+    print(f"spread by class: {np.round(list(spreads.values()), 2)}")
+    print(f"confirmed: {run.summary['confirmed'] / len(images):.1%} of the findings")
     return total / 5000, float((audit(every) == classes).mean()), min(spreads.get(label, 0) for label in range(10))
 
 
 def failures_to_full_coverage(aim: str) -> list[float]:
     """Algorithm 1 as printed: one image at a time, until every neuron is covered."""
     runs = [
-        campaign(strategy=f"fuzzgan:aim={aim}", batch_size=1, coverage=1, inputs=1500, criteria=[], referee="none", random_seed=seed)
+        campaign(
+            strategy=f"fuzzgan:aim={aim}",
+            batch_size=1,
+            coverage=1,
+            inputs=1500,
+            criteria=[],
+            referee="none",
+            random_seed=seed,
+        )
         for seed in range(REPEATS)
     ]
     return [run.summary["failures"] if run.coverage["nc:0.6"] == 1 else np.inf for run in runs]
@@ -53,7 +62,9 @@ def failures_to_full_coverage(aim: str) -> list[float]:
 
 def real_coverage() -> list[float]:
     samples = np.random.default_rng(0).permutation(load_data("mnist:test").images)[: 100 * REPEATS]
-    measurements = (fuzzlens.measure("lenet1", each, layers="fuzzgan", criteria="nc:0.6") for each in np.split(samples, REPEATS))
+    measurements = (
+        fuzzlens.measure("lenet1", each, layers="fuzzgan", criteria="nc:0.6") for each in np.split(samples, REPEATS)
+    )
     return [each.coverage["nc:0.6"] for each in measurements]
 
 

@@ -62,7 +62,7 @@ class Studio:
         return self._draw(angles.cos() * start + angles.sin() * end, label, neuron)
 
     def lineup(self, seed: int, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """For the naked-eye test: images, half real and half generated with the same classes, and which are generated."""
+        """For the naked-eye test: real and generated images of the same classes, and which are generated."""
         rng, data = np.random.default_rng(seed), self._materials.data
         rows = rng.integers(len(data), size=count // 2)
         drawn, _ = quality.draw_any(self._bundle.steered, self._materials.labels[rows], rng)

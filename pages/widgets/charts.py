@@ -119,8 +119,11 @@ def histograms(samples: Mapping[str, np.ndarray], threshold: float) -> Figure:
     edges = np.linspace(0, 1, 21)
     bars = [
         {
-            **{"type": "bar", "name": name, "marker": {"color": _series_colour(place)}},
-            **{"x": (edges[:-1] + 0.025).tolist(), "y": (np.histogram(values, edges)[0] / len(values)).tolist()},
+            "type": "bar",
+            "name": name,
+            "marker": {"color": _series_colour(place)},
+            "x": (edges[:-1] + 0.025).tolist(),
+            "y": (np.histogram(values, edges)[0] / len(values)).tolist(),
         }
         for place, (name, values) in enumerate(samples.items())
     ]

@@ -52,7 +52,10 @@ def steering(bundle, lenet1, mnist, **objective):
 
 def test_transformers_are_trained_in_turn_each_with_its_own_lambda(bundle, mnist):
     lenet1 = classifier("lenet1", mnist.images, "fuzzgan")
-    stage, first_stage = steering(bundle, lenet1, mnist, layers="pool1=0"), bundle.plain.reconstructor.body[0].weight.clone()
+    stage, first_stage = (
+        steering(bundle, lenet1, mnist, layers="pool1=0"),
+        bundle.plain.reconstructor.body[0].weight.clone(),
+    )
     for step in range(3):
         losses = stage.step(RNG(step), step, 100)
         moved = [bool(each.expand.weight.any()) for each in stage.generator.transformers]
@@ -94,5 +97,5 @@ def test_foreign_damaged_and_newer_files_are_refused(tmp_path):
     with pytest.raises(ModelError, match="not a FuzzLens generator"):
         Bundle.load(path, CPU)
     save_file(load_file(good), path, {"fuzzlens": '{"format": 9}'})
-    with pytest.raises(ModelError, match="format 9. Upgrade"):
+    with pytest.raises(ModelError, match=r"format 9\. Upgrade"):
         Bundle.load(path, CPU)

@@ -16,7 +16,9 @@ from tests.helpers import COMMAND, cli, cli_json, fuzz, noise_images, wait_for
 
 
 def settings(**values):
-    return GeneratorSettings.build({"data": "mnist:test", "learn_steps": 3, "steer_steps": 3, "device": "cpu", **values})
+    return GeneratorSettings.build(
+        {"data": "mnist:test", "learn_steps": 3, "steer_steps": 3, "device": "cpu", **values}
+    )
 
 
 def train(**values):
@@ -58,7 +60,9 @@ def test_a_killed_training_resumes_and_its_generator_fuzzes_another_model(tmp_pa
     assert json.loads(cli("generator", "list", "--json").stdout)["generators"][-1]["generator"] == store.id
     assert cli("export", store.id, tmp_path / "mine.safetensors").returncode == 0
     assert "File exists" in cli("export", store.id, tmp_path / "mine.safetensors").stderr
-    by_file, by_id = (fuzz(strategy="fuzzgan", generator=each, inputs=300) for each in (tmp_path / "mine.safetensors", "latest"))
+    by_file, by_id = (
+        fuzz(strategy="fuzzgan", generator=each, inputs=300) for each in (tmp_path / "mine.safetensors", "latest")
+    )
     assert by_id.settings.generator == store.id
     assert by_file.summary["confirmed"] == by_id.summary["confirmed"] > 20
 

@@ -7,8 +7,8 @@ import torch
 import fuzzlens
 from benchmarks.auditor import audit
 from fuzzlens import worker
-from fuzzlens.campaign.loop import Campaign
 from fuzzlens.campaign.lookalikes import Lookalikes
+from fuzzlens.campaign.loop import Campaign
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.gan.bundle import Bundle
 from fuzzlens.gan.quality import spread
@@ -32,7 +32,9 @@ def advice(run):
 def test_the_preset_finds_varied_failures_that_keep_their_label(mnist_train, tmp_path):
     run = generate(inputs=2000)
     run.export(tmp_path / "out.npz")
-    images, labels, predictions, seeds = map(np.load(tmp_path / "out.npz").get, ("images", "labels", "predictions", "seed_ids"))
+    images, labels, predictions, seeds = map(
+        np.load(tmp_path / "out.npz").get, ("images", "labels", "predictions", "seed_ids")
+    )
     assert run.summary["failures"] >= 0.6 * run.summary["inputs"] == 1200
     assert (audit(images) == labels).mean() >= 0.9
     spreads = spread(to_device(images, CPU), labels, mnist_train)
@@ -94,7 +96,7 @@ def test_a_generator_made_for_another_model_is_noticed():
     changed = load_network("lenet1").module
     changed.fc1.bias.data += 0.1
     assert "made for other weights" in advice(generate(changed, inputs=10))
-    with pytest.raises(FuzzLensError, match="made for lenet1, whose layers differ from lenet5's.*generator train"):
+    with pytest.raises(FuzzLensError, match=r"made for lenet1, whose layers differ from lenet5's.*generator train"):
         generate("lenet5")
     with pytest.raises(FuzzLensError, match="none is bundled for lenet5"):
         fuzz(strategy="fuzzgan")

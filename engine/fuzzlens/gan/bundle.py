@@ -39,13 +39,13 @@ class Card:
     def mismatch(self, model: Classifier) -> str | None:
         """Raises if the generator cannot aim at this model's neurons. Returns a warning if only the weights differ."""
         made_for, name = self.settings["model"], model.network.name
-        remedy = f"Steer it towards this model on the Generator page, or with `fuzzlens generator train --model {name} --reuse ...`."
+        remedy = "Steer it towards this model on the Generator page, or with `fuzzlens generator train --reuse`."
         if [layer.width for layer in model.layers] != [layer.width for layer in self.layers]:
             if model.network.digest == self.hashes["model"]:
                 raise ModelError("A generator aims at neurons counted its own way. Set layers to 'fuzzgan'.")
             raise ModelError(f"This generator was made for {made_for}, whose layers differ from {name}'s. {remedy}")
         if model.network.digest != self.hashes["model"]:
-            return f"This generator was made for other weights of {made_for}, so it may find few of this model's faults. {remedy}"
+            return f"This generator was made for other weights of {made_for}, so it may find few faults. {remedy}"
         return None
 
 

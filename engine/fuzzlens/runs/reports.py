@@ -61,10 +61,11 @@ def vitals_texts(vitals: Mapping[str, float | None]) -> dict[str, str]:
 def repair_rows(report: Mapping[str, Any], fresh_inputs: int) -> list[tuple[str, ...]]:
     """A row per measure: its name, then its value for each of `REPAIR_COLUMNS`."""
     sizes = report["sizes"]
+    third = sizes["mixed"] // 3
     titles = {
         "clean": f"Accuracy on {sizes['clean']:,} clean images",
         "held_out": f"Accuracy on {sizes['held_out']:,} held-out findings",
-        "mixed": f"Accuracy on {sizes['mixed'] // 3:,} findings mixed with {sizes['mixed'] - sizes['mixed'] // 3:,} real images",
+        "mixed": f"Accuracy on {third:,} findings mixed with {sizes['mixed'] - third:,} real images",
     }
     rows = [
         (title, *(f"{report['accuracy'][key][name]:.2%}" for name in REPAIR_COLUMNS)) for key, title in titles.items()

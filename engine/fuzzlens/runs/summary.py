@@ -149,8 +149,9 @@ def _generator_advice(progress: Progress, setup: Setup) -> list[str]:
     notes = []
     if progress.failures >= 200 and progress.findings < progress.failures / 4:
         notes.append(
-            f"The generator repeats itself: {progress.failures:,} failures are only {plural(progress.findings, 'image')} "
-            "and their near-duplicates. It may have collapsed; see its quality on the Generator page."
+            f"The generator repeats itself: {progress.failures:,} failures are only "
+            f"{plural(progress.findings, 'image')} and their near-duplicates. It may have collapsed; see its quality "
+            "on the Generator page."
         )
     if setup.referee and progress.findings >= 50 and progress.confirmed < progress.findings / 4:
         notes.append(
