@@ -99,14 +99,16 @@ class Run:
         *,
         profile_data: Any = None,
         referee: Any = None,
+        peers: Sequence[Any] = (),
     ) -> "Run":
         """Carry on in this process. Give again whatever `fuzz` was given as an object."""
         from fuzzlens.campaign.resume import prepare
 
         control.require_resumable(self._store, has_objects=True)
-        names, supplied = _gather(model, images, labels, profile_data, referee)
-        for key, source in self.settings:
-            if isinstance(source, str) and source.startswith(IN_MEMORY) and key not in names:
+        names, supplied = _gather(model, images, labels, profile_data, referee, peers)
+        for key, value in self.settings:
+            sources = value if isinstance(value, tuple) else (value,)
+            if any(str(source).startswith(IN_MEMORY) for source in sources) and key not in names:
                 raise SettingsError(f"Run {self.id} was given its {key} as an object. Pass it to resume again.")
         campaign = prepare(self._store, supplied)
         control.requeue(self._store, step=campaign.progress.step)
@@ -127,6 +129,7 @@ def fuzz(
     preset: str | os.PathLike[str] | None = None,
     profile_data: Any = None,
     referee: Any = None,
+    peers: Sequence[Any] = (),
     **settings: Any,
 ) -> Run:
     """Run a campaign in this process. It is stored, so the dashboard shows it too.
@@ -139,12 +142,13 @@ def fuzz(
         preset: a preset's name or a TOML file, which the other arguments override.
         profile_data: images for the neurons' usual ranges, given like `images`.
         referee: a second model, given like `model`, or `"none"`.
+        peers: DeepXplore's other models, each given like `model`.
         **settings: any field of `CampaignSettings`. `inputs`, `passes`, `seconds` and `coverage` make the budget.
     """
     from fuzzlens.campaign.loop import Campaign
     from fuzzlens.campaign.parts import Parts
 
-    names, supplied = _gather(model, images, labels, profile_data, referee)
+    names, supplied = _gather(model, images, labels, profile_data, referee, peers)
     if budget := {key: settings.pop(key) for key in Budget.model_fields if key in settings}:
         settings["budget"] = budget
     values = files.read_values(os.fspath(preset)) if preset else {}
@@ -170,7 +174,7 @@ def measure(
     """
     from fuzzlens.campaign.subject import Subject, silent
 
-    names, supplied = _gather(model, images, labels, profile_data, None)
+    names, supplied = _gather(model, images, labels, profile_data, None, ())
     chosen = CampaignSettings.build(names | _with_plain_paths(settings) | ({"criteria": criteria} if criteria else {}))
     return Subject.open(chosen, supplied, chosen.criteria).measure(chosen.criteria, chosen.layers, silent)
 
@@ -179,7 +183,9 @@ def _with_plain_paths(values: Mapping[str, Any]) -> dict[str, Any]:
     return {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in values.items()}
 
 
-def _gather(model: Any, images: Any, labels: Any, profile_data: Any, referee: Any) -> tuple[dict[str, str], "Supplied"]:
+def _gather(
+    model: Any, images: Any, labels: Any, profile_data: Any, referee: Any, peers: Any
+) -> tuple[dict[str, Any], "Supplied"]:
     """Settings that name each argument, and the objects behind those that are not names."""
     from fuzzlens.campaign.subject import Supplied
     from fuzzlens.models import Network
@@ -194,8 +200,16 @@ def _gather(model: Any, images: Any, labels: Any, profile_data: Any, referee: An
         if value is None or isinstance(value, str):
             continue
         if key in ("model", "referee"):
-            objects[key] = Network.copy_of(f"{IN_MEMORY}{type(value).__name__}", value)
+            objects[key] = Network.copy_of(_name(value), value)
         else:
             objects[key] = ImageSet.from_arrays(f"{IN_MEMORY}{key}", value, labels if key == "data" else None)
     names = {key: objects[key].name if key in objects else value for key, value in given.items() if value is not None}
+    if listed := list(peers) if isinstance(peers, list | tuple) else [peers]:
+        copies = [None if isinstance(each, str) else Network.copy_of(_name(each), each) for each in listed]
+        names["peers"] = [copy.name if copy else each for copy, each in zip(copies, listed, strict=True)]
+        objects["peers"] = tuple(copies)
     return names, Supplied(**objects)
+
+
+def _name(module: Any) -> str:
+    return f"{IN_MEMORY}{type(module).__name__}"

@@ -1,10 +1,11 @@
-"""Findings as files: `.npz` arrays, a `.zip` of PNGs, or a `.csv` table. All are lossless."""
+"""Results as files: findings as `.npz` arrays, a `.zip` of PNGs or a `.csv` table; weights; a study's rows."""
 
 import csv
 import io
 import os
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,7 +19,7 @@ from fuzzlens.runs.findings import EVERYTHING, SCALARS
 from fuzzlens.runs.summary import lineage_text
 
 FORMATS = ("npz", "zip", "csv")
-COLUMNS = (*SCALARS, "repeats", "lineage")
+COLUMNS = (*SCALARS, "repeats", "lineage", "peer_predictions")
 Track = Callable[[Iterable[Finding]], Iterable[Finding]]
 
 
@@ -34,7 +35,8 @@ def png_name(finding: Finding) -> str:
 
 
 def table_row(finding: Finding) -> dict[str, Any]:
-    return {name: lineage_text(finding) if name == "lineage" else getattr(finding, name) for name in COLUMNS}
+    texts = {"lineage": lineage_text(finding), "peer_predictions": " ".join(map(str, finding.peer_predictions))}
+    return {name: texts.get(name, getattr(finding, name)) for name in COLUMNS}
 
 
 def to_arrays(findings: Iterable[Finding], image_shape: tuple[int, ...]) -> dict[str, Any]:
@@ -71,12 +73,25 @@ def export(store: CampaignStore, path: Path, selection: Selection = EVERYTHING, 
     kind = path.suffix.lower().removeprefix(".")
     if kind not in FORMATS:
         raise SettingsError(f"Cannot export to {path.name!r}. End the name with .npz, .zip or .csv.")
-    partial = path.with_name(f".{os.getpid()}.{kind}.partial")
+    with _replacing(path) as file:
+        write(store, file, kind, selection, track)
+
+
+def export_rows(rows: Sequence[dict[str, Any]], path: Path) -> None:
+    if path.suffix.lower() != ".csv":
+        raise SettingsError(f"Cannot export a study to {path.name!r}. End the name with .csv.")
+    with _replacing(path) as file:
+        file.write(rows_to_csv(rows))
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    partial = path.with_name(f".{os.getpid()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:
-                write(store, file, kind, selection, track)
+                yield file
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
@@ -95,11 +110,20 @@ def export_product(store: TrainingStore, path: Path) -> None:
         raise SettingsError(f"Cannot write {path}: {error.strerror}. Choose another name.") from None
 
 
+def rows_to_csv(rows: Sequence[dict[str, Any]]) -> bytes:
+    return _to_csv(rows[0] if rows else (), rows)
+
+
+def _as_text(value: Any) -> Any:
+    """A spreadsheet would take a user's text that starts like a formula for one."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+
+
 def _to_csv(columns: Iterable[str], rows: Iterable[dict[str, Any]]) -> bytes:
     text = io.StringIO()
     writer = csv.DictWriter(text, list(columns))
     writer.writeheader()
-    writer.writerows(rows)
+    writer.writerows({key: _as_text(value) for key, value in row.items()} for row in rows)
     return text.getvalue().encode()
 
 

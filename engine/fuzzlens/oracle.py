@@ -1,6 +1,6 @@
 """The one place where images are judged: by the constraint, by the model's answer, and by the referee."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -42,7 +42,8 @@ def satisfies(constraint: ConstraintSettings, images: Tensor, references: Tensor
 
 @dataclass(frozen=True)
 class Judgement:
-    """Per image. A valid image is `passed`, `failed`, or neither: wrong by a near-tie, which might not repeat.
+    """Per image. A valid image is `passed`, `failed`, or neither: wrong by a near-tie, which might not repeat, or
+    wrong in every peer as well.
 
     `margin` is the expected class's logit minus the best other one, so it is negative for a failure.
     """
@@ -56,11 +57,15 @@ class Judgement:
     def counted(self, rule: str) -> Tensor:
         return {"passing": self.passed, "valid": self.valid, "failures": self.failed}[rule]
 
+    def against(self, answers: Tensor, labels: Tensor) -> "Judgement":
+        """DeepXplore's oracle: a failure needs a peer that is right. `answers` is `[batch, peers]`."""
+        return replace(self, failed=self.failed & (answers == labels[:, None]).any(1))
+
 
 def judge(reading: Reading, labels: Tensor, allowed: Tensor, tie: float) -> Judgement:
     """`allowed` is the constraint's answer. An image on which the model gives NaN or infinity is invalid too."""
     logits = reading.logits
-    valid = allowed & (logits.sum(1) + reading.neurons.sum(1)).isfinite()
+    valid = allowed & reading.finite
     best, prediction = logits.max(1)
     runner_up = logits.scatter(1, prediction[:, None], -torch.inf).amax(1)
     right = prediction == labels

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from fuzzlens.campaign.parts import draw_seeds
 from fuzzlens.campaign.subject import Subject, Supplied
@@ -52,8 +51,5 @@ class Previewer:
                 rows[:2, column] = (value.low, value.high)[: len(rows)]  # the strip opens with both extremes
         after = to_bytes(mutator(to_unit(self._images), rows, Target(self._labels, self._model.loss_gradient)))
         valid = satisfies(constraint, after, after if settings.kind == "geometric" else self._images)
-        return Preview(to_host(self._images), to_host(after), self._labels.numpy(), self._predict(after), valid.numpy())
-
-    @torch.no_grad()
-    def _predict(self, images: Tensor) -> np.ndarray:
-        return self._model.logits(to_unit(images)).argmax(1).numpy()
+        predictions = self._model.predict(after).numpy()
+        return Preview(to_host(self._images), to_host(after), self._labels.numpy(), predictions, valid.numpy())

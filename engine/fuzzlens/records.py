@@ -40,7 +40,7 @@ class Progress:
     referee_passes: int = 0
     seconds: float = 0.0
     invalid: int = 0
-    ties: int = 0
+    dropped: int = 0  # wrong answers that are no failure: near-ties, and those that every peer shares
     failures: int = 0
     findings: int = 0
     confirmed: int = 0
@@ -71,12 +71,13 @@ class Setup:
     image_shape: tuple[int, int, int]  # height, width, channels
     classes: int
     layers: list[Layer]
-    operators: list[str]  # the mutators, or a generator's aims
+    operators: list[str]  # the mutators, or whatever else a lineage's links are
     dead: list[int]
     cells: dict[str, int]
     seeds: int
     wrong_seeds: int
     referee: str | None
+    peers: list[str]
     warnings: list[str]
     hashes: dict[str, str]
     versions: dict[str, str]
@@ -137,6 +138,7 @@ class Finding:
     lineage: list[Mutation]
     image: np.ndarray
     reference: np.ndarray | None
+    peer_predictions: list[int]  # in the order of the campaign's peers
     superseded_by: int | None = None
     repeats: int = 0
 
@@ -170,6 +172,29 @@ class Measurement:
     coverage: dict[str, float]
     cells: dict[str, int]
     dead: list[str] | None
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class CellResult:
+    """What one campaign of a study came to. `cell` is its place in the study's grid.
+
+    `found` counts confirmed findings, or all findings if there was no referee; `class_pairs` and `distance` (mean L2
+    from the seed) describe those. Each curve has a value at evenly spaced passes, from none to the whole budget.
+    `coverage` holds a curve per criterion.
+    """
+
+    cell: int
+    device: str
+    inputs: int
+    passes: int
+    seconds: float
+    seeds_broken: int
+    class_pairs: int
+    distance: float | None
+    failures: list[float]
+    found: list[float]
+    coverage: dict[str, list[float]]
 
 
 def nest(prefix: str, arrays: Arrays) -> Arrays:

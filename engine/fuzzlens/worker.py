@@ -9,20 +9,24 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from fuzzlens.records import State
-from fuzzlens.runs import AnyStore, CampaignStore, control, open_store
+from fuzzlens.runs import AnyStore, CampaignStore, StudyStore, control, open_store
 from fuzzlens.runs.catalogue import AnySettings
 from fuzzlens.runs.driver import Job, drive
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.generator import GeneratorSettings
 from fuzzlens.settings.repair import RepairSettings
+from fuzzlens.settings.study import StudySettings
 
 if TYPE_CHECKING:
     from fuzzlens.campaign.subject import Report
+    from fuzzlens.study.job import StudyJob
     from fuzzlens.training.job import TrainingJob
 
 
 def build(settings: AnySettings, report: "Report") -> Job:
     """A new job. Whatever is impossible about its settings is raised here."""
+    if isinstance(settings, StudySettings):
+        return _build_study(settings)
     if not isinstance(settings, CampaignSettings):
         return _build_training(settings)
     from fuzzlens.campaign.loop import Campaign
@@ -36,6 +40,9 @@ def check(settings: AnySettings) -> None:
     from fuzzlens.campaign.parts import Parts
     from fuzzlens.models.devices import pick_device
 
+    if isinstance(settings, StudySettings):
+        _build_study(settings)
+        return
     pick_device(settings.device)
     on_cpu = settings.model_copy(update={"device": "cpu"})
     if isinstance(on_cpu, CampaignSettings):
@@ -50,10 +57,20 @@ def rebuild(store: AnyStore, report: "Report") -> Job:
         from fuzzlens.campaign.resume import prepare
 
         return prepare(store, None, report)
+    if isinstance(store, StudyStore):
+        study = _build_study(store.settings)
+        study.resume_from(store)
+        return study
     device = (store.meta("setup") or {}).get("device", store.settings.device)
     job = _build_training(store.settings.model_copy(update={"device": device}))
     job.resume_from(store)
     return job
+
+
+def _build_study(settings: StudySettings) -> "StudyJob":
+    from fuzzlens.study.job import StudyJob
+
+    return StudyJob(settings)
 
 
 def _build_training(settings: GeneratorSettings | RepairSettings) -> "TrainingJob":

@@ -65,7 +65,7 @@ class Ledger:
         keys = self.pairs["key"][self.pairs["confirmed"]] if self._referee else self.pairs["key"]
         return 0 if self.lookalikes else len(np.unique(keys // self._classes))
 
-    def record(self, proposal: Proposal, outcome: Outcome, logits: Tensor, inputs_before: int) -> int:
+    def record(self, proposal: Proposal, outcome: Outcome, inputs_before: int) -> int:
         """Enter a batch's failures. Returns how many went to the referee."""
         rows = np.flatnonzero(outcome.failed)
         if len(rows) == 0:
@@ -80,7 +80,7 @@ class Ledger:
         rows = rows[hopeful]
         winners = self._winners(_Candidates(rows, pairs[hopeful], change[hopeful], *self._consult(proposal, rows)))
         if len(winners.row):
-            self._file(winners, proposal, outcome, logits, inputs_before)
+            self._file(winners, proposal, outcome, inputs_before)
         return len(rows) if self._referee else 0
 
     def _origins(self, proposal: Proposal, outcome: Outcome, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -120,7 +120,7 @@ class Ledger:
         winners = best[np.where(best.confirmed == was_confirmed, closer, best.confirmed)]
         return winners[winners.row.argsort()]
 
-    def _file(self, winners: _Candidates, proposal: Proposal, outcome: Outcome, logits: Tensor, before: int) -> None:
+    def _file(self, winners: _Candidates, proposal: Proposal, outcome: Outcome, before: int) -> None:
         rows, lineages = winners.row, proposal.lineages[winners.row]
         ids = self.pairs["finding"].max() + 1 + np.arange(len(rows))
         old = self.pairs["finding"][winners.pair]
@@ -130,8 +130,8 @@ class Ledger:
             self.pairs[name][winners.pair] = column
 
         images, references = _take(proposal.images, rows), _take(proposal.references, rows)
-        distances, confidence = Distances.between(images, references), _take(logits, rows).softmax(1).amax(1)
-        l0, linf, l2, confidences = torch.stack([*vars(distances).values(), confidence]).tolist()
+        l0, linf, l2 = torch.stack(list(vars(Distances.between(images, references)).values())).tolist()
+        confidences = torch.from_numpy(outcome.logits[rows]).softmax(1).amax(1).tolist()
         pictures, moved_seeds, labels = to_host(images), to_host(references), _take(proposal.labels, rows).tolist()
         self._findings += [
             Finding(
@@ -153,6 +153,7 @@ class Ledger:
                 lineage=lineages.mutations(i, self._operators),
                 image=pictures[i],
                 reference=moved_seeds[i] if lineages.moved[i] else None,
+                peer_predictions=outcome.answers[row].tolist(),
             )
             for i, row in enumerate(rows.tolist())
         ]

@@ -28,20 +28,19 @@ class Campaign:
 
     def __init__(self, parts: Parts, report: Report = silent) -> None:
         self.settings, self.model, self.drawn = parts.settings, parts.subject.model, parts.drawn
-        profile = parts.subject.profile(report)
-        self.tracker = Tracker(self.settings.tracked, self.model.layers, profile, self.model.device)
+        self.tracker, self._peers = Tracker(self.settings.tracked, parts.subject.space(report)), parts.peers
         seeds, labels = parts.stacked_seeds()
         mutators, guide = list(map(build_mutator, self.settings.mutators)), self.settings.guide.spelling
-        size, covered = parts.subject.batch_size, self.tracker.criteria[guide].by_neuron
-        bench = Workbench(seeds, labels, mutators, self.model.loss_gradient, size, covered, parts.generator)
+        size, criterion = parts.subject.batch_size, self.tracker.criteria[guide]
+        bench = Workbench(seeds, labels, mutators, self.model, parts.peers, criterion, size, parts.generator)
         self.strategy = build_strategy(self.settings.strategy, bench)
         operators, ids = self.strategy.operators, np.array([seed.id for seed in parts.seeds], np.int64)
-        self.setup = parts.describe(profile, self.tracker, [operator.name for operator in operators])
+        self.setup = parts.describe(self.tracker, [operator.name for operator in operators])
         self._ledger = Ledger(seeds, ids, operators, self.model.classes, parts.referee)
         self._tally = Tally(len(operators), len(seeds))
         for batch in seeds.split(size) if len(seeds) else ():
-            neurons = self.model.read(batch).neurons
-            self.tracker.update(neurons, neurons.isfinite().all(1))
+            reading = self.model.read(batch)
+            self.tracker.update(reading, reading.finite)
         self.progress = Progress(corpus=len(seeds), coverage=self.tracker.compute())
         self._curve = [self.progress]
         self._origin: float | None = None
@@ -56,23 +55,28 @@ class Campaign:
         proposal = self.strategy.propose(rng, self._allowance())
         if proposal is None:
             return f"The budget of {self.settings.budget.passes:,} passes cannot pay for the next input."
-        logits, columns = self.assess(proposal)
-        outcome = _to_outcome(columns)
+        outcome = _to_outcome(self.assess(proposal), self.model.classes)
         self.strategy.observe(rng, proposal, outcome)
-        refereed = self._ledger.record(proposal, outcome, logits, self.progress.inputs)
+        refereed = self._ledger.record(proposal, outcome, self.progress.inputs)
         self._tally.add(proposal, outcome)
         self._advance(proposal, outcome, refereed, time.perf_counter() - self._origin)
         return None
 
-    def assess(self, proposal: Proposal) -> tuple[Tensor, Tensor]:
-        """Read, judge and cover, without waiting for the device. Returns the logits and `Outcome`'s columns."""
+    def assess(self, proposal: Proposal) -> Tensor:
+        """Read, judge and cover, without waiting for the device. Returns `Outcome` as one matrix."""
         reading = self.model.read(proposal.images)
         allowed = satisfies(self.settings.constraint, proposal.images, proposal.references)
         verdict = judge(reading, proposal.labels, allowed, self.model.tie)
+        answers = [peer.predict(proposal.images) for peer in self._peers]
+        if answers:
+            verdict = verdict.against(torch.stack(answers, 1), proposal.labels)
+        if self.tracker.needs_parents and proposal.parents is not None:
+            # Read again, not kept: a corpus of neurons would outgrow its images. The parent's pass is paid already.
+            reading = replace(reading, parents=self.model.read(proposal.parents).neurons)
         counted = verdict.counted(self.settings.counted)
-        guiding_gain = self.tracker.update(reading.neurons, counted)[0]
+        guiding_gain = self.tracker.update(reading, counted)[0]
         columns = (verdict.valid, counted, verdict.failed, verdict.prediction, verdict.margin, guiding_gain)
-        return reading.logits, torch.stack([column.float() for column in columns])
+        return torch.column_stack([column.float() for column in (*columns, reading.logits, *answers)])
 
     def _allowance(self) -> Allowance:
         budget, spent = self.settings.budget, self.progress
@@ -103,7 +107,7 @@ class Campaign:
             referee_passes=before.referee_passes + refereed,
             seconds=seconds,
             invalid=before.invalid + int((~outcome.valid).sum()),
-            ties=before.ties + int((outcome.valid & ~outcome.failed & (outcome.margin < 0)).sum()),
+            dropped=before.dropped + int((outcome.valid & ~outcome.failed & (outcome.margin < 0)).sum()),
             failures=before.failures + int(outcome.failed.sum()),
             findings=len(pairs["key"]),
             confirmed=int(pairs["confirmed"].sum()),
@@ -131,6 +135,9 @@ class Campaign:
             store.begin(self.setup, self.drawn)
         store.commit(self.checkpoint(), state, reason)
 
+    def close(self) -> None:
+        """It starts nothing."""
+
     def restore(self, progress: Progress, state: Arrays, journal: Sequence[Arrays]) -> None:
         self.progress, self._curve = progress, []
         self.tracker.restore(unnest("coverage", state))
@@ -140,6 +147,8 @@ class Campaign:
         self._ledger.pairs, self._tally.arrays = unnest("pairs", state), unnest("tally", state)
 
 
-def _to_outcome(columns: Tensor) -> Outcome:
-    valid, counted, failed, prediction, margin, gain = columns.cpu().numpy()
-    return Outcome(valid > 0, counted > 0, failed > 0, prediction.astype(np.int64), margin, gain.astype(np.int64))
+def _to_outcome(matrix: Tensor, classes: int) -> Outcome:
+    columns, logits, answers = np.split(matrix.cpu().numpy(), [6, 6 + classes], axis=1)
+    valid, counted, failed, prediction, margin, gain = columns.T
+    flags = valid > 0, counted > 0, failed > 0
+    return Outcome(*flags, prediction.astype(np.int64), margin, gain, logits, answers.astype(np.int64))

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import zip_longest
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from fuzzlens.campaign.subject import Subject, Supplied
-from fuzzlens.coverage import Profile, Tracker
+from fuzzlens.coverage import Tracker
 from fuzzlens.errors import DataError, ModelError, SettingsError
 from fuzzlens.gan.bundle import Bundle
 from fuzzlens.models import Classifier, Network, load_network
@@ -27,6 +28,7 @@ class Parts:
     drawn: list[Seed]  # the wrong ones too
     referee: Referee | None
     generator: Bundle | None
+    peers: list[Classifier]
 
     @classmethod
     def build(cls, settings: CampaignSettings, supplied: Supplied | None = None) -> "Parts":
@@ -36,10 +38,12 @@ class Parts:
         second = open_referee(supplied.referee or load_network(source), model, subject.data.images) if source else None
         referee = Referee(second, settings.referee_confidence) if second else None
         if settings.generator_source:
-            return cls(settings, subject, [], referee, _open_generator(settings.generator_source, subject))
-        parts = cls(settings, subject, draw_seeds(subject, settings), referee, None)
-        if attack := next((mutator for mutator in settings.mutators if mutator.kind == "gradient"), None):
-            subject.model.require_gradient(to_device(subject.data.images[:2], subject.model.device), attack.name)
+            return cls(settings, subject, [], referee, _open_generator(settings.generator_source, subject), [])
+        peers = _open_peers(settings, supplied, subject, second)
+        parts = cls(settings, subject, draw_seeds(subject, settings), referee, None, peers)
+        if user := _gradient_user(settings):
+            for each in (model, *peers):
+                each.require_gradient(to_device(subject.data.images[:2], model.device), user)
         return parts
 
     @property
@@ -59,11 +63,12 @@ class Parts:
             "profile data": self.subject.profile_data,
             "generator": self.generator,
             "referee": self.referee.model.network if self.referee else None,
+            **{f"peer {place}": peer.network for place, peer in enumerate(self.peers, start=1)},
         }
         return {name: source.digest for name, source in sources.items() if source}  # type: ignore[attr-defined]
 
-    def describe(self, profile: Profile | None, tracker: Tracker, operators: list[str]) -> Setup:
-        model = self.subject.model
+    def describe(self, tracker: Tracker, operators: list[str]) -> Setup:
+        model, profile = self.subject.model, tracker.space.profile
         return Setup(
             device=model.device.type,
             threads=torch.get_num_threads(),
@@ -77,7 +82,8 @@ class Parts:
             seeds=len(self.seeds),
             wrong_seeds=len(self.drawn) - len(self.seeds),
             referee=self.referee.model.network.name if self.referee else None,
-            warnings=self._warnings(),
+            peers=[peer.network.name for peer in self.peers],
+            warnings=[*self._warnings(), *tracker.notes],
             hashes=self.hashes,
             versions={package: version(package) for package in ("fuzzlens", "torch", "numpy")},
         )
@@ -125,6 +131,33 @@ def draw_seeds(subject: Subject, settings: CampaignSettings) -> list[Seed]:
     return [Seed(*row) for row in zip(ids.tolist(), labels, predictions, confidences, images, strict=True)]
 
 
+def _gradient_user(settings: CampaignSettings) -> str | None:
+    if settings.strategy.needs_gradient:
+        return settings.strategy.title
+    attacks = (mutator.name for mutator in settings.mutators if mutator.kind == "gradient")
+    return next(attacks, None) if settings.strategy.mutates else None
+
+
+def _open_peers(
+    settings: CampaignSettings, supplied: Supplied, subject: Subject, referee: Classifier | None
+) -> list[Classifier]:
+    model, peers = subject.model, []
+    for source, given in zip_longest(settings.peer_sources, supplied.peers):
+        peer = Classifier(given or load_network(source), subject.data.images, model.device, None)
+        if _same(peer, model) and not settings.peers:
+            continue  # a copy of a bundled model, given as a file
+        if _same(peer, model):
+            raise SettingsError(f"The peer {source} is the model under test, so it never disagrees. Choose another.")
+        if referee and _same(peer, referee):
+            raise SettingsError(
+                f"The peer {source} is also the referee, which cannot judge images that its own gradient shaped. "
+                "Choose another peer or another referee."
+            )
+        _require_same_classes("peer", peer, model)
+        peers.append(peer)
+    return peers
+
+
 def _open_generator(source: str, subject: Subject) -> Bundle:
     bundle = Bundle.load(locate_generator(source), subject.model.device)
     bundle.card.mismatch(subject.model)
@@ -138,14 +171,24 @@ def _open_generator(source: str, subject: Subject) -> Bundle:
 
 def open_referee(network: Network, model: Classifier, sample: np.ndarray, convention: str | None = None) -> Classifier:
     referee = Classifier(network, sample, model.device, convention)
-    if network.digest == model.network.digest and any(True for _ in network.module.parameters()):
+    if _same(referee, model):
         raise SettingsError(
             f"The referee {network.name} is the model under test, so it would confirm nothing. "
             "Choose another referee, or none."
         )
-    if referee.classes != model.classes:
-        raise ModelError(
-            f"The referee {network.name} has {referee.classes} classes and {model.network.name} has {model.classes}. "
-            "Choose a referee with the same classes, or none (--referee none)."
-        )
+    _require_same_classes("referee", referee, model)
     return referee
+
+
+def _same(one: Classifier, other: Classifier) -> bool:
+    """By their weights. Models with none cannot be told apart, and pass as different."""
+    return one.network.digest == other.network.digest and any(True for _ in one.network.module.parameters())
+
+
+def _require_same_classes(role: str, second: Classifier, model: Classifier) -> None:
+    if second.classes != model.classes:
+        remedy = ", or none (--referee none)" if role == "referee" else ""
+        raise ModelError(
+            f"The {role} {second.network.name} has {second.classes} classes and {model.network.name} has "
+            f"{model.classes}. Choose a {role} with the same classes{remedy}."
+        )

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
+from torch import Tensor
 
-from fuzzlens.coverage import Profile, Tracker, load_profile
+from fuzzlens.coverage import NeuronSpace, Tracker, load_profile
 from fuzzlens.data import ImageSet, load_data
 from fuzzlens.errors import DataError, SettingsError
 from fuzzlens.models import Classifier, Network, load_network, load_weights
@@ -31,6 +33,7 @@ class Supplied:
     data: ImageSet | None = None
     profile_data: ImageSet | None = None
     referee: Network | None = None
+    peers: tuple[Network | None, ...] = ()  # None where the peer is a name
 
 
 @dataclass(frozen=True)
@@ -63,26 +66,42 @@ class Subject:
             )
         return cls(model, data, profile_data, settings.batch_size or default_batch_size(data.shape, device))
 
-    def profile(self, report: Report) -> Profile | None:
-        if self.profile_data is None:
-            return None
-        return load_profile(
-            self.model, self.profile_data, self.batch_size, lambda share: report("Profiling neurons", share)
+    def space(self, report: Report) -> NeuronSpace:
+        """What the criteria are built on. It profiles the neurons, if there is profile data."""
+        model, data = self.model, self.profile_data
+        if data is None:
+            return NeuronSpace(model.layers, None, model.device)
+        profile = load_profile(model, data, self.batch_size, lambda share: report("Profiling neurons", share))
+        return NeuronSpace(model.layers, profile, model.device, self._sample)
+
+    def _sample(self, count: int, columns: slice) -> tuple[Tensor, Tensor]:
+        """The same images whatever the random seed, so that every run has the same yardstick."""
+        assert self.profile_data is not None
+        images = self.profile_data.images[np.random.default_rng(0).permutation(len(self.profile_data))[:count]]
+        readings = self.model.read_all(images, self.batch_size)
+        neurons, classes = zip(
+            *((each.neurons[:, columns].clone(), each.logits.argmax(1)) for each in readings), strict=True
         )
+        return torch.cat(neurons), torch.cat(classes)
 
     def measure(self, criteria: Sequence[CriterionSettings], convention: str, report: Report) -> Measurement:
         """The coverage of every image in the data, right or wrong."""
-        profile = self.profile(report)
-        tracker = Tracker(criteria, self.model.layers, profile, self.model.device)
-        predictions = []
+        if paired := next((criterion for criterion in criteria if criterion.needs_parents), None):
+            raise SettingsError(
+                f"{paired.spelling} compares a mutant with its parent, so a set of images has none. "
+                "Track it in a campaign instead."
+            )
+        tracker = Tracker(criteria, self.space(report))
+        profile, predictions = tracker.space.profile, []
         for reading in self.model.read_all(self.data.images, self.batch_size):
-            tracker.update(reading.neurons, reading.neurons.isfinite().all(1))
+            tracker.update(reading, reading.finite)
             predictions.append(reading.logits.argmax(1))
             report("Measuring coverage", min(1, len(predictions) * self.batch_size / len(self.data)))
         labels, names = self.data.labels, neuron_names(self.model.layers)
         accuracy = None if labels is None else float((torch.cat(predictions).cpu().numpy() == labels).mean())
         dead = [names[index] for index in profile.dead.nonzero().flatten().tolist()] if profile else None
-        return Measurement(len(self.data), len(names), convention, accuracy, tracker.compute(), tracker.cells, dead)
+        coverage = tracker.compute(), tracker.cells
+        return Measurement(len(self.data), len(names), convention, accuracy, *coverage, dead, tracker.notes)
 
 
 def _open_profile_data(settings: CampaignSettings, supplied: Supplied, needy: CriterionSettings) -> ImageSet:
@@ -90,7 +109,7 @@ def _open_profile_data(settings: CampaignSettings, supplied: Supplied, needy: Cr
         return supplied.profile_data
     if settings.profile_source is None:
         raise SettingsError(
-            f"{needy.spelling} needs each neuron's usual range. Give the model's training images as profile data "
-            "(--profile-data), or use only nc, tknc and tknp."
+            f"{needy.spelling} needs to know the neurons' usual values. Give the model's training images as "
+            "profile data (--profile-data), or use criteria that need none, such as nc and tknc."
         )
     return load_data(settings.profile_source)

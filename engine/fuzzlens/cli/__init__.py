@@ -1,10 +1,11 @@
 """The `fuzzlens` command. Bad input exits 2, a failed run 1, and Ctrl-C 130."""
 
+import io
 import sys
 
 import typer
 
-from fuzzlens.cli import campaigns, dashboard, foreground, stored, trainings
+from fuzzlens.cli import campaigns, dashboard, foreground, stored, studies, trainings
 from fuzzlens.errors import FuzzLensError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -12,11 +13,15 @@ app.callback(invoke_without_command=True)(dashboard.serve)
 app.command(epilog=campaigns.catalogue())(campaigns.run)
 for command in (campaigns.coverage, stored.runs, stored.pause, stored.stop, foreground.resume, stored.export):
     app.command()(command)
+app.command()(studies.study)
 app.command()(trainings.repair)
 app.add_typer(trainings.generator, name="generator")
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a narrow encoding has no α or ±
     try:
         app(prog_name="fuzzlens")
     except FuzzLensError as error:

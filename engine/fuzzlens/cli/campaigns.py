@@ -32,6 +32,7 @@ def run(
     source: Annotated[Text, typer.Argument(metavar="[PRESET | FILE.toml]", help="What the flags override.")] = None,
     model: options.Model = None,
     weights: options.Weights = None,
+    peers: Annotated[list[str] | None, setting("peers", "M", "--peer")] = None,
     referee: Annotated[Text, setting("referee", "M|none")] = None,
     generator: Annotated[Text, setting("generator", "G")] = None,
     data: options.Data = None,

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 
 from fuzzlens.records import Measurement
-from fuzzlens.runs import AnyStore, CampaignStore, GeneratorStore, RepairStore, control, reports, summary
+from fuzzlens.runs import AnyStore, CampaignStore, GeneratorStore, RepairStore, StudyStore, control, reports, summary
 from fuzzlens.settings.command import to_command
 from fuzzlens.settings.files import fuzzgan_settings
 
@@ -65,6 +65,7 @@ def _print_coverage(coverage: Mapping[str, float], cells: Mapping[str, int], neu
 
 
 def print_measurement(result: Measurement) -> None:
+    print_notes(result.notes)
     accuracy = "" if result.accuracy is None else f", {result.accuracy:.2%} classified correctly"
     print(f"{summary.plural(result.images, 'image')}{accuracy}.")
     _print_coverage(result.coverage, result.cells, result.neurons, result.layers)
@@ -89,20 +90,47 @@ def print_notes(notes: Iterable[str]) -> None:
 
 
 def summarise(store: AnyStore) -> dict[str, Any]:
+    if isinstance(store, StudyStore):
+        return reports.position(store)
     return summary.summarise(store) if isinstance(store, CampaignStore) else reports.summarise(store)
 
 
 def print_run(store: AnyStore, as_json: bool) -> None:
-    print_notes(_campaign_notes(store) if isinstance(store, CampaignStore) else reports.warnings(store))
+    if not isinstance(store, StudyStore):
+        print_notes(_campaign_notes(store) if isinstance(store, CampaignStore) else reports.warnings(store))
     if as_json:
-        print_json(summarise(store))
+        print_json(summarise(store) | (_study_results(store) if isinstance(store, StudyStore) else {}))
         return
     if isinstance(store, CampaignStore):
         _print_campaign(store)
+    elif isinstance(store, StudyStore):
+        _print_study(store)
     else:
         _print_training(store)
     if control.status(store).state.resumable:
         print(f"Carry on with: fuzzlens resume {store.id}")
+
+
+def _study_results(store: StudyStore) -> dict[str, Any]:
+    from fuzzlens.study import analysis, tables
+
+    return tables.everything(analysis.Study.of(store))
+
+
+def _print_study(store: StudyStore) -> None:
+    from fuzzlens.study import analysis, measures, tables, verdicts
+
+    print(f"Run {store.id}: {reports.outcome_sentence(control.status(store), store.last_point(), 'cell')}")
+    study = analysis.Study.of(store)
+    if not study.results:
+        return
+    for key in ("confirmed", "coverage"):
+        view = analysis.Analysis(study, measures.MEASURES[key])
+        print(f"\n{view.title}, mean ± 95% interval, and the test against the same strategy without coverage:")
+        print_table(*tables.grid(view), left=2)
+        for strategy, sentences in verdicts.verdicts(view).items():
+            print(f"{strategy}. {' '.join(sentences)}")
+    print(f"\nEvery measure is on the Compare page, and in `fuzzlens export {store.id} study.csv`.")
 
 
 def _print_training(store: GeneratorStore | RepairStore) -> None:

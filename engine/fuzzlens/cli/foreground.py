@@ -1,14 +1,15 @@
 """Working on a run of any kind in the terminal, with a progress bar."""
 
 import sys
+from typing import Annotated
 
 import typer
 
 from fuzzlens import worker
 from fuzzlens.cli import display, options
-from fuzzlens.errors import describe
+from fuzzlens.errors import SettingsError, describe
 from fuzzlens.records import State
-from fuzzlens.runs import AnyStore, CampaignStore, control, create_run, open_store, reports, summary
+from fuzzlens.runs import AnyStore, CampaignStore, StudyStore, control, create_run, open_store, reports, summary
 from fuzzlens.runs.catalogue import AnySettings
 from fuzzlens.runs.driver import Job
 
@@ -20,7 +21,13 @@ def start(settings: AnySettings, as_json: bool) -> None:
     _see_through(create_run(settings), job, as_json)
 
 
-def resume(name: options.RunName, as_json: options.Json = False) -> None:
+def resume(
+    name: options.RunName,
+    scheduler: Annotated[
+        options.Text, typer.Option(metavar="ADDRESS|none", help="Where a study's remaining cells run.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
     """Carry on with a paused, interrupted or failed run."""
     store = open_store(name)
     if control.status(store).state == State.FINISHED:
@@ -28,6 +35,10 @@ def resume(name: options.RunName, as_json: options.Json = False) -> None:
         display.print_run(store, as_json)
         return
     control.require_resumable(store)
+    if scheduler and not isinstance(store, StudyStore):
+        raise SettingsError(f"Run {store.id} is a {store.kind}, and only a study has a scheduler. Leave it out.")
+    if scheduler and isinstance(store, StudyStore):
+        store.move_to(None if scheduler == "none" else scheduler)
     with display.progress_bar() as bar:
         job = worker.rebuild(store, bar)
     control.requeue(store, step=job.steps_done)
@@ -57,4 +68,4 @@ def _position(store: AnyStore) -> tuple[str, float, str]:
         return "Fuzzing", summary.share_spent(store.settings, progress), f"{progress.inputs:,} inputs, {found}"
     point = store.last_point()
     left = f"about {reports.duration(point['remaining'])} left" if point["remaining"] else ""
-    return point["stage"], point["step"] / point["steps"], left
+    return control.status(store).reason.rstrip(".") or point["stage"], point["step"] / point["steps"], left

@@ -9,7 +9,7 @@ from fuzzlens.settings.base import Settings
 
 
 def setting(field: str, metavar: str, *names: str, owner: type[Settings] = CampaignSettings) -> Any:
-    described = Budget.model_fields.get(field) or owner.model_fields[field]
+    described = owner.model_fields.get(field) or Budget.model_fields[field]
     return typer.Option(*names, metavar=metavar, help=" ".join((described.description or "").split()))
 
 

@@ -10,7 +10,17 @@ import typer
 from fuzzlens.cli import display, options
 from fuzzlens.errors import FuzzLensError, SettingsError
 from fuzzlens.records import VERDICTS, Finding
-from fuzzlens.runs import CampaignStore, Selection, Store, TrainingStore, control, list_runs, open_store, summary
+from fuzzlens.runs import (
+    CampaignStore,
+    Selection,
+    Store,
+    StudyStore,
+    TrainingStore,
+    control,
+    list_runs,
+    open_store,
+    summary,
+)
 from fuzzlens.settings.base import unknown
 
 _PATIENCE_SECONDS = 30
@@ -62,7 +72,7 @@ def export(
     path: Annotated[Path, typer.Argument(metavar="OUT.{npz,zip,csv}", help="Arrays, PNGs with a table, or the table.")],
     verdict: Annotated[str | None, typer.Option(metavar="|".join(VERDICTS), help="Only these findings.")] = None,
 ) -> None:
-    """Save a campaign's findings, or, as OUT.safetensors, a training's generator or repaired weights."""
+    """Save a campaign's findings, a study's cells as OUT.csv, or a training's weights as OUT.safetensors."""
     from fuzzlens.export import export as write
     from fuzzlens.export import export_product
 
@@ -71,6 +81,9 @@ def export(
     if path.suffix.lower() == ".safetensors":
         export_product(open_store(name, TrainingStore), path)
         print(f"Wrote {path}.")
+        return
+    if isinstance(named := open_store(name), StudyStore):
+        _export_study(named, path)
         return
     store, selection = open_store(name, CampaignStore), Selection(verdicts=[verdict] if verdict else ())
     total, done = store.findings.count(selection), 0
@@ -86,3 +99,12 @@ def export(
 
         write(store, path, selection, track)
     print(f"Wrote {summary.plural(done, 'finding')} to {path}.")
+
+
+def _export_study(store: StudyStore, path: Path) -> None:
+    from fuzzlens.export import export_rows
+    from fuzzlens.study import analysis, tables
+
+    rows = tables.cell_rows(analysis.Study.of(store))
+    export_rows(rows, path)
+    print(f"Wrote {summary.plural(len(rows), 'cell')} to {path}.")

@@ -1,6 +1,7 @@
-"""Coverage criteria. Each reads the same `[batch, neurons]` matrix and returns every input's exact gain."""
+"""Coverage criteria. Each takes the same reading, returns every input's gain, and has a differentiable objective."""
 
+from fuzzlens.coverage.base import Criterion, NeuronSpace
 from fuzzlens.coverage.profile import Profile, load_profile
 from fuzzlens.coverage.tracker import Tracker
 
-__all__ = ["Profile", "Tracker", "load_profile"]
+__all__ = ["Criterion", "NeuronSpace", "Profile", "Tracker", "load_profile"]

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fuzzlens.coverage.base import CellCriterion, Criterion, NeuronSpace
+from fuzzlens.coverage.base import MARGIN, Criterion, NeuronCells, NeuronSpace
+from fuzzlens.models import Reading
 from fuzzlens.records import Arrays
 from fuzzlens.settings.criteria import NcSettings, TkncSettings, TknpSettings
 
@@ -31,20 +32,45 @@ def _strongest(values: Tensor, spans: list[slice], k: int) -> Tensor:
     return torch.cat([top_k(values[:, span], k) + span.start for span in spans], 1)
 
 
-class NeuronCoverage(CellCriterion[NcSettings], settings=NcSettings):
+def _towards_top_k(values: Tensor, neurons: Tensor, space: NeuronSpace, spans: list[slice], k: int) -> Tensor:
+    """How far each of `[batch, m]` neurons is above the k-th largest of the others in its layer."""
+    bars = []
+    for span in spans:
+        layer = values[:, span]
+        if layer.shape[1] <= k:
+            bars.append(layer)
+            continue
+        kth, after = layer.topk(k + 1).values[:, k - 1 :].split(1, 1)
+        bars.append(torch.where(layer >= kth, after, kth))
+    return ((values - torch.cat(bars, 1)) / space.spread(values)).gather(1, neurons).clamp_max(MARGIN)
+
+
+class NeuronCoverage(NeuronCells[NcSettings], settings=NcSettings):
     """NC (Pei et al., DeepXplore): neurons above the threshold for at least one input, over all neurons."""
 
-    def update(self, values: Tensor, counted: Tensor) -> Tensor:
+    def update(self, reading: Reading, counted: Tensor) -> Tensor:
+        values = reading.neurons
         if self.settings.values == "scaled":
             values = torch.cat([scale_layer(values[:, span]) for span in self.spans], 1)
         return self._claim_mask(values > self.settings.threshold, counted)
 
+    def objective(self, reading: Reading, targets: Tensor) -> Tensor:
+        values, threshold = reading.neurons, self.settings.threshold
+        over = values - threshold
+        if self.settings.values == "scaled":
+            layers = (values[:, span] for span in self.spans)
+            over = torch.cat([x - x.amin(1, keepdim=True).lerp(x.amax(1, keepdim=True), threshold) for x in layers], 1)
+        return (over / self.space.spread(values)).gather(1, targets).clamp_max(MARGIN)
 
-class TopKCoverage(CellCriterion[TkncSettings], settings=TkncSettings):
+
+class TopKCoverage(NeuronCells[TkncSettings], settings=TkncSettings):
     """TKNC (Ma et al., DeepGauge): neurons ever among the k largest of their layer, over all neurons."""
 
-    def update(self, values: Tensor, counted: Tensor) -> Tensor:
-        return self._claim_indices(_strongest(values, self.spans, self.settings.k), counted[:, None])
+    def update(self, reading: Reading, counted: Tensor) -> Tensor:
+        return self._claim_indices(_strongest(reading.neurons, self.spans, self.settings.k), counted[:, None])
+
+    def objective(self, reading: Reading, targets: Tensor) -> Tensor:
+        return _towards_top_k(reading.neurons, targets, self.space, self.spans, self.settings.k)
 
 
 class TopKPatterns(Criterion[TknpSettings], settings=TknpSettings):
@@ -59,8 +85,8 @@ class TopKPatterns(Criterion[TknpSettings], settings=TknpSettings):
         self._codes = np.random.RandomState(0).randint(0, 2**64, space.size, dtype=np.uint64)
         self._seen = np.empty(0, np.uint64)  # sorted
 
-    def update(self, values: Tensor, counted: Tensor) -> Tensor:
-        rows = np.flatnonzero(counted.cpu().numpy())
+    def update(self, reading: Reading, counted: Tensor) -> Tensor:
+        values, rows = reading.neurons, np.flatnonzero(counted.cpu().numpy())
         neurons = _strongest(values, self.spans, self.settings.k).cpu().numpy()[rows]
         patterns, first = np.unique(self._codes[neurons].sum(1), return_index=True)
         places = np.searchsorted(self._seen, patterns)
@@ -69,6 +95,10 @@ class TopKPatterns(Criterion[TknpSettings], settings=TknpSettings):
         gains = np.zeros(len(values), np.int64)
         gains[rows[first[fresh]]] = 1
         return torch.from_numpy(gains).to(values.device)
+
+    def objective(self, reading: Reading, targets: Tensor) -> Tensor:
+        """Any newcomer to a layer's top k changes the pattern."""
+        return _towards_top_k(reading.neurons, targets, self.space, self.spans, self.settings.k)
 
     def state(self) -> Arrays:
         return {"seen": self._seen}

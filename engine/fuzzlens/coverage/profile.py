@@ -48,6 +48,11 @@ class Profile:
         """Neurons whose value never varied. They have no sections, but stay in every denominator."""
         return self.high - self.low <= self.tolerance
 
+    @property
+    def precision(self) -> Tensor:
+        """One over the standard deviation; zero for a dead neuron, which no objective should chase."""
+        return self.std.reciprocal().masked_fill(self.dead | (self.std == 0), 0)
+
     def bounds(self, sigma: float) -> tuple[Tensor, Tensor]:
         return self.low - sigma * self.std, self.high + sigma * self.std
 

@@ -6,40 +6,37 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fuzzlens.coverage import activation, ranges  # noqa: F401 (importing them registers their criteria)
+from fuzzlens.coverage import activation, diversity, pairs, ranges, surprise  # noqa: F401 (they register their criteria)
 from fuzzlens.coverage.base import Criterion, NeuronSpace
-from fuzzlens.coverage.profile import Profile
-from fuzzlens.records import Arrays, Layer, nest, unnest
+from fuzzlens.models import Reading
+from fuzzlens.records import Arrays, nest, unnest
 from fuzzlens.settings.criteria import CriterionSettings
 
 
 class Tracker:
-    def __init__(
-        self,
-        criteria: Sequence[CriterionSettings],
-        layers: Sequence[Layer],
-        profile: Profile | None,
-        device: torch.device,
-    ) -> None:
-        space = NeuronSpace(layers, profile.to(device) if profile else None, device)
+    def __init__(self, criteria: Sequence[CriterionSettings], space: NeuronSpace) -> None:
+        self.space = space
         self.criteria = {each.spelling: Criterion.registry[type(each)](each, space) for each in criteria}
         self.cells = {name: each.cells for name, each in self.criteria.items() if each.cells}
-        self._covered = torch.zeros(len(self.criteria), dtype=torch.long, device=device)
+        self.notes = [note for each in self.criteria.values() for note in each.notes]
+        self.needs_parents = any(each.needs_parents for each in criteria)
+        self._totals = [torch.zeros((), dtype=each.dtype, device=space.device) for each in self.criteria.values()]
 
-    def update(self, values: Tensor, counted: Tensor) -> Tensor:
-        """Every criterion's gains, `[criteria, batch]`, for `[batch, neurons]` values."""
-        gains = torch.stack([criterion.update(values, counted) for criterion in self.criteria.values()])
-        self._covered += gains.sum(1)
-        return gains
+    def update(self, reading: Reading, counted: Tensor) -> Tensor:
+        """Every criterion's gains, `[criteria, batch]`."""
+        gains = [criterion.update(reading, counted) for criterion in self.criteria.values()]
+        for total, gain in zip(self._totals, gains, strict=True):
+            total.add_(gain.sum())
+        return torch.stack(gains)
 
     def compute(self) -> dict[str, float]:
         """Shares as fractions, and counts as they are. Waits for the device."""
-        counts = zip(self.criteria, self._covered.tolist(), strict=True)
+        counts = zip(self.criteria, (total.item() for total in self._totals), strict=True)
         return {name: count / self.cells[name] if name in self.cells else count for name, count in counts}
 
     def state(self) -> Arrays:
         """What `restore` needs, and each criterion's `by_neuron` view for the neuron map."""
-        state = {"counts": self._covered.cpu().numpy().copy()}
+        state = {"counts": np.array([total.item() for total in self._totals], np.float64)}
         for name, criterion in self.criteria.items():
             state |= nest(name, criterion.state())
             if (shares := criterion.by_neuron()) is not None:
@@ -47,6 +44,7 @@ class Tracker:
         return state
 
     def restore(self, state: Arrays) -> None:
-        self._covered.copy_(torch.tensor(state["counts"]))
+        for total, count in zip(self._totals, state["counts"].tolist(), strict=True):
+            total.fill_(count)
         for name, criterion in self.criteria.items():
             criterion.restore(unnest(name, state))

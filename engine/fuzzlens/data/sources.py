@@ -3,6 +3,7 @@
 import os
 import zipfile
 import zlib
+from functools import cache
 
 import numpy as np
 
@@ -18,7 +19,7 @@ _HOW_TO_SAVE = "Save it with numpy.savez(path, images=..., labels=...)."
 
 def load_data(source: str) -> ImageSet:
     if source in bundled.DATA:
-        return ImageSet(source, *read_mnist(source.partition(":")[2]))
+        return _load_bundled(source)
     if not source.lower().endswith(".npz"):
         raise DataError(f"{unknown('data', source, bundled.DATA)} Or give an .npz file with images and labels.")
     if not os.path.isfile(source):  # noqa: PTH113 (pathlib's raises for an over-long name)
@@ -29,6 +30,11 @@ def load_data(source: str) -> ImageSet:
         raise
     except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         raise DataError(f"Cannot read {source} as arrays of numbers ({describe(error)}). {_HOW_TO_SAVE}") from None
+
+
+@cache
+def _load_bundled(source: str) -> ImageSet:
+    return ImageSet(source, *read_mnist(source.partition(":")[2]))
 
 
 def _read_npz(source: str) -> ImageSet:

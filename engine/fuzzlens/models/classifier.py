@@ -24,6 +24,11 @@ _TRIAL_IMAGES = 16
 class Reading:
     logits: Tensor  # [batch, classes]
     neurons: Tensor  # [batch, neurons]
+    parents: Tensor | None = None  # the neurons of the images that these were made from
+
+    @property
+    def finite(self) -> Tensor:
+        return (self.logits.sum(1) + self.neurons.sum(1)).isfinite()
 
 
 class Classifier:
@@ -75,10 +80,24 @@ class Classifier:
             )
         return reading
 
+    @torch.no_grad()
+    def predict(self, images: Tensor) -> Tensor:
+        """The class of each uint8 image."""
+        return self.logits(to_unit(images)).argmax(1)
+
     def read_all(self, images: np.ndarray, batch_size: int) -> Iterator[Reading]:
         """Readings of uint8 `[N, H, W, C]` images, a batch at a time, the short last one included."""
         for start in range(0, len(images), batch_size):
             yield self.read(to_device(images[start : start + batch_size], self.device))
+
+    def incoming_weights(self) -> Tensor:
+        """Each neuron's mean incoming weight, `[neurons]`; zero where no weighted module of its width feeds it."""
+        means = []
+        for layer, module in zip(self.layers, self._reader.feeders, strict=True):
+            weight = None if getattr(module, "transposed", False) else getattr(module, "weight", None)
+            fits = weight is not None and len(weight) == layer.width
+            means.append(weight.flatten(1).mean(1) if weight is not None and fits else torch.zeros(layer.width))
+        return torch.cat([each.to(self.device) for each in means])
 
     def loss_gradient(self, pixels: Tensor, labels: Tensor) -> Tensor:
         """The gradient of each image's cross-entropy with respect to its pixels."""
@@ -93,7 +112,7 @@ class Classifier:
         except RuntimeError as error:
             raise ModelError(
                 f"{user} needs gradients, and {self.network.name} gives none ({describe(error)}). "
-                "Make its forward pass differentiable, or use only the pixel and geometric mutators."
+                "Make its forward pass differentiable, or use the adaptive strategy with pixel and geometric mutators."
             ) from error
 
     def probe(self, pixels: Tensor) -> Reading:

@@ -35,6 +35,8 @@ class NeuronReader:
         self._modules = [(name or "model", child) for name, child in module.named_modules()]
         self._weighted = [pair for pair in self._modules if isinstance(pair[1], (nn.Linear, *_CONVOLUTIONS))]
         self.layers: list[Layer] = []
+        self.feeders: list[nn.Module | None] = []  # per layer, the last weighted module that ran up to it
+        self._feeder: nn.Module | None = None
         self._values: list[Tensor] = []
         self._calls: Counter[str] = Counter()
         self._inside: list[tuple[str, nn.Module]] = []
@@ -45,6 +47,7 @@ class NeuronReader:
     def listening(self, batch: int) -> Iterator[None]:
         """Hooks exist only inside this block, even if the model raises."""
         self.layers, self._values, self._calls, self._inside, self._batch = [], [], Counter(), [], batch
+        self.feeders, self._feeder = [], None
         with ExitStack() as stack:
             for name, child in self._weighted:
                 stack.enter_context(child.register_forward_hook(partial(self._after_weighted, name)))
@@ -71,7 +74,7 @@ class NeuronReader:
 
     def _after_weighted(self, name: str, module: nn.Module, inputs: Any, output: Tensor) -> None:
         axis = output.ndim - 1 if isinstance(module, nn.Linear) else 1
-        self._last_weighted = (output.shape, axis)
+        self._last_weighted, self._feeder = (output.shape, axis), module
         if self._convention == "weighted":
             self._record(name, type(module).__name__, output, axis)
 
@@ -89,6 +92,7 @@ class NeuronReader:
         self._calls[name] += 1
         key = name if self._calls[name] == 1 else f"{name}#{self._calls[name]}"
         self.layers.append(Layer(key, kind, output.shape[axis], axis))
+        self.feeders.append(self._feeder)
         self._values.append(
             _channel_means(output.abs() if self._convention == "fuzzgan" else output, axis, self._batch)
         )

@@ -55,6 +55,11 @@ class Mutator(ABC):
         """Rows for `Parameters`, `[count, 1 + parameters]`."""
         return np.stack([rng.integers(KEYS, size=count), *(_draw(value, count, rng) for _, value in self.settings)], 1)
 
+    def nudge(self, rows: np.ndarray, reach: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Rows near these that `draw` could have given, with new noise. `reach` is `[count]`, a share of each range."""
+        values = (_nudge(value, old, reach, rng) for (_, value), old in zip(self.settings, rows.T[1:], strict=True))
+        return np.stack([rng.integers(KEYS, size=len(rows)), *values], 1)
+
     def passes(self, rows: np.ndarray) -> np.ndarray:
         """What each row costs in passes of the model, before its result is read."""
         return np.zeros(len(rows), np.int64)
@@ -80,3 +85,11 @@ def _draw(value: Drawn, count: int, rng: np.random.Generator) -> np.ndarray:
         return rng.integers(value.low, value.high, count, endpoint=True).astype(float)
     # Four decimals are finer than a grey level, and a recipe stays readable.
     return rng.uniform(value.low, value.high, count).round(4).clip(value.low, value.high)
+
+
+def _nudge(value: Drawn, old: np.ndarray, reach: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    if not isinstance(value, Range):
+        return np.where(rng.random(len(old)) < 2 * reach, _draw(value, len(old), rng), old)
+    moved = rng.normal(old, reach * (value.high - value.low))
+    whole = isinstance(value.low, int) and isinstance(value.high, int)
+    return moved.round(0 if whole else 4).clip(value.low, value.high)

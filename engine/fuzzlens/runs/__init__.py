@@ -4,6 +4,7 @@ from fuzzlens.runs.campaigns import CampaignStore
 from fuzzlens.runs.catalogue import AnyStore, create_run, list_runs, locate_generator, open_store
 from fuzzlens.runs.findings import Findings, Selection
 from fuzzlens.runs.store import Store
+from fuzzlens.runs.studies import StudyStore
 from fuzzlens.runs.trainings import GeneratorStore, RepairStore, TrainingStore
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "RepairStore",
     "Selection",
     "Store",
+    "StudyStore",
     "TrainingStore",
     "create_run",
     "list_runs",

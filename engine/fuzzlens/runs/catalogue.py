@@ -14,19 +14,22 @@ from fuzzlens.records import State
 from fuzzlens.runs import database
 from fuzzlens.runs.campaigns import CampaignStore
 from fuzzlens.runs.store import Store
+from fuzzlens.runs.studies import StudyStore
 from fuzzlens.runs.trainings import GeneratorStore, RepairStore
 from fuzzlens.settings import CampaignSettings, bundled
 from fuzzlens.settings.files import anchor_paths
 from fuzzlens.settings.generator import GeneratorSettings
 from fuzzlens.settings.repair import RepairSettings
+from fuzzlens.settings.study import StudySettings
 
-AnyStore: TypeAlias = CampaignStore | GeneratorStore | RepairStore
-AnySettings: TypeAlias = CampaignSettings | GeneratorSettings | RepairSettings
+AnyStore: TypeAlias = CampaignStore | GeneratorStore | RepairStore | StudyStore
+AnySettings: TypeAlias = CampaignSettings | GeneratorSettings | RepairSettings | StudySettings
 S = TypeVar("S", bound=Store)
 _STORES: dict[type, type[AnyStore]] = {
     CampaignSettings: CampaignStore,
     GeneratorSettings: GeneratorStore,
     RepairSettings: RepairStore,
+    StudySettings: StudyStore,
 }
 
 

@@ -23,7 +23,7 @@ CREATE TABLE findings (
     margin REAL, verdict TEXT, referee_prediction INTEGER, referee_confidence REAL, l0 INTEGER, linf REAL, l2 REAL,
     change REAL, pair INTEGER, mutators TEXT, superseded_by INTEGER
 );
-CREATE TABLE pictures (id INTEGER PRIMARY KEY, lineage TEXT, image BLOB, reference BLOB);
+CREATE TABLE pictures (id INTEGER PRIMARY KEY, lineage TEXT, peer_predictions TEXT, image BLOB, reference BLOB);
 CREATE TABLE repeats (pair INTEGER PRIMARY KEY, repeats INTEGER);
 CREATE TABLE state (name TEXT PRIMARY KEY, safetensors BLOB);
 CREATE TABLE journal (last_serial INTEGER PRIMARY KEY, safetensors BLOB);

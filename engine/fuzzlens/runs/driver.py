@@ -4,7 +4,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any, Protocol
 
 from fuzzlens.records import State
@@ -25,6 +25,9 @@ class Job(Protocol):
 
     def commit(self, store: Any, state: State, reason: str) -> None: ...
 
+    def close(self) -> None:
+        """End whatever it has started outside this process."""
+
 
 def drive(store: Store, job: Job, watch: Callable[[], None] | None = None) -> None:
     """Step until the job is done or a pause or stop is asked for. The caller holds the run's claim.
@@ -37,12 +40,15 @@ def drive(store: Store, job: Job, watch: Callable[[], None] | None = None) -> No
         if watch:
             watch()
 
-    with _deferred_signals() as interrupted:
+    with _deferred_signals() as interrupted, closing(job):
         due = 0.0
         while (asked := State.PAUSED if interrupted.is_set() else control.requested(store)) is None:
             if time.monotonic() >= due:
+                start = time.monotonic()
                 commit(State.RUNNING)
-                due = time.monotonic() + job.commit_seconds
+                end = time.monotonic()
+                # A large state is saved less often, so that saving stays a small share of the time.
+                due = end + min(max(job.commit_seconds, 10 * (end - start)), 10 * job.commit_seconds)
             if reason := job.step():
                 commit(State.FINISHED, reason)
                 return

@@ -79,6 +79,13 @@ class Findings:
             row = _fetch(db, finding_id) if 0 < finding_id < 2**63 else None
         return self._from_row(row) if row else None
 
+    def diversity(self, selection: Selection) -> tuple[int, float | None]:
+        """How many (true, predicted) pairs occur, and the mean L2 distance from the seeds."""
+        where, parameters = selection.where()
+        query = f"SELECT count(DISTINCT label || ' ' || prediction), avg(change) FROM findings WHERE {where}"
+        with transaction(self._folder) as db:
+            return tuple(db.execute(query, parameters).fetchone())
+
     def classes(self) -> tuple[list[int], list[int]]:
         """The true and the predicted classes that occur."""
         with transaction(self._folder) as db:
@@ -89,6 +96,7 @@ class Findings:
         return Finding(
             **{name: row[name] for name in (*SCALARS, "pair", "superseded_by", "repeats")},
             lineage=[Mutation(**link) for link in json.loads(row["lineage"])],
+            peer_predictions=json.loads(row["peer_predictions"]),
             image=self._picture(row["image"]),
             reference=self._picture(row["reference"]) if row["reference"] else None,
         )
@@ -104,7 +112,7 @@ def _fetch(db: sqlite3.Connection, finding_id: int) -> sqlite3.Row:
 def insert_findings(db: sqlite3.Connection, checkpoint: Checkpoint) -> None:
     insert = f"INSERT INTO findings ({', '.join(SCALARS)}, pair, mutators) VALUES ({'?, ' * len(SCALARS)}?, ?)"
     db.executemany(insert, map(_scalar_row, checkpoint.findings))
-    db.executemany("INSERT INTO pictures VALUES (?, ?, ?, ?)", map(_picture_row, checkpoint.findings))
+    db.executemany("INSERT INTO pictures VALUES (?, ?, ?, ?, ?)", map(_picture_row, checkpoint.findings))
     db.executemany("UPDATE findings SET superseded_by = ? WHERE id = ?", [(n, o) for o, n in checkpoint.superseded])
     db.executemany("REPLACE INTO repeats VALUES (?, ?)", checkpoint.repeats)
 
@@ -116,4 +124,5 @@ def _scalar_row(finding: Finding) -> tuple[Any, ...]:
 
 def _picture_row(finding: Finding) -> tuple[Any, ...]:
     reference = None if finding.reference is None else finding.reference.tobytes()
-    return finding.id, json.dumps([vars(link) for link in finding.lineage]), finding.image.tobytes(), reference
+    lineage, peers = json.dumps([vars(link) for link in finding.lineage]), json.dumps(finding.peer_predictions)
+    return finding.id, lineage, peers, finding.image.tobytes(), reference

@@ -1,18 +1,18 @@
-"""A training or a repair in numbers and in plain sentences, the same for the command line and the pages."""
+"""A training, a repair or a study's progress, in the same numbers and sentences for the command line and the pages."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from fuzzlens.records import State
 from fuzzlens.runs import control
+from fuzzlens.runs.studies import StudyStore
 from fuzzlens.runs.summary import state_sentence
 from fuzzlens.runs.trainings import GeneratorStore, RepairStore
 
 REPAIR_COLUMNS = ("original", "control", "repaired")
 
 
-def summarise(store: GeneratorStore | RepairStore) -> dict[str, Any]:
-    """The object that `--json` prints."""
+def position(store: GeneratorStore | RepairStore | StudyStore) -> dict[str, Any]:
     status, point = control.status(store), store.last_point()
     return {
         "run": store.id,
@@ -21,9 +21,16 @@ def summarise(store: GeneratorStore | RepairStore) -> dict[str, Any]:
         "name": store.settings.title,
         "reason": status.reason,
         **{key: point.get(key, 0) for key in ("step", "steps", "seconds")},
+    }
+
+
+def summarise(store: GeneratorStore | RepairStore) -> dict[str, Any]:
+    """The object that `--json` prints."""
+    return {
+        **position(store),
         "warnings": warnings(store),
         "report": store.meta("report"),
-        "product": str(store.product) if status.state == State.FINISHED else None,
+        "product": str(store.product) if control.status(store).state == State.FINISHED else None,
     }
 
 
@@ -39,13 +46,13 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-def progress_sentence(point: Mapping[str, Any]) -> str:
+def progress_sentence(point: Mapping[str, Any], unit: str = "step") -> str:
     left = "" if point["remaining"] is None else f", about {duration(point['remaining'])} left"
-    return f"{point['stage']}: step {point['step']:,} of {point['steps']:,}{left}."
+    return f"{point['stage']}: {unit} {point['step']:,} of {point['steps']:,}{left}."
 
 
-def outcome_sentence(status: control.Status, point: Mapping[str, Any]) -> str:
-    done = f" {point['step']:,} of {point['steps']:,} steps took {duration(point['seconds'])}." if point else ""
+def outcome_sentence(status: control.Status, point: Mapping[str, Any], unit: str = "step") -> str:
+    done = f" {point['step']:,} of {point['steps']:,} {unit}s took {duration(point['seconds'])}." if point else ""
     return ("Stopped before the end." if status.state == State.STOPPED else state_sentence(status)) + done
 
 

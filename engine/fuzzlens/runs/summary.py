@@ -49,7 +49,7 @@ def coverage_text(spelling: str, value: float, cells: Mapping[str, int]) -> tupl
     criterion = CriterionSettings.parse(spelling)
     unit = "neurons" if isinstance(criterion, NbcSettings) and criterion.corners == "both" else criterion.unit
     if spelling not in cells:
-        return f"{value:,.0f}", unit
+        return (f"{value:,.0f}" if value == int(value) else f"{value:,.4g}"), unit
     return f"{value:.1%}", f"{round(value * cells[spelling]):,} of {cells[spelling]:,} {unit}"
 
 

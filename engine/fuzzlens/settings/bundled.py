@@ -33,3 +33,10 @@ def referee_for(choice: str, model: str, data: str) -> str | None:
         return None if choice == "none" else choice
     family = family_of(model, data)
     return f"{family}-referee" if family and model != f"{family}-referee" else None
+
+
+def peers_for(model: str, data: str) -> tuple[str, ...]:
+    """The family's other models, without its referee."""
+    family = family_of(model, data)
+    others = (name for name, each in MODELS.items() if each.family == family and name != model)
+    return tuple(name for name in others if name != f"{family}-referee")

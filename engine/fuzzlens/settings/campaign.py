@@ -14,9 +14,9 @@ from fuzzlens.settings.mutators import MutatorSettings, mutators_of
 from fuzzlens.settings.numbers import Number
 from fuzzlens.settings.strategies import DeepHunterSettings, StrategySettings
 
-_Criterion = Annotated[SerializeAsAny[CriterionSettings], BeforeValidator(CriterionSettings.parse)]
-_Mutator = Annotated[SerializeAsAny[MutatorSettings], BeforeValidator(MutatorSettings.parse)]
-_Strategy = Annotated[SerializeAsAny[StrategySettings], BeforeValidator(StrategySettings.parse)]
+AnyCriterion = Annotated[SerializeAsAny[CriterionSettings], BeforeValidator(CriterionSettings.parse)]
+AnyMutator = Annotated[SerializeAsAny[MutatorSettings], BeforeValidator(MutatorSettings.parse)]
+AnyStrategy = Annotated[SerializeAsAny[StrategySettings], BeforeValidator(StrategySettings.parse)]
 _Constraint = Annotated[SerializeAsAny[ConstraintSettings], BeforeValidator(ConstraintSettings.parse)]
 _Count = Annotated[int, Number(0, 10**12, whole=True)]
 
@@ -29,9 +29,9 @@ class Budget(Settings):
     """A campaign ends at the first limit that it reaches."""
 
     inputs: _Count | None = None
-    """Mutated images, invalid ones included. 0 measures the seeds' coverage and ends."""
+    """Proposed images, invalid ones included. 0 measures the seeds' coverage and ends."""
     passes: _Count | None = None
-    """Images put through the model; a backward pass counts as two."""
+    """Images put through the model and its peers; a backward pass counts as two."""
     seconds: Annotated[float, Number(0, 10**7)] | None = None
     """Time spent searching, without set-up or pauses."""
     coverage: Annotated[float, Number(0, 1)] | None = None
@@ -76,17 +76,19 @@ class CampaignSettings(RunSettings):
     """A second, sturdier model that checks whether a failure still shows its label; or auto, or none."""
     referee_confidence: Annotated[float, Number(0.5, 1)] = 0.9
     """How sure of the expected label the referee must be to confirm a finding."""
-    strategy: _Strategy = DeepHunterSettings()
+    peers: tuple[str, ...] = ()
+    """Other models for the same task, of which DeepXplore needs one to be right. By default, the bundled ones."""
+    strategy: AnyStrategy = DeepHunterSettings()
     """How the next images are chosen."""
     generator: str | None = None
     """What the fuzzgan strategy draws with: a bundled name, a training's id or a .safetensors file."""
     constraint: _Constraint = AlphaBetaSettings()
     """How far an image may stray from its seed. One that strays further is invalid and counts towards nothing."""
-    mutators: tuple[_Mutator, ...] = mutators_of("pixel", "geometric")
+    mutators: tuple[AnyMutator, ...] = mutators_of("pixel", "geometric")
     """The changes that may be made to an image."""
-    guide: _Criterion = KmncSettings()
+    guide: AnyCriterion = KmncSettings()
     """The criterion whose gains steer the search."""
-    criteria: tuple[_Criterion, ...] = DEFAULT_CRITERIA
+    criteria: tuple[AnyCriterion, ...] = DEFAULT_CRITERIA
     """The criteria that are measured, besides the guide."""
     counted: Literal["passing", "valid", "failures"] = "passing"
     """Which mutants count towards coverage: those the model gets right (as in DeepHunter), all valid ones, or
@@ -109,7 +111,7 @@ class CampaignSettings(RunSettings):
         free = tuple(criterion for criterion in DEFAULT_CRITERIA if not criterion.needs_profile)
         return {"guide": free[0], "criteria": free, **values}
 
-    @field_validator("mutators", "criteria", mode="before")
+    @field_validator("mutators", "criteria", "peers", mode="before")
     @classmethod
     def _accept_one(cls, value: Any) -> Any:
         return [value] if isinstance(value, str | Mapping) else value
@@ -122,10 +124,22 @@ class CampaignSettings(RunSettings):
                 f"FuzzGAN needs a generator, and none is bundled for {self.model}. "
                 "Train one on the Generator page or with `fuzzlens generator train`, and give it (--generator)."
             )
-        if not names and not self.budget.coverage_only and not self.strategy.generates:
+        if not names and not self.budget.coverage_only and self.strategy.mutates:
             raise SettingsError("No mutator is chosen, so no image could change. Choose at least one, such as rotate.")
         if repeated := next((name for name in names if names.count(name) > 1), None):
             raise SettingsError(f"The mutator {repeated} is given twice. Give it once, with a list of values.")
+        if self.strategy.needs_peers and not self.peer_sources:
+            raise SettingsError(
+                f"DeepXplore compares models, and no peer is bundled for {self.model}. "
+                "Give another model for the same task (--peer), or use dlfuzz, which needs only one."
+            )
+        if self.peers and not self.strategy.needs_peers:
+            raise SettingsError(f"{self.strategy.title} does not use peers. Remove them, or use deepxplore.")
+        paired = next((criterion for criterion in self.tracked if criterion.needs_parents), None)
+        if paired and self.strategy.generates:
+            raise SettingsError(
+                f"{paired.spelling} compares a mutant with its parent, and a generated image has none. Remove it."
+            )
         if self.budget.coverage is not None and not self.guide.is_share:
             raise SettingsError(
                 f"{self.guide.spelling} is a count, so it has no target share. Use another guide or another budget."
@@ -147,6 +161,10 @@ class CampaignSettings(RunSettings):
         return bundled.referee_for(self.referee, self.model, self.data)
 
     @property
+    def peer_sources(self) -> tuple[str, ...]:
+        return (self.peers or bundled.peers_for(self.model, self.data)) if self.strategy.needs_peers else ()
+
+    @property
     def generator_source(self) -> str | None:
         """The generator that the strategy draws with, if it draws."""
         own = (name for name, model in bundled.GENERATORS.items() if model == self.model)
@@ -155,7 +173,7 @@ class CampaignSettings(RunSettings):
     @property
     def in_memory(self) -> bool:
         """Whether the run rests on objects that only its Python caller has."""
-        sources = (self.model, self.data, self.profile_data or "", self.referee)
+        sources = (self.model, self.data, self.profile_data or "", self.referee, *self.peers)
         return any(source.startswith(IN_MEMORY) for source in sources)
 
     @property

@@ -1,19 +1,59 @@
 """The search strategies' parameters."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from fuzzlens.settings.base import Component
-from fuzzlens.settings.numbers import Number
+from fuzzlens.settings.numbers import GREY_LEVEL, Number
 
 _Mutants = Annotated[int, Number(1, 1000, whole=True)]
 _Depth = Annotated[int, Number(1, 100, whole=True)]
+_Steps = Annotated[int, Number(1, 1000, whole=True)]
+_Weight = Annotated[float, Number(0, 1000)]
+_Step = Annotated[float, Number(1e-4, 1, pixels=True)]
+_Share = Annotated[float, Number(0.01, 1)]
 
 
 class StrategySettings(Component):
     family = "strategy"
-    guided: ClassVar[bool] = True
-    generates: ClassVar[bool] = False  # from noise, with no seeds, mutators or constraint
-    defaults: ClassVar[dict[str, str]] = {}  # for campaign settings that the user leaves unset
+    mutates: ClassVar[bool] = True  # with the campaign's mutators
+    generates: ClassVar[bool] = False  # from noise, with no seeds or constraint
+    needs_gradient: ClassVar[bool] = False
+    needs_peers: ClassVar[bool] = False
+    defaults: ClassVar[dict[str, Any]] = {}  # for campaign settings that the user leaves unset
+
+    @property
+    def guided(self) -> bool:
+        """Whether the guiding criterion has any say in the search."""
+        return True
+
+    @property
+    def baseline(self) -> "StrategySettings":
+        """What a study holds this against, to see what the guidance is worth."""
+        return RandomSettings()
+
+    @property
+    def label(self) -> str:
+        """The title, with whatever differs from the defaults."""
+        changes = self.spelling.split(":")[1:]
+        return f"{self.title} ({', '.join(changes)})" if changes else self.title
+
+
+class AdaptiveSettings(StrategySettings):
+    """Learns as it goes which seeds, wrong classes, mutators and parameters pay. It needs no gradients."""
+
+    name, title = "adaptive", "Adaptive"
+    weight: _Weight = 0.2
+    """What a gain in coverage is worth, against coming closer to a new finding. At 0, coverage is ignored."""
+    explore: Annotated[float, Number(0, 1)] = 0.05
+    """The share of each batch that is drawn exactly as the random strategy draws it."""
+
+    @property
+    def guided(self) -> bool:
+        return self.weight > 0
+
+    @property
+    def baseline(self) -> StrategySettings:
+        return self.model_copy(update={"weight": 0.0})
 
 
 class DeepHunterSettings(StrategySettings):
@@ -31,23 +71,101 @@ class DeepHunterSettings(StrategySettings):
     """The longest chain of mutations from a seed."""
 
 
-class RandomSettings(StrategySettings):
+class GradientSettings(StrategySettings):
+    mutates, needs_gradient = False, True
+    weight: _Weight = 1
+    """λ, the weight of the coverage objective, in logits per standard deviation. At 0, coverage is ignored."""
+
+    @property
+    def guided(self) -> bool:
+        return self.weight > 0
+
+    @property
+    def baseline(self) -> StrategySettings:
+        return self.model_copy(update={"weight": 0.0})
+
+
+class DeepXploreSettings(GradientSettings):
+    """Follows gradients until the model is wrong where a peer is right, changing the light or a patch."""
+
+    name, title, needs_peers = "deepxplore", "DeepXplore", True
+    defaults: ClassVar[dict[str, Any]] = {"constraint": "none", "counted": "failures", "batch_size": 128}
+    change: Literal["any", "light", "occlusion", "blackout"] = "any"
+    """Light moves every pixel alike, occlusion repaints one rectangle, and blackout darkens small squares. Any draws
+    one of the three for each walk."""
+    against: _Weight = 2
+    """λ1, the weight of lowering the model's logit for the label, against raising the peers'."""
+    step: _Step = 0.1
+    """The root mean square of the gradient step, as a share of the pixel range."""
+    steps: _Steps = 20
+    """How many steps a seed gets before the next is tried."""
+    occlusion: _Share = 0.36
+    """The side of the repainted rectangle, as a share of the image's."""
+    blackout: _Share = 0.21
+    """The side of a darkened square, as a share of the image's."""
+
+
+class DlFuzzSettings(GradientSettings):
+    """Follows one model's gradient towards its runner-up classes and chosen neurons, in faint steps."""
+
+    name, title = "dlfuzz", "DLFuzz"
+    defaults: ClassVar[dict[str, Any]] = {"constraint": "l2", "counted": "valid", "batch_size": 128}
+    selection: Literal["any", "often", "rarely", "heavy", "near"] = "any"
+    """Which neurons are aimed at: those often or rarely active so far, those with heavy incoming weights, or those
+    near the threshold. Any draws one of the four for each seed."""
+    neurons: Annotated[int, Number(1, 100, whole=True)] = 5
+    """How many neurons are aimed at together."""
+    step: _Step = 0.02
+    """The root mean square of the gradient step, as a share of the pixel range."""
+    steps: _Steps = 5
+    """How many steps are taken from each queued image."""
+    bound: Annotated[float, Number(0, 10)] = 0.2
+    """An image that gains coverage is queued only within this L2 distance of its seed, as a share of the seed's
+    length. The paper's 0.02 is less than one step on MNIST."""
+    queue: Annotated[int, Number(0, 16, whole=True)] = 2
+    """The most images that are queued each time a seed is taken up."""
+
+
+class FuzzGanSettings(StrategySettings):
+    """Draws new images from noise with a trained generator, and needs no seeds or mutators."""
+
+    name, title, mutates, generates = "fuzzgan", "FuzzGAN", False, True
+    defaults: ClassVar[dict[str, Any]] = {"layers": "fuzzgan", "guide": "nc:0.6", "counted": "failures"}
+    aim: Literal["uncovered", "any"] = "uncovered"
+    """Which neurons the images are aimed at: those that the guide has left uncovered, or any, as a baseline."""
+
+    @property
+    def guided(self) -> bool:
+        return self.aim == "uncovered"
+
+
+class BaselineSettings(StrategySettings):
+    @property
+    def guided(self) -> bool:
+        return False
+
+
+class RandomSettings(BaselineSettings):
     """The same mutators and constraint with no guidance: the baseline to beat."""
 
-    name, title, guided = "random", "Random", False
+    name, title = "random", "Random"
     keep: Annotated[float, Number(0, 1)] = 0
-    """The chance that a passing mutant joins the corpus. At 0 only the seeds are mutated, which on MNIST makes the
-    strongest baseline."""
+    """The chance that a passing mutant joins the corpus. At 0 only the seeds are mutated, as the adaptive strategy
+    does, which on MNIST makes the strongest baseline."""
     mutants: _Mutants = 2
     """How many mutants are made each time an image is selected."""
     depth: _Depth = 8
     """The longest chain of mutations from a seed."""
 
 
-class FuzzGanSettings(StrategySettings):
-    """Draws new images from noise with a trained generator, and needs no seeds or mutators."""
+class AttackSettings(BaselineSettings):
+    """Plain PGD from a random start, on each seed in turn: the baseline for gradient strategies."""
 
-    name, title, generates = "fuzzgan", "FuzzGAN", True
-    defaults: ClassVar[dict[str, str]] = {"layers": "fuzzgan", "guide": "nc:0.6", "counted": "failures"}
-    aim: Literal["uncovered", "any"] = "uncovered"
-    """Which neurons the images are aimed at: those that the guide has left uncovered, or any, as a baseline."""
+    name, title, mutates, needs_gradient = "attack", "PGD attack", False, True
+    defaults: ClassVar[dict[str, Any]] = {"counted": "valid", "batch_size": 128}
+    eps: Annotated[float, Number(GREY_LEVEL, 1, pixels=True)] = 0.19
+    """The most that a pixel may change, as a share of the pixel range."""
+    step: _Step = 0.08
+    """The size of one step, as a share of the pixel range."""
+    steps: _Steps = 5
+    """The number of steps. Each costs three passes."""

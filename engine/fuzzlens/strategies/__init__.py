@@ -1,6 +1,7 @@
 """Search strategies. They propose and observe; they never count, judge or store, so their numbers compare."""
 
-from fuzzlens.strategies import deephunter, fuzzgan, unguided  # noqa: F401 (importing them registers their strategies)
+# Importing a strategy registers it.
+from fuzzlens.strategies import adaptive, baselines, deephunter, deepxplore, dlfuzz, fuzzgan  # noqa: F401
 from fuzzlens.strategies.base import Allowance, Operator, Outcome, Proposal, Strategy, Workbench, build_strategy
 
 __all__ = ["Allowance", "Operator", "Outcome", "Proposal", "Strategy", "Workbench", "build_strategy"]

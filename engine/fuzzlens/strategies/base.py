@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 from torch import Tensor
 
+from fuzzlens.coverage import Criterion
 from fuzzlens.gan.bundle import Bundle
+from fuzzlens.models import Classifier
 from fuzzlens.mutators import Mutator
 from fuzzlens.records import Arrays, Mutation
 from fuzzlens.settings.strategies import StrategySettings
@@ -19,10 +22,22 @@ class Workbench:
     seeds: Tensor  # uint8 [seeds, C, H, W] on the device
     labels: np.ndarray  # [seeds]
     mutators: Sequence[Mutator]
-    gradient: Callable[[Tensor, Tensor], Tensor]
+    model: Classifier
+    peers: Sequence[Classifier]
+    guide: Criterion  # to aim by; only the loop updates it
     batch_size: int
-    covered: Callable[[], Tensor | None]  # each neuron's covered share under the guide, if it has such a view
     generator: Bundle | None
+
+    def send(self, array: np.ndarray) -> Tensor:
+        """A copy on the device, with floats in single precision."""
+        return torch.tensor(array, dtype=torch.float32 if array.dtype.kind == "f" else None).to(self.seeds.device)
+
+    def uncovered(self) -> Tensor:
+        """The share of each neuron that the guide has left; all of it under a guide with no such view."""
+        shares = self.guide.by_neuron()
+        if shares is None:
+            return torch.ones(self.guide.space.size, device=self.seeds.device)
+        return (1 - shares).nan_to_num()
 
 
 @dataclass(frozen=True)
@@ -40,6 +55,10 @@ class Allowance:
     inputs: float
     passes: float
 
+    def affords(self, passes: np.ndarray) -> int:
+        """How many of these inputs, taken in order, it pays for."""
+        return int(min(self.inputs, (passes.cumsum() <= self.passes).sum()))
+
 
 @dataclass(frozen=True)
 class Lineages:
@@ -52,6 +71,11 @@ class Lineages:
     depth: np.ndarray  # [batch]
     moved: np.ndarray  # [batch], whether the one geometric step is spent
     links: np.ndarray  # [batch, longest depth, 2 + most parameters]
+
+    @classmethod
+    def of_one_link(cls, seed: np.ndarray, links: np.ndarray, moved: np.ndarray | None = None) -> "Lineages":
+        ones = np.ones(len(seed), np.int64)
+        return cls(seed, ones, ones < 0 if moved is None else moved, links[:, None].astype(float))
 
     def __getitem__(self, rows: np.ndarray) -> "Lineages":
         return Lineages(self.seed[rows], self.depth[rows], self.moved[rows], self.links[rows])
@@ -76,12 +100,13 @@ class Proposal:
     references: Tensor
     labels: Tensor
     lineages: Lineages
-    passes: np.ndarray  # [batch], including the pass that will read the image
+    passes: np.ndarray  # [batch], including those in which the model and its peers will read the image
+    parents: Tensor | None  # uint8: what each image was made from
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """A proposal's judgement and guiding gains, `[batch]` each, on the host."""
+    """A proposal's judgement and guiding gains, on the host; `[batch]` each unless marked."""
 
     valid: np.ndarray
     counted: np.ndarray
@@ -89,6 +114,8 @@ class Outcome:
     prediction: np.ndarray
     margin: np.ndarray
     gain: np.ndarray
+    logits: np.ndarray  # [batch, classes]
+    answers: np.ndarray  # [batch, peers]
 
 
 class Strategy(ABC):
@@ -101,6 +128,7 @@ class Strategy(ABC):
     operators: list[Operator]
 
     def __init_subclass__(cls, settings: type[StrategySettings] | None = None) -> None:
+        super().__init_subclass__()
         if settings:
             cls.registry[settings] = cls
 
@@ -112,16 +140,16 @@ class Strategy(ABC):
     def observe(self, rng: np.random.Generator, proposal: Proposal, outcome: Outcome) -> None: ...
 
     @property
-    @abstractmethod
-    def corpus_size(self) -> int: ...
+    def corpus_size(self) -> int:
+        return 0
 
     @abstractmethod
     def state(self) -> Arrays:
         """What changes in place. It is small, and stored whole each time."""
 
-    @abstractmethod
     def journal(self) -> tuple[Arrays, int]:
         """The corpus entries added since the last call, and the oldest serial number still needed."""
+        return {"serial": np.empty(0, np.int64)}, 0
 
     @abstractmethod
     def restore(self, state: Arrays, journal: Sequence[Arrays]) -> None: ...

@@ -35,27 +35,19 @@ class FuzzGan(Strategy, settings=FuzzGanSettings):
         labels, keys = torch.from_numpy(drawn).to(self.bench.seeds.device)
         images = to_bytes(generator(noise("normal", keys, (NOISE,)), labels, neurons))
         layers = generator.layer_of(neurons)
-        links = np.stack([layers, drawn[1], neurons - generator.starts[layers]], 1)[:, None].astype(float)
+        links = np.stack([layers, drawn[1], neurons - generator.starts[layers]], 1)
         ones = np.ones(count, np.int64)
-        return Proposal(images, images, labels, Lineages(-ones, ones, ones < 0, links), ones)
+        return Proposal(images, images, labels, Lineages.of_one_link(-ones, links), ones, None)
 
     def _chances(self) -> np.ndarray | None:
-        covered = self.bench.covered() if self._aimed else None
-        left = None if covered is None else 1 - covered.cpu().numpy().astype(float)
+        left = self.bench.uncovered().cpu().numpy().astype(float) if self._aimed else None
         return left / left.sum() if left is not None and left.any() else None
 
     def observe(self, rng: np.random.Generator, proposal: Proposal, outcome: Outcome) -> None:
         """All that it needs is in the coverage."""
 
-    @property
-    def corpus_size(self) -> int:
-        return 0
-
     def state(self) -> Arrays:
         return {}
-
-    def journal(self) -> tuple[Arrays, int]:
-        return {"serial": np.empty(0, np.int64)}, 0
 
     def restore(self, state: Arrays, journal: Sequence[Arrays]) -> None:
         """It has no state of its own."""

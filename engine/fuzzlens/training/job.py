@@ -70,6 +70,9 @@ class TrainingJob(ABC):
         store.commit(points, self._frames, self.state(), state, reason, setup=self.setup, report=report)
         self._points, self._frames = [], {}
 
+    def close(self) -> None:  # noqa: B027
+        """It starts nothing."""
+
     def resume_from(self, store: TrainingStore) -> None:
         if (setup := store.meta("setup")) is None:
             return

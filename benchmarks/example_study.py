@@ -1,0 +1,23 @@
+"""Run the bundled study, and store its summary: `python -m benchmarks.example_study [RUN]`.
+
+With the id of a finished `fuzzlens study example`, it only stores that one's summary.
+"""
+
+import sys
+
+from fuzzlens import worker
+from fuzzlens.runs import StudyStore, create_run, open_store
+from fuzzlens.settings import files
+from fuzzlens.settings.study import StudySettings
+from fuzzlens.study.analysis import EXAMPLE, Study
+
+if __name__ == "__main__":
+    settings = StudySettings.build(files.read_values("example", files.STUDIES))
+    store = open_store(sys.argv[1] if sys.argv[1:] else create_run(settings).id, StudyStore)
+    if not sys.argv[1:]:
+        print(f"Watch run {store.id} on the Compare page.")
+        worker.work(store)
+    study = Study(settings, store.results())
+    if store.settings.cells != settings.cells or len(study.results) != len(settings.cells):
+        sys.exit(f"Run {store.id} is not a finished example study.")
+    EXAMPLE.write_bytes(study.to_bytes())

@@ -1,0 +1,44 @@
+"""The command that compares strategies and criteria: `study`."""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from fuzzlens.cli import foreground, options
+from fuzzlens.cli.options import Text
+from fuzzlens.settings import files
+from fuzzlens.settings.study import StudySettings
+
+_of_study = partial(options.setting, owner=StudySettings)
+_Many = list[str] | None
+
+
+def study(
+    context: typer.Context,
+    source: Annotated[Text, typer.Argument(metavar="[example | FILE.toml]", help="What the flags override.")] = None,
+    strategies: Annotated[_Many, _of_study("strategies", "S", "--strategy")] = None,
+    criteria: Annotated[_Many, _of_study("criteria", "CRITERION", "--criterion")] = None,
+    models: Annotated[_Many, _of_study("models", "M", "--model")] = None,
+    repeats: Annotated[Text, _of_study("repeats", "N")] = None,
+    passes: Annotated[Text, _of_study("passes", "N")] = None,
+    weights: Annotated[Text, _of_study("weights", "FILE")] = None,
+    data: options.Data = None,
+    profile_data: options.ProfileData = None,
+    referee: Annotated[Text, _of_study("referee", "M|none")] = None,
+    peers: Annotated[_Many, _of_study("peers", "M", "--peer")] = None,
+    seeds: Annotated[Text, _of_study("seeds", "N")] = None,
+    mutators: Annotated[_Many, _of_study("mutators", "NAME", "--mutator")] = None,
+    counted: Annotated[Text, _of_study("counted", "passing|valid|failures")] = None,
+    layers: options.Layers = None,
+    batch_size: Annotated[Text, _of_study("batch_size", "N")] = None,
+    workers: Annotated[Text, _of_study("workers", "N")] = None,
+    scheduler: Annotated[Text, _of_study("scheduler", "ADDRESS")] = None,
+    random_seed: options.RandomSeed = None,
+    device: options.Device = None,
+    name: options.Name = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run strategies × criteria × models × repeats at an equal budget, and say what differs. Ctrl-C pauses."""
+    values = files.read_values(source, files.STUDIES) if source else {}
+    foreground.start(StudySettings.build(values | options.given(context.params, StudySettings)), as_json)

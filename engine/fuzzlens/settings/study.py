@@ -1,0 +1,162 @@
+"""Everything that defines a study, and the grid of campaigns that it stands for."""
+
+from itertools import product
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import field_validator, model_validator
+
+from fuzzlens.errors import SettingsError
+from fuzzlens.settings import bundled
+from fuzzlens.settings.base import RunSettings
+from fuzzlens.settings.campaign import AnyCriterion, AnyMutator, AnyStrategy, CampaignSettings, Layers
+from fuzzlens.settings.criteria import CriterionSettings
+from fuzzlens.settings.mutators import mutators_of
+from fuzzlens.settings.numbers import Number
+from fuzzlens.settings.strategies import (
+    AttackSettings,
+    DeepXploreSettings,
+    DlFuzzSettings,
+    RandomSettings,
+    StrategySettings,
+)
+
+MAX_CELLS = 20_000
+_SHARED = ("weights", "layers", "data", "profile_data", "referee", "seeds", "mutators", "criteria", "counted")
+
+
+class Arm(NamedTuple):
+    """A strategy and its guide, both as spelt. A baseline has no guide."""
+
+    strategy: str
+    guide: str | None = None
+
+    @property
+    def label(self) -> str:
+        strategy = StrategySettings.parse(self.strategy).label
+        return f"{strategy} with {self.guide}" if self.guide else strategy
+
+
+class Cell(NamedTuple):
+    """One campaign of a study."""
+
+    repeat: int
+    arm: Arm
+    model: str
+
+
+class StudySettings(RunSettings):
+    strategies: tuple[AnyStrategy, ...] = (DeepXploreSettings(), DlFuzzSettings())
+    """The strategies to compare. The unguided, zero-weight and PGD baselines are always added."""
+    criteria: tuple[AnyCriterion, ...] = tuple(map(CriterionSettings.parse, ("nc:0.75", "kmnc:1000", "nbc")))
+    """Each guides every strategy in turn, and all are measured in every cell."""
+    models: tuple[str, ...] = ("lenet5",)
+    """The models under test, all for the same task: bundled names, or file.py:callable."""
+    repeats: Annotated[int, Number(1, 100, whole=True)] = 5
+    """How often each campaign is run, from other seeds and another random seed."""
+    passes: Annotated[int, Number(1, 10**12, whole=True)] = 20_000
+    """Every campaign's budget: images put through the model and its peers, a backward pass counting as two."""
+    weights: str | None = None
+    """A safetensors or PyTorch state-dict file to load into the model, if there is only one."""
+    layers: Layers = "weighted"
+    """What counts as a neuron, as in a campaign."""
+    data: str = "mnist:test"
+    """Where the seeds come from: a bundled name, or an .npz file with images and labels."""
+    profile_data: str | None = None
+    """The images that set each neuron's usual range, normally the training set."""
+    referee: str = "auto"
+    """A second, sturdier model that checks whether a failure still shows its label; or auto, or none."""
+    peers: tuple[str, ...] = ()
+    """DeepXplore's other models. By default the bundled ones, or else the study's other models."""
+    seeds: Annotated[int, Number(1, 100_000, whole=True)] = 500
+    """How many images each repeat draws from the data. All of a repeat's campaigns get the same ones."""
+    mutators: tuple[AnyMutator, ...] = mutators_of("pixel", "geometric")
+    """The changes that the mutating strategies may make."""
+    counted: Literal["passing", "valid", "failures"] = "valid"
+    """Which inputs count towards coverage, the same for every strategy."""
+    batch_size: Annotated[int, Number(1, 65_536, whole=True)] = 128
+    """Images per step, the same for every strategy and on every machine."""
+    workers: Annotated[int, Number(1, 256, whole=True)] | None = None
+    """Local worker processes. By default one for each core, up to eight, or one in all on a GPU."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler, such as tcp://127.0.0.1:8786, to run the campaigns on its cluster."""
+
+    @field_validator("strategies", "criteria", "models", "peers", "mutators", mode="before")
+    @classmethod
+    def _accept_one(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str | dict) else value
+
+    @field_validator("strategies", "criteria", "models")
+    @classmethod
+    def _drop_repeats(cls, values: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple(dict.fromkeys(values))
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        for noun, chosen in (("strategy", self.strategies), ("criterion", self.criteria), ("model", self.models)):
+            if not chosen:
+                raise SettingsError(f"No {noun} is chosen, so there is nothing to study. Choose at least one.")
+        if any(strategy.generates for strategy in self.strategies):
+            raise SettingsError(
+                "FuzzGAN has no seeds and its generator's work is not counted in passes, so no budget makes it equal. "
+                "Leave it out of the study, and overlay its run on others instead."
+            )
+        if self.weights and len(self.models) > 1:
+            raise SettingsError("Weights fit one model, and this study has several. Load them in each one's builder.")
+        if (count := self.repeats * len(self.arms) * len(self.models)) > MAX_CELLS:
+            raise SettingsError(f"This study has {count:,} cells, over the limit of {MAX_CELLS:,}. Split it up.")
+        self.trials()
+        return self
+
+    @property
+    def guided(self) -> list[StrategySettings]:
+        return [strategy for strategy in self.strategies if strategy.guided]
+
+    @property
+    def baselines(self) -> list[StrategySettings]:
+        """Each strategy's own, with no say for coverage; then random mutation and PGD."""
+        weightless = [each.baseline for each in self.guided if each.baseline.name == each.name]
+        asked = [each for each in self.strategies if not each.guided]
+        always = (RandomSettings(), AttackSettings())
+        return list(dict.fromkeys([*(weightless or [DlFuzzSettings().baseline]), *asked, *always]))
+
+    @property
+    def arms(self) -> list[Arm]:
+        guided = [Arm(strategy.spelling, each.spelling) for strategy, each in product(self.guided, self.criteria)]
+        return [*(Arm(strategy.spelling) for strategy in self.baselines), *guided]
+
+    @property
+    def cells(self) -> list[Cell]:
+        """Repeat by repeat, so that a study that is stopped early has covered the whole grid."""
+        return [Cell(*each) for each in product(range(self.repeats), self.arms, self.models)]
+
+    def campaign(self, cell: Cell) -> CampaignSettings:
+        """Each strategy keeps its own constraint. All else is equal."""
+        strategy = StrategySettings.parse(cell.arm.strategy)
+        own = {
+            "model": cell.model,
+            "strategy": strategy,
+            "guide": cell.arm.guide or self.criteria[0],
+            "peers": self._peers_of(cell.model) if strategy.needs_peers else (),
+            "budget": {"passes": self.passes},
+            "random_seed": (self.random_seed + cell.repeat) % 2**32,
+        }
+        return CampaignSettings.build({key: getattr(self, key) for key in (*_SHARED, "batch_size", "device")} | own)
+
+    def trials(self) -> list[CampaignSettings]:
+        """For each model, a campaign that needs all that any of its cells needs."""
+        strategies = [*self.guided, *self.baselines]
+        needy = next((each for each in strategies if each.needs_peers), AttackSettings())
+        self.campaign(Cell(0, Arm(RandomSettings.name), self.models[0]))
+        return [self.campaign(Cell(0, Arm(needy.spelling), model)) for model in self.models]
+
+    def _peers_of(self, model: str) -> tuple[str, ...]:
+        others = self.peers or (() if bundled.peers_for(model, self.data) else self.models)
+        return tuple(other for other in others if other != model)
+
+    @property
+    def refereed(self) -> bool:
+        return all(bundled.referee_for(self.referee, model, self.data) for model in self.models)
+
+    @property
+    def title(self) -> str:
+        return self.name or "Study"

@@ -1,0 +1,51 @@
+"""The baselines, which ignore coverage."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fuzzlens.mutators import build_mutator
+from fuzzlens.records import Arrays
+from fuzzlens.settings.mutators import PgdSettings
+from fuzzlens.settings.strategies import AttackSettings, RandomSettings
+from fuzzlens.strategies.base import Allowance, Outcome, Proposal, Strategy, Workbench
+from fuzzlens.strategies.mutation import MutationSearch
+from fuzzlens.strategies.space import MutationSpace
+
+
+class RandomSearch(MutationSearch, settings=RandomSettings):
+    """The guided strategies' mutations, lineages and constraint, drawn uniformly."""
+
+    def __init__(self, settings: RandomSettings, bench: Workbench) -> None:
+        super().__init__(bench, mutants=settings.mutants, depth=settings.depth)
+        self._chance = settings.keep
+
+    def select(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        return rng.integers(len(self.corpus), size=count)
+
+    def keep(self, rng: np.random.Generator, rows: np.ndarray, outcome: Outcome) -> np.ndarray:
+        return rng.permutation(rows[rng.random(len(rows)) < self._chance])
+
+
+class Attack(Strategy, settings=AttackSettings):
+    """Untargeted PGD on each seed in turn, again and again from new random starts."""
+
+    def __init__(self, settings: AttackSettings, bench: Workbench) -> None:
+        pgd = PgdSettings(eps=settings.eps, step=settings.step, steps=settings.steps)
+        self.bench, self._space, self._done = bench, MutationSpace(bench, [build_mutator(pgd)]), 0
+        self.operators = self._space.operators
+
+    def propose(self, rng: np.random.Generator, allowance: Allowance) -> Proposal | None:
+        links = self._space.draw(rng, np.zeros(self.bench.batch_size))
+        rows = self._space.afford(links, allowance)
+        seeds = (self._done + rows) % len(self.bench.seeds)
+        return self._space.propose_from_seeds(seeds, links[rows]) if len(rows) else None
+
+    def observe(self, rng: np.random.Generator, proposal: Proposal, outcome: Outcome) -> None:
+        self._done += len(outcome.valid)
+
+    def state(self) -> Arrays:
+        return {"done": np.array([self._done])}
+
+    def restore(self, state: Arrays, journal: Sequence[Arrays]) -> None:
+        self._done = int(state["done"][0])
