@@ -27,7 +27,7 @@ def draw(preset: files.Preset, taken: set[tuple[int, int]]) -> Image.Image:
         data = load_data(settings.data)
         assert data.labels is not None
         return contact_sheet(list(data.images[:TILES]), [str(label) for label in data.labels[:TILES]], TILES, 5)
-    run = fuzzlens.fuzz(settings.model, settings.data, preset=preset.name, inputs=20_000)
+    run = fuzzlens.fuzz(settings.model, settings.data, preset=preset.name, passes=60_000)
     findings = run.findings
     attacks = any(mutator.kind == "gradient" for mutator in settings.mutators)
     typical = findings.lineage.str.contains("fgsm|pgd|mdiim") == attacks

@@ -9,7 +9,7 @@ from fuzzlens.paths import ASSETS
 from fuzzlens.runs import GeneratorStore, create_run
 from fuzzlens.settings.generator import GeneratorSettings
 
-RECIPE = GeneratorSettings(model="lenet1", data="mnist:train", learn_steps=12_000, steer_steps=3000, device="cpu")
+RECIPE = GeneratorSettings(model="lenet1", data="mnist:train", learn_steps=12_000, steer_steps=2400, device="cpu")
 
 if __name__ == "__main__":
     torch.set_num_threads(1)

@@ -45,6 +45,12 @@ def preset_card(preset: files.Preset, recommended: bool) -> None:
         st.button("Customise", key=f"edit-{preset.name}", on_click=fill_form, args=(unnamed(preset), settings.name))
 
 
+def cards(presets: list[files.Preset], recommended: files.Preset) -> None:
+    for column, preset in zip(st.columns(len(presets)), presets, strict=True):
+        with column.container(border=True, key=f"preset-{preset.name}", gap="xsmall", height="stretch"):
+            preset_card(preset, recommended=preset is recommended)
+
+
 def in_words(settings: CampaignSettings) -> str:
     subject = f"{runs.short(settings.model)} on {plural(settings.seeds, 'seed')} from {runs.short(settings.data)}"
     if settings.budget.coverage_only:
@@ -52,7 +58,9 @@ def in_words(settings: CampaignSettings) -> str:
     if settings.strategy.generates:
         return f"Fuzz {runs.short(settings.model)} with generated images, guided by {settings.guide.spelling}."
     guide = f" guided by {settings.guide.spelling}" if settings.strategy.guided else ""
-    return f"Fuzz {subject}, with {plural(len(settings.mutators), 'mutator')} and {settings.strategy.title}{guide}."
+    means = f"{plural(len(settings.mutators), 'mutator')} and " if settings.strategy.mutates else ""
+    peers = f", against {' and '.join(map(runs.short, settings.peer_sources))}" if settings.peer_sources else ""
+    return f"Fuzz {subject}, with {means}{settings.strategy.title}{guide}{peers}."
 
 
 def actions(values: Values) -> None:
@@ -87,6 +95,7 @@ def actions(values: Values) -> None:
                     "referee": "none",
                     "name": "Coverage only",
                     "strategy": "random",
+                    "peers": [],
                 }
                 runs.start_checked(to_settings(values | only))
             elif start and settings:
@@ -100,9 +109,9 @@ st.markdown(
     "FuzzLens changes images slightly until the model misreads them, then checks that each still shows its label."
 )
 presets = files.presets()
-for place, (column, preset) in enumerate(zip(st.columns(len(presets)), presets, strict=True)):
-    with column.container(border=True, key=f"preset-{preset.name}", gap="xsmall", height="stretch"):
-        preset_card(preset, recommended=place == 0)
+cards([preset for preset in presets if preset.main], presets[0])
+with st.expander("Baselines and more presets", type="compact"):
+    cards([preset for preset in presets if not preset.main], presets[0])
 
 if notice := st.session_state.pop("notice", None):
     st.toast(as_text(notice), icon=":material/edit:")

@@ -10,7 +10,7 @@ from fuzzlens.records import Setup
 from fuzzlens.runs import CampaignStore, Selection, control, summary
 from fuzzlens.runs.findings import ORDERS
 from pages.widgets import frame, inspector, runs
-from pages.widgets.components import finding_grid
+from pages.widgets.components import caption_key, finding_grid
 
 PAGE_SIZE = 120
 EXPORTS = {"zip": "PNG images with a table (.zip)", "npz": "NumPy arrays (.npz)", "csv": "Table only (.csv)"}
@@ -26,7 +26,7 @@ def filters(store: CampaignStore, setup: Setup) -> Selection:
             labels=pick("True class", "label", labels),
             predictions=pick("Predicted class", "prediction", predictions),
             mutators=pick(
-                "Mutator" if setup.seeds else "Aim",
+                store.settings.strategy.operator.title(),
                 "mutator",
                 setup.operators,
                 "Findings with this anywhere in their chain.",
@@ -71,7 +71,7 @@ def gallery(store: CampaignStore) -> None:
         doubtful = progress.findings - progress.confirmed if setup.referee else 0
         legend = f", and {doubtful:,} doubtful (amber, marked ?)" if doubtful else ""
         total = f"**{summary.headline(progress, bool(setup.referee))}**{legend}."
-        st.markdown(f"{total} Captions read true → predicted.", width="stretch")
+        st.markdown(f"{total} {caption_key(setup)}", width="stretch")
         # A new key for each selection returns to its first page.
         page = st.pagination(max(1, math.ceil(count / PAGE_SIZE)), key=f"page-{store.id}-{selection}")
         exports(store, selection, count)
@@ -79,7 +79,7 @@ def gallery(store: CampaignStore) -> None:
         st.info("No finding matches these filters. Clear one to see more.")
         return
     findings = store.findings.select(selection, limit=PAGE_SIZE, offset=(page - 1) * PAGE_SIZE)
-    inspector.open_finding(finding_grid(findings, key=f"gallery-{store.id}", tile=78))
+    inspector.open_finding(finding_grid(findings, setup, key=f"gallery-{store.id}", tile=78))
 
 
 header = st.container(horizontal=True, vertical_alignment="center")

@@ -9,7 +9,7 @@ from fuzzlens.runs import CampaignStore, Selection, control, summary
 from fuzzlens.settings.command import to_command
 from fuzzlens.settings.files import to_toml
 from pages.widgets import charts, frame, inspector, markup, runs, status
-from pages.widgets.components import chart, finding_grid
+from pages.widgets.components import caption_key, chart, finding_grid
 
 TICK_SECONDS = 0.8
 CURVE_POINTS = 250
@@ -45,23 +45,23 @@ def newest(store: CampaignStore, setup: Setup, active: bool) -> None:
             frame.page("gallery"), label="See all", icon=":material/grid_view:", query_params={"run": store.id}
         )
     findings = list(store.findings.select(Selection(order="newest"), limit=NEWEST))
-    inspector.open_finding(finding_grid(findings, key=f"newest-{store.id}", tile=76, arriving=active))
+    inspector.open_finding(finding_grid(findings, setup, key=f"newest-{store.id}", tile=76, arriving=active))
     if not findings:
         st.caption("None yet. Misread images appear here as they are found." if active else "None.")
     else:
         doubt = " Amber with ?: the referee doubts the label." if setup.referee else ""
-        st.caption(f"True → predicted; click one to inspect it.{doubt}")
+        st.caption(f"{caption_key(setup)} Click one to inspect it.{doubt}")
 
 
 def neuron_map(store: CampaignStore, setup: Setup) -> None:
-    if not setup.cells:
+    state = store.state("coverage")
+    mapped = [name for name in setup.cells if f"coverage/{name}/by_neuron" in state]
+    if not mapped:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         heading("Neuron map", "Each square is a neuron. The stronger its colour, the more of it is covered.")
-        spelling = st.selectbox(
-            "Criterion", setup.cells, key=f"map-{store.id}", label_visibility="collapsed", width=190
-        )
-    shares = store.state("coverage")[f"coverage/{spelling}/by_neuron"]
+        spelling = st.selectbox("Criterion", mapped, key=f"map-{store.id}", label_visibility="collapsed", width=190)
+    shares = state[f"coverage/{spelling}/by_neuron"]
     figure = charts.neuron_map(spelling, shares, setup)
     chart(figure, key=f"neurons-{store.id}", alt=f"Coverage of each neuron under {spelling}", toolbar=False)
     if setup.dead:
@@ -72,9 +72,12 @@ def neuron_map(store: CampaignStore, setup: Setup) -> None:
 
 
 def yields(store: CampaignStore, setup: Setup) -> None:
-    what = "mutator" if setup.seeds else "aim"
+    what = store.settings.strategy.operator
     with st.container(horizontal=True, vertical_alignment="center", height=38, border=False):
-        heading(f"Yield per {what}", f"Credited to the last {what} in a chain. Gained: inputs that raised the guide.")
+        heading(
+            f"Yield per {what}",
+            "An input is credited to the last step that made it. Gained: inputs that raised the guide.",
+        )
     found = "confirmed" if setup.referee else "findings"
     rows = sorted(summary.mutator_yields(store), key=lambda row: -row[found])
     most = max(1, rows[0][found])

@@ -10,11 +10,14 @@ import torch
 import fuzzlens
 from fuzzlens.campaign.loop import Campaign
 from fuzzlens.campaign.parts import Parts
-from fuzzlens.models import Classifier, Network, load_network
+from fuzzlens.coverage import NeuronSpace, Tracker
+from fuzzlens.models import Classifier, Network, Reading, load_network
 from fuzzlens.models.pixels import to_device, to_unit
 from fuzzlens.mutators import Target, build_mutator
 from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.mutators import MutatorSettings
+from fuzzlens.strategies import Outcome
 
 CPU = torch.device("cpu")
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -43,6 +46,30 @@ def mutate(spelling, x, model=None, labels=None, seed=0):
 
 def campaign(**values):
     return Campaign(Parts.build(CampaignSettings.build({"device": "cpu", "seeds": 100, "referee": "none", **values})))
+
+
+def finish(search):
+    while not search.step():
+        pass
+    return search.progress
+
+
+def track(spellings, layers, profile=None, sample=None):
+    return Tracker([CriterionSettings.parse(each) for each in spellings], NeuronSpace(layers, profile, CPU, sample))
+
+
+def feed(tracker, neurons, counted=None, parents=None, logits=None):
+    """The gains, a list per criterion. The neurons stand in for the logits too, unless those are given."""
+    neurons, parents, logits = (
+        None if each is None else torch.as_tensor(each, dtype=torch.float32) for each in (neurons, parents, logits)
+    )
+    counted = torch.ones(len(neurons), dtype=torch.bool) if counted is None else torch.as_tensor(counted)
+    return tracker.update(Reading(neurons if logits is None else logits, neurons, parents), counted).tolist()
+
+
+def all_passed(gain):
+    yes, logits = np.ones(len(gain), bool), np.zeros((len(gain), 10), np.float32)
+    return Outcome(yes, yes, ~yes, 0 * gain, 1 + 0 * gain, gain, logits, np.empty((len(gain), 0)))
 
 
 def fuzz(model="lenet5", images="mnist:test", labels=None, **values):

@@ -1,7 +1,7 @@
 """Every campaign setting by point and click. Each section returns unvalidated values for `CampaignSettings`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import streamlit as st
 
@@ -17,34 +17,42 @@ from pages.widgets.fields import Fields, help_of
 from pages.widgets.mutator_form import mutator_form
 
 Values = dict[str, Any]
+C = TypeVar("C", bound=Component)
 
 
 def campaign_form(fields: Fields, base: CampaignSettings) -> Values:
     names = ["Model and data", "Mutators", "Search", "Coverage criteria", "Budget"]
     subject, mutators, search, criteria, budget = st.tabs(names, key="section", on_change="rerun")
+    choices, details = search.columns([45, 55], border=True)
+    with choices:
+        strategy = _pick(fields, StrategySettings, base.strategy)
+    # The settings that follow the strategy start afresh, from its defaults, when another is picked.
+    following = fields
+    if type(strategy) is not type(base.strategy):
+        changes = {key: value for key, value in base.defaults_for(type(strategy)).items() if key != "guide"}
+        following, base = fields.under(f"as-{strategy.name}"), base.model_copy(update=changes)
     with subject:
-        values = anchor_paths(_subject(fields, base), Path.cwd())
-    with search:
-        values |= _search(fields, base)
+        values = _subject(fields, following, base)
+    with details:
+        values |= _search(fields, following, base, strategy)
     with criteria:
-        values |= _criteria(fields, base)
+        values |= _criteria(fields, following, base)
     with budget:
-        values |= _budget(fields, base)
+        values |= _budget(fields, following, base)
+    values = anchor_paths(values, Path.cwd())
     with mutators:
-        if StrategySettings.members[values["strategy"]["name"]].generates:
-            st.info("This strategy draws its images from noise, so it uses no mutators, seeds or constraint.")
-            values["mutators"] = []
-        else:
-            values["mutators"] = mutator_form(fields, base, values, visible=bool(mutators.open))
-    return values
+        if strategy.mutates:
+            return values | {"mutators": mutator_form(fields, base, values, visible=bool(mutators.open))}
+        st.info(f"{strategy.title} makes its own images, so it uses no mutators. Its settings are under Search.")
+    return values | {"mutators": base.mutators}
 
 
-def _subject(fields: Fields, base: CampaignSettings) -> Values:
+def _subject(fields: Fields, following: Fields, base: CampaignSettings) -> Values:
     model, data, referee = st.columns(3, border=True)
     values: Values = {}
     with model:
         values |= sources.model_and_weights(fields, base)
-        values["layers"] = fields.setting(base, "layers", "Neurons")
+        values["layers"] = following.setting(base, "layers", "Neurons")
     with data:
         values["data"] = sources.source(fields, base, "data", "Data", bundled.DATA, sources.DATA_EXAMPLE)
         values["seeds"] = fields.setting(base, "seeds", "Seeds")
@@ -59,35 +67,39 @@ def _subject(fields: Fields, base: CampaignSettings) -> Values:
     return values
 
 
-def _one_of(fields: Fields, family: type[Component], current: Component) -> Values:
+def _pick(fields: Fields, family: type[C], current: C, *, captions: bool = True) -> C:
+    """`current`, or the defaults of another member of its family."""
     members = family.members
     name = st.radio(
         family.family.title(),
         members,
         list(members).index(current.name),
         lambda name: members[name].title,
-        captions=[member.summary() for member in members.values()],
+        captions=[member.summary() for member in members.values()] if captions else None,
+        horizontal=not captions,
         help=help_of(CampaignSettings, family.family),
         **fields.kept(family.family),
     )
+    return current if name == current.name else members[name]()
+
+
+def _search(fields: Fields, following: Fields, base: CampaignSettings, strategy: StrategySettings) -> Values:
+    st.subheader(strategy.title)
     with st.container(horizontal=True):
-        return fields.parameters(current if name == current.name else members[name]())
+        values: Values = {"strategy": fields.parameters(strategy), "constraint": base.constraint}
+    if strategy.needs_peers:
+        values["peers"] = sources.models(fields, base, "peers", "Peers", "Automatic")
+    if strategy.generates:
+        known, example = {"": "Automatic", **runs.generators()}, "path/to/generator.safetensors"
+        st.caption("It needs no seeds or constraint. Under Model and data, choose the model that it was made for.")
+        return values | {"generator": sources.source(fields, base, "generator", "Generator", known, example) or None}
+    constraint = _pick(following, ConstraintSettings, base.constraint, captions=False)
+    st.caption(constraint.summary())
+    with st.container(horizontal=True):
+        return values | {"constraint": following.parameters(constraint)}
 
 
-def _search(fields: Fields, base: CampaignSettings) -> Values:
-    left, right = st.columns(2, border=True)
-    with left:
-        strategy, generator = _one_of(fields, StrategySettings, base.strategy), None
-        if StrategySettings.members[strategy["name"]].generates:
-            known, example = {"": "Automatic", **runs.generators()}, "path/to/generator.safetensors"
-            generator = sources.source(fields, base, "generator", "Generator", known, example) or None
-            st.caption("Under Model and data, choose the model that it was made for, and fuzzgan neurons.")
-    with right:
-        constraint = _one_of(fields, ConstraintSettings, base.constraint)
-    return {"strategy": strategy, "generator": generator, "constraint": constraint}
-
-
-def _criteria(fields: Fields, base: CampaignSettings) -> Values:
+def _criteria(fields: Fields, following: Fields, base: CampaignSettings) -> Values:
     used = {criterion.name for criterion in base.tracked}
     rows = [*base.tracked, *(member() for name, member in CriterionSettings.members.items() if name not in used)]
     top, grid, chosen = st.container(horizontal=True), st.grid(3, border=True), {}
@@ -104,7 +116,7 @@ def _criteria(fields: Fields, base: CampaignSettings) -> Values:
         hint = help_of(CampaignSettings, "guide")
         names = {row: f"{rows[row].title}{_ordinal(rows, row)}" for row in chosen}
         guide = st.selectbox("Guide", names, format_func=names.__getitem__, help=hint, **fields.kept("guide"))
-        counted = fields.setting(base, "counted", "Inputs that count towards coverage")
+        counted = following.setting(base, "counted", "Inputs that count towards coverage")
     return {"guide": chosen.get(guide), "criteria": list(chosen.values()), "counted": counted}
 
 
@@ -114,14 +126,15 @@ def _ordinal(rows: list[CriterionSettings], row: int) -> str:
     return f" ({earlier + 1})" if earlier else ""
 
 
-def _budget(fields: Fields, base: CampaignSettings) -> Values:
+def _budget(fields: Fields, following: Fields, base: CampaignSettings) -> Values:
     st.caption("The campaign ends at the first limit that it reaches. Leave a box empty for no limit.")
     labels = {"inputs": "Inputs", "passes": "Passes", "seconds": "Seconds", "coverage": "Target coverage (0 to 1)"}
     with st.container(horizontal=True):
         budget = {field: fields.under("budget").setting(base.budget, field, label) for field, label in labels.items()}
-    labels = {"name": "Run name", "random_seed": "Random seed", "device": "Device", "batch_size": "Batch size"}
+    labels = {"name": "Run name", "random_seed": "Random seed", "device": "Device"}
     with st.container(horizontal=True):
-        return {"budget": budget, **{field: fields.setting(base, field, label) for field, label in labels.items()}}
+        values = {field: fields.setting(base, field, label) for field, label in labels.items()}
+        return {"budget": budget, **values, "batch_size": following.setting(base, "batch_size", "Batch size")}
 
 
 def to_settings(values: Values) -> CampaignSettings:

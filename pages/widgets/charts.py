@@ -14,8 +14,13 @@ from fuzzlens.settings.criteria import CriterionSettings
 
 Figure = dict[str, Any]
 
-# Okabe and Ito's colour-blind-safe hues, the blue lightened to show on the dark theme. A criterion keeps its place.
-_PALETTE = ("#009E73", "#2F7FD1", "#D55E00", "#E69F00", "#CC79A7", "#56B4E9", "#8C93A8")
+# Colour-blind-safe hues, Okabe and Ito's and then Paul Tol's, the darkest lightened to show on the dark theme.
+# A criterion keeps its place.
+_PALETTE = (
+    *("#009E73", "#2F7FD1", "#D55E00", "#E69F00", "#CC79A7", "#56B4E9"),
+    *("#AA4499", "#999933", "#EE3377", "#33BBBB", "#A8704A", "#7A68D8", "#3F8F3F", "#CC6677"),
+)
+ACCENT, GREY = "#6A62F2", "#8C93A8"
 _DASHES = ("solid", "dash", "dashdot", "longdash")
 _GRID = "rgba(128,136,160,0.2)"
 _MAP_COLUMNS = 40
@@ -26,13 +31,13 @@ def colour(spelling: str) -> str:
     return _PALETTE[place % len(_PALETTE)]
 
 
-def _layout(height: int, revision: str, **rest: Any) -> dict[str, Any]:
+def base_layout(height: int, revision: str, **rest: Any) -> dict[str, Any]:
     clear = "rgba(0,0,0,0)"
     frame = {"height": height, "margin": {"l": 8, "r": 8, "t": 22, "b": 8}, "font": {"size": 13}}
     return {**frame, "paper_bgcolor": clear, "plot_bgcolor": clear, "uirevision": revision, **rest}
 
 
-def _axis(**rest: Any) -> dict[str, Any]:
+def axis(**rest: Any) -> dict[str, Any]:
     return {"gridcolor": _GRID, "zeroline": False, "automargin": True, **rest}
 
 
@@ -46,19 +51,24 @@ def placeholder(text: str) -> Figure:
         "showarrow": False,
         "font": {"size": 17},
     }
-    blank = _axis(showticklabels=False, fixedrange=True)
-    return {"data": [], "layout": _layout(380, "waiting", annotations=[note], xaxis=blank, yaxis=blank)}
+    blank = axis(showticklabels=False, fixedrange=True)
+    return {"data": [], "layout": base_layout(380, "waiting", annotations=[note], xaxis=blank, yaxis=blank)}
 
 
 def coverage_curves(curve: Sequence[Progress], setup: Setup, against: str) -> Figure:
-    """A line per criterion, over a dotted one at the seeds' own coverage. Counts get the right-hand axis."""
+    """A line per criterion, over a dotted one at the seeds' own coverage. Each count gets a scale of its own."""
     x = [getattr(point, against) for point in curve]
     traces: list[dict[str, Any]] = []
     repeats: Counter[str] = Counter()
+    counts = [spelling for spelling in curve[0].coverage if spelling not in setup.cells]
     for spelling, baseline in curve[0].coverage.items():
         is_share, hue = spelling in setup.cells, colour(spelling)
         value, count = coverage_text(spelling, curve[-1].coverage[spelling], setup.cells)
-        shared = {"mode": "lines", "legendgroup": spelling, "yaxis": "y" if is_share else "y2"}
+        shared = {
+            "mode": "lines",
+            "legendgroup": spelling,
+            "yaxis": "y" if is_share else f"y{2 + counts.index(spelling)}",
+        }
         dotted = {"color": hue, "width": 1.3, "dash": "dot"}
         level = {"x": [0, x[-1]], "y": [baseline] * 2, "line": dotted, "showlegend": False, "hoverinfo": "skip"}
         line = {
@@ -71,16 +81,16 @@ def coverage_curves(curve: Sequence[Progress], setup: Setup, against: str) -> Fi
         level["visible"] = bool(setup.seeds)
         traces += [{**shared, **level, "uid": f"seeds{len(traces)}"}, {**shared, **line, "uid": f"line{len(traces)}"}]
         repeats[hue] += 1
-    layout = _layout(
+    layout = base_layout(
         350,
         against,
-        xaxis=_axis(title={"text": against, "standoff": 4}, rangemode="nonnegative"),
-        yaxis=_axis(tickformat=".0%", ticksuffix=" ", range=[-0.01, 1.02]),
+        xaxis=axis(title={"text": against, "standoff": 4}, rangemode="nonnegative"),
+        yaxis=axis(tickformat=".0%", ticksuffix=" ", range=[-0.01, 1.02]),
         legend={"tracegroupgap": 5, "x": 1.02, "y": 1},
     )
-    if any(spelling not in setup.cells for spelling in curve[0].coverage):
-        title = {"text": "patterns", "standoff": 2}
-        layout["yaxis2"] = _axis(overlaying="y", side="right", showgrid=False, rangemode="tozero", title=title)
+    for place, spelling in enumerate(counts):
+        right = {"overlaying": "y", "side": "right", "title": {"text": spelling, "standoff": 2}, "visible": place == 0}
+        layout[f"yaxis{2 + place}"] = axis(showgrid=False, rangemode="tozero", **right)
         layout["legend"]["x"] = 1.14
     return {"data": traces, "layout": layout}
 
@@ -97,18 +107,18 @@ def lines(
         {
             "x": x,
             "y": y,
-            "name": name,
+            "name": escape(name),
             "uid": f"line{place}",
             "mode": "lines",
-            "line": {"color": _series_colour(place), "width": 2.5},
+            "line": {"color": series_colour(place), "width": 2.5},
         }
         for place, (name, (x, y)) in enumerate(series.items())
     ]
     x_axis, y_axis = (
-        _axis(title={"text": x_title, "standoff": 4}),
-        _axis(tickformat=".1~%" if shares else "", ticksuffix=" "),
+        axis(title={"text": x_title, "standoff": 4}),
+        axis(tickformat=".1~%" if shares else "", ticksuffix=" "),
     )
-    layout = _layout(
+    layout = base_layout(
         height, revision, xaxis=x_axis, yaxis=y_axis, legend={"orientation": "h", "y": 1, "yanchor": "bottom"}
     )
     return {"data": traces, "layout": layout}
@@ -121,21 +131,21 @@ def histograms(samples: Mapping[str, np.ndarray], threshold: float) -> Figure:
         {
             "type": "bar",
             "name": name,
-            "marker": {"color": _series_colour(place)},
+            "marker": {"color": series_colour(place)},
             "x": (edges[:-1] + 0.025).tolist(),
             "y": (np.histogram(values, edges)[0] / len(values)).tolist(),
         }
         for place, (name, values) in enumerate(samples.items())
     ]
     line = {"type": "line", "x0": threshold, "x1": threshold, "yref": "paper", "y0": 0, "y1": 1}
-    layout = _layout(300, "bins", xaxis=_axis(range=[0, 1]), yaxis=_axis(tickformat=".0%", ticksuffix=" "))
-    layout |= {"shapes": [{**line, "line": {"dash": "dot", "color": _PALETTE[-1]}}]}
+    layout = base_layout(300, "bins", xaxis=axis(range=[0, 1]), yaxis=axis(tickformat=".0%", ticksuffix=" "))
+    layout |= {"shapes": [{**line, "line": {"dash": "dot", "color": GREY}}]}
     return {"data": bars, "layout": {**layout, "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"}}}
 
 
-def _series_colour(place: int) -> str:
+def series_colour(place: int) -> str:
     """For what is no criterion: the accent for our own, grey for what it is compared with, then the palette."""
-    return ("#6A62F2", _PALETTE[-1], *_PALETTE[3::-1], *_PALETTE[4:6])[place % 8]
+    return (ACCENT, GREY, *_PALETTE[3::-1], *_PALETTE[4:])[place % (2 + len(_PALETTE))]
 
 
 def coverage_bars(progress: Progress, setup: Setup) -> Figure:
@@ -149,9 +159,9 @@ def coverage_bars(progress: Progress, setup: Setup) -> Figure:
         "marker": {"color": [colour(name) for name in names]},
         "hovertemplate": "%{y}: %{x:.1%}<extra></extra>",
     }
-    x_axis = _axis(tickformat=".0%", range=[0, 1], fixedrange=True)
-    y_axis = _axis(autorange="reversed", showgrid=False, ticksuffix="  ", fixedrange=True)
-    return {"data": [bars], "layout": _layout(290, "bars", xaxis=x_axis, yaxis=y_axis, bargap=0.4)}
+    x_axis = axis(tickformat=".0%", range=[0, 1], fixedrange=True)
+    y_axis = axis(autorange="reversed", showgrid=False, ticksuffix="  ", fixedrange=True)
+    return {"data": [bars], "layout": base_layout(290, "bars", xaxis=x_axis, yaxis=y_axis, bargap=0.4)}
 
 
 def neuron_map(spelling: str, shares: np.ndarray, setup: Setup) -> Figure:
@@ -167,15 +177,16 @@ def neuron_map(spelling: str, shares: np.ndarray, setup: Setup) -> Figure:
             span = slice(start + first, start + last + 1)
             share, dead = float(shares[span].mean()), bool(is_dead[span].all())
             which = f"neuron {first}" if first == last else f"neurons {first}–{last}"
-            text = f"{escape(layer.name)}, {which}: {share:.0%} covered{', dead' if dead else ''}"
+            covered = "nothing to cover" if math.isnan(share) else f"{share:.0%} covered"
+            text = f"{escape(layer.name)}, {which}: {covered}{', dead' if dead else ''}"
             cells.append((place % _MAP_COLUMNS, row + place // _MAP_COLUMNS, share, text, dead))
         ticks.append(row)
         start, row = start + layer.width, cells[-1][1] + 1
     names = [f"{escape(layer.name)} ({layer.width}) " for layer in setup.layers]
     x_axis = {"visible": False, "fixedrange": True, "range": [-0.5, _MAP_COLUMNS - 0.5]}
-    y_axis = _axis(tickvals=ticks, ticktext=names, showgrid=False, fixedrange=True, range=[row - 0.5, -0.5])
+    y_axis = axis(tickvals=ticks, ticktext=names, showgrid=False, fixedrange=True, range=[row - 0.5, -0.5])
     height = 30 + row * (22 if row <= 16 else 15)
-    layout = _layout(height, "map", xaxis=x_axis, yaxis=y_axis, showlegend=False)
+    layout = base_layout(height, "map", xaxis=x_axis, yaxis=y_axis, showlegend=False)
     return {"data": _map_traces(cells, row, colour(spelling)), "layout": layout}
 
 
@@ -183,7 +194,7 @@ def _map_traces(cells: list[tuple[int, int, float, str, bool]], rows: int, hue: 
     z: list[list[float | None]] = [[None] * _MAP_COLUMNS for _ in range(rows)]
     labels = [[""] * _MAP_COLUMNS for _ in range(rows)]
     for x, y, share, text, _ in cells:
-        z[y][x], labels[y][x] = round(share, 3), text
+        z[y][x], labels[y][x] = 0 if math.isnan(share) else round(share, 3), text
     squares = {
         "type": "heatmap",
         "z": z,
@@ -203,6 +214,6 @@ def _map_traces(cells: list[tuple[int, int, float, str, bool]], rows: int, hue: 
         "y": [cell[1] for cell in dead],
         "mode": "markers",
         "hoverinfo": "skip",
-        "marker": {"symbol": "x-thin", "size": 7, "line": {"width": 1.5, "color": _PALETTE[-1]}},
+        "marker": {"symbol": "x-thin", "size": 7, "line": {"width": 1.5, "color": GREY}},
     }
     return [squares, crosses]

@@ -6,9 +6,10 @@ from typing import Any
 
 import streamlit as st
 
-from fuzzlens.records import Finding
-from pages.widgets.frame import WEB
+from fuzzlens.records import Finding, Setup
+from pages.widgets.frame import WEB, as_text
 from pages.widgets.markup import data_url
+from pages.widgets.runs import short
 
 
 @cache
@@ -26,17 +27,33 @@ def chart(figure: dict[str, Any], *, key: str, alt: str, toolbar: bool = True) -
     _component("chart")(key=key, data={"figure": figure, "alt": alt, "toolbar": toolbar})
 
 
-def finding_grid(findings: Iterable[Finding], *, key: str, tile: int, arriving: bool = False) -> int | None:
+def caption_key(setup: Setup) -> str:
+    peers = f"; below, the answers of {as_text(', '.join(map(short, setup.peers)))}" if setup.peers else ""
+    return f"Captions read true → predicted{peers}."
+
+
+def finding_grid(
+    findings: Iterable[Finding], setup: Setup, *, key: str, tile: int, arriving: bool = False
+) -> int | None:
     """Returns the id of the finding that was just clicked. `tile` is the least width in pixels."""
     tiles = [
         {
             "id": finding.id,
             "src": data_url(finding.image),
-            "caption": f"{finding.label} → {finding.prediction}{' ?' if finding.verdict == 'doubtful' else ''}",
-            "alt": f"Finding {finding.id}: class {finding.label} read as {finding.prediction}, {finding.verdict}",
+            "caption": _caption(finding),
+            "alt": f"Finding {finding.id}: class {finding.label} read as {finding.prediction}, {finding.verdict}"
+            + "".join(
+                f"; {short(peer)} says {answer}"
+                for peer, answer in zip(setup.peers, finding.peer_predictions, strict=True)
+            ),
             "verdict": finding.verdict,
         }
         for finding in findings
     ]
     data = {"tiles": tiles, "tile": tile, "arriving": arriving}
     return _component("grid")(key=key, data=data, on_opened_change=lambda: None).opened
+
+
+def _caption(finding: Finding) -> str:
+    own = f"{finding.label} → {finding.prediction}{' ?' if finding.verdict == 'doubtful' else ''}"
+    return f"{own}\npeers {', '.join(map(str, finding.peer_predictions))}" if finding.peer_predictions else own

@@ -18,6 +18,7 @@ PAGES = {
     "live": ":material/monitoring:",
     "gallery": ":material/grid_view:",
     "generator": ":material/draw:",
+    "compare": ":material/compare_arrows:",
     "repair": ":material/build:",
 }
 

@@ -10,6 +10,7 @@ from fuzzlens.runs.summary import plural
 from fuzzlens.settings.numbers import in_levels
 from pages.widgets import markup
 from pages.widgets.frame import as_text
+from pages.widgets.runs import short
 
 _MOST_GAIN = 32
 
@@ -70,11 +71,22 @@ def _inspect(store: CampaignStore, finding: Finding) -> None:
         )  # fmt: skip
     with facts:
         _verdict(finding)
+        if finding.peer_predictions:
+            _answers(store, finding)
         st.markdown(
             f"The generator was asked for class {finding.label}. It has no seed." if generated else _distance(finding)
         )
         again = f" The same failure came {plural(finding.repeats, 'more time')}." if finding.repeats else ""
         st.caption(f"Found at input {finding.input:,}, with the wrong class {-finding.margin:.2g} logits ahead.{again}")
+
+
+def _answers(store: CampaignStore, finding: Finding) -> None:
+    setup = store.setup()
+    assert setup is not None
+    names = (f"{short(store.settings.model)} (under test)", *map(short, setup.peers))
+    answers = zip(names, (finding.prediction, *finding.peer_predictions), strict=True)
+    rows = [(name, f"{answer}, {'right' if answer == finding.label else 'wrong'}") for name, answer in answers]
+    markup.table(("Model", "Answer"), rows, prose=True)
 
 
 def _result(finding: Finding) -> tuple[np.ndarray, str, str]:

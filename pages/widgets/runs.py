@@ -13,6 +13,7 @@ from fuzzlens.runs import (
     CampaignStore,
     GeneratorStore,
     RepairStore,
+    StudyStore,
     control,
     create_run,
     list_runs,
@@ -22,9 +23,9 @@ from fuzzlens.runs.catalogue import AnySettings
 from fuzzlens.settings import bundled
 from pages.widgets import frame
 
-S = TypeVar("S", CampaignStore, GeneratorStore, RepairStore)
+S = TypeVar("S", CampaignStore, GeneratorStore, RepairStore, StudyStore)
 _DOUBLE_CLICK_SECONDS = 2
-_PAGES = {"campaign": "live", "generator": "generator", "repair": "repair"}
+_PAGES = {"campaign": "live", "generator": "generator", "repair": "repair", "study": "compare"}
 
 
 def start(settings: AnySettings) -> None:
@@ -57,7 +58,7 @@ def short(source: str) -> str:
 def _label(run_id: str) -> str:
     try:
         store = open_store(run_id)
-        model = "" if isinstance(store, RepairStore) else f" · {short(store.settings.model)}"
+        model = "" if isinstance(store, RepairStore | StudyStore) else f" · {short(store.settings.model)}"
         return f"{store.settings.title}{model} · {store.created:%d %b %H:%M:%S}"
     except FuzzLensError:
         return f"{run_id} (unreadable)"
@@ -113,12 +114,18 @@ def choose_campaign(empty: str) -> CampaignStore:
 
 
 def run_picker(store: AnyStore) -> None:
+    picker(store.kind, labels(list_runs(type(store))), store.id)  # type: ignore[type-var]
+
+
+def picker(kind: str, options: dict[str, str], chosen: str, width: int = 340) -> None:
+    """Puts the choice in the URL."""
+
     def switch() -> None:
         st.query_params["run"] = st.session_state[key]
         st.query_params.pop("finding", None)
 
-    key, options = f"{store.kind}-picker", labels(list_runs(type(store)))  # type: ignore[type-var]
-    st.session_state[key] = store.id
+    key = f"{kind}-picker"
+    st.session_state[key] = chosen
     st.selectbox(
         "Run",
         options,
@@ -126,5 +133,5 @@ def run_picker(store: AnyStore) -> None:
         key=key,
         on_change=switch,
         label_visibility="collapsed",
-        width=340,
+        width=width,
     )

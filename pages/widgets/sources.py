@@ -36,11 +36,21 @@ def model_and_weights(fields: Fields, base: CampaignSettings | GeneratorSettings
     return {"model": model, "weights": fields.setting(base, "weights", "Weights file (optional)").strip('"') or None}
 
 
+def models(fields: Fields, base: Settings, field: str, label: str, placeholder: str) -> list[str]:
+    chosen = list(getattr(base, field))
+    options = list(dict.fromkeys([*(name for name in _MODELS if not name.endswith("referee")), *chosen]))
+    hint = f"{help_of(type(base), field)} For your own, type {MODEL_EXAMPLE}."
+    typed = st.multiselect(
+        label, options, chosen, help=hint, placeholder=placeholder, accept_new_options=True, **fields.kept(field)
+    )
+    return [each.strip().strip('"') for each in typed]
+
+
 def referee(fields: Fields, base: Settings) -> str:
     return source(fields, base, "referee", "Referee", {"auto": "Automatic", "none": "None", **_MODELS}, MODEL_EXAMPLE)
 
 
 def require_typed(values: Mapping[str, Any]) -> None:
     for field in ("model", "data", "referee"):
-        if not values[field]:
+        if values.get(field) == "":
             raise SettingsError(f"No {field} is given. Type its file's path, or choose a bundled one.")

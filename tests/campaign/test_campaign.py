@@ -113,7 +113,7 @@ def test_an_answer_that_depends_on_the_batch_size_is_no_finding():
             return 0 * super().forward(x) + torch.tensor([0, 1e-5 if len(x) > 100 else -1e-5])
 
     run = fuzz(Wobbly(nn.Flatten(), nn.Linear(64, 2)), noise_images(), inputs=512)
-    assert run.curves.ties.iloc[-1] > 100
+    assert run.curves.dropped.iloc[-1] > 100
     assert run.summary["failures"] == 0
 
 
@@ -131,10 +131,17 @@ def test_the_random_seed_decides_the_findings():
     assert not one.findings.equals(other.findings)
 
 
-@pytest.mark.parametrize("strategy", ["deephunter:keep=1", "deephunter:deeptest", "random:keep=0.5"])
+@pytest.mark.parametrize(
+    "strategy",
+    ["deephunter:keep=1", "deephunter:deeptest", "random:keep=0.5", "adaptive", "deepxplore", "dlfuzz", "attack"],
+)
 def test_a_restored_campaign_goes_on_identically_even_past_a_full_corpus(monkeypatch, strategy):
     monkeypatch.setattr(corpus, "MAX_MUTANTS", 40)
-    values = {"strategy": strategy, "batch_size": 128, "criteria": ["tknp:1", "nbc:corners=both"]}
+    values = {
+        "strategy": strategy,
+        "batch_size": 128,
+        "criteria": ["tknp", "nbc:corners=both", "svc", "dsc:traces=200", "nlc", "novelty"],
+    }
     original, restored, journal = campaign(**values), campaign(**values), []
     for _ in range(12):
         original.step()

@@ -8,11 +8,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import fuzzlens
-from fuzzlens.coverage import Profile, Tracker
+from fuzzlens.coverage import Profile
 from fuzzlens.errors import SettingsError
 from fuzzlens.records import Layer
-from fuzzlens.settings.criteria import CriterionSettings
-from tests.helpers import CPU, REFERENCE
+from tests.helpers import REFERENCE, feed, track
 
 LAYERS = [Layer("a", "Linear", 3, 1), Layer("b", "Linear", 10, 1)]
 GROUPS = [range(3), range(3, 13)]
@@ -61,7 +60,7 @@ DEFINITIONS = {  # spelling: the cells that a row hits, how a set of cells is co
 
 
 def tracker(spellings=DEFINITIONS):
-    return Tracker([CriterionSettings.parse(each) for each in spellings], LAYERS, PROFILE, CPU)
+    return track(spellings, LAYERS, PROFILE)
 
 
 @given(
@@ -72,11 +71,13 @@ def tracker(spellings=DEFINITIONS):
 def test_each_gain_is_exact_whatever_the_batch_size_and_across_a_restore(halves, counted, batch):
     values, gains, current = torch.tensor(halves / 2, dtype=torch.float32), [], tracker()
     for start in range(0, 24, batch):
-        gains.append(current.update(values[start : start + batch], torch.tensor(counted[start : start + batch])))
+        gains.append(feed(current, values[start : start + batch], counted[start : start + batch]))
         if start % 2:
             state, current = current.state(), tracker()
             current.restore(state)
-    for (spelling, (hit, count, total)), got in zip(DEFINITIONS.items(), torch.cat(gains, 1).tolist(), strict=True):
+    for (spelling, (hit, count, total)), got in zip(
+        DEFINITIONS.items(), np.concatenate(gains, 1).tolist(), strict=True
+    ):
         cells, totals = set(), [0]
         for row, counts in zip(values.tolist(), counted, strict=True):
             cells |= hit(row) if counts else set()
@@ -103,22 +104,22 @@ def test_reference_values(mnist, mnist_train):
 
 
 def test_a_flat_layer_is_inactive():
-    assert tracker(["nc:0"]).update(torch.ones(2, 13), torch.ones(2, dtype=torch.bool)).sum() == 0
+    assert feed(tracker(["nc:0"]), torch.ones(2, 13)) == [[0, 0]]
 
 
 def test_rows_that_do_not_count_may_hold_anything():
     values = torch.tensor([[torch.nan] * 13, [torch.inf] * 13, [-torch.inf] * 13])
-    assert tracker().update(values, torch.zeros(3, dtype=torch.bool)).sum() == 0
+    assert not np.any(feed(tracker(), values, [False] * 3))
 
 
 def test_serial_numbers_start_again_before_they_overflow():
-    current, everything = tracker(["kmnc:4"]), torch.ones(2, dtype=torch.bool)
+    current = tracker(["kmnc:4"])
     current.criteria["kmnc:4"]._serial = 2**31 - 4
-    assert current.update(torch.zeros(2, 13), everything).tolist() == [[12, 0]]
-    assert current.update(torch.tensor([[0.0], [1.5]]).expand(2, 13), everything).tolist() == [[0, 12]]
+    assert feed(current, torch.zeros(2, 13)) == [[12, 0]]
+    assert feed(current, torch.tensor([[0.0], [1.5]]).expand(2, 13)) == [[0, 12]]
 
 
 def test_a_table_too_large_for_memory_is_refused():
     wide = [Layer("wide", "Linear", 30_000, 1)]
     with pytest.raises(SettingsError, match="Use k = 8333 or less"):
-        Tracker([CriterionSettings.parse("kmnc:100000")], wide, None, CPU)
+        track(["kmnc:100000"], wide)

@@ -5,12 +5,11 @@ from safetensors.torch import load_file
 from torch import nn
 
 import fuzzlens
-from fuzzlens.coverage import Tracker, load_profile
+from fuzzlens.coverage import load_profile
 from fuzzlens.coverage.profile import compute_profile, shipped_path
 from fuzzlens.data import ImageSet
 from fuzzlens.errors import ModelError
-from fuzzlens.settings.criteria import CriterionSettings
-from tests.helpers import CPU, classifier, noise_images, pixels
+from tests.helpers import classifier, feed, noise_images, pixels, track
 
 DATA = ImageSet("noise", noise_images(50), None)
 
@@ -23,9 +22,9 @@ def ignore(share):
 @pytest.mark.parametrize("batch", [1, 7, 64, 1000])
 def test_the_profile_set_has_no_corner_at_any_batch_size(mnist, layers, batch):
     model, data = classifier("lenet5", mnist.images, layers), ImageSet("part", mnist.images[:600], None)
-    tracker = Tracker([CriterionSettings.parse("nbc")], model.layers, compute_profile(model, data, 256, ignore), CPU)
+    tracker = track(["nbc"], model.layers, compute_profile(model, data, 256, ignore))
     for reading in model.read_all(data.images, batch):
-        tracker.update(reading.neurons, torch.ones(len(reading.neurons), dtype=torch.bool))
+        feed(tracker, reading.neurons)
     assert tracker.compute() == {"nbc": 0}
 
 

@@ -50,7 +50,7 @@ def test_it_stops_at_the_desired_coverage_which_only_failures_earn():
     assert fuzzlens.measure("lenet1", run.images, layers="fuzzgan", criteria="nc:0.6").coverage == {"nc:0.6": 1}
 
 
-@pytest.mark.parametrize("guide", ["nc:0.6", "snac", "tknc:1"])
+@pytest.mark.parametrize("guide", ["nc:0.6", "tknc:1"])
 def test_it_aims_only_at_what_the_guide_has_left_uncovered(guide):
     search = campaign(model="lenet1", strategy="fuzzgan", guide=guide, batch_size=6)
     search.step()

@@ -6,9 +6,9 @@ import torch
 
 from fuzzlens.models.pixels import to_bytes, to_unit
 from fuzzlens.mutators import Target
-from fuzzlens.strategies import Allowance, Outcome, corpus, deephunter
+from fuzzlens.strategies import Allowance, corpus, deephunter
 from fuzzlens.strategies.base import Lineages
-from tests.helpers import campaign, fuzz
+from tests.helpers import all_passed, campaign, fuzz
 
 UNLIMITED = Allowance(math.inf, math.inf)
 
@@ -53,8 +53,7 @@ def test_deephunter_keeps_the_largest_gains_and_nothing_without_one(keep, kept):
     strategy = campaign(strategy=f"deephunter:keep={keep}", batch_size=8).strategy
     rng = np.random.default_rng(0)
     proposal = strategy.propose(rng, UNLIMITED)
-    gain, everything = np.array([0, 5, 0, 2, 9, 0, 0, 0]), np.ones(8, bool)
-    strategy.observe(rng, proposal, Outcome(everything, everything, ~everything, gain, gain, gain))
+    strategy.observe(rng, proposal, all_passed(np.array([0, 5, 0, 2, 9, 0, 0, 0])))
     assert torch.equal(strategy.corpus.images[len(strategy.bench.seeds) : len(strategy.corpus)], proposal.images[kept])
 
 

@@ -65,7 +65,7 @@ class Parts:
             "referee": self.referee.model.network if self.referee else None,
             **{f"peer {place}": peer.network for place, peer in enumerate(self.peers, start=1)},
         }
-        return {name: source.digest for name, source in sources.items() if source}  # type: ignore[attr-defined]
+        return {name: source.digest for name, source in sources.items() if source}
 
     def describe(self, tracker: Tracker, operators: list[str]) -> Setup:
         model, profile = self.subject.model, tracker.space.profile

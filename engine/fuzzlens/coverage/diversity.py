@@ -111,7 +111,8 @@ class Novelty(Criterion[NoveltySettings], settings=NoveltySettings):
         if len(self._vectors) == 0:
             return torch.zeros_like(targets) * logits[:, :1]
         nearest = self._vectors[squared_distances(logits.detach(), self._vectors).argmin(1)]
-        distances = torch.linalg.vector_norm(logits - nearest, dim=1).clamp_max(2 * self.settings.distance)
+        # A seed is its own nearest, where a distance has no gradient. The nudge sends it outwards.
+        distances = torch.linalg.vector_norm(logits - 0.999 * nearest, dim=1).clamp_max(2 * self.settings.distance)
         return (distances / logits.detach().std(1).clamp_min(1e-6))[:, None].expand_as(targets)
 
     def state(self) -> Arrays:

@@ -14,9 +14,9 @@ from torch import Tensor
 from fuzzlens.coverage.base import MARGIN, CellCriterion, NeuronSpace
 from fuzzlens.errors import SettingsError
 from fuzzlens.models import Reading
-from fuzzlens.settings.criteria import SscSettings, SvcSettings, VscSettings, VvcSettings
+from fuzzlens.settings.criteria import PairSettings, SscSettings, SvcSettings, VscSettings, VvcSettings
 
-S = TypeVar("S", SscSettings, SvcSettings, VscSettings, VvcSettings)
+S = TypeVar("S", bound=PairSettings)
 
 
 class PairCriterion(CellCriterion[S]):

@@ -14,9 +14,9 @@ from fuzzlens.coverage.base import CellCriterion, NeuronSpace
 from fuzzlens.errors import DataError, SettingsError
 from fuzzlens.models import Reading
 from fuzzlens.settings.base import unknown
-from fuzzlens.settings.criteria import DscSettings, LscSettings
+from fuzzlens.settings.criteria import DscSettings, LscSettings, SurpriseSettings
 
-S = TypeVar("S", LscSettings, DscSettings)
+S = TypeVar("S", bound=SurpriseSettings)
 MAX_VALUES = 50_000_000
 _CHUNK = 512
 _LEAST_VARIANCE = 1e-6  # of the largest, in any direction: a flatter class would have an infinite density

@@ -15,7 +15,7 @@ NOISE = 24
 TRUNCATION = 0.8  # a steered generator narrows its noise, trading the oddest styles for cleaner ones
 MAX_SIDE = 64
 _WIDTH = 64  # channels of the latent map
-_POSE_LIMITS = (0.12, 0.12, math.radians(18), 0.2, 0.15, 0.15)  # mild enough to keep a label
+_POSE_LIMITS = (0.11, 0.11, math.radians(8), 0.08, 0.08, 0.08)  # mild enough to look like handwriting
 
 
 @dataclass(frozen=True)

@@ -146,6 +146,13 @@ class CampaignSettings(RunSettings):
             )
         return self
 
+    def defaults_for(self, strategy: type[StrategySettings]) -> dict[str, Any]:
+        """What to change on a switch to `strategy`: its own defaults, and the usual ones for this strategy's."""
+        usual = {key: type(self).model_fields[key].default for key in self.strategy.defaults}
+        changes = usual | strategy.defaults
+        parsers = {"constraint": ConstraintSettings.parse, "guide": CriterionSettings.parse}
+        return {key: parsers[key](value) if key in parsers else value for key, value in changes.items()}
+
     @property
     def tracked(self) -> tuple[CriterionSettings, ...]:
         """Every criterion that is measured, once each, the guide first."""

@@ -21,7 +21,7 @@ class Objective(Settings):
     published, whose error term has no limit, so its images soon stop showing their class."""
     error: _Weight = 0.3
     """λ1, the weight of making the model wrong."""
-    neuron: _Weight = 6
+    neuron: _Weight = 4
     """λ2, the weight of raising the target neuron."""
     layers: dict[str, _Weight] = Field(default_factory=dict)
     """λ2 for particular layers, by name."""

@@ -17,6 +17,7 @@ class StrategySettings(Component):
     family = "strategy"
     mutates: ClassVar[bool] = True  # with the campaign's mutators
     generates: ClassVar[bool] = False  # from noise, with no seeds or constraint
+    operator: ClassVar[str] = "mutator"  # what a link of its lineages is
     needs_gradient: ClassVar[bool] = False
     needs_peers: ClassVar[bool] = False
     defaults: ClassVar[dict[str, Any]] = {}  # for campaign settings that the user leaves unset
@@ -88,7 +89,7 @@ class GradientSettings(StrategySettings):
 class DeepXploreSettings(GradientSettings):
     """Follows gradients until the model is wrong where a peer is right, changing the light or a patch."""
 
-    name, title, needs_peers = "deepxplore", "DeepXplore", True
+    name, title, needs_peers, operator = "deepxplore", "DeepXplore", True, "change"
     defaults: ClassVar[dict[str, Any]] = {"constraint": "none", "counted": "failures", "batch_size": 128}
     change: Literal["any", "light", "occlusion", "blackout"] = "any"
     """Light moves every pixel alike, occlusion repaints one rectangle, and blackout darkens small squares. Any draws
@@ -108,7 +109,7 @@ class DeepXploreSettings(GradientSettings):
 class DlFuzzSettings(GradientSettings):
     """Follows one model's gradient towards its runner-up classes and chosen neurons, in faint steps."""
 
-    name, title = "dlfuzz", "DLFuzz"
+    name, title, operator = "dlfuzz", "DLFuzz", "aim"
     defaults: ClassVar[dict[str, Any]] = {"constraint": "l2", "counted": "valid", "batch_size": 128}
     selection: Literal["any", "often", "rarely", "heavy", "near"] = "any"
     """Which neurons are aimed at: those often or rarely active so far, those with heavy incoming weights, or those
@@ -129,7 +130,7 @@ class DlFuzzSettings(GradientSettings):
 class FuzzGanSettings(StrategySettings):
     """Draws new images from noise with a trained generator, and needs no seeds or mutators."""
 
-    name, title, mutates, generates = "fuzzgan", "FuzzGAN", False, True
+    name, title, mutates, generates, operator = "fuzzgan", "FuzzGAN", False, True, "aim"
     defaults: ClassVar[dict[str, Any]] = {"layers": "fuzzgan", "guide": "nc:0.6", "counted": "failures"}
     aim: Literal["uncovered", "any"] = "uncovered"
     """Which neurons the images are aimed at: those that the guide has left uncovered, or any, as a baseline."""

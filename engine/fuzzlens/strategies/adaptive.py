@@ -90,7 +90,7 @@ class Adaptive(Strategy, settings=AdaptiveSettings):
         picks = _choose(rng, weights * (1 + self._gains[seeds]), count)
         goals = seeds[picks], rivals[picks]
         np.add.at(self._stalls, goals, 1)
-        reach = np.exp(rng.uniform(*np.log(_REACH), count))
+        reach = np.exp(rng.uniform(np.log(_REACH[0]), np.log(_REACH[1]), count))
         return goals[0], self._space.nudge(rng, self._links[goals], reach)
 
     def observe(self, rng: np.random.Generator, proposal: Proposal, outcome: Outcome) -> None:

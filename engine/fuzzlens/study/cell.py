@@ -56,7 +56,8 @@ def run_cell(number: int, settings: CampaignSettings, expected: Mapping[str, str
 
 def _search(campaign: Campaign) -> tuple[list[Progress], list[tuple[int, int, float]]]:
     """The curve, and the label, prediction and distance of each finding that counts. No picture is kept."""
-    curve, found, done = [], {}, False
+    found: dict[int, tuple[int, int, float]] = {}
+    curve, done = [], False
     while not done:
         done = any(campaign.step() for _ in range(_STEPS_BETWEEN_DRAINS))
         checkpoint = campaign.checkpoint()

@@ -34,8 +34,8 @@ class Measure:
     def value(self, result: CellResult, criterion: str) -> float:
         return float(self.curve(result, criterion)[-1])
 
-    def unit(self, criterion: str) -> str:
-        if not self.by_criterion:
+    def unit(self, criterion: str | None) -> str:
+        if criterion is None or not self.by_criterion:
             return ""
         return "points" if is_share(criterion) else CriterionSettings.parse(criterion).unit
 
@@ -88,7 +88,7 @@ _MEASURES = (
     Measure(
         "milliseconds",
         "Milliseconds per adversarial input",
-        "Processor time of one thread (on a GPU, wall time), with every criterion tracked, over the adversarial inputs. Less is better.",
+        "Processor time on one thread, or wall time on a GPU, with every criterion tracked. Less is better.",
         lambda result, _: 1000 * result.seconds / result.failures[-1] if result.failures[-1] else None,
         more_is_better=False,
     ),

@@ -39,11 +39,18 @@ def comparison_rows(analysis: Analysis) -> list[dict[str, Any]]:
             {
                 "measure": _column(analysis.study, analysis.measure.key),
                 "family": each.family,
-                "strategy": each.arm.strategy, "guide": each.arm.guide,
-                "mean": ours and ours.mean, "margin": ours and ours.margin,
-                "other_strategy": each.other.strategy, "other_guide": each.other.guide,
-                "other_mean": theirs and theirs.mean, "other_margin": theirs and theirs.margin,
-                "a12": each.effect, "p": each.p, "corrected_p": each.corrected_p, "outcome": each.outcome,
+                "strategy": each.arm.strategy,
+                "guide": each.arm.guide,
+                "mean": ours and ours.mean,
+                "margin": ours and ours.margin,
+                "other_strategy": each.other.strategy,
+                "other_guide": each.other.guide,
+                "other_mean": theirs and theirs.mean,
+                "other_margin": theirs and theirs.margin,
+                "a12": each.effect,
+                "p": each.p,
+                "corrected_p": each.corrected_p,
+                "outcome": each.outcome,
             }
         )
     return rows
@@ -65,7 +72,7 @@ def grid(analysis: Analysis) -> tuple[list[str], list[list[str]]]:
     for arm in analysis.study.settings.arms:
         yardsticks = analysis.criteria if analysis.measure.by_criterion and not arm.guide else [arm.guide]
         for name in yardsticks:
-            value = f"{estimate_text(analysis.estimate(arm, name))} {analysis.measure.unit(name) if name else ''}"
+            value = f"{estimate_text(analysis.estimate(arm, name))} {analysis.measure.unit(name)}"
             versus = analysis.against("baseline", arm)
             test = [f"{versus.effect:.2f}", f"{versus.corrected_p:.2g}"] if versus else ["", ""]
             rows.append([Arm(arm.strategy).label, name or "", value.strip(), *test])
