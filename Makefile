@@ -18,6 +18,7 @@ lint: .venv/.installed-dev
 bench: browser
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.findings
+	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.fuzzgan
 	$(BIN)/python -m benchmarks.dashboard
 

@@ -1,11 +1,14 @@
 """A third classifier that checks the referee. It takes no part in any campaign."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import nn
+
+from fuzzlens import Run
 
 WEIGHTS = Path(__file__).with_name("auditor.safetensors")
 
@@ -40,3 +43,9 @@ def audit(images: np.ndarray) -> np.ndarray:
     network.load_state_dict(load_file(WEIGHTS))
     pixels = torch.tensor(images).permute(0, 3, 1, 2) / 255
     return torch.cat([network(batch).argmax(1) for batch in pixels.split(256)]).numpy()
+
+
+def label_kept(runs: Sequence[Run], verdict: str) -> float:
+    """The share of these runs' findings with that verdict in which the auditor sees the expected label."""
+    kept = [(audit(run.images) == run.findings.label)[run.findings.verdict == verdict] for run in runs]
+    return float(np.concatenate(kept).mean())

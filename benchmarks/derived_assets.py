@@ -27,10 +27,10 @@ def draw(preset: files.Preset, taken: set[tuple[int, int]]) -> Image.Image:
         data = load_data(settings.data)
         assert data.labels is not None
         return contact_sheet(list(data.images[:TILES]), [str(label) for label in data.labels[:TILES]], TILES, 5)
-    run = fuzzlens.fuzz(settings.model, settings.data, preset=preset.name, passes=60_000)
+    run = fuzzlens.fuzz(settings.model, settings.data, preset=preset.name, passes=30_000)
     findings = run.findings
     attacks = any(mutator.kind == "gradient" for mutator in settings.mutators)
-    typical = findings.lineage.str.contains("fgsm|pgd|mdiim") == attacks
+    typical = findings.lineage.str.contains("fgsm|pgd|mdiim") | (not attacks)
     fresh = np.array([pair not in taken for pair in zip(findings.label, findings.prediction, strict=True)])
     best = findings[typical & fresh].sort_values("referee_confidence", ascending=False).drop_duplicates("label")[:TILES]
     pairs = list(zip(best.label, best.prediction, strict=True))

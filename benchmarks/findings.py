@@ -5,8 +5,8 @@ import torch
 
 import fuzzlens
 from benchmarks import ROOT, scratch_home
-from benchmarks.auditor import audit
-from benchmarks.sheets import contact_sheet
+from benchmarks.auditor import audit, label_kept
+from benchmarks.sheets import findings_sheet
 from fuzzlens.data import load_data
 from fuzzlens.models import Classifier, load_network
 from fuzzlens.models.pixels import to_device
@@ -38,22 +38,17 @@ def row(model: str, preset: str, **changes: str) -> None:
     ]
     kmnc = [100 * run.coverage["kmnc:1000"] for run in runs]
     confirmed = [run.summary["confirmed"] for run in runs]
-    kept = np.concatenate([audit(run.images) == run.findings.label.to_numpy() for run in runs])
-    sure = np.concatenate([run.findings.verdict == "confirmed" for run in runs])
     print(
         f"| {model} | {' '.join([preset, *changes.values()])} | {np.mean(kmnc):.1f}% ({min(kmnc):.1f}–{max(kmnc):.1f}) "
-        f"| {np.mean(confirmed):.0f} ({min(confirmed)}–{max(confirmed)}) | {kept[sure].mean():.1%} "
-        f"| {kept[~sure].mean():.0%} |",
+        f"| {np.mean(confirmed):.0f} ({min(confirmed)}–{max(confirmed)}) | {label_kept(runs, 'confirmed'):.1%} "
+        f"| {label_kept(runs, 'doubtful'):.0%} |",
         flush=True,
     )
 
 
 def sheet() -> None:
-    """The first 120 confirmed findings, with none picked or left out."""
     run = fuzzlens.fuzz("lenet5", "mnist:test", preset="mnist-deephunter", inputs=INPUTS)
-    first = run.findings.query("verdict == 'confirmed'")[:120]
-    captions = [f"{label} as {prediction}" for label, prediction in zip(first.label, first.prediction, strict=True)]
-    contact_sheet(list(run.images[first.index]), captions, 20, 2).save(ROOT / "docs/images/findings.png", optimize=True)
+    findings_sheet([run], 120).save(ROOT / "docs/images/findings.png", optimize=True)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from fuzzlens import Run
+
 BACKGROUND = "#171A26"
 
 
@@ -19,3 +21,13 @@ def contact_sheet(images: Sequence[np.ndarray], captions: Sequence[str], columns
         sheet.paste(Image.fromarray(image[..., 0]).resize((side, side), Image.Resampling.NEAREST), (x, y))
         pen.text((x + side / 2, y + side + caption * 0.6), text, "#E8EAF2", font, anchor="mm")
     return sheet
+
+
+def findings_sheet(runs: Sequence[Run], count: int) -> Image.Image:
+    """Each run's first `count` confirmed findings, with none picked or left out, twenty to a row."""
+    images, captions = [], []
+    for run in runs:
+        first = run.findings.query("verdict == 'confirmed'")[:count]
+        images += list(run.images[first.index])
+        captions += [f"{label} as {answer}" for label, answer in zip(first.label, first.prediction, strict=True)]
+    return contact_sheet(images, captions, 20, 2)

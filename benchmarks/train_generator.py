@@ -1,4 +1,4 @@
-"""Train the bundled generator: `python -m benchmarks.train_generator`. It takes about 25 minutes on one core."""
+"""Train the bundled generator: `python -m benchmarks.train_generator`. It takes about 40 minutes on one core."""
 
 import shutil
 

@@ -59,9 +59,9 @@ def targets_covered(search, aim):
 
 @pytest.mark.parametrize("guide", GUIDES.values())
 def test_following_the_objective_covers_more_targets(guide):
-    search = campaign(guide=guide, criteria=[], seeds=WALKS)
+    # One neuron must flip alone and carry another with it, which few walks can manage.
+    search = campaign(guide=guide, criteria=[], seeds=WALKS * (4 if guide[:3] in ("ssc", "svc") else 1))
     followed, blind = (targets_covered(search, aim) for aim in (lambda own: own, lambda own: None))
-    print(guide, followed, blind)
     assert followed >= blind + 5
     if isinstance(search.strategy.bench.guide, CellCriterion):
         assert followed > targets_covered(search, lambda own: own.roll(1, 0)), "another's target did as well"

@@ -67,11 +67,11 @@ def test_transformers_are_trained_in_turn_each_with_its_own_lambda(bundle, mnist
 
 def test_the_papers_error_term_is_unbounded_and_ours_is_not(bundle, mnist):
     lenet1 = classifier("lenet1", mnist.images, "fuzzgan")
-    last = {}
+    least = {}
     for kind in ("paper", "bounded"):
-        stage = steering(bundle, lenet1, mnist, kind=kind, error=0.5)
-        last[kind] = [stage.step(RNG(step), step, 1000)["error"].item() for step in range(60)][-1]
-    assert last["paper"] < -2 < 0 <= last["bounded"]
+        stage = steering(bundle, lenet1, mnist, kind=kind, error=20)
+        least[kind] = min(stage.step(RNG(step), step, 1000)["error"].item() for step in range(36))
+    assert least["paper"] < -10 < 0 <= least["bounded"]
 
 
 def test_both_stages_stay_on_their_device_and_never_read_it(mnist):

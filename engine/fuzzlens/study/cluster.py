@@ -1,5 +1,6 @@
 """Running a study's cells on a Dask cluster, whose workers need FuzzLens but none of the user's files."""
 
+import logging
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
@@ -29,6 +30,8 @@ def connect(address: str) -> "Client":
         from distributed import Client
     except ImportError:
         raise SettingsError("A scheduler needs Dask. Install it with: pip install 'fuzzlens[cluster]'") from None
+    # A lost scheduler fails the study with one message. Dask's client would add its own tracebacks.
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
