@@ -18,7 +18,7 @@ def start_to_first_finding(page: Page, url: str) -> None:
     page.goto(url)
     page.get_by_role("button", name="Start campaign").wait_for()
     start = time.perf_counter()
-    page.locator(".st-key-start-mnist-deephunter button").click()
+    page.locator(".st-key-start-mnist-adaptive button").click()
     page.locator(TILE).first.wait_for()
     page.locator(".fl-chart .legend").wait_for()
     print(f"Start to curves and findings on screen, with nothing cached: {time.perf_counter() - start:.1f} s")

@@ -4,6 +4,7 @@ Exits 1 if a target is missed.
 """
 
 import sys
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ SEEDS, PASSES = 500, 50_000
 LEAST_RATIOS = {"lenet5": 2, "lenet4": 1, "lenet1": 1}
 
 
-def repeats(preset: str, model: str | None = None, **changes: int) -> list[fuzzlens.Run]:
+def repeats(preset: str, model: str | None = None, **changes: Any) -> list[fuzzlens.Run]:
     model = model or files.load(preset).model
     return [fuzzlens.fuzz(model, "mnist:test", preset=preset, random_seed=seed, **changes) for seed in range(REPEATS)]
 

@@ -22,6 +22,7 @@ class Line(NamedTuple):
     criterion: str | None
     name: str
     colour: str
+    shown: bool = True
 
 
 def _squares(analysis: Analysis) -> tuple[list[str], dict[str, list[_Square | None]]]:
@@ -66,7 +67,9 @@ def heat_map(analysis: Analysis) -> Figure:
         "colorscale": [[0, "rgba(128,136,160,0.1)"], [1, "rgba(106,98,242,0.7)"]],
         "showscale": False,
     }
-    x_axis = _categories(columns, side="top", range=[-0.5, len(columns) - 0.5])
+    x_axis = _categories(columns, side="top", range=[-0.5, len(columns) - 0.5], tickangle=0)
+    if len(columns) > 8:
+        x_axis["ticktext"] = [name.replace(":", "<br>") for name in x_axis["ticktext"]]
     y_axis = _categories([f"{name} " for name in rows], range=[len(rows) - 0.5, -0.5])
     height = 60 + len(rows) * (52 if len(rows) <= 6 else 35)
     return {"data": [squares], "layout": base_layout(height, "grid", xaxis=x_axis, yaxis=y_axis)}
@@ -98,7 +101,7 @@ def bands(analysis: Analysis, lines: Sequence[Line]) -> Figure:
         outline = {"x": x + x[::-1], "y": [*(means + margins).tolist(), *(means - margins)[::-1].tolist()]}
         fill = {"fill": "toself", "fillcolor": line.colour, "opacity": 0.15, "line": {"width": 0}}
         stroke = {"color": line.colour, "width": 2.5, "dash": "solid" if line.arm.guide else "dash"}
-        shared = {"mode": "lines", "legendgroup": str(place)}
+        shared = {"mode": "lines", "legendgroup": str(place), "visible": line.shown or "legendonly"}
         traces += [
             {**shared, **outline, **fill, "showlegend": False, "hoverinfo": "skip", "uid": f"band{place}"},
             {**shared, "x": x, "y": means.tolist(), "line": stroke, "name": escape(line.name), "uid": f"mean{place}"},

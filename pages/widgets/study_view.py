@@ -81,7 +81,8 @@ def _verdict(analysis: Analysis) -> None:
 def _slices(analysis: Analysis) -> dict[str, list[Line]]:
     """A row of the grid, or a column, each with its baselines."""
     settings, slices = analysis.study.settings, {}
-    attack = Line(Arm(AttackSettings.name), None, AttackSettings.title, charts.GREY)
+    # PGD can be so far from one strategy that it flattens all its curves. A click on the legend brings it in.
+    attack = Line(Arm(AttackSettings.name), None, AttackSettings.title, charts.GREY, shown=False)
     for strategy in () if analysis.measure.by_criterion else settings.guided:
         lines = [Line(Arm(strategy.spelling, name), name, name, charts.colour(name)) for name in analysis.criteria]
         own = Line(Arm(strategy.baseline.spelling), None, "no guide", charts.ACCENT)

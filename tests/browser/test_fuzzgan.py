@@ -5,12 +5,8 @@ from playwright.sync_api import expect
 from safetensors.torch import load_file
 
 from fuzzlens.runs import GeneratorStore, open_store
+from tests.browser.helpers import type_in
 from tests.helpers import fuzz
-
-
-def type_in(page, label, text):
-    page.get_by_role("spinbutton", name=label).fill(text)
-    page.keyboard.press("Enter")
 
 
 def test_play_with_the_bundled_generator_then_fuzz_with_it(page, url):

@@ -24,6 +24,7 @@ def test_a_wheel_runs_from_another_folder(page, tmp_path, monkeypatch):
     assert where.startswith(str(site))
     with dashboard(folder, free_port(), [*python, "-m", "fuzzlens"]) as url:
         page.goto(url)
+        page.get_by_text("Baselines and more presets").click()
         page.locator(".st-key-start-mnist-coverage button").click()
         expect(page.get_by_text("Measured the coverage of the seeds.")).to_be_visible()
         expect(page.locator(".fl-chart .bars .point")).to_have_count(5)

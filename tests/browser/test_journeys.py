@@ -27,7 +27,7 @@ def pixels_of(image):
 
 def test_start_see_a_curve_grow_and_open_a_finding(page, url):
     page.goto(url)
-    page.locator(".st-key-start-mnist-deephunter button").dblclick()
+    page.locator(".st-key-start-mnist-adaptive button").dblclick()
     first = last_kmnc(page)
     wait_for(lambda: last_kmnc(page) > first)
     page.locator(TILE).first.wait_for()

@@ -2,47 +2,16 @@ import tomllib
 
 import numpy as np
 import pytest
-from streamlit.testing.v1 import AppTest
 
 from benchmarks import ROOT
 from fuzzlens.runs import control, create_run, list_runs, open_store
 from fuzzlens.settings import CampaignSettings, files
 from fuzzlens.settings.command import to_command
-from pages.widgets import charts, runs
+from fuzzlens.settings.strategies import StrategySettings
+from pages.widgets import charts
 from pages.widgets.inspector import amplified_difference
+from tests.dashboard.helpers import button, open_page, said
 from tests.helpers import fuzz
-
-
-def open_page(name, state=None, **query):
-    app = AppTest.from_file(str(ROOT / "pages" / f"{name}.py"), default_timeout=60)
-    app.query_params.update(query)
-    for key, value in (state or {}).items():
-        app.session_state[key] = value
-    app.run()
-    assert not app.exception
-    return app
-
-
-@pytest.fixture(autouse=True)
-def outside_the_router(monkeypatch):
-    monkeypatch.setattr("streamlit.page_link", lambda *args, **kwargs: None)
-    monkeypatch.setattr("pages.widgets.frame.page", lambda name: name)
-
-
-@pytest.fixture
-def started(monkeypatch):
-    settings = []
-    monkeypatch.setattr(runs, "start", settings.append)
-    return settings
-
-
-def button(app, label):
-    return next(each for each in app.button if each.label == label)
-
-
-def said(elements):
-    return " ".join(element.value for element in elements).replace("\\", "")
-
 
 UNUSUAL = {
     "name": "x",
@@ -80,6 +49,17 @@ def test_clicks_reach_the_settings(started):
     assert (search.title, search.plain()["budget"]) == ("Random", {"passes": 50})
     assert [mutator.spelling for mutator in search.mutators[-2:]] == ["rotate:angle=5,10", "fgsm"]
     assert measurement.budget.coverage_only
+
+
+@pytest.mark.parametrize("name", StrategySettings.members)
+def test_picking_a_strategy_brings_its_own_defaults(name, started):
+    app = open_page("campaign")
+    app.selectbox(key="form0.model").set_value("lenet1")
+    app.radio(key="form0.strategy").set_value(name).run()
+    button(app, "Start campaign").click().run()
+    plain = CampaignSettings.build({"model": "lenet1", "strategy": name})
+    fields = ("strategy", "constraint", "counted", "layers", "batch_size")
+    assert [getattr(started[0], field) for field in fields] == [getattr(plain, field) for field in fields]
 
 
 def test_an_impossible_form_says_why_and_cannot_start():

@@ -1,0 +1,16 @@
+import pytest
+
+from pages.widgets import runs
+
+
+@pytest.fixture(autouse=True)
+def outside_the_router(monkeypatch):
+    monkeypatch.setattr("streamlit.page_link", lambda *args, **kwargs: None)
+    monkeypatch.setattr("pages.widgets.frame.page", lambda name: name)
+
+
+@pytest.fixture
+def started(monkeypatch):
+    settings = []
+    monkeypatch.setattr(runs, "start", settings.append)
+    return settings
