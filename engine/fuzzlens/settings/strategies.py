@@ -39,14 +39,10 @@ class StrategySettings(Component):
         return f"{self.title} ({', '.join(changes)})" if changes else self.title
 
 
-class AdaptiveSettings(StrategySettings):
-    """Learns as it goes which seeds, wrong classes, mutators and parameters pay. It needs no gradients."""
+class WeightedSettings(StrategySettings):
+    """A strategy that weighs coverage against its other aims, and so is its own baseline at a weight of zero."""
 
-    name, title = "adaptive", "Adaptive"
-    weight: _Weight = 0.2
-    """What a gain in coverage is worth, against coming closer to a new finding. At 0, coverage is ignored."""
-    explore: Annotated[float, Number(0, 1)] = 0.05
-    """The share of each batch that is drawn exactly as the random strategy draws it."""
+    weight: _Weight
 
     @property
     def guided(self) -> bool:
@@ -55,6 +51,16 @@ class AdaptiveSettings(StrategySettings):
     @property
     def baseline(self) -> StrategySettings:
         return self.model_copy(update={"weight": 0.0})
+
+
+class AdaptiveSettings(WeightedSettings):
+    """Learns as it goes which seeds, wrong classes, mutators and parameters pay. It needs no gradients."""
+
+    name, title = "adaptive", "Adaptive"
+    weight: _Weight = 0.2
+    """What a gain in coverage is worth, against coming closer to a new finding. At 0, coverage is ignored."""
+    explore: Annotated[float, Number(0, 1)] = 0.05
+    """The share of each batch that is drawn exactly as the random strategy draws it."""
 
 
 class DeepHunterSettings(StrategySettings):
@@ -72,18 +78,10 @@ class DeepHunterSettings(StrategySettings):
     """The longest chain of mutations from a seed."""
 
 
-class GradientSettings(StrategySettings):
+class GradientSettings(WeightedSettings):
     mutates, needs_gradient = False, True
     weight: _Weight = 1
     """λ, the weight of the coverage objective, in logits per standard deviation. At 0, coverage is ignored."""
-
-    @property
-    def guided(self) -> bool:
-        return self.weight > 0
-
-    @property
-    def baseline(self) -> StrategySettings:
-        return self.model_copy(update={"weight": 0.0})
 
 
 class DeepXploreSettings(GradientSettings):
