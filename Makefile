@@ -20,6 +20,7 @@ bench: browser
 	$(BIN)/python -m benchmarks.findings
 	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.fuzzgan
+	$(BIN)/python -m benchmarks.training
 	$(BIN)/python -m benchmarks.dashboard
 
 browser: .venv/.installed-dev

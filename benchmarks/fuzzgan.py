@@ -15,13 +15,17 @@ from benchmarks.auditor import audit
 from benchmarks.sheets import contact_sheet
 from fuzzlens import worker
 from fuzzlens.data import load_data
+from fuzzlens.gan.bundle import Bundle
+from fuzzlens.gan.learning import draw_noise
 from fuzzlens.gan.quality import spread
+from fuzzlens.models import load_network
 from fuzzlens.models.pixels import to_device
-from fuzzlens.runs import create_run, reports
+from fuzzlens.runs import create_run, locate_generator, reports
 from fuzzlens.settings.repair import RepairSettings
 from fuzzlens.studio import Studio
 
 REPEATS = 10
+CPU = torch.device("cpu")
 
 
 def campaign(**changes: Any) -> fuzzlens.Run:
@@ -35,12 +39,21 @@ def failures() -> tuple[float, float, float]:
     labels, weights = findings.label.to_numpy(), findings.repeats.to_numpy() + 1
     every, classes = images.repeat(weights, 0), labels.repeat(weights)  # a near-duplicate stands in as a copy
     order = np.random.default_rng(0).permutation(total)
-    spreads = spread(to_device(every[order], torch.device("cpu")), classes[order], load_data("mnist:train"))
+    spreads = spread(to_device(every[order], CPU), classes[order], load_data("mnist:train"))
     captions = [f"{label} as {prediction}" for label, prediction in zip(labels, findings.prediction, strict=True)]
     contact_sheet(list(images[:120]), captions[:120], 20, 2).save(ROOT / "docs/images/generated.png", optimize=True)
     print(f"spread by class: {np.round(list(spreads.values()), 2)}")
     print(f"confirmed: {run.summary['confirmed'] / len(images):.1%} of the findings")
     return total / 5000, float((audit(every) == classes).mean()), min(spreads.get(label, 0) for label in range(10))
+
+
+@torch.no_grad()
+def errors_without_poses() -> float:
+    """How much of the error rate the strokes earn by themselves, before they are shifted, turned and stretched."""
+    generator, rng = Bundle.load(locate_generator("mnist-lenet1"), CPU).steered, np.random.default_rng(0)
+    labels, neurons = torch.from_numpy(rng.integers(10, size=2000)), rng.integers(generator.starts[-1], size=2000)
+    images, _ = generator.draw(draw_noise(rng, 2000, CPU), labels, neurons)
+    return float((load_network("lenet1").module.eval()(images).argmax(1) != labels).float().mean())
 
 
 def failures_to_full_coverage(aim: str) -> list[float]:
@@ -82,6 +95,7 @@ def main() -> int:
     for row in Studio("mnist-lenet1").assess().rows():
         print(*row, sep=" | ")
     errors, kept, least_spread = failures()
+    print(f"errors without poses: {errors_without_poses():.1%}")
     aimed, unaimed, real = failures_to_full_coverage("uncovered"), failures_to_full_coverage("any"), real_coverage()
     print(f"failures to 100% NC: {sorted(aimed)}; aimed at any neuron: {sorted(unaimed)}")
     print(f"NC of 100 real images: {np.mean(real):.1%} ({min(real):.1%}–{max(real):.1%})")

@@ -55,6 +55,16 @@ class Studio:
         rows = np.flatnonzero(self._materials.labels == label)[:count]
         return self._samples(to_device(self._materials.data.images[rows], self._model.device), neuron)
 
+    def most_raised(self, label: int) -> int:
+        """Of up to 64 neurons spread over the model, the one whose output aiming lifts most above real images'."""
+        total = sum(layer.width for layer in self.card.layers)
+        neurons = np.unique(np.linspace(0, total - 1, 64).round().astype(int)).tolist()
+        gains = [
+            self.generated(label, neuron, 0, 8).outputs.mean() - self.real(label, neuron, 8).outputs.mean()
+            for neuron in neurons
+        ]
+        return neurons[int(np.argmax(gains))]
+
     def between(self, label: int, neuron: int, seed: int, stops: int) -> Samples:
         """From the first to the second of `generated`'s images, along an arc, which keeps the noise's usual length."""
         start, end = draw_noise(np.random.default_rng(seed), 2, self._model.device)

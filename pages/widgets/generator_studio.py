@@ -24,6 +24,16 @@ def open_studio(source: str) -> "Studio":
     return Studio(source)
 
 
+@st.cache_data(max_entries=8, show_spinner=False)
+def _opening(source: str) -> tuple[int, int, int]:
+    """The places of the class, layer and neuron to show first: many neurons are always on, and would show nothing."""
+    studio = open_studio(source)
+    place, starts = len(studio.card.classes) // 3, np.cumsum([0, *(layer.width for layer in studio.card.layers)])
+    neuron = studio.most_raised(studio.card.classes[place])
+    layer = int(np.searchsorted(starts, neuron, side="right")) - 1
+    return place, layer, neuron - int(starts[layer])
+
+
 def _bump(key: str) -> None:
     st.session_state[key] = st.session_state.get(key, 0) + 1
 
@@ -31,10 +41,13 @@ def _bump(key: str) -> None:
 def playground(source: str) -> None:
     studio = open_studio(source)
     layers, seed = {layer.name: layer for layer in studio.card.layers}, st.session_state.get("noise", 0)
+    first_class, first_layer, first_neuron = _opening(source)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        label = st.selectbox("Class to draw", studio.card.classes, len(studio.card.classes) // 3, key="class")
-        name = st.selectbox("Layer", layers, key="layer", help="Each layer has its own transformer in the generator.")
-        index = st.selectbox("Neuron to aim at", range(layers[name].width), key="neuron")
+        label = st.selectbox("Class to draw", studio.card.classes, first_class, key="class")
+        hint = "Each layer has its own transformer in the generator."
+        name = st.selectbox("Layer", layers, first_layer, key="layer", help=hint)
+        width = layers[name].width
+        index = st.selectbox("Neuron to aim at", range(width), min(first_neuron, width - 1), key="neuron")
         st.button("New noise", icon=":material/casino:", on_click=_bump, args=("noise",))
     neuron = sum(layer.width for layer in studio.card.layers[: list(layers).index(name)]) + index
     drawn, real = studio.generated(label, neuron, seed, COMPARED), studio.real(label, neuron, COMPARED)

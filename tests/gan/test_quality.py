@@ -60,3 +60,9 @@ def test_the_naked_eye_test_labels_its_images_truly(studio, mnist_train):
     real = {image.tobytes() for image in mnist_train.images}
     assert [image.tobytes() not in real for image in images] == generated.tolist()
     assert generated.sum() == 5
+
+
+def test_the_playground_opens_on_a_neuron_that_aiming_switches_on(studio):
+    neuron = studio.most_raised(3)
+    drawn, real = studio.generated(3, neuron, 1, 100), studio.real(3, neuron, 100)
+    assert (drawn.outputs > 0.6).mean() > (real.outputs > 0.6).mean() + 0.5

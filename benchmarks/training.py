@@ -1,0 +1,29 @@
+"""A user's own generator, from nothing and under the paper's objective: `python -m benchmarks.training`."""
+
+from typing import Any
+
+from benchmarks import scratch_home
+from fuzzlens import worker
+from fuzzlens.runs import GeneratorStore, create_run
+from fuzzlens.settings.generator import GeneratorSettings
+
+
+def train(**values: Any) -> list[dict[str, Any]]:
+    """The points at which the training measured its images."""
+    store = create_run(GeneratorSettings.build(values))
+    assert isinstance(store, GeneratorStore)
+    worker.work(store)
+    return [point for point in store.points() if "vitals" in point]
+
+
+def show(name: str, point: dict[str, Any]) -> None:
+    vitals = ", ".join(f"{key} {value:.3f}" for key, value in point["vitals"].items() if value is not None)
+    print(f"{name}: step {point['step']:,} after {point['seconds']:.0f} s; {vitals}", flush=True)
+
+
+if __name__ == "__main__":
+    with scratch_home():
+        looks = train()
+        show("nine in ten as asked", next(point for point in looks if point["vitals"]["drawn_as_asked"] >= 0.9))
+        show("the defaults", looks[-1])
+        show("the paper's objective", train(reuse="mnist-lenet1", objective={"kind": "paper", "error": 0.5})[-1])
