@@ -6,8 +6,9 @@ BIN := .venv/bin
 run: .venv/.installed
 	$(BIN)/fuzzlens $(ARGS)
 
+# One thread for each test process: small models gain little from more, and threads that share a core wait on each other.
 test: browser
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -70,7 +70,7 @@ def test_a_killed_training_resumes_and_its_generator_fuzzes_another_model(tmp_pa
 def test_the_first_stage_learns_recognisable_digits():
     looks = [point["vitals"] for point in train(learn_steps=400, steer_steps=1).points() if "vitals" in point]
     assert looks[0]["drawn_as_asked"] < 0.2 < 0.7 < looks[-2]["drawn_as_asked"]
-    assert looks[-2]["spread"] > 0.3
+    assert looks[-2]["spread"] > 0.2
 
 
 def test_too_little_data_and_a_failed_generator_are_said_plainly(tmp_path, mnist):

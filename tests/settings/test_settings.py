@@ -80,7 +80,7 @@ def test_the_command_shown_gives_the_same_settings(settings):
         ({"guide": "nc:1.5"}, "between 0 and 1"),
         ({"guide": "tknc:1:2"}, "Cannot place '2'"),
         ({"guide": "tknp", "budget": {"coverage": 0.5}}, "is a count"),
-        ({"strategy": "afl"}, "Unknown strategy 'afl'.*deephunter, random"),
+        ({"strategy": "afl"}, "Unknown strategy 'afl'.*adaptive, deephunter"),
         ({"seeds": 0}, "seeds = 0"),
         ({"seeds": True}, "must be a number"),
         ({"seed": 1}, "Did you mean 'seeds'"),
@@ -143,5 +143,5 @@ def test_the_baseline_preset_differs_only_in_its_strategy():
 
 def test_every_preset_has_a_description_and_a_picture():
     presets = files.presets()
-    assert presets[0].name == "mnist-deephunter"
+    assert presets[0].name == "mnist-adaptive"
     assert all(preset.description.endswith((".", "?")) and preset.picture.is_file() for preset in presets)

@@ -94,7 +94,7 @@ def load_profile(model: Classifier, data: ImageSet, batch_size: int, report: Cal
 
 def shipped_path(model: Classifier, data: ImageSet) -> Path:
     """Where a bundled model's profile would be. Shipping it spares the first campaign a pass over 60,000 images."""
-    identity = f"{model.network.name} {model.network.digest} {data.digest} {model.layers}"
+    identity = f"{model.network.name} {model.network.digest} {data.digest} {model.convention} {model.layers}"
     return ASSETS / "profiles" / f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}.safetensors"
 
 
@@ -102,7 +102,7 @@ def _key(model: Classifier, data: ImageSet, batch_size: int) -> str:
     # Weights alone would miss a change in the model's code, such as its normalisation. A few readings do not.
     witness = model.read(to_device(data.images[:_WITNESSES], model.device)).neurons.cpu().numpy()
     # The batch size moves the bounds' last bits, and a campaign must not depend on who filled the cache.
-    parts = f"{model.network.digest} {data.digest} {model.layers} {batch_size}".encode()
+    parts = f"{model.network.digest} {data.digest} {model.convention} {model.layers} {batch_size}".encode()
     return hashlib.sha256(parts + witness.tobytes()).hexdigest()[:32]
 
 

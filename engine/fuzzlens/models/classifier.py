@@ -45,7 +45,8 @@ class Classifier:
     def __init__(self, network: Network, sample: np.ndarray, device: torch.device, convention: str | None) -> None:
         self.network, self.device = network, device
         self._module = network.module.eval().requires_grad_(False).float().to(device)
-        self._reader = NeuronReader(self._module, convention or "weighted")
+        self.convention = convention or "weighted"
+        self._reader = NeuronReader(self._module, self.convention)
         self._gives_probabilities = False
         trial = to_device(np.resize(sample[:_TRIAL_IMAGES], (_TRIAL_IMAGES, *sample.shape[1:])), device)
         try:
