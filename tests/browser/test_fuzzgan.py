@@ -48,8 +48,10 @@ def test_repair_download_and_fuzz_again(page, url, tmp_path, mnist_train):
     np.savez(tmp_path / "train.npz", images=mnist_train.images[:1000], labels=mnist_train.labels[:1000])
     fuzz("lenet1", profile_data=tmp_path / "train.npz", inputs=3000)
     page.reload()
+    page.get_by_text("Advanced").click()
+    type_in(page, "Fresh inputs", "1000")
     page.get_by_role("button", name="Start repair").click()
-    expect(page.get_by_role("cell", name="fresh deephunter campaign")).to_be_visible()
+    expect(page.get_by_role("cell", name="fresh deephunter campaign of 1,000 inputs")).to_be_visible()
     with page.expect_download() as download:
         page.get_by_role("button", name="Download weights").click()
     assert "conv1.weight" in load_file(download.value.path())

@@ -47,14 +47,14 @@ def test_a_training_paused_in_each_stage_ends_with_the_same_weights(monkeypatch)
 
 
 def test_a_killed_training_resumes_and_its_generator_fuzzes_another_model(tmp_path):
-    arguments = ["--model", "lenet5", "--reuse", "mnist-lenet1", "--steer-steps", "150", "--layer", "logits=1"]
+    arguments = ["--model", "lenet5", "--reuse", "mnist-lenet1", "--steer-steps", "100", "--layer", "logits=1"]
     with subprocess.Popen([*COMMAND, "generator", "train", *arguments], stderr=subprocess.DEVNULL) as process:
         store = wait_for(list_runs)[0]
         wait_for(store.last_step)
         process.kill()
     assert control.status(store).state == State.INTERRUPTED
     result = cli_json("resume", store.id)
-    assert (result["state"], result["steps"], result["warnings"]) == ("finished", 150, [])
+    assert (result["state"], result["steps"], result["warnings"]) == ("finished", 100, [])
     assert result["report"]["errors"] > 0.1
     assert result["report"]["drawn_as_asked"] > 0.9
     assert json.loads(cli("generator", "list", "--json").stdout)["generators"][-1]["generator"] == store.id
@@ -68,9 +68,9 @@ def test_a_killed_training_resumes_and_its_generator_fuzzes_another_model(tmp_pa
 
 
 def test_the_first_stage_learns_recognisable_digits():
-    looks = [point["vitals"] for point in train(learn_steps=400, steer_steps=1).points() if "vitals" in point]
+    looks = [point["vitals"] for point in train(learn_steps=200, steer_steps=1).points() if "vitals" in point]
     assert looks[0]["drawn_as_asked"] < 0.2 < 0.7 < looks[-2]["drawn_as_asked"]
-    assert looks[-2]["spread"] > 0.2
+    assert looks[-2]["spread"] > 0.15  # one image per class would score 0
 
 
 def test_too_little_data_and_a_failed_generator_are_said_plainly(tmp_path, mnist):

@@ -45,7 +45,7 @@ def paused_run(values):
 
 
 def test_a_run_killed_paused_and_interrupted_ends_like_an_undisturbed_one():
-    with running("run", "--seeds", "200", "--inputs", "90000", "--device", "cpu") as (process, store):
+    with running("run", "--seeds", "200", "--inputs", "60000", "--device", "cpu") as (process, store):
         shown = store.progress()
         process.kill()
         process.wait()
@@ -59,7 +59,7 @@ def test_a_run_killed_paused_and_interrupted_ends_like_an_undisturbed_one():
         process.send_signal(signal.SIGINT)
         assert (json.loads(process.stdout.read())["state"], process.wait()) == ("paused", 130)
     assert cli_json("resume", store.id)["state"] == "finished"
-    assert_same_results(fuzzlens.open_run(store.id), fuzz(inputs=90_000))
+    assert_same_results(fuzzlens.open_run(store.id), fuzz(inputs=60_000))
     assert store.journal() == []
 
 

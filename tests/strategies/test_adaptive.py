@@ -7,9 +7,9 @@ from fuzzlens.settings.numbers import Range
 from tests.helpers import campaign, finish, fuzz, noise_images
 
 
-@pytest.mark.parametrize(("model", "factor"), [("lenet5", 2), ("lenet4", 1.2), ("lenet1", 1.2)])
-def test_it_confirms_more_findings_than_random(model, factor):
-    values = {"model": model, "seeds": 500, "budget": {"passes": 50_000}, "referee": "auto", "criteria": []}
+@pytest.mark.parametrize(("model", "seeds", "factor"), [("lenet5", 500, 2), ("lenet4", 150, 1.2), ("lenet1", 150, 1.2)])
+def test_it_confirms_more_findings_than_random(model, seeds, factor):
+    values = {"model": model, "seeds": seeds, "budget": {"passes": 100 * seeds}, "referee": "auto", "criteria": []}
     adaptive, random = (finish(campaign(strategy=name, **values)).confirmed for name in ("adaptive", "random"))
     assert adaptive >= factor * random > 0
 

@@ -62,7 +62,7 @@ def own(tmp_path, mnist):
     save_file({name: torch.randn(shape) / 3 for name, shape in shapes.items()}, folder / "net.safetensors")
     np.savez(folder / "data.npz", images=mnist.images[:300])
     files = {"models": f"{folder}/net.py:build", "weights": f"{folder}/net.safetensors", "data": f"{folder}/data.npz"}
-    grid = {"strategies": ["dlfuzz", "adaptive"], "criteria": ["kmnc:50", "ssc"], "repeats": 3, "passes": 6000}
+    grid = {"strategies": ["dlfuzz", "adaptive"], "criteria": ["kmnc:50", "ssc"], "repeats": 3, "passes": 4000}
     return StudySettings.build({**files, **grid, "profile_data": files["data"], "seeds": 50, "device": "cpu"})
 
 
