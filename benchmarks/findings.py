@@ -21,9 +21,9 @@ CPU = torch.device("cpu")
 def accuracies() -> None:
     test = load_data("mnist:test")
     assert test.labels is not None
-    for name in bundled.MODELS:
+    for name in (name for name, model in bundled.MODELS.items() if model.family == "mnist"):
         print(f"{name}: {fuzzlens.measure(name, 'mnist:test', criteria='nc').accuracy:.2%} of the test images")
-    print(f"auditor: {(audit(test.images) == test.labels).mean():.2%}")
+    print(f"auditor: {(audit(test.images[:]) == test.labels).mean():.2%}")
     referee = Referee(Classifier(load_network("mnist-referee"), test.images, CPU, None), 0.9)
     images, labels = to_device(test.images[:2000], CPU), torch.from_numpy(test.labels[:2000])
     right = (referee.opinion(images, labels)[1] >= 0.9).float().mean()

@@ -74,7 +74,7 @@ def failures_to_full_coverage(aim: str) -> list[float]:
 
 
 def real_coverage() -> list[float]:
-    samples = np.random.default_rng(0).permutation(load_data("mnist:test").images)[: 100 * REPEATS]
+    samples = np.random.default_rng(0).permutation(load_data("mnist:test").images[:])[: 100 * REPEATS]
     measurements = (
         fuzzlens.measure("lenet1", each, layers="fuzzgan", criteria="nc:0.6") for each in np.split(samples, REPEATS)
     )

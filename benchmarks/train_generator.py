@@ -1,21 +1,39 @@
-"""Train the bundled generator: `python -m benchmarks.train_generator`. It takes about 40 minutes on one core."""
+"""Train a bundled generator, on one core: `python -m benchmarks.train_generator mnist-lenet1` takes 40 minutes, and
+`python -m benchmarks.train_generator cifar10-vgg11 FOLDER`, with FOLDER as for `train_cifar10`, 60."""
 
-import shutil
+import sys
+from dataclasses import replace
 
 import torch
 
 from fuzzlens import worker
+from fuzzlens.data import load_data
+from fuzzlens.gan.bundle import Bundle
 from fuzzlens.paths import ASSETS
 from fuzzlens.runs import GeneratorStore, create_run
 from fuzzlens.settings.generator import GeneratorSettings
 
-RECIPE = GeneratorSettings(model="lenet1", data="mnist:train", learn_steps=12_000, steer_steps=2400, device="cpu")
+RECIPES = {
+    "mnist-lenet1": GeneratorSettings(model="lenet1", data="mnist:train", learn_steps=12_000, steer_steps=2400),
+    "cifar10-vgg11": GeneratorSettings(model="vgg11-slim", data="cifar10:train", learn_steps=14_000, steer_steps=2000),
+}
+
+
+def publish(store: GeneratorStore, name: str) -> None:
+    """The card names the bundled data, which may be only a sample of what the generator learnt from."""
+    bundle, data = Bundle.load(store.product, torch.device("cpu")), RECIPES[name].data
+    settings, hashes = {**bundle.card.settings, "data": data}, {**bundle.card.hashes, "data": load_data(data).digest}
+    settings.pop("reuse", None)
+    bundle.card = replace(bundle.card, settings=settings, hashes=hashes)
+    bundle.save(ASSETS / "generators" / f"{name}.safetensors")
+
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    store = create_run(RECIPE)
+    name, *folder = sys.argv[1:]
+    data = f"{folder[0]}/train.npz" if folder else RECIPES[name].data
+    store = create_run(RECIPES[name].model_copy(update={"data": data, "device": "cpu"}))
     assert isinstance(store, GeneratorStore)
     print(f"Watch run {store.id} on the Generator page.")
     worker.work(store)
-    (ASSETS / "generators").mkdir(exist_ok=True)
-    shutil.copyfile(store.product, ASSETS / "generators" / "mnist-lenet1.safetensors")
+    publish(store, name)

@@ -5,18 +5,22 @@ from typing import Literal
 import streamlit as st
 
 from fuzzlens.errors import FuzzLensError
+from fuzzlens.paths import in_classroom
 from fuzzlens.runs.summary import plural
-from fuzzlens.settings import CampaignSettings, files
+from fuzzlens.settings import CampaignSettings, bundled, files
 from fuzzlens.settings.command import to_command
-from pages.widgets import markup, runs
-from pages.widgets.campaign_form import Values, campaign_form, to_settings
+from fuzzlens.settings.mutate_config import to_mutators
+from pages.widgets import classroom, markup, runs
+from pages.widgets.campaign_form import Values, campaign_form, fill_form, to_settings
 from pages.widgets.fields import Fields
-from pages.widgets.frame import as_text
+from pages.widgets.frame import as_text, explained
 
-
-def fill_form(settings: CampaignSettings, origin: str) -> None:
-    generation = st.session_state.get("generation", 0) + 1
-    st.session_state.update(base=settings, generation=generation, notice=f"The form below now holds {origin}.")
+INTRODUCTIONS = {
+    "mnist": "FuzzLens changes images slightly until the model misreads them, "
+    "then checks that each still shows its label.",
+    "cifar10": "A slim VGG-11 on CIFAR-10's small colour photographs, with a residual network as referee.",
+    "imagenet": "ResNet-18 on four sample photographs, checked by ResNet-50. The first start downloads both (150 MB).",
+}
 
 
 def unnamed(preset: files.Preset) -> CampaignSettings:
@@ -28,9 +32,22 @@ def load_upload() -> None:
     st.session_state.pop("upload-error", None)
     if upload := st.session_state["upload"]:
         try:
-            fill_form(CampaignSettings.build(files.parse_toml(upload.getvalue(), upload.name)), upload.name)
+            settings = CampaignSettings.build(files.parse_toml(upload.getvalue(), upload.name))
+            fill_form(classroom.admit(settings), upload.name)
         except FuzzLensError as error:
             st.session_state["upload-error"] = str(error)
+
+
+def import_config(settings: CampaignSettings) -> None:
+    hint = "MindArmour refuses no image, so the constraint becomes none. Nothing that you paste is run."
+    example = "[{'method': 'Blur', 'params': {'radius': [0.5, 1]}}]"
+    text = st.text_area("Or paste a MindArmour mutate_config", placeholder=example, help=hint, width=440)
+    if st.button("Import"):
+        with explained():
+            strategy = settings.strategy if settings.strategy.mutates else "deephunter"
+            changes = {"mutators": to_mutators(text), "constraint": "none", "strategy": strategy}
+            fill_form(CampaignSettings.build(files.override(settings.plain(), changes)), "your mutate_config")
+            st.rerun()
 
 
 def preset_card(preset: files.Preset, recommended: bool) -> None:
@@ -41,12 +58,13 @@ def preset_card(preset: files.Preset, recommended: bool) -> None:
     with st.container(horizontal=True):
         kind: Literal["primary", "secondary"] = "primary" if recommended else "secondary"
         if st.button("Start", key=f"start-{preset.name}", icon=":material/play_arrow:", type=kind, width="stretch"):
-            runs.start(settings)
+            with explained():
+                runs.start(settings)
         st.button("Customise", key=f"edit-{preset.name}", on_click=fill_form, args=(unnamed(preset), settings.name))
 
 
 def cards(presets: list[files.Preset], recommended: files.Preset) -> None:
-    for column, preset in zip(st.columns(len(presets)), presets, strict=True):
+    for column, preset in zip(st.columns(5), presets, strict=False):
         with column.container(border=True, key=f"preset-{preset.name}", gap="xsmall", height="stretch"):
             preset_card(preset, recommended=preset is recommended)
 
@@ -76,6 +94,7 @@ def actions(values: Values) -> None:
             st.file_uploader("A settings file", "toml", key="upload", on_change=load_upload, max_upload_size=1)
             if problem := st.session_state.get("upload-error"):
                 st.error(as_text(problem))
+            import_config(settings or CampaignSettings())
         content = files.to_toml(settings) if settings else ""
         st.download_button(
             "Save", content, "campaign.toml", on_click="ignore", icon=":material/download:", disabled=not settings,
@@ -104,11 +123,15 @@ def actions(values: Values) -> None:
             st.error(as_text(str(error)), icon=":material/error:")
 
 
-st.title("See where an image classifier breaks")
-st.markdown(
-    "FuzzLens changes images slightly until the model misreads them, then checks that each still shows its label."
-)
-presets = files.presets()
+with st.container(horizontal=True, vertical_alignment="center"):
+    st.title("See where an image classifier breaks", width="stretch")
+    families = {name: title for name, title in bundled.FAMILIES.items() if name != "imagenet" or not in_classroom()}
+    family = st.segmented_control(
+        "Presets for", families, default="mnist", format_func=families.__getitem__, required=True, key="family",
+        persist_state="session", label_visibility="collapsed",
+    )  # fmt: skip
+st.markdown(INTRODUCTIONS[family])
+presets = [preset for preset in files.presets() if preset.family == family]
 cards([preset for preset in presets if preset.main], presets[0])
 with st.expander("Baselines and more presets", type="compact"):
     cards([preset for preset in presets if not preset.main], presets[0])
@@ -117,6 +140,6 @@ if notice := st.session_state.pop("notice", None):
     st.toast(as_text(notice), icon=":material/edit:")
 bar = st.container()
 fields = Fields(f"form{st.session_state.get('generation', 0)}")
-values = campaign_form(fields, st.session_state.get("base") or unnamed(presets[0]))
+values = campaign_form(fields, st.session_state.get("base") or unnamed(files.presets()[0]))
 with bar:
     actions(values)

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
@@ -17,14 +18,16 @@ EXPORTS = {"zip": "PNG images with a table (.zip)", "npz": "NumPy arrays (.npz)"
 
 
 def filters(store: CampaignStore, setup: Setup) -> Selection:
-    def pick(label: str, key: str, options: list, hint: str | None = None) -> list:
-        return st.multiselect(label, options, key=key, bind="query-params", placeholder="Any", help=hint)
+    def pick(label: str, key: str, options: list, hint: str | None = None, name: Any = str) -> list:
+        return st.multiselect(
+            label, options, format_func=name, key=key, bind="query-params", placeholder="Any", help=hint
+        )
 
     labels, predictions = store.findings.classes()
     with st.container(horizontal=True):
         return Selection(
-            labels=pick("True class", "label", labels),
-            predictions=pick("Predicted class", "prediction", predictions),
+            labels=pick("True class", "label", labels, name=setup.class_name),
+            predictions=pick("Predicted class", "prediction", predictions, name=setup.class_name),
             mutators=pick(
                 store.settings.strategy.operator.title(),
                 "mutator",

@@ -13,7 +13,7 @@ from pages.widgets.components import caption_key, chart, finding_grid
 
 TICK_SECONDS = 0.8
 CURVE_POINTS = 250
-NEWEST = 18
+NEWEST, NEWEST_NAMED = 18, 10
 
 
 def heading(text: str, hint: str) -> None:
@@ -44,7 +44,9 @@ def newest(store: CampaignStore, setup: Setup, active: bool) -> None:
         st.page_link(
             frame.page("gallery"), label="See all", icon=":material/grid_view:", query_params={"run": store.id}
         )
-    findings = list(store.findings.select(Selection(order="newest"), limit=NEWEST))
+    findings = list(
+        store.findings.select(Selection(order="newest"), limit=NEWEST_NAMED if setup.class_names else NEWEST)
+    )
     inspector.open_finding(finding_grid(findings, setup, key=f"newest-{store.id}", tile=76, arriving=active))
     if not findings:
         st.caption("None yet. Misread images appear here as they are found." if active else "None.")
@@ -131,7 +133,11 @@ def wrong_seeds(store: CampaignStore, setup: Setup) -> None:
         with panel:
             st.caption("The model gets these wrong unchanged, so they are never fuzzed and count towards nothing.")
             markup.gallery(
-                (seed.image, f"{seed.label} → {seed.prediction}", False) for seed in store.wrong_seeds()[:120]
+                [
+                    (seed.image, markup.answer_caption(seed.label, seed.prediction, setup.class_names), False)
+                    for seed in store.wrong_seeds()[:120]
+                ],
+                columns=12 if setup.class_names else 20,
             )
 
 

@@ -6,8 +6,9 @@ from typing import Any
 import streamlit as st
 
 from fuzzlens.errors import FuzzLensError
+from fuzzlens.paths import in_classroom
 from fuzzlens.runs import CampaignStore, RepairStore, list_runs, reports
-from fuzzlens.settings import CampaignSettings, bundled
+from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.files import anchor_paths
 from fuzzlens.settings.repair import RepairSettings
 from pages.widgets import charts, markup, runs, sources, training
@@ -41,8 +42,7 @@ def form(campaigns: dict[str, str]) -> None:
         "runs": left.multiselect("Campaigns", campaigns, next(iter(campaigns)), campaigns.__getitem__, help=hint)
     }
     with middle:
-        known = {"": "Automatic", **bundled.DATA}
-        values["data"] = sources.source(fields, base, "data", "Training data", known, sources.DATA_EXAMPLE) or None
+        values["data"] = sources.optional_data(fields, base, "data", "Training data")
     with right:
         values["epochs"] = fields.setting(base, "epochs", "Epochs")
     with st.expander("Advanced", type="compact"), st.container(horizontal=True):
@@ -62,7 +62,8 @@ def result(store: RepairStore, report: dict[str, Any]) -> None:
     with right:
         st.markdown(as_text(reports.repair_verdict(report)))
         with st.container(horizontal=True):
-            if st.button("Fuzz it", type="primary", icon=":material/play_arrow:", help="Fuzz the repaired model."):
+            hint = "Classroom mode loads no weights." if in_classroom() else "Fuzz the repaired model."
+            if st.button("Fuzz it", type="primary", icon=":material/play_arrow:", help=hint, disabled=in_classroom()):
                 own = {"weights": str(store.product), "name": "Repaired model"}
                 runs.start(CampaignSettings.build({**report["campaign"], **own}))
             name = store.product.name

@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -6,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 
 import fuzzlens
 from fuzzlens.campaign.loop import Campaign
@@ -36,6 +38,23 @@ def pixels(images):
 
 def noise_images(count=8, shape=(8, 8, 1), seed=0):
     return np.random.default_rng(seed).integers(0, 256, (count, *shape), dtype=np.uint8)
+
+
+def encoded(image, kind="PNG", **options):
+    buffer = io.BytesIO()
+    (image if isinstance(image, Image.Image) else Image.fromarray(image.squeeze())).save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def write_files(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(encoded(content) if isinstance(content, np.ndarray) else content)
+    return str(folder)
+
+
+def digit_folders(folder, mnist, count=60, name=str):
+    return write_files(folder, {f"{name(mnist.labels[n])}/{n:03}.png": mnist.images[n] for n in range(count)})
 
 
 def mutate(spelling, x, model=None, labels=None, seed=0):

@@ -6,7 +6,8 @@ function makeTile(tile) {
   Object.assign(image, { src: tile.src, alt: tile.alt, className: "fl-pixels", draggable: false });
   Object.assign(button, { type: "button", title: tile.alt, className: tile.verdict });
   button.dataset.id = tile.id;
-  button.append(image, tile.caption);
+  const lines = tile.caption.split("\n").map((text) => Object.assign(document.createElement("span"), { textContent: text }));
+  button.append(image, ...lines);
   return button;
 }
 
@@ -22,7 +23,7 @@ function show(grid, tiles) {
 
 export default function ({ data, parentElement, setTriggerValue }) {
   const grid = parentElement.querySelector(".fl-grid") ?? parentElement.appendChild(document.createElement("div"));
-  grid.className = "fl-grid";
+  grid.className = data.smooth ? "fl-grid fl-smooth" : "fl-grid";
   grid.style.setProperty("--fl-tile", `${data.tile}px`);
   grid.onclick = (event) => {
     const button = event.target.closest("button");

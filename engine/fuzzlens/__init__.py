@@ -7,10 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fuzzlens.api import Run, fuzz, measure, open_run
+    from fuzzlens.api import Run, check, fuzz, measure, open_run
     from fuzzlens.errors import FuzzLensError
 
-__all__ = ["FuzzLensError", "Run", "fuzz", "measure", "open_run"]
+__all__ = ["FuzzLensError", "Run", "check", "fuzz", "measure", "open_run"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""The Python API: `fuzz`, `measure` and `open_run`."""
+"""The Python API: `fuzz`, `measure`, `check` and `open_run`."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -19,6 +19,7 @@ from fuzzlens.settings.criteria import CriterionSettings
 
 if TYPE_CHECKING:
     from fuzzlens.campaign.subject import Supplied
+    from fuzzlens.health import Health
 
 
 class Run:
@@ -53,7 +54,9 @@ class Run:
     @property
     def findings(self) -> pd.DataFrame:
         """A row per current finding, in order of discovery."""
-        return pd.DataFrame(map(export.table_row, self._store.findings.select()), columns=list(export.COLUMNS))
+        names = self._store.class_names
+        rows = [export.table_row(finding, names) for finding in self._store.findings.select()]
+        return pd.DataFrame(rows, columns=list(export.COLUMNS))
 
     @property
     def images(self) -> np.ndarray:
@@ -137,7 +140,7 @@ def fuzz(
     Args:
         model: a `torch.nn.Module` that takes `[N, C, H, W]` floats in [0, 1], or a name as on the command line.
             A module is copied, never changed.
-        images: an array or tensor of 8-bit images or of floats in [0, 1], or a name or `.npz` path.
+        images: an array or tensor of 8-bit images or of floats in [0, 1], or a name or a path.
         labels: a class per image. Without labels, the model's own predictions stand in.
         preset: a preset's name or a TOML file, which the other arguments override.
         profile_data: images for the neurons' usual ranges, given like `images`.
@@ -177,6 +180,14 @@ def measure(
     names, supplied = _gather(model, images, labels, profile_data, None, ())
     chosen = CampaignSettings.build(names | _with_plain_paths(settings) | ({"criteria": criteria} if criteria else {}))
     return Subject.open(chosen, supplied, chosen.criteria).measure(chosen.criteria, chosen.layers, silent)
+
+
+def check(model: Any, images: Any, labels: Any = None, *, referee: Any = None, **settings: Any) -> "Health":
+    """Whether a model is fit to fuzz on these images, as `fuzzlens check` reports it. The arguments are `fuzz`'s."""
+    from fuzzlens.health import check_health
+
+    names, supplied = _gather(model, images, labels, None, referee, ())
+    return check_health(CampaignSettings.build(names | _with_plain_paths(settings)), supplied)
 
 
 def _with_plain_paths(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,10 @@ class ModelError(FuzzLensError, ValueError):
     """A model cannot be loaded, or cannot be tested as it is."""
 
 
+class UnstableModelError(ModelError):
+    """A model answers differently when it reads the same image again."""
+
+
 class DataError(FuzzLensError, ValueError):
     """Images or labels cannot be read, or do not fit the model."""
 

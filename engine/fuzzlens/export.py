@@ -19,14 +19,16 @@ from fuzzlens.runs.findings import EVERYTHING, SCALARS
 from fuzzlens.runs.summary import lineage_text
 
 FORMATS = ("npz", "zip", "csv")
-COLUMNS = (*SCALARS, "repeats", "lineage", "peer_predictions")
+COLUMNS = (*SCALARS, "repeats", "lineage", "peer_predictions", "label_name", "prediction_name")
 Track = Callable[[Iterable[Finding]], Iterable[Finding]]
 
 
-def to_png(image: np.ndarray) -> bytes:
-    """A uint8 H×W×C image, pixel for pixel."""
-    buffer = io.BytesIO()
-    Image.fromarray(image[..., 0] if image.shape[2] == 1 else image).save(buffer, "PNG")
+def to_png(image: np.ndarray, side: int | None = None) -> bytes:
+    """A uint8 H×W×C image, pixel for pixel unless it is larger than `side`."""
+    buffer, picture = io.BytesIO(), Image.fromarray(image[..., 0] if image.shape[2] == 1 else image)
+    if side:
+        picture.thumbnail((side, side))
+    picture.save(buffer, "PNG", compress_level=1 if side else 6)
     return buffer.getvalue()
 
 
@@ -34,9 +36,11 @@ def png_name(finding: Finding) -> str:
     return f"{finding.id:06}_seed{finding.seed_id}_{finding.label}_as_{finding.prediction}_{finding.verdict}.png"
 
 
-def table_row(finding: Finding) -> dict[str, Any]:
+def table_row(finding: Finding, names: Sequence[str]) -> dict[str, Any]:
     texts = {"lineage": lineage_text(finding), "peer_predictions": " ".join(map(str, finding.peer_predictions))}
-    return {name: texts.get(name, getattr(finding, name)) for name in COLUMNS}
+    for column, number in (("label_name", finding.label), ("prediction_name", finding.prediction)):
+        texts[column] = names[number] if names else str(number)
+    return {name: texts[name] if name in texts else getattr(finding, name) for name in COLUMNS}
 
 
 def to_arrays(findings: Iterable[Finding], image_shape: tuple[int, ...]) -> dict[str, Any]:
@@ -53,13 +57,13 @@ def write(
     store: CampaignStore, file: IO[bytes], kind: str, selection: Selection = EVERYTHING, track: Track = iter
 ) -> None:
     """Write the selected findings in the format `kind`. `track` may wrap them, to show progress."""
-    findings = track(store.findings.select(selection))
+    findings, names = track(store.findings.select(selection)), store.class_names
     if kind == "npz":
         np.savez_compressed(file, **to_arrays(findings, store.findings.image_shape))
     elif kind == "csv":
-        file.write(_to_csv(COLUMNS, map(table_row, findings)))
+        file.write(_to_csv(COLUMNS, (table_row(each, names) for each in findings)))
     else:
-        _write_zip(file, findings)
+        _write_zip(file, findings, names)
 
 
 def export_bytes(store: CampaignStore, kind: str, selection: Selection) -> bytes:
@@ -127,10 +131,10 @@ def _to_csv(columns: Iterable[str], rows: Iterable[dict[str, Any]]) -> bytes:
     return text.getvalue().encode()
 
 
-def _write_zip(file: IO[bytes], findings: Iterable[Finding]) -> None:
+def _write_zip(file: IO[bytes], findings: Iterable[Finding], names: Sequence[str]) -> None:
     rows = []
     with zipfile.ZipFile(file, "w") as archive:
         for finding in findings:
             archive.writestr(png_name(finding), to_png(finding.image))
-            rows.append({"file": png_name(finding), **table_row(finding)})
+            rows.append({"file": png_name(finding), **table_row(finding, names)})
         archive.writestr("findings.csv", _to_csv(("file", *COLUMNS), rows), zipfile.ZIP_DEFLATED)

@@ -1,6 +1,8 @@
 """What a mutator's settings do to real seeds, before any run."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,10 +34,12 @@ class Preview:
 class Previewer:
     """Holds a model and a few of its seeds on the CPU. It sets no hooks once built, so pages may share it."""
 
-    def __init__(self, model: str, weights: str | None, data: str) -> None:
-        values = {"model": model, "weights": weights, "data": data, "seeds": SAMPLE, "device": "cpu"}
-        settings = CampaignSettings.build(values)
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        """`values` are the settings that name the model and the data."""
+        settings = CampaignSettings.build({**values, "seeds": SAMPLE, "device": "cpu"})
         subject = Subject.open(settings, Supplied(), ())
+        settings = settings.model_copy(update={"seeds": min(SAMPLE, 2 * subject.batch_size)})
+        self.class_names = subject.data.class_names or tuple(map(str, range(subject.model.classes)))
         seeds = [seed for seed in draw_seeds(subject, settings) if seed.prediction == seed.label][: subject.batch_size]
         self._model = subject.model
         self._images = to_device(np.stack([seed.image for seed in seeds]), subject.model.device)

@@ -81,6 +81,10 @@ class Setup:
     warnings: list[str]
     hashes: dict[str, str]
     versions: dict[str, str]
+    class_names: list[str] = field(default_factory=list)  # empty where classes have only numbers
+
+    def class_name(self, number: int) -> str:
+        return self.class_names[number] if self.class_names else str(number)
 
     @property
     def neurons(self) -> int:

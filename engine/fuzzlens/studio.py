@@ -35,7 +35,7 @@ class Studio:
             GeneratorSettings.build({**self._bundle.card.settings, "device": device}),
         )
         self._materials, self._lock = Materials.open(self.settings), threading.Lock()
-        self._model = self._materials.model
+        self._model, self.class_names = self._materials.model, self._materials.data.class_names
         stranger = self.card.mismatch(self._model)
         self.warnings = [*([stranger] if stranger else []), *self._materials.warnings()]
 

@@ -6,18 +6,23 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from fuzzlens.errors import SettingsError
-from fuzzlens.settings import CampaignSettings, bundled
+from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.base import Component
 from fuzzlens.settings.constraints import ConstraintSettings
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.files import anchor_paths
 from fuzzlens.settings.strategies import StrategySettings
-from pages.widgets import runs, sources
+from pages.widgets import classroom, frame, runs, sources
 from pages.widgets.fields import Fields, help_of
 from pages.widgets.mutator_form import mutator_form
 
 Values = dict[str, Any]
 C = TypeVar("C", bound=Component)
+
+
+def fill_form(settings: CampaignSettings, origin: str) -> None:
+    generation = st.session_state.get("generation", 0) + 1
+    st.session_state.update(base=settings, generation=generation, notice=f"The form below now holds {origin}.")
 
 
 def campaign_form(fields: Fields, base: CampaignSettings) -> Values:
@@ -51,20 +56,18 @@ def _subject(fields: Fields, following: Fields, base: CampaignSettings) -> Value
     model, data, referee = st.columns(3, border=True)
     values: Values = {}
     with model:
-        values |= sources.model_and_weights(fields, base)
+        values |= sources.model(fields, base)
         values["layers"] = following.setting(base, "layers", "Neurons")
+        st.page_link(frame.page("library"), label="Add and check your own", icon=":material/add:")
     with data:
-        values["data"] = sources.source(fields, base, "data", "Data", bundled.DATA, sources.DATA_EXAMPLE)
+        values["data"] = sources.data(fields, base)
         values["seeds"] = fields.setting(base, "seeds", "Seeds")
-        profiles = {"": "Automatic", **bundled.DATA}
-        values["profile_data"] = (
-            sources.source(fields, base, "profile_data", "Profile data", profiles, sources.DATA_EXAMPLE) or None
-        )
+        values["profile_data"] = sources.optional_data(fields, base, "profile_data", "Profile data")
     with referee:
         values["referee"] = sources.referee(fields, base)
         values["referee_confidence"] = fields.setting(base, "referee_confidence", "Confidence needed to confirm")
         st.caption("A misread image is a fault only if it still shows its label. The referee checks that it does.")
-    return values
+    return values | sources.details(fields, base)
 
 
 def _pick(fields: Fields, family: type[C], current: C, *, captions: bool = True) -> C:
@@ -142,4 +145,4 @@ def to_settings(values: Values) -> CampaignSettings:
     sources.require_typed(values)
     if values["guide"] is None:
         raise SettingsError("No criterion is chosen. Tick at least one under Coverage criteria.")
-    return CampaignSettings.build(values)
+    return classroom.admit(CampaignSettings.build(values))

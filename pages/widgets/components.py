@@ -8,7 +8,7 @@ import streamlit as st
 
 from fuzzlens.records import Finding, Setup
 from pages.widgets.frame import WEB, as_text
-from pages.widgets.markup import data_url
+from pages.widgets.markup import answer_caption, data_url, is_photograph
 from pages.widgets.runs import short
 
 
@@ -36,24 +36,33 @@ def finding_grid(
     findings: Iterable[Finding], setup: Setup, *, key: str, tile: int, arriving: bool = False
 ) -> int | None:
     """Returns the id of the finding that was just clicked. `tile` is the least width in pixels."""
+    photographs = is_photograph(setup.image_shape)
     tiles = [
         {
             "id": finding.id,
-            "src": data_url(finding.image),
-            "caption": _caption(finding),
-            "alt": f"Finding {finding.id}: class {finding.label} read as {finding.prediction}, {finding.verdict}"
-            + "".join(
-                f"; {short(peer)} says {answer}"
-                for peer, answer in zip(setup.peers, finding.peer_predictions, strict=True)
-            ),
+            "src": data_url(finding.image, 160),
+            "caption": _caption(finding, setup),
+            "alt": _description(finding, setup),
             "verdict": finding.verdict,
         }
         for finding in findings
     ]
-    data = {"tiles": tiles, "tile": tile, "arriving": arriving}
+    width = round(tile * 1.2) if setup.class_names or photographs else tile
+    data = {"tiles": tiles, "tile": width, "arriving": arriving, "smooth": photographs}
     return _component("grid")(key=key, data=data, on_opened_change=lambda: None).opened
 
 
-def _caption(finding: Finding) -> str:
-    own = f"{finding.label} → {finding.prediction}{' ?' if finding.verdict == 'doubtful' else ''}"
-    return f"{own}\npeers {', '.join(map(str, finding.peer_predictions))}" if finding.peer_predictions else own
+def _description(finding: Finding, setup: Setup) -> str:
+    name, answers = setup.class_name, zip(setup.peers, finding.peer_predictions, strict=True)
+    peers = "".join(f"; {short(peer)} says {name(answer)}" for peer, answer in answers)
+    return f"Finding {finding.id}: {name(finding.label)} read as {name(finding.prediction)}, {finding.verdict}{peers}"
+
+
+def _caption(finding: Finding, setup: Setup) -> str:
+    own = answer_caption(finding.label, finding.prediction, setup.class_names)
+    own = f"? {own}" if finding.verdict == "doubtful" else own
+    return (
+        f"{own}\npeers {', '.join(map(setup.class_name, finding.peer_predictions))}"
+        if finding.peer_predictions
+        else own
+    )

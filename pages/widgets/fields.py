@@ -43,6 +43,13 @@ class Fields:
             return self._number(field, label, value, bounds, hint, optional=type(None) in get_args(info.annotation))
         return st.text_input(label, value or "", help=hint, **self.kept(field)).strip()
 
+    def words(self, settings: Settings, field: str, label: str, placeholder: str) -> list[str]:
+        """A list of whatever the user types."""
+        given, hint = list(getattr(settings, field)), help_of(type(settings), field)
+        return st.multiselect(
+            label, given, given, help=hint, placeholder=placeholder, accept_new_options=True, **self.kept(field)
+        )
+
     def parameters(self, component: Component) -> dict[str, Any]:
         """All of a component's parameters, as the table that its family parses."""
         fields = self.under(component.name)

@@ -2,6 +2,8 @@
 
 import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.resources import files
 
 import streamlit as st
@@ -20,6 +22,7 @@ PAGES = {
     "generator": ":material/draw:",
     "compare": ":material/compare_arrows:",
     "repair": ":material/build:",
+    "library": ":material/inventory_2:",
 }
 
 
@@ -37,6 +40,15 @@ def dress() -> None:
 def as_text(text: str) -> str:
     """`text` escaped so that Markdown shows it as it is. Every user's name or path goes through here."""
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(text.split()))
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Shows a user's mistake where it was made, and lets the rest of the page go on."""
+    try:
+        yield
+    except FuzzLensError as error:
+        show_error(error)
 
 
 def show_error(error: Exception) -> bool:

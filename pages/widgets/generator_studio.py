@@ -41,20 +41,26 @@ def _bump(key: str) -> None:
 def playground(source: str) -> None:
     studio = open_studio(source)
     layers, seed = {layer.name: layer for layer in studio.card.layers}, st.session_state.get("noise", 0)
-    first_class, first_layer, first_neuron = _opening(source)
+    (first_class, first_layer, first_neuron), names = _opening(source), studio.class_names
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        label = st.selectbox("Class to draw", studio.card.classes, first_class, key="class")
+        label = st.selectbox(
+            "Class to draw",
+            studio.card.classes,
+            first_class,
+            lambda n: names[n] if names else str(n),
+            key=f"class-{source}",
+        )
         hint = "Each layer has its own transformer in the generator."
-        name = st.selectbox("Layer", layers, first_layer, key="layer", help=hint)
+        name = st.selectbox("Layer", layers, first_layer, key=f"layer-{source}", help=hint)
         width = layers[name].width
-        index = st.selectbox("Neuron to aim at", range(width), min(first_neuron, width - 1), key="neuron")
+        index = st.selectbox("Neuron to aim at", range(width), min(first_neuron, width - 1), key=f"neuron-{source}")
         st.button("New noise", icon=":material/casino:", on_click=_bump, args=("noise",))
     neuron = sum(layer.width for layer in studio.card.layers[: list(layers).index(name)]) + index
     drawn, real = studio.generated(label, neuron, seed, COMPARED), studio.real(label, neuron, COMPARED)
     left, right = st.columns([58, 42], gap="medium")
     with left:
         st.subheader("Samples")
-        markup.readings(drawn.images[:SHOWN], np.full(SHOWN, label), drawn.predictions[:SHOWN], columns=8)
+        markup.readings(drawn.images[:SHOWN], np.full(SHOWN, label), drawn.predictions[:SHOWN], 8, names)
         st.caption(f"The model misreads {(drawn.predictions != label).mean():.0%} of {COMPARED} such images.")
         _morph(studio, label, neuron, seed)
     with right:
@@ -73,7 +79,7 @@ def _morph(studio: "Studio", label: int, neuron: int, seed: int) -> None:
     stop = control.slider("Slide from the first sample's noise to the second's", 0, STOPS - 1, STOPS // 2, format="")
     picks = [0, stop, STOPS - 1]
     with pictures:
-        markup.readings(path.images[picks], np.full(3, label), path.predictions[picks], columns=3)
+        markup.readings(path.images[picks], np.full(3, label), path.predictions[picks], 3, studio.class_names)
 
 
 def naked_eye_test(source: str) -> None:

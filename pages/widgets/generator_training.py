@@ -7,7 +7,6 @@ import streamlit as st
 
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.runs import GeneratorStore, reports
-from fuzzlens.settings import bundled
 from fuzzlens.settings.files import anchor_paths
 from fuzzlens.settings.generator import GeneratorSettings
 from pages.widgets import charts, markup, runs, sources, training
@@ -34,11 +33,12 @@ def _form() -> None:
     fields, base = Fields("training"), GeneratorSettings()
     subject, stages, loss = st.columns(3, border=True)
     with subject:
-        values = sources.model_and_weights(fields, base)
-        values["data"] = sources.source(fields, base, "data", "Data to imitate", bundled.DATA, sources.DATA_EXAMPLE)
+        values = sources.model(fields, base)
+        values["data"] = sources.data(fields, base, "Data to imitate")
         values["referee"] = sources.referee(fields, base)
     with stages:
-        options = {**{name: f"Reuse {label}" for name, label in runs.generators().items()}, "": "Learn it from scratch"}
+        fitting = runs.generators(anchor_paths(values, Path.cwd())["data"])
+        options = {**{name: f"Reuse {label}" for name, label in fitting.items()}, "": "Learn it from scratch"}
         hint = help_of(GeneratorSettings, "reuse")
         reuse = st.selectbox(
             "Stage 1: the data", options, format_func=options.__getitem__, help=hint, **fields.kept("reuse")
@@ -52,6 +52,7 @@ def _form() -> None:
             }
     with loss:
         values["objective"] = _objective(fields.under("objective"), base)
+    values |= sources.details(fields, base)
     if st.button("Start training", type="primary", icon=":material/play_arrow:"):
         try:
             sources.require_typed(values)
@@ -83,14 +84,15 @@ def _progress(store: GeneratorStore, points: list[dict[str, Any]]) -> None:
         through = st.slider("The same noise, through training", 0, 100, 100, format="%d%%", key=f"through-{store.id}")
         step = steps[round(through / 100 * (len(steps) - 1))]
         frame = store.frame(step)
-        markup.readings(frame["images"], frame["labels"], frame["predictions"], columns=len(set(frame["labels"])))
+        names = store.meta("setup").get("class_names", ())
+        markup.readings(frame["images"], frame["labels"], frame["predictions"], len(set(frame["labels"])), names)
         st.caption(f"Step {step:,}. A column per class; a red caption is a wrong answer from the model.")
     with right:
         x = [point["step"] for point in looks]
         keys = dict(zip(VITALS, ("errors", "label_kept", "spread"), strict=True))
         vitals = {name: (x, [point["vitals"][key] for point in looks]) for name, key in keys.items()}
-        names = dict.fromkeys(name for point in looks for name in point["losses"])
-        losses = {name: (x, [point["losses"].get(name) for point in looks]) for name in names}
+        terms = dict.fromkeys(name for point in looks for name in point["losses"])
+        losses = {name: (x, [point["losses"].get(name) for point in looks]) for name in terms}
         chart(
             charts.lines(vitals, "", "vitals", height=170),
             key=f"vitals-{store.id}",

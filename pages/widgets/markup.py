@@ -11,14 +11,20 @@ import streamlit as st
 from fuzzlens.export import to_png
 
 
-def data_url(picture: np.ndarray | bytes) -> str:
-    """For a uint8 H×W×C array or a PNG file's bytes. `st.image` would re-encode either as JPEG."""
-    content = picture if isinstance(picture, bytes) else to_png(picture)
+def is_photograph(shape: Sequence[int]) -> bool:
+    """Whether it has too many pixels for each to be worth seeing."""
+    return max(shape[:2]) > 64
+
+
+def data_url(picture: np.ndarray | bytes, side: int | None = None) -> str:
+    """For a uint8 H×W×C array, shrunk if it exceeds `side`, or a PNG file's bytes. `st.image` would make a JPEG."""
+    content = picture if isinstance(picture, bytes) else to_png(picture, side)
     return f"data:image/png;base64,{base64.b64encode(content).decode()}"
 
 
-def image(picture: np.ndarray | bytes, alt: str) -> str:
-    return f'<img class="fl-pixels" src="{data_url(picture)}" alt="{escape(alt)}">'
+def image(picture: np.ndarray | bytes, alt: str, side: int | None = None) -> str:
+    smooth = " fl-smooth" if isinstance(picture, bytes) or is_photograph(picture.shape) else ""
+    return f'<img class="fl-pixels{smooth}" src="{data_url(picture, side)}" alt="{escape(alt)}">'
 
 
 @dataclass(frozen=True)
@@ -70,14 +76,24 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str | Bar]], *, prose: 
 def gallery(items: Iterable[tuple[np.ndarray, str, bool]], columns: int = 20) -> None:
     """Pictures that are only to be looked at, each with a caption and whether that marks something wrong."""
     tiles = "".join(
-        f'<div class="{"fl-wrong" if wrong else ""}">{image(picture, caption)}{escape(caption)}</div>'
+        f'<div class="{"fl-wrong" if wrong else ""}" title="{escape(caption)}">'
+        f"{image(picture, caption, 160)}{escape(caption)}</div>"
         for picture, caption, wrong in items
     )
     st.html(f'<div class="fl-sheet" style="--fl-columns:{columns}">{tiles}</div>')
 
 
-def readings(images: np.ndarray, labels: np.ndarray, predictions: np.ndarray, columns: int) -> None:
+def answer_caption(label: int, prediction: int, names: Sequence[str]) -> str:
+    """`7 → 1` on one line. Names take a line each."""
+    if not names:
+        return str(label) if label == prediction else f"{label} → {prediction}"
+    return names[label] if label == prediction else f"{names[label]}\n→ {names[prediction]}"
+
+
+def readings(
+    images: np.ndarray, labels: np.ndarray, predictions: np.ndarray, columns: int, names: Sequence[str]
+) -> None:
     """Pictures with the model's answers."""
     wrong = labels != predictions
-    captions = (f"{a} → {b}" if a != b else f"{a}" for a, b in zip(labels, predictions, strict=True))
+    captions = (answer_caption(*pair, names) for pair in zip(labels, predictions, strict=True))
     gallery(zip(images, captions, wrong, strict=True), columns)

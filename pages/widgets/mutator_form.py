@@ -1,11 +1,13 @@
 """A row per mutator: its switch, its sliders, and what they do to real seeds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 
+from fuzzlens import library
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.constraints import ConstraintSettings
@@ -19,7 +21,8 @@ if TYPE_CHECKING:
 
 _SHOWN = 7
 _KINDS = {"pixel": "blue", "geometric": "green", "gradient": "violet"}
-Sources = tuple[tuple[str | None, float], ...]
+_SUBJECT = ("model", "weights", "classes", "size", "normalise", "data", "mapping")
+Sources = tuple[tuple[str, Any, float], ...]
 
 
 def mutator_form(fields: Fields, base: CampaignSettings, values: Mapping[str, Any], *, visible: bool) -> list[Any]:
@@ -50,15 +53,21 @@ def mutator_form(fields: Fields, base: CampaignSettings, values: Mapping[str, An
 
 
 def _stamped(values: Mapping[str, Any]) -> Sources:
-    """The model, weights and data, each with its file's time of change, so that an edit refreshes the previews."""
+    """What names the model and the data, each with its file's time of change, so that an edit refreshes previews."""
 
-    def changed(source: str | None) -> float:
+    def changed(key: str, source: Any) -> float:
         try:
-            return Path(source.rpartition(":")[0] if ".py:" in source else source).stat().st_mtime if source else 0
-        except (OSError, ValueError):
+            entry = library.find("data" if key == "data" else "model", source)
+            return (
+                (entry.folder if entry else Path(source.rpartition(":")[0] if ".py:" in source else source))
+                .stat()
+                .st_mtime
+            )
+        except (OSError, ValueError, AttributeError):
             return 0
 
-    return tuple((values.get(key), changed(values.get(key))) for key in ("model", "weights", "data"))
+    named = {key: values[key] for key in _SUBJECT if values.get(key) is not None}
+    return tuple((key, each, changed(key, each)) for key, each in named.items())
 
 
 def _can_preview(sources: Sources, constraint: Any) -> bool:
@@ -75,8 +84,7 @@ def _can_preview(sources: Sources, constraint: Any) -> bool:
 def _previewer(sources: Sources) -> "Previewer":
     from fuzzlens.preview import Previewer
 
-    model, weights, data = (source for source, _ in sources)
-    return Previewer(model or "", weights, data or "")
+    return Previewer({key: value for key, value, _ in sources})
 
 
 @st.cache_data(max_entries=64, show_spinner=False)
@@ -93,10 +101,11 @@ def _strip(sources: Sources, mutator: Any, constraint: Any) -> None:
         st.error(as_text(str(error)))
         return
     shown = range(min(_SHOWN, len(preview.before)))
+    names = _previewer(sources).class_names
     rows = {
-        "before": [markup.image(preview.before[i], f"A seed of class {preview.labels[i]}") for i in shown],
-        "after": [markup.image(preview.after[i], f"The same seed after {mutator['name']}") for i in shown],
-        "read as": [_reading(preview, i) for i in shown],
+        "before": [markup.image(preview.before[i], f"A seed of class {names[preview.labels[i]]}", 96) for i in shown],
+        "after": [markup.image(preview.after[i], f"The same seed after {mutator['name']}", 96) for i in shown],
+        "read as": [_reading(preview, i, names) for i in shown],
     }
     gap = "<span></span>" * (_SHOWN - len(shown))
     cells = "".join(f'<span class="fl-muted">{label}</span>{"".join(row)}{gap}' for label, row in rows.items())
@@ -107,8 +116,9 @@ def _strip(sources: Sources, mutator: Any, constraint: Any) -> None:
         )
 
 
-def _reading(preview: "Preview", row: int) -> str:
+def _reading(preview: "Preview", row: int, names: Sequence[str]) -> str:
     if not preview.valid[row]:
         return '<span class="fl-invalid">invalid</span>'
     wrong = preview.predictions[row] != preview.labels[row]
-    return f'<span class="{"fl-wrong" if wrong else ""}">{preview.predictions[row]}{" ✗" if wrong else ""}</span>'
+    name = escape(names[preview.predictions[row]])
+    return f'<span class="{"fl-wrong" if wrong else ""}" title="{name}">{"✗ " if wrong else ""}{name}</span>'

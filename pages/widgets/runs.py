@@ -1,12 +1,12 @@
 """Starting a run, and choosing which one a page shows."""
 
 import time
-from functools import lru_cache
 from pathlib import PureWindowsPath
 from typing import TypeVar
 
 import streamlit as st
 
+from fuzzlens import library
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.runs import (
     AnyStore,
@@ -17,27 +17,27 @@ from fuzzlens.runs import (
     control,
     create_run,
     list_runs,
-    open_store,
 )
 from fuzzlens.runs.catalogue import AnySettings
 from fuzzlens.settings import bundled
-from pages.widgets import frame
+from pages.widgets import classroom, frame
 
 S = TypeVar("S", CampaignStore, GeneratorStore, RepairStore, StudyStore)
 _DOUBLE_CLICK_SECONDS = 2
-_PAGES = {"campaign": "live", "generator": "generator", "repair": "repair", "study": "compare"}
+PAGE_OF = {"campaign": "live", "generator": "generator", "repair": "repair", "study": "compare"}
 
 
 def start(settings: AnySettings) -> None:
     """Launch a worker, and go to the page that watches it."""
     previous, moment, store = st.session_state.get("started", (None, 0, None))
     if previous != settings or time.monotonic() > moment + _DOUBLE_CLICK_SECONDS:
-        store = create_run(settings)
+        classroom.require_room()
+        store = create_run(classroom.admit(settings), classroom.visitor())
         control.launch(store)
         st.session_state["started"] = (settings, time.monotonic(), store)
     if isinstance(store, GeneratorStore):
         st.session_state["show-training"] = True
-    st.switch_page(frame.page(_PAGES[store.kind]), query_params={"run": store.id})
+    st.switch_page(frame.page(PAGE_OF[store.kind]), query_params={"run": store.id})
 
 
 def start_checked(settings: AnySettings) -> None:
@@ -45,38 +45,44 @@ def start_checked(settings: AnySettings) -> None:
     with st.spinner("Checking the model and the data…"):
         from fuzzlens.worker import check
 
-        check(settings)
+        check(classroom.admit(settings))
     start(settings)
 
 
 def short(source: str) -> str:
     """A model's or data's name without its folders, whichever way their slashes lean."""
+    if source.startswith(library.PREFIX):
+        names = {entry.source: entry.name for entry in (*library.entries("model"), *library.entries("data"))}
+        return names.get(source, source.removeprefix(library.PREFIX))
     return PureWindowsPath(source).name
 
 
-@lru_cache(maxsize=2048)
-def _label(run_id: str) -> str:
+def _label(store: AnyStore) -> str:
     try:
-        store = open_store(run_id)
         model = "" if isinstance(store, RepairStore | StudyStore) else f" · {short(store.settings.model)}"
         return f"{store.settings.title}{model} · {store.created:%d %b %H:%M:%S}"
     except FuzzLensError:
-        return f"{run_id} (unreadable)"
+        return f"{store.id} (unreadable)"
 
 
 def labels(stores: list[S]) -> dict[str, str]:
-    """A distinct, unchanging label for each run's id."""
+    """A distinct label for each run's id."""
     found: dict[str, str] = {}
     for store in stores:
-        label = _label(store.id)
+        label = _label(store)
         found[store.id] = f"{label} · {store.id[-5:]}" if label in found.values() else label
     return found
 
 
-def generators() -> dict[str, str]:
-    """The bundled generators and the finished trainings, each with its label."""
-    own = labels([store for store in list_runs(GeneratorStore) if store.product.exists()])
-    return {name: f"Bundled · {model}" for name, model in bundled.GENERATORS.items()} | own
+def generators(data: str | None = None) -> dict[str, str]:
+    """The bundled generators and the finished trainings, each with its label; with `data`, those that learnt it."""
+    trained = [store for store in list_runs(GeneratorStore) if store.product.exists()]
+    shipped = {
+        name: f"Bundled · {model}"
+        for name, model in bundled.GENERATORS.items()
+        if data in (None, f"{bundled.MODELS[model].family}:train")
+    }
+    return shipped | labels([store for store in trained if data is None or store.settings.data == data])
 
 
 def current(kind: type[S]) -> S | None:

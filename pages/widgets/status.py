@@ -7,7 +7,7 @@ import streamlit as st
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.records import Progress, Setup, State
 from fuzzlens.runs import CampaignStore, Store, control, summary
-from pages.widgets import markup, runs
+from pages.widgets import classroom, markup, runs
 from pages.widgets.frame import as_text
 from pages.widgets.markup import Stat
 
@@ -33,12 +33,19 @@ def controls(store: Store, state: State) -> None:
 
     if refusal := st.session_state.pop("refusal", None):
         st.toast(as_text(refusal))
+    if not classroom.owns(store):
+        return
     if state.active:
         button("Pause", "pause", control.pause, "Resume carries on from exactly here.")
     if state.resumable:
-        button("Resume", "play_arrow", control.resume_in_background, "Carry on from the last saved step.", primary=True)
+        button("Resume", "play_arrow", _resume, "Carry on from the last saved step.", primary=True)
     if state.active or state.resumable:
         button("Stop", "stop", control.stop, "End the run for good. What it found is kept.")
+
+
+def _resume(store: Store) -> None:
+    classroom.require_room()
+    control.resume_in_background(store)
 
 
 def _try(action: Callable[[Store], None], store: Store) -> None:

@@ -7,14 +7,13 @@ import streamlit as st
 
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.runs.summary import plural
-from fuzzlens.settings import bundled
 from fuzzlens.settings.command import to_command
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.files import anchor_paths
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.strategies import StrategySettings
 from fuzzlens.settings.study import StudySettings
-from pages.widgets import runs, sources
+from pages.widgets import classroom, runs, sources
 from pages.widgets.fields import Fields, help_of
 from pages.widgets.frame import as_text
 
@@ -36,7 +35,7 @@ def study_form() -> None:
         values |= _advanced(fields, base)
     try:
         sources.require_typed(values)
-        settings = StudySettings.build(anchor_paths(values, Path.cwd()))
+        settings = classroom.admit(StudySettings.build(anchor_paths(values, Path.cwd())))
         st.markdown(_in_words(settings))
         st.code(to_command(settings), "shell", wrap_lines=True)
         if st.button("Start study", type="primary", icon=":material/play_arrow:"):
@@ -80,18 +79,15 @@ def _advanced(fields: Fields, base: StudySettings) -> dict[str, Any]:
     values: dict[str, Any] = {}
     data, profile, referee, peers = st.columns(4)
     with data:
-        values["data"] = sources.source(fields, base, "data", "Data", bundled.DATA, sources.DATA_EXAMPLE)
+        values["data"] = sources.data(fields, base)
     with profile:
-        known = {"": "Automatic", **bundled.DATA}
-        values["profile_data"] = (
-            sources.source(fields, base, "profile_data", "Profile data", known, sources.DATA_EXAMPLE) or None
-        )
+        values["profile_data"] = sources.optional_data(fields, base, "profile_data", "Profile data")
     with referee:
         values["referee"] = sources.referee(fields, base)
     with peers:
         values["peers"] = sources.models(fields, base, "peers", "Peers", "Automatic")
     values["mutators"] = _spellings(fields, base, "mutators", [each() for each in MutatorSettings.members.values()])
-    for labels in ({"weights": "Weights file", **_SEARCH}, _RUN):
+    for labels in (_SEARCH, _RUN):
         with st.container(horizontal=True):
             values |= {field: fields.setting(base, field, label) for field, label in labels.items()}
-    return values | {field: values[field].strip('"') or None for field in ("weights", "scheduler")}
+    return values | sources.details(fields, base) | {"scheduler": values["scheduler"] or None}

@@ -13,8 +13,15 @@ from pages.widgets.inspector import amplified_difference
 from tests.dashboard.helpers import button, open_page, said
 from tests.helpers import fuzz
 
+FILLED = ("mnist-adaptive", "mnist-coverage", "mnist-deephunter-attacks", "cifar10-deepxplore", "cifar10-fuzzgan")
+FILLED += ("imagenet-dlfuzz", "imagenet-attack")
 UNUSUAL = {
     "name": "x",
+    "classes": "a,b",
+    "size": "20x30",
+    "normalise": "half",
+    "only_layers": ["fc*"],
+    "mapping": ["a b=1"],
     "layers": "deepxplore",
     "referee": "none",
     "strategy": "deephunter:deeptest:keep=0.0125",
@@ -27,7 +34,7 @@ UNUSUAL = {
 }
 
 
-@pytest.mark.parametrize("base", [*(preset.settings for preset in files.presets()), CampaignSettings.build(UNUSUAL)])
+@pytest.mark.parametrize("base", [*map(files.load, FILLED), CampaignSettings.build(UNUSUAL)])
 def test_the_form_gives_back_exactly_what_it_was_filled_with(base, started):
     app = open_page("campaign", {"base": base})
     assert app.code[0].value == to_command(base)
@@ -72,7 +79,7 @@ def test_an_impossible_form_says_why_and_cannot_start():
 
 def test_a_missing_model_is_reported_as_text_and_leaves_no_run():
     app = open_page("campaign")
-    app.selectbox(key="form0.model").set_value("Your own file…").run()
+    app.selectbox(key="form0.model").set_value("A name or a path…").run()
     app.text_input(key="form0.model.path").set_value("![x](y)*a*.py:build").run()
     button(app, "Start campaign").click().run()
     assert r"\!\[x\]\(y\)\*a\*\.py does not exist" in app.error[0].value

@@ -10,6 +10,7 @@ from torch import nn
 import fuzzlens
 from fuzzlens.errors import ModelError
 from fuzzlens.models import load_network, load_weights
+from fuzzlens.settings import bundled
 from tests.helpers import FIXTURES, classifier, noise_images, pixels
 
 IMAGES = noise_images()
@@ -25,10 +26,19 @@ class Wrapped(nn.Module):
 
 
 @pytest.mark.parametrize(
-    ("name", "least"), [("lenet1", 0.983), ("lenet4", 0.987), ("lenet5", 0.989), ("mnist-referee", 0.993)]
+    ("name", "least"),
+    [
+        ("lenet1", 0.983),
+        ("lenet4", 0.987),
+        ("lenet5", 0.989),
+        ("mnist-referee", 0.993),
+        ("vgg11-slim", 0.85),
+        ("cifar10-cnn", 0.75),
+        ("cifar10-referee", 0.85),
+    ],
 )
 def test_the_bundled_models_are_accurate(name, least):
-    assert fuzzlens.measure(name, "mnist:test", criteria="nc").accuracy >= least
+    assert fuzzlens.measure(name, f"{bundled.MODELS[name].family}:test", criteria="nc").accuracy >= least
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Building a campaign's parts from its settings. Whatever is impossible is refused here, before any search."""
 
+import math
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import zip_longest
@@ -14,11 +15,14 @@ from fuzzlens.errors import DataError, ModelError, SettingsError
 from fuzzlens.gan.bundle import Bundle
 from fuzzlens.models import Classifier, Network, load_network
 from fuzzlens.models.pixels import to_device
+from fuzzlens.models.sources import adapt
 from fuzzlens.oracle import Referee
 from fuzzlens.records import Seed, Setup
 from fuzzlens.runs import locate_generator
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.criteria import TkncSettings
+
+MAX_SEED_BYTES = 2**29
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,7 @@ class Parts:
     def build(cls, settings: CampaignSettings, supplied: Supplied | None = None) -> "Parts":
         supplied = supplied or Supplied()
         subject = Subject.open(settings, supplied, settings.tracked)
-        source, model = settings.referee_source, subject.model
-        second = open_referee(supplied.referee or load_network(source), model, subject.data.images) if source else None
+        model, second = subject.model, open_referee(settings, subject, supplied.referee)
         referee = Referee(second, settings.referee_confidence) if second else None
         if settings.generator_source:
             return cls(settings, subject, [], referee, _open_generator(settings.generator_source, subject), [])
@@ -52,8 +55,8 @@ class Parts:
 
     def stacked_seeds(self) -> tuple[Tensor, np.ndarray]:
         """The seeds' uint8 `[N, C, H, W]` images on the device, and their labels."""
-        images = to_device(self.subject.data.images[[seed.id for seed in self.seeds]], self.subject.model.device)
-        return images, np.array([seed.label for seed in self.seeds], np.int64)
+        images = np.array([seed.image for seed in self.seeds], np.uint8).reshape(-1, *self.subject.data.shape)
+        return to_device(images, self.subject.model.device), np.array([seed.label for seed in self.seeds], np.int64)
 
     @property
     def hashes(self) -> dict[str, str]:
@@ -83,9 +86,10 @@ class Parts:
             wrong_seeds=len(self.drawn) - len(self.seeds),
             referee=self.referee.model.network.name if self.referee else None,
             peers=[peer.network.name for peer in self.peers],
-            warnings=[*self._warnings(), *tracker.notes],
+            warnings=[*self.subject.notes, *self._warnings(), *tracker.notes],
             hashes=self.hashes,
             versions={package: version(package) for package in ("fuzzlens", "torch", "numpy")},
+            class_names=list(self.subject.data.class_names),
         )
 
     def _warnings(self) -> list[str]:
@@ -94,7 +98,7 @@ class Parts:
         if len(self.seeds) < 0.5 * len(self.drawn):
             warnings.append(
                 f"The model gets only {len(self.seeds)} of {len(self.drawn)} unchanged images right. Check its "
-                "weights, the label order, and that it normalises its own input: it is given pixels from 0 to 1."
+                "weights, normalisation and label order: the Library page and `fuzzlens check` look for the cause."
             )
         if self.referee and self.seeds and self._share_of_seeds_confirmed(self.referee) < 0.5:
             warnings.append(
@@ -119,6 +123,10 @@ def draw_seeds(subject: Subject, settings: CampaignSettings) -> list[Seed]:
     """A random sample of the data in its own order, of which the model gets at least one right."""
     data, model = subject.data, subject.model
     ids = np.sort(np.random.default_rng(settings.random_seed).permutation(len(data))[: settings.seeds])
+    if (most := MAX_SEED_BYTES // math.prod(data.shape)) < len(ids):
+        raise SettingsError(
+            f"{len(ids):,} seeds of this size take more than the limit of 512 MB. Draw at most {most:,}."
+        )
     images = data.images[ids]
     logits = torch.cat([reading.logits for reading in model.read_all(images, subject.batch_size)])
     confidences, predictions = logits.softmax(1).nan_to_num().amax(1).tolist(), logits.argmax(1).tolist()
@@ -126,7 +134,7 @@ def draw_seeds(subject: Subject, settings: CampaignSettings) -> list[Seed]:
     if not any(label == prediction for label, prediction in zip(labels, predictions, strict=True)):
         raise DataError(
             f"There is no usable seed: {model.network.name} already misclassifies all {len(ids)} images drawn from "
-            f"{data.name}. Check the labels and the weights, or draw more seeds."
+            f"{data.name}. `fuzzlens check` looks for the cause; or draw more seeds."
         )
     return [Seed(*row) for row in zip(ids.tolist(), labels, predictions, confidences, images, strict=True)]
 
@@ -169,8 +177,14 @@ def _open_generator(source: str, subject: Subject) -> Bundle:
     return bundle
 
 
-def open_referee(network: Network, model: Classifier, sample: np.ndarray, convention: str | None = None) -> Classifier:
-    referee = Classifier(network, sample, model.device, convention)
+def open_referee(
+    settings: CampaignSettings, subject: Subject, given: Network | None = None, convention: str | None = None
+) -> Classifier | None:
+    if (source := settings.referee_source) is None:
+        return None
+    model, options = subject.model, {"weights": settings.referee_weights}
+    network = adapt(given, options) if given else load_network(source, options)
+    referee = Classifier(network, subject.data.images, model.device, convention)
     if _same(referee, model):
         raise SettingsError(
             f"The referee {network.name} is the model under test, so it would confirm nothing. "
@@ -191,4 +205,10 @@ def _require_same_classes(role: str, second: Classifier, model: Classifier) -> N
         raise ModelError(
             f"The {role} {second.network.name} has {second.classes} classes and {model.network.name} has "
             f"{model.classes}. Choose a {role} with the same classes{remedy}."
+        )
+    ours, theirs = ([name.casefold() for name in each.network.classes] for each in (model, second))
+    if ours != theirs and sorted(ours) == sorted(theirs):
+        raise ModelError(
+            f"The {role} {second.network.name} has the classes of {model.network.name} in another order. "
+            f"Choose a {role} whose outputs are in the same order."
         )

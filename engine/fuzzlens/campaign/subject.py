@@ -1,21 +1,30 @@
 """The model under test with its data: what a campaign, a measurement and a preview all start from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from fuzzlens import library
 from fuzzlens.coverage import NeuronSpace, Tracker, load_profile
-from fuzzlens.data import ImageSet, load_data
+from fuzzlens.data import ImageSet, labels, load_data
+from fuzzlens.data.folders import FileStream, reframe
+from fuzzlens.data.pictures import Framing
 from fuzzlens.errors import DataError, SettingsError
-from fuzzlens.models import Classifier, Network, load_network, load_weights
+from fuzzlens.models import Classifier, Network, load_network
 from fuzzlens.models.devices import default_batch_size, pick_device
+from fuzzlens.models.fitting import fit_network, frame_for
 from fuzzlens.models.neurons import neuron_names
+from fuzzlens.models.sources import adapt
 from fuzzlens.records import Measurement
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings import CampaignSettings, bundled
 from fuzzlens.settings.criteria import CriterionSettings
+from fuzzlens.settings.subject import read_mapping
+from fuzzlens.text import plural, some
+
+GRADIENT_BATCH = 128
 
 Report = Callable[[str, float], None]
 """Told what is being done, and the share of it that is done."""
@@ -38,33 +47,71 @@ class Supplied:
 
 @dataclass(frozen=True)
 class Subject:
+    """`data` has the model's classes for labels. `framing` is how image files were brought to its size."""
+
     model: Classifier
     data: ImageSet
     profile_data: ImageSet | None
     batch_size: int
+    framing: Framing
+    mapping: dict[str, str]
 
     @classmethod
     def open(cls, settings: CampaignSettings, supplied: Supplied, criteria: Sequence[CriterionSettings]) -> "Subject":
         """Load everything that measuring `criteria` takes, and check that it fits together."""
-        device = pick_device(settings.device)
-        data = supplied.data or load_data(settings.data)
-        network = supplied.model or load_network(settings.model)
-        if settings.weights:
-            load_weights(network, settings.weights)
-        model = Classifier(network, data.images, device, settings.layers)
-        if data.labels is not None and data.labels.max() >= model.classes:
-            raise DataError(
-                f"{data.name} has the label {data.labels.max()}, but {network.name} has {model.classes} classes. "
-                f"Number the labels from 0 to {model.classes - 1}."
-            )
+        subject = cls.open_unlabelled(settings, supplied)
         needy = next((criterion for criterion in criteria if criterion.needs_profile), None)
-        profile_data = _open_profile_data(settings, supplied, needy) if needy else None
-        if profile_data and network.shape is None and profile_data.shape != data.shape:
-            raise DataError(
-                f"The profile data {profile_data.name} has images of shape {profile_data.shape}, and {data.name} "
-                f"of {data.shape}. Give the model's own training images as profile data (--profile-data)."
+        profile_data = subject._open_profile_data(settings, supplied, needy) if needy else None
+        return replace(subject, data=subject.labelled(subject.data), profile_data=profile_data)
+
+    @classmethod
+    def open_unlabelled(cls, settings: CampaignSettings, supplied: Supplied) -> "Subject":
+        """With the labels as the data has them, which may not be the model's classes."""
+        device, data = pick_device(settings.device), supplied.data or load_data(settings.data)
+        options = settings.subject
+        network = adapt(supplied.model, options) if supplied.model else load_network(settings.model, options)
+        network = fit_network(network, data.shape)
+        data = frame_for(network, data)
+        model = Classifier(network, data.images, device, settings.layers, settings.only_layers)
+        labels.require_known(data, read_mapping(settings.mapping))
+        entry = None if supplied.data else library.find("data", settings.data)
+        saved = entry.mapping(library.pin("model", settings.model)) if entry else ()
+        framing = data.images.framing if isinstance(data.images, FileStream) else Framing(data.shape)
+        size = settings.batch_size or _batch_size(settings, model, data)
+        return cls(model, data, None, size, framing, read_mapping((*saved, *settings.mapping)))
+
+    def classes(self, data: ImageSet) -> labels.Classes:
+        return labels.Classes(self.model.classes, self.model.network.classes, data.names)
+
+    def labelled(self, data: ImageSet) -> ImageSet:
+        return labels.assign(data, self.classes(data), self.mapping, self.model.network.name)
+
+    def _open_profile_data(self, settings: CampaignSettings, supplied: Supplied, needy: CriterionSettings) -> ImageSet:
+        if (source := settings.profile_source) is None:
+            raise SettingsError(
+                f"{needy.spelling} needs to know the neurons' usual values. Give the model's training images as "
+                "profile data (--profile-data), or use criteria that need none, such as nc and tknc."
             )
-        return cls(model, data, profile_data, settings.batch_size or default_batch_size(data.shape, device))
+        same = source == settings.data and not supplied.data
+        data = reframe(supplied.profile_data or (self.data if same else load_data(source)), self.framing)
+        foreign = source in bundled.DATA and settings.model not in bundled.MODELS
+        if data.shape != self.data.shape and (foreign or self.model.network.shape is None):
+            raise DataError(
+                f"The profile data {data.name} has images of shape {data.shape}, and {self.data.name} "
+                f"of {self.data.shape}. Give the model's own training images as profile data (--profile-data)."
+            )
+        return data
+
+    @property
+    def notes(self) -> list[str]:
+        """What was guessed or left out on the way."""
+        sets = {each.name: each for each in (self.data, self.profile_data) if each}.values()
+        skipped = [
+            f"{plural(len(each.skipped), 'file')} of {each.name} left out: {some(list(each.skipped))}."
+            for each in sets
+            if each.skipped
+        ]
+        return [*self.model.network.notes, *self.data.notes, *skipped]
 
     def space(self, report: Report) -> NeuronSpace:
         """What the criteria are built on. It profiles the neurons, if there is profile data."""
@@ -77,8 +124,8 @@ class Subject:
     def _sample(self, count: int, columns: slice) -> tuple[Tensor, Tensor]:
         """The same images whatever the random seed, so that every run has the same yardstick."""
         assert self.profile_data is not None
-        images = self.profile_data.images[np.random.default_rng(0).permutation(len(self.profile_data))[:count]]
-        readings = self.model.read_all(images, self.batch_size)
+        sample = self.profile_data.subset(np.random.default_rng(0).permutation(len(self.profile_data))[:count])
+        readings = self.model.read_all(sample.images, self.batch_size)
         neurons, classes = zip(
             *((each.neurons[:, columns].clone(), each.logits.argmax(1)) for each in readings), strict=True
         )
@@ -97,19 +144,16 @@ class Subject:
             tracker.update(reading, reading.finite)
             predictions.append(reading.logits.argmax(1))
             report("Measuring coverage", min(1, len(predictions) * self.batch_size / len(self.data)))
-        labels, names = self.data.labels, neuron_names(self.model.layers)
-        accuracy = None if labels is None else float((torch.cat(predictions).cpu().numpy() == labels).mean())
+        truth, names = self.data.labels, neuron_names(self.model.layers)
+        accuracy = None if truth is None else float((torch.cat(predictions).cpu().numpy() == truth).mean())
         dead = [names[index] for index in profile.dead.nonzero().flatten().tolist()] if profile else None
         coverage = tracker.compute(), tracker.cells
-        return Measurement(len(self.data), len(names), convention, accuracy, *coverage, dead, tracker.notes)
-
-
-def _open_profile_data(settings: CampaignSettings, supplied: Supplied, needy: CriterionSettings) -> ImageSet:
-    if supplied.profile_data:
-        return supplied.profile_data
-    if settings.profile_source is None:
-        raise SettingsError(
-            f"{needy.spelling} needs to know the neurons' usual values. Give the model's training images as "
-            "profile data (--profile-data), or use criteria that need none, such as nc and tknc."
+        return Measurement(
+            len(self.data), len(names), convention, accuracy, *coverage, dead, self.notes + tracker.notes
         )
-    return load_data(settings.profile_source)
+
+
+def _batch_size(settings: CampaignSettings, model: Classifier, data: ImageSet) -> int:
+    """By the larger of the images and what the model makes of them. A backward pass keeps every feature map."""
+    size = min(default_batch_size(shape, model.device) for shape in (data.shape, model.network.shape or data.shape))
+    return min(size, GRADIENT_BATCH) if settings.strategy.needs_gradient else size

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from fuzzlens.cli import campaigns, dashboard, foreground, stored, studies, trainings
+from fuzzlens.cli import campaigns, check, dashboard, foreground, stored, studies, trainings
 from fuzzlens.errors import FuzzLensError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -13,6 +13,7 @@ app.callback(invoke_without_command=True)(dashboard.serve)
 app.command(epilog=campaigns.catalogue())(campaigns.run)
 for command in (campaigns.coverage, stored.runs, stored.pause, stored.stop, foreground.resume, stored.export):
     app.command()(command)
+app.command()(check.check)
 app.command()(studies.study)
 app.command()(trainings.repair)
 app.add_typer(trainings.generator, name="generator")

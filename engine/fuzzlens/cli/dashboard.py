@@ -8,16 +8,14 @@ from typing import Annotated
 
 import typer
 
-from fuzzlens.errors import SettingsError
 from fuzzlens.paths import APP_ROOT
-
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
+from fuzzlens.settings.classroom import is_loopback
 
 
 def serve(
     context: typer.Context,
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="By default 8501, or the next free one.")] = None,
-    host: Annotated[str, typer.Option(help="A loopback address.")] = LOOPBACK[0],
+    host: Annotated[str, typer.Option(help="Any but a loopback address starts classroom mode.")] = "127.0.0.1",
     show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """FuzzLens shows where an image classifier breaks. With no command, it opens the dashboard."""
@@ -26,14 +24,15 @@ def serve(
         raise typer.Exit
     if context.invoked_subcommand:
         return
-    if host not in LOOPBACK:
-        raise SettingsError(
-            f"Cannot listen on {host}: the dashboard runs model code and has no login, so it stays on loopback. "
-            "To reach it from another machine, forward the port: ssh -L 8501:127.0.0.1:8501 HOST."
-        )
-    # -P keeps a user's own random.py or streamlit.py in the working folder from being imported.
-    command = [sys.executable, "-P", "-m", "streamlit", "run", str(APP_ROOT / "app.py"), f"--server.address={host}"]
-    command += ["--browser.gatherUsageStats=false", *([f"--server.port={port}"] if port else [])]
+    if not is_loopback(host):
+        print("Classroom mode: bundled material and image uploads only, with capped budgets.", file=sys.stderr)
+    command = server_command(host, port)
     if sys.platform == "win32":  # where exec would hand the console back while the server still runs
         raise typer.Exit(subprocess.call(command))
     os.execv(sys.executable, command)
+
+
+def server_command(host: str, port: int | None) -> list[str]:
+    # -P keeps a user's own random.py or streamlit.py in the working folder from being imported.
+    command = [sys.executable, "-P", "-m", "streamlit", "run", str(APP_ROOT / "app.py"), f"--server.address={host}"]
+    return [*command, "--browser.gatherUsageStats=false", *([f"--server.port={port}"] if port else [])]

@@ -2,8 +2,9 @@
 
 import contextlib
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import torch
@@ -62,22 +63,27 @@ class Profile:
 
 def compute_profile(model: Classifier, data: ImageSet, batch_size: int, report: Callable[[float], None]) -> Profile:
     """`report` receives the share done. The result is on the CPU."""
-    lows, highs, sums, squares, done = [], [], [], [], 0
-    origin = None
-    for reading in model.read_all(data.images, batch_size):
-        values = reading.neurons
-        origin = values[0] if origin is None else origin  # sums taken about a real value do not cancel
-        lows.append(values.amin(0))
-        highs.append(values.amax(0))
-        sums.append((values - origin).sum(0))
-        squares.append((values - origin).square().sum(0))
-        done += len(values)
-        report(done / len(data))
-    low, high = torch.stack(lows).amin(0).cpu(), torch.stack(highs).amax(0).cpu()
+
+    def batches() -> Iterator[Tensor]:
+        for number, reading in enumerate(model.read_all(data.images, batch_size), start=1):
+            yield reading.neurons
+            report(min(1, number * batch_size / len(data)))
+
+    return profile_of(batches(), model.layers, f"{model.network.name} gives NaN or infinity on {data.name}.")
+
+
+def profile_of(batches: Iterator[Tensor], layers: Sequence[Layer], complaint: str) -> Profile:
+    """From `[batch, neurons]` matrices, of which none is kept."""
+    first = next(batches)
+    low = high = origin = first[0]  # sums taken about a real value do not cancel
+    totals, count = torch.zeros((2, len(origin)), dtype=torch.float64), 0
+    for values in chain([first], batches):
+        low, high, count = low.minimum(values.amin(0)), high.maximum(values.amax(0)), count + len(values)
+        totals += torch.stack([(values - origin).sum(0), (values - origin).square().sum(0)]).cpu()
     if not (low.isfinite() & high.isfinite()).all():
-        raise ModelError(f"{model.network.name} gives NaN or infinity on {data.name}. Check the model and its data.")
-    mean, mean_square = (torch.stack(parts).cpu().double().sum(0) / done for parts in (sums, squares))
-    return Profile.of(low, high, (mean_square - mean**2).clamp_min(0).sqrt().float(), model.layers)
+        raise ModelError(f"{complaint} Check the model and its data.")
+    mean, mean_square = totals / count
+    return Profile.of(low.cpu(), high.cpu(), (mean_square - mean**2).clamp_min(0).sqrt().float(), layers)
 
 
 def load_profile(model: Classifier, data: ImageSet, batch_size: int, report: Callable[[float], None]) -> Profile:
@@ -94,7 +100,9 @@ def load_profile(model: Classifier, data: ImageSet, batch_size: int, report: Cal
 
 def shipped_path(model: Classifier, data: ImageSet) -> Path:
     """Where a bundled model's profile would be. Shipping it spares the first campaign a pass over 60,000 images."""
-    identity = f"{model.network.name} {model.network.digest} {data.digest} {model.convention} {model.layers}"
+    network = model.network
+    weights = f"{network.name} {network.digest} {network.shape} {network.normalisation}"
+    identity = f"{weights} {data.digest} {model.convention} {model.layers}"
     return ASSETS / "profiles" / f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}.safetensors"
 
 

@@ -1,8 +1,8 @@
-"""The bundled networks. Each takes `[batch, 1, 28, 28]` in [0, 1] and returns ten logits."""
+"""The bundled networks. Each takes images in [0, 1], 28×28 grey or 32×32 colour, and returns ten logits."""
 
 from collections import OrderedDict
 
-from torch import nn
+from torch import Tensor, nn
 
 
 def _lenet(channels: tuple[int, int], dense: tuple[int, ...]) -> nn.Sequential:
@@ -36,20 +36,72 @@ def lenet5() -> nn.Module:
     return _lenet((6, 16), (120, 84))
 
 
+def _block(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
+    return nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU())
+
+
 def mnist_referee() -> nn.Module:
     """Small kernels, strides and batch normalisation, so that it shares few habits with a LeNet."""
-
-    def block(inputs: int, outputs: int, stride: int) -> nn.Module:
-        return nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU())
-
     return nn.Sequential(
-        block(1, 16, 1),
-        block(16, 32, 2),
-        block(32, 32, 1),
-        block(32, 64, 2),
-        block(64, 64, 1),
+        _block(1, 16),
+        _block(16, 32, 2),
+        _block(32, 32),
+        _block(32, 64, 2),
+        _block(64, 64),
         nn.Flatten(),
         nn.Linear(64 * 7 * 7, 128),
         nn.ReLU(),
+        nn.Linear(128, 10),
+    )
+
+
+class _Centred(nn.Sequential):
+    """Centres its input, so that zero padding is a mid grey and not a black frame."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward((x - 0.5) * 4)
+
+
+class _Residual(nn.Sequential):
+    def forward(self, x: Tensor) -> Tensor:
+        return x + super().forward(x)
+
+
+def vgg11_slim() -> nn.Module:
+    """VGG-11's eight convolutions, five poolings and three dense layers, narrowed and with batch normalisation."""
+    layers: OrderedDict[str, nn.Module] = OrderedDict()
+    width = 3
+    for number, size in enumerate((32, 64, 96, 96, 128, 128, 128, 128), start=1):
+        layers[f"conv{number}"] = nn.Conv2d(width, size, 3, padding=1, bias=False)
+        layers[f"norm{number}"] = nn.BatchNorm2d(size)
+        layers[f"relu{number}"] = nn.ReLU()
+        if number in (1, 2, 4, 6, 8):
+            layers[f"pool{number}"] = nn.MaxPool2d(2)
+        width = size
+    layers["flatten"] = nn.Flatten()
+    for number in (1, 2):
+        layers[f"fc{number}"] = nn.Linear(width, width)
+        layers[f"relu{number + 8}"] = nn.ReLU()
+    layers["fc3"] = nn.Linear(width, 10)
+    return _Centred(layers)
+
+
+def cifar10_cnn() -> nn.Module:
+    """Four strided convolutions: a quick second opinion for DeepXplore."""
+    blocks = (_block(3, 32, 2), _block(32, 64, 2), _block(64, 64), _block(64, 128, 2))
+    return _Centred(*blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(128, 10))
+
+
+def cifar10_referee() -> nn.Module:
+    """A residual network with strides and no pooling, so that it shares few habits with a VGG."""
+    return _Centred(
+        _block(3, 24),
+        _block(24, 48, 2),
+        _Residual(_block(48, 48), _block(48, 48)),
+        _block(48, 96, 2),
+        _block(96, 128, 2),
+        _Residual(_block(128, 128), _block(128, 128)),
+        nn.AdaptiveAvgPool2d(1),
+        nn.Flatten(),
         nn.Linear(128, 10),
     )

@@ -1,19 +1,24 @@
 """A network as the engine sees it: pixels in, logits and neurons out."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fuzzlens.errors import ModelError, describe
+from fuzzlens.data.stream import Stream
+from fuzzlens.errors import ModelError, UnstableModelError, describe
 from fuzzlens.models.devices import full_precision
+from fuzzlens.models.fitting import fit_network
+from fuzzlens.models.network import Network
 from fuzzlens.models.neurons import NeuronReader
+from fuzzlens.models.outputs import are_probabilities, class_scores
 from fuzzlens.models.pixels import to_device, to_unit
-from fuzzlens.models.sources import Network
+from fuzzlens.settings.subject import Normalisation
+from fuzzlens.text import some
 
 LUMA = (0.299, 0.587, 0.114)
 _LEAST_TIE = 1e-3
@@ -37,35 +42,55 @@ class Classifier:
     Args:
         sample: a few uint8 `[N, H, W, C]` images of the kind that will be read.
         convention: `weighted`, `deepxplore` or `fuzzgan`; None for a model whose neurons are not needed.
+        only_layers: names, beginnings or patterns of the layers to read. By default, all.
 
     Attributes:
         tie: two logits closer than this could swap places at another batch size.
+        wobble: how far the logits moved with the batch size, as a share of their size.
     """
 
-    def __init__(self, network: Network, sample: np.ndarray, device: torch.device, convention: str | None) -> None:
-        self.network, self.device = network, device
+    def __init__(
+        self,
+        network: Network,
+        sample: np.ndarray | Stream,
+        device: torch.device,
+        convention: str | None,
+        only_layers: Sequence[str] = (),
+    ) -> None:
+        self.network, self.device = fit_network(network, sample.shape[1:]), device  # type: ignore[arg-type]
         self._module = network.module.eval().requires_grad_(False).float().to(device)
+        self._statistics = _to_statistics(network.normalisation, device)
         self.convention = convention or "weighted"
         self._reader = NeuronReader(self._module, self.convention)
-        self._gives_probabilities = False
-        trial = to_device(np.resize(sample[:_TRIAL_IMAGES], (_TRIAL_IMAGES, *sample.shape[1:])), device)
+        count = _TRIAL_IMAGES if math.prod(self.network.shape or sample.shape[1:]) < 2**15 else 4
+        trial = to_device(np.resize(sample[:count], (count, *sample.shape[1:])), device)
+        logits, alone = self._try(trial)
+        self.classes, self.all_layers = logits.shape[1], self._reader.layers
+        self.layers = self._reader.keep_only(only_layers)
+        self.tie = self._measure_tie(logits[: len(alone)], alone)
+        if convention and not self.layers:
+            raise ModelError(f"{network.name} has no convolution or linear module to read. Try layers 'deepxplore'.")
+        if network.classes and len(network.classes) != self.classes:
+            raise ModelError(
+                f"There are {len(network.classes)} class names ({some(list(network.classes), 3)}), and {network.name} "
+                f"has {self.classes} classes. Give one name for each output, in order, and nothing else."
+            )
+
+    @torch.no_grad()
+    def _try(self, trial: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits of the images together, and of the first few alone."""
         try:
-            self._gives_probabilities = _are_probabilities(self._scores(to_unit(trial)))
-            logits = self._read(trial).logits
-            self.layers = self._reader.layers
-            alone = torch.cat([self.logits(to_unit(image)) for image in trial[:4].split(1)])
+            self._gives_probabilities = are_probabilities(self._scores(to_unit(trial)))
+            alone = [self.logits(to_unit(image)) for image in trial[: max(2, len(trial) // 4)].split(1)]
+            return self._read(trial).logits, torch.cat(alone)
         except ModelError:
             raise
         except Exception as error:
-            size = "×".join(map(str, trial.shape[1:]))
+            size = "×".join(map(str, self.network.shape or trial.shape[1:]))
             raise ModelError(
-                f"{network.name} cannot read {size} images (channels×height×width): {describe(error)}. "
-                "Give data of the size it was trained on, or resize inside the model."
+                f"{self.network.name} cannot read {size} images (channels×height×width): {describe(error)}. "
+                "Give the size that it was trained on (--size)."
             ) from error
-        self.classes = logits.shape[1]
-        self.tie = self._measure_tie(logits[:4], alone)
-        if convention and not self.layers:
-            raise ModelError(f"{network.name} has no convolution or linear module to read. Try layers 'deepxplore'.")
 
     def logits(self, pixels: Tensor) -> Tensor:
         """`[batch, classes]` for `[batch, C, H, W]` floats in [0, 1]. Differentiable."""
@@ -86,7 +111,7 @@ class Classifier:
         """The class of each uint8 image."""
         return self.logits(to_unit(images)).argmax(1)
 
-    def read_all(self, images: np.ndarray, batch_size: int) -> Iterator[Reading]:
+    def read_all(self, images: np.ndarray | Stream, batch_size: int) -> Iterator[Reading]:
         """Readings of uint8 `[N, H, W, C]` images, a batch at a time, the short last one included."""
         for start in range(0, len(images), batch_size):
             yield self.read(to_device(images[start : start + batch_size], self.device))
@@ -121,7 +146,7 @@ class Classifier:
         pixels = self._fit(pixels.clone(memory_format=torch.contiguous_format))
         with self._reader.listening(len(pixels)), full_precision(self.device):
             output = self._module(pixels)
-        logits = self._to_logits(self._unwrap(output, len(pixels)))
+        logits = self._to_logits(class_scores(output, len(pixels), self.network.name))
         return Reading(logits, self._reader.finish(logits))
 
     @torch.no_grad()
@@ -130,9 +155,10 @@ class Classifier:
 
     def _scores(self, pixels: Tensor) -> Tensor:
         with full_precision(self.device):
-            return self._unwrap(self._module(self._fit(pixels)), len(pixels))
+            return class_scores(self._module(self._fit(pixels)), len(pixels), self.network.name)
 
-    def _fit(self, pixels: Tensor) -> Tensor:
+    def resized(self, pixels: Tensor) -> Tensor:
+        """The pixels in the network's own size and colours."""
         if self.network.shape is None or pixels.shape[1:] == self.network.shape:
             return pixels
         channels, *size = self.network.shape
@@ -140,20 +166,12 @@ class Classifier:
             pixels = grey(pixels).expand(-1, channels, -1, -1)
         return F.interpolate(pixels, size, mode="bilinear", antialias=True)
 
-    def _unwrap(self, output: Any, batch: int) -> Tensor:
-        if isinstance(output, Mapping):
-            output = output.get("logits", next(iter(output.values()), None))
-        elif isinstance(output, tuple | list) and output:
-            output = getattr(output, "logits", output[0])
-        output = getattr(output, "logits", output)
-        if isinstance(output, Tensor) and output.is_floating_point():
-            # Undo a `squeeze()` of the batch or class axis, and the 1×1 map of an all-convolutional head.
-            if output.ndim < 2 and (batch == 1 or output.numel() == batch):
-                return output.reshape(batch, -1).float()
-            if output.ndim >= 2 and output.shape[:2].numel() == output.numel() and len(output) == batch:
-                return output.flatten(1).float()
-        found = f"shape {tuple(output.shape)}" if isinstance(output, Tensor) else f"a {type(output).__name__}"
-        raise ModelError(f"{self.network.name} returns {found} for {batch} images. It must return class scores.")
+    def _fit(self, pixels: Tensor) -> Tensor:
+        pixels = self.resized(pixels)
+        if self._statistics is None:
+            return pixels
+        mean, std = self._statistics if pixels.shape[1] == 3 else self._statistics.mean(1, keepdim=True)
+        return (pixels - mean).div_(std)
 
     def _to_logits(self, scores: Tensor) -> Tensor:
         if scores.shape[1] == 1:
@@ -165,12 +183,20 @@ class Classifier:
             raise ModelError(f"{self.network.name} returns NaN or infinity on ordinary images. Check its weights.")
         noise, scale = (together - alone).abs().max().item(), together.abs().max().item()
         if not noise <= 0.01 * max(scale, 1):
-            raise ModelError(
+            raise UnstableModelError(
                 f"{self.network.name} answers differently when the same image is read again (logits move by "
                 f"{noise:.2g}), so its failures could not be reproduced. Turn off dropout and batch statistics "
                 "in evaluation mode."
             )
+        self.wobble = noise / max(scale, 1)
         return max(_LEAST_TIE, 1e-5 * scale, 10 * noise)
+
+
+def _to_statistics(normalisation: Normalisation | None, device: torch.device) -> Tensor | None:
+    """Mean and standard deviation as `[2, 3, 1, 1]`."""
+    if normalisation is None:
+        return None
+    return torch.tensor([np.resize(part, 3).tolist() for part in normalisation], device=device).float().view(2, 3, 1, 1)
 
 
 def grey(pixels: Tensor) -> Tensor:
@@ -178,8 +204,3 @@ def grey(pixels: Tensor) -> Tensor:
     if pixels.shape[1] == 1:
         return pixels
     return (pixels * pixels.new_tensor(LUMA).view(1, 3, 1, 1)).sum(1, keepdim=True)
-
-
-def _are_probabilities(scores: Tensor) -> bool:
-    within = bool(((scores >= 0) & (scores <= 1)).all())
-    return within and (scores.shape[1] == 1 or bool(((scores.sum(1) - 1).abs() < 1e-3).all()))

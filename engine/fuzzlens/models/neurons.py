@@ -4,9 +4,11 @@ A neuron is one unit of a dense layer, or the mean of one channel over space or 
 soon as it exists, so a later in-place operation cannot change it and no feature map is kept.
 """
 
+import difflib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from fnmatch import fnmatchcase
 from functools import partial
 from itertools import accumulate
 from typing import Any
@@ -15,7 +17,9 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from fuzzlens.errors import ModelError
 from fuzzlens.records import Layer
+from fuzzlens.text import some
 
 _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
 _ACTIVATIONS = frozenset(
@@ -42,6 +46,21 @@ class NeuronReader:
         self._inside: list[tuple[str, nn.Module]] = []
         self._last_weighted: tuple[torch.Size, int] | None = None
         self._batch = 0
+        self._wanted: set[str] | None = None
+
+    def keep_only(self, patterns: Sequence[str]) -> list[Layer]:
+        """Read from now on only those of the last pass's layers that match, and return them."""
+        if not patterns:
+            return self.layers
+        names = [layer.name for layer in self.layers]
+        matches = {pattern: {name for name in names if _matches(name, pattern)} for pattern in patterns}
+        if stray := next((pattern for pattern, found in matches.items() if not found), None):
+            close = some(difflib.get_close_matches(stray, names) or names, 8)
+            raise ModelError(f"No layer matches {stray!r}. Try {close}; `fuzzlens check` lists them all.")
+        self._wanted = set().union(*matches.values())
+        kept = [place for place, name in enumerate(names) if name in self._wanted]
+        self.layers, self.feeders = [self.layers[place] for place in kept], [self.feeders[place] for place in kept]
+        return self.layers
 
     @contextmanager
     def listening(self, batch: int) -> Iterator[None]:
@@ -91,11 +110,17 @@ class NeuronReader:
             return  # not a function of each image: a learnt position table, say
         self._calls[name] += 1
         key = name if self._calls[name] == 1 else f"{name}#{self._calls[name]}"
+        if self._wanted is not None and key not in self._wanted:
+            return
         self.layers.append(Layer(key, kind, output.shape[axis], axis))
         self.feeders.append(self._feeder)
         self._values.append(
             _channel_means(output.abs() if self._convention == "fuzzgan" else output, axis, self._batch)
         )
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return name == pattern or name.startswith(f"{pattern}.") or fnmatchcase(name, pattern)
 
 
 def _channel_means(output: Tensor, axis: int, batch: int) -> Tensor:

@@ -1,14 +1,11 @@
-"""Building a network from its bundled name, from `file.py:callable`, or from a module in memory."""
+"""Building a network from its name or its file, and adapting it to a user's checkpoint and preprocessing."""
 
-import copy
 import hashlib
 import importlib.util
 import os
-import pickle
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,51 +13,76 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
+from fuzzlens import library
+from fuzzlens.data.tables import read_class_names
 from fuzzlens.errors import ModelError, describe
-from fuzzlens.models import architectures
-from fuzzlens.paths import ASSETS
+from fuzzlens.models import architectures, hubs
+from fuzzlens.models.checkpoints import load_weights, refuse_frozen_graph
+from fuzzlens.models.network import Network, plain_module
+from fuzzlens.paths import ASSETS, require_owner
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import unknown
+from fuzzlens.settings.subject import read_normalisation, read_size
+
+_HUBS = {"timm": hubs.from_timm, "torchvision": hubs.from_torchvision}
+_CHECKPOINTS = (".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".tar")
 
 
-@dataclass(frozen=True)
-class Network:
-    """A module that is ours to move and freeze. Images are converted to `shape` (C, H, W) if it has one."""
-
-    name: str
-    module: nn.Module
-    shape: tuple[int, int, int] | None = None
-
-    @classmethod
-    def copy_of(cls, name: str, module: Any) -> "Network":
-        """The caller's module keeps its mode, device, gradients and buffers."""
-        _check_module(name, module)
-        try:
-            return cls(name, copy.deepcopy(module))
-        except Exception as error:
-            raise ModelError(f"Cannot copy {name} ({describe(error)}). Give it as file.py:callable instead.") from error
-
-    @cached_property
-    def digest(self) -> str:
-        """A hash of the weights."""
-        digest = hashlib.sha256()
-        for value in self.module.state_dict().values():
-            if isinstance(value, torch.Tensor):
-                digest.update(value.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
-        return digest.hexdigest()
-
-
-def load_network(source: str) -> Network:
+def load_network(source: str, options: Mapping[str, Any] | None = None) -> Network:
+    """`options` are settings: `weights`, `classes`, `size` and `normalise`. They override a library entry's own."""
+    given = {key: value for key, value in (options or {}).items() if value}
+    if entry := library.find("model", source):
+        return load_entry(entry, given)
     # Whatever a builder leaves randomly initialised must come out the same on resume.
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        return _load_bundled(source) if source in bundled.MODELS else Network(source, _call_builder(source))
+        return adapt(_build(source, pretrained="weights" not in given), given)
 
 
-def _load_bundled(name: str) -> Network:
-    module = getattr(architectures, name.replace("-", "_"))()
-    module.load_state_dict(load_file(ASSETS / "models" / f"{name}.safetensors"))
-    return Network(name, module, bundled.MODELS[name].shape)
+def load_entry(entry: library.Entry, options: Mapping[str, Any]) -> Network:
+    return replace(load_network(entry.settings["model"], {**entry.settings, **options}), name=entry.name)
+
+
+def adapt(network: Network, options: Mapping[str, Any]) -> Network:
+    if weights := options.get("weights"):
+        require_owner("a weights file")
+        before, channels = _outputs(network.module), network.channels
+        names = load_weights(network, weights)
+        count = max(2, _outputs(network.module))
+        kept = network.classes if count == before else ()
+        network = replace(network, classes=names if len(names) == count else kept)
+        if network.shape and network.channels and network.channels != channels:
+            network = replace(network, shape=(network.channels, *network.shape[1:]))
+    if classes := options.get("classes"):
+        network = replace(network, classes=read_class_names(classes))
+    if size := options.get("size"):
+        channels = network.shape[0] if network.shape else network.channels or 3
+        network = replace(network, shape=(channels, *read_size(size)))
+    if normalise := options.get("normalise"):
+        network = replace(network, normalisation=read_normalisation(normalise))
+    return network
+
+
+def _outputs(module: nn.Module) -> int:
+    heads = [part for part in module.modules() if isinstance(part, nn.Linear | nn.Conv2d)]
+    return getattr(heads[-1], "out_features", None) or getattr(heads[-1], "out_channels", 0) if heads else 0
+
+
+def _build(source: str, *, pretrained: bool) -> Network:
+    if known := bundled.MODELS.get(source):
+        module = getattr(architectures, source.replace("-", "_"))()
+        module.load_state_dict(load_file(ASSETS / "models" / f"{source}.safetensors"))
+        return Network(source, module, known.shape, classes=bundled.CLASSES.get(known.family, ()))
+    require_owner("model code or downloads")
+    if hub := _HUBS.get(source.partition(":")[0]):
+        return hub(source, pretrained=pretrained)
+    refuse_frozen_graph(source)
+    if source.lower().endswith(_CHECKPOINTS):
+        raise ModelError(
+            f"{source} holds weights, and not the model's code. Name the architecture as the model (timm:NAME, "
+            "torchvision:NAME or file.py:callable), and give this file as its weights (--weights)."
+        )
+    return Network(source, _call_builder(source))
 
 
 def _call_builder(source: str) -> nn.Module:
@@ -68,7 +90,9 @@ def _call_builder(source: str) -> nn.Module:
     if source.endswith(".py"):
         raise ModelError(f"{source} needs the name of what builds the model, as in {source}:build_model.")
     if not file.endswith(".py"):
-        raise ModelError(f"{unknown('model', source, bundled.MODELS)} Or give file.py:callable.")
+        raise ModelError(
+            f"{unknown('model', source, bundled.MODELS)} Or give timm:NAME, torchvision:NAME or file.py:callable."
+        )
     if not os.path.isfile(file):  # noqa: PTH113 (pathlib's raises for an over-long name)
         raise ModelError(f"The model file {file} does not exist. Check the path.")
     try:
@@ -80,7 +104,7 @@ def _call_builder(source: str) -> nn.Module:
     if name not in names:
         own = [key for key, item in names.items() if getattr(item, "__module__", None) == names["__name__"]]
         raise ModelError(f"{file} defines no {name!r}. Name one of its builders: {', '.join(own) or 'it has none'}.")
-    return _check_module(source, module)
+    return plain_module(source, module)
 
 
 def _import_file(path: Path) -> Any:
@@ -93,40 +117,3 @@ def _import_file(path: Path) -> Any:
     # Compiled afresh: cached bytecode can miss an edit made within the same second.
     exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
     return module
-
-
-def _check_module(name: str, module: Any) -> nn.Module:
-    if isinstance(module, torch.jit.ScriptModule):
-        raise ModelError(f"{name} is TorchScript, whose neurons cannot be read. Give the plain torch.nn.Module.")
-    if not isinstance(module, nn.Module):
-        raise ModelError(f"{name} gave a {type(module).__name__}. It must give a torch.nn.Module.")
-    return module
-
-
-def load_weights(network: Network, path: str) -> None:
-    state = _read_state(path)
-    for key in ("state_dict", "model_state_dict", "model", "net"):
-        if isinstance(state.get(key), Mapping):
-            state = state[key]
-    if not any(key.startswith("module.") for key in network.module.state_dict()):
-        state = {str(key).removeprefix("module."): value for key, value in state.items()}
-    try:
-        network.module.load_state_dict(state)
-    except RuntimeError as error:
-        raise ModelError(f"{path} does not fit {network.name} ({describe(error)}). Give its own weights.") from None
-
-
-def _read_state(path: str) -> Mapping[str, Any]:
-    if not os.path.isfile(path):  # noqa: PTH113 (pathlib's raises for an over-long name)
-        raise ModelError(f"The weights file {path} does not exist. Check the path.")
-    remedy = "Save it again with torch.save(model.state_dict(), path)."
-    try:
-        safe = path.lower().endswith(".safetensors")
-        state = load_file(path) if safe else torch.load(path, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError:
-        raise ModelError(f"{path} holds more than tensors, and loading it could run code. {remedy}") from None
-    except Exception as error:
-        raise ModelError(f"Cannot read the weights in {path} ({describe(error)}). {remedy}") from None
-    if not isinstance(state, Mapping):
-        raise ModelError(f"{path} holds a {type(state).__name__}, not named weights. {remedy}")
-    return state

@@ -59,6 +59,8 @@ class Pgd(Iterative, settings=PgdSettings):
 class Mdiim(Iterative, settings=MdiimSettings):
     """The momentum iterative method (Dong et al.) with diverse inputs (Xie et al.)."""
 
+    norm = 1.0  # by which each gradient is scaled before it joins the momentum
+
     def apply(self, x: Tensor, parameters: Parameters, target: Target) -> Tensor:
         eps, decay, prob = parameters["eps"], parameters["decay"], parameters["prob"].flatten()
         size = eps / parameters["steps"]
@@ -69,7 +71,7 @@ class Mdiim(Iterative, settings=MdiimSettings):
                 source = current[rows].requires_grad_()
                 seen = diversify(source, prob[rows], chances[rows, step])
                 (gradient,) = torch.autograd.grad(seen, source, target.gradient(seen, target.labels[rows]))
-            length = gradient.abs().mean((1, 2, 3), keepdim=True).clamp_min(1e-30)
+            length = torch.linalg.vector_norm(gradient, self.norm, (1, 2, 3), keepdim=True).clamp_min(1e-30)
             momentum[rows] = decay[rows] * momentum[rows] + gradient / length
             current[rows] = _project(current[rows] + size[rows] * momentum[rows].sign(), x[rows], eps[rows])
         return current

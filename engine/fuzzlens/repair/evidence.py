@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fuzzlens.campaign.subject import Subject, Supplied
 from fuzzlens.data import ImageSet, load_data
+from fuzzlens.data.folders import reframe
 from fuzzlens.errors import DataError, RunError
 from fuzzlens.records import Finding, Setup
 from fuzzlens.runs import CampaignStore, Selection, open_store
@@ -39,7 +41,8 @@ class Evidence:
         source = settings.data or first.profile_source
         if source is None:
             raise DataError("A repair needs the model's training data, or it would forget it. Give it (--data).")
-        training, tested = load_data(source), load_data(first.data)
+        subject = Subject.open(first.model_copy(update={"device": "cpu"}), Supplied(), ())
+        training, tested = subject.labelled(reframe(load_data(source), subject.framing)), subject.data
         if tested.digest != setups[0].hashes["data"]:
             raise DataError(f"{first.data} has changed since run {stores[0].id}. Put it back, or run a new campaign.")
         if training.labels is None or tested.labels is None or training.shape != tested.shape:
@@ -47,7 +50,11 @@ class Evidence:
         findings = [finding for store in stores for finding in store.findings.select(_CONFIRMED)]
         taught, held_out = split_by_seed(findings, settings.findings, np.random.default_rng(settings.random_seed))
         unseen = np.setdiff1d(np.arange(len(tested)), [finding.seed_id for finding in taught])
-        clean = ImageSet(tested.name, tested.images[unseen], tested.labels[unseen])
+        if len(unseen) < 2:
+            raise DataError(
+                f"Nearly every image of {tested.name} is a seed of a finding, so none is left to test on. Fuzz more."
+            )
+        clean = tested.subset(unseen)
         campaigns = list({store.settings.strategy.name: store.settings for store in reversed(stores)}.values())[::-1]
         return cls(campaigns, setups[0].hashes["model"], training, clean, _to_set(taught), _to_set(held_out))
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -17,8 +18,8 @@ from fuzzlens.campaign.loop import Campaign
 from fuzzlens.campaign.parts import Parts
 from fuzzlens.campaign.subject import Supplied
 from fuzzlens.data import ImageSet
-from fuzzlens.errors import DataError, ModelError
-from fuzzlens.models import Classifier, Network, load_network, load_weights
+from fuzzlens.errors import ModelError
+from fuzzlens.models import Classifier, load_network
 from fuzzlens.models.devices import pick_device
 from fuzzlens.models.pixels import to_device, to_unit
 from fuzzlens.paths import write_whole
@@ -30,7 +31,7 @@ from fuzzlens.settings.repair import RepairSettings
 from fuzzlens.training.job import TrainingJob, from_arrays, to_arrays
 
 MODELS = ("original", "control", "repaired")
-BATCH = 128
+BATCH, LARGE_IMAGE_BATCH = 128, 16
 _CURVE_POINTS, _CURVE_IMAGES = 25, 2000
 
 
@@ -44,15 +45,12 @@ class Repair(TrainingJob):
         self.settings, self._evidence, device = settings, Evidence.gather(settings), pick_device(settings.device)
         evidence, tested = self._evidence, self._evidence.campaigns[0]
         self._models = {name: self._open(tested, device) for name in MODELS}
-        assert evidence.training.labels is not None
-        if evidence.training.labels.max() >= self._models["original"].classes:
-            raise DataError(
-                f"{evidence.training.name} has more classes than {tested.model}. Give its own training data."
-            )
+        shape = self._models["original"].network.shape or evidence.clean.shape
+        self._batch = BATCH if math.prod(shape) < 2**15 else LARGE_IMAGE_BATCH
         self._models["original"].require_gradient(to_device(evidence.clean.images[:2], device), "A repair")
         self._copies = nn.ModuleDict({name: self._models[name].network.module for name in MODELS[1:]}).requires_grad_()
         self._optimisers = {name: torch.optim.Adam(copy.parameters()) for name, copy in self._copies.items()}
-        self._steps_an_epoch = math.ceil(len(evidence.training) / BATCH)
+        self._steps_an_epoch = math.ceil(len(evidence.training) / self._batch)
         self._training_steps = settings.epochs * self._steps_an_epoch
         self._trials = [(campaign, name) for campaign in evidence.campaigns for name in MODELS]
         self._fresh: dict[str, dict[str, int]] = {}
@@ -65,9 +63,7 @@ class Repair(TrainingJob):
         super().__init__(self._training_steps + len(self._trials), device, hashes, self._warnings())
 
     def _open(self, tested: CampaignSettings, device: torch.device) -> Classifier:
-        network = load_network(tested.model)
-        if tested.weights:
-            load_weights(network, tested.weights)
+        network = load_network(tested.model, tested.subject)
         if network.digest != self._evidence.model_digest:
             raise ModelError(f"{tested.model} has changed since it was fuzzed. Put it back, or run a new campaign.")
         return Classifier(network, self._evidence.clean.images, device, None)
@@ -121,7 +117,7 @@ class Repair(TrainingJob):
         assert taught.labels is not None
         epoch, place = divmod(step, self._steps_an_epoch)
         order = np.random.default_rng([self.settings.random_seed, 1, epoch]).permutation(len(training))
-        rows = order[place * BATCH : (place + 1) * BATCH]
+        rows = order[place * self._batch : (place + 1) * self._batch]
         images, labels = training.images[rows], training.labels[rows]
         yield to_unit(to_device(images, device)), torch.tensor(labels, device=device)
         count = math.ceil(self.settings.share * len(rows))
@@ -129,22 +125,20 @@ class Repair(TrainingJob):
         images[:count], labels[:count] = taught.images[picks], taught.labels[picks]
         yield to_unit(to_device(images, device)), torch.tensor(labels, device=device)
 
-    @torch.no_grad()
     def _accuracy(self, name: str, data: ImageSet, most: int | None = None) -> float:
-        model, images = self._models[name], data.images[:most]
-        batches = (
-            to_unit(to_device(images[start : start + 256], model.device)) for start in range(0, len(images), 256)
-        )
-        predictions = torch.cat([model.logits(batch).argmax(1) for batch in batches]).cpu().numpy()
+        model, rows = self._models[name], np.arange(len(data))[:most]
+        batches = (data.images[part] for part in np.split(rows, rows[2 * self._batch :: 2 * self._batch]))
+        predictions = torch.cat([model.predict(to_device(batch, model.device)) for batch in batches]).cpu().numpy()
         assert data.labels is not None
         return float((predictions == data.labels[:most]).mean())
 
     def _run_fresh(self, tested: CampaignSettings, name: str) -> None:
         """The campaign again, from another random seed, on seeds that the repair never saw a finding of."""
-        changes = {"budget": Budget(inputs=self.settings.fresh_inputs), "device": self.settings.device, "weights": None}
+        changes: dict[str, Any] = {"budget": Budget(inputs=self.settings.fresh_inputs), "device": self.settings.device}
+        changes |= {"weights": None, "mapping": ()}  # both are in what is supplied
         settings = tested.model_copy(update={**changes, "random_seed": (tested.random_seed + 1_000_003) % 2**32})
         network = self._models[name].network
-        copy = replace(Network.copy_of(network.name, network.module), shape=network.shape)
+        copy = replace(network, module=deepcopy(network.module))
         campaign = Campaign(Parts.build(settings, Supplied(model=copy, data=self._evidence.clean)))
         while not campaign.step():
             pass

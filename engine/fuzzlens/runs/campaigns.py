@@ -35,6 +35,11 @@ class CampaignStore(Store):
         plain = self.meta("setup")
         return Setup.from_plain(plain) if plain else None
 
+    @property
+    def class_names(self) -> list[str]:
+        setup = self.setup()
+        return setup.class_names if setup else []
+
     def _image_shape(self) -> tuple[int, ...]:
         setup = self.setup()
         return setup.image_shape if setup else (0, 0, 0)

@@ -2,22 +2,25 @@
 
 import os
 import secrets
+import shutil
 import time
+from contextlib import suppress
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeAlias, TypeVar, overload
 
+from fuzzlens import library
 from fuzzlens.errors import RunError, SettingsError
-from fuzzlens.paths import ASSETS, home
+from fuzzlens.paths import ASSETS, home, require_owner
 from fuzzlens.records import State
-from fuzzlens.runs import database
+from fuzzlens.runs import control, database
 from fuzzlens.runs.campaigns import CampaignStore
 from fuzzlens.runs.store import Store
 from fuzzlens.runs.studies import StudyStore
 from fuzzlens.runs.trainings import GeneratorStore, RepairStore
 from fuzzlens.settings import CampaignSettings, bundled
-from fuzzlens.settings.files import anchor_paths
+from fuzzlens.settings.files import DATA_KEYS, MODEL_KEYS, anchor_paths
 from fuzzlens.settings.generator import GeneratorSettings
 from fuzzlens.settings.repair import RepairSettings
 from fuzzlens.settings.study import StudySettings
@@ -34,11 +37,14 @@ _STORES: dict[type, type[AnyStore]] = {
 
 
 @overload
-def create_run(settings: CampaignSettings) -> CampaignStore: ...
+def create_run(settings: CampaignSettings, owner: str = "") -> CampaignStore: ...
 @overload
-def create_run(settings: AnySettings) -> AnyStore: ...
-def create_run(settings: AnySettings) -> AnyStore:
-    """A queued run with no worker yet. It appears in the list only once it is whole."""
+def create_run(settings: AnySettings, owner: str = "") -> AnyStore: ...
+def create_run(settings: AnySettings, owner: str = "") -> AnyStore:
+    """A queued run with no worker yet. It appears in the list only once it is whole.
+
+    `owner` is the classroom visitor who started it.
+    """
     now, kind = datetime.now().astimezone(), _STORES[type(settings)]
     # Milliseconds in hexadecimal make ids sort by age; the last two characters part two made at the same instant.
     run_id = f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03x}{secrets.token_hex(1)}"
@@ -47,7 +53,7 @@ def create_run(settings: AnySettings) -> AnyStore:
         draft.mkdir(parents=True)
         database.create(draft)
         status = {"state": State.QUEUED, "reason": "Starting", "launched": time.time()}
-        Store(draft).set_meta(kind=kind.kind, created=now.isoformat(), settings=plain, status=status)
+        Store(draft).set_meta(kind=kind.kind, created=now.isoformat(), settings=plain, status=status, owner=owner)
         return kind(draft.rename(draft.with_name(run_id)))
     except OSError as error:
         raise RunError(
@@ -58,6 +64,9 @@ def create_run(settings: AnySettings) -> AnyStore:
 def _pinned(settings: AnySettings) -> dict[str, object]:
     """The settings with whole paths and whole run ids, so that they mean the same later and from anywhere."""
     plain = anchor_paths(settings.plain(), Path.cwd())
+    for key in plain.keys() & {*MODEL_KEYS, *DATA_KEYS}:
+        pin = partial(library.pin, "model" if key in MODEL_KEYS else "data")
+        plain[key] = list(map(pin, plain[key])) if isinstance(plain[key], list) else pin(plain[key])
     for key in ("generator", "reuse"):
         if (name := plain.get(key)) and name not in bundled.GENERATORS and not name.endswith(".safetensors"):
             plain[key] = open_store(name, GeneratorStore).id
@@ -109,11 +118,25 @@ def open_store(name: str, kind: type[Store] = Store) -> Store:
     return matches[0]
 
 
+def rename_run(store: AnyStore, name: str) -> None:
+    store.set_meta(settings={**store.meta("settings"), "name": library.require_name(name)})
+
+
+def delete_run(store: Store) -> None:
+    """A damaged run can be deleted too. Hidden first, so that no page lists half of it."""
+    with suppress(RunError):
+        if control.status(store).state.active:
+            raise SettingsError(f"Run {store.id} is still at work. Stop it first.")
+    with suppress(FileNotFoundError):
+        shutil.rmtree(store.folder.rename(store.folder.with_name(f".{store.id}.deleted")), ignore_errors=True)
+
+
 def locate_generator(source: str) -> Path:
     """The file of a bundled generator, of a finished training, or at a path."""
     if source in bundled.GENERATORS:
         return ASSETS / "generators" / f"{source}.safetensors"
     if source.endswith(".safetensors"):
+        require_owner("a generator file")
         if not os.path.isfile(source):  # noqa: PTH113 (pathlib's raises for an over-long name)
             raise SettingsError(f"The generator file {source} does not exist. Check the path.")
         return Path(source)

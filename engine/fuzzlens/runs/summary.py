@@ -10,6 +10,7 @@ from fuzzlens.runs import control
 from fuzzlens.runs.campaigns import CampaignStore
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.criteria import CriterionSettings, NbcSettings
+from fuzzlens.text import plural
 
 STALL_INPUTS = 10_000
 _TOTALS = ("inputs", "passes", "seconds", "failures", "findings", "confirmed", "coverage", "invalid", "seeds_broken")
@@ -32,10 +33,6 @@ def summarise(store: CampaignStore) -> dict[str, Any]:
         "strategy": store.settings.strategy.name,
         "reason": status.reason,
     }
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def headline(progress: Progress, refereed: bool) -> str:

@@ -60,7 +60,12 @@ class RunSettings(Settings):
 
     def plain(self) -> dict[str, Any]:
         """Lists, dicts and scalars that `build` turns back into these settings."""
-        return self.model_dump(mode="json", exclude_none=True)
+        values = self.model_dump(mode="json", exclude_none=True)
+        return {key: value for key, value in values.items() if value != [] or getattr(self, key) != self._default(key)}
+
+    @classmethod
+    def _default(cls, field: str) -> Any:
+        return cls.model_fields[field].default
 
 
 class Component(Settings):

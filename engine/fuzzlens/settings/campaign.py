@@ -7,12 +7,13 @@ from pydantic import BeforeValidator, SerializeAsAny, field_validator, model_val
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.settings import bundled
-from fuzzlens.settings.base import RunSettings, Settings
+from fuzzlens.settings.base import Settings
 from fuzzlens.settings.constraints import AlphaBetaSettings, ConstraintSettings
 from fuzzlens.settings.criteria import CriterionSettings, KmncSettings
 from fuzzlens.settings.mutators import MutatorSettings, mutators_of
 from fuzzlens.settings.numbers import Number
 from fuzzlens.settings.strategies import DeepHunterSettings, StrategySettings
+from fuzzlens.settings.subject import SubjectSettings
 
 AnyCriterion = Annotated[SerializeAsAny[CriterionSettings], BeforeValidator(CriterionSettings.parse)]
 AnyMutator = Annotated[SerializeAsAny[MutatorSettings], BeforeValidator(MutatorSettings.parse)]
@@ -58,16 +59,14 @@ class Budget(Settings):
         return "budget "
 
 
-class CampaignSettings(RunSettings):
+class CampaignSettings(SubjectSettings):
     model: str = "lenet5"
-    """The model under test: a bundled name, or file.py:callable for a function or class that builds it."""
-    weights: str | None = None
-    """A safetensors or PyTorch state-dict file to load into the model."""
+    """The model under test: a bundled name, timm:NAME, torchvision:NAME, library:NAME, or file.py:callable."""
     layers: Layers = "weighted"
     """What counts as a neuron. Weighted reads convolution and linear outputs; deepxplore reads activations,
     poolings, logits and softmax; fuzzgan reads the same, as absolute values."""
     data: str = "mnist:test"
-    """Where the seeds come from: a bundled name, or an .npz file with images and labels."""
+    """Where the seeds come from: a bundled name, library:NAME, a folder, or a zip, CSV, npz, npy or idx file."""
     profile_data: str | None = None
     """The images that set each neuron's usual range, normally the training set."""
     seeds: Annotated[int, Number(1, 100_000, whole=True)] = 500

@@ -9,7 +9,7 @@ from fuzzlens.settings.numbers import spell
 from fuzzlens.settings.study import StudySettings
 
 _FLAGS = {"mutators": "--mutator", "criteria": "--criterion", "peers": "--peer", "coverage": "--target-coverage"}
-_FLAGS |= {"strategies": "--strategy", "models": "--model"}
+_FLAGS |= {"strategies": "--strategy", "models": "--model", "only_layers": "--only-layer", "mapping": "--map"}
 
 
 def to_arguments(settings: CampaignSettings) -> list[str]:
@@ -18,7 +18,7 @@ def to_arguments(settings: CampaignSettings) -> list[str]:
     needed = {key: getattr(settings, key) for key in ("strategy", "generator", "peers")}
     default = CampaignSettings.build(sources | needed)
     default = default.model_copy(update={key: getattr(CampaignSettings(), key) for key in needed})
-    values = {key: value for key, value in settings if key in sources or value != getattr(default, key)}
+    values = sources | {key: value for key, value in settings if value != getattr(default, key)}
     values.pop("budget", None)
     values.update(settings.budget)
     return [word for key, value in values.items() if value is not None for word in _words(key, value)]

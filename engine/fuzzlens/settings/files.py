@@ -1,7 +1,7 @@
 """Settings as TOML: the user's files and the bundled presets."""
 
-import codecs
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,14 +12,19 @@ import tomli_w
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.paths import ASSETS
+from fuzzlens.settings import bundled
 from fuzzlens.settings.base import RunSettings, unknown
 from fuzzlens.settings.campaign import CampaignSettings
 from fuzzlens.settings.generator import GeneratorSettings
 from fuzzlens.settings.strategies import StrategySettings
+from fuzzlens.settings.subject import OF_MODEL
+from fuzzlens.text import decode
 
 PRESETS, STUDIES = ASSETS / "presets", ASSETS / "studies"
 MAX_BYTES = 1_000_000
-_SOURCES = ("model", "weights", "data", "profile_data", "referee", "generator", "reuse", "peers", "models")
+DATA_KEYS = ("data", "profile_data")
+MODEL_KEYS = ("model", "referee", "peers", "models")
+FILE_KEYS = ("weights", "referee_weights", "classes", "generator", "reuse")
 
 
 def preset_names(folder: Path = PRESETS) -> list[str]:
@@ -36,21 +41,26 @@ class Preset:
     settings: CampaignSettings
 
     @property
+    def family(self) -> str:
+        return self.name.partition("-")[0]
+
+    @property
     def main(self) -> bool:
         """Whether it is a guided strategy's own preset, not a variation, a baseline or a measurement."""
         return self.settings.strategy.guided and self.name.endswith(f"-{self.settings.strategy.name}")
 
 
 def presets() -> list[Preset]:
-    """In the order of their strategies: our own first and the baselines last; then measurements."""
-    strategies = list(StrategySettings.members)
+    """By family, then in the order of their strategies: our own first and the baselines last; then measurements."""
+    families, strategies = list(bundled.FAMILIES), list(StrategySettings.members)
 
     def read(name: str) -> Preset:
         comment = (PRESETS / f"{name}.toml").read_text(encoding="utf-8").partition("\n")[0]
         return Preset(name, comment.removeprefix("# "), PRESETS / f"{name}.png", load(name))
 
-    def place(preset: Preset) -> tuple[bool, int]:
-        return preset.settings.budget.coverage_only, strategies.index(preset.settings.strategy.name)
+    def place(preset: Preset) -> tuple[int, bool, int]:
+        settings = preset.settings
+        return families.index(preset.family), settings.budget.coverage_only, strategies.index(settings.strategy.name)
 
     return sorted(map(read, preset_names()), key=place)
 
@@ -64,22 +74,11 @@ def parse_toml(content: bytes, origin: str) -> dict[str, Any]:
     if len(content) > MAX_BYTES:
         raise SettingsError(f"{origin} is over 1 MB, too large for a settings file. Choose a saved .toml file.")
     try:
-        return tomllib.loads(_decode(content))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+        return tomllib.loads(decode(content))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SettingsError(
             f"{origin} is not valid TOML: {error}. Text needs quotes, and a Windows path single quotes."
         ) from None
-
-
-def _decode(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = content.decode("utf-16")
-    else:
-        try:
-            text = content.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = content.decode("cp1252")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_values(source: str, folder: Path = PRESETS) -> dict[str, Any]:
@@ -102,17 +101,16 @@ def load(source: str) -> CampaignSettings:
 
 def fuzzgan_settings(generator: str, training: GeneratorSettings) -> CampaignSettings:
     """A campaign like the FuzzGAN preset, for a generator and the model and data that it was trained on."""
-    sources = {key: getattr(training, key) for key in ("model", "weights", "data", "referee")}
-    own = {**sources, "profile_data": training.data, "generator": generator, "name": ""}
+    own = {**training.subject, "profile_data": training.data, "generator": generator, "name": ""}
     return CampaignSettings.build({**read_values("mnist-fuzzgan"), **own})
 
 
 def override(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """`values` with `changes` on top. A budget is replaced whole; weights leave with their model, and a name and
-    peers with their strategy."""
-    dropped = set()
-    if changes.get("model", values.get("model")) != values.get("model"):
-        dropped.add("weights")
+    """`values` with `changes` on top. A budget is replaced whole, and what describes a model, data, a referee or a
+    strategy leaves with it."""
+    belongings = {"model": OF_MODEL, "data": ("mapping",), "referee": ("referee_weights",)}
+    replaced = (key for key in belongings if changes.get(key, values.get(key)) != values.get(key))
+    dropped = {each for key in replaced for each in belongings[key]}
     if "strategy" in changes and _strategy_name(changes) != _strategy_name(values):
         dropped |= {"name", "peers"}
     return {**{key: value for key, value in values.items() if key not in dropped}, **changes}
@@ -124,16 +122,17 @@ def _strategy_name(values: Mapping[str, Any]) -> str:
 
 def anchor_paths(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Make absolute each source that names a file from `folder`, so that a run can resume from anywhere."""
-    return {key: _anchor(value, folder) if key in _SOURCES else value for key, value in values.items()}
+    sources = (*DATA_KEYS, *MODEL_KEYS, *FILE_KEYS)
+    return {key: _anchor(key, value, folder) if key in sources else value for key, value in values.items()}
 
 
-def _anchor(source: Any, folder: Path) -> Any:
-    if isinstance(source, list | tuple):
-        return [_anchor(each, folder) for each in source]
-    if not isinstance(source, str):
+def _anchor(key: str, source: Any, folder: Path) -> Any:
+    if isinstance(source, list | tuple) and key in MODEL_KEYS:
+        return [_anchor(key, each, folder) for each in source]
+    if not isinstance(source, str) or not source:
         return source
-    file, marker, builder = source.rpartition(".py:")
-    name, suffix = (f"{file}.py", f":{builder}") if marker else (source, "")
+    name, suffix = re.fullmatch(r"(.*?)((?<=\.py):\w+|:(?:train|test|val))?", source, re.DOTALL).groups("")  # type: ignore[union-attr]
     path = folder / os.path.expanduser(name)  # noqa: PTH111 (pathlib's raises for an unknown user)
-    found = "." in name and os.path.isfile(path)  # noqa: PTH113 (pathlib's raises for an over-long name)
-    return f"{path.absolute()}{suffix}" if found else source
+    is_folder = key in DATA_KEYS and source not in bundled.DATA and os.path.isdir(path)  # noqa: PTH112
+    is_file = ("." in name or key not in MODEL_KEYS) and os.path.isfile(path)  # noqa: PTH113 (pathlib's raise for an over-long name)
+    return f"{path.absolute()}{suffix}" if is_folder or is_file else source

@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, field_validator
 
 from fuzzlens.settings import bundled
-from fuzzlens.settings.base import RunSettings, Settings
+from fuzzlens.settings.base import Settings
 from fuzzlens.settings.numbers import Number
+from fuzzlens.settings.subject import SubjectSettings
 
 _Weight = Annotated[float, Number(0, 1000)]
 _Steps = Annotated[int, Number(1, 10**7, whole=True)]
@@ -50,13 +51,11 @@ class Objective(Settings):
         return "objective "
 
 
-class GeneratorSettings(RunSettings):
+class GeneratorSettings(SubjectSettings):
     model: str = "lenet1"
-    """The model whose faults to steer towards: a bundled name, or file.py:callable."""
-    weights: str | None = None
-    """A safetensors or PyTorch state-dict file to load into the model."""
+    """The model whose faults to steer towards, named as in a campaign."""
     data: str = "mnist:train"
-    """The labelled images to imitate, at most 64×64: a bundled name, or an .npz file."""
+    """The labelled images to imitate, at most 64×64, named as in a campaign."""
     referee: str = "auto"
     """A second model that only watches, and measures how many images keep their label; or auto, or none."""
     reuse: str | None = None

@@ -88,7 +88,7 @@ class DeepXploreSettings(GradientSettings):
     """Follows gradients until the model is wrong where a peer is right, changing the light or a patch."""
 
     name, title, needs_peers, operator = "deepxplore", "DeepXplore", True, "change"
-    defaults: ClassVar[dict[str, Any]] = {"constraint": "none", "counted": "failures", "batch_size": 128}
+    defaults: ClassVar[dict[str, Any]] = {"constraint": "none", "counted": "failures"}
     change: Literal["any", "light", "occlusion", "blackout"] = "any"
     """Light moves every pixel alike, occlusion repaints one rectangle, and blackout darkens small squares. Any draws
     one of the three for each walk."""
@@ -108,7 +108,7 @@ class DlFuzzSettings(GradientSettings):
     """Follows one model's gradient towards its runner-up classes and chosen neurons, in faint steps."""
 
     name, title, operator = "dlfuzz", "DLFuzz", "aim"
-    defaults: ClassVar[dict[str, Any]] = {"constraint": "l2", "counted": "valid", "batch_size": 128}
+    defaults: ClassVar[dict[str, Any]] = {"constraint": "l2", "counted": "valid"}
     selection: Literal["any", "often", "rarely", "heavy", "near"] = "any"
     """Which neurons are aimed at: those often or rarely active so far, those with heavy incoming weights, or those
     near the threshold. Any draws one of the four for each seed."""
@@ -161,7 +161,7 @@ class AttackSettings(BaselineSettings):
     """Plain PGD from a random start, on each seed in turn: the baseline for gradient strategies."""
 
     name, title, mutates, needs_gradient = "attack", "PGD attack", False, True
-    defaults: ClassVar[dict[str, Any]] = {"counted": "valid", "batch_size": 128}
+    defaults: ClassVar[dict[str, Any]] = {"counted": "valid"}
     eps: Annotated[float, Number(GREY_LEVEL, 1, pixels=True)] = 0.19
     """The most that a pixel may change, as a share of the pixel range."""
     step: _Step = 0.08

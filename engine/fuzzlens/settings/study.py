@@ -7,7 +7,6 @@ from pydantic import field_validator, model_validator
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.settings import bundled
-from fuzzlens.settings.base import RunSettings
 from fuzzlens.settings.campaign import AnyCriterion, AnyMutator, AnyStrategy, CampaignSettings, Layers
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.mutators import mutators_of
@@ -19,9 +18,10 @@ from fuzzlens.settings.strategies import (
     RandomSettings,
     StrategySettings,
 )
+from fuzzlens.settings.subject import SubjectSettings
 
 MAX_CELLS = 20_000
-_SHARED = ("weights", "layers", "data", "profile_data", "referee", "seeds", "mutators", "criteria", "counted")
+_SHARED = ("layers", "profile_data", "seeds", "mutators", "criteria", "counted", "batch_size", "device")
 
 
 class Arm(NamedTuple):
@@ -44,23 +44,21 @@ class Cell(NamedTuple):
     model: str
 
 
-class StudySettings(RunSettings):
+class StudySettings(SubjectSettings):
     strategies: tuple[AnyStrategy, ...] = (DeepXploreSettings(), DlFuzzSettings())
     """The strategies to compare. The unguided, zero-weight and PGD baselines are always added."""
     criteria: tuple[AnyCriterion, ...] = tuple(map(CriterionSettings.parse, ("nc:0.75", "kmnc:1000", "nbc")))
     """Each guides every strategy in turn, and all are measured in every cell."""
     models: tuple[str, ...] = ("lenet5",)
-    """The models under test, all for the same task: bundled names, or file.py:callable."""
+    """The models under test, all for the same task, named as in a campaign."""
     repeats: Annotated[int, Number(1, 100, whole=True)] = 5
     """How often each campaign is run, from other seeds and another random seed."""
     passes: Annotated[int, Number(1, 10**12, whole=True)] = 20_000
     """Every campaign's budget: images put through the model and its peers, a backward pass counting as two."""
-    weights: str | None = None
-    """A safetensors or PyTorch state-dict file to load into the model, if there is only one."""
     layers: Layers = "weighted"
     """What counts as a neuron, as in a campaign."""
     data: str = "mnist:test"
-    """Where the seeds come from: a bundled name, or an .npz file with images and labels."""
+    """Where the seeds come from, named as in a campaign."""
     profile_data: str | None = None
     """The images that set each neuron's usual range, normally the training set."""
     referee: str = "auto"
@@ -74,7 +72,7 @@ class StudySettings(RunSettings):
     counted: Literal["passing", "valid", "failures"] = "valid"
     """Which inputs count towards coverage, the same for every strategy."""
     batch_size: Annotated[int, Number(1, 65_536, whole=True)] = 128
-    """Images per step, the same for every strategy and on every machine."""
+    """Images per step, the same for every strategy and on every machine. For photographs on a CPU, use about 8."""
     workers: Annotated[int, Number(1, 256, whole=True)] | None = None
     """Local worker processes. By default one for each core, up to eight, or one in all on a GPU."""
     scheduler: str | None = None
@@ -101,7 +99,7 @@ class StudySettings(RunSettings):
                 "Leave it out of the study, and overlay its run on others instead."
             )
         if self.weights and len(self.models) > 1:
-            raise SettingsError("Weights fit one model, and this study has several. Load them in each one's builder.")
+            raise SettingsError("Weights fit one model, and this study has several. Add each to the Library.")
         if (count := self.repeats * len(self.arms) * len(self.models)) > MAX_CELLS:
             raise SettingsError(f"This study has {count:,} cells, over the limit of {MAX_CELLS:,}. Split it up.")
         self.trials()
@@ -140,7 +138,7 @@ class StudySettings(RunSettings):
             "budget": {"passes": self.passes},
             "random_seed": (self.random_seed + cell.repeat) % 2**32,
         }
-        return CampaignSettings.build({key: getattr(self, key) for key in (*_SHARED, "batch_size", "device")} | own)
+        return CampaignSettings.build(self.subject | {key: getattr(self, key) for key in _SHARED} | own)
 
     def trials(self) -> list[CampaignSettings]:
         """For each model, a campaign that needs all that any of its cells needs."""

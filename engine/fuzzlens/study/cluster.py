@@ -6,14 +6,17 @@ import warnings
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from fuzzlens.campaign.subject import Supplied
-from fuzzlens.data import load_data
+from fuzzlens import library
+from fuzzlens.campaign.subject import Subject, Supplied
+from fuzzlens.data import ImageSet
+from fuzzlens.data.stream import Stream
 from fuzzlens.errors import ModelError, SettingsError, describe
-from fuzzlens.models import Network, load_network, load_weights
+from fuzzlens.models import Network, load_network
 from fuzzlens.records import CellResult
 from fuzzlens.settings import CampaignSettings, bundled
 from fuzzlens.study.cell import run_cell
@@ -61,7 +64,9 @@ class ClusterPool:
                 # As a task and not scattered: the scheduler keeps it, so it outlives any worker.
                 warnings.filterwarnings("ignore", "Sending large graph")
                 self._parcels[key] = self._client.submit(bytes, pack(settings), pure=False)
-        sent = settings.model_copy(update={"weights": None, "device": self._device})
+        packed = dict.fromkeys(("weights", "referee_weights", "classes"))
+        mapping = settings.mapping if settings.data in bundled.DATA else ()
+        sent = settings.model_copy(update={**packed, "mapping": mapping, "device": self._device})
         return self._executor.submit(run_cell, number, sent, expected, self._parcels[key])
 
     def holdup(self) -> str:
@@ -77,16 +82,14 @@ def pack(settings: CampaignSettings) -> bytes:
     """A pickled `Supplied` with whatever is not bundled, and with the code of the user's models."""
     import cloudpickle
 
-    def network(source: str | None) -> Network | None:
-        return load_network(source) if source and source not in bundled.MODELS else None
+    def network(source: str | None, weights: str | None = None) -> Network | None:
+        own = source and (weights or source not in bundled.MODELS)
+        return load_network(source, {"weights": weights}) if source and own else None
 
-    model = load_network(settings.model)
-    if settings.weights:
-        load_weights(model, settings.weights)
-    sources = (settings.data, settings.profile_source)
-    data, profile_data = (load_data(each) if each and each not in bundled.DATA else None for each in sources)
-    peers = tuple(map(network, settings.peer_sources))
-    supplied = Supplied(model, data, profile_data, network(settings.referee_source), peers)
+    subject = Subject.open(settings.model_copy(update={"device": "cpu"}), Supplied(), settings.tracked)
+    data, profile_data = (_portable(each) for each in (subject.data, subject.profile_data))
+    referee, peers = network(settings.referee_source, settings.referee_weights), map(network, settings.peer_sources)
+    supplied = Supplied(subject.model.network, data, profile_data, referee, tuple(peers))
     with _by_value([settings.model, settings.referee_source or "", *settings.peer_sources]):
         try:
             return cloudpickle.dumps(supplied)
@@ -96,12 +99,19 @@ def pack(settings: CampaignSettings) -> bytes:
             ) from error
 
 
+def _portable(data: ImageSet | None) -> ImageSet | None:
+    if data is None or data.name in bundled.DATA:
+        return None
+    return replace(data, images=data.images.in_memory()) if isinstance(data.images, Stream) else data
+
+
 @contextmanager
 def _by_value(sources: list[str]) -> Iterator[None]:
     """Pickle the code, not just the names, of these model files and of what they imported from beside them."""
     import cloudpickle
 
-    files = {Path(source.rpartition(":")[0]).absolute() for source in sources if ".py:" in source}
+    builders = [entry.settings["model"] if (entry := library.find("model", each)) else each for each in sources]
+    files = {Path(builder.rpartition(":")[0]).absolute() for builder in builders if ".py:" in builder}
     modules = [module for name, module in list(sys.modules.items()) if _is_beside(name, module, files)]
     for module in modules:
         cloudpickle.register_pickle_by_value(module)

@@ -14,7 +14,7 @@ from fuzzlens.gan.bundle import Bundle, Card
 from fuzzlens.gan.learning import Learning, RealImages
 from fuzzlens.gan.networks import MAX_SIDE, Canvas, Discriminator, Generator, Keeper
 from fuzzlens.gan.steering import Steering
-from fuzzlens.models import Classifier, Network, load_network
+from fuzzlens.models import Classifier, Network
 from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.records import Arrays, nest, unnest
 from fuzzlens.runs import TrainingStore, locate_generator
@@ -40,18 +40,17 @@ class Materials:
 
     @classmethod
     def open(cls, settings: GeneratorSettings) -> "Materials":
-        values = {key: getattr(settings, key) for key in ("model", "weights", "data", "device")}
-        subject = Subject.open(CampaignSettings.build({**values, "layers": "fuzzgan"}), Supplied(), ())
-        data, model, source = subject.data, subject.model, settings.referee_source
+        campaign = CampaignSettings.build({**settings.subject, "device": settings.device, "layers": "fuzzgan"})
+        subject = Subject.open(campaign, Supplied(), ())
+        data = subject.data
         if max(data.shape[:2]) > MAX_SIDE:
             raise DataError(
                 f"{data.name} has images of {data.shape[0]}×{data.shape[1]}, and the generator draws at most "
-                f"{MAX_SIDE}×{MAX_SIDE}. Shrink the images, or fuzz this model with the deephunter strategy."
+                f"{MAX_SIDE}×{MAX_SIDE}. Shrink the images (--size), or fuzz this model with the deephunter strategy."
             )
         if data.labels is None or len(data) < 4:
             raise DataError(f"{data.name} has no labels, or hardly any images. Give the labelled training set.")
-        referee = open_referee(load_network(source), model, data.images, "weighted") if source else None
-        return cls(model, data, data.labels, referee)
+        return cls(subject.model, data, data.labels, open_referee(campaign, subject, None, "weighted"))
 
     @property
     def classes(self) -> list[int]:
@@ -85,7 +84,7 @@ class GeneratorTraining(TrainingJob):
             raise SettingsError(unknown("layer", stray, names))
         model.require_gradient(to_device(data.images[:2], model.device), "A generator")
         self._canvas = Canvas(*data.shape, model.classes)
-        self._real = RealImages(to_device(data.images, model.device), self._materials.labels)
+        self._real = RealImages(to_device(data.images[:], model.device), self._materials.labels)
         self._reused = self._open_reused(settings.reuse) if settings.reuse else None
         with seeded(settings.random_seed):
             self._learning = None if self._reused else Learning(self._canvas, self._real)
@@ -94,6 +93,7 @@ class GeneratorTraining(TrainingJob):
         self._hashes = {"model": model.network.digest, "data": data.digest}
         hashes = self._hashes | ({"reused generator": self._reused.digest} if self._reused else {})
         super().__init__(self._learn_steps + settings.steer_steps, model.device, hashes, self._materials.warnings())
+        self.setup["class_names"] = list(data.class_names)
 
     def _open_reused(self, source: str) -> Bundle:
         bundle = Bundle.load(locate_generator(source), self._materials.model.device)
