@@ -8,7 +8,7 @@ from fuzzlens.records import Progress, Setup, State
 from fuzzlens.runs import CampaignStore, Selection, control, summary
 from fuzzlens.settings.command import to_command
 from fuzzlens.settings.files import to_toml
-from pages.widgets import charts, frame, inspector, markup, runs, status
+from pages.widgets import charts, frame, inspector, markup, neuron_view, runs, status
 from pages.widgets.components import caption_key, chart, finding_grid
 
 TICK_SECONDS = 0.8
@@ -62,10 +62,12 @@ def neuron_map(store: CampaignStore, setup: Setup) -> None:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         heading("Neuron map", "Each square is a neuron. The stronger its colour, the more of it is covered.")
+        asked = st.button("Inspect a neuron", type="tertiary", icon=":material/search:", help="Or click its square.")
         spelling = st.selectbox("Criterion", mapped, key=f"map-{store.id}", label_visibility="collapsed", width=190)
     shares = state[f"coverage/{spelling}/by_neuron"]
     figure = charts.neuron_map(spelling, shares, setup)
-    chart(figure, key=f"neurons-{store.id}", alt=f"Coverage of each neuron under {spelling}", toolbar=False)
+    picked = chart(figure, key=f"neurons-{store.id}", alt=f"Coverage of each neuron under {spelling}", toolbar=False)
+    neuron_view.open_neuron(0 if asked else picked.get("point"))
     if setup.dead:
         st.caption(
             f"× marks {summary.plural(len(setup.dead), 'dead neuron')}, which never varied on the profile data. "
@@ -147,7 +149,7 @@ def body(store: CampaignStore, drawn_as: State) -> None:
         st.rerun()  # the controls and the ticking belong to the whole page
     setup, curve = store.setup(), store.curve(CURVE_POINTS)
     with st.container():  # one slot however many notes there are, or the charts below would remount
-        status.sentence(store, now, curve[-1] if curve else Progress(), setup)
+        status.sentence(store, now, store.progress(), setup)
     if setup is None or not curve:
         if now.state.active:  # an empty chart also loads plotly.js while the worker loads the model
             chart(charts.placeholder("The curves and findings will appear here."), key="waiting", alt="", toolbar=False)
@@ -175,4 +177,5 @@ with st.expander("This run's settings"):
     if not store.settings.in_memory:
         st.code(to_command(store.settings), "shell", wrap_lines=True)
     st.download_button("Save as TOML", to_toml(store.settings), f"{store.id}.toml", on_click="ignore")
-inspector.show_if_asked(store)
+inspector.show_if_asked(store, Selection(order="newest"))
+neuron_view.show_if_asked(store)

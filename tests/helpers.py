@@ -88,7 +88,9 @@ def feed(tracker, neurons, counted=None, parents=None, logits=None):
 
 def all_passed(gain):
     yes, logits = np.ones(len(gain), bool), np.zeros((len(gain), 10), np.float32)
-    return Outcome(yes, yes, ~yes, 0 * gain, 1 + 0 * gain, gain, logits, np.empty((len(gain), 0)))
+    return Outcome(
+        yes, yes, ~yes, 0 * gain, 1 + 0 * gain, gain, logits, np.empty((len(gain), 0)), np.zeros((len(gain), 2))
+    )
 
 
 def fuzz(model="lenet5", images="mnist:test", labels=None, **values):

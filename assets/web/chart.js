@@ -49,12 +49,24 @@ async function draw(node) {
   const { data, layout, toolbar } = node.pending;
   node.pending = null;
   layout.font = { ...layout.font, family: getComputedStyle(node).fontFamily };
-  Plotly.react(node, data, layout, { ...CONFIG, displayModeBar: toolbar ? "hover" : false });
+  await Plotly.react(node, data, layout, { ...CONFIG, displayModeBar: toolbar ? "hover" : false });
+  if (!node.listening && node.on) listen(node);
 }
 
-export default function ({ data, parentElement }) {
+// A click sends the point's customdata, and a dragged box its edges.
+function listen(node) {
+  node.listening = true;
+  node.on("plotly_click", ({ points }) => {
+    const point = points.find((each) => each.customdata != null);
+    if (point) node.send({ point: point.customdata });
+  });
+  node.on("plotly_selected", (event) => event?.range && node.send({ box: [...event.range.x, ...event.range.y] }));
+}
+
+export default function ({ data, parentElement, setTriggerValue }) {
   const node = parentElement.querySelector(".fl-chart") ?? mount(parentElement);
   node.setAttribute("aria-label", data.alt);
+  node.send = (picked) => setTriggerValue("picked", picked);
   node.style.height = `${data.figure.layout.height}px`;
   node.pending = { ...structuredClone(data.figure), toolbar: data.toolbar };
   draw(node);

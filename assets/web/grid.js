@@ -2,6 +2,7 @@
 
 function makeTile(tile) {
   const button = document.createElement("button");
+  button.caption = tile.caption;
   const image = document.createElement("img");
   Object.assign(image, { src: tile.src, alt: tile.alt, className: "fl-pixels", draggable: false });
   Object.assign(button, { type: "button", title: tile.alt, className: tile.verdict });
@@ -16,7 +17,8 @@ function show(grid, tiles) {
   for (const node of [...grid.children]) if (!wanted.has(node.dataset.id)) node.remove();
   const kept = new Map([...grid.children].map((node) => [node.dataset.id, node]));
   tiles.forEach((tile, place) => {
-    const node = kept.get(String(tile.id)) ?? makeTile(tile);
+    let node = kept.get(String(tile.id)) ?? makeTile(tile);
+    if (node.caption !== tile.caption) node.replaceWith((node = makeTile(tile)));
     if (grid.children[place] !== node) grid.insertBefore(node, grid.children[place] ?? null);
   });
 }

@@ -10,9 +10,9 @@ import pandas as pd
 
 from fuzzlens import export, worker
 from fuzzlens.data import ImageSet
-from fuzzlens.errors import SettingsError
+from fuzzlens.errors import RunError, SettingsError
 from fuzzlens.records import Finding, Measurement, State
-from fuzzlens.runs import CampaignStore, control, create_run, open_store, summary
+from fuzzlens.runs import CampaignStore, control, create_run, open_store, reviews, summary
 from fuzzlens.settings import Budget, CampaignSettings, files
 from fuzzlens.settings.campaign import IN_MEMORY
 from fuzzlens.settings.criteria import CriterionSettings
@@ -20,6 +20,8 @@ from fuzzlens.settings.criteria import CriterionSettings
 if TYPE_CHECKING:
     from fuzzlens.campaign.subject import Supplied
     from fuzzlens.health import Health
+    from fuzzlens.inspection.lens import Reproduction
+    from fuzzlens.inspection.shrink import Shrunk
 
 
 class Run:
@@ -84,8 +86,30 @@ class Run:
         """One finding with its pictures and lineage, superseded or not."""
         return self._store.findings.get(int(finding_id))
 
+    def review(self, finding_id: int, real: bool | None) -> None:
+        """Give your own verdict on a finding, which outranks the referee's. None withdraws it."""
+        reviews.record(self._store.folder, int(finding_id), real)
+
+    def reproduce(self, finding_id: int, model: Any = None) -> "Reproduction":
+        """Make a finding again from its seed, and ask the model. Give `model` if `fuzz` was given it as an object."""
+        from fuzzlens.inspection.lens import Lens
+
+        return Lens(self._store, model).reproduce(self._require(finding_id))
+
+    def shrink(self, finding_id: int, model: Any = None) -> "Shrunk":
+        """Drop and weaken a finding's mutations for as long as the model makes the same mistake."""
+        from fuzzlens.inspection.lens import Lens
+        from fuzzlens.inspection.shrink import shrink
+
+        return shrink(Lens(self._store, model), self._require(finding_id))
+
+    def _require(self, finding_id: int) -> Finding:
+        if (finding := self.finding(finding_id)) is None:
+            raise RunError(f"Run {self.id} has no finding {finding_id}. Its `findings` table lists the ids.")
+        return finding
+
     def export(self, path: str | os.PathLike[str]) -> None:
-        """Write the current findings to an `.npz`, `.zip` or `.csv` file."""
+        """Write the current findings to an `.npz`, `.zip` or `.csv` file, or a report to an `.html` file."""
         export.export(self._store, Path(path))
 
     def pause(self) -> None:

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Literal
 
 from fuzzlens.errors import SettingsError
@@ -132,6 +132,14 @@ def find(kind: Kind, source: str) -> Entry | None:
 def pin(kind: Kind, source: str) -> str:
     """`source` with an entry's id in place of its name, which may change."""
     return entry.source if (entry := find(kind, source)) else source
+
+
+def title(source: str) -> str:
+    """What to call any model or data in a sentence."""
+    if not source.startswith(PREFIX):
+        return PureWindowsPath(source).name  # without its folders, whichever way their slashes lean
+    names = {entry.source: entry.name for entry in (*entries("model"), *entries("data"))}
+    return names.get(source, source.removeprefix(PREFIX))
 
 
 def size_on_disk(folder: Path) -> int:

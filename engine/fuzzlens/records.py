@@ -9,6 +9,7 @@ import numpy as np
 Arrays: TypeAlias = dict[str, np.ndarray]
 Verdict: TypeAlias = Literal["confirmed", "doubtful", "unchecked"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+Top: TypeAlias = list[tuple[int, float]]  # the five likeliest classes, with their probabilities
 MUTATOR_TOTALS = ("inputs", "passes", "invalid", "gains", "failures")
 
 
@@ -105,6 +106,7 @@ class Seed:
     prediction: int
     confidence: float
     image: np.ndarray  # uint8, H×W×C
+    top: Top
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,9 @@ class Finding:
 
     `l0`, `linf` and `l2` are distances to `reference`: the seed under the lineage's geometric step, or, where that
     is None, the seed itself. `change` is always the L2 distance to the seed itself.
+
+    `verdict` is a person's `review` if there is one, and otherwise the referee's. `cause` is the last link in words,
+    and `x` and `y` are its place on the run's map.
     """
 
     id: int
@@ -143,6 +148,12 @@ class Finding:
     image: np.ndarray
     reference: np.ndarray | None
     peer_predictions: list[int]  # in the order of the campaign's peers
+    top: Top
+    cause: str
+    x: float
+    y: float
+    referee_verdict: Verdict
+    review: Verdict | None = None
     superseded_by: int | None = None
     repeats: int = 0
 
@@ -154,6 +165,8 @@ class Checkpoint:
     `superseded` holds (old id, new id), and `repeats` (pair, total) for the pairs that changed.
     `state` replaces the previous state.
     `journal` is appended: its `serial` array numbers the entries, and those below `journal_floor` may be dropped.
+    `witnesses` holds (criterion, neuron, the input that first covered it), where seed n is input −1 − n, and
+    `portraits` a picture of each such input that is no seed.
     """
 
     curve: list[Progress]
@@ -163,6 +176,8 @@ class Checkpoint:
     state: Arrays
     journal: Arrays
     journal_floor: int
+    witnesses: list[tuple[str, int, int]]
+    portraits: dict[int, np.ndarray]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """Reading the small text files that people write, and counting in words."""
 
 import codecs
+from collections import Counter
+from collections.abc import Sequence
 
 
 def decode(content: bytes) -> str:
@@ -22,3 +24,9 @@ def plural(count: int, noun: str) -> str:
 def some(names: list[str], most: int = 5) -> str:
     """`a, b, c and 4 more`."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    """A name that occurs twice, as ImageNet's crane does, gets its number."""
+    counts = Counter(names)
+    return [name if counts[name] == 1 and name else f"{name} ({number})" for number, name in enumerate(names)]

@@ -10,25 +10,15 @@ import numpy as np
 
 from fuzzlens.records import Progress, Setup
 from fuzzlens.runs.summary import coverage_text
-from fuzzlens.settings.criteria import CriterionSettings
+from fuzzlens.settings.criteria import PALETTE, colour
 
 Figure = dict[str, Any]
+_Square = tuple[int, int, float, str, bool, int]  # column, row, share, text, whether dead, first neuron
 
-# Colour-blind-safe hues, Okabe and Ito's and then Paul Tol's, the darkest lightened to show on the dark theme.
-# A criterion keeps its place.
-_PALETTE = (
-    *("#009E73", "#2F7FD1", "#D55E00", "#E69F00", "#CC79A7", "#56B4E9"),
-    *("#AA4499", "#999933", "#EE3377", "#33BBBB", "#A8704A", "#7A68D8", "#3F8F3F", "#CC6677"),
-)
-ACCENT, GREY = "#6A62F2", "#8C93A8"
+ACCENT, GREY, RIGHT, WRONG = "#6A62F2", "#8C93A8", "#009E73", "#E2571E"
 _DASHES = ("solid", "dash", "dashdot", "longdash")
 _GRID = "rgba(128,136,160,0.2)"
 _MAP_COLUMNS = 40
-
-
-def colour(spelling: str) -> str:
-    place = list(CriterionSettings.members).index(spelling.partition(":")[0])
-    return _PALETTE[place % len(_PALETTE)]
 
 
 def base_layout(height: int, revision: str, **rest: Any) -> dict[str, Any]:
@@ -143,9 +133,35 @@ def histograms(samples: Mapping[str, np.ndarray], threshold: float) -> Figure:
     return {"data": bars, "layout": {**layout, "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"}}}
 
 
+def sweep(stops: np.ndarray, beliefs: np.ndarray, label: int, names: Sequence[str], now: float, title: str) -> Figure:
+    """The confidence in the label and in its strongest rival, shaded wherever the model is wrong."""
+    rival = int(np.where(np.arange(beliefs.shape[1]) == label, -1, beliefs.max(0)).argmax())
+    figure = lines({}, title, title, height=235, shares=True)
+    figure["data"] = [
+        {
+            "x": stops.tolist(),
+            "y": beliefs[:, number].tolist(),
+            "name": escape(names[number]),
+            "mode": "lines",
+            "line": {"color": hue, "width": 3},
+        }
+        for number, hue in ((label, RIGHT), (rival, WRONG))
+    ]
+    upright, half = {"yref": "paper", "y0": 0, "y1": 1}, (stops[1] - stops[0]) / 2
+    shade = {"type": "rect", "fillcolor": WRONG, "opacity": 0.13, "line": {"width": 0}, **upright}
+    shapes = [{**shade, "x0": stop - half, "x1": stop + half} for stop in stops[beliefs.argmax(1) != label].tolist()]
+    figure["layout"]["shapes"] = [
+        *shapes,
+        {"type": "line", "x0": now, "x1": now, "line": {"color": GREY, "dash": "dot"}, **upright},
+    ]
+    figure["layout"]["yaxis"] |= {"range": [-0.02, 1.02], "tickformat": ".0%"}
+    figure["layout"]["xaxis"] |= {"range": [float(stops[0]), float(stops[-1])]}
+    return figure
+
+
 def series_colour(place: int) -> str:
     """For what is no criterion: the accent for our own, grey for what it is compared with, then the palette."""
-    return (ACCENT, GREY, *_PALETTE[3::-1], *_PALETTE[4:])[place % (2 + len(_PALETTE))]
+    return (ACCENT, GREY, *PALETTE[3::-1], *PALETTE[4:])[place % (2 + len(PALETTE))]
 
 
 def coverage_bars(progress: Progress, setup: Setup) -> Figure:
@@ -168,7 +184,7 @@ def neuron_map(spelling: str, shares: np.ndarray, setup: Setup) -> Figure:
     """A square per neuron, in rows by layer. In a layer too wide for that, a square is the mean of several."""
     most_cells = _MAP_COLUMNS * (4 if len(setup.layers) <= 12 else 1)
     is_dead = np.isin(np.arange(len(shares)), setup.dead)
-    cells: list[tuple[int, int, float, str, bool]] = []
+    cells: list[_Square] = []
     ticks, start, row = [], 0, 0
     for layer in setup.layers:
         group = math.ceil(layer.width / most_cells)
@@ -179,7 +195,7 @@ def neuron_map(spelling: str, shares: np.ndarray, setup: Setup) -> Figure:
             which = f"neuron {first}" if first == last else f"neurons {first}–{last}"
             covered = "nothing to cover" if math.isnan(share) else f"{share:.0%} covered"
             text = f"{escape(layer.name)}, {which}: {covered}{', dead' if dead else ''}"
-            cells.append((place % _MAP_COLUMNS, row + place // _MAP_COLUMNS, share, text, dead))
+            cells.append((place % _MAP_COLUMNS, row + place // _MAP_COLUMNS, share, text, dead, span.start))
         ticks.append(row)
         start, row = start + layer.width, cells[-1][1] + 1
     names = [f"{escape(layer.name)} ({layer.width}) " for layer in setup.layers]
@@ -190,10 +206,12 @@ def neuron_map(spelling: str, shares: np.ndarray, setup: Setup) -> Figure:
     return {"data": _map_traces(cells, row, colour(spelling)), "layout": layout}
 
 
-def _map_traces(cells: list[tuple[int, int, float, str, bool]], rows: int, hue: str) -> list[dict[str, Any]]:
+def _map_traces(cells: list[_Square], rows: int, hue: str) -> list[dict[str, Any]]:
     z: list[list[float | None]] = [[None] * _MAP_COLUMNS for _ in range(rows)]
     labels = [[""] * _MAP_COLUMNS for _ in range(rows)]
-    for x, y, share, text, _ in cells:
+    neurons: list[list[int | None]] = [[None] * _MAP_COLUMNS for _ in range(rows)]
+    for x, y, share, text, _, neuron in cells:
+        neurons[y][x] = neuron
         z[y][x], labels[y][x] = 0 if math.isnan(share) else round(share, 3), text
     squares = {
         "type": "heatmap",
@@ -203,6 +221,7 @@ def _map_traces(cells: list[tuple[int, int, float, str, bool]], rows: int, hue: 
         "xgap": 2,
         "ygap": 3,
         "text": labels,
+        "customdata": neurons,
         "hoverinfo": "text",
         "hoverongaps": False,
         "colorscale": [[0, "rgba(128,136,160,0.16)"], [1, hue]],

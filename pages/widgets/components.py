@@ -1,15 +1,20 @@
-"""The two views that Streamlit lacks: a chart that updates in place, and a grid of clickable pictures."""
+"""The views that Streamlit lacks: a live chart, clickable pictures and markup, a wipe and a square to draw on."""
 
-from collections.abc import Iterable
+import base64
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
+import numpy as np
 import streamlit as st
 
+from fuzzlens.pictures import data_url, is_photograph
 from fuzzlens.records import Finding, Setup
 from pages.widgets.frame import WEB, as_text
-from pages.widgets.markup import answer_caption, data_url, is_photograph
+from pages.widgets.markup import answer_caption
 from pages.widgets.runs import short
+
+_MARKS = {"confirmed": "✓ ", "doubtful": "✗ "}
 
 
 @cache
@@ -22,9 +27,44 @@ def _component(name: str) -> Any:
     return st.components.v2.component(f"fuzzlens_{name}", js=_script(name), isolate_styles=False)
 
 
-def chart(figure: dict[str, Any], *, key: str, alt: str, toolbar: bool = True) -> None:
-    """Zoom and legend clicks last for as long as `key` and the layout's `uirevision` stay the same."""
-    _component("chart")(key=key, data={"figure": figure, "alt": alt, "toolbar": toolbar})
+def _ignore(picked: Any = None) -> None:
+    """A trigger exists only if it has a callback."""
+
+
+def _relay(key: str, on_pick: Callable[[Any], None]) -> Callable[[], None]:
+    def relay() -> None:
+        if (picked := st.session_state[key].get("picked")) is not None:
+            on_pick(picked)
+
+    return relay
+
+
+def chart(
+    figure: dict[str, Any], *, key: str, alt: str, toolbar: bool = True, on_pick: Callable[[Any], None] = _ignore
+) -> dict[str, Any]:
+    """Zoom and legend clicks last for as long as `key` and the layout's `uirevision` stay the same.
+
+    A click gives `{"point": customdata}` and a dragged box `{"box": edges}`: to `on_pick` before the page runs again,
+    and as the result.
+    """
+    data = {"figure": figure, "alt": alt, "toolbar": toolbar}
+    return _component("chart")(key=key, data=data, on_picked_change=_relay(key, on_pick)).picked or {}
+
+
+def picker(html: str, *, key: str, on_pick: Callable[[str], None]) -> None:
+    """`html` is shown as it is, so all text in it must be escaped. `on_pick` gets a pressed button's `data-pick`."""
+    _component("picker")(key=key, data={"html": html}, on_picked_change=_relay(key, on_pick))
+
+
+def wipe(seed: np.ndarray, result: np.ndarray, *, key: str) -> None:
+    images = [{"src": data_url(seed), "alt": "The seed"}, {"src": data_url(result), "alt": "The result"}]
+    _component("compare")(key=key, data={"images": images, "smooth": is_photograph(seed.shape)})
+
+
+def canvas(key: str) -> bytes:
+    """What has been drawn, as a PNG; empty if nothing has."""
+    picture = _component("canvas")(key=key, on_picture_change=_ignore).picture
+    return base64.b64decode((picture or "").partition(",")[2])
 
 
 def caption_key(setup: Setup) -> str:
@@ -49,18 +89,18 @@ def finding_grid(
     ]
     width = round(tile * 1.2) if setup.class_names or photographs else tile
     data = {"tiles": tiles, "tile": width, "arriving": arriving, "smooth": photographs}
-    return _component("grid")(key=key, data=data, on_opened_change=lambda: None).opened
+    return _component("grid")(key=key, data=data, on_opened_change=_ignore).opened
 
 
 def _description(finding: Finding, setup: Setup) -> str:
     name, answers = setup.class_name, zip(setup.peers, finding.peer_predictions, strict=True)
     peers = "".join(f"; {short(peer)} says {name(answer)}" for peer, answer in answers)
-    return f"Finding {finding.id}: {name(finding.label)} read as {name(finding.prediction)}, {finding.verdict}{peers}"
+    return f"Finding {finding.id}: {name(finding.label)} read as {name(finding.prediction)}, {finding.verdict}{' by you' * bool(finding.review)}{peers}"
 
 
 def _caption(finding: Finding, setup: Setup) -> str:
     own = answer_caption(finding.label, finding.prediction, setup.class_names)
-    own = f"? {own}" if finding.verdict == "doubtful" else own
+    own = (_MARKS[finding.review] if finding.review else "? " * (finding.verdict == "doubtful")) + own
     return (
         f"{own}\npeers {', '.join(map(setup.class_name, finding.peer_predictions))}"
         if finding.peer_predictions

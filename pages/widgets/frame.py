@@ -22,6 +22,7 @@ PAGES = {
     "generator": ":material/draw:",
     "compare": ":material/compare_arrows:",
     "repair": ":material/build:",
+    "learn": ":material/school:",
     "library": ":material/inventory_2:",
 }
 

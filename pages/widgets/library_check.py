@@ -105,7 +105,11 @@ def _report(settings: CampaignSettings, health: "Health", mended: dict[str, Any]
 
 def _checks(health: "Health") -> None:
     def detail(name: str, state: str, text: str) -> str:
-        return "Say below which class each folder is." if state == "fault" and name != "Stability" else text
+        return (
+            "Nothing says which class each folder is. Choose below."
+            if state == "fault" and name != "Stability"
+            else text
+        )
 
     rows = "".join(
         f'<i class="{each.status}" role="img" aria-label="{each.status}">{_MARKS[each.status]}</i>'
@@ -135,7 +139,10 @@ def _actions(campaign: CampaignSettings, health: "Health", mended: dict[str, Any
         ((key, value),) = health.fix.items()
         label = f"Use {sources.DETAILS[key].lower()} {value}"
         st.button(label, type="primary", icon=":material/healing:", on_click=_mend, args=(campaign, mended, health.fix))
-    kind: Any = "secondary" if health.fix else "primary"
+    relabel = _labels_in_doubt(health) and bool(health.likely_mapping)
+    if relabel and st.button("Map labels as the model reads them", type="primary", icon=":material/healing:"):
+        _map(campaign, mended, health.likely_mapping)
+    kind: Any = "secondary" if health.fix or relabel else "primary"
     hint = "A minute of the adaptive strategy with eight everyday changes."
     if st.button("Start campaign", type=kind, icon=":material/play_arrow:", disabled=bool(health.fault), help=hint):
         runs.start(campaign)
@@ -165,14 +172,16 @@ def _map(settings: CampaignSettings, mended: dict[str, Any], pairs: list[str]) -
     st.rerun()
 
 
+def _labels_in_doubt(health: "Health") -> bool:
+    return any(group.target is None for group in health.groups) or "label order" in health.checks[0].detail
+
+
 def _labels(settings: CampaignSettings, health: "Health", mended: dict[str, Any]) -> None:
     if not health.groups:
         return
     unmatched = sum(group.target is None for group in health.groups)
     title = f"Labels: {unmatched:,} need a class" if unmatched else f"Labels: {len(health.groups):,} matched to classes"
-    with st.expander(title, bool(unmatched) or "label order" in health.checks[0].detail):
-        if health.likely_mapping and st.button("Use what the model mostly says", icon=":material/auto_fix_high:"):
-            _map(settings, mended, health.likely_mapping)
+    with st.expander(title, _labels_in_doubt(health)):
         urgent = sorted(health.groups, key=lambda x: (x.target is not None, x.mostly in (None, x.target)))[
             :_MOST_GROUPS
         ]

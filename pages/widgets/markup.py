@@ -1,30 +1,25 @@
 """Small pieces of HTML. All text is escaped here, and every picture is a lossless PNG drawn with crisp pixels."""
 
-import base64
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
 
 import numpy as np
 import streamlit as st
 
-from fuzzlens.export import to_png
-
-
-def is_photograph(shape: Sequence[int]) -> bool:
-    """Whether it has too many pixels for each to be worth seeing."""
-    return max(shape[:2]) > 64
-
-
-def data_url(picture: np.ndarray | bytes, side: int | None = None) -> str:
-    """For a uint8 H×W×C array, shrunk if it exceeds `side`, or a PNG file's bytes. `st.image` would make a JPEG."""
-    content = picture if isinstance(picture, bytes) else to_png(picture, side)
-    return f"data:image/png;base64,{base64.b64encode(content).decode()}"
+from fuzzlens.pictures import data_url, is_photograph
+from fuzzlens.records import Top
 
 
 def image(picture: np.ndarray | bytes, alt: str, side: int | None = None) -> str:
+    """`st.image` would make a JPEG of it."""
     smooth = " fl-smooth" if isinstance(picture, bytes) or is_photograph(picture.shape) else ""
     return f'<img class="fl-pixels{smooth}" src="{data_url(picture, side)}" alt="{escape(alt)}">'
+
+
+def hint(text: str) -> str:
+    """A question mark that explains on hover or focus."""
+    return f'<span class="fl-hint" tabindex="0" role="note" aria-label="{escape(text)}">?</span>' if text else ""
 
 
 @dataclass(frozen=True)
@@ -38,20 +33,40 @@ class Stat:
 
 def stats(items: Iterable[Stat]) -> None:
     tiles = "".join(
-        f'<div class="{"fl-lead" if item.lead else ""}" title="{escape(item.help)}"><dt>{escape(item.label)}</dt>'
+        f'<div class="{"fl-lead" if item.lead else ""}"><dt>{escape(item.label)}{hint(item.help)}</dt>'
         f"<dd>{escape(item.value)}<small>{escape(item.note)}</small></dd></div>"
         for item in items
     )
     st.html(f'<dl class="fl-stats">{tiles}</dl>')
 
 
-def figures(items: Iterable[tuple[np.ndarray, str, str]]) -> None:
-    """Pictures side by side, each with a heading and a caption."""
+def figures(items: Iterable[tuple[np.ndarray, str, str]], width: int = 280, marked: int | None = None) -> None:
+    """Pictures side by side, at most `width` pixels each, with a heading and a caption. One may be outlined."""
     parts = "".join(
-        f"<figure>{image(picture, heading)}<figcaption><b>{escape(heading)}</b>{escape(caption)}</figcaption></figure>"
-        for picture, heading, caption in items
+        f'<figure class="{"fl-marked" * (place == marked)}">{image(picture, heading)}'
+        f"<figcaption><b>{escape(heading)}</b>{escape(caption)}</figcaption></figure>"
+        for place, (picture, heading, caption) in enumerate(items)
     )
-    st.html(f'<div class="fl-figures">{parts}</div>')
+    st.html(f'<div class="fl-figures" style="--fl-figure:{width}px">{parts}</div>')
+
+
+def bars(title: str, rows: Iterable[tuple[str, float, str, str]]) -> None:
+    """Each row is a name, a share of the full length, its text, and `right`, `wrong` or nothing for its colour."""
+    lines = "".join(
+        f'<span title="{escape(name)}">{escape(name)}</span>'
+        f'<i><i class="{kind}" style="width:{min(1, share):.1%}"></i></i><b>{escape(text)}</b>'
+        for name, share, text, kind in rows
+    )
+    st.html(f'<div class="fl-bars"><strong>{escape(title)}</strong>{lines}</div>')
+
+
+def top_five(title: str, top: Top, label: int, name: Callable[[int], str]) -> None:
+    kinds = ["right" if number == label else "" if place else "wrong" for place, (number, _) in enumerate(top)]
+    rows = zip(top, kinds, strict=True)
+    bars(
+        title,
+        ((name(number) + " ✓" * (number == label), share, f"{share:.1%}", kind) for (number, share), kind in rows),
+    )
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,12 @@
 """Starting a run, and choosing which one a page shows."""
 
 import time
-from pathlib import PureWindowsPath
 from typing import TypeVar
 
 import streamlit as st
 
-from fuzzlens import library
 from fuzzlens.errors import FuzzLensError
+from fuzzlens.library import title as short
 from fuzzlens.runs import (
     AnyStore,
     CampaignStore,
@@ -47,14 +46,6 @@ def start_checked(settings: AnySettings) -> None:
 
         check(classroom.admit(settings))
     start(settings)
-
-
-def short(source: str) -> str:
-    """A model's or data's name without its folders, whichever way their slashes lean."""
-    if source.startswith(library.PREFIX):
-        names = {entry.source: entry.name for entry in (*library.entries("model"), *library.entries("data"))}
-        return names.get(source, source.removeprefix(library.PREFIX))
-    return PureWindowsPath(source).name
 
 
 def _label(store: AnyStore) -> str:
@@ -128,7 +119,8 @@ def picker(kind: str, options: dict[str, str], chosen: str, width: int = 340) ->
 
     def switch() -> None:
         st.query_params["run"] = st.session_state[key]
-        st.query_params.pop("finding", None)
+        for name in ("finding", "neuron", "seed", "cause", "region"):  # they mean nothing in another run
+            st.query_params.pop(name, None)
 
     key = f"{kind}-picker"
     st.session_state[key] = chosen

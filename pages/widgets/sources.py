@@ -47,6 +47,16 @@ def known_data() -> dict[str, str]:
     return _titles("data", bundled.DATA)
 
 
+def follow_model(model_key: str, data_key: str) -> None:
+    """When a bundled or offered model is chosen, choose the images that go with it."""
+    if known := bundled.MODELS.get(name := st.session_state[model_key]):
+        st.session_state[data_key] = f"{known.family}:test"
+    elif name in _HUB:
+        st.session_state[data_key] = "photos:sample"
+    elif own := own_entries("data"):
+        st.session_state[data_key] = next((each for each in own if each.mapping(name)), own[0]).source
+
+
 def typed_path(text: str) -> str:
     return text.strip().strip('"')  # Windows' "Copy as path" adds the quotes
 

@@ -67,7 +67,7 @@ def state_line(status: control.Status, outcome: str) -> None:
 
 def notes(texts: Sequence[str]) -> None:
     if texts:
-        st.warning("\n\n".join(map(as_text, texts)), icon=":material/lightbulb:")
+        st.warning("  \n".join(map(as_text, texts)), icon=":material/lightbulb:")
 
 
 def sentence(store: CampaignStore, status: control.Status, progress: Progress, setup: Setup | None) -> None:
@@ -82,7 +82,7 @@ def sentence(store: CampaignStore, status: control.Status, progress: Progress, s
 
 
 def strip(store: CampaignStore, curve: Sequence[Progress], setup: Setup) -> None:
-    now, guide = curve[-1], store.settings.guide.spelling
+    now, guide = store.progress(), store.settings.guide.spelling
     found = (
         Stat(
             "Confirmed findings", f"{now.confirmed:,}", f"of {now.findings:,}, from {now.failures:,} failures",
@@ -91,7 +91,8 @@ def strip(store: CampaignStore, curve: Sequence[Progress], setup: Setup) -> None
         )
         if setup.referee
         else Stat(
-            "Findings, unchecked", f"{now.findings:,}", f"from {now.failures:,} failures",
+            "Findings, unchecked", f"{now.findings:,}",
+            f"{now.confirmed:,} confirmed by you" if now.confirmed else f"from {now.failures:,} failures",
             "With no referee, nothing checks that a failure still shows its label.", lead=True,
         )
     )  # fmt: skip

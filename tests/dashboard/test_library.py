@@ -51,7 +51,7 @@ def test_the_mapping_editor_mends_labels_for_good(tmp_path, mnist, started):
     data = add("data", "Words", data=digit_folders(tmp_path / "d", mnist, 3, {7: "a", 2: "b", 1: "c"}.get))
     app = open_page("library", {"check-model": "lenet5", "check-data": data.source})
     assert button(app, "Start campaign").disabled
-    button(app, "Use what the model mostly says").click().run()
+    button(app, "Map labels as the model reads them").click().run()
     next(box for box in app.selectbox if box.label.startswith("**c**")).set_value(-1)
     button(app, "Save mapping").click().run()
     button(app, "Start campaign").click().run()

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from benchmarks import ROOT
+from fuzzlens.pictures import amplified_difference
 from fuzzlens.runs import control, create_run, list_runs, open_store
 from fuzzlens.settings import CampaignSettings, files
 from fuzzlens.settings.command import to_command
 from fuzzlens.settings.strategies import StrategySettings
 from pages.widgets import charts
-from pages.widgets.inspector import amplified_difference
 from tests.dashboard.helpers import button, open_page, said
 from tests.helpers import fuzz
 

@@ -9,8 +9,8 @@ from PIL import Image
 
 import fuzzlens
 from fuzzlens import library
-from fuzzlens.data import load_data, pictures, trees
-from fuzzlens.data.pictures import Framing
+from fuzzlens.data import decoding, load_data, trees
+from fuzzlens.data.decoding import Framing
 from fuzzlens.errors import DataError
 from tests.helpers import digit_folders, encoded, noise_images, write_files
 
@@ -111,7 +111,7 @@ def test_neither_an_archive_nor_an_upload_writes_outside_its_folder(tmp_path, ho
         (trees, "MAX_FILES", "more than the limit"),
         (trees, "MAX_UNPACKED_BYTES", "over the limit of 8 GB"),
         (trees, "MAX_FILE_BYTES", "a.png: over the limit"),
-        (pictures, "MAX_PIXELS", "a.png: over the limit"),
+        (decoding, "MAX_PIXELS", "a.png: over the limit"),
     ],
 )
 def test_each_limit_is_held(tmp_path, monkeypatch, module, limit, words):

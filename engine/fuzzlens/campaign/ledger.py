@@ -8,9 +8,11 @@ import torch
 from torch import Tensor
 
 from fuzzlens.campaign.lookalikes import Lookalikes
+from fuzzlens.models.outputs import top_five
 from fuzzlens.models.pixels import to_host
 from fuzzlens.oracle import Distances, Referee
 from fuzzlens.records import Arrays, Finding, Verdict
+from fuzzlens.runs.summary import cause_of
 from fuzzlens.strategies import Operator, Outcome, Proposal
 
 CLEARLY_CLOSER = 0.75
@@ -131,7 +133,8 @@ class Ledger:
 
         images, references = _take(proposal.images, rows), _take(proposal.references, rows)
         l0, linf, l2 = torch.stack(list(vars(Distances.between(images, references)).values())).tolist()
-        confidences = torch.from_numpy(outcome.logits[rows]).softmax(1).amax(1).tolist()
+        tops, places = top_five(torch.from_numpy(outcome.logits[rows])), outcome.place[rows].tolist()
+        chains = [lineages.mutations(i, self._operators) for i in range(len(rows))]
         pictures, moved_seeds, labels = to_host(images), to_host(references), _take(proposal.labels, rows).tolist()
         self._findings += [
             Finding(
@@ -141,7 +144,7 @@ class Ledger:
                 seed_id=int(self._seed_ids[lineages.seed[i]]),
                 label=labels[i],
                 prediction=int(outcome.prediction[row]),
-                confidence=confidences[i],
+                confidence=tops[i][0][1],
                 margin=float(outcome.margin[row]),
                 verdict=self._verdict(winners.confirmed[i]),
                 referee_prediction=int(winners.opinion[i]) if self._referee else None,
@@ -150,10 +153,15 @@ class Ledger:
                 linf=linf[i] / 255,
                 l2=l2[i] / 255,
                 change=float(winners.change[i]),
-                lineage=lineages.mutations(i, self._operators),
+                lineage=chains[i],
                 image=pictures[i],
                 reference=moved_seeds[i] if lineages.moved[i] else None,
                 peer_predictions=outcome.answers[row].tolist(),
+                top=tops[i],
+                cause=cause_of(chains[i][-1]),
+                x=places[i][0],
+                y=places[i][1],
+                referee_verdict=self._verdict(winners.confirmed[i]),
             )
             for i, row in enumerate(rows.tolist())
         ]

@@ -9,10 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fuzzlens.campaign.atlas import LANDMARKS, Atlas
 from fuzzlens.campaign.ledger import Ledger
 from fuzzlens.campaign.parts import Parts
 from fuzzlens.campaign.subject import Report, silent
 from fuzzlens.campaign.tally import Tally
+from fuzzlens.campaign.witnesses import Witnesses
 from fuzzlens.coverage import Tracker
 from fuzzlens.mutators import build_mutator
 from fuzzlens.oracle import judge, satisfies
@@ -38,12 +40,39 @@ class Campaign:
         self.setup = parts.describe(self.tracker, [operator.name for operator in operators])
         self._ledger = Ledger(seeds, ids, operators, self.model.classes, parts.referee)
         self._tally = Tally(len(operators), len(seeds))
-        for batch in seeds.split(size) if len(seeds) else ():
-            reading = self.model.read(batch)
-            self.tracker.update(reading, reading.finite)
+        self._witnesses = Witnesses(self.tracker)
+        self._atlas = self._cover_seeds(parts, seeds, ids, labels)
+        self._constants = self._gather_constants()
         self.progress = Progress(corpus=len(seeds), coverage=self.tracker.compute())
         self._curve = [self.progress]
         self._origin: float | None = None
+
+    def _cover_seeds(self, parts: Parts, seeds: Tensor, ids: np.ndarray, labels: np.ndarray) -> Atlas:
+        """The first seeds are also the map's real images. A generator has none, so a sample of the data stands in."""
+        size, neurons = parts.subject.batch_size, []
+        for start in range(0, len(seeds), size):
+            reading = self.model.read(seeds[start : start + size])
+            self.tracker.update(reading, reading.finite)
+            self._witnesses.add(seeds[start : start + size], -1 - ids[start : start + size])
+            neurons += [reading.neurons] * (start < LANDMARKS)
+        if not neurons:
+            sample = parts.subject.data.subset(
+                np.random.default_rng(0).permutation(len(parts.subject.data))[:LANDMARKS]
+            )
+            readings = list(self.model.read_all(sample.images, size))
+            neurons, answers = (
+                [each.neurons for each in readings],
+                torch.cat([each.logits.argmax(1) for each in readings]),
+            )
+            labels = answers.cpu().numpy() if sample.labels is None else sample.labels
+        return Atlas(self.model, torch.cat(neurons)[:LANDMARKS], labels[:LANDMARKS])
+
+    def _gather_constants(self) -> dict[str, Arrays]:
+        baseline = {key: bits for key, bits in self.tracker.state().items() if key.endswith("/covered")}
+        constants = {"map": self._atlas.landmarks, "baseline": baseline}
+        if profile := self.tracker.space.profile:
+            constants["profile"] = {name: values.numpy() for name, values in vars(profile).items()}
+        return constants
 
     def step(self) -> str | None:
         """Try one batch. Once the budget is spent, does nothing and says why."""
@@ -59,6 +88,7 @@ class Campaign:
         self.strategy.observe(rng, proposal, outcome)
         refereed = self._ledger.record(proposal, outcome, self.progress.inputs)
         self._tally.add(proposal, outcome)
+        self._witnesses.add(proposal.images, self.progress.inputs + 1 + np.arange(len(proposal.images)))
         self._advance(proposal, outcome, refereed, time.perf_counter() - self._origin)
         return None
 
@@ -76,7 +106,8 @@ class Campaign:
         counted = verdict.counted(self.settings.counted)
         guiding_gain = self.tracker.update(reading, counted)[0]
         columns = (verdict.valid, counted, verdict.failed, verdict.prediction, verdict.margin, guiding_gain)
-        return torch.column_stack([column.float() for column in (*columns, reading.logits, *answers)])
+        place = self._atlas.place(reading.neurons)
+        return torch.column_stack([column.float() for column in (*columns, place, reading.logits, *answers)])
 
     def _allowance(self) -> Allowance:
         budget, spent = self.settings.budget, self.progress
@@ -124,7 +155,8 @@ class Campaign:
         state = nest("coverage", self.tracker.state()) | nest("strategy", self.strategy.state())
         state |= nest("pairs", self._ledger.pairs) | nest("tally", self._tally.arrays)
         curve, self._curve = self._curve, []
-        return Checkpoint(curve, *self._ledger.drain(), state, *(self._ledger.lookalikes or self.strategy).journal())
+        journal = (self._ledger.lookalikes or self.strategy).journal()
+        return Checkpoint(curve, *self._ledger.drain(), state, *journal, *self._witnesses.drain())
 
     @property
     def steps_done(self) -> int:
@@ -132,7 +164,7 @@ class Campaign:
 
     def commit(self, store: CampaignStore, state: State, reason: str) -> None:
         if self.progress.step == 0 and store.setup() is None:
-            store.begin(self.setup, self.drawn)
+            store.begin(self.setup, self.drawn, self._constants)
         store.commit(self.checkpoint(), state, reason)
 
     def close(self) -> None:
@@ -140,6 +172,7 @@ class Campaign:
 
     def restore(self, progress: Progress, state: Arrays, journal: Sequence[Arrays]) -> None:
         self.progress, self._curve = progress, []
+        self._witnesses.drain()  # the seeds', which are stored already
         self.tracker.restore(unnest("coverage", state))
         self.strategy.restore(unnest("strategy", state), journal)
         if self._ledger.lookalikes:
@@ -148,7 +181,7 @@ class Campaign:
 
 
 def _to_outcome(matrix: Tensor, classes: int) -> Outcome:
-    columns, logits, answers = np.split(matrix.cpu().numpy(), [6, 6 + classes], axis=1)
+    columns, place, logits, answers = np.split(matrix.cpu().numpy(), [6, 8, 8 + classes], axis=1)
     valid, counted, failed, prediction, margin, gain = columns.T
     flags = valid > 0, counted > 0, failed > 0
-    return Outcome(*flags, prediction.astype(np.int64), margin, gain, logits, answers.astype(np.int64))
+    return Outcome(*flags, prediction.astype(np.int64), margin, gain, logits, answers.astype(np.int64), place)

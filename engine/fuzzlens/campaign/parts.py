@@ -14,6 +14,7 @@ from fuzzlens.coverage import Tracker
 from fuzzlens.errors import DataError, ModelError, SettingsError
 from fuzzlens.gan.bundle import Bundle
 from fuzzlens.models import Classifier, Network, load_network
+from fuzzlens.models.outputs import top_five
 from fuzzlens.models.pixels import to_device
 from fuzzlens.models.sources import adapt
 from fuzzlens.oracle import Referee
@@ -21,6 +22,7 @@ from fuzzlens.records import Seed, Setup
 from fuzzlens.runs import locate_generator
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.criteria import TkncSettings
+from fuzzlens.text import distinct
 
 MAX_SEED_BYTES = 2**29
 
@@ -89,7 +91,7 @@ class Parts:
             warnings=[*self.subject.notes, *self._warnings(), *tracker.notes],
             hashes=self.hashes,
             versions={package: version(package) for package in ("fuzzlens", "torch", "numpy")},
-            class_names=list(self.subject.data.class_names),
+            class_names=distinct(self.subject.data.class_names),
         )
 
     def _warnings(self) -> list[str]:
@@ -136,7 +138,9 @@ def draw_seeds(subject: Subject, settings: CampaignSettings) -> list[Seed]:
             f"There is no usable seed: {model.network.name} already misclassifies all {len(ids)} images drawn from "
             f"{data.name}. `fuzzlens check` looks for the cause; or draw more seeds."
         )
-    return [Seed(*row) for row in zip(ids.tolist(), labels, predictions, confidences, images, strict=True)]
+    return [
+        Seed(*row) for row in zip(ids.tolist(), labels, predictions, confidences, images, top_five(logits), strict=True)
+    ]
 
 
 def _gradient_user(settings: CampaignSettings) -> str | None:

@@ -19,7 +19,7 @@ def prepare(store: CampaignStore, supplied: Supplied | None, report: Report = si
     _require_unchanged(store, parts, setup.hashes)
     campaign = Campaign(parts, report)
     if state := store.state():
-        campaign.restore(store.progress(), state, store.journal())
+        campaign.restore(store.stored_progress(), state, store.journal())
     return campaign
 
 

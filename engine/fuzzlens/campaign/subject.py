@@ -10,8 +10,8 @@ from torch import Tensor
 from fuzzlens import library
 from fuzzlens.coverage import NeuronSpace, Tracker, load_profile
 from fuzzlens.data import ImageSet, labels, load_data
+from fuzzlens.data.decoding import Framing
 from fuzzlens.data.folders import FileStream, reframe
-from fuzzlens.data.pictures import Framing
 from fuzzlens.errors import DataError, SettingsError
 from fuzzlens.models import Classifier, Network, load_network
 from fuzzlens.models.devices import default_batch_size, pick_device

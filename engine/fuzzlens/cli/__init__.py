@@ -1,4 +1,4 @@
-"""The `fuzzlens` command. Bad input exits 2, a failed run 1, and Ctrl-C 130."""
+"""The `fuzzlens` command. Bad input exits 2, a failed run 1, too many findings 3, and Ctrl-C 130."""
 
 import io
 import sys

@@ -60,10 +60,11 @@ def run(
     device: options.Device = None,
     batch_size: options.BatchSize = None,
     name: options.Name = None,
+    max_findings: options.MaxFindings = None,
     as_json: options.Json = False,
 ) -> None:
     """Fuzz a model. Ctrl-C pauses the run, and loses nothing."""
-    foreground.start(settings_from(source, context.params), as_json)
+    foreground.start(settings_from(source, context.params), as_json, max_findings)
 
 
 def settings_from(source: str | None, parameters: dict[str, Any]) -> CampaignSettings:

@@ -14,11 +14,11 @@ from fuzzlens.runs.catalogue import AnySettings
 from fuzzlens.runs.driver import Job
 
 
-def start(settings: AnySettings, as_json: bool) -> None:
+def start(settings: AnySettings, as_json: bool, max_findings: int | None = None) -> None:
     """The job is built first, so that impossible settings leave no run behind."""
     with display.progress_bar() as bar:
         job = worker.build(settings, bar)
-    _see_through(create_run(settings), job, as_json)
+    _see_through(create_run(settings), job, as_json, max_findings)
 
 
 def resume(
@@ -26,6 +26,7 @@ def resume(
     scheduler: Annotated[
         options.Text, typer.Option(metavar="ADDRESS|none", help="Where a study's remaining cells run.")
     ] = None,
+    max_findings: options.MaxFindings = None,
     as_json: options.Json = False,
 ) -> None:
     """Carry on with a paused, interrupted or failed run."""
@@ -33,7 +34,7 @@ def resume(
     if control.status(store).state == State.FINISHED:
         print(f"Run {store.id} has already finished.", file=sys.stderr)
         display.print_run(store, as_json)
-        return
+        raise typer.Exit(_gate(store, max_findings))
     control.require_resumable(store)
     if scheduler and not isinstance(store, StudyStore):
         raise SettingsError(f"Run {store.id} is a {store.kind}, and only a study has a scheduler. Leave it out.")
@@ -42,10 +43,10 @@ def resume(
     with display.progress_bar() as bar:
         job = worker.rebuild(store, bar)
     control.requeue(store, step=job.steps_done)
-    _see_through(store, job, as_json)
+    _see_through(store, job, as_json, max_findings)
 
 
-def _see_through(store: AnyStore, job: Job, as_json: bool) -> None:
+def _see_through(store: AnyStore, job: Job, as_json: bool, max_findings: int | None) -> None:
     print(f"Run {store.id}", file=sys.stderr, flush=True)
     exit_code = 0
     try:
@@ -58,7 +59,18 @@ def _see_through(store: AnyStore, job: Job, as_json: bool) -> None:
         print(f"Error: the run failed. {describe(error)}", file=sys.stderr)
         exit_code = 1
     display.print_run(store, as_json)
-    raise typer.Exit(exit_code)
+    raise typer.Exit(exit_code or _gate(store, max_findings))
+
+
+def _gate(store: AnyStore, max_findings: int | None) -> int:
+    """The exit code that fails a user's own CI."""
+    if max_findings is None or not isinstance(store, CampaignStore):
+        return 0
+    progress, refereed = store.progress(), store.settings.referee_source is not None
+    if (progress.confirmed if refereed else progress.findings) <= max_findings:
+        return 0
+    print(f"{summary.headline(progress, refereed)}: more than the {max_findings:,} allowed.", file=sys.stderr)
+    return 3
 
 
 def _position(store: AnyStore) -> tuple[str, float, str]:

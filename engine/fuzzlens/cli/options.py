@@ -31,6 +31,10 @@ Device = Annotated[Text, setting("device", "auto|cpu|cuda|mps")]
 BatchSize = Annotated[Text, setting("batch_size", "N")]
 RandomSeed = Annotated[Text, setting("random_seed", "N")]
 Name = Annotated[Text, setting("name", "TEXT")]
+MaxFindings = Annotated[
+    int | None,
+    typer.Option(min=0, metavar="N", help="Exit 3 above N confirmed findings; with no referee, above N of any."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the end of one, or latest.")]
 

@@ -69,7 +69,7 @@ def _await(store: Store) -> None:
 
 def export(
     name: options.RunName,
-    path: Annotated[Path, typer.Argument(metavar="OUT.{npz,zip,csv}", help="Arrays, PNGs with a table, or the table.")],
+    path: Annotated[Path, typer.Argument(metavar="OUT.{npz,zip,csv,html}", help="Arrays, PNGs, a table or a report.")],
     verdict: Annotated[str | None, typer.Option(metavar="|".join(VERDICTS), help="Only these findings.")] = None,
 ) -> None:
     """Save a campaign's findings, a study's cells as OUT.csv, or a training's weights as OUT.safetensors."""
@@ -98,7 +98,8 @@ def export(
                 yield finding
 
         write(store, path, selection, track)
-    print(f"Wrote {summary.plural(done, 'finding')} to {path}.")
+    what = "a report" if path.suffix.lower() == ".html" else summary.plural(done, "finding")
+    print(f"Wrote {what} to {path}.")
 
 
 def _export_study(store: StudyStore, path: Path) -> None:

@@ -171,9 +171,16 @@ class CellCriterion(Criterion[S]):
 class NeuronCells(CellCriterion[S]):
     """Gives each neuron the same number of cells."""
 
-    def __init__(self, settings: S, space: NeuronSpace, per_neuron: int = 1) -> None:
-        super().__init__(settings, space, space.size * per_neuron)
-        self._per_neuron = per_neuron
+    def __init__(self, settings: S, space: NeuronSpace) -> None:
+        self._per_neuron = settings.cells_per_neuron
+        super().__init__(settings, space, space.size * self._per_neuron)
+
+    def first_among(self, latest: int) -> Tensor:
+        """For each neuron, which of the `latest` inputs was the first ever to cover any of it, or −1."""
+        first = self._first[:-1].view(self.space.size, -1).amin(1)
+        return torch.where(
+            (first >= max(0, self._serial - latest)) & (first != _NEVER), first - (self._serial - latest), -1
+        )
 
     def aim(self, reading: Reading, neurons: Tensor, chances: Tensor) -> Tensor:
         return self._any_vacant(neurons * self._per_neuron, self._per_neuron, chances)

@@ -12,7 +12,7 @@ class MultisectionCoverage(NeuronCells[KmncSettings], settings=KmncSettings):
     """KMNC: sections hit over k·N, with [l, h] cut into k equal parts. l is in the first and h in the last."""
 
     def __init__(self, settings: KmncSettings, space: NeuronSpace) -> None:
-        super().__init__(settings, space, settings.k)
+        super().__init__(settings, space)
         self._low, high = self.profile.bounds(settings.sigma)
         dead = self.profile.dead
         self._range = (high - self._low).masked_fill(dead, 1)
@@ -39,7 +39,7 @@ class BoundaryCoverage(NeuronCells[NbcSettings], settings=NbcSettings):
     """NBC: (neurons ever below l + neurons ever above h) over 2N; or, with both corners, those that did both over N."""
 
     def __init__(self, settings: NbcSettings, space: NeuronSpace) -> None:
-        super().__init__(settings, space, 2)
+        super().__init__(settings, space)
         low, high = self.profile.bounds(settings.sigma)
         self._floor, self._ceiling = low - self.profile.tolerance, high + self.profile.tolerance
         if settings.corners == "both":

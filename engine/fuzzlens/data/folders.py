@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from fuzzlens.data import pictures, tables
+from fuzzlens.data import decoding, tables
+from fuzzlens.data.decoding import Framing, Shape, UnreadableError
 from fuzzlens.data.image_set import ImageSet
-from fuzzlens.data.pictures import Framing, Shape, UnreadableError
 from fuzzlens.data.stream import Stream
 from fuzzlens.data.trees import Tree
 from fuzzlens.errors import DataError, describe
@@ -49,7 +49,7 @@ class Files:
 
     def _read(self, name: str, framing: Framing) -> np.ndarray:
         try:
-            return framing.apply(pictures.decode(self.tree.read(name)))
+            return framing.apply(decoding.decode(self.tree.read(name)))
         except Exception as error:
             raise DataError(f"Cannot read {name} ({describe(error)}). Repair or remove that file.") from error
 
@@ -85,7 +85,7 @@ def gather(
     readable, shapes, digest, unreadable = [], Counter[Shape](), hashlib.sha256(), []
     for name in names:
         try:
-            shapes[pictures.measure(content := tree.read(name))] += 1
+            shapes[decoding.measure(content := tree.read(name))] += 1
         except UnreadableError as error:
             unreadable.append(f"{name}: {error}")
             continue

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from fuzzlens.data.pictures import UnreadableError
+from fuzzlens.data.decoding import UnreadableError
 from fuzzlens.errors import DataError, describe
 
 MAX_FILES = 200_000

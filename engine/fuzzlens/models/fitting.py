@@ -6,8 +6,8 @@ from dataclasses import replace
 import torch
 
 from fuzzlens.data import ImageSet
+from fuzzlens.data.decoding import Framing, Shape
 from fuzzlens.data.folders import FileStream, reframe
-from fuzzlens.data.pictures import Framing, Shape
 from fuzzlens.models.network import Network
 from fuzzlens.models.outputs import class_scores
 

@@ -6,6 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from fuzzlens.errors import ModelError
+from fuzzlens.records import Top
 
 
 def class_scores(output: Any, batch: int, name: str) -> Tensor:
@@ -24,6 +25,13 @@ def class_scores(output: Any, batch: int, name: str) -> Tensor:
             return output.flatten(1).float()
     found = f"shape {tuple(output.shape)}" if isinstance(output, Tensor) else f"a {type(output).__name__}"
     raise ModelError(f"{name} returns {found} for {batch} images. It must return class scores.")
+
+
+def top_five(logits: Tensor) -> list[Top]:
+    """For each row. A stable sort keeps `argmax`'s choice first in a tie."""
+    probabilities, classes = logits.softmax(1).nan_to_num(), logits.argsort(dim=1, descending=True, stable=True)[:, :5]
+    rows = zip(classes.tolist(), probabilities.gather(1, classes).double().round(decimals=6).tolist(), strict=True)
+    return [list(zip(*row, strict=True)) for row in rows]
 
 
 def are_probabilities(scores: Tensor) -> bool:

@@ -74,7 +74,7 @@ def _usable_setup(store: CampaignStore) -> Setup:
     setup = store.setup()
     if setup is None or not store.findings.count(_CONFIRMED):
         raise RunError(
-            f"Run {store.id} has no confirmed findings. Choose a campaign that had a referee and found some."
+            f"Run {store.id} has no confirmed findings. Mark some as real in the Gallery, or choose another campaign."
         )
     return setup
 

@@ -142,7 +142,8 @@ class Repair(TrainingJob):
         campaign = Campaign(Parts.build(settings, Supplied(model=copy, data=self._evidence.clean)))
         while not campaign.step():
             pass
-        self._fresh.setdefault(tested.strategy.name, {})[name] = campaign.progress.confirmed
+        found = campaign.progress.confirmed if campaign.setup.referee else campaign.progress.findings
+        self._fresh.setdefault(tested.strategy.name, {})[name] = found
 
     def conclude(self, store: TrainingStore) -> dict[str, Any]:
         weights = self._copies["repaired"].state_dict()
@@ -153,6 +154,7 @@ class Repair(TrainingJob):
             "accuracy": {key: {name: self._accuracy(name, each) for name in MODELS} for key, each in sets.items()},
             "sizes": {"taught": len(evidence.taught), **{key: len(each) for key, each in sets.items()}},
             "fresh": self._fresh,
+            "unchecked": [each.strategy.name for each in evidence.campaigns if each.referee_source is None],
             "campaign": evidence.campaigns[0].plain(),
         }
 

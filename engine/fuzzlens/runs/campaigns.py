@@ -1,7 +1,8 @@
 """A campaign's store: its seeds, curves, findings and corpus."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +10,9 @@ import numpy as np
 from safetensors.numpy import load, save
 
 from fuzzlens.records import Arrays, Checkpoint, Progress, Seed, Setup, State
+from fuzzlens.runs import reviews
 from fuzzlens.runs.database import transaction
-from fuzzlens.runs.findings import Findings, insert_findings
+from fuzzlens.runs.findings import Findings, insert_findings, read_top
 from fuzzlens.runs.store import Store, empty_table, put_meta, put_progress
 from fuzzlens.settings import CampaignSettings
 
@@ -45,6 +47,11 @@ class CampaignStore(Store):
         return setup.image_shape if setup else (0, 0, 0)
 
     def progress(self) -> Progress:
+        """The latest totals, with a person's verdicts in place of the referee's."""
+        progress = self.stored_progress()
+        return replace(progress, confirmed=progress.confirmed + reviews.tally(self.folder).shift)
+
+    def stored_progress(self) -> Progress:
         return Progress(**self.last_point())
 
     def curve(self, most: int | None = None) -> list[Progress]:
@@ -64,16 +71,39 @@ class CampaignStore(Store):
         shape = self._image_shape()
         with transaction(self.folder) as db:
             rows = db.execute(f"SELECT * FROM seeds WHERE {where} ORDER BY id", parameters).fetchall()
-        return [Seed(**{**row, "image": np.frombuffer(row["image"], np.uint8).reshape(shape)}) for row in rows]
+        pictures = (np.frombuffer(row["image"], np.uint8).reshape(shape) for row in rows)
+        return [
+            Seed(**{**row, "image": image, "top": read_top(row)}) for row, image in zip(rows, pictures, strict=True)
+        ]
+
+    def constants(self, name: str) -> Arrays:
+        """What was fixed before the search: `map`, `baseline` (the seeds' coverage) and, if there is one, `profile`."""
+        with transaction(self.folder) as db:
+            row = db.execute("SELECT safetensors FROM constants WHERE name = ?", (name,)).fetchone()
+        return {key: array.copy() for key, array in load(row[0]).items()} if row else {}
+
+    def witness(self, criterion: str, neuron: int) -> tuple[int, np.ndarray] | None:
+        """The input that first covered some of a neuron, numbered as in `Checkpoint`, and its picture."""
+        query = "SELECT * FROM witnesses LEFT JOIN portraits USING (input) WHERE criterion = ? AND neuron = ?"
+        with transaction(self.folder) as db:
+            row = db.execute(query, (criterion, neuron)).fetchone()
+        if row is None:
+            return None
+        return row["input"], self.seed(-1 - row["input"]).image if row["input"] < 0 else load(row["safetensors"])[
+            "image"
+        ]
 
     def journal(self) -> list[Arrays]:
         with transaction(self.folder) as db:
             return [load(row[0]) for row in db.execute("SELECT safetensors FROM journal ORDER BY last_serial")]
 
-    def begin(self, setup: Setup, seeds: Sequence[Seed]) -> None:
-        rows = [(seed.id, seed.label, seed.prediction, seed.confidence, seed.image.tobytes()) for seed in seeds]
+    def begin(self, setup: Setup, seeds: Sequence[Seed], constants: Mapping[str, Arrays]) -> None:
+        rows = ((x.id, x.label, x.prediction, x.confidence, json.dumps(x.top), x.image.tobytes()) for x in seeds)
         with transaction(self.folder, write=True) as db:
-            db.executemany("INSERT INTO seeds VALUES (?, ?, ?, ?, ?)", rows)
+            db.executemany("INSERT INTO seeds VALUES (?, ?, ?, ?, ?, ?)", rows)
+            db.executemany(
+                "INSERT INTO constants VALUES (?, ?)", [(key, save(each)) for key, each in constants.items()]
+            )
             put_meta(db, setup=asdict(setup))
 
     def commit(self, checkpoint: Checkpoint, state: State, reason: str = "") -> None:
@@ -81,6 +111,9 @@ class CampaignStore(Store):
         with transaction(self.folder, write=True) as db:
             put_progress(db, map(vars, checkpoint.curve), checkpoint.state)
             insert_findings(db, checkpoint)
+            db.executemany("INSERT OR IGNORE INTO witnesses VALUES (?, ?, ?)", checkpoint.witnesses)
+            portraits = ((number, save({"image": image})) for number, image in checkpoint.portraits.items())
+            db.executemany("REPLACE INTO portraits VALUES (?, ?)", portraits)
             if state in (State.FINISHED, State.STOPPED):
                 empty_table(db, "journal")  # it serves only to resume, and is most of the file
             elif len(serials := checkpoint.journal["serial"]):

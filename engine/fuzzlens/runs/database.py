@@ -17,13 +17,22 @@ PRAGMA journal_mode = WAL;
 PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE meta (key TEXT PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE progress (step INTEGER PRIMARY KEY, json TEXT NOT NULL);
-CREATE TABLE seeds (id INTEGER PRIMARY KEY, label INTEGER, prediction INTEGER, confidence REAL, image BLOB);
+CREATE TABLE seeds (id INTEGER PRIMARY KEY, label INTEGER, prediction INTEGER, confidence REAL, top TEXT, image BLOB);
 CREATE TABLE findings (
     id INTEGER PRIMARY KEY, input INTEGER, seed_id INTEGER, label INTEGER, prediction INTEGER, confidence REAL,
     margin REAL, verdict TEXT, referee_prediction INTEGER, referee_confidence REAL, l0 INTEGER, linf REAL, l2 REAL,
-    change REAL, pair INTEGER, mutators TEXT, superseded_by INTEGER
+    change REAL, cause TEXT, x REAL, y REAL, pair INTEGER, mutators TEXT, superseded_by INTEGER, review TEXT
 );
-CREATE TABLE pictures (id INTEGER PRIMARY KEY, lineage TEXT, peer_predictions TEXT, image BLOB, reference BLOB);
+CREATE INDEX reviewed ON findings (review) WHERE review IS NOT NULL;
+CREATE INDEX by_change ON findings (change, id) WHERE superseded_by IS NULL;
+CREATE INDEX by_class ON findings (label, prediction, id) WHERE superseded_by IS NULL;
+CREATE TABLE reviews (serial INTEGER PRIMARY KEY, id INTEGER, before TEXT);
+CREATE TABLE pictures (
+    id INTEGER PRIMARY KEY, lineage TEXT, peer_predictions TEXT, top TEXT, image BLOB, reference BLOB
+);
+CREATE TABLE witnesses (criterion TEXT, neuron INTEGER, input INTEGER, PRIMARY KEY (criterion, neuron)) WITHOUT ROWID;
+CREATE TABLE portraits (input INTEGER PRIMARY KEY, safetensors BLOB);
+CREATE TABLE constants (name TEXT PRIMARY KEY, safetensors BLOB);
 CREATE TABLE repeats (pair INTEGER PRIMARY KEY, repeats INTEGER);
 CREATE TABLE state (name TEXT PRIMARY KEY, safetensors BLOB);
 CREATE TABLE journal (last_serial INTEGER PRIMARY KEY, safetensors BLOB);

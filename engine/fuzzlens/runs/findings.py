@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzlens.records import Checkpoint, Finding, Mutation
+from fuzzlens.records import Checkpoint, Finding, Mutation, Top
 from fuzzlens.runs.database import transaction
 
 ORDERS = {
@@ -23,8 +23,9 @@ ORDERS = {
 }
 SCALARS = (
     *("id", "input", "seed_id", "label", "prediction", "confidence", "margin", "verdict"),
-    *("referee_prediction", "referee_confidence", "l0", "linf", "l2", "change"),
+    *("referee_prediction", "referee_confidence", "l0", "linf", "l2", "change", "cause", "x", "y"),
 )
+VERDICT = "coalesce(review, verdict)"
 _COUNTED = "findings JOIN repeats USING (pair)"
 
 
@@ -37,14 +38,24 @@ class Selection:
     verdicts: Sequence[str] = ()
     mutators: Sequence[str] = ()
     order: str = "oldest"
+    seeds: Sequence[int] = ()
+    causes: Sequence[str] = ()
+    region: Sequence[float] = ()  # on the map: left, right, bottom, top
+    reviewed: bool | None = None
 
     def where(self) -> tuple[str, list[Any]]:
         clauses: list[str] = ["superseded_by IS NULL"]
         parameters: list[Any] = []
-        for column, wanted in (("label", self.labels), ("prediction", self.predictions), ("verdict", self.verdicts)):
+        columns = {"label": self.labels, "prediction": self.predictions, "seed_id": self.seeds, "cause": self.causes}
+        for column, wanted in {**columns, VERDICT: self.verdicts}.items():
             if wanted:
                 clauses.append(f"{column} IN ({', '.join('?' * len(wanted))})")
                 parameters += wanted
+        if self.region:
+            clauses.append("x BETWEEN ? AND ? AND y BETWEEN ? AND ?")
+            parameters += self.region
+        if self.reviewed is not None:
+            clauses.append(f"review IS {'NOT ' * self.reviewed}NULL")
         if self.mutators:
             clauses.append(f"({' OR '.join(['instr(mutators, ?)'] * len(self.mutators))})")
             parameters += [f",{name}," for name in self.mutators]
@@ -65,13 +76,28 @@ class Findings:
 
     def select(self, selection: Selection = EVERYTHING, *, limit: int = -1, offset: int = 0) -> Iterator[Finding]:
         """Streams from one snapshot, so a running campaign cannot change the result halfway."""
-        where, parameters = selection.where()
-        # Sorting ids first keeps the pictures out of the sort.
-        source = _COUNTED if "repeats" in ORDERS[selection.order] else "findings"
-        query = f"SELECT id FROM {source} WHERE {where} ORDER BY {ORDERS[selection.order]} LIMIT ? OFFSET ?"
         with transaction(self._folder) as db:
-            for (finding_id,) in db.execute(query, [*parameters, limit, offset]).fetchall():
+            for finding_id in _ids(db, selection, limit, offset):
                 yield self._from_row(_fetch(db, finding_id))
+
+    def ids(self, selection: Selection) -> list[int]:
+        with transaction(self._folder) as db:
+            return _ids(db, selection, -1, 0)
+
+    def totals(self, selection: Selection, *columns: str, most: int = -1) -> list[tuple[Any, ...]]:
+        """A row for each combination of these columns' values, ending in its count, the largest first."""
+        (where, parameters), named = selection.where(), ", ".join(columns)
+        # The plus keeps SQLite from walking an index and then seeking every row, which is slower than a scan.
+        query = f"SELECT {named}, count(*) AS n FROM findings WHERE {where} GROUP BY +{named} ORDER BY n DESC, {named}"
+        with transaction(self._folder) as db:
+            return list(map(tuple, db.execute(f"{query} LIMIT ?", [*parameters, most])))
+
+    def places(self, selection: Selection, most: int) -> list[tuple[int, float, float, int, int]]:
+        """The id, x, y, label and prediction of about `most` findings, evenly spaced."""
+        where, parameters = selection.where()
+        query = f"SELECT id, x, y, label, prediction FROM findings WHERE {where} AND id % ? = 0"
+        with transaction(self._folder) as db:
+            return list(map(tuple, db.execute(query, [*parameters, self.count(selection) // most + 1])))
 
     def get(self, finding_id: int) -> Finding | None:
         """Any finding, superseded or not."""
@@ -89,12 +115,15 @@ class Findings:
     def classes(self) -> tuple[list[int], list[int]]:
         """The true and the predicted classes that occur."""
         with transaction(self._folder) as db:
-            pairs = db.execute("SELECT DISTINCT label, prediction FROM findings").fetchall()
+            pairs = db.execute("SELECT DISTINCT label, prediction FROM findings WHERE superseded_by IS NULL").fetchall()
         return sorted({pair[0] for pair in pairs}), sorted({pair[1] for pair in pairs})
 
     def _from_row(self, row: sqlite3.Row) -> Finding:
         return Finding(
-            **{name: row[name] for name in (*SCALARS, "pair", "superseded_by", "repeats")},
+            **{name: row[name] for name in (*SCALARS, "pair", "superseded_by", "repeats", "review")}
+            | {"verdict": row["review"] or row["verdict"]},
+            referee_verdict=row["verdict"],
+            top=read_top(row),
             lineage=[Mutation(**link) for link in json.loads(row["lineage"])],
             peer_predictions=json.loads(row["peer_predictions"]),
             image=self._picture(row["image"]),
@@ -105,6 +134,17 @@ class Findings:
         return np.frombuffer(blob, np.uint8).reshape(self.image_shape)
 
 
+def read_top(row: sqlite3.Row) -> Top:
+    return list(map(tuple, json.loads(row["top"])))
+
+
+def _ids(db: sqlite3.Connection, selection: Selection, limit: int, offset: int) -> list[int]:
+    """Sorting ids first keeps the pictures out of the sort."""
+    (where, parameters), order = selection.where(), ORDERS[selection.order]
+    query = f"SELECT id FROM {_COUNTED if 'repeats' in order else 'findings'} WHERE {where} ORDER BY {order}"
+    return [row[0] for row in db.execute(f"{query} LIMIT ? OFFSET ?", [*parameters, limit, offset])]
+
+
 def _fetch(db: sqlite3.Connection, finding_id: int) -> sqlite3.Row:
     return db.execute(f"SELECT * FROM {_COUNTED} JOIN pictures USING (id) WHERE id = ?", (finding_id,)).fetchone()
 
@@ -112,7 +152,7 @@ def _fetch(db: sqlite3.Connection, finding_id: int) -> sqlite3.Row:
 def insert_findings(db: sqlite3.Connection, checkpoint: Checkpoint) -> None:
     insert = f"INSERT INTO findings ({', '.join(SCALARS)}, pair, mutators) VALUES ({'?, ' * len(SCALARS)}?, ?)"
     db.executemany(insert, map(_scalar_row, checkpoint.findings))
-    db.executemany("INSERT INTO pictures VALUES (?, ?, ?, ?, ?)", map(_picture_row, checkpoint.findings))
+    db.executemany("INSERT INTO pictures VALUES (?, ?, ?, ?, ?, ?)", map(_picture_row, checkpoint.findings))
     db.executemany("UPDATE findings SET superseded_by = ? WHERE id = ?", [(n, o) for o, n in checkpoint.superseded])
     db.executemany("REPLACE INTO repeats VALUES (?, ?)", checkpoint.repeats)
 
@@ -125,4 +165,4 @@ def _scalar_row(finding: Finding) -> tuple[Any, ...]:
 def _picture_row(finding: Finding) -> tuple[Any, ...]:
     reference = None if finding.reference is None else finding.reference.tobytes()
     lineage, peers = json.dumps([vars(link) for link in finding.lineage]), json.dumps(finding.peer_predictions)
-    return finding.id, lineage, peers, finding.image.tobytes(), reference
+    return finding.id, lineage, peers, json.dumps(finding.top), finding.image.tobytes(), reference

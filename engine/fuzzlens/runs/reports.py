@@ -78,7 +78,8 @@ def repair_rows(report: Mapping[str, Any], fresh_inputs: int) -> list[tuple[str,
         (title, *(f"{report['accuracy'][key][name]:.2%}" for name in REPAIR_COLUMNS)) for key, title in titles.items()
     ]
     for strategy, counts in report["fresh"].items():
-        title = f"Confirmed findings in a fresh {strategy} campaign of {fresh_inputs:,} inputs"
+        kind = "Unchecked" if strategy in report["unchecked"] else "Confirmed"
+        title = f"{kind} findings in a fresh {strategy} campaign of {fresh_inputs:,} inputs"
         rows.append((title, *(f"{counts[name]:,}" for name in REPAIR_COLUMNS)))
     return rows
 

@@ -15,7 +15,7 @@ from fuzzlens.runs.database import transaction
 
 
 class Store:
-    """Any number of processes may read; only the holder of the run's claim writes (see `control`)."""
+    """Any number of processes may read; only the holder of the run's claim writes results (see `control`)."""
 
     kind: ClassVar[str]
 

@@ -10,6 +10,7 @@ from fuzzlens.runs import control
 from fuzzlens.runs.campaigns import CampaignStore
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.criteria import CriterionSettings, NbcSettings
+from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.text import plural
 
 STALL_INPUTS = 10_000
@@ -38,6 +39,8 @@ def summarise(store: CampaignStore) -> dict[str, Any]:
 def headline(progress: Progress, refereed: bool) -> str:
     if refereed:
         return plural(progress.confirmed, "confirmed finding")
+    if progress.confirmed:
+        return f"{plural(progress.findings, 'finding')}, {progress.confirmed:,} confirmed by you"
     return f"{plural(progress.findings, 'finding')}, unchecked"
 
 
@@ -52,6 +55,17 @@ def coverage_text(spelling: str, value: float, cells: Mapping[str, int]) -> tupl
 
 def mutation_text(link: Mutation) -> str:
     return f"{link.mutator}({', '.join(f'{name}={value:g}' for name, value in link.parameters.items())})"
+
+
+def cause_of(link: Mutation) -> str:
+    """A link in words that follow "under"."""
+    if mutator := MutatorSettings.members.get(link.mutator):
+        return mutator.effect(link.parameters)
+    if link.mutator.endswith(" neurons"):
+        return f"gradient noise aimed at {link.mutator}"
+    return {"light": "a change of light", "occlusion": "a painted patch", "blackout": "black patches"}.get(
+        link.mutator, link.mutator
+    )
 
 
 def lineage_text(finding: Finding) -> str:

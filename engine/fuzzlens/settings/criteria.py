@@ -8,6 +8,12 @@ from fuzzlens.errors import SettingsError
 from fuzzlens.settings.base import Component
 from fuzzlens.settings.numbers import Number, spell
 
+# Colour-blind-safe hues, Okabe and Ito's and then Paul Tol's, the darkest lightened to show on the dark theme.
+# A criterion keeps its place.
+PALETTE = (
+    *("#009E73", "#2F7FD1", "#D55E00", "#E69F00", "#CC79A7", "#56B4E9"),
+    *("#AA4499", "#999933", "#EE3377", "#33BBBB", "#A8704A", "#7A68D8", "#3F8F3F", "#CC6677"),
+)
 _Sigma = Annotated[float, Number(0, 10)]
 _TopK = Annotated[int, Number(1, 1000, whole=True)]
 _Slack = Annotated[float, Number(0, 0.2)]
@@ -31,6 +37,11 @@ class CriterionSettings(Component):
         rest = [f"{key}={spell(value)}" for key, value in changed.items() if key != main]
         return ":".join([self.name, *bare, *rest])
 
+    @property
+    def cells_per_neuron(self) -> int:
+        """0 for a criterion whose cells do not belong to single neurons."""
+        return 0
+
     @model_serializer
     def _serialise(self) -> Any:  # type: ignore[override]
         return self.spelling
@@ -44,6 +55,10 @@ class NcSettings(CriterionSettings):
     """A neuron is on above this value."""
     values: Literal["scaled", "raw"] = "scaled"
     """Scaled maps each input's neurons to 0–1 within their layer; raw leaves them as they are."""
+
+    @property
+    def cells_per_neuron(self) -> int:
+        return 1
 
     def model_post_init(self, context: Any) -> None:
         if self.values == "scaled" and not 0 <= self.threshold < 1:
@@ -62,6 +77,10 @@ class KmncSettings(CriterionSettings):
     sigma: _Sigma = 0
     """Widens each range by this many standard deviations on both sides."""
 
+    @property
+    def cells_per_neuron(self) -> int:
+        return self.k
+
 
 class NbcSettings(CriterionSettings):
     """Neurons pushed below or above anything seen in the profile data."""
@@ -73,6 +92,10 @@ class NbcSettings(CriterionSettings):
     corners: Literal["half", "both"] = "half"
     """Half counts each corner as half a neuron; both counts a neuron only when both of its corners are hit."""
 
+    @property
+    def cells_per_neuron(self) -> int:
+        return 2
+
 
 class SnacSettings(CriterionSettings):
     """Neurons pushed above anything seen in the profile data."""
@@ -81,6 +104,10 @@ class SnacSettings(CriterionSettings):
     sigma: _Sigma = 0
     """Moves the upper bound outwards by this many standard deviations."""
 
+    @property
+    def cells_per_neuron(self) -> int:
+        return 1
+
 
 class TkncSettings(CriterionSettings):
     """Neurons that have been among the k strongest of their layer."""
@@ -88,6 +115,10 @@ class TkncSettings(CriterionSettings):
     name, title = "tknc", "Top-k coverage"
     k: _TopK = 3
     """How many neurons of each layer count as its strongest."""
+
+    @property
+    def cells_per_neuron(self) -> int:
+        return 1
 
 
 class TknpSettings(CriterionSettings):
@@ -172,3 +203,8 @@ class NoveltySettings(CriterionSettings):
     name, title, unit, is_share = "novelty", "Nearest-neighbour novelty", "novel inputs", False
     distance: Annotated[float, Number(1e-3, 10**6)] = 1
     """How far an input's logits must be from the nearest of the last 20,000 novel ones."""
+
+
+def colour(spelling: str) -> str:
+    place = list(CriterionSettings.members).index(spelling.partition(":")[0])
+    return PALETTE[place % len(PALETTE)]

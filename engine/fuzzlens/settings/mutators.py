@@ -1,5 +1,6 @@
 """The mutators' parameters. Defaults are mild enough to keep the label and, mostly, the α/β constraint."""
 
+from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import model_validator
@@ -19,12 +20,31 @@ _Slant = Annotated[Drawn, Draw(-2, 2, slider=(-1, 1))]
 class MutatorSettings(Component):
     family = "mutator"
     kind: ClassVar[Literal["pixel", "geometric", "gradient"]]
+    neutral: ClassVar[dict[str, float]] = {}  # the values at which it changes nothing; Shrink moves towards them
+    effects: ClassVar[dict[str, tuple[str, str]]] = {}  # in words, what a parameter does below and above neutral
+
+    @classmethod
+    def effect(cls, parameters: Mapping[str, float]) -> str:
+        """In words, the largest thing that these values do."""
+        moves = {key: parameters[key] - cls.neutral[key] for key in cls.effects}
+        if not moves:
+            return f"{cls.title} noise" if cls.kind == "gradient" else cls.title.lower()
+        largest = max(moves, key=lambda key: abs(moves[key]))
+        return cls.effects[largest][moves[largest] > 0]
+
+    @classmethod
+    def weakened(cls, parameters: Mapping[str, float], strength: float) -> dict[str, float]:
+        """These values at a share of their distance from neutral."""
+        moved = {key: round(rest + strength * (parameters[key] - rest), 4) for key, rest in cls.neutral.items()}
+        return {**parameters, **moved} if strength < 1 else dict(parameters)
 
 
 class ContrastSettings(MutatorSettings):
     """Moves every pixel towards or away from the image's mean grey."""
 
     name, title, kind = "contrast", "Contrast", "pixel"
+    neutral = {"factor": 1}
+    effects = {"factor": ("less contrast", "more contrast")}
     factor: Annotated[Drawn, Draw(-5, 5, slider=(0, 3))] = Range(0.78, 1.25)
     """1 changes nothing; 0 gives flat grey."""
 
@@ -33,6 +53,8 @@ class BrightnessSettings(MutatorSettings):
     """Makes the whole image lighter or darker."""
 
     name, title, kind = "brightness", "Brightness", "pixel"
+    neutral = {"factor": 1, "offset": 0}
+    effects = dict.fromkeys(("factor", "offset"), ("darkening", "brightening"))
     factor: Annotated[Drawn, Draw(0, 10, slider=(0, 3))] = Range(0.85, 1.15)
     """Multiplies every pixel. 1 changes nothing; 0 gives black."""
     offset: Annotated[Drawn, Draw(-1, 1, slider=(-0.5, 0.5))] = Range(-0.04, 0.04)
@@ -43,6 +65,7 @@ class BlurSettings(MutatorSettings):
     """Gaussian blur, like a lens out of focus."""
 
     name, title, kind = "blur", "Blur", "pixel"
+    neutral = {"radius": 0}
     radius: Annotated[Drawn, Draw(0, 20, slider=(0, 3))] = Range(0.3, 0.5)
     """The Gaussian's standard deviation, in pixels."""
 
@@ -51,6 +74,7 @@ class NoiseSettings(MutatorSettings):
     """Sensor grain, or stray black and white pixels."""
 
     name, title, kind = "noise", "Noise", "pixel"
+    neutral = {"std": 0, "speckle": 0}
     std: Annotated[Drawn, Draw(0, 1, pixels=True, slider=(0, 0.4))] = Range(0.01, 0.05)
     """Standard deviation of the Gaussian grain, as a share of the pixel range."""
     speckle: Annotated[Drawn, Draw(0, 1, slider=(0, 0.2))] = 0
@@ -61,6 +85,8 @@ class TranslateSettings(MutatorSettings):
     """Shifts the image, filling with black."""
 
     name, title, kind = "translate", "Translate", "geometric"
+    neutral = {"x": 0, "y": 0}
+    effects = {"x": ("a shift left", "a shift right"), "y": ("a shift up", "a shift down")}
     x: _Shift = Range(-0.12, 0.12)
     """Shift to the right, as a share of the width."""
     y: _Shift = Range(-0.12, 0.12)
@@ -71,6 +97,8 @@ class ScaleSettings(MutatorSettings):
     """Stretches or shrinks the image about its centre."""
 
     name, title, kind = "scale", "Scale", "geometric"
+    neutral = {"x": 1, "y": 1}
+    effects = {"x": ("narrowing", "widening"), "y": ("flattening", "heightening")}
     x: _Zoom = Range(0.7, 1.25)
     """Factor on the width. Above 1 enlarges."""
     y: _Zoom = Range(0.7, 1.25)
@@ -81,6 +109,8 @@ class ShearSettings(MutatorSettings):
     """Slants the image, like italics."""
 
     name, title, kind = "shear", "Shear", "geometric"
+    neutral = {"x": 0, "y": 0}
+    effects = {"x": ("a slant left", "a slant right"), "y": ("a slope down", "a slope up")}
     x: _Slant = Range(-0.35, 0.35)
     """Pixels moved left for each pixel below the centre."""
     y: _Slant = Range(-0.2, 0.2)
@@ -91,6 +121,8 @@ class RotateSettings(MutatorSettings):
     """Turns the image about its centre."""
 
     name, title, kind = "rotate", "Rotate", "geometric"
+    neutral = {"angle": 0}
+    effects = {"angle": ("a clockwise turn", "an anticlockwise turn")}
     angle: Annotated[Drawn, Draw(-360, 360, slider=(-180, 180))] = Range(-25, 25)
     """Degrees anticlockwise. A half turn makes a 6 a 9."""
 
@@ -99,6 +131,7 @@ class FgsmSettings(MutatorSettings):
     """One step along the sign of the model's loss gradient."""
 
     name, title, kind = "fgsm", "FGSM", "gradient"
+    neutral = {"eps": 0, "alpha": 0}
     eps: _Radius = Range(0.03, 0.12)
     """The most that a pixel may change, as a share of the pixel range."""
     alpha: Annotated[Drawn, Draw(0, 1, pixels=True, slider=(0, 0.3))] = 0
@@ -116,6 +149,7 @@ class PgdSettings(MutatorSettings):
     """Several gradient steps, each pulled back to within eps of the start."""
 
     name, title, kind = "pgd", "PGD", "gradient"
+    neutral = {"eps": 0, "step": 0}
     eps: _Radius = Range(0.03, 0.12)
     """The most that a pixel may change, as a share of the pixel range."""
     step: Annotated[Drawn, Draw(0, 1, pixels=True, slider=(0, 0.2))] = 0.03
@@ -130,6 +164,7 @@ class MdiimSettings(MutatorSettings):
     """Gradient steps with momentum, taken on randomly shrunk and shifted copies."""
 
     name, title, kind = "mdiim", "MDIIM", "gradient"
+    neutral = {"eps": 0}
     eps: _Radius = Range(0.03, 0.12)
     """The most that a pixel may change, as a share of the pixel range."""
     steps: _Steps = 5

@@ -116,6 +116,7 @@ class Outcome:
     gain: np.ndarray
     logits: np.ndarray  # [batch, classes]
     answers: np.ndarray  # [batch, peers]
+    place: np.ndarray  # [batch, 2], on the run's map
 
 
 class Strategy(ABC):

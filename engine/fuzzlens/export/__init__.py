@@ -1,4 +1,4 @@
-"""Results as files: findings as `.npz` arrays, a `.zip` of PNGs or a `.csv` table; weights; a study's rows."""
+"""Results as files: findings as arrays, PNGs, a table or a report; weights; a study's rows."""
 
 import csv
 import io
@@ -10,26 +10,18 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from PIL import Image
 
 from fuzzlens.errors import RunError, SettingsError
+from fuzzlens.export.report import report
+from fuzzlens.pictures import to_png
 from fuzzlens.records import Finding
 from fuzzlens.runs import CampaignStore, Selection, TrainingStore
 from fuzzlens.runs.findings import EVERYTHING, SCALARS
 from fuzzlens.runs.summary import lineage_text
 
-FORMATS = ("npz", "zip", "csv")
-COLUMNS = (*SCALARS, "repeats", "lineage", "peer_predictions", "label_name", "prediction_name")
+FORMATS = ("npz", "zip", "csv", "html")
+COLUMNS = (*SCALARS, "review", "repeats", "lineage", "peer_predictions", "label_name", "prediction_name")
 Track = Callable[[Iterable[Finding]], Iterable[Finding]]
-
-
-def to_png(image: np.ndarray, side: int | None = None) -> bytes:
-    """A uint8 H×W×C image, pixel for pixel unless it is larger than `side`."""
-    buffer, picture = io.BytesIO(), Image.fromarray(image[..., 0] if image.shape[2] == 1 else image)
-    if side:
-        picture.thumbnail((side, side))
-    picture.save(buffer, "PNG", compress_level=1 if side else 6)
-    return buffer.getvalue()
 
 
 def png_name(finding: Finding) -> str:
@@ -60,6 +52,8 @@ def write(
     findings, names = track(store.findings.select(selection)), store.class_names
     if kind == "npz":
         np.savez_compressed(file, **to_arrays(findings, store.findings.image_shape))
+    elif kind == "html":
+        file.write(report(store, selection).encode())
     elif kind == "csv":
         file.write(_to_csv(COLUMNS, (table_row(each, names) for each in findings)))
     else:
@@ -76,7 +70,7 @@ def export(store: CampaignStore, path: Path, selection: Selection = EVERYTHING, 
     """The format follows the extension. An existing file is replaced only by a complete one."""
     kind = path.suffix.lower().removeprefix(".")
     if kind not in FORMATS:
-        raise SettingsError(f"Cannot export to {path.name!r}. End the name with .npz, .zip or .csv.")
+        raise SettingsError(f"Cannot export to {path.name!r}. End the name with .npz, .zip, .csv or .html.")
     with _replacing(path) as file:
         write(store, file, kind, selection, track)
 
@@ -128,7 +122,8 @@ def _to_csv(columns: Iterable[str], rows: Iterable[dict[str, Any]]) -> bytes:
     writer = csv.DictWriter(text, list(columns))
     writer.writeheader()
     writer.writerows({key: _as_text(value) for key, value in row.items()} for row in rows)
-    return text.getvalue().encode()
+    content = text.getvalue()
+    return content.encode("utf-8" if content.isascii() else "utf-8-sig")  # without the mark, Excel garbles accents
 
 
 def _write_zip(file: IO[bytes], findings: Iterable[Finding], names: Sequence[str]) -> None:
