@@ -12,6 +12,7 @@ from fuzzlens.settings.command import to_command
 from fuzzlens.settings.mutate_config import to_mutators
 from pages.widgets import classroom, markup, runs
 from pages.widgets.campaign_form import Values, campaign_form, fill_form, to_settings
+from pages.widgets.components import preload_charts
 from pages.widgets.fields import Fields
 from pages.widgets.frame import as_text, explained
 
@@ -143,3 +144,4 @@ fields = Fields(f"form{st.session_state.get('generation', 0)}")
 values = campaign_form(fields, st.session_state.get("base") or unnamed(files.presets()[0]))
 with bar:
     actions(values)
+preload_charts()

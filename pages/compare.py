@@ -25,9 +25,7 @@ def design(settings: StudySettings) -> str:
 
 
 def body(store: StudyStore, drawn_as: State) -> None:
-    now, point = control.status(store), store.last_point()
-    if now.state != drawn_as:
-        st.rerun()
+    now, point = status.unchanged(store, drawn_as), store.last_point()
     with st.container():
         if now.state.active and point and not now.reason:
             st.progress(point["step"] / point["steps"], as_text(reports.progress_sentence(point, "cell")))

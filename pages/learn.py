@@ -39,4 +39,7 @@ for name, tab in zip(
 ):
     if tab.open:
         with tab:
-            FIXED[name]() if name in FIXED else with_model(WITH_MODEL[name], model, data)
+            if name in FIXED:
+                FIXED[name]()
+            else:
+                with_model(WITH_MODEL[name], model, data)

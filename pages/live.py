@@ -11,7 +11,7 @@ from fuzzlens.settings.files import to_toml
 from pages.widgets import charts, frame, inspector, markup, neuron_view, runs, status
 from pages.widgets.components import caption_key, chart, finding_grid
 
-TICK_SECONDS = 0.8
+TICK_SECONDS, FIRST_TICK_SECONDS = 1.5, 0.4
 CURVE_POINTS = 250
 NEWEST, NEWEST_NAMED = 18, 10
 
@@ -143,21 +143,32 @@ def wrong_seeds(store: CampaignStore, setup: Setup) -> None:
             )
 
 
-def body(store: CampaignStore, drawn_as: State) -> None:
-    now = control.status(store)
-    if now.state != drawn_as:
-        st.rerun()  # the controls and the ticking belong to the whole page
+def non_finite(store: CampaignStore, setup: Setup) -> None:
+    heading("Non-finite outputs", "The model gave NaN or infinity on these. Only the first are kept.")
+    markup.gallery(((each.image, f"{setup.class_name(each.label)} → NaN", True) for each in store.non_finite()), 16)
+
+
+def has_results(store: CampaignStore) -> bool:
+    return store.last_step() > 0
+
+
+def body(store: CampaignStore, drawn_as: State, had_results: bool) -> None:
+    now = status.unchanged(store, drawn_as)
+    if has_results(store) != had_results:
+        st.rerun()  # to tick more slowly from here on, and leave the cores to the campaign
     setup, curve = store.setup(), store.curve(CURVE_POINTS)
     with st.container():  # one slot however many notes there are, or the charts below would remount
         status.sentence(store, now, store.progress(), setup)
-    if setup is None or not curve:
-        if now.state.active:  # an empty chart also loads plotly.js while the worker loads the model
+    if setup is None or not curve or (now.state.active and not had_results):
+        if now.state.active:
             chart(charts.placeholder("The curves and findings will appear here."), key="waiting", alt="", toolbar=False)
         return
     if store.settings.budget.coverage_only:
         measurement(store, curve[-1], setup)
     else:
         search(store, curve, setup, now.state.active)
+    if curve[-1].non_finite:
+        non_finite(store, setup)
     if setup.wrong_seeds:
         wrong_seeds(store, setup)
 
@@ -172,7 +183,9 @@ with header:
     with badge:
         status.badge(state)
     status.controls(store, state)
-st.fragment(body, run_every=TICK_SECONDS if state.active else None)(store, state)
+started = has_results(store)
+tick = TICK_SECONDS if started else FIRST_TICK_SECONDS
+st.fragment(body, run_every=tick if state.active else None)(store, state, started)
 with st.expander("This run's settings"):
     if not store.settings.in_memory:
         st.code(to_command(store.settings), "shell", wrap_lines=True)

@@ -2,6 +2,7 @@ import io
 import json
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.strategies import Outcome
+from tests import forks
 
 CPU = torch.device("cpu")
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -89,7 +91,7 @@ def feed(tracker, neurons, counted=None, parents=None, logits=None):
 def all_passed(gain):
     yes, logits = np.ones(len(gain), bool), np.zeros((len(gain), 10), np.float32)
     return Outcome(
-        yes, yes, ~yes, 0 * gain, 1 + 0 * gain, gain, logits, np.empty((len(gain), 0)), np.zeros((len(gain), 2))
+        yes, yes, ~yes, 0 * gain, 1 + 0 * gain, ~yes, gain, logits, np.empty((len(gain), 0)), np.zeros((len(gain), 2))
     )
 
 
@@ -97,8 +99,13 @@ def fuzz(model="lenet5", images="mnist:test", labels=None, **values):
     return fuzzlens.fuzz(model, images, labels, **{"device": "cpu", "seeds": 200, **values})
 
 
-def cli(*arguments, **options):
-    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=200, **options)
+def cli(*arguments, cwd="."):
+    with tempfile.TemporaryDirectory() as scratch:
+        outputs = [Path(scratch, name) for name in ("out", "err")]
+        process = forks.fork(forks.command, list(map(str, arguments)), Path(cwd).absolute(), outputs)
+        process.join(200)
+        process.kill()
+        return subprocess.CompletedProcess(arguments, process.exitcode, *(path.read_text() for path in outputs))
 
 
 def cli_json(*arguments, **options):

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -31,8 +32,15 @@ def test_run_list_and_export(tmp_path):
     assert list(run["coverage"]) == ["kmnc:50", "kmnc:1000", "nbc", "snac", "nc:0.75", "tknc:3"]
     assert cli_json("runs") == {"runs": [run]}
     assert cli_json("resume", run["run"][-5:]) == run
+    assert [cli("resume", "latest", "--max-findings", run["confirmed"] - less).returncode for less in (0, 1)] == [0, 3]
     assert cli("export", "latest", tmp_path / "out.npz", "--verdict", "confirmed").returncode == 0
     assert len(np.load(tmp_path / "out.npz")["images"]) == run["confirmed"]
+
+
+def test_too_many_findings_fail_a_users_ci():
+    result = cli("run", "--inputs", 1000, "--seeds", 100, "--referee", "none", "--max-findings", 0, "--json")
+    assert (result.returncode, json.loads(result.stdout)["findings"] > 0) == (3, True)
+    assert "more than the 0 allowed" in result.stderr
 
 
 def test_coverage_of_a_model_file_with_its_weights(tmp_path, mnist):
@@ -64,9 +72,10 @@ def test_a_users_model_may_print_and_its_crash_exits_1(tmp_path):
         (["run", "--guide", "kmnc:0"], "k = '0'"),
         (["run", "--inputs", "many"], "must be a number"),
         (["run", "--model", "resnet"], "Unknown model 'resnet'"),
+        (["run", "--normalise", "0.5"], "MEAN/STD"),
         (["stop", "nothing"], "There is no run"),
         (["export", "nothing", "out.npz"], "There is no run"),
-        (["--host", "example.invalid"], "stays on loopback"),
+        (["check"], "nothing to check"),
     ],
 )
 def test_bad_input_exits_2_with_one_line(arguments, words):
@@ -84,5 +93,8 @@ def test_help_lists_every_name():
 
 
 def test_reading_runs_needs_no_torch():
-    code = "import sys, fuzzlens.cli, fuzzlens.api, pages.widgets.campaign_form; sys.exit('torch' in sys.modules)"
+    code = (
+        "import sys, fuzzlens.cli, fuzzlens.api, fuzzlens.data, pages.widgets.campaign_form, pages.widgets.inspector; "
+    )
+    code += "sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=FIXTURES.parents[1]).returncode == 0

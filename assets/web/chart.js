@@ -64,6 +64,7 @@ function listen(node) {
 }
 
 export default function ({ data, parentElement, setTriggerValue }) {
+  if (!data.figure) return void loadPlotly().catch(() => {}); // a real chart will try again, and say so
   const node = parentElement.querySelector(".fl-chart") ?? mount(parentElement);
   node.setAttribute("aria-label", data.alt);
   node.send = (picked) => setTriggerValue("picked", picked);

@@ -11,7 +11,7 @@ import pandas as pd
 from fuzzlens import export, worker
 from fuzzlens.data import ImageSet
 from fuzzlens.errors import RunError, SettingsError
-from fuzzlens.records import Finding, Measurement, State
+from fuzzlens.records import Finding, Measurement, NonFinite, State
 from fuzzlens.runs import CampaignStore, control, create_run, open_store, reviews, summary
 from fuzzlens.settings import Budget, CampaignSettings, files
 from fuzzlens.settings.campaign import IN_MEMORY
@@ -68,9 +68,15 @@ class Run:
 
     @property
     def curves(self) -> pd.DataFrame:
-        """A row per step with the totals so far, and a column per criterion. The first row is the seeds alone."""
+        """A row per step (at most 4,096, evenly spaced) with the totals so far, and a column per criterion. The first
+        row is the seeds alone."""
         rows = [{**vars(point), **point.coverage} for point in self._store.curve()]
         return pd.DataFrame(rows).drop(columns="coverage", errors="ignore")
+
+    @property
+    def non_finite(self) -> list[NonFinite]:
+        """The first images on which the model gave NaN or infinity."""
+        return self._store.non_finite()
 
     @property
     def mutators(self) -> pd.DataFrame:

@@ -277,12 +277,11 @@ class _Examination:
             detail,
         )
 
-    @torch.no_grad()
     def _referee(self, referee: Classifier, confidence: float) -> Check:
         count = max(_LEAST_IMAGES // 2, self._subject.batch_size)
         expected = np.where(self._truth >= 0, self._truth, self._predictions)[:count]
         batches = to_device(self._images[:count], referee.device).split(self._subject.batch_size)
-        beliefs = torch.cat([referee.logits(to_unit(batch)).softmax(1) for batch in batches]).cpu().numpy()
+        beliefs = torch.cat([referee.answer(batch).softmax(1) for batch in batches]).cpu().numpy()
         share = float((beliefs[np.arange(len(expected)), expected] >= confidence).mean())
         detail = f"{referee.network.name} is sure of the label for this share of unchanged images."
         return Check("Referee", "good" if share >= 0.5 else "warning", f"{share:.0%}", detail)

@@ -1,6 +1,7 @@
 """The models and data that a user has added: a folder each, with its description and any uploaded files."""
 
 import json
+import os
 import re
 import secrets
 import shutil
@@ -10,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Literal
 
-from fuzzlens.errors import SettingsError
+from fuzzlens.errors import FuzzLensError, SettingsError
 from fuzzlens.paths import home, write_whole
 from fuzzlens.settings.base import unknown
 from fuzzlens.settings.files import anchor_paths
@@ -96,6 +97,8 @@ def draft(kind: Kind, name: str, owner: str = "") -> Iterator[Entry]:
         try:
             yield entry
             entry.save()
+        except FuzzLensError as error:  # an upload is named as its owner knows it
+            raise type(error)(str(error).replace(f"{entry.folder / UPLOADS}{os.sep}", "")) from None
         finally:
             if not (entry.folder / _FILE).exists():
                 entry.delete()

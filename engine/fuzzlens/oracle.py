@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from fuzzlens.models import Classifier, Reading
-from fuzzlens.models.pixels import to_unit
 from fuzzlens.settings.constraints import AlphaBetaSettings, ConstraintSettings, L2Settings, LinfSettings
 
 _SLACK = 1e-4  # of a grey level: 0.2 · 255 must be 51 and not a hair more or less
@@ -53,6 +52,7 @@ class Judgement:
     failed: Tensor
     prediction: Tensor
     margin: Tensor
+    non_finite: Tensor
 
     def counted(self, rule: str) -> Tensor:
         return {"passing": self.passed, "valid": self.valid, "failures": self.failed}[rule]
@@ -63,14 +63,16 @@ class Judgement:
 
 
 def judge(reading: Reading, labels: Tensor, allowed: Tensor, tie: float) -> Judgement:
-    """`allowed` is the constraint's answer. An image on which the model gives NaN or infinity is invalid too."""
+    """`allowed` is the constraint's answer. An image on which the model gives NaN or infinity is neither valid
+    nor invalid, but `non_finite`."""
     logits = reading.logits
     valid = allowed & reading.finite
     best, prediction = logits.max(1)
     runner_up = logits.scatter(1, prediction[:, None], -torch.inf).amax(1)
     right = prediction == labels
     margin = logits.gather(1, labels[:, None])[:, 0] - torch.where(right, runner_up, best)
-    return Judgement(valid, valid & right, valid & ~right & (best - runner_up > tie), prediction, margin)
+    failed = valid & ~right & (best - runner_up > tie)
+    return Judgement(valid, valid & right, failed, prediction, margin, allowed & ~valid)
 
 
 @dataclass(frozen=True)
@@ -80,8 +82,7 @@ class Referee:
     model: Classifier
     confidence: float
 
-    @torch.no_grad()
     def opinion(self, images: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """Its own class for each uint8 image, and its probability of the expected label."""
-        probabilities = self.model.logits(to_unit(images)).softmax(1).nan_to_num()
+        probabilities = self.model.answer(images).softmax(1).nan_to_num()
         return probabilities.argmax(1), probabilities.gather(1, labels[:, None])[:, 0]

@@ -42,11 +42,13 @@ class Progress:
     seconds: float = 0.0
     invalid: int = 0
     dropped: int = 0  # wrong answers that are no failure: near-ties, and those that every peer shares
+    non_finite: int = 0  # images within the constraint on which the model gave NaN or infinity
     failures: int = 0
     findings: int = 0
     confirmed: int = 0
     seeds_broken: int = 0
     corpus: int = 0
+    batch_size: int = 0  # less than the set-up's once memory has run out
     last_gain_seconds: float = 0.0
     last_gain_inputs: int = 0
     coverage: dict[str, float] = field(default_factory=dict)
@@ -159,6 +161,17 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class NonFinite:
+    """An image on which the model gave NaN or infinity: a failure with no wrong class."""
+
+    input: int
+    seed_id: int
+    label: int
+    lineage: str
+    image: np.ndarray
+
+
+@dataclass(frozen=True)
 class Checkpoint:
     """All that happened since the last one. The store commits it whole or not at all.
 
@@ -178,6 +191,7 @@ class Checkpoint:
     journal_floor: int
     witnesses: list[tuple[str, int, int]]
     portraits: dict[int, np.ndarray]
+    non_finite: list[NonFinite]
 
 
 @dataclass(frozen=True)

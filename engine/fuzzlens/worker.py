@@ -6,12 +6,14 @@ The engine is imported inside the functions, so that a worker waiting for a slot
 import sys
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from fuzzlens.records import State
 from fuzzlens.runs import AnyStore, CampaignStore, StudyStore, control, open_store
 from fuzzlens.runs.catalogue import AnySettings
 from fuzzlens.runs.driver import Job, drive
+from fuzzlens.runs.watchdog import Watchdog
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.generator import GeneratorSettings
 from fuzzlens.settings.repair import RepairSettings
@@ -80,19 +82,32 @@ def _build_training(settings: GeneratorSettings | RepairSettings) -> "TrainingJo
     return Repair(settings) if isinstance(settings, RepairSettings) else GeneratorTraining(settings)
 
 
-def work(store: AnyStore, job: Job | None = None, watch: Callable[[], None] | None = None) -> None:
-    """Run until the run ends or is paused. `watch` is called after each commit."""
-    with control.claim(store), control.slot(store):
-        report = _report_to(store)
+def work(
+    store: AnyStore, job: Job | None = None, watch: Callable[[], None] | None = None, *, own_process: bool = False
+) -> None:
+    """Run until the run ends or is paused. `watch` is called after each commit.
+
+    With `own_process`, a pause or stop that a hung model holds up ends the process.
+    """
+    watchdog = Watchdog(store)
+
+    def committed() -> None:
+        watchdog.beat()
+        if watch:
+            watch()
+
+    with control.claim(store), control.slot(store), watchdog.watching() if own_process else nullcontext():
+        report = _report_to(store, watchdog)
         report("Loading the model", 0)
-        drive(store, job or rebuild(store, report), watch)
+        drive(store, job or rebuild(store, report), committed)
 
 
-def _report_to(store: AnyStore) -> "Report":
+def _report_to(store: AnyStore, watchdog: Watchdog) -> "Report":
     due = 0.0
 
     def report(activity: str, share: float) -> None:
         nonlocal due
+        watchdog.beat()
         control.raise_if_withdrawn(store)
         if time.monotonic() >= due:
             store.mark(State.RUNNING, activity, share=share)
@@ -102,4 +117,4 @@ def _report_to(store: AnyStore) -> "Report":
 
 
 if __name__ == "__main__":
-    work(open_store(sys.argv[1]))
+    work(open_store(sys.argv[1]), own_process=True)

@@ -134,7 +134,7 @@ def _budget(fields: Fields, following: Fields, base: CampaignSettings) -> Values
     labels = {"inputs": "Inputs", "passes": "Passes", "seconds": "Seconds", "coverage": "Target coverage (0 to 1)"}
     with st.container(horizontal=True):
         budget = {field: fields.under("budget").setting(base.budget, field, label) for field, label in labels.items()}
-    labels = {"name": "Run name", "random_seed": "Random seed", "device": "Device"}
+    labels = {"name": "Run name", "random_seed": "Random seed", "device": "Device", "precision": "Precision"}
     with st.container(horizontal=True):
         values = {field: fields.setting(base, field, label) for field, label in labels.items()}
         return {"budget": budget, **values, "batch_size": following.setting(base, "batch_size", "Batch size")}

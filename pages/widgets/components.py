@@ -51,6 +51,11 @@ def chart(
     return _component("chart")(key=key, data=data, on_picked_change=_relay(key, on_pick)).picked or {}
 
 
+def preload_charts() -> None:
+    """Loads plotly.js while the user is still choosing, and not while a worker wants the cores."""
+    _component("chart")(key="preload", data={}, on_picked_change=_ignore)
+
+
 def picker(html: str, *, key: str, on_pick: Callable[[str], None]) -> None:
     """`html` is shown as it is, so all text in it must be escaped. `on_pick` gets a pressed button's `data-pick`."""
     _component("picker")(key=key, data={"html": html}, on_picked_change=_relay(key, on_pick))
@@ -95,7 +100,8 @@ def finding_grid(
 def _description(finding: Finding, setup: Setup) -> str:
     name, answers = setup.class_name, zip(setup.peers, finding.peer_predictions, strict=True)
     peers = "".join(f"; {short(peer)} says {name(answer)}" for peer, answer in answers)
-    return f"Finding {finding.id}: {name(finding.label)} read as {name(finding.prediction)}, {finding.verdict}{' by you' * bool(finding.review)}{peers}"
+    verdict = finding.verdict + " by you" * bool(finding.review)
+    return f"Finding {finding.id}: {name(finding.label)} read as {name(finding.prediction)}, {verdict}{peers}"
 
 
 def _caption(finding: Finding, setup: Setup) -> str:

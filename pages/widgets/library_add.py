@@ -7,6 +7,7 @@ import streamlit as st
 
 from fuzzlens import library
 from fuzzlens.errors import SettingsError
+from fuzzlens.formats import checkpoint_format
 from fuzzlens.paths import in_classroom
 from fuzzlens.settings import classroom as limits
 from fuzzlens.settings.files import anchor_paths
@@ -70,12 +71,14 @@ def _save_model(
     upload, path = given["weights"]
     name = name.strip() or Path(runs.short(upload.name if upload else path)).stem[:80] or runs.short(model)[:80]
     with st.spinner("Loading the model…"), library.draft("model", name) as entry:
-        from fuzzlens.models.sources import load_entry
-
         entry.values.update(
             anchor_paths({"model": model, **{key: checked[key] for key in OF_MODEL if key in checked}}, Path.cwd())
         )
         entry.values.update({key: entry.upload(file.name, file.getvalue()) for key, (file, _) in given.items() if file})
+        if "weights" in entry.values:
+            checkpoint_format(entry.settings["weights"])
+        from fuzzlens.models.sources import load_entry
+
         load_entry(entry, {})
     return entry
 

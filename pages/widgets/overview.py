@@ -55,12 +55,12 @@ def _grouped(version: Any, selection: Selection, by: Any, _store: CampaignStore,
 
 
 def _weaknesses(store: CampaignStore, setup: Setup, selection: Selection) -> None:
-    ways = {"pair": "Class pair", "cause": "Cause", **({"seed": "Seed"} if setup.seeds else {})}
+    ways = {"cause": "Cause", "pair": "Class pair", **({"seed": "Seed"} if setup.seeds else {})}
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         hint = "The largest groups of the filtered findings. A cause is the last change before the model went wrong."
         st.caption("Group by", help=hint, width="content")
         by = st.segmented_control(
-            "Group by", ways, default="pair", format_func=ways.__getitem__, required=True, key="group",
+            "Group by", ways, default="cause", format_func=ways.__getitem__, required=True, key="group",
             label_visibility="collapsed",
         )  # fmt: skip
     own: dict[str, Any] = dict.fromkeys({"pair": _WIDGETS, "cause": ["causes"], "seed": ["seeds"]}[by], ())

@@ -22,6 +22,13 @@ _BADGES = {
 }
 
 
+def unchanged(store: Store, drawn_as: State) -> control.Status:
+    """For a ticking part of a page. If the run has changed state or gone, the whole page is drawn again."""
+    if not store.folder.exists() or (now := control.status(store)).state != drawn_as:
+        st.rerun()
+    return now
+
+
 def badge(state: State) -> None:
     st.markdown(f":{_BADGES[state]}-badge[{state.title()}]", width="stretch")
 
@@ -110,6 +117,6 @@ def strip(store: CampaignStore, curve: Sequence[Progress], setup: Setup) -> None
             Stat("Inputs", f"{now.inputs:,}", invalid, "Images tried. Invalid ones broke the constraint."),
             Stat("Recent speed", f"{summary.recent_speed(curve):,.0f}", "inputs a second", "Over the last 3 seconds."),
             Stat("Last gain", idle, f"in {guide}", "Search time since the guiding criterion last rose."),
-            Stat("Device", setup.device.upper(), f"batches of {setup.batch_size:,}", "Where the model runs."),
+            Stat("Device", setup.device.upper(), f"batches of {now.batch_size:,}", "Where the model runs."),
         ]
     )

@@ -74,7 +74,7 @@ def _verdict(analysis: Analysis) -> None:
     said = verdicts(analysis)
     lines = [f"**{as_text(strategy)}.** {as_text(' '.join(sentences))}" for strategy, sentences in said.items()]
     waiting = "It appears as cells finish." if analysis.study.settings.guided else "This study has only baselines."
-    with st.container(key="verdict"):
+    with st.container(key="study-verdict"):
         st.markdown("\n\n".join(lines) or waiting)
 
 

@@ -25,9 +25,7 @@ def watch(store: S, body: Callable[[S, list[dict[str, Any]]], None]) -> None:
 
 
 def _tick(store: S, drawn_as: State, body: Callable[[S, list[dict[str, Any]]], None]) -> None:
-    now = control.status(store)
-    if now.state != drawn_as:
-        st.rerun()
+    now = status.unchanged(store, drawn_as)
     points = store.points()
     last = points[-1] if points else {}
     with st.container():

@@ -1,4 +1,7 @@
 import os
+import shutil
+from contextlib import ExitStack
+from unittest import mock
 
 import pytest
 from playwright.sync_api import Error, expect, sync_playwright
@@ -21,6 +24,23 @@ def browser():
         chromium.close()
 
 
+@pytest.fixture(scope="package")
+def shared(tmp_path_factory):
+    """One dashboard serves most of the tests, since starting it and loading torch into it takes longer than any."""
+    folder = tmp_path_factory.mktemp("dashboard")
+    with ExitStack() as stack:
+        with mock.patch.dict(os.environ, FUZZLENS_HOME=str(folder / "home")):
+            address = stack.enter_context(dashboard(folder, free_port()))
+        yield address, folder / "home"
+
+
+@pytest.fixture(autouse=True)
+def home(shared, monkeypatch):
+    shutil.rmtree(shared[1], ignore_errors=True)
+    monkeypatch.setenv("FUZZLENS_HOME", str(shared[1]))
+    return shared[1]
+
+
 @pytest.fixture
 def page(browser, home):
     """A tab that fails its test on a script error or on any request that leaves this machine."""
@@ -40,6 +60,5 @@ def page(browser, home):
 
 
 @pytest.fixture
-def url(home, tmp_path):
-    with dashboard(tmp_path, free_port()) as address:
-        yield address
+def url(shared):
+    return shared[0]

@@ -17,7 +17,7 @@ def test_from_the_example_to_a_study_of_ones_own_and_its_csv(page, url):
     expect(page.get_by_role("dialog")).to_contain_text("--passes 1500")
     page.get_by_role("button", name="Start study").click()
     expect(page.get_by_text(re.compile("Finished. 10 of 10 cells"))).to_be_visible()
-    expect(page.locator(".st-key-verdict")).to_contain_text("too few repeats")
+    expect(page.locator(".st-key-study-verdict")).to_contain_text("too few repeats")
     page.get_by_role("button", name="Export CSV").click()
     with page.expect_download() as download:
         page.get_by_role("button", name="Every cell's results").click()

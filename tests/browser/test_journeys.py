@@ -34,7 +34,7 @@ def test_start_see_a_curve_grow_and_open_a_finding(page, url):
     page.locator(".fl-grid").hover()
     page.locator(TILE).first.click()
     dialog = page.get_by_role("dialog")
-    expect(dialog).to_contain_text("Chain of mutations")
+    expect(dialog).to_contain_text("Lineage")
     (store,) = list_runs()
     finding = store.findings.get(int(re.search(r"Finding (\d+)", dialog.inner_text())[1]))
     seed, result = dialog.locator("img").nth(0), dialog.locator("img").nth(1)
@@ -89,9 +89,9 @@ def test_a_link_opens_a_filtered_gallery_that_exports_what_it_shows(page, url):
     assert np.load(download.value.path())["ids"].tolist() == wanted.id.tolist()
     page.keyboard.press("Escape")
     page.locator(TILE).nth(2).press("Enter")
-    expect(page.get_by_role("dialog")).to_contain_text(f"Finding {wanted.id.iloc[2]}: class 8")
+    expect(page.get_by_role("dialog")).to_contain_text(f"Finding {wanted.id.iloc[2]}: 8 read as")
     page.reload()
-    expect(page.get_by_role("dialog")).to_contain_text(f"Finding {wanted.id.iloc[2]}: class 8")
+    expect(page.get_by_role("dialog")).to_contain_text(f"Finding {wanted.id.iloc[2]}: 8 read as")
 
 
 def test_a_preview_follows_its_slider_and_settings_are_saved_loaded_and_run(page, url, tmp_path):

@@ -5,14 +5,18 @@ import math
 import numpy as np
 import pytest
 import torch
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import fuzzlens
+from fuzzlens.campaign.loop import Campaign
+from fuzzlens.models import Classifier, load_network
 from fuzzlens.models.devices import full_precision
+from fuzzlens.runs.scribe import Scribe
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.strategies import Allowance
-from tests.helpers import all_passed, campaign, fuzz
+from tests.helpers import all_passed, assert_same_results, campaign, fuzz, mutate, pixels
 
 META = torch.device("meta")
 ON_DEVICE = ["nc", "kmnc", "nbc", "snac", "tknc", "ssc", "svc", "vsc", "vvc", "nlc", "lsc:traces=200", "dsc:traces=200"]
@@ -72,16 +76,68 @@ def test_so_does_a_gradient_step_under_each_objective(strategy, guide):
     step_on_meta(strategy=strategy, guide=guide, criteria=[])
 
 
+class Waits(TorchFunctionMode):
+    """Counts the calls that would make the host wait for a GPU."""
+
+    count = 0
+
+    def __torch_function__(self, func, types, args=(), kwargs=None):
+        self.count += func.__name__ in ("cpu", "item", "tolist", "nonzero", "__bool__", "__int__", "__float__")
+        return func(*args, **(kwargs or {}))
+
+
+@pytest.mark.parametrize("strategy", ["deephunter", "adaptive", "dlfuzz", "fuzzgan"])
+def test_a_step_waits_for_the_device_a_few_times_whatever_its_size(strategy):
+    most = []
+    for size in (64, 512):
+        search, counts = campaign(model="lenet1", strategy=strategy, batch_size=size, referee="auto"), []
+        for _ in range(3):
+            with Waits() as waits:
+                search.step()
+            counts.append(waits.count)
+        most.append(max(counts))
+    assert 2 <= min(most) <= max(most) <= 16
+
+
+def test_storage_that_overlaps_the_search_stores_the_same_and_reports_its_errors(monkeypatch):
+    plain = fuzz("lenet1", inputs=3000, batch_size=64)
+    monkeypatch.setattr(Campaign, "commit_seconds", 0)
+    monkeypatch.setattr("fuzzlens.campaign.loop.Scribe", lambda overlap: Scribe(overlap=True))
+    assert_same_results(fuzz("lenet1", inputs=3000, batch_size=64), plain)
+    scribe = Scribe(overlap=True)
+    scribe.write(lambda: 1 / 0, wait=False)
+    with pytest.raises(ZeroDivisionError):
+        scribe.close()
+
+
+def test_findings_in_reduced_precision_hold_in_float32(lenet5):
+    run = fuzz(inputs=400, precision="bfloat16", mutators="translate:-0.2..0.2:-0.2..0.2", batch_size=100)
+    beliefs = lenet5.logits(pixels(run.images)).softmax(1).max(1)
+    assert (len(run.findings) > 20, beliefs.indices.tolist()) == (True, run.findings.prediction.tolist())
+    np.testing.assert_allclose(beliefs.values, run.findings.confidence, atol=1e-4)
+
+
 def test_tf32_is_off_only_while_the_model_runs():
     with full_precision(torch.device("cuda")):
         assert not torch.backends.cudnn.allow_tf32
     assert torch.backends.cudnn.allow_tf32
 
 
-@pytest.mark.skipif(GPU is None, reason="needs a GPU")
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", MutatorSettings.members)
+def test_a_mutator_gives_the_same_images_on_a_gpu(name, mnist, lenet5):
+    x, labels = pixels(mnist.images[:64]), torch.tensor(mnist.labels[:64])
+    there = Classifier(load_network("lenet5"), mnist.images, torch.device(GPU), "weighted")
+    difference = mutate(name, x.to(GPU), there, labels.to(GPU)).cpu() - mutate(name, x, lenet5, labels)
+    assert (difference.abs() > 1 / 255).float().mean() < 0.02  # a gradient near zero may have either sign
+
+
+@pytest.mark.gpu
 def test_a_gpu_agrees_with_the_cpu():
     cpu, gpu = (fuzzlens.measure("lenet5", "mnist:test", device=device).coverage for device in ("cpu", GPU))
     assert gpu == pytest.approx(cpu, abs=0.005)
+    cpu, gpu = (fuzz(strategy="random", inputs=5000, batch_size=500, device=device) for device in ("cpu", GPU))
+    assert gpu.summary["confirmed"] == pytest.approx(cpu.summary["confirmed"], rel=0.05)
     assert fuzz(preset="mnist-deephunter-attacks", device=GPU, inputs=10_000).summary["confirmed"] > 50
     for preset in ("mnist-adaptive", "mnist-deepxplore", "mnist-dlfuzz"):
         assert fuzz(preset=preset, device=GPU, passes=100_000, seeds=2000).summary["confirmed"] > 20

@@ -52,7 +52,7 @@ def test_an_empty_export_keeps_its_shape_and_a_failed_one_leaves_nothing(tmp_pat
     run.export(tmp_path / "none.npz")
     assert np.load(tmp_path / "none.npz")["images"].shape == (0, 28, 28, 1)
     (tmp_path / "folder.zip").mkdir()
-    for name, words in (("out.jpg", r"\.npz, \.zip or \.csv"), ("folder.zip", "Cannot write")):
+    for name, words in (("out.jpg", r"\.npz, \.zip, \.csv or \.html"), ("folder.zip", "Cannot write")):
         with pytest.raises(SettingsError, match=words):
             run.export(tmp_path / name)
     assert {path.name for path in tmp_path.iterdir()} == {"home", "none.npz", "folder.zip"}

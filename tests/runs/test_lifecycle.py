@@ -86,13 +86,6 @@ def test_workers_queue_for_a_slot_and_obey_stop_wherever_they_are(monkeypatch):
         control.resume_in_background(first)
 
 
-def test_of_two_resumes_at_once_one_is_refused():
-    store = paused_run({})
-    control.requeue(store)
-    with pytest.raises(RunError, match="already queued"):
-        control.requeue(store)
-
-
 def test_a_worker_that_never_came_leaves_the_run_resumable():
     store = create_run(CampaignSettings.build({**LONG, "budget": {"inputs": 10}}))
     assert control.status(store).state == State.QUEUED

@@ -11,11 +11,12 @@ from fuzzlens.campaign.lookalikes import Lookalikes
 from fuzzlens.models.outputs import top_five
 from fuzzlens.models.pixels import to_host
 from fuzzlens.oracle import Distances, Referee
-from fuzzlens.records import Arrays, Finding, Verdict
-from fuzzlens.runs.summary import cause_of
+from fuzzlens.records import Arrays, Finding, NonFinite, Progress, Verdict
+from fuzzlens.runs.summary import cause_of, lineage_text
 from fuzzlens.strategies import Operator, Outcome, Proposal
 
 CLEARLY_CLOSER = 0.75
+MAX_FINDINGS, MAX_PICTURE_BYTES, MAX_NON_FINITE = 200_000, 2**32, 48  # superseded findings count too
 
 
 @dataclass(frozen=True)
@@ -60,15 +61,32 @@ class Ledger:
         self._findings: list[Finding] = []
         self._superseded: list[tuple[int, int]] = []
         self._touched: list[np.ndarray] = []
+        self._non_finite: list[NonFinite] = []
+        self._broken, self._last_id = np.zeros(len(seeds), bool), 0
+        self.most = min(MAX_FINDINGS, MAX_PICTURE_BYTES // (2 * seeds.shape[1:].numel()))
+
+    @property
+    def full(self) -> bool:
+        return self._last_id >= self.most
 
     @property
     def seeds_broken(self) -> int:
         """Seeds with a confirmed finding; with no referee, with any."""
-        keys = self.pairs["key"][self.pairs["confirmed"]] if self._referee else self.pairs["key"]
-        return 0 if self.lookalikes else len(np.unique(keys // self._classes))
+        return int(np.count_nonzero(self._broken))
 
-    def record(self, proposal: Proposal, outcome: Outcome, inputs_before: int) -> int:
+    def restore(self, pairs: Arrays) -> None:
+        self.pairs, self._last_id = pairs, int(pairs["finding"].max(initial=0))
+        self._mark_broken(slice(None))
+
+    def _mark_broken(self, pairs: np.ndarray | slice) -> None:
+        if not self.lookalikes:
+            counted = self.pairs["confirmed"][pairs] | (self._referee is None)
+            self._broken[self.pairs["key"][pairs][counted] // self._classes] = True
+
+    def record(self, proposal: Proposal, outcome: Outcome, before: Progress) -> int:
         """Enter a batch's failures. Returns how many went to the referee."""
+        if len(rows := np.flatnonzero(outcome.non_finite)[: max(0, MAX_NON_FINITE - before.non_finite)]):
+            self._keep_non_finite(proposal, rows, before.inputs)
         rows = np.flatnonzero(outcome.failed)
         if len(rows) == 0:
             return 0
@@ -82,8 +100,22 @@ class Ledger:
         rows = rows[hopeful]
         winners = self._winners(_Candidates(rows, pairs[hopeful], change[hopeful], *self._consult(proposal, rows)))
         if len(winners.row):
-            self._file(winners, proposal, outcome, inputs_before)
+            self._file(winners, proposal, outcome, before.inputs)
+            self._mark_broken(winners.pair)
         return len(rows) if self._referee else 0
+
+    def _keep_non_finite(self, proposal: Proposal, rows: np.ndarray, before: int) -> None:
+        images, labels = to_host(_take(proposal.images, rows)), _take(proposal.labels, rows).tolist()
+        for row, image, label in zip(rows.tolist(), images, labels, strict=True):
+            seed, lineage = (
+                self._seed_ids[proposal.lineages.seed[row]],
+                proposal.lineages.mutations(row, self._operators),
+            )
+            self._non_finite.append(NonFinite(before + row + 1, int(seed), label, lineage_text(lineage), image))
+
+    def drain_non_finite(self) -> list[NonFinite]:
+        drained, self._non_finite = self._non_finite, []
+        return drained
 
     def _origins(self, proposal: Proposal, outcome: Outcome, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each failure's seed and its distance from it; for a generated one, its group of lookalikes and zero."""
@@ -124,7 +156,7 @@ class Ledger:
 
     def _file(self, winners: _Candidates, proposal: Proposal, outcome: Outcome, before: int) -> None:
         rows, lineages = winners.row, proposal.lineages[winners.row]
-        ids = self.pairs["finding"].max() + 1 + np.arange(len(rows))
+        ids, self._last_id = self._last_id + 1 + np.arange(len(rows)), self._last_id + len(rows)
         old = self.pairs["finding"][winners.pair]
         self._superseded += zip(old[old > 0].tolist(), ids[old > 0].tolist(), strict=True)
         current = {"finding": ids, "change": winners.change, "confirmed": winners.confirmed}

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -20,6 +21,7 @@ from fuzzlens.mutators import build_mutator
 from fuzzlens.oracle import judge, satisfies
 from fuzzlens.records import Arrays, Checkpoint, Progress, State, nest, unnest
 from fuzzlens.runs import CampaignStore
+from fuzzlens.runs.scribe import Scribe
 from fuzzlens.strategies import Allowance, Outcome, Proposal, Workbench, build_strategy
 
 
@@ -43,9 +45,11 @@ class Campaign:
         self._witnesses = Witnesses(self.tracker)
         self._atlas = self._cover_seeds(parts, seeds, ids, labels)
         self._constants = self._gather_constants()
-        self.progress = Progress(corpus=len(seeds), coverage=self.tracker.compute())
+        self.progress = Progress(corpus=len(seeds), batch_size=self._batch_size, coverage=self.tracker.compute())
         self._curve = [self.progress]
         self._origin: float | None = None
+        # On a CPU, writing would only take turns with the search.
+        self._scribe = Scribe(overlap=self.model.device.type != "cpu")
 
     def _cover_seeds(self, parts: Parts, seeds: Tensor, ids: np.ndarray, labels: np.ndarray) -> Atlas:
         """The first seeds are also the map's real images. A generator has none, so a sample of the data stands in."""
@@ -81,20 +85,34 @@ class Campaign:
         if reason := self._budget_spent():
             return reason
         rng = np.random.default_rng([self.settings.random_seed, self.progress.step + 1])
-        proposal = self.strategy.propose(rng, self._allowance())
+        proposal = self._propose(rng)
         if proposal is None:
             return f"The budget of {self.settings.budget.passes:,} passes cannot pay for the next input."
         outcome = _to_outcome(self.assess(proposal), self.model.classes)
-        self.strategy.observe(rng, proposal, outcome)
-        refereed = self._ledger.record(proposal, outcome, self.progress.inputs)
-        self._tally.add(proposal, outcome)
         self._witnesses.add(proposal.images, self.progress.inputs + 1 + np.arange(len(proposal.images)))
+        if self.settings.precision != "float32" and (outcome.failed | outcome.non_finite).any():
+            self._recheck(proposal, outcome)
+        self.strategy.observe(rng, proposal, outcome)
+        refereed = self._ledger.record(proposal, outcome, self.progress)
+        self._tally.add(proposal, outcome)
         self._advance(proposal, outcome, refereed, time.perf_counter() - self._origin)
         return None
 
+    @property
+    def _batch_size(self) -> int:
+        return min(self.setup.batch_size, self.model.room.most)
+
+    def _propose(self, rng: np.random.Generator) -> Proposal | None:
+        while True:
+            size = self._batch_size
+            try:
+                return self.strategy.propose(rng, self._allowance())
+            except (RuntimeError, MemoryError) as error:
+                self.model.room.halve(size, error)
+
     def assess(self, proposal: Proposal) -> Tensor:
         """Read, judge and cover, without waiting for the device. Returns `Outcome` as one matrix."""
-        reading = self.model.read(proposal.images)
+        reading = self.model.read(proposal.images, self.settings.precision)
         allowed = satisfies(self.settings.constraint, proposal.images, proposal.references)
         verdict = judge(reading, proposal.labels, allowed, self.model.tie)
         answers = [peer.predict(proposal.images) for peer in self._peers]
@@ -102,17 +120,28 @@ class Campaign:
             verdict = verdict.against(torch.stack(answers, 1), proposal.labels)
         if self.tracker.needs_parents and proposal.parents is not None:
             # Read again, not kept: a corpus of neurons would outgrow its images. The parent's pass is paid already.
-            reading = replace(reading, parents=self.model.read(proposal.parents).neurons)
+            reading = replace(reading, parents=self.model.read(proposal.parents, self.settings.precision).neurons)
         counted = verdict.counted(self.settings.counted)
-        guiding_gain = self.tracker.update(reading, counted)[0]
-        columns = (verdict.valid, counted, verdict.failed, verdict.prediction, verdict.margin, guiding_gain)
-        place = self._atlas.place(reading.neurons)
-        return torch.column_stack([column.float() for column in (*columns, place, reading.logits, *answers)])
+        guiding_gain, place = self.tracker.update(reading, counted)[0], self._atlas.place(reading.neurons)
+        columns = (verdict.valid, counted, verdict.failed, verdict.non_finite, verdict.prediction, verdict.margin)
+        return torch.column_stack([each.float() for each in (*columns, guiding_gain, place, reading.logits, *answers)])
+
+    def _recheck(self, proposal: Proposal, outcome: Outcome) -> None:
+        """What failed in reduced precision is judged again in float32, which has the last word."""
+        rows = np.flatnonzero(outcome.failed | outcome.non_finite)
+        picks = torch.from_numpy(rows).to(self.model.device)
+        reading, labels = self.model.read(proposal.images[picks]), proposal.labels[picks]
+        verdict = judge(reading, labels, torch.ones_like(labels, dtype=torch.bool), self.model.tie)
+        if self._peers:
+            verdict = verdict.against(torch.from_numpy(outcome.answers[rows]).to(labels.device), labels)
+        for name in ("valid", "failed", "non_finite", "prediction", "margin"):
+            getattr(outcome, name)[rows] = getattr(verdict, name).cpu().numpy()
+        outcome.logits[rows] = reading.logits.cpu().numpy()
 
     def _allowance(self) -> Allowance:
         budget, spent = self.settings.budget, self.progress
         return Allowance(
-            math.inf if budget.inputs is None else budget.inputs - spent.inputs,
+            min(self._batch_size, math.inf if budget.inputs is None else budget.inputs - spent.inputs),
             math.inf if budget.passes is None else budget.passes - spent.passes,
         )
 
@@ -122,6 +151,10 @@ class Campaign:
             return "Measured the coverage of the seeds."
         if budget.coverage is not None and self.progress.coverage[guide] >= budget.coverage:
             return f"Reached the target of {budget.coverage:.1%} {guide}."
+        if self._ledger.full:
+            return (
+                f"Reached the limit of {self._ledger.most:,} stored findings. Narrow the mutators, or use fewer seeds."
+            )
         for unit in ("inputs", "passes", "seconds"):
             limit = getattr(budget, unit)
             if limit is not None and getattr(self.progress, unit) >= limit:
@@ -137,13 +170,15 @@ class Campaign:
             passes=before.passes + int(proposal.passes.sum()),
             referee_passes=before.referee_passes + refereed,
             seconds=seconds,
-            invalid=before.invalid + int((~outcome.valid).sum()),
+            invalid=before.invalid + int(outcome.invalid.sum()),
+            non_finite=before.non_finite + int(outcome.non_finite.sum()),
             dropped=before.dropped + int((outcome.valid & ~outcome.failed & (outcome.margin < 0)).sum()),
             failures=before.failures + int(outcome.failed.sum()),
             findings=len(pairs["key"]),
-            confirmed=int(pairs["confirmed"].sum()),
+            confirmed=int(np.count_nonzero(pairs["confirmed"])),
             seeds_broken=self._ledger.seeds_broken,
             corpus=self.strategy.corpus_size,
+            batch_size=self._batch_size,
             coverage=self.tracker.compute(),
         )
         if outcome.gain.any():
@@ -153,10 +188,13 @@ class Campaign:
     def checkpoint(self) -> Checkpoint:
         """What happened since the last call, and the state to resume from."""
         state = nest("coverage", self.tracker.state()) | nest("strategy", self.strategy.state())
-        state |= nest("pairs", self._ledger.pairs) | nest("tally", self._tally.arrays)
+        changing = nest("pairs", self._ledger.pairs) | nest("tally", self._tally.arrays)
+        state |= {name: array.copy() for name, array in changing.items()}  # it may be written while the search goes on
         curve, self._curve = self._curve, []
         journal = (self._ledger.lookalikes or self.strategy).journal()
-        return Checkpoint(curve, *self._ledger.drain(), state, *journal, *self._witnesses.drain())
+        return Checkpoint(
+            curve, *self._ledger.drain(), state, *journal, *self._witnesses.drain(), self._ledger.drain_non_finite()
+        )
 
     @property
     def steps_done(self) -> int:
@@ -165,23 +203,25 @@ class Campaign:
     def commit(self, store: CampaignStore, state: State, reason: str) -> None:
         if self.progress.step == 0 and store.setup() is None:
             store.begin(self.setup, self.drawn, self._constants)
-        store.commit(self.checkpoint(), state, reason)
+        self._scribe.write(partial(store.commit, self.checkpoint(), state, reason), wait=state != State.RUNNING)
 
     def close(self) -> None:
-        """It starts nothing."""
+        self._scribe.close()
 
     def restore(self, progress: Progress, state: Arrays, journal: Sequence[Arrays]) -> None:
         self.progress, self._curve = progress, []
+        self.model.room.most = min(self.model.room.most, progress.batch_size)
         self._witnesses.drain()  # the seeds', which are stored already
         self.tracker.restore(unnest("coverage", state))
         self.strategy.restore(unnest("strategy", state), journal)
         if self._ledger.lookalikes:
             self._ledger.lookalikes.restore(journal)
-        self._ledger.pairs, self._tally.arrays = unnest("pairs", state), unnest("tally", state)
+        self._ledger.restore(unnest("pairs", state))
+        self._tally.arrays = unnest("tally", state)
 
 
 def _to_outcome(matrix: Tensor, classes: int) -> Outcome:
-    columns, place, logits, answers = np.split(matrix.cpu().numpy(), [6, 8, 8 + classes], axis=1)
-    valid, counted, failed, prediction, margin, gain = columns.T
-    flags = valid > 0, counted > 0, failed > 0
-    return Outcome(*flags, prediction.astype(np.int64), margin, gain, logits, answers.astype(np.int64), place)
+    columns, place, logits, answers = np.split(matrix.cpu().numpy(), [7, 9, 9 + classes], axis=1)
+    (valid, counted, failed, non_finite), (prediction, margin, gain) = columns.T[:4] > 0, columns.T[4:]
+    judged = valid, counted, failed, prediction.astype(np.int64), margin, non_finite
+    return Outcome(*judged, gain, logits, answers.astype(np.int64), place)

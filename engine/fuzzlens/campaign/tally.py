@@ -18,7 +18,7 @@ class Tally:
         amounts = {
             "inputs": np.ones_like(mutator),
             "passes": proposal.passes,
-            "invalid": ~outcome.valid,
+            "invalid": outcome.invalid,
             "gains": outcome.gain > 0,
             "failures": outcome.failed,
         }

@@ -59,6 +59,7 @@ def run(
     random_seed: options.RandomSeed = None,
     device: options.Device = None,
     batch_size: options.BatchSize = None,
+    precision: Annotated[Text, setting("precision", "float32|bfloat16|float16")] = None,
     name: options.Name = None,
     max_findings: options.MaxFindings = None,
     as_json: options.Json = False,

@@ -52,7 +52,7 @@ def _see_through(store: AnyStore, job: Job, as_json: bool, max_findings: int | N
     try:
         with display.progress_bar() as bar:
             bar("Queued", 0)
-            worker.work(store, job, lambda: bar(*_position(store)))
+            worker.work(store, job, lambda: bar(*_position(store)), own_process=True)
     except KeyboardInterrupt:
         exit_code = 130
     except Exception as error:
@@ -67,9 +67,10 @@ def _gate(store: AnyStore, max_findings: int | None) -> int:
     if max_findings is None or not isinstance(store, CampaignStore):
         return 0
     progress, refereed = store.progress(), store.settings.referee_source is not None
-    if (progress.confirmed if refereed else progress.findings) <= max_findings:
+    if (progress.confirmed if refereed else progress.findings) + progress.non_finite <= max_findings:
         return 0
-    print(f"{summary.headline(progress, refereed)}: more than the {max_findings:,} allowed.", file=sys.stderr)
+    broken = f" and {summary.plural(progress.non_finite, 'non-finite output')}" * bool(progress.non_finite)
+    print(f"{summary.headline(progress, refereed)}{broken}: more than the {max_findings:,} allowed.", file=sys.stderr)
     return 3
 
 

@@ -9,6 +9,8 @@ from fuzzlens.models import Reading
 from fuzzlens.records import Arrays
 from fuzzlens.settings.criteria import NcSettings, TkncSettings, TknpSettings
 
+MAX_PATTERNS = 1_000_000
+
 
 def scale_layer(values: Tensor) -> Tensor:
     """Each row of `[batch, width]` mapped onto [0, 1]. A flat row becomes zeros."""
@@ -77,7 +79,7 @@ class TopKPatterns(Criterion[TknpSettings], settings=TknpSettings):
     """TKNP (Ma et al., DeepGauge): the number of distinct tuples of the layers' top-k sets.
 
     A pattern is kept as the 64-bit sum of its neurons' random codes, so rank within a set does not matter. The set
-    of patterns grows without a fixed size, so it lives on the host.
+    of patterns grows without a fixed size, so it lives on the host, and stops at `MAX_PATTERNS`.
     """
 
     def __init__(self, settings: TknpSettings, space: NeuronSpace) -> None:
@@ -91,6 +93,7 @@ class TopKPatterns(Criterion[TknpSettings], settings=TknpSettings):
         patterns, first = np.unique(self._codes[neurons].sum(1), return_index=True)
         places = np.searchsorted(self._seen, patterns)
         fresh = places == np.searchsorted(self._seen, patterns, side="right")
+        fresh[np.flatnonzero(fresh)[np.argsort(first[fresh])][MAX_PATTERNS - len(self._seen) :]] = False
         self._seen = np.insert(self._seen, places[fresh], patterns[fresh])
         gains = np.zeros(len(values), np.int64)
         gains[rows[first[fresh]]] = 1

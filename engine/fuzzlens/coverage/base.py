@@ -134,8 +134,10 @@ class CellCriterion(Criterion[S]):
     def _claim_mask(self, hits: Tensor, counted: Tensor) -> Tensor:
         """Gains for a bool `[batch, cells]` matrix of hits."""
         serials = self._serials(len(hits))
-        any_hit, first_row = (hits & counted[:, None]).max(0)
-        fresh = any_hit & (self._first[:-1] == _NEVER)
+        # The earliest row has the highest rank. A maximum of floats is several times quicker than one of bools.
+        ranks = torch.arange(len(hits), 0, -1, dtype=torch.float32, device=hits.device) * counted
+        best = hits.view(torch.uint8).float().mul_(ranks[:, None]).amax(0).long()
+        fresh, first_row = (best > 0) & (self._first[:-1] == _NEVER), (len(hits) - best) % len(hits)
         self._first[:-1] = torch.where(fresh, serials[first_row, 0], self._first[:-1])
         return torch.zeros_like(counted, dtype=torch.long).index_add_(0, first_row, fresh.long())
 

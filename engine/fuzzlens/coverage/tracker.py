@@ -31,12 +31,21 @@ class Tracker:
 
     def compute(self) -> dict[str, float]:
         """Shares as fractions, and counts as they are. Waits for the device."""
-        counts = zip(self.criteria, (total.item() for total in self._totals), strict=True)
+        counts = zip(self.criteria, self._counts(), strict=True)
         return {name: count / self.cells[name] if name in self.cells else count for name, count in counts}
+
+    def _counts(self) -> list[float]:
+        """One wait for each type of total, however many criteria there are."""
+        by_type = {
+            kind: [total for total in self._totals if total.dtype == kind]
+            for kind in {each.dtype for each in self._totals}
+        }
+        values = {kind: iter(torch.stack(totals).tolist()) for kind, totals in by_type.items()}
+        return [next(values[total.dtype]) for total in self._totals]
 
     def state(self) -> Arrays:
         """What `restore` needs, and each criterion's `by_neuron` view for the neuron map."""
-        state = {"counts": np.array([total.item() for total in self._totals], np.float64)}
+        state = {"counts": np.array(self._counts(), np.float64)}
         for name, criterion in self.criteria.items():
             state |= nest(name, criterion.state())
             if (shares := criterion.by_neuron()) is not None:

@@ -29,7 +29,7 @@ def png_name(finding: Finding) -> str:
 
 
 def table_row(finding: Finding, names: Sequence[str]) -> dict[str, Any]:
-    texts = {"lineage": lineage_text(finding), "peer_predictions": " ".join(map(str, finding.peer_predictions))}
+    texts = {"lineage": lineage_text(finding.lineage), "peer_predictions": " ".join(map(str, finding.peer_predictions))}
     for column, number in (("label_name", finding.label), ("prediction_name", finding.prediction)):
         texts[column] = names[number] if names else str(number)
     return {name: texts[name] if name in texts else getattr(finding, name) for name in COLUMNS}

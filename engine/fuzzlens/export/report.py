@@ -83,7 +83,7 @@ def _card(store: CampaignStore, finding: Finding) -> dict[str, Any]:
         seed = store.seed(finding.seed_id).image
         difference, gain = amplified_difference(finding.image, seed)
         pictures = {"Seed": seed, **pictures, f"Difference ×{gain}": difference}
-    return {"finding": finding, "pictures": pictures, "lineage": summary.lineage_text(finding)}
+    return {"finding": finding, "pictures": pictures, "lineage": summary.lineage_text(finding.lineage)}
 
 
 def _charts(curve: Sequence[Progress], setup: Setup) -> list[dict[str, Any]]:

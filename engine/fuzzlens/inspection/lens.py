@@ -114,7 +114,7 @@ class Lens:
             steps += map(summary.cause_of, earlier)
         else:
             images.append(self.blend(finding, shares))
-        steps += [*(f"{share:.0%} of it" for share in shares), summary.cause_of(last)]
+        steps += [*(f"{summary.cause_of(last)}, {share:.0%}" for share in shares), summary.cause_of(last)]
         strip = torch.cat([*images, to_device(finding.image[None], CPU)])
         beliefs = self.model.read(strip).logits.softmax(1)
         frames = list(map(Frame, to_host(strip), steps, beliefs.argmax(1).tolist(), beliefs[:, finding.label].tolist()))

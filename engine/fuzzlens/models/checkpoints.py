@@ -1,28 +1,25 @@
 """Loading weights as people save them. Nothing in a file is ever run."""
 
-import os
 import pickle
-import zipfile
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from fuzzlens.data.tables import names_from
 from fuzzlens.errors import ModelError, describe
-from fuzzlens.models.network import WHAT_WORKS, Network
+from fuzzlens.formats import RESAVE, checkpoint_format
+from fuzzlens.models.network import Network
 from fuzzlens.text import plural, some
 
 State = dict[str, Tensor]
 _NESTS = ("state_dict", "model_state_dict", "model_state", "model", "net", "network", "weights", "params", "module")
 _NAMES = ("class_to_idx", "idx_to_class", "id2label", "class_names", "classes")
 _WRAPPERS = ("module", "_orig_mod")
-_RESAVE = "Save it again with torch.save(model.state_dict(), path)."
 
 
 def load_weights(network: Network, path: str) -> tuple[str, ...]:
@@ -45,35 +42,16 @@ def load_weights(network: Network, path: str) -> tuple[str, ...]:
     return ()
 
 
-def refuse_frozen_graph(path: str) -> None:
-    """Raises for the formats that hold a graph and no modules to listen to."""
-    kind = {".onnx": "ONNX", ".pt2": "an exported program", ".h5": "Keras", ".keras": "Keras"}.get(
-        Path(path).suffix.lower()
-    )
-    with suppress(OSError, ValueError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        kind = "TorchScript" if any(name.endswith("/constants.pkl") for name in archive.namelist()) else kind
-    if kind:
-        raise ModelError(f"{path} is {kind}, whose neurons cannot be read. {WHAT_WORKS}")
-
-
 def _read(path: str) -> Mapping[str, Any]:
-    if not os.path.isfile(path):  # noqa: PTH113 (pathlib's raises for an over-long name)
-        raise ModelError(f"The weights file {path} does not exist. Check the path.")
-    refuse_frozen_graph(path)
+    safetensors = checkpoint_format(path) == "safetensors"
     try:
-        with Path(path).open("rb") as file:
-            start = file.peek(9)[:9]
-            if start[8:] == b"{":
-                return load(file.read())
-            if not start.startswith((b"PK", b"\x80")):
-                raise ValueError("it is neither safetensors nor a file of torch.save")
-            content = torch.load(file, map_location="cpu", weights_only=True)
+        content = load_file(path) if safetensors else torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:
-        raise ModelError(f"{path} holds more than tensors, and loading it could run code. {_RESAVE}") from None
+        raise ModelError(f"{path} holds more than tensors, and loading it could run code. {RESAVE}") from None
     except Exception as error:
-        raise ModelError(f"Cannot read the weights in {path} ({describe(error)}). {_RESAVE}") from None
+        raise ModelError(f"Cannot read the weights in {path} ({describe(error)}). {RESAVE}") from None
     if not isinstance(content, Mapping):
-        raise ModelError(f"{path} holds a {type(content).__name__}, not named weights. {_RESAVE}")
+        raise ModelError(f"{path} holds a {type(content).__name__}, not named weights. {RESAVE}")
     return content
 
 
@@ -86,7 +64,7 @@ def _innermost(path: str, content: Mapping[str, Any]) -> State:
     if state := {str(key): value for key, value in content.items() if isinstance(value, Tensor)}:
         return state
     raise ModelError(
-        f"Cannot tell where the weights are in {path}, which holds {some(list(map(str, content)))}. {_RESAVE}"
+        f"Cannot tell where the weights are in {path}, which holds {some(list(map(str, content)))}. {RESAVE}"
     )
 
 

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from fuzzlens.data.stream import Stream
 from fuzzlens.errors import ModelError, UnstableModelError, describe
-from fuzzlens.models.devices import full_precision
+from fuzzlens.models.devices import Room, full_precision, reduced_precision
 from fuzzlens.models.fitting import fit_network
 from fuzzlens.models.network import Network
 from fuzzlens.models.neurons import NeuronReader
@@ -60,11 +61,15 @@ class Classifier:
         self.network, self.device = fit_network(network, sample.shape[1:]), device  # type: ignore[arg-type]
         self._module = network.module.eval().requires_grad_(False).float().to(device)
         self._statistics = _to_statistics(network.normalisation, device)
+        self.room = Room(network.name)
         self.convention = convention or "weighted"
         self._reader = NeuronReader(self._module, self.convention)
         count = _TRIAL_IMAGES if math.prod(self.network.shape or sample.shape[1:]) < 2**15 else 4
         trial = to_device(np.resize(sample[:count], (count, *sample.shape[1:])), device)
+        self._use_layout(torch.contiguous_format)
         logits, alone = self._try(trial)
+        if device.type == "cpu" and self._takes_channels_last(trial, logits):
+            logits, alone = self._try(trial)
         self.classes, self.all_layers = logits.shape[1], self._reader.layers
         self.layers = self._reader.keep_only(only_layers)
         self.tie = self._measure_tie(logits[: len(alone)], alone)
@@ -92,13 +97,33 @@ class Classifier:
                 "Give the size that it was trained on (--size)."
             ) from error
 
+    @torch.no_grad()
+    def _takes_channels_last(self, trial: Tensor, expected: Tensor) -> bool:
+        """Adopt the layout in which a CPU convolves and pools fastest, unless a `view` in the model forbids it."""
+        if self.network.channels is None:
+            return False
+        with suppress(Exception):
+            self._use_layout(torch.channels_last)
+            logits = self.logits(to_unit(trial[:2]))
+            if (logits - expected[:2]).abs().max() <= 1e-4 * max(1, expected.abs().max().item()):
+                return True
+        self._use_layout(torch.contiguous_format)
+        return False
+
+    def _use_layout(self, layout: torch.memory_format) -> None:
+        self._layout = layout
+        for part in self._module.modules():
+            if isinstance(part, nn.Conv2d) and isinstance(part.weight, nn.Parameter):
+                part.weight.data = part.weight.data.clone(memory_format=layout)
+
     def logits(self, pixels: Tensor) -> Tensor:
         """`[batch, classes]` for `[batch, C, H, W]` floats in [0, 1]. Differentiable."""
         return self._to_logits(self._scores(pixels))
 
-    def read(self, images: Tensor) -> Reading:
+    def read(self, images: Tensor, precision: str = "float32") -> Reading:
         """One pass over uint8 `[batch, C, H, W]` images."""
-        reading = self._read(images)
+        with reduced_precision(self.device, precision):
+            reading = self._read(images)
         if self._reader.layers != self.layers:
             raise ModelError(
                 f"{self.network.name} runs different layers for different images, so its neurons cannot be compared. "
@@ -107,9 +132,13 @@ class Classifier:
         return reading
 
     @torch.no_grad()
+    def answer(self, images: Tensor) -> Tensor:
+        """The logits of uint8 images, with no neurons read."""
+        return self.room.through(lambda part: (self.logits(to_unit(part)),), images)[0]
+
     def predict(self, images: Tensor) -> Tensor:
         """The class of each uint8 image."""
-        return self.logits(to_unit(images)).argmax(1)
+        return self.answer(images).argmax(1)
 
     def read_all(self, images: np.ndarray | Stream, batch_size: int) -> Iterator[Reading]:
         """Readings of uint8 `[N, H, W, C]` images, a batch at a time, the short last one included."""
@@ -127,10 +156,13 @@ class Classifier:
 
     def loss_gradient(self, pixels: Tensor, labels: Tensor) -> Tensor:
         """The gradient of each image's cross-entropy with respect to its pixels."""
+        return self.room.through(self._loss_gradient, pixels, labels)[0]
+
+    def _loss_gradient(self, pixels: Tensor, labels: Tensor) -> tuple[Tensor]:
         with torch.enable_grad(), full_precision(self.device):
             pixels = pixels.detach().requires_grad_()
             loss = F.cross_entropy(self.logits(pixels.clone()), labels, reduction="sum")
-            return torch.autograd.grad(loss, pixels)[0].contiguous()
+            return (torch.autograd.grad(loss, pixels)[0].contiguous(),)
 
     def require_gradient(self, images: Tensor, user: str) -> None:
         try:
@@ -143,7 +175,11 @@ class Classifier:
 
     def probe(self, pixels: Tensor) -> Reading:
         """Like `read`, but on floats in [0, 1], and differentiable."""
-        pixels = self._fit(pixels.clone(memory_format=torch.contiguous_format))
+        return self._probe(pixels.clone(memory_format=torch.contiguous_format))
+
+    def _probe(self, pixels: Tensor) -> Reading:
+        """The model may overwrite `pixels`."""
+        pixels = self._fit(pixels)
         with self._reader.listening(len(pixels)), full_precision(self.device):
             output = self._module(pixels)
         logits = self._to_logits(class_scores(output, len(pixels), self.network.name))
@@ -151,7 +187,11 @@ class Classifier:
 
     @torch.no_grad()
     def _read(self, images: Tensor) -> Reading:
-        return self.probe(to_unit(images))
+        def read_part(part: Tensor) -> tuple[Tensor, Tensor]:
+            reading = self._probe(to_unit(part))
+            return reading.logits, reading.neurons
+
+        return Reading(*self.room.through(read_part, images))
 
     def _scores(self, pixels: Tensor) -> Tensor:
         with full_precision(self.device):
@@ -168,10 +208,10 @@ class Classifier:
 
     def _fit(self, pixels: Tensor) -> Tensor:
         pixels = self.resized(pixels)
-        if self._statistics is None:
-            return pixels
-        mean, std = self._statistics if pixels.shape[1] == 3 else self._statistics.mean(1, keepdim=True)
-        return (pixels - mean).div_(std)
+        if self._statistics is not None:
+            mean, std = self._statistics if pixels.shape[1] == 3 else self._statistics.mean(1, keepdim=True)
+            pixels = (pixels - mean).div_(std)
+        return pixels.to(memory_format=self._layout)
 
     def _to_logits(self, scores: Tensor) -> Tensor:
         if scores.shape[1] == 1:

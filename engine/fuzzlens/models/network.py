@@ -10,9 +10,8 @@ import torch
 from torch import nn
 
 from fuzzlens.errors import ModelError, describe
+from fuzzlens.formats import WHAT_WORKS
 from fuzzlens.settings.subject import Normalisation
-
-WHAT_WORKS = "Give the plain torch.nn.Module, as timm:NAME, torchvision:NAME or file.py:callable, with its weights."
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,9 @@ from torch import nn
 from fuzzlens import library
 from fuzzlens.data.tables import read_class_names
 from fuzzlens.errors import ModelError, describe
+from fuzzlens.formats import refuse_frozen_graph
 from fuzzlens.models import architectures, hubs
-from fuzzlens.models.checkpoints import load_weights, refuse_frozen_graph
+from fuzzlens.models.checkpoints import load_weights
 from fuzzlens.models.network import Network, plain_module
 from fuzzlens.paths import ASSETS, require_owner
 from fuzzlens.settings import bundled

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load, save
 
-from fuzzlens.records import Arrays, Checkpoint, Progress, Seed, Setup, State
+from fuzzlens.records import Arrays, Checkpoint, NonFinite, Progress, Seed, Setup, State
 from fuzzlens.runs import reviews
 from fuzzlens.runs.database import transaction
 from fuzzlens.runs.findings import Findings, insert_findings, read_top
-from fuzzlens.runs.store import Store, empty_table, put_meta, put_progress
+from fuzzlens.runs.store import Store, empty_table, put_meta, put_progress, thin_progress
 from fuzzlens.settings import CampaignSettings
 
 
@@ -93,6 +93,12 @@ class CampaignStore(Store):
             "image"
         ]
 
+    def non_finite(self) -> list[NonFinite]:
+        shape = self._image_shape()
+        with transaction(self.folder) as db:
+            rows = db.execute("SELECT * FROM non_finite ORDER BY input").fetchall()
+        return [NonFinite(**{**row, "image": np.frombuffer(row["image"], np.uint8).reshape(shape)}) for row in rows]
+
     def journal(self) -> list[Arrays]:
         with transaction(self.folder) as db:
             return [load(row[0]) for row in db.execute("SELECT safetensors FROM journal ORDER BY last_serial")]
@@ -110,10 +116,13 @@ class CampaignStore(Store):
         """Progress, findings, resume state and status land together, so whatever was shown survives a crash."""
         with transaction(self.folder, write=True) as db:
             put_progress(db, map(vars, checkpoint.curve), checkpoint.state)
+            thin_progress(db, checkpoint.curve[0].step - 1 if checkpoint.curve else None)
             insert_findings(db, checkpoint)
             db.executemany("INSERT OR IGNORE INTO witnesses VALUES (?, ?, ?)", checkpoint.witnesses)
             portraits = ((number, save({"image": image})) for number, image in checkpoint.portraits.items())
             db.executemany("REPLACE INTO portraits VALUES (?, ?)", portraits)
+            broken = ((x.input, x.seed_id, x.label, x.lineage, x.image.tobytes()) for x in checkpoint.non_finite)
+            db.executemany("REPLACE INTO non_finite VALUES (?, ?, ?, ?, ?)", broken)
             if state in (State.FINISHED, State.STOPPED):
                 empty_table(db, "journal")  # it serves only to resume, and is most of the file
             elif len(serials := checkpoint.journal["serial"]):

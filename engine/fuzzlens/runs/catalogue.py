@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import sqlite3
 import time
 from contextlib import suppress
 from datetime import datetime
@@ -55,9 +56,11 @@ def create_run(settings: AnySettings, owner: str = "") -> AnyStore:
         status = {"state": State.QUEUED, "reason": "Starting", "launched": time.time()}
         Store(draft).set_meta(kind=kind.kind, created=now.isoformat(), settings=plain, status=status, owner=owner)
         return kind(draft.rename(draft.with_name(run_id)))
-    except OSError as error:
+    except (OSError, sqlite3.Error, RunError) as error:
+        shutil.rmtree(draft, ignore_errors=True)
+        reason = getattr(error, "strerror", None) or error.__cause__ or error
         raise RunError(
-            f"Cannot create a run in {draft.parent}: {error.strerror}. Set FUZZLENS_HOME to a writable folder."
+            f"Cannot create a run in {draft.parent}: {reason}. Free some space, or set FUZZLENS_HOME to another folder."
         ) from None
 
 

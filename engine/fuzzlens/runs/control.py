@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,7 @@ from filelock import FileLock, Timeout
 from fuzzlens.errors import RunError, SettingsError, describe
 from fuzzlens.paths import home
 from fuzzlens.records import State
+from fuzzlens.runs import database
 from fuzzlens.runs.store import Store
 
 _LAUNCH_SECONDS = 20  # how long a new process may take to claim its run
@@ -170,6 +171,7 @@ def claim(store: Store) -> Iterator[None]:
         if not free or store.meta("status")["state"] != State.QUEUED:
             raise RunError(f"Run {store.id} is no longer waiting for a worker. `fuzzlens runs` shows its state.")
         try:
+            database.reserve_space(store.folder)
             store.mark(State.QUEUED, "Starting")
             yield
         except Withdrawn as withdrawn:
@@ -179,8 +181,11 @@ def claim(store: Store) -> Iterator[None]:
                 store.mark(State.PAUSED)
             raise
         except Exception as error:
-            store.mark(State.FAILED, describe(error))
+            with suppress(RunError):  # then it reads as interrupted
+                store.mark(State.FAILED, describe(error))
             raise
+        finally:
+            (store.folder / database.SPARE).unlink(missing_ok=True)
 
 
 @contextmanager

@@ -2,13 +2,15 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from fuzzlens.errors import RunError
 
 FILE = "run.sqlite"
 FORMAT_VERSION = 1
+SPARE = "spare"  # given up when the disk is full, so that there is room to record that and to read the run
+_SPARE_BYTES = 2**18
 
 # Pictures have their own table so that filtering 100,000 findings reads only narrow rows.
 _SCHEMA = f"""
@@ -32,6 +34,7 @@ CREATE TABLE pictures (
 );
 CREATE TABLE witnesses (criterion TEXT, neuron INTEGER, input INTEGER, PRIMARY KEY (criterion, neuron)) WITHOUT ROWID;
 CREATE TABLE portraits (input INTEGER PRIMARY KEY, safetensors BLOB);
+CREATE TABLE non_finite (input INTEGER PRIMARY KEY, seed_id INTEGER, label INTEGER, lineage TEXT, image BLOB);
 CREATE TABLE constants (name TEXT PRIMARY KEY, safetensors BLOB);
 CREATE TABLE repeats (pair INTEGER PRIMARY KEY, repeats INTEGER);
 CREATE TABLE state (name TEXT PRIMARY KEY, safetensors BLOB);
@@ -43,6 +46,11 @@ CREATE TABLE frames (step INTEGER PRIMARY KEY, safetensors BLOB);
 def create(folder: Path) -> None:
     with closing(sqlite3.connect(folder / FILE)) as connection:
         connection.executescript(_SCHEMA)
+
+
+def reserve_space(folder: Path) -> None:
+    with suppress(OSError):
+        (folder / SPARE).write_bytes(bytes(_SPARE_BYTES))
 
 
 @contextmanager
@@ -59,8 +67,11 @@ def transaction(folder: Path, *, write: bool = False) -> Iterator[sqlite3.Connec
             yield connection
             connection.execute("COMMIT")
     except sqlite3.DatabaseError as error:
+        if not (folder / FILE).exists():
+            raise RunError(f"Run {folder.name} has been deleted. Choose another, or start a new one.") from error
         if write:
-            raise RunError(f"Cannot save run {folder.name} ({error}). Check the disk's space, then resume.") from error
+            (folder / SPARE).unlink(missing_ok=True)
+            raise RunError(f"Cannot save run {folder.name} ({error}). Free some disk space, then resume.") from error
         raise RunError(f"Cannot read run {folder.name} ({error}). If it is damaged, delete {folder}.") from error
 
 

@@ -41,14 +41,15 @@ def drive(store: Store, job: Job, watch: Callable[[], None] | None = None) -> No
             watch()
 
     with _deferred_signals() as interrupted, closing(job):
-        due = 0.0
+        due, interval = 0.0, job.commit_seconds / 8  # the first results are the most eagerly awaited
         while (asked := State.PAUSED if interrupted.is_set() else control.requested(store)) is None:
             if time.monotonic() >= due:
                 start = time.monotonic()
                 commit(State.RUNNING)
                 end = time.monotonic()
                 # A large state is saved less often, so that saving stays a small share of the time.
-                due = end + min(max(job.commit_seconds, 10 * (end - start)), 10 * job.commit_seconds)
+                due = end + min(max(interval, 10 * (end - start)), 10 * interval)
+                interval = job.commit_seconds
             if reason := job.step():
                 commit(State.FINISHED, reason)
                 return

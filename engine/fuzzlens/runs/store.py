@@ -13,6 +13,8 @@ from safetensors.numpy import load, save
 from fuzzlens.records import Arrays, State, nest, unnest
 from fuzzlens.runs.database import transaction
 
+MAX_POINTS = 4096
+
 
 class Store:
     """Any number of processes may read; only the holder of the run's claim writes results (see `control`)."""
@@ -83,6 +85,16 @@ def put_progress(db: sqlite3.Connection, points: Iterable[dict[str, Any]], state
     db.executemany("REPLACE INTO progress VALUES (?, ?)", [(point["step"], json.dumps(point)) for point in points])
     parts = {key.partition("/")[0] for key in state}
     db.executemany("REPLACE INTO state VALUES (?, ?)", [(part, save(unnest(part, state))) for part in parts])
+
+
+def thin_progress(db: sqlite3.Connection, before: int | None) -> None:
+    """Keep at most about `MAX_POINTS` rows, evenly spaced, and the last. `before` was the last before this commit."""
+    last = _last_step(db)
+    if before is not None and (gap := 1 << (last // MAX_POINTS).bit_length()) > 1:
+        widened = gap > 1 << (before // MAX_POINTS).bit_length()
+        db.execute(
+            "DELETE FROM progress WHERE step >= ? AND step < ? AND step % ?", (0 if widened else before, last, gap)
+        )
 
 
 def empty_table(db: sqlite3.Connection, table: str) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzlens.records import MUTATOR_TOTALS, Finding, Mutation, Progress, Setup, State
+from fuzzlens.records import MUTATOR_TOTALS, Mutation, Progress, Setup, State
 from fuzzlens.runs import control
 from fuzzlens.runs.campaigns import CampaignStore
 from fuzzlens.settings import CampaignSettings
@@ -24,7 +24,7 @@ def summarise(store: CampaignStore) -> dict[str, Any]:
         "run": store.id,
         "kind": store.kind,
         "state": status.state.value,
-        **{name: getattr(progress, name) for name in (*_TOTALS, "referee_passes")},
+        **{name: getattr(progress, name) for name in (*_TOTALS, "referee_passes", "non_finite", "batch_size")},
         "seeds": setup.seeds if setup else 0,
         "wrong_seeds": setup.wrong_seeds if setup else 0,
         "neurons": setup.neurons if setup else 0,
@@ -68,8 +68,8 @@ def cause_of(link: Mutation) -> str:
     )
 
 
-def lineage_text(finding: Finding) -> str:
-    return " > ".join(map(mutation_text, finding.lineage))
+def lineage_text(lineage: Sequence[Mutation]) -> str:
+    return " > ".join(map(mutation_text, lineage))
 
 
 def share_spent(settings: CampaignSettings, progress: Progress) -> float:
@@ -125,8 +125,8 @@ def outcome_sentence(status: control.Status, progress: Progress, setup: Setup | 
 def state_sentence(status: control.Status) -> str:
     opening = {
         State.FINISHED: status.reason,
-        State.PAUSED: "Paused. Resume carries on from exactly here.",
-        State.STOPPED: "Stopped. What it found is kept.",
+        State.PAUSED: f"Paused. Resume carries on from exactly here. {status.reason}".strip(),
+        State.STOPPED: f"Stopped. What it found is kept. {status.reason}".strip(),
         State.INTERRUPTED: "The worker ended unexpectedly. Nothing shown here is lost, and Resume carries on.",
         State.FAILED: f"The run failed: {status.reason.rstrip('.')}.",
     }
@@ -136,6 +136,13 @@ def state_sentence(status: control.Status) -> str:
 def advice(store: CampaignStore, progress: Progress, setup: Setup) -> list[str]:
     """Why a run is not getting anywhere, and what to try."""
     notes = list(setup.warnings)
+    if progress.non_finite:
+        notes.append(
+            f"The model gave NaN or infinity on {plural(progress.non_finite, 'input')}. These failures have no wrong "
+            "class, so they are counted apart from the findings; the Live page shows the first."
+        )
+    if 0 < progress.batch_size < setup.batch_size:
+        notes.append(f"Memory ran out, so batches were cut from {setup.batch_size:,} to {progress.batch_size:,}.")
     if progress.inputs >= 500 and progress.invalid > progress.inputs / 2:
         notes.append(
             f"{progress.invalid / progress.inputs:.0%} of the inputs break the constraint and count for nothing. "

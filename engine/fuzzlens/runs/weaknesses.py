@@ -52,17 +52,14 @@ def _in_words(by: Grouping, key: tuple, members: Counter[tuple], setup: Setup) -
         causes[cause] += count
     ((label, prediction), in_pair), (cause, by_cause) = pairs.most_common(1)[0], causes.most_common(1)[0]
     total, turn = members.total(), f"{name(label)} turns into {name(prediction)}"
-    under = f"{_how_often(by_cause, total)} under {cause}{f' ({by_cause:,})' * (by_cause < total)}"
+    findings, under = plural(total, "finding"), f"{_part(by_cause, total)}under {cause}"
     if by == "pair":
-        return f"{name(label)} → {name(prediction)}", f"{turn} {plural(total, 'time')}, {under}."
+        return f"{name(label)} → {name(prediction)}", f"{turn} in {findings}, {under}."
     if by == "cause":
-        often = f"{_how_often(in_pair, total)} {turn}{f' ({in_pair:,})' * (in_pair < total)}"
-        return cause[0].upper() + cause[
-            1:
-        ], f"{plural(total, 'finding')} in {plural(len(pairs), 'class pair')}; {often}."
+        return cause[0].upper() + cause[1:], f"{findings}; {_part(in_pair, total, 'in ')}class {turn}."
     wrong = some([name(each) for _, each in sorted(pairs)], 4)
-    return f"Seed {key[0]}", f"This {name(label)} turns into {wrong}, {under}."
+    return f"Seed {key[0]}", f"This {name(label)} turns into {wrong}: {findings}, {under}."
 
 
-def _how_often(part: int, whole: int) -> str:
-    return "always" if part == whole else "mostly" if part > whole / 2 else "most often"
+def _part(part: int, whole: int, start: str = "") -> str:
+    return "" if whole == 1 else f"{start}{'all' if part == whole else f'{part:,}'} of them "

@@ -113,10 +113,15 @@ class Outcome:
     failed: np.ndarray
     prediction: np.ndarray
     margin: np.ndarray
+    non_finite: np.ndarray
     gain: np.ndarray
     logits: np.ndarray  # [batch, classes]
     answers: np.ndarray  # [batch, peers]
     place: np.ndarray  # [batch, 2], on the run's map
+
+    @property
+    def invalid(self) -> np.ndarray:
+        return ~(self.valid | self.non_finite)
 
 
 class Strategy(ABC):

@@ -31,9 +31,12 @@ class Lesson:
     curve: list[float]
 
 
-def first_layer(lab: Lab) -> int:
-    """The earliest of about sixteen neurons, which fit on a screen."""
-    return int(np.argmin([abs(layer.width - 16) for layer in lab.model.layers]))
+def first_layer(lab: Lab, criterion: CriterionSettings) -> int:
+    """One that fits on a screen. Ranks change little from image to image in an early layer, so they get the last."""
+    widths = [layer.width for layer in lab.model.layers]
+    if not criterion.needs_profile and 5 <= widths[-1] <= 20:
+        return len(widths) - 1
+    return int(np.argmin([abs(width - 16) for width in widths]))
 
 
 def lesson(lab: Lab, criterion: CriterionSettings, layer: int, images: int, profiled: int) -> Lesson:

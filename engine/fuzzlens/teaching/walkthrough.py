@@ -15,7 +15,7 @@ from fuzzlens.settings.criteria import KmncSettings
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.teaching.lab import Lab
 
-GUIDE = KmncSettings(k=2)
+GUIDE = KmncSettings(k=3)
 SEEDS = 10
 # Stronger than a campaign's, so that a class sees a failure within a few steps.
 _MOVES = ("rotate:-45..45", "translate:-0.2..0.2:-0.2..0.2", "scale:0.6..1.3:0.6..1.3", "shear:-0.6..0.6")

@@ -24,7 +24,7 @@ IDEAS = {
     "seldom get there, and the more training images set the range, the more seldom.",
     "snac": "Like NBC, but only the upper corner counts: the neuron fired more strongly than on any training image.",
     "tknc": "A neuron is covered once it is among the k strongest of its layer for some image. The bars are the "
-    "newest image's. A few neurons win again and again, so it levels off early.",
+    "newest image's. In the last layer, each class brings its own neuron to the top.",
 }
 FORMULAS = {
     "nc": (r"\text{neurons ever above } {threshold}", "N", "{n}"),
@@ -51,7 +51,7 @@ def view(lab: "Lab") -> None:
             layer = st.selectbox(
                 "Layer",
                 range(len(layers)),
-                first_layer(lab),
+                first_layer(lab, criterion),
                 lambda n: f"{layers[n].name} ({layers[n].width})",
                 help=hint,
                 width=170,

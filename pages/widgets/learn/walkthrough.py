@@ -46,7 +46,7 @@ def view(lab: "Lab") -> None:
         )
         st.button("Ten whole steps", on_click=_advance, args=(state, 10 * len(STAGES) - stage % len(STAGES)))
         st.button("Start again", type="tertiary", on_click=st.session_state.pop, args=("walkthrough",))
-        hint = "The guide is KMNC with k = 2: the lower and the upper half of each neuron's usual range."
+        hint = "The guide is KMNC with k = 3: the low, middle and high third of each neuron's usual range."
         totals = f"{plural(walk.steps, 'step')}, **{walk.covered:,} of {walk.cells:,} sections** covered."
         st.markdown(totals, help=hint, width="content")
     for place, (title, column) in enumerate(zip(STAGES, st.columns(len(STAGES)), strict=True)):

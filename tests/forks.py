@@ -1,0 +1,43 @@
+"""Real processes that start in a moment: each is forked from a server that has imported the engine already."""
+
+import multiprocessing
+import os
+import sys
+
+CONTEXT = multiprocessing.get_context("forkserver")
+CONTEXT.set_forkserver_preload(["fuzzlens.cli", "fuzzlens.repair.job", "fuzzlens.training.generator", "torch._dynamo"])
+
+
+def fork(target, *arguments):
+    process = CONTEXT.Process(target=_enter, args=(dict(os.environ), target, arguments))
+    process.start()
+    return process
+
+
+def _enter(environment, target, arguments):
+    os.environ.clear()
+    os.environ.update(environment)
+    target(*arguments)
+
+
+def command(arguments, folder, outputs):
+    from fuzzlens.cli import main
+
+    os.chdir(folder)
+    for number, path in enumerate(outputs, start=1):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), number)
+    sys.argv = ["fuzzlens", *arguments]
+    main()
+
+
+def work(run_id, commit_seconds=None, grace=None):
+    from fuzzlens import worker
+    from fuzzlens.campaign.loop import Campaign
+    from fuzzlens.runs import open_store, watchdog
+    from fuzzlens.training.job import TrainingJob
+
+    if commit_seconds is not None:
+        Campaign.commit_seconds = TrainingJob.commit_seconds = commit_seconds
+    if grace:
+        watchdog.GRACE_SECONDS = watchdog.SILENCE_SECONDS = grace
+    worker.work(open_store(run_id), own_process=True)
