@@ -18,6 +18,9 @@ lint: .venv/.installed-dev
 
 bench: browser
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m pip install --no-deps torchattacks
+	$(BIN)/python -m benchmarks.peers
+	$(BIN)/python -m benchmarks.colour
 	$(BIN)/python -m benchmarks.findings
 	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.fuzzgan

@@ -1,57 +1,148 @@
-"""How quickly the pages answer, and the README's screenshot: `python -m benchmarks.dashboard`."""
+"""How quickly the pages answer, in headless Chromium: `python -m benchmarks.dashboard`."""
 
 import statistics
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
 
 import fuzzlens
-from benchmarks import ROOT, scratch_home
+from benchmarks import ratio, scratch_home, seconds
 from benchmarks.browser import VIEWPORT, dashboard, free_port, launch_chromium
+from fuzzlens.runs import CampaignStore, Selection, control, create_run, open_store, summary
+from fuzzlens.runs.database import transaction
+from fuzzlens.runs.store import MAX_POINTS, put_progress
+from fuzzlens.settings import Budget, files
+from pages.widgets import charts
 
 TILE = ".fl-grid button"
+# In the page itself, from the click to the change, so that Playwright's own polling is left out.
+_STOPWATCH = """([selector, attribute]) => {
+  const read = () => document.querySelector(selector)?.getAttribute(attribute), before = read();
+  let start;
+  addEventListener("pointerup", () => (start = performance.now()), {once: true, capture: true});
+  window.took = new Promise((done) => new MutationObserver((_, observer) => {
+    if ((read() ?? before) !== before) { observer.disconnect(); done((performance.now() - start) / 1000); }
+  }).observe(document.body, {subtree: true, childList: true, attributes: true}));
+}"""
 
 
-def start_to_first_finding(page: Page, url: str) -> None:
+def idle(page: Page) -> None:
+    page.wait_for_selector("[data-test-script-state=notRunning]")
+    time.sleep(0.7)
+
+
+def response(page: Page, action: Callable[[], None], selector: str = TILE, attribute: str = "data-id") -> float:
+    idle(page)
+    page.evaluate(_STOPWATCH, [selector, attribute])
+    action()
+    return page.evaluate("window.took")
+
+
+def report(title: str, times: list[float]) -> None:
+    print(f"{title}: {statistics.median(times):.2f} s ({min(times):.2f}–{max(times):.2f})", flush=True)
+
+
+def start(page: Page, url: str) -> float:
+    """Seconds from Start to curves and findings on screen."""
     page.goto(url)
     page.get_by_role("button", name="Start campaign").wait_for()
-    start = time.perf_counter()
+    time.sleep(2)  # as long as it takes to find the button
+    began = time.perf_counter()
     page.locator(".st-key-start-mnist-adaptive button").click()
+    page.wait_for_function(
+        f"document.querySelector('{TILE}') && document.querySelector('.fl-chart .legend')", polling=50
+    )
+    return time.perf_counter() - began
+
+
+def stop() -> None:
+    control.stop(store := open_store("latest"))
+    control.wait_until_idle(store, 30)
+
+
+def watching(page: Page, url: str) -> None:
+    times = []
+    for _ in range(3):
+        times.append(start(page, url))
+        stop()
+    report("Start to curves and findings on screen", times)
+    control.launch(
+        store := create_run(files.load("mnist-deephunter").model_copy(update={"budget": Budget(seconds=900)}))
+    )
+
+    def pace(address: str) -> float:
+        """Seconds for 10,000 inputs."""
+        page.goto(address)
+        time.sleep(4)
+        before = store.progress()
+        time.sleep(6)
+        now = store.progress()
+        return 10_000 * (now.seconds - before.seconds) / (now.inputs - before.inputs)
+
+    time.sleep(5)
+    ratio("A campaign's time with Live open over closed", partial(pace, f"{url}/live"), partial(pace, "about:blank"), 3)
+    stop()
+
+
+def large_gallery(page: Page, url: str) -> None:
+    """Over 100,000 findings, made by mutations far too wild to keep their labels."""
+    wild = ["translate:x=-0.4..0.4:y=-0.4..0.4", "rotate:angle=-180..180"]
+    run = fuzzlens.fuzz("lenet1", "mnist:train", seeds=60_000, mutators=wild, referee="none", inputs=190_000)
+    print(f"{run.summary['findings']:,} findings")
+    page.goto(f"{url}/gallery?run={run.id}&sort=closest")
     page.locator(TILE).first.wait_for()
-    page.locator(".fl-chart .legend").wait_for()
-    print(f"Start to curves and findings on screen, with nothing cached: {time.perf_counter() - start:.1f} s")
-    page.mouse.move(0, 0)
-    time.sleep(6)
-    page.screenshot(path=ROOT / "docs/images/live.png")
-    page.get_by_role("button", name="Stop").click()
-    page.get_by_text("What it found is kept.").first.wait_for()
+    report("Gallery page turn", [response(page, page.get_by_role("button", name="Next page").click) for _ in range(7)])
+    page.get_by_role("tab", name="Confusions").click()
+    report("Gallery filter", [response(page, page.locator(".fl-matrix button").nth(9 * n).click) for n in range(7)])
+    report("What a Live tick reads, after an hour", [seconds(partial(read_for_live, aged(run.id))) for _ in range(7)])
 
 
-def until_the_grid_changes(page: Page, action: Callable[[], None]) -> float:
-    first, start = page.locator(TILE).first.get_attribute("data-id"), time.perf_counter()
-    action()
-    page.wait_for_function(f"id => (document.querySelector('{TILE}')?.dataset.id ?? id) !== id", arg=first)
-    return time.perf_counter() - start
+def aged(run_id: str) -> CampaignStore:
+    """The run with as long a curve as is ever kept, which an hour reaches."""
+    store = open_store(run_id, CampaignStore)
+    last = store.last_point()
+    with transaction(store.folder, write=True) as db:
+        put_progress(db, ({**last, "step": step} for step in range(last["step"], MAX_POINTS)), {})
+    return store
 
 
-def page_turns(page: Page, url: str) -> None:
-    """A small run against one with over 50,000 findings, made by mutations far too wild to keep their labels."""
-    seconds = {}
-    for inputs in (3000, 160_000):
-        wild = ["translate:x=-0.4..0.4:y=-0.4..0.4", "rotate:angle=-180..180"]
-        run = fuzzlens.fuzz("lenet1", "mnist:train", seeds=60_000, mutators=wild, referee="none", inputs=inputs)
-        page.goto(f"{url}/gallery?run={run.id}&sort=closest")
-        page.locator(TILE).first.wait_for()
-        turn = partial(page.get_by_role("button", name="Next page").click)
-        seconds[run.summary["findings"]] = statistics.median(until_the_grid_changes(page, turn) for _ in range(7))
-    (few, quick), (many, slow) = seconds.items()
-    print(f"Gallery page turn: {slow:.2f} s at {many:,} findings, {slow / quick:.2f}× that at {few:,}")
+def read_for_live(store: CampaignStore) -> None:
+    setup = store.setup()
+    assert setup is not None
+    charts.coverage_curves(store.curve(250), setup, "inputs")
+    charts.neuron_map("kmnc:1000", store.state("coverage")["coverage/kmnc:1000/by_neuron"], setup)
+    list(store.findings.select(Selection(order="newest"), limit=18))
+    summary.advice(store, store.progress(), setup)
+    summary.mutator_yields(store)
+
+
+def playground(page: Page, url: str) -> None:
+    page.goto(f"{url}/learn")
+    page.locator(".fl-answer").wait_for()
+    track = page.get_by_test_id("stSlider").first
+    moves = (partial(track.click, position={"x": 20 + 18 * n, "y": 46}) for n in range(7))
+    report("Playground, slider to picture", [response(page, move, ".fl-subject img", "src") for move in moves])
+
+
+def foreign_upload(page: Page, url: str, folder: Path) -> None:
+    (folder / "damaged.zip").write_bytes(b"PK" + bytes(5_000_000))
+    page.goto(f"{url}/library")
+    page.get_by_role("button", name="Add images").click()
+    page.get_by_role("radio", name="Upload files").click()
+    idle(page)
+    page.locator("input[type=file]").set_input_files(folder / "damaged.zip")
+    time.sleep(2)
+    page.get_by_role("dialog").get_by_role("button", name="Add images").click()
+    report("A damaged upload is refused in", [seconds(page.get_by_text("Make the archive again").wait_for)])
 
 
 if __name__ == "__main__":
     with scratch_home() as home, dashboard(home, free_port()) as address, sync_playwright() as playwright:
         tab = launch_chromium(playwright).new_page(viewport=VIEWPORT)  # type: ignore[arg-type]
-        start_to_first_finding(tab, address)
-        page_turns(tab, address)
+        foreign_upload(tab, address, home)
+        watching(tab, address)
+        playground(tab, address)
+        large_gallery(tab, address)

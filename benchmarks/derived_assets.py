@@ -21,7 +21,7 @@ from fuzzlens.settings import bundled, files
 from fuzzlens.settings.campaign import Layers
 
 TILES = 4
-PASSES = {"mnist": 30_000, "cifar10": 6000, "imagenet": 300}
+PASSES = {"mnist": 30_000, "cifar10": 6000, "imagenet": 400}
 PROFILED = ("lenet1", "lenet4", "lenet5", "vgg11-slim")
 
 

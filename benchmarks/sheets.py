@@ -16,12 +16,13 @@ def contact_sheet(images: Sequence[np.ndarray], captions: Sequence[str], columns
     caption = zoom * (2 + 7 * max(len(text.splitlines()) for text in captions))
     rows = -(-len(images) // columns)
     sheet = Image.new("RGB", (gap + columns * (side + gap), gap + rows * (side + caption + gap)), BACKGROUND)
-    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(6 * zoom)
+    longest = max(len(line) for text in captions for line in text.splitlines())
+    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(zoom * (6 if longest <= 9 else 4.8))
     for place, (image, text) in enumerate(zip(images, captions, strict=True)):
         x, y = gap + place % columns * (side + gap), gap + place // columns * (side + caption + gap)
         method = Image.Resampling.NEAREST if len(image) <= side else Image.Resampling.LANCZOS
         sheet.paste(Image.fromarray(image.squeeze()).resize((side, side), method), (x, y))
-        lines = "\n".join(line[:12] for line in text.splitlines())
+        lines = "\n".join(line[:13] for line in text.splitlines())
         pen.text((x + side / 2, y + side + caption * 0.55), lines, "#E8EAF2", font, "mm", zoom // 2, "center")
     return sheet
 

@@ -1,5 +1,5 @@
 """Train a bundled generator, on one core: `python -m benchmarks.train_generator mnist-lenet1` takes 40 minutes, and
-`python -m benchmarks.train_generator cifar10-vgg11 FOLDER`, with FOLDER as for `train_cifar10`, 60."""
+`python -m benchmarks.train_generator cifar10-vgg11 FOLDER`, with FOLDER as for `train_cifar10`, 70."""
 
 import sys
 from dataclasses import replace

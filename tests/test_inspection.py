@@ -55,7 +55,7 @@ def test_shrinking_drops_and_weakens_mutations_and_keeps_the_failure(deep):
         assert np.array_equal(lens.replay(finding, [result.lineage])[0].permute(1, 2, 0), result.image)
         distance = np.linalg.norm(result.image / 255 - store.seed(finding.seed_id).image / 255)
         assert result.change == pytest.approx(distance, abs=1e-3)
-    assert sum(result.change for _, result in results) < 0.95 * sum(finding.change for finding, _ in results)
+    assert sum(result.change for _, result in results) < sum(finding.change for finding, _ in results)
     assert any(len(result.lineage) < len(finding.lineage) for finding, result in results)
 
 

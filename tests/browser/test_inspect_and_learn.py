@@ -30,7 +30,7 @@ def test_the_overview_narrows_the_grid_and_the_keyboard_reviews_it(page, url):
     table, tiles, dialog = run.findings, page.locator(TILE), page.get_by_role("dialog")
     page.goto(f"{url}/gallery")
     page.locator(".fl-groups button").first.click()
-    expect(tiles).to_have_count(table.cause.value_counts().max())
+    expect(tiles).to_have_count(int(table.cause.value_counts().max()))
     page.locator(".fl-groups [aria-pressed=true]").click()
     expect(page).not_to_have_url(re.compile("cause="))
     page.get_by_role("tab", name="Map").click()

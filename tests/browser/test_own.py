@@ -64,7 +64,7 @@ def test_in_a_classroom_a_run_belongs_to_the_browser_that_started_it(page, brows
         page.goto(url)
         expect(page.get_by_text("Classroom mode.")).to_be_visible()
         page.locator(".st-key-start-mnist-adaptive button").click()
-        expect(page).to_have_url(re.compile("run="))
+        expect(page).to_have_url(re.compile(r"live\?run="))
         neighbour = other.new_page()
         neighbour.goto(page.url)
         expect(neighbour.get_by_text("This run's settings")).to_be_visible()

@@ -148,6 +148,7 @@ def test_a_labels_table_is_read_however_it_was_saved(tmp_path, table):
     ("table", "words"),
     [
         (b"file,age,kind\na.png,3,cat", "which column"),
+        (b"file,label\na.png,", "no labels for them"),
         (b"a.png,cat\na.png,dog", "both 'cat' and 'dog'"),
         (b"file,label\nz.png,cat", "none of the 2 images"),
     ],

@@ -66,6 +66,7 @@ def test_a_misspelt_mapping_is_refused_and_one_plain_folder_is_unlabelled(tmp_pa
         'class\r\ncat\r\n"chât, big"\r\n\r\nsea lion'.encode("cp1252"),
         "1 chât, big\n0 cat\n2 sea lion".encode("utf-16"),
         "id;name\n0;cat\n1;chât, big\n2;sea lion".encode("utf-8-sig"),
+        'My classes,,\nid,name,checked\n1.0,"chât, big",yes\n0.0,cat,no\n2.0,sea lion,'.encode(),
         'name,index\ncat,0\n"chât, big",1\nsea lion,2'.encode(),
         'cat,"chât, big",sea lion'.encode(),
         '["cat", "chât, big", "sea lion"]'.encode(),
@@ -77,7 +78,7 @@ def test_class_names_are_read_however_they_were_saved(tmp_path, content):
     assert read_class_names(f"{write_files(tmp_path, {'c.txt': content})}/c.txt") == ("cat", "chât, big", "sea lion")
 
 
-@pytest.mark.parametrize("content", [b"", b"1,cat\n2,dog", b"0 cat\n0 dog", b"{", b"\x89PNG\0\0"])
+@pytest.mark.parametrize("content", [b"", b"1,cat\n2,dog", b"0 cat\n0 dog", b"{", b"id,name\n0,\n1,", b"\x89PNG\0\0"])
 def test_doubtful_class_names_are_refused(tmp_path, content):
     with pytest.raises(DataError, match="one name on each line"):
         read_class_names(f"{write_files(tmp_path, {'c.txt': content})}/c.txt")

@@ -9,6 +9,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -41,7 +42,7 @@ def whole_number(text: str) -> int | None:
 def _rows(text: str, delimiter: str) -> Rows:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
-        return [[cell.strip() for cell in row] for row in reader if any(cell.strip() for cell in row)]
+        return [[cell.strip().strip("\0") for cell in row] for row in reader if any(cell.strip() for cell in row)]
     except csv.Error:
         return []
 
@@ -111,6 +112,8 @@ def _label_column(origin: str, header: list[str], body: Rows, file_column: int) 
     titles = {fold(header[column]): column for column in filled if column < len(header)}
     if known := next((title for title in _LABEL_HEADERS if title in titles), None):
         return titles[known]
+    if not filled:
+        raise DataError(f"{origin} names the images, but has no labels for them. Fill them in, or remove the table.")
     if len(filled) == 1:
         return filled[0]
     columns = (
@@ -170,7 +173,30 @@ def names_from(value: Any) -> tuple[str, ...]:
     return tuple((" ".join(map(str, each)) if isinstance(each, list) else str(each)).strip() for each in value)
 
 
+def _named_column(text: str) -> list[str] | dict[str, str] | None:
+    """From a table whose header says which column has the names. Another may number them."""
+    for rows in (_rows(text, delimiter) for delimiter in ",;\t"):
+        start = next((place for place, row in enumerate(rows[:10]) if len(list(filter(None, row))) > 1), None)
+        if start is None or not _NAME_HEADERS & set(titles := list(map(fold, rows[start]))):
+            continue
+        columns = list(zip_longest(*(row for row in rows[start + 1 :] if row != rows[start]), fillvalue=""))
+        numbers = [each for each in columns if None not in map(whole_number, each)]
+        names = [
+            each for title, each in zip(titles, columns, strict=False) if title in _NAME_HEADERS and each not in numbers
+        ]
+        if not names or not all(names[0]):
+            raise ValueError("its column of names has gaps")
+        return (
+            dict(zip(numbers[0], names[0], strict=True))
+            if numbers and len(set(numbers[0])) == len(names[0])
+            else list(names[0])
+        )
+    return None
+
+
 def _lines(text: str) -> list[str] | dict[str, str]:
+    if table := _named_column(text):
+        return table
     lines = [line.strip().rstrip(",;\t") for line in text.split("\n") if line.strip(" ,;\t") and line[0] != "#"]
     if len(lines) == 1:
         return [cell for cell in max((_rows(lines[0], each) or [[]] for each in ",;\t"), key=_width)[0] if cell]

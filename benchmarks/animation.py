@@ -1,0 +1,46 @@
+"""The README's animation, recorded from a real campaign: `python -m benchmarks.animation`."""
+
+import io
+import time
+
+from PIL import Image
+from playwright.sync_api import Page, sync_playwright
+
+from benchmarks import ROOT, scratch_home
+from benchmarks.browser import VIEWPORT, dashboard, free_port, launch_chromium
+from benchmarks.dashboard import TILE, idle, start, stop
+
+SIZE, TICKS = (1024, 576), 9
+
+
+def record(page: Page, url: str) -> list[tuple[bytes, int]]:
+    """Screenshots, each with its milliseconds."""
+    page.goto(url)
+    page.get_by_role("button", name="Start campaign").wait_for()
+    idle(page)
+    frames = [(page.screenshot(), 1500)]
+    start(page, url)
+    page.mouse.move(0, 0)
+    for _ in range(TICKS):
+        frames.append((page.screenshot(), 450))
+        time.sleep(1.3)
+    stop()
+    page.get_by_role("link", name="See all").click()
+    page.locator(".fl-groups button").first.wait_for()
+    idle(page)
+    frames.append((page.screenshot(), 2000))
+    page.locator(TILE).nth(3).click()
+    page.get_by_role("tab", name="Step by step").click()
+    page.locator(".fl-marked").wait_for()
+    idle(page)
+    return [*frames, (page.screenshot(), 2500)]
+
+
+if __name__ == "__main__":
+    with scratch_home() as home, dashboard(home, free_port()) as address, sync_playwright() as playwright:
+        shots = record(launch_chromium(playwright).new_page(viewport=VIEWPORT), address)  # type: ignore[arg-type]
+    pictures = [Image.open(io.BytesIO(shot)).convert("RGB").resize(SIZE, Image.Resampling.LANCZOS) for shot, _ in shots]
+    first, *rest = (picture.quantize(128, Image.Quantize.FASTOCTREE) for picture in pictures)
+    first.save(
+        ROOT / "docs/images/live.gif", save_all=True, append_images=rest, duration=[ms for _, ms in shots], loop=0
+    )

@@ -1,0 +1,56 @@
+"""The same work in two libraries that we did not write: `python -m benchmarks.peers`.
+
+It needs `pip install --no-deps torchattacks`, whose own pins are too old to install beside ours.
+"""
+
+from functools import partial
+
+import numpy as np
+import torch
+import torchattacks
+from dnn_tip.neuron_coverage import KMNC
+from dnn_tip.surprise import DSA
+
+from benchmarks import ratio, scratch_home, seconds
+from fuzzlens.campaign.subject import Subject, Supplied, silent
+from fuzzlens.coverage import Tracker
+from fuzzlens.models import Reading, load_network
+from fuzzlens.models.pixels import to_device, to_unit
+from fuzzlens.mutators import Target, build_mutator
+from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.criteria import DscSettings, KmncSettings
+from fuzzlens.settings.mutators import PgdSettings
+
+COUNT, LAST_HIDDEN = 512, slice(142, 226)
+
+
+def criteria(subject: Subject, reading: Reading) -> None:
+    """Both sides get the same neurons, and both are set up beforehand."""
+    space, neurons, classes = subject.space(silent), reading.neurons.numpy(), reading.logits.argmax(1).numpy()
+    assert space.profile is not None
+    assert space.sample is not None
+    traces, known = (each.numpy() for each in space.sample(DscSettings().traces, LAST_HIDDEN))
+    theirs = {
+        KmncSettings(): partial(KMNC([space.profile.low.numpy()], [space.profile.high.numpy()], 1000), [neurons]),
+        DscSettings(): partial(DSA(traces, known), neurons[:, LAST_HIDDEN], classes),
+    }
+    for criterion, work in theirs.items():
+        ours = partial(Tracker([criterion], space).update, reading, reading.finite)
+        ratio(f"dnn-tip's time over ours, {criterion.spelling}", partial(seconds, work), partial(seconds, ours))
+
+
+def attack(subject: Subject, pixels: torch.Tensor, labels: torch.Tensor) -> None:
+    mutator = build_mutator(PgdSettings(eps=0.1, step=0.03, steps=10))
+    ours = partial(
+        mutator, pixels, mutator.draw(COUNT, np.random.default_rng(0)), Target(labels, subject.model.loss_gradient)
+    )
+    theirs = partial(torchattacks.PGD(load_network("lenet5").module.eval(), 0.1, 0.03, 10), pixels, labels)
+    ratio("torchattacks' time over ours, PGD", partial(seconds, theirs), partial(seconds, ours), 9)
+
+
+if __name__ == "__main__":
+    with scratch_home():
+        lenet = Subject.open(CampaignSettings(device="cpu"), Supplied(), [KmncSettings()])
+        images = to_device(lenet.data.images[:COUNT], lenet.model.device)
+        criteria(lenet, lenet.model.read(images))
+        attack(lenet, to_unit(images), torch.tensor(np.asarray(lenet.data.labels)[:COUNT]))
