@@ -10,7 +10,7 @@ from benchmarks import ROOT, scratch_home
 from benchmarks.browser import VIEWPORT, dashboard, free_port, launch_chromium
 from benchmarks.dashboard import TILE, idle, start, stop
 
-SIZE, TICKS = (1024, 576), 9
+SIZE, TICKS = (1024, 576), 8
 
 
 def record(page: Page, url: str) -> list[tuple[bytes, int]]:
@@ -23,7 +23,7 @@ def record(page: Page, url: str) -> list[tuple[bytes, int]]:
     page.mouse.move(0, 0)
     for _ in range(TICKS):
         frames.append((page.screenshot(), 450))
-        time.sleep(1.3)
+        time.sleep(2.2)
     stop()
     page.get_by_role("link", name="See all").click()
     page.locator(".fl-groups button").first.wait_for()

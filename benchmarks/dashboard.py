@@ -76,14 +76,14 @@ def watching(page: Page, url: str) -> None:
     def pace(address: str) -> float:
         """Seconds for 10,000 inputs."""
         page.goto(address)
-        time.sleep(4)
+        time.sleep(3.5)
         before = store.progress()
-        time.sleep(6)
+        time.sleep(7.5)
         now = store.progress()
         return 10_000 * (now.seconds - before.seconds) / (now.inputs - before.inputs)
 
     time.sleep(5)
-    ratio("A campaign's time with Live open over closed", partial(pace, f"{url}/live"), partial(pace, "about:blank"), 3)
+    ratio("A campaign's time with Live open over closed", partial(pace, f"{url}/live"), partial(pace, "about:blank"), 5)
     stop()
 
 

@@ -21,7 +21,7 @@ from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.criteria import DscSettings, KmncSettings
 from fuzzlens.settings.mutators import PgdSettings
 
-COUNT, LAST_HIDDEN = 512, slice(142, 226)
+COUNT, LAST_HIDDEN = 128, slice(142, 226)
 
 
 def criteria(subject: Subject, reading: Reading) -> None:
@@ -36,7 +36,7 @@ def criteria(subject: Subject, reading: Reading) -> None:
     }
     for criterion, work in theirs.items():
         ours = partial(Tracker([criterion], space).update, reading, reading.finite)
-        ratio(f"dnn-tip's time over ours, {criterion.spelling}", partial(seconds, work), partial(seconds, ours))
+        ratio(f"dnn-tip's time over ours, {criterion.spelling}", partial(seconds, work), partial(seconds, ours), 3)
 
 
 def attack(subject: Subject, pixels: torch.Tensor, labels: torch.Tensor) -> None:

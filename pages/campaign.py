@@ -25,8 +25,10 @@ INTRODUCTIONS = {
 
 
 def unnamed(preset: files.Preset) -> CampaignSettings:
-    """An edited preset should not run under the name of the original."""
-    return preset.settings.model_copy(update={"name": ""})
+    """An edited preset should not keep its name, nor a referee and profile that suit only its own data."""
+    settings = preset.settings
+    automatic = {"referee": "auto", "profile_data": None} if bundled.family_of(settings.model, settings.data) else {}
+    return settings.model_copy(update={"name": "", **automatic})
 
 
 def load_upload() -> None:

@@ -11,7 +11,7 @@ from fuzzlens.settings.files import to_toml
 from pages.widgets import charts, frame, inspector, markup, neuron_view, runs, status
 from pages.widgets.components import caption_key, chart, finding_grid
 
-TICK_SECONDS, FIRST_TICK_SECONDS = 1.5, 0.4
+TICK_SECONDS, FIRST_TICK_SECONDS = 2.5, 0.4
 CURVE_POINTS = 250
 NEWEST, NEWEST_NAMED = 18, 10
 

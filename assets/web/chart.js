@@ -34,6 +34,11 @@ function mount(parent) {
     }
   });
   observer.observe(node);
+  // Redrawing what is scrolled out of sight would only take the processor from the campaign.
+  new IntersectionObserver((changes) => {
+    node.unseen = !changes.at(-1).isIntersecting;
+    draw(node);
+  }).observe(node);
   // A redraw in the middle of a drag would cancel the zoom being made.
   node.onpointerdown = () => {
     node.dragging = true;
@@ -45,7 +50,7 @@ function mount(parent) {
 
 async function draw(node) {
   const Plotly = await loadPlotly();
-  if (!node.pending || node.dragging || !node.isConnected) return;
+  if (!node.pending || node.dragging || !node.isConnected || (node.unseen && node.layout)) return;
   const { data, layout, toolbar } = node.pending;
   node.pending = null;
   layout.font = { ...layout.font, family: getComputedStyle(node).fontFamily };

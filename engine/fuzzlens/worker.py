@@ -6,15 +6,17 @@ The engine is imported inside the functions, so that a worker waiting for a slot
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
+from fuzzlens.data import load_data
 from fuzzlens.records import State
 from fuzzlens.runs import AnyStore, CampaignStore, StudyStore, control, open_store
 from fuzzlens.runs.catalogue import AnySettings
 from fuzzlens.runs.driver import Job, drive
 from fuzzlens.runs.watchdog import Watchdog
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings import CampaignSettings, bundled
 from fuzzlens.settings.generator import GeneratorSettings
 from fuzzlens.settings.repair import RepairSettings
 from fuzzlens.settings.study import StudySettings
@@ -56,7 +58,9 @@ def check(settings: AnySettings) -> None:
 def rebuild(store: AnyStore, report: "Report") -> Job:
     """A stored run's job, as it stood at its last commit."""
     if isinstance(store, CampaignStore):
-        from fuzzlens.campaign.resume import prepare
+        with ThreadPoolExecutor(1) as helper:  # bundled data unpacks, and is cached, while torch is imported
+            helper.map(load_data, {store.settings.data, store.settings.profile_source or ""} & set(bundled.DATA))
+            from fuzzlens.campaign.resume import prepare
 
         return prepare(store, None, report)
     if isinstance(store, StudyStore):

@@ -35,7 +35,8 @@ UNUSUAL = {
 
 
 @pytest.mark.parametrize("base", [*map(files.load, FILLED), CampaignSettings.build(UNUSUAL)])
-def test_the_form_gives_back_exactly_what_it_was_filled_with(base, started):
+def test_the_form_gives_back_exactly_what_it_was_filled_with(base, started, monkeypatch):
+    monkeypatch.setattr("pages.widgets.runs.start_checked", started.append)
     app = open_page("campaign", {"base": base})
     assert app.code[0].value == to_command(base)
     button(app, "Start campaign").click().run()

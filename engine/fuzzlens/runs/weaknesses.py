@@ -56,10 +56,10 @@ def _in_words(by: Grouping, key: tuple, members: Counter[tuple], setup: Setup) -
     if by == "pair":
         return f"{name(label)} → {name(prediction)}", f"{turn} in {findings}, {under}."
     if by == "cause":
-        return cause[0].upper() + cause[1:], f"{findings}; {_part(in_pair, total, 'in ')}class {turn}."
+        return cause[0].upper() + cause[1:], f"{findings}. {f'In {in_pair:,} of them, ' * (total > 1)}{turn}."
     wrong = some([name(each) for _, each in sorted(pairs)], 4)
     return f"Seed {key[0]}", f"This {name(label)} turns into {wrong}: {findings}, {under}."
 
 
-def _part(part: int, whole: int, start: str = "") -> str:
-    return "" if whole == 1 else f"{start}{'all' if part == whole else f'{part:,}'} of them "
+def _part(part: int, whole: int) -> str:
+    return "" if whole == 1 else f"{'all' if part == whole else f'{part:,}'} of them "
