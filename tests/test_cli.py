@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -93,8 +94,6 @@ def test_help_lists_every_name():
 
 
 def test_reading_runs_needs_no_torch():
-    code = (
-        "import sys, fuzzlens.cli, fuzzlens.api, fuzzlens.data, pages.widgets.campaign_form, pages.widgets.inspector; "
-    )
-    code += "sys.exit('torch' in sys.modules)"
+    pages = ", pages.widgets.campaign_form, pages.widgets.inspector" if find_spec("streamlit") else ""
+    code = f"import sys, fuzzlens.cli, fuzzlens.api, fuzzlens.data{pages}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=FIXTURES.parents[1]).returncode == 0

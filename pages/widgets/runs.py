@@ -1,6 +1,8 @@
 """Starting a run, and choosing which one a page shows."""
 
 import time
+from functools import lru_cache
+from pathlib import Path
 from typing import TypeVar
 
 import streamlit as st
@@ -15,6 +17,7 @@ from fuzzlens.runs import (
     StudyStore,
     control,
     create_run,
+    database,
     list_runs,
 )
 from fuzzlens.runs.catalogue import AnySettings
@@ -48,12 +51,19 @@ def start_checked(settings: AnySettings) -> None:
     start(settings)
 
 
+@lru_cache(maxsize=4096)
+def _facts(kind: type[AnyStore], folder: Path, changed: int) -> tuple[str, str, str]:
+    """Title, model and start. Reading them anew for every run would slow every page; a rename touches the file."""
+    store = kind(folder)
+    return store.settings.title, getattr(store.settings, "model", ""), f"{store.created:%d %b %H:%M:%S}"
+
+
 def _label(store: AnyStore) -> str:
     try:
-        model = "" if isinstance(store, RepairStore | StudyStore) else f" · {short(store.settings.model)}"
-        return f"{store.settings.title}{model} · {store.created:%d %b %H:%M:%S}"
-    except FuzzLensError:
+        title, model, created = _facts(type(store), store.folder, (store.folder / database.FILE).stat().st_mtime_ns)
+    except (FuzzLensError, OSError):
         return f"{store.id} (unreadable)"
+    return " · ".join(filter(None, (title, short(model), created)))
 
 
 def labels(stores: list[S]) -> dict[str, str]:

@@ -117,6 +117,11 @@ def test_findings_in_reduced_precision_hold_in_float32(lenet5):
     np.testing.assert_allclose(beliefs.values, run.findings.confidence, atol=1e-4)
 
 
+@pytest.mark.parametrize("strategy", ["random", "fuzzgan:aim=any"])
+def test_so_do_the_other_strategies(strategy):
+    step_on_meta(model="lenet1", strategy=strategy)
+
+
 def test_tf32_is_off_only_while_the_model_runs():
     with full_precision(torch.device("cuda")):
         assert not torch.backends.cudnn.allow_tf32

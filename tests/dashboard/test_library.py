@@ -14,7 +14,7 @@ from fuzzlens.settings import CampaignSettings, files
 from fuzzlens.settings.classroom import admit, admit_upload
 from fuzzlens.settings.generator import GeneratorSettings
 from fuzzlens.settings.study import StudySettings
-from pages.widgets import classroom
+from pages.widgets import classroom, runs
 from tests.dashboard.helpers import button, open_page, said
 from tests.helpers import REFERENCE, digit_folders, fuzz
 
@@ -62,7 +62,9 @@ def test_the_mapping_editor_mends_labels_for_good(tmp_path, mnist, started):
 def test_runs_are_listed_with_their_size_renamed_and_deleted():
     fuzz(inputs=500)
     (store,), waiting = list_runs(), create_run(CampaignSettings())
+    assert runs.labels([store])[store.id].startswith("DeepHunter · lenet5")
     rename_run(store, "  *new*  name ")
+    assert runs.labels([store])[store.id].startswith("*new* name · lenet5")
     app = open_page("library", {"shelf": "Everything stored"})
     assert r"\*new\* name" in " ".join(each.value for each in app.markdown)
     assert f"{(store.folder / 'run.sqlite').stat().st_size / 1e6:.1f} MB" in said(app.caption)

@@ -6,6 +6,7 @@ import pytest
 from benchmarks import ROOT
 from fuzzlens.pictures import amplified_difference
 from fuzzlens.runs import control, create_run, list_runs, open_store
+from fuzzlens.runs.catalogue import delete_run
 from fuzzlens.settings import CampaignSettings, files
 from fuzzlens.settings.command import to_command
 from fuzzlens.settings.strategies import StrategySettings
@@ -144,3 +145,12 @@ def test_a_difference_is_amplified_by_the_gain_it_states():
 def test_streamlit_run_listens_on_loopback_and_sends_no_statistics():
     config = tomllib.loads((ROOT / ".streamlit/config.toml").read_text())
     assert (config["server"]["address"], config["browser"]["gatherUsageStats"]) == ("127.0.0.1", False)
+
+
+@pytest.mark.parametrize("name", ["live", "gallery"])
+def test_a_run_deleted_while_it_is_open_gives_way_to_another(name):
+    kept, deleted = fuzz(inputs=500), fuzz(inputs=500)
+    app = open_page(name, run=deleted.id)
+    delete_run(open_store(deleted.id))
+    assert "may have been deleted" in said(app.run().warning)
+    assert (bool(app.exception), app.selectbox(key="campaign-picker").value) == (False, kept.id)

@@ -123,6 +123,7 @@ def open_store(name: str, kind: type[Store] = Store) -> Store:
 
 def rename_run(store: AnyStore, name: str) -> None:
     store.set_meta(settings={**store.meta("settings"), "name": library.require_name(name)})
+    (store.folder / database.FILE).touch()  # the change may sit in the log, and lists are cached by this file's time
 
 
 def delete_run(store: Store) -> None:
