@@ -1,0 +1,40 @@
+"""A user's folder, with labels that need a mapping, in the work that comes after a campaign."""
+
+import shutil
+
+import pytest
+
+from fuzzlens import worker
+from fuzzlens.campaign.parts import Parts
+from fuzzlens.runs import create_run
+from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.generator import GeneratorSettings
+from fuzzlens.settings.repair import RepairSettings
+from fuzzlens.study.cell import identity, run_cell
+from fuzzlens.study.cluster import pack
+from tests.helpers import digit_folders, fuzz
+
+
+@pytest.fixture
+def own(tmp_path, mnist):
+    folder = digit_folders(tmp_path / "d", mnist, 60, lambda label: {7: "seven", 1: "junk"}.get(label, str(label)))
+    return {"model": "lenet1", "data": folder, "mapping": ["seven=7", "junk=skip"], "device": "cpu"}
+
+
+def test_a_cluster_worker_needs_none_of_its_files(own):
+    settings = CampaignSettings.build({**own, "profile_data": own["data"], "budget": {"passes": 600}})
+    expected, parcel = identity(Parts.build(settings)), pack(settings)
+    here = run_cell(0, settings, expected, None)
+    shutil.rmtree(own["data"])
+    there = run_cell(0, settings.model_copy(update={"mapping": ()}), expected, parcel)
+    assert (there.found, there.coverage) == (here.found, here.coverage)
+
+
+def test_it_trains_a_generator_and_repairs_a_model(own):
+    run = fuzz("lenet1", own["data"], mapping=own["mapping"], inputs=1000)
+    repair = create_run(RepairSettings(runs=(run.id,), data=own["data"], epochs=1, fresh_inputs=50, device="cpu"))
+    generator = create_run(GeneratorSettings.build({**own, "learn_steps": 1, "steer_steps": 1, "referee": "none"}))
+    for store in (repair, generator):
+        worker.work(store)
+    assert repair.meta("report")["accuracy"]["clean"]["original"] > 0.9
+    assert sorted(set(generator.frame(1)["labels"])) == [0, 2, 3, 4, 5, 6, 7, 9]
