@@ -19,6 +19,7 @@ from fuzzlens.runs import (
     create_run,
     database,
     list_runs,
+    open_store,
 )
 from fuzzlens.runs.catalogue import AnySettings
 from fuzzlens.settings import bundled
@@ -52,15 +53,15 @@ def start_checked(settings: AnySettings) -> None:
 
 
 @lru_cache(maxsize=4096)
-def _facts(kind: type[AnyStore], folder: Path, changed: int) -> tuple[str, str, str]:
+def _facts(folder: Path, changed: int) -> tuple[str, str, str]:
     """Title, model and start. Reading them anew for every run would slow every page; a rename touches the file."""
-    store = kind(folder)
+    store = open_store(folder.name)
     return store.settings.title, getattr(store.settings, "model", ""), f"{store.created:%d %b %H:%M:%S}"
 
 
 def _label(store: AnyStore) -> str:
     try:
-        title, model, created = _facts(type(store), store.folder, (store.folder / database.FILE).stat().st_mtime_ns)
+        title, model, created = _facts(store.folder, (store.folder / database.FILE).stat().st_mtime_ns)
     except (FuzzLensError, OSError):
         return f"{store.id} (unreadable)"
     return " · ".join(filter(None, (title, short(model), created)))
