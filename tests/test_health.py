@@ -103,3 +103,8 @@ def test_many_batches_and_restarts_leave_no_tensor_or_hook_behind():
     for steps in (*[1] * 20, 200):
         search = run(steps)
     assert (tensors(), search.progress.step) == (before, 200)
+
+
+def test_numbered_labels_are_shown_by_their_names():
+    health = fuzzlens.check("cifar10-cnn", "cifar10:test", referee="none", batch_size=8)
+    assert all((view.label != health.class_names[view.prediction]) == view.wrong for view in health.views)

@@ -169,7 +169,8 @@ class _Examination:
 
     def _views(self) -> list[View]:
         images = to_host(to_bytes(self._model.resized(to_unit(to_device(self._images[:SHOWN], self._model.device)))))
-        words: list[str | None] = [*self._matches, None]
+        named = {str(number): name for number, name in enumerate(self._subject.data.class_names)}
+        words: list[str | None] = [*(named.get(word, word) for word in self._matches), None]
         rows = zip(images, self._places[self._rows], self._predictions.tolist(), self._truth.tolist(), strict=False)
         return [View(image, words[place], said, 0 <= truth != said) for image, place, said, truth in rows]
 
