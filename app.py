@@ -3,15 +3,17 @@
 import streamlit as st
 from starlette.middleware import Middleware
 
-from pages.widgets import classroom, frame
+from pages.components import classroom, frame
 
 
 def main() -> None:
-    classroom.settle()
-    frame.dress()
+    classroom.detect_mode()
+    frame.apply_theme()
     classroom.notice()
     st.navigation([frame.page(name) for name in frame.PAGES], position="top").run()
 
 
 # With a plain script, a first visit to /live would find the pages/ folder and bypass this router.
-app = st.App(main, routes=frame.ROUTES, middleware=[Middleware(classroom.Doorkeeper)], on_script_error=frame.show_error)
+app = st.App(
+    main, routes=frame.ROUTES, middleware=[Middleware(classroom.ClassroomMiddleware)], on_script_error=frame.show_error
+)

@@ -15,7 +15,7 @@ from benchmarks import ROOT, scratch_home
 from benchmarks.sheets import contact_sheet, findings_sheet
 from fuzzlens.data import load_data
 from fuzzlens.settings import bundled, files
-from fuzzlens.studio import Studio
+from fuzzlens.training.explorer import GeneratorExplorer
 
 STRATEGIES = ("adaptive", "deephunter", "random", "deepxplore", "dlfuzz", "attack")
 
@@ -44,7 +44,7 @@ def cifar10() -> None:
 
 
 def generator() -> None:
-    studio = Studio("cifar10-vgg11")
+    studio = GeneratorExplorer("cifar10-vgg11")
     for row in studio.assess().rows():
         print(*row, sep=" | ")
     run = run_preset("cifar10-fuzzgan", inputs=3000, batch_size=16)

@@ -11,11 +11,12 @@ from playwright.sync_api import Page, sync_playwright
 import fuzzlens
 from benchmarks import ratio, scratch_home, seconds
 from benchmarks.browser import VIEWPORT, dashboard, free_port, launch_chromium
-from fuzzlens.runs import CampaignStore, Selection, control, create_run, open_store, summary
+from fuzzlens.presentation import summary
+from fuzzlens.runs import CampaignStore, Selection, control, create_run, open_store
 from fuzzlens.runs.database import transaction
 from fuzzlens.runs.store import MAX_POINTS, put_progress
 from fuzzlens.settings import Budget, files
-from pages.widgets import charts
+from pages.components import charts
 
 TILE = ".fl-grid button"
 # In the page itself, from the click to the change, so that Playwright's own polling is left out.

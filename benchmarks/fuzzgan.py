@@ -15,14 +15,15 @@ from benchmarks.auditor import audit
 from benchmarks.sheets import contact_sheet
 from fuzzlens import worker
 from fuzzlens.data import load_data
-from fuzzlens.gan.bundle import Bundle
+from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.gan.learning import draw_noise
 from fuzzlens.gan.quality import spread
 from fuzzlens.models import load_network
 from fuzzlens.models.pixels import to_device
-from fuzzlens.runs import create_run, locate_generator, reports
+from fuzzlens.presentation import job_summary
+from fuzzlens.runs import create_run, locate_generator
 from fuzzlens.settings.repair import RepairSettings
-from fuzzlens.studio import Studio
+from fuzzlens.training.explorer import GeneratorExplorer
 
 REPEATS = 10
 CPU = torch.device("cpu")
@@ -50,7 +51,7 @@ def failures() -> tuple[float, float, float]:
 @torch.no_grad()
 def errors_without_poses() -> float:
     """How much of the error rate the strokes earn by themselves, before they are shifted, turned and stretched."""
-    generator, rng = Bundle.load(locate_generator("mnist-lenet1"), CPU).steered, np.random.default_rng(0)
+    generator, rng = GeneratorFile.load(locate_generator("mnist-lenet1"), CPU).steered, np.random.default_rng(0)
     labels, neurons = torch.from_numpy(rng.integers(10, size=2000)), rng.integers(generator.starts[-1], size=2000)
     images, _ = generator.draw(draw_noise(rng, 2000, CPU), labels, neurons)
     return float((load_network("lenet1").module.eval()(images).argmax(1) != labels).float().mean())
@@ -86,13 +87,13 @@ def repair() -> dict[str, Any]:
     settings = RepairSettings(runs=(campaign(inputs=5000).id,))
     store = create_run(settings)
     worker.work(store)
-    for row in reports.repair_rows(store.meta("report"), settings.fresh_inputs):
+    for row in job_summary.repair_rows(store.meta("report"), settings.fresh_inputs):
         print(*row, sep=" | ")
     return store.meta("report")["accuracy"]
 
 
 def main() -> int:
-    for row in Studio("mnist-lenet1").assess().rows():
+    for row in GeneratorExplorer("mnist-lenet1").assess().rows():
         print(*row, sep=" | ")
     errors, kept, least_spread = failures()
     print(f"errors without poses: {errors_without_poses():.1%}")

@@ -12,7 +12,7 @@ from dnn_tip.neuron_coverage import KMNC
 from dnn_tip.surprise import DSA
 
 from benchmarks import ratio, scratch_home, seconds
-from fuzzlens.campaign.subject import Subject, Supplied, silent
+from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest, silent
 from fuzzlens.coverage import Tracker
 from fuzzlens.models import Reading, load_network
 from fuzzlens.models.pixels import to_device, to_unit
@@ -24,9 +24,9 @@ from fuzzlens.settings.mutators import PgdSettings
 COUNT, LAST_HIDDEN = 128, slice(142, 226)
 
 
-def criteria(subject: Subject, reading: Reading) -> None:
+def criteria(tested: ModelUnderTest, reading: Reading) -> None:
     """Both sides get the same neurons, and both are set up beforehand."""
-    space, neurons, classes = subject.space(silent), reading.neurons.numpy(), reading.logits.argmax(1).numpy()
+    space, neurons, classes = tested.space(silent), reading.neurons.numpy(), reading.logits.argmax(1).numpy()
     assert space.profile is not None
     assert space.sample is not None
     traces, known = (each.numpy() for each in space.sample(DscSettings().traces, LAST_HIDDEN))
@@ -39,10 +39,10 @@ def criteria(subject: Subject, reading: Reading) -> None:
         ratio(f"dnn-tip's time over ours, {criterion.spelling}", partial(seconds, work), partial(seconds, ours), 3)
 
 
-def attack(subject: Subject, pixels: torch.Tensor, labels: torch.Tensor) -> None:
+def attack(tested: ModelUnderTest, pixels: torch.Tensor, labels: torch.Tensor) -> None:
     mutator = build_mutator(PgdSettings(eps=0.1, step=0.03, steps=10))
     ours = partial(
-        mutator, pixels, mutator.draw(COUNT, np.random.default_rng(0)), Target(labels, subject.model.loss_gradient)
+        mutator, pixels, mutator.draw(COUNT, np.random.default_rng(0)), Target(labels, tested.model.loss_gradient)
     )
     theirs = partial(torchattacks.PGD(load_network("lenet5").module.eval(), 0.1, 0.03, 10), pixels, labels)
     ratio("torchattacks' time over ours, PGD", partial(seconds, theirs), partial(seconds, ours), 9)
@@ -50,7 +50,7 @@ def attack(subject: Subject, pixels: torch.Tensor, labels: torch.Tensor) -> None
 
 if __name__ == "__main__":
     with scratch_home():
-        lenet = Subject.open(CampaignSettings(device="cpu"), Supplied(), [KmncSettings()])
+        lenet = ModelUnderTest.open(CampaignSettings(device="cpu"), InMemoryInputs(), [KmncSettings()])
         images = to_device(lenet.data.images[:COUNT], lenet.model.device)
         criteria(lenet, lenet.model.read(images))
         attack(lenet, to_unit(images), torch.tensor(np.asarray(lenet.data.labels)[:COUNT]))

@@ -14,8 +14,8 @@ import torch
 
 import fuzzlens
 from benchmarks import ratio, scratch_home
+from fuzzlens.campaign.inputs import CampaignInputs
 from fuzzlens.campaign.loop import Campaign
-from fuzzlens.campaign.parts import Parts
 from fuzzlens.models import load_network
 from fuzzlens.models.devices import full_precision, pick_device
 from fuzzlens.models.pixels import to_unit
@@ -39,9 +39,9 @@ class Rig:
     """A campaign in memory beside its bare module, and one batch of its images."""
 
     def __init__(self, values: dict[str, Any]) -> None:
-        self.campaign = Campaign(Parts.build(CampaignSettings.build({**values, "budget": {"inputs": 10**9}})))
+        self.campaign = Campaign(CampaignInputs.build(CampaignSettings.build({**values, "budget": {"inputs": 10**9}})))
         self.module = load_network(values["model"]).module.eval().requires_grad_(False).to(DEVICE)
-        seeds, self.size = self.campaign.strategy.bench.seeds, self.campaign.setup.batch_size  # type: ignore[attr-defined]
+        seeds, self.size = self.campaign.strategy.context.seeds, self.campaign.setup.batch_size  # type: ignore[attr-defined]
         self.images = seeds[torch.arange(self.size) % len(seeds)]
         self.pixels = to_unit(self.images)
         for warm_up in (self.campaign.step, self.forward, self.backward):

@@ -8,7 +8,7 @@ import torch
 
 from fuzzlens import worker
 from fuzzlens.data import load_data
-from fuzzlens.gan.bundle import Bundle
+from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.paths import ASSETS
 from fuzzlens.runs import GeneratorStore, create_run
 from fuzzlens.settings.generator import GeneratorSettings
@@ -21,10 +21,13 @@ RECIPES = {
 
 def publish(store: GeneratorStore, name: str) -> None:
     """The card names the bundled data, which may be only a sample of what the generator learnt from."""
-    bundle, data = Bundle.load(store.product, torch.device("cpu")), RECIPES[name].data
-    settings, hashes = {**bundle.card.settings, "data": data}, {**bundle.card.hashes, "data": load_data(data).digest}
+    bundle, data = GeneratorFile.load(store.product, torch.device("cpu")), RECIPES[name].data
+    settings, hashes = (
+        {**bundle.metadata.settings, "data": data},
+        {**bundle.metadata.hashes, "data": load_data(data).digest},
+    )
     settings.pop("reuse", None)
-    bundle.card = replace(bundle.card, settings=settings, hashes=hashes)
+    bundle.metadata = replace(bundle.metadata, settings=settings, hashes=hashes)
     bundle.save(ASSETS / "generators" / f"{name}.safetensors")
 
 

@@ -11,8 +11,8 @@ import torch
 from PIL import Image
 
 import fuzzlens
+from fuzzlens.campaign.inputs import CampaignInputs
 from fuzzlens.campaign.loop import Campaign
-from fuzzlens.campaign.parts import Parts
 from fuzzlens.coverage import NeuronSpace, Tracker
 from fuzzlens.models import Classifier, Network, Reading, load_network
 from fuzzlens.models.pixels import to_device, to_unit
@@ -66,7 +66,9 @@ def mutate(spelling, x, model=None, labels=None, seed=0):
 
 
 def campaign(**values):
-    return Campaign(Parts.build(CampaignSettings.build({"device": "cpu", "seeds": 100, "referee": "none", **values})))
+    return Campaign(
+        CampaignInputs.build(CampaignSettings.build({"device": "cpu", "seeds": 100, "referee": "none", **values}))
+    )
 
 
 def finish(search):

@@ -94,6 +94,6 @@ def test_help_lists_every_name():
 
 
 def test_reading_runs_needs_no_torch():
-    pages = ", pages.widgets.campaign_form, pages.widgets.inspector" if find_spec("streamlit") else ""
+    pages = ", pages.campaign.form, pages.components.inspector" if find_spec("streamlit") else ""
     code = f"import sys, fuzzlens.cli, fuzzlens.api, fuzzlens.data{pages}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=FIXTURES.parents[1]).returncode == 0

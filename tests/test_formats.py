@@ -10,7 +10,7 @@ from fuzzlens import library
 from fuzzlens.data import load_data
 from fuzzlens.runs import GeneratorStore, RepairStore, StudyStore, list_runs
 from fuzzlens.settings import files
-from fuzzlens.studio import Studio
+from fuzzlens.training.explorer import GeneratorExplorer
 from tests.helpers import FIXTURES, cli_json
 
 
@@ -29,7 +29,7 @@ def test_everything_stored_still_opens(name, home, tmp_path):
     paused = next(row["run"] for row in listed if row["state"] == "paused")
     assert fuzzlens.open_run(paused).resume().summary["inputs"] == 5000
     (generator,), (repair,), (study,) = map(list_runs, (GeneratorStore, RepairStore, StudyStore))
-    assert Studio(generator.id).generated(7, 0, 0, 3).images.shape == (3, 8, 8, 1)
+    assert GeneratorExplorer(generator.id).generated(7, 0, 0, 3).images.shape == (3, 8, 8, 1)
     assert fuzzlens.measure("lenet1", "mnist:test", weights=repair.product, criteria="nc").accuracy == pytest.approx(
         repair.meta("report")["accuracy"]["clean"]["repaired"], abs=0.002
     )

@@ -94,7 +94,7 @@ def test_many_batches_and_restarts_leave_no_tensor_or_hook_behind():
         free = {"guide": "nc", "criteria": [], "budget": {"inputs": 2 * steps}}
         search = campaign(model="lenet1", strategy="dlfuzz", seeds=8, batch_size=2, **free)
         finish(search)
-        search.checkpoint()  # or its findings would wait to be stored
+        search.drain_commit_batch()  # or its findings would wait to be stored
         assert not any(part._forward_hooks for part in search.model.network.module.modules())
         return search
 

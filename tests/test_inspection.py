@@ -9,14 +9,14 @@ from torch import nn
 import fuzzlens
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.inspection import explain
-from fuzzlens.inspection.lens import Lens
+from fuzzlens.inspection.inspector import FindingInspector
 from fuzzlens.inspection.shrink import shrink
 from fuzzlens.models import load_network
 from fuzzlens.models.pixels import to_device
-from fuzzlens.repair.evidence import Evidence
+from fuzzlens.presentation.weaknesses import weaknesses
+from fuzzlens.repair.data import RepairData
 from fuzzlens.runs import Selection, open_store, reviews
 from fuzzlens.runs.neurons import neuron_report
-from fuzzlens.runs.weaknesses import weaknesses
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.repair import RepairSettings
 from tests.helpers import CPU, classifier, fuzz, mutate, noise_images, pixels
@@ -37,10 +37,10 @@ def test_a_mutator_at_no_strength_changes_nothing(name, mnist, lenet5):
 
 
 def test_lineages_replay_exactly_and_the_filmstrip_marks_the_flip(deep):
-    (store, findings), lens = deep, Lens(deep[0])
+    (store, findings), inspector = deep, FindingInspector(deep[0])
     assert len(findings[0].lineage) > 2
     for finding in findings[:10]:
-        result, frames = lens.reproduce(finding), lens.filmstrip(finding)
+        result, frames = inspector.reproduce(finding), inspector.filmstrip(finding)
         assert (result.identical, result.prediction) == (True, finding.prediction)
         assert frames[0].confidence == pytest.approx(store.seed(finding.seed_id).top[0][1], abs=1e-4)
         flip = [frame.flip for frame in frames].index(True)
@@ -48,11 +48,11 @@ def test_lineages_replay_exactly_and_the_filmstrip_marks_the_flip(deep):
 
 
 def test_shrinking_drops_and_weakens_mutations_and_keeps_the_failure(deep):
-    (store, findings), lens = deep, Lens(deep[0])
-    results = [(finding, shrink(lens, finding)) for finding in findings[:5]]
+    (store, findings), inspector = deep, FindingInspector(deep[0])
+    results = [(finding, shrink(inspector, finding)) for finding in findings[:5]]
     for finding, result in results:
-        assert lens.model.predict(to_device(result.image[None], CPU)) == finding.prediction
-        assert np.array_equal(lens.replay(finding, [result.lineage])[0].permute(1, 2, 0), result.image)
+        assert inspector.model.predict(to_device(result.image[None], CPU)) == finding.prediction
+        assert np.array_equal(inspector.replay(finding, [result.lineage])[0].permute(1, 2, 0), result.image)
         distance = np.linalg.norm(result.image / 255 - store.seed(finding.seed_id).image / 255)
         assert result.change == pytest.approx(distance, abs=1e-3)
     assert sum(result.change for _, result in results) < sum(finding.change for finding, _ in results)
@@ -95,20 +95,23 @@ def test_what_a_finding_newly_covers_is_what_it_adds_to_the_seeds(deep):
     seeds = np.stack([seed.image for seed in store.seeds() if seed.label == seed.prediction])
     before, after = (fuzzlens.measure("lenet1", each) for each in (seeds, np.concatenate([seeds, [findings[0].image]])))
     added = {name: round((after.coverage[name] - share) * after.cells[name]) for name, share in before.coverage.items()}
-    assert {each.criterion: each.cells for each in explain.novelty(Lens(store), findings[0])} == added
+    assert {each.criterion: each.cells for each in explain.novelty(FindingInspector(store), findings[0])} == added
     assert added["kmnc:1000"] > 0
 
 
 def test_a_neurons_witness_covers_it_and_the_cells_add_up(deep):
     store, setup = deep[0], deep[0].setup()
-    reports, model = [neuron_report(store, setup, neuron) for neuron in range(setup.neurons)], Lens(store).model
+    reports, model = (
+        [neuron_report(store, setup, neuron) for neuron in range(setup.neurons)],
+        FindingInspector(store).model,
+    )
     sections = sum(report.cells[0].covered.sum() for report in reports)
     assert sections / 26_000 == store.progress().coverage["kmnc:1000"]
     pushed = [
         (n, report, cells) for n, report in enumerate(reports) for cells in report.cells if cells.criterion == "snac"
     ]
-    assert all((cells.witness is not None) == cells.covered[0] for *_, cells in pushed)
-    witnessed = [(n, report, cells.witness) for n, report, cells in pushed if cells.witness]
+    assert all((cells.first_hit is not None) == cells.covered[0] for *_, cells in pushed)
+    witnessed = [(n, report, cells.first_hit) for n, report, cells in pushed if cells.first_hit]
     assert any(number > 0 for *_, (number, _) in witnessed)
     for neuron, report, (_, image) in witnessed:
         assert model.read(to_device(image[None], CPU)).neurons[0, neuron] > report.profiled[1]
@@ -135,8 +138,8 @@ def test_reviews_change_the_counts_feed_a_repair_and_undo_in_order():
         run.review(number, real)
     assert run.summary["confirmed"] == before - 1 == (run.findings.verdict == "confirmed").sum()
     assert "agrees with you on 1 of 2" in reviews.tally(store.folder).sentence
-    evidence = Evidence.gather(RepairSettings(runs=(run.id,)))
-    assert len(evidence.taught) + len(evidence.held_out) == before - 1
+    evidence = RepairData.gather(RepairSettings(runs=(run.id,)))
+    assert len(evidence.train_findings) + len(evidence.held_out) == before - 1
     assert [reviews.undo(store.folder) for _ in range(2)] == [right, wrong]
     assert (run.finding(wrong).review, run.finding(right).review, run.summary["confirmed"]) == (
         "confirmed",
@@ -150,7 +153,7 @@ def test_with_no_referee_a_persons_verdicts_are_enough_to_repair():
     for number in run.findings.drop_duplicates("seed_id").id[:4]:
         run.review(number, True)
     assert "4 confirmed by you" in repr(run)
-    assert len(Evidence.gather(RepairSettings(runs=(run.id,))).taught) == 2
+    assert len(RepairData.gather(RepairSettings(runs=(run.id,))).train_findings) == 2
 
 
 def test_the_report_stands_alone_and_keeps_users_text_as_text(tmp_path):

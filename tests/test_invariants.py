@@ -34,7 +34,7 @@ def test_the_constraint_holds_along_any_lineage(levels, random_seed, mutators):
     }
     search = campaign(model="lenet1", strategy="random:keep=1", **free, **own)
     finish(search)
-    corpus, seeds = search.strategy.corpus, search.strategy.bench.seeds
+    corpus, seeds = search.strategy.corpus, search.strategy.context.seeds
     images, references, lineages = (
         corpus.images[: len(corpus)],
         corpus.references[: len(corpus)],

@@ -8,8 +8,8 @@ from torch import nn
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.mindarmour import Fuzzer, Model, ModelCoverageMetrics
+from fuzzlens.mindarmour.config import to_mutators
 from fuzzlens.models import load_network
-from fuzzlens.settings.mutate_config import to_mutators
 from tests.fixtures.reference_lenet import trained
 
 CONFIG = [

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from fuzzlens import worker
-from fuzzlens.campaign.parts import Parts
+from fuzzlens.campaign.inputs import CampaignInputs
 from fuzzlens.runs import create_run
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.generator import GeneratorSettings
@@ -23,10 +23,10 @@ def own(tmp_path, mnist):
 
 def test_a_cluster_worker_needs_none_of_its_files(own):
     settings = CampaignSettings.build({**own, "profile_data": own["data"], "budget": {"passes": 600}})
-    expected, parcel = identity(Parts.build(settings)), pack(settings)
+    expected, payload = identity(CampaignInputs.build(settings)), pack(settings)
     here = run_cell(0, settings, expected, None)
     shutil.rmtree(own["data"])
-    there = run_cell(0, settings.model_copy(update={"mapping": ()}), expected, parcel)
+    there = run_cell(0, settings.model_copy(update={"mapping": ()}), expected, payload)
     assert (there.found, there.coverage) == (here.found, here.coverage)
 
 

@@ -11,7 +11,7 @@ import fuzzlens
 from fuzzlens import worker
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.models import load_network
-from fuzzlens.repair.evidence import Evidence, split_by_seed
+from fuzzlens.repair.data import RepairData, split_by_seed
 from fuzzlens.repair.job import Repair
 from fuzzlens.runs import control, create_run
 from fuzzlens.settings.repair import RepairSettings
@@ -35,12 +35,12 @@ def test_no_seed_or_image_is_on_both_sides_of_the_split(seeds, most):
 
 def test_clean_images_leave_out_the_seeds_that_were_taught(mnist):
     run = fuzz("lenet1", inputs=5000)
-    evidence = Evidence.gather(RepairSettings(runs=(run.id,)))
+    evidence = RepairData.gather(RepairSettings(runs=(run.id,)))
     seed_of = {image.tobytes(): seed for image, seed in zip(run.images, run.findings.seed_id, strict=True)}
-    taught = {mnist.images[seed_of[image.tobytes()]].tobytes() for image in evidence.taught.images}
-    assert len(evidence.taught) + len(evidence.held_out) == run.summary["confirmed"]
-    assert len(evidence.clean) == 10_000 - len(taught)
-    assert not taught & {image.tobytes() for image in evidence.clean.images}
+    train_findings = {mnist.images[seed_of[image.tobytes()]].tobytes() for image in evidence.train_findings.images}
+    assert len(evidence.train_findings) + len(evidence.held_out) == run.summary["confirmed"]
+    assert len(evidence.clean) == 10_000 - len(train_findings)
+    assert not train_findings & {image.tobytes() for image in evidence.clean.images}
     assert len(evidence.mixed()) == 3 * len(evidence.held_out)
 
 

@@ -6,11 +6,15 @@ The names below load on first use, so that importing the package does not import
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fuzzlens import deprecation
+
 if TYPE_CHECKING:
     from fuzzlens.api import Run, check, fuzz, measure, open_run
     from fuzzlens.errors import FuzzLensError
 
 __all__ = ["FuzzLensError", "Run", "check", "fuzz", "measure", "open_run"]
+
+deprecation.install()
 
 
 def __getattr__(name: str) -> Any:

@@ -11,16 +11,17 @@ import pandas as pd
 from fuzzlens import export, worker
 from fuzzlens.data import ImageSet
 from fuzzlens.errors import RunError, SettingsError
-from fuzzlens.records import Finding, Measurement, NonFinite, State
-from fuzzlens.runs import CampaignStore, control, create_run, open_store, reviews, summary
+from fuzzlens.presentation import summary
+from fuzzlens.records import Finding, Measurement, NonFinite, RunState
+from fuzzlens.runs import CampaignStore, control, create_run, open_store, reviews
 from fuzzlens.settings import Budget, CampaignSettings, files
 from fuzzlens.settings.campaign import IN_MEMORY
 from fuzzlens.settings.criteria import CriterionSettings
 
 if TYPE_CHECKING:
-    from fuzzlens.campaign.subject import Supplied
+    from fuzzlens.campaign.model_under_test import InMemoryInputs
     from fuzzlens.health import Health
-    from fuzzlens.inspection.lens import Reproduction
+    from fuzzlens.inspection.inspector import Reproduction
     from fuzzlens.inspection.shrink import Shrunk
 
 
@@ -41,7 +42,7 @@ class Run:
         return self._store.settings
 
     @property
-    def state(self) -> State:
+    def state(self) -> RunState:
         return control.status(self._store).state
 
     @property
@@ -98,16 +99,16 @@ class Run:
 
     def reproduce(self, finding_id: int, model: Any = None) -> "Reproduction":
         """Make a finding again from its seed, and ask the model. Give `model` if `fuzz` was given it as an object."""
-        from fuzzlens.inspection.lens import Lens
+        from fuzzlens.inspection.inspector import FindingInspector
 
-        return Lens(self._store, model).reproduce(self._require(finding_id))
+        return FindingInspector(self._store, model).reproduce(self._require(finding_id))
 
     def shrink(self, finding_id: int, model: Any = None) -> "Shrunk":
         """Drop and weaken a finding's mutations for as long as the model makes the same mistake."""
-        from fuzzlens.inspection.lens import Lens
+        from fuzzlens.inspection.inspector import FindingInspector
         from fuzzlens.inspection.shrink import shrink
 
-        return shrink(Lens(self._store, model), self._require(finding_id))
+        return shrink(FindingInspector(self._store, model), self._require(finding_id))
 
     def _require(self, finding_id: int) -> Finding:
         if (finding := self.finding(finding_id)) is None:
@@ -178,15 +179,15 @@ def fuzz(
         peers: DeepXplore's other models, each given like `model`.
         **settings: any field of `CampaignSettings`. `inputs`, `passes`, `seconds` and `coverage` make the budget.
     """
+    from fuzzlens.campaign.inputs import CampaignInputs
     from fuzzlens.campaign.loop import Campaign
-    from fuzzlens.campaign.parts import Parts
 
     names, supplied = _gather(model, images, labels, profile_data, referee, peers)
     if budget := {key: settings.pop(key) for key in Budget.model_fields if key in settings}:
         settings["budget"] = budget
     values = files.read_values(os.fspath(preset)) if preset else {}
     chosen = CampaignSettings.build(files.override(values, {**names, **_with_plain_paths(settings)}))
-    campaign = Campaign(Parts.build(chosen, supplied))
+    campaign = Campaign(CampaignInputs.build(chosen, supplied))
     store = create_run(chosen)
     worker.work(store, campaign)
     return Run(store)
@@ -205,11 +206,11 @@ def measure(
 
     `criteria` are spelt as on the command line. The default is five, or the two of them that need no profile.
     """
-    from fuzzlens.campaign.subject import Subject, silent
+    from fuzzlens.campaign.model_under_test import ModelUnderTest, silent
 
     names, supplied = _gather(model, images, labels, profile_data, None, ())
     chosen = CampaignSettings.build(names | _with_plain_paths(settings) | ({"criteria": criteria} if criteria else {}))
-    return Subject.open(chosen, supplied, chosen.criteria).measure(chosen.criteria, chosen.layers, silent)
+    return ModelUnderTest.open(chosen, supplied, chosen.criteria).measure(chosen.criteria, chosen.layers, silent)
 
 
 def check(model: Any, images: Any, labels: Any = None, *, referee: Any = None, **settings: Any) -> "Health":
@@ -226,9 +227,9 @@ def _with_plain_paths(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def _gather(
     model: Any, images: Any, labels: Any, profile_data: Any, referee: Any, peers: Any
-) -> tuple[dict[str, Any], "Supplied"]:
+) -> tuple[dict[str, Any], "InMemoryInputs"]:
     """Settings that name each argument, and the objects behind those that are not names."""
-    from fuzzlens.campaign.subject import Supplied
+    from fuzzlens.campaign.model_under_test import InMemoryInputs
     from fuzzlens.models import Network
 
     given = _with_plain_paths({"model": model, "data": images, "profile_data": profile_data, "referee": referee})
@@ -249,7 +250,7 @@ def _gather(
         copies = [None if isinstance(each, str) else Network.copy_of(_name(each), each) for each in listed]
         names["peers"] = [copy.name if copy else each for copy, each in zip(copies, listed, strict=True)]
         objects["peers"] = tuple(copies)
-    return names, Supplied(**objects)
+    return names, InMemoryInputs(**objects)
 
 
 def _name(module: Any) -> str:

@@ -13,7 +13,7 @@ Top: TypeAlias = list[tuple[int, float]]  # the five likeliest classes, with the
 MUTATOR_TOTALS = ("inputs", "passes", "invalid", "gains", "failures")
 
 
-class State(StrEnum):
+class RunState(StrEnum):
     QUEUED = "queued"
     RUNNING = "running"
     PAUSED = "paused"
@@ -24,11 +24,11 @@ class State(StrEnum):
 
     @property
     def active(self) -> bool:
-        return self in (State.QUEUED, State.RUNNING)
+        return self in (RunState.QUEUED, RunState.RUNNING)
 
     @property
     def resumable(self) -> bool:
-        return self in (State.PAUSED, State.INTERRUPTED, State.FAILED)
+        return self in (RunState.PAUSED, RunState.INTERRUPTED, RunState.FAILED)
 
 
 @dataclass
@@ -172,14 +172,14 @@ class NonFinite:
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class CommitBatch:
     """All that happened since the last one. The store commits it whole or not at all.
 
     `superseded` holds (old id, new id), and `repeats` (pair, total) for the pairs that changed.
     `state` replaces the previous state.
     `journal` is appended: its `serial` array numbers the entries, and those below `journal_floor` may be dropped.
-    `witnesses` holds (criterion, neuron, the input that first covered it), where seed n is input −1 − n, and
-    `portraits` a picture of each such input that is no seed.
+    `first_hits` holds (criterion, neuron, the input that first covered it), where seed n is input −1 − n, and
+    `thumbnails` a picture of each such input that is no seed.
     """
 
     curve: list[Progress]
@@ -189,8 +189,8 @@ class Checkpoint:
     state: Arrays
     journal: Arrays
     journal_floor: int
-    witnesses: list[tuple[str, int, int]]
-    portraits: dict[int, np.ndarray]
+    first_hits: list[tuple[str, int, int]]
+    thumbnails: dict[int, np.ndarray]
     non_finite: list[NonFinite]
 
 

@@ -21,9 +21,9 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ss') else 's'}"
 
 
-def some(names: list[str], most: int = 5) -> str:
+def join_truncated(names: list[str], limit: int = 5) -> str:
     """`a, b, c and 4 more`."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
 
 
 def distinct(names: Sequence[str]) -> list[str]:

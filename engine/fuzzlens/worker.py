@@ -11,7 +11,7 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from fuzzlens.data import load_data
-from fuzzlens.records import State
+from fuzzlens.records import RunState
 from fuzzlens.runs import AnyStore, CampaignStore, StudyStore, control, open_store
 from fuzzlens.runs.catalogue import AnySettings
 from fuzzlens.runs.driver import Job, drive
@@ -22,26 +22,26 @@ from fuzzlens.settings.repair import RepairSettings
 from fuzzlens.settings.study import StudySettings
 
 if TYPE_CHECKING:
-    from fuzzlens.campaign.subject import Report
+    from fuzzlens.campaign.model_under_test import ProgressCallback
     from fuzzlens.study.job import StudyJob
     from fuzzlens.training.job import TrainingJob
 
 
-def build(settings: AnySettings, report: "Report") -> Job:
+def build(settings: AnySettings, on_progress: "ProgressCallback") -> Job:
     """A new job. Whatever is impossible about its settings is raised here."""
     if isinstance(settings, StudySettings):
         return _build_study(settings)
     if not isinstance(settings, CampaignSettings):
         return _build_training(settings)
+    from fuzzlens.campaign.inputs import CampaignInputs
     from fuzzlens.campaign.loop import Campaign
-    from fuzzlens.campaign.parts import Parts
 
-    return Campaign(Parts.build(settings), report)
+    return Campaign(CampaignInputs.build(settings), on_progress)
 
 
 def check(settings: AnySettings) -> None:
     """Raise what `build` would, without profiling. It works on the CPU, so the caller holds no GPU memory."""
-    from fuzzlens.campaign.parts import Parts
+    from fuzzlens.campaign.inputs import CampaignInputs
     from fuzzlens.models.devices import pick_device
 
     if isinstance(settings, StudySettings):
@@ -50,19 +50,19 @@ def check(settings: AnySettings) -> None:
     pick_device(settings.device)
     on_cpu = settings.model_copy(update={"device": "cpu"})
     if isinstance(on_cpu, CampaignSettings):
-        Parts.build(on_cpu)
+        CampaignInputs.build(on_cpu)
     else:
         _build_training(on_cpu)
 
 
-def rebuild(store: AnyStore, report: "Report") -> Job:
+def rebuild(store: AnyStore, on_progress: "ProgressCallback") -> Job:
     """A stored run's job, as it stood at its last commit."""
     if isinstance(store, CampaignStore):
         with ThreadPoolExecutor(1) as helper:  # bundled data unpacks, and is cached, while torch is imported
             helper.map(load_data, {store.settings.data, store.settings.profile_source or ""} & set(bundled.DATA))
             from fuzzlens.campaign.resume import prepare
 
-        return prepare(store, None, report)
+        return prepare(store, None, on_progress)
     if isinstance(store, StudyStore):
         study = _build_study(store.settings)
         study.resume_from(store)
@@ -101,23 +101,23 @@ def work(
             watch()
 
     with control.claim(store), control.slot(store), watchdog.watching() if own_process else nullcontext():
-        report = _report_to(store, watchdog)
-        report("Loading the model", 0)
-        drive(store, job or rebuild(store, report), committed)
+        on_progress = _report_to(store, watchdog)
+        on_progress("Loading the model", 0)
+        drive(store, job or rebuild(store, on_progress), committed)
 
 
-def _report_to(store: AnyStore, watchdog: Watchdog) -> "Report":
+def _report_to(store: AnyStore, watchdog: Watchdog) -> "ProgressCallback":
     due = 0.0
 
-    def report(activity: str, share: float) -> None:
+    def on_progress(activity: str, share: float) -> None:
         nonlocal due
         watchdog.beat()
         control.raise_if_withdrawn(store)
         if time.monotonic() >= due:
-            store.mark(State.RUNNING, activity, share=share)
+            store.mark(RunState.RUNNING, activity, share=share)
             due = time.monotonic() + 0.3
 
-    return report
+    return on_progress
 
 
 if __name__ == "__main__":

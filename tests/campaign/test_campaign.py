@@ -9,7 +9,8 @@ import fuzzlens
 from benchmarks.auditor import audit
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.models import load_network
-from fuzzlens.runs import list_runs, open_store, summary
+from fuzzlens.presentation import summary
+from fuzzlens.runs import list_runs, open_store
 from fuzzlens.strategies import corpus
 from tests.helpers import REFERENCE, assert_same_results, campaign, fuzz, noise_images, pixels
 
@@ -145,13 +146,13 @@ def test_a_restored_campaign_goes_on_identically_even_past_a_full_corpus(monkeyp
     original, restored, journal = campaign(**values), campaign(**values), []
     for _ in range(12):
         original.step()
-        checkpoint = original.checkpoint()
+        checkpoint = original.drain_commit_batch()
         journal.append(checkpoint.journal)
     restored.restore(original.progress, {key: array.copy() for key, array in checkpoint.state.items()}, journal)
     for _ in range(6):
         original.step()
         restored.step()
-    np.testing.assert_equal(original.checkpoint().state, restored.checkpoint().state)
+    np.testing.assert_equal(original.drain_commit_batch().state, restored.drain_commit_batch().state)
 
 
 def test_python_work_per_step_does_not_grow_with_the_batch():

@@ -13,7 +13,7 @@ import fuzzlens
 from fuzzlens.campaign.loop import Campaign
 from fuzzlens.models import Classifier, load_network
 from fuzzlens.models.devices import full_precision
-from fuzzlens.runs.scribe import Scribe
+from fuzzlens.runs.background_writer import BackgroundWriter
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.strategies import Allowance
 from tests.helpers import all_passed, assert_same_results, campaign, fuzz, mutate, pixels
@@ -102,9 +102,9 @@ def test_a_step_waits_for_the_device_a_few_times_whatever_its_size(strategy):
 def test_storage_that_overlaps_the_search_stores_the_same_and_reports_its_errors(monkeypatch):
     plain = fuzz("lenet1", inputs=3000, batch_size=64)
     monkeypatch.setattr(Campaign, "commit_seconds", 0)
-    monkeypatch.setattr("fuzzlens.campaign.loop.Scribe", lambda overlap: Scribe(overlap=True))
+    monkeypatch.setattr("fuzzlens.campaign.loop.Scribe", lambda overlap: BackgroundWriter(overlap=True))
     assert_same_results(fuzz("lenet1", inputs=3000, batch_size=64), plain)
-    scribe = Scribe(overlap=True)
+    scribe = BackgroundWriter(overlap=True)
     scribe.write(lambda: 1 / 0, wait=False)
     with pytest.raises(ZeroDivisionError):
         scribe.close()

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from fuzzlens.coverage import diversity
+from fuzzlens.presentation.summary import coverage_text
 from fuzzlens.records import Layer
-from fuzzlens.runs.summary import coverage_text
 from tests.helpers import feed, track
 
 PLANE = [Layer("plane", "Linear", 2, 1)]

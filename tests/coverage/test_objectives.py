@@ -36,24 +36,24 @@ def gains_alone(criterion, reading, targets):
 
 def targets_covered(search, aim):
     """`aim` turns the walks' targets into those whose gradient is followed, or into None for random steps."""
-    bench, model = search.strategy.bench, search.model
+    context, model = search.strategy.context, search.model
     torch.manual_seed(0)
-    start, position = model.read(bench.seeds), to_unit(bench.seeds)
-    neurons = torch.multinomial(bench.uncovered(), len(position), replacement=True)[:, None]
-    targets = bench.guide.aim(start, neurons, torch.rand(len(position), 1))
+    start, position = model.read(context.seeds), to_unit(context.seeds)
+    neurons = torch.multinomial(context.uncovered(), len(position), replacement=True)[:, None]
+    targets = context.guide.aim(start, neurons, torch.rand(len(position), 1))
     # Zero, except under NLC: it has no targets, so a walk must widen it by more than any seed would.
-    bar, covered = gains_alone(bench.guide, replace(start, parents=start.neurons), targets).max(), False
+    bar, covered = gains_alone(context.guide, replace(start, parents=start.neurons), targets).max(), False
     for step in range(STEPS):
         direction = torch.randn_like(position)
         if (followed := aim(targets)) is not None:
             reading = replace(model.probe(position.requires_grad_()), parents=start.neurons)
-            direction = torch.autograd.grad(bench.guide.objective(reading, followed).sum(), position)[0].nan_to_num()
-        size = (0.003 if bench.guide.settings.needs_parents else 0.03) * (2 - 1.8 * step / STEPS)
+            direction = torch.autograd.grad(context.guide.objective(reading, followed).sum(), position)[0].nan_to_num()
+        size = (0.003 if context.guide.settings.needs_parents else 0.03) * (2 - 1.8 * step / STEPS)
         direction /= direction.std((1, 2, 3), keepdim=True).clamp_min(1e-12)
         position = (position + size * direction).clamp(0, 1).detach()
         if step % 3 == 2:
             reading = replace(model.read(to_bytes(position)), parents=start.neurons)
-            covered |= gains_alone(bench.guide, reading, targets) > bar
+            covered |= gains_alone(context.guide, reading, targets) > bar
     return int(covered.sum())
 
 
@@ -63,13 +63,13 @@ def test_following_the_objective_covers_more_targets(guide):
     search = campaign(guide=guide, criteria=[], seeds=WALKS * (4 if guide[:3] in ("ssc", "svc") else 1))
     followed, blind = (targets_covered(search, aim) for aim in (lambda own: own, lambda own: None))
     assert followed >= blind + 5
-    if isinstance(search.strategy.bench.guide, CellCriterion):
+    if isinstance(search.strategy.context.guide, CellCriterion):
         assert followed > targets_covered(search, lambda own: own.roll(1, 0)), "another's target did as well"
 
 
 def test_both_corners_are_reached():
     search = campaign(guide="nbc", criteria=[], strategy="dlfuzz:weight=20:steps=20:step=0.1", constraint="none")
-    before = search.strategy.bench.guide.covered.view(-1, 2).sum(0)
+    before = search.strategy.context.guide.covered.view(-1, 2).sum(0)
     for _ in range(20):
         search.step()
-    assert (search.strategy.bench.guide.covered.view(-1, 2).sum(0) > before + 30).all()
+    assert (search.strategy.context.guide.covered.view(-1, 2).sum(0) > before + 30).all()

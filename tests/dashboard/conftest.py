@@ -1,12 +1,12 @@
 import pytest
 
-from pages.widgets import runs
+from pages.components import runs
 
 
 @pytest.fixture(autouse=True)
 def outside_the_router(monkeypatch):
     monkeypatch.setattr("streamlit.page_link", lambda *args, **kwargs: None)
-    monkeypatch.setattr("pages.widgets.frame.page", lambda name: name)
+    monkeypatch.setattr("pages.components.frame.page", lambda name: name)
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from benchmarks import ROOT
 
 
 def open_page(name, state=None, **query):
-    app = AppTest.from_file(str(ROOT / "pages" / f"{name}.py"), default_timeout=60)
+    app = AppTest.from_file(str(ROOT / "pages" / name / "page.py"), default_timeout=60)
     app.query_params.update(query)
     for key, value in (state or {}).items():
         app.session_state[key] = value

@@ -7,7 +7,7 @@ from fuzzlens.settings.study import Arm, StudySettings
 from fuzzlens.study import overlay
 from fuzzlens.study.analysis import Analysis, example
 from fuzzlens.study.measures import MEASURES, number_text
-from pages.widgets import study_charts
+from pages.compare import study_charts
 from tests.dashboard.helpers import button, open_page, said
 from tests.helpers import fuzz
 

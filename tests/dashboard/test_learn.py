@@ -4,7 +4,7 @@ import pytest
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.study import caveat
 from fuzzlens.study.analysis import example
-from fuzzlens.teaching.lab import Lab
+from fuzzlens.teaching.lesson_model import LessonModel
 from fuzzlens.teaching.lessons import lesson
 from fuzzlens.teaching.walkthrough import Walkthrough
 from tests.dashboard.helpers import button, open_page, said
@@ -12,12 +12,12 @@ from tests.helpers import REFERENCE, digit_folders, fuzz
 
 
 @pytest.fixture(scope="module")
-def lab():
-    return Lab({"model": "lenet5", "data": "mnist:test"})
+def lesson_model():
+    return LessonModel({"model": "lenet5", "data": "mnist:test"})
 
 
-def test_each_lesson_counts_what_its_definition_counts(lab):
-    values, known = lab.reading.neurons[:12, 6:22].numpy(), lab.training_neurons[:30, 6:22].numpy()
+def test_each_lesson_counts_what_its_definition_counts(lesson_model):
+    values, known = lesson_model.reading.neurons[:12, 6:22].numpy(), lesson_model.training_neurons[:30, 6:22].numpy()
     scaled = (values - values.min(1, keepdims=True)) / np.ptp(values, axis=1, keepdims=True)
     place = (values - known.min(0)) / np.ptp(known, axis=0)
     expected = {
@@ -28,7 +28,7 @@ def test_each_lesson_counts_what_its_definition_counts(lab):
         "tknc:2": len(np.unique(values.argsort(1)[:, -2:])),
     }
     for spelling, count in expected.items():
-        now, before = (lesson(lab, CriterionSettings.parse(spelling), 1, images, 30) for images in (12, 11))
+        now, before = (lesson(lesson_model, CriterionSettings.parse(spelling), 1, images, 30) for images in (12, 11))
         assert (now.covered.sum(), round(now.curve[-1] * now.covered.size)) == (count, count)
         assert np.array_equal(now.fresh, now.covered & ~before.covered)
 
@@ -41,11 +41,11 @@ def test_the_formula_follows_the_images_and_k():
     assert r"\frac{16}{4 \cdot 16} = 25.0" in button(app, "Add an image").click().run().latex[0].value
 
 
-def test_a_short_walkthrough_shows_every_fate(lab):
-    walk, fates = Walkthrough(lab), []
+def test_a_short_walkthrough_shows_every_fate(lesson_model):
+    walk, fates = Walkthrough(lesson_model), []
     for _ in range(20):
         before, step = walk.covered, walk.propose()
-        walk.settle(step)
+        walk.detect_mode(step)
         fates.append(step.fate)
         assert walk.covered == before + step.gain
     assert (len(walk.corpus), len(walk.failures)) == (10 + fates.count("kept"), fates.count("failure"))

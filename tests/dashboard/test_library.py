@@ -6,15 +6,15 @@ from streamlit import config
 
 import fuzzlens
 from fuzzlens import library
+from fuzzlens.classroom.policy import admit, admit_upload
 from fuzzlens.cli.dashboard import server_command
 from fuzzlens.errors import SettingsError
 from fuzzlens.runs import control, create_run, list_runs
 from fuzzlens.runs.catalogue import delete_run, rename_run
 from fuzzlens.settings import CampaignSettings, files
-from fuzzlens.settings.classroom import admit, admit_upload
 from fuzzlens.settings.generator import GeneratorSettings
 from fuzzlens.settings.study import StudySettings
-from pages.widgets import classroom, runs
+from pages.components import classroom, runs
 from tests.dashboard.helpers import button, open_page, said
 from tests.helpers import REFERENCE, digit_folders, fuzz
 
@@ -100,7 +100,7 @@ def test_any_address_but_loopback_means_a_classroom(monkeypatch, configured, bou
     monkeypatch.setattr(config, "get_option", options.get)
     monkeypatch.setattr(config, "set_option", options.__setitem__)
     monkeypatch.setenv("FUZZLENS_CLASSROOM", "0")
-    classroom.settle.__wrapped__()
+    classroom.detect_mode.__wrapped__()
     assert (classroom.in_classroom(), options["server.allowedHosts"] == []) == (expected, expected)
     assert f"--server.address={configured}" in server_command(configured, None)
 

@@ -5,12 +5,12 @@ import pytest
 
 from benchmarks import ROOT
 from fuzzlens.pictures import amplified_difference
+from fuzzlens.presentation.command import to_command
 from fuzzlens.runs import control, create_run, list_runs, open_store
 from fuzzlens.runs.catalogue import delete_run
 from fuzzlens.settings import CampaignSettings, files
-from fuzzlens.settings.command import to_command
 from fuzzlens.settings.strategies import StrategySettings
-from pages.widgets import charts
+from pages.components import charts
 from tests.dashboard.helpers import button, open_page, said
 from tests.helpers import fuzz
 
@@ -37,7 +37,7 @@ UNUSUAL = {
 
 @pytest.mark.parametrize("base", [*map(files.load, FILLED), CampaignSettings.build(UNUSUAL)])
 def test_the_form_gives_back_exactly_what_it_was_filled_with(base, started, monkeypatch):
-    monkeypatch.setattr("pages.widgets.runs.start_checked", started.append)
+    monkeypatch.setattr("pages.components.runs.start_checked", started.append)
     app = open_page("campaign", {"base": base})
     assert app.code[0].value == to_command(base)
     button(app, "Start campaign").click().run()

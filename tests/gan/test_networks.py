@@ -4,9 +4,9 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from fuzzlens.errors import ModelError
-from fuzzlens.gan.bundle import Bundle
+from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.gan.learning import Learning, RealImages, draw_noise
-from fuzzlens.gan.networks import Canvas, Generator, Residual, place
+from fuzzlens.gan.networks import Generator, ImageSpec, Residual, place
 from fuzzlens.gan.steering import Steering
 from fuzzlens.models.pixels import to_device
 from fuzzlens.runs import locate_generator
@@ -19,12 +19,12 @@ RNG = np.random.default_rng
 
 @pytest.fixture(scope="module")
 def bundle():
-    return Bundle.load(locate_generator("mnist-lenet1"), CPU)
+    return GeneratorFile.load(locate_generator("mnist-lenet1"), CPU)
 
 
 @pytest.mark.parametrize("shape", [(28, 28, 1), (32, 32, 3), (5, 30, 3), (64, 64, 3), (33, 50, 1)])
 def test_the_networks_size_themselves_to_the_data(shape):
-    canvas, real = Canvas(*shape, 3), RealImages(to_device(noise_images(6, shape), CPU), np.arange(6) % 3)
+    canvas, real = ImageSpec(*shape, 3), RealImages(to_device(noise_images(6, shape), CPU), np.arange(6) % 3)
     assert all(loss.isfinite() for loss in Learning(canvas, real).step(RNG(0), 0, 1).values())
     generator = Generator(canvas, (4, 7)).eval()
     images = generator(draw_noise(RNG(0), 3, CPU), torch.arange(3), np.array([10, 0, 4]))
@@ -79,7 +79,7 @@ def test_both_stages_stay_on_their_device_and_never_read_it(mnist):
     lenet1.device = META
     lenet1.network.module.to(META)
     real = RealImages(to_device(mnist.images[:9], META), mnist.labels[:9])
-    first = Learning(Canvas(28, 28, 1, 10), real)
+    first = Learning(ImageSpec(28, 28, 1, 10), real)
     second = Steering(first.generator, first.critic, first.keeper, lenet1, real, Objective())
     for stage in (first, second):
         for optimiser in stage.optimisers.values():
@@ -92,10 +92,10 @@ def test_foreign_damaged_and_newer_files_are_refused(tmp_path):
     path, good = tmp_path / "g.safetensors", locate_generator("mnist-lenet1")
     save_file({"weight": torch.zeros(1)}, path)
     with pytest.raises(ModelError, match="not a FuzzLens generator"):
-        Bundle.load(path, CPU)
+        GeneratorFile.load(path, CPU)
     path.write_bytes(good.read_bytes()[:100_000])
     with pytest.raises(ModelError, match="not a FuzzLens generator"):
-        Bundle.load(path, CPU)
+        GeneratorFile.load(path, CPU)
     save_file(load_file(good), path, {"fuzzlens": '{"format": 9}'})
     with pytest.raises(ModelError, match=r"format 9\. Upgrade"):
-        Bundle.load(path, CPU)
+        GeneratorFile.load(path, CPU)

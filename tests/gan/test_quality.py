@@ -5,13 +5,13 @@ import torch
 
 from fuzzlens.gan import quality
 from fuzzlens.models.pixels import to_device
-from fuzzlens.studio import Studio
+from fuzzlens.training.explorer import GeneratorExplorer
 from tests.helpers import CPU
 
 
 @pytest.fixture(scope="module")
 def studio():
-    return Studio("mnist-lenet1")
+    return GeneratorExplorer("mnist-lenet1")
 
 
 def test_the_inception_score_follows_its_formula():
@@ -33,9 +33,12 @@ def test_collapse_and_an_ignored_label_are_told_apart_from_real_images(mnist, mn
         vitals = quality.vitals(to_device(mnist.images[rows], CPU), labels, lenet5, lenet5, mnist_train)
         return " ".join(quality.diagnose(vitals, steered=True))
 
-    some, labels = np.arange(600), mnist.labels[:600]
-    assert notes(some, labels) == ""
-    collapsed, shuffled = notes(some % 10, labels[some % 10]), notes(some, np.roll(labels, 1))
+    join_truncated, labels = np.arange(600), mnist.labels[:600]
+    assert notes(join_truncated, labels) == ""
+    collapsed, shuffled = (
+        notes(join_truncated % 10, labels[join_truncated % 10]),
+        notes(join_truncated, np.roll(labels, 1)),
+    )
     assert ("collapsed" in collapsed, "ignores its label" in collapsed) == (True, False)
     assert ("collapsed" in shuffled, "ignores its label" in shuffled) == (False, True)
 

@@ -8,8 +8,9 @@ from safetensors.torch import load_file
 
 from fuzzlens import worker
 from fuzzlens.errors import FuzzLensError
-from fuzzlens.records import State
-from fuzzlens.runs import control, create_run, list_runs, locate_generator, open_store, reports
+from fuzzlens.presentation import job_summary
+from fuzzlens.records import RunState
+from fuzzlens.runs import control, create_run, list_runs, locate_generator, open_store
 from fuzzlens.settings.generator import GeneratorSettings
 from fuzzlens.training.generator import GeneratorTraining
 from tests.helpers import COMMAND, cli, cli_json, fuzz, noise_images, wait_for
@@ -36,7 +37,7 @@ def test_a_training_paused_in_each_stage_ends_with_the_same_weights(monkeypatch)
     store = create_run(settings(steer_steps=8))
     for stop in (1, 2, 6):
         worker.work(store, watch=lambda stop=stop: store.last_step() == stop and control.pause(store))
-        assert (control.status(store).state, store.last_step()) == (State.PAUSED, stop + 1)
+        assert (control.status(store).state, store.last_step()) == (RunState.PAUSED, stop + 1)
         assert store.last_point()["remaining"] > 0
         with pytest.raises(FuzzLensError, match="has not finished"):
             locate_generator(store.id)
@@ -52,7 +53,7 @@ def test_a_killed_training_resumes_and_its_generator_fuzzes_another_model(tmp_pa
         store = wait_for(list_runs)[0]
         wait_for(store.last_step)
         process.kill()
-    assert control.status(store).state == State.INTERRUPTED
+    assert control.status(store).state == RunState.INTERRUPTED
     result = cli_json("resume", store.id)
     assert (result["state"], result["steps"], result["warnings"]) == ("finished", 100, [])
     assert result["report"]["errors"] > 0.1
@@ -76,7 +77,7 @@ def test_the_first_stage_learns_recognisable_digits():
 def test_too_little_data_and_a_failed_generator_are_said_plainly(tmp_path, mnist):
     np.savez(tmp_path / "few.npz", images=mnist.images[:40], labels=mnist.labels[:40])
     store = train(data=str(tmp_path / "few.npz"))
-    said = " ".join(reports.warnings(store))
+    said = " ".join(job_summary.warnings(store))
     assert "too little data" in said
     assert "ignores its label" in said
     assert open_store("latest").id == store.id

@@ -13,11 +13,11 @@ from safetensors.torch import load_file
 
 import fuzzlens
 from fuzzlens import worker
-from fuzzlens.campaign import ledger
+from fuzzlens.campaign import recorder
 from fuzzlens.campaign.loop import Campaign
 from fuzzlens.errors import ModelError, RunError
 from fuzzlens.models import load_network
-from fuzzlens.records import State
+from fuzzlens.records import RunState
 from fuzzlens.runs import control, create_run, open_store
 from fuzzlens.runs import store as stores
 from fuzzlens.settings import CampaignSettings
@@ -54,12 +54,12 @@ def test_twenty_kills_at_random_moments_change_nothing(small):
     store = create_run(settings)
     for _ in range(20):
         target, process = store.last_step() + rng.integers(4), forks.fork(forks.work, store.id, 0)
-        wait_for(lambda target=target: control.status(store).state == State.RUNNING and store.last_step() >= target)
+        wait_for(lambda target=target: control.status(store).state == RunState.RUNNING and store.last_step() >= target)
         time.sleep(rng.uniform(0, 0.03))
         shown, pictures = store.progress(), {each.id: each.image.tobytes() for each in store.findings.select()}
         process.kill()
         process.join()
-        assert (control.status(store).state, store.progress().inputs >= shown.inputs) == (State.INTERRUPTED, True)
+        assert (control.status(store).state, store.progress().inputs >= shown.inputs) == (RunState.INTERRUPTED, True)
         assert all(store.findings.get(number).image.tobytes() == image for number, image in pictures.items())
         assert store.findings.count() == store.progress().findings
         control.requeue(store)
@@ -122,15 +122,15 @@ def test_a_model_that_hangs_is_reported_and_stop_still_ends_its_worker(small, tm
         assert not process.is_alive()
     finally:
         process.kill()
-    assert (control.status(store).state, store.progress().inputs >= shown.inputs) == (State.STOPPED, True)
+    assert (control.status(store).state, store.progress().inputs >= shown.inputs) == (RunState.STOPPED, True)
 
 
 def test_non_finite_outputs_are_their_own_kind_of_failure(mnist):
     net = load_network("lenet1").module
     net.register_forward_hook(lambda _, x, z: z.masked_fill(x[0][:, :, 0, 0] > 0, torch.nan))
     run = fuzz(net, mnist.images[:50], mnist.labels[:50], inputs=1000, constraint="none")
-    assert (run.summary["invalid"], len(run.non_finite)) == (0, ledger.MAX_NON_FINITE)
-    assert run.summary["non_finite"] > ledger.MAX_NON_FINITE
+    assert (run.summary["invalid"], len(run.non_finite)) == (0, recorder.MAX_NON_FINITE)
+    assert run.summary["non_finite"] > recorder.MAX_NON_FINITE
     assert all(each.image[0, 0, 0] for each in run.non_finite)
     assert len(run.images) > run.images[:, 0, 0].sum() == 0
 
@@ -161,7 +161,7 @@ def test_with_no_room_for_one_image_it_says_so(mnist, lenet5):
         raise torch.OutOfMemoryError
 
     with pytest.raises(ModelError, match="single image"):
-        type(lenet5.room)("m").through(work, torch.ones(9))
+        type(lenet5.batch_limit)("m").run_in_parts(work, torch.ones(9))
 
 
 def test_ten_starts_at_once_queue_and_stop_leaves_no_worker(small):
@@ -177,12 +177,12 @@ def test_ten_starts_at_once_queue_and_stop_leaves_no_worker(small):
         for store in runs:
             control.stop(store)
     wait_for(lambda: not any(psutil.pid_exists(process.pid) for process in processes))
-    assert [control.status(store).state for store in runs] == [State.STOPPED] * 10
+    assert [control.status(store).state for store in runs] == [RunState.STOPPED] * 10
 
 
 def test_of_eight_resumes_at_the_same_instant_one_wins():
     store = create_run(CampaignSettings())
-    store.mark(State.PAUSED)
+    store.mark(RunState.PAUSED)
     with ThreadPoolExecutor(8) as threads:
         attempts = [threads.submit(control.requeue, store) for _ in range(8)]
     assert sorted(type(each.exception()).__name__ for each in attempts) == ["NoneType", *["RunError"] * 7]
@@ -190,7 +190,7 @@ def test_of_eight_resumes_at_the_same_instant_one_wins():
 
 def test_a_long_run_is_held_to_its_caps(monkeypatch):
     monkeypatch.setattr(stores, "MAX_POINTS", 16)
-    monkeypatch.setattr(ledger, "MAX_FINDINGS", 30)
+    monkeypatch.setattr(recorder, "MAX_FINDINGS", 30)
     run = fuzz("lenet1", seconds=300, batch_size=16)
     assert "limit of 30 stored findings" in run.summary["reason"]
     steps = run.curves.step

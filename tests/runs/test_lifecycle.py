@@ -14,7 +14,7 @@ from fuzzlens import worker
 from fuzzlens.campaign.loop import Campaign
 from fuzzlens.errors import RunError
 from fuzzlens.models import load_network
-from fuzzlens.records import State
+from fuzzlens.records import RunState
 from fuzzlens.runs import control, create_run, list_runs, open_store
 from fuzzlens.settings import CampaignSettings
 from tests.helpers import COMMAND, assert_same_results, cli, cli_json, fuzz, wait_for
@@ -40,7 +40,7 @@ def running(*arguments):
 def paused_run(values):
     store = create_run(CampaignSettings.build({**LONG, **values}))
     worker.work(store, watch=lambda: control.pause(store))
-    assert control.status(store).state == State.PAUSED
+    assert control.status(store).state == RunState.PAUSED
     return store
 
 
@@ -80,7 +80,7 @@ def test_workers_queue_for_a_slot_and_obey_stop_wherever_they_are(monkeypatch):
     finally:
         for store in stores:
             control.stop(store)
-        assert [control.wait_until_idle(store, 60).state for store in stores] == [State.STOPPED] * 3
+        assert [control.wait_until_idle(store, 60).state for store in stores] == [RunState.STOPPED] * 3
     assert third.progress().inputs == 0
     with pytest.raises(RunError, match="Start a new run"):
         control.resume_in_background(first)
@@ -88,9 +88,9 @@ def test_workers_queue_for_a_slot_and_obey_stop_wherever_they_are(monkeypatch):
 
 def test_a_worker_that_never_came_leaves_the_run_resumable():
     store = create_run(CampaignSettings.build({**LONG, "budget": {"inputs": 10}}))
-    assert control.status(store).state == State.QUEUED
-    store.mark(State.QUEUED, launched=0)
-    assert control.status(store).state == State.INTERRUPTED
+    assert control.status(store).state == RunState.QUEUED
+    store.mark(RunState.QUEUED, launched=0)
+    assert control.status(store).state == RunState.INTERRUPTED
     assert fuzzlens.open_run(store.id).resume().summary["inputs"] == 10
 
 
@@ -105,7 +105,7 @@ def test_a_resume_refuses_changed_data_or_code_and_leaves_the_run_as_it_was(tmp_
     np.savez(tmp_path / "data.npz", images=mnist.images[1:51], labels=mnist.labels[1:51])
     with pytest.raises(RunError, match="data has changed"):
         fuzzlens.open_run(store.id).resume()
-    assert control.status(store).state == State.PAUSED
+    assert control.status(store).state == RunState.PAUSED
 
 
 def test_a_run_on_python_objects_fails_with_its_reason_and_resumes_with_them(mnist, monkeypatch):

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from fuzzlens import cli
 from fuzzlens.cli.campaigns import settings_from
 from fuzzlens.errors import SettingsError
+from fuzzlens.presentation.command import to_command
 from fuzzlens.settings import CampaignSettings, files
-from fuzzlens.settings.command import to_command
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.numbers import Range, in_levels

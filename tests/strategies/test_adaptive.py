@@ -25,7 +25,7 @@ def test_both_make_one_mutation_of_a_seed_within_the_same_settings(strategy):
     )
     finish(search)
     assert all((each.lineages.depth == 1).all() for each in proposals)
-    assert all(torch.equal(each.parents, search.strategy.bench.seeds[each.lineages.seed]) for each in proposals)
+    assert all(torch.equal(each.parents, search.strategy.context.seeds[each.lineages.seed]) for each in proposals)
     links = np.concatenate([each.lineages.links[:, 0] for each in proposals])
     for number, settings in enumerate(search.settings.mutators):
         for drawn, (name, allowed) in zip(links[links[:, 0] == number, 2:].T, settings, strict=False):

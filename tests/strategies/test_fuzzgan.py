@@ -7,14 +7,15 @@ import torch
 import fuzzlens
 from benchmarks.auditor import audit
 from fuzzlens import worker
-from fuzzlens.campaign.lookalikes import Lookalikes
 from fuzzlens.campaign.loop import Campaign
+from fuzzlens.campaign.near_duplicates import NearDuplicateIndex
 from fuzzlens.errors import FuzzLensError
-from fuzzlens.gan.bundle import Bundle
+from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.gan.quality import spread
 from fuzzlens.models import load_network
 from fuzzlens.models.pixels import to_device
-from fuzzlens.runs import control, create_run, locate_generator, open_store, summary
+from fuzzlens.presentation import summary
+from fuzzlens.runs import control, create_run, locate_generator, open_store
 from fuzzlens.settings import CampaignSettings, files
 from fuzzlens.strategies import Allowance
 from tests.helpers import CPU, assert_same_results, campaign, fuzz, pixels
@@ -56,7 +57,7 @@ def test_it_aims_only_at_what_the_guide_has_left_uncovered(guide):
     search.step()
     covered = search.tracker.criteria[guide].by_neuron().numpy() == 1
     assert 0 < covered.sum() < 52
-    starts = search.strategy.bench.generator.steered.starts
+    starts = search.strategy.context.generator.steered.starts
     for seed in range(20):
         links = search.strategy.propose(np.random.default_rng(seed), Allowance(math.inf, math.inf)).lineages.links
         assert not covered[starts[links[:, 0, 0].astype(int)] + links[:, 0, 2].astype(int)].any()
@@ -65,7 +66,7 @@ def test_it_aims_only_at_what_the_guide_has_left_uncovered(guide):
 def test_lookalikes_share_a_group_within_and_across_batches_and_a_restore(mnist):
     images = to_device(mnist.images[:200], CPU)
     nudged = (images.int() + torch.randint(-8, 9, images.shape)).clamp(0, 255).byte()
-    first, second, kinds = Lookalikes(784, CPU), Lookalikes(784, CPU), np.zeros(200, int)
+    first, second, kinds = NearDuplicateIndex(784, CPU), NearDuplicateIndex(784, CPU), np.zeros(200, int)
     groups = first.groups(torch.cat([images, nudged]), np.zeros(400, int))
     assert groups.tolist() == [*range(200)] * 2
     second.restore([first.journal()[0]])
@@ -74,7 +75,7 @@ def test_lookalikes_share_a_group_within_and_across_batches_and_a_restore(mnist)
 
 
 def test_a_collapsed_generators_image_counts_once_per_class(tmp_path):
-    bundle = Bundle.load(locate_generator("mnist-lenet1"), CPU)
+    bundle = GeneratorFile.load(locate_generator("mnist-lenet1"), CPU)
     bundle.steered.reconstructor.body[-1].weight.data.zero_()
     bundle.steered.reconstructor.body[-1].bias.data.fill_(-20)
     bundle.save(tmp_path / "blank.safetensors")

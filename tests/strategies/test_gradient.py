@@ -45,7 +45,7 @@ def test_a_deepxplore_failure_has_a_right_peer_and_records_every_answer():
 @pytest.mark.parametrize("strategy", ["deepxplore", "dlfuzz", "dlfuzz:weight=0", "attack"])
 def test_passes_are_what_the_models_really_did(strategy):
     search, counted = campaign(strategy=strategy, budget={"passes": 4001}), []
-    for model in (search.model, *search.strategy.bench.peers):
+    for model in (search.model, *search.strategy.context.peers):
         model.network.module.register_forward_hook(lambda _, x, z: counted.append(len(z) * (1 + 2 * z.requires_grad)))
     assert 4001 - 16 < finish(search).passes == sum(counted) <= 4001
 
@@ -102,7 +102,7 @@ def test_the_steps_follow_the_papers_objectives():
 def test_dlfuzz_selects_the_neurons_that_each_rule_names():
     def chosen(selection):
         search = campaign(strategy=f"dlfuzz:selection={selection}", batch_size=96)
-        reading = search.model.read(search.strategy.bench.seeds[:96])
+        reading = search.model.read(search.strategy.context.seeds[:96])
         layers = reading.neurons.split([6, 16, 120, 84, 10], 1)
         scaled = torch.cat([(x - x.amin(1, True)) / (x.amax(1, True) - x.amin(1, True)) for x in layers], 1)
         return search.strategy.choose_neurons(RNG(0), reading), scaled

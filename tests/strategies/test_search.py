@@ -54,7 +54,9 @@ def test_deephunter_keeps_the_largest_gains_and_nothing_without_one(keep, kept):
     rng = np.random.default_rng(0)
     proposal = strategy.propose(rng, UNLIMITED)
     strategy.observe(rng, proposal, all_passed(np.array([0, 5, 0, 2, 9, 0, 0, 0])))
-    assert torch.equal(strategy.corpus.images[len(strategy.bench.seeds) : len(strategy.corpus)], proposal.images[kept])
+    assert torch.equal(
+        strategy.corpus.images[len(strategy.context.seeds) : len(strategy.corpus)], proposal.images[kept]
+    )
 
 
 @pytest.mark.parametrize("strategy", ["random:keep=1", *(f"deephunter:{rule}:keep=1" for rule in deephunter._RULES)])
@@ -62,12 +64,12 @@ def test_every_lineage_moves_once_replays_and_stays_near_its_root_seed(strategy)
     search = campaign(strategy=strategy, constraint="linf:20/255", batch_size=128, seeds=20)
     for _ in range(25):
         search.step()
-    entries, bench = search.strategy.corpus, search.strategy.bench
+    entries, context = search.strategy.corpus, search.strategy.context
     assert entries.lineages.depth.max() >= 4
     for slot in entries.newest_first()[:60]:
-        image = reference = bench.seeds[entries.lineages.seed[slot]][None]
+        image = reference = context.seeds[entries.lineages.seed[slot]][None]
         links = entries.lineages.links[slot, : entries.lineages.depth[slot]]
-        chain = [(bench.mutators[int(link[0])], link[None, 1:]) for link in links]
+        chain = [(context.mutators[int(link[0])], link[None, 1:]) for link in links]
         assert sum(mutator.settings.kind == "geometric" for mutator, _ in chain) <= 1
         for mutator, row in chain:
             image = to_bytes(mutator(to_unit(image), row, Target(None, None)))

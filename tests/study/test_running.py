@@ -18,9 +18,9 @@ import fuzzlens
 from benchmarks.browser import free_port
 from fuzzlens import worker
 from fuzzlens.errors import FuzzLensError, RunError
-from fuzzlens.records import State
+from fuzzlens.presentation.command import to_command
+from fuzzlens.records import RunState
 from fuzzlens.runs import StudyStore, control, create_run, list_runs, open_store
-from fuzzlens.settings.command import to_command
 from fuzzlens.settings.study import Arm, StudySettings
 from fuzzlens.study.cell import run_cell
 from fuzzlens.study.cluster import ClusterPool
@@ -156,7 +156,7 @@ def test_killed_or_on_a_cluster_that_loses_a_worker_the_results_are_the_same(own
         children = psutil.Process(process.pid).children()
         process.kill()
     wait_for(lambda: not any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children))
-    assert (control.status(local).state, len(children) >= 2) == (State.INTERRUPTED, True)
+    assert (control.status(local).state, len(children) >= 2) == (RunState.INTERRUPTED, True)
     kept = local.results()
     resumed = subprocess.run([*command, "resume", local.id, "--json"], cwd=folder, capture_output=True, timeout=200)
     assert json.loads(resumed.stdout)["state"] == "finished"
@@ -190,12 +190,12 @@ def test_a_study_waits_for_a_gpu_worker_and_outlives_its_scheduler(dask):
             control.pause(store)
 
     worker.work(store, watch=look)
-    assert (control.status(store).state, store.results()) == (State.PAUSED, [])
+    assert (control.status(store).state, store.results()) == (RunState.PAUSED, [])
     add_worker("gpu", "--resources", "GPU=1")
     client.wait_for_workers(2, timeout=60)
     for device, chosen in (("auto", "cuda"), ("cpu", "cpu")):
         pool = ClusterPool(address, device)
-        assert (pool._device, pool.holdup()) == (chosen, "")
+        assert (pool._device, pool.waiting_reason()) == (chosen, "")
         pool.close()
 
     store = create_run(StudySettings.build({**values, "scheduler": address, "device": "cpu", "passes": 10**9}))

@@ -10,19 +10,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fuzzlens.campaign.atlas import LANDMARKS, Atlas
-from fuzzlens.campaign.ledger import Ledger
-from fuzzlens.campaign.parts import Parts
-from fuzzlens.campaign.subject import Report, silent
-from fuzzlens.campaign.tally import Tally
-from fuzzlens.campaign.witnesses import Witnesses
+from fuzzlens.campaign.effort import SearchEffort
+from fuzzlens.campaign.first_hits import FirstHits
+from fuzzlens.campaign.inputs import CampaignInputs
+from fuzzlens.campaign.model_under_test import ProgressCallback, silent
+from fuzzlens.campaign.projection import LANDMARKS, FeatureProjection
+from fuzzlens.campaign.recorder import FindingRecorder
 from fuzzlens.coverage import Tracker
 from fuzzlens.mutators import build_mutator
 from fuzzlens.oracle import judge, satisfies
-from fuzzlens.records import Arrays, Checkpoint, Progress, State, nest, unnest
+from fuzzlens.records import Arrays, CommitBatch, Progress, RunState, nest, unnest
 from fuzzlens.runs import CampaignStore
-from fuzzlens.runs.scribe import Scribe
-from fuzzlens.strategies import Allowance, Outcome, Proposal, Workbench, build_strategy
+from fuzzlens.runs.background_writer import BackgroundWriter
+from fuzzlens.strategies import Allowance, Outcome, Proposal, SearchContext, build_strategy
 
 
 class Campaign:
@@ -30,38 +30,49 @@ class Campaign:
 
     commit_seconds = 0.4
 
-    def __init__(self, parts: Parts, report: Report = silent) -> None:
-        self.settings, self.model, self.drawn = parts.settings, parts.subject.model, parts.drawn
-        self.tracker, self._peers = Tracker(self.settings.tracked, parts.subject.space(report)), parts.peers
-        seeds, labels = parts.stacked_seeds()
+    def __init__(self, campaign_inputs: CampaignInputs, on_progress: ProgressCallback = silent) -> None:
+        self.settings, self.model, self.drawn = (
+            campaign_inputs.settings,
+            campaign_inputs.tested.model,
+            campaign_inputs.drawn,
+        )
+        self.tracker, self._peers = (
+            Tracker(self.settings.tracked, campaign_inputs.tested.space(on_progress)),
+            campaign_inputs.peers,
+        )
+        seeds, labels = campaign_inputs.stacked_seeds()
         mutators, guide = list(map(build_mutator, self.settings.mutators)), self.settings.guide.spelling
-        size, criterion = parts.subject.batch_size, self.tracker.criteria[guide]
-        bench = Workbench(seeds, labels, mutators, self.model, parts.peers, criterion, size, parts.generator)
-        self.strategy = build_strategy(self.settings.strategy, bench)
-        operators, ids = self.strategy.operators, np.array([seed.id for seed in parts.seeds], np.int64)
-        self.setup = parts.describe(self.tracker, [operator.name for operator in operators])
-        self._ledger = Ledger(seeds, ids, operators, self.model.classes, parts.referee)
-        self._tally = Tally(len(operators), len(seeds))
-        self._witnesses = Witnesses(self.tracker)
-        self._atlas = self._cover_seeds(parts, seeds, ids, labels)
+        size, criterion = campaign_inputs.tested.batch_size, self.tracker.criteria[guide]
+        context = SearchContext(
+            seeds, labels, mutators, self.model, campaign_inputs.peers, criterion, size, campaign_inputs.generator
+        )
+        self.strategy = build_strategy(self.settings.strategy, context)
+        operators, ids = self.strategy.operators, np.array([seed.id for seed in campaign_inputs.seeds], np.int64)
+        self.setup = campaign_inputs.describe(self.tracker, [operator.name for operator in operators])
+        self._ledger = FindingRecorder(seeds, ids, operators, self.model.classes, campaign_inputs.referee)
+        self._tally = SearchEffort(len(operators), len(seeds))
+        self._witnesses = FirstHits(self.tracker)
+        self._atlas = self._cover_seeds(campaign_inputs, seeds, ids, labels)
         self._constants = self._gather_constants()
         self.progress = Progress(corpus=len(seeds), batch_size=self._batch_size, coverage=self.tracker.compute())
         self._curve = [self.progress]
         self._origin: float | None = None
         # On a CPU, writing would only take turns with the search.
-        self._scribe = Scribe(overlap=self.model.device.type != "cpu")
+        self._scribe = BackgroundWriter(overlap=self.model.device.type != "cpu")
 
-    def _cover_seeds(self, parts: Parts, seeds: Tensor, ids: np.ndarray, labels: np.ndarray) -> Atlas:
+    def _cover_seeds(
+        self, campaign_inputs: CampaignInputs, seeds: Tensor, ids: np.ndarray, labels: np.ndarray
+    ) -> FeatureProjection:
         """The first seeds are also the map's real images. A generator has none, so a sample of the data stands in."""
-        size, neurons = parts.subject.batch_size, []
+        size, neurons = campaign_inputs.tested.batch_size, []
         for start in range(0, len(seeds), size):
             reading = self.model.read(seeds[start : start + size])
             self.tracker.update(reading, reading.finite)
             self._witnesses.add(seeds[start : start + size], -1 - ids[start : start + size])
             neurons += [reading.neurons] * (start < LANDMARKS)
         if not neurons:
-            sample = parts.subject.data.subset(
-                np.random.default_rng(0).permutation(len(parts.subject.data))[:LANDMARKS]
+            sample = campaign_inputs.tested.data.subset(
+                np.random.default_rng(0).permutation(len(campaign_inputs.tested.data))[:LANDMARKS]
             )
             readings = list(self.model.read_all(sample.images, size))
             neurons, answers = (
@@ -69,7 +80,7 @@ class Campaign:
                 torch.cat([each.logits.argmax(1) for each in readings]),
             )
             labels = answers.cpu().numpy() if sample.labels is None else sample.labels
-        return Atlas(self.model, torch.cat(neurons)[:LANDMARKS], labels[:LANDMARKS])
+        return FeatureProjection(self.model, torch.cat(neurons)[:LANDMARKS], labels[:LANDMARKS])
 
     def _gather_constants(self) -> dict[str, Arrays]:
         baseline = {key: bits for key, bits in self.tracker.state().items() if key.endswith("/covered")}
@@ -100,7 +111,7 @@ class Campaign:
 
     @property
     def _batch_size(self) -> int:
-        return min(self.setup.batch_size, self.model.room.most)
+        return min(self.setup.batch_size, self.model.batch_limit.size)
 
     def _propose(self, rng: np.random.Generator) -> Proposal | None:
         while True:
@@ -108,7 +119,7 @@ class Campaign:
             try:
                 return self.strategy.propose(rng, self._allowance())
             except (RuntimeError, MemoryError) as error:
-                self.model.room.halve(size, error)
+                self.model.batch_limit.halve(size, error)
 
     def assess(self, proposal: Proposal) -> Tensor:
         """Read, judge and cover, without waiting for the device. Returns `Outcome` as one matrix."""
@@ -153,7 +164,7 @@ class Campaign:
             return f"Reached the target of {budget.coverage:.1%} {guide}."
         if self._ledger.full:
             return (
-                f"Reached the limit of {self._ledger.most:,} stored findings. Narrow the mutators, or use fewer seeds."
+                f"Reached the limit of {self._ledger.limit:,} stored findings. Narrow the mutators, or use fewer seeds."
             )
         for unit in ("inputs", "passes", "seconds"):
             limit = getattr(budget, unit)
@@ -185,14 +196,14 @@ class Campaign:
             self.progress.last_gain_seconds, self.progress.last_gain_inputs = seconds, self.progress.inputs
         self._curve.append(self.progress)
 
-    def checkpoint(self) -> Checkpoint:
+    def drain_commit_batch(self) -> CommitBatch:
         """What happened since the last call, and the state to resume from."""
         state = nest("coverage", self.tracker.state()) | nest("strategy", self.strategy.state())
         changing = nest("pairs", self._ledger.pairs) | nest("tally", self._tally.arrays)
         state |= {name: array.copy() for name, array in changing.items()}  # it may be written while the search goes on
         curve, self._curve = self._curve, []
         journal = (self._ledger.lookalikes or self.strategy).journal()
-        return Checkpoint(
+        return CommitBatch(
             curve, *self._ledger.drain(), state, *journal, *self._witnesses.drain(), self._ledger.drain_non_finite()
         )
 
@@ -200,17 +211,19 @@ class Campaign:
     def steps_done(self) -> int:
         return self.progress.step
 
-    def commit(self, store: CampaignStore, state: State, reason: str) -> None:
+    def commit(self, store: CampaignStore, state: RunState, reason: str) -> None:
         if self.progress.step == 0 and store.setup() is None:
             store.begin(self.setup, self.drawn, self._constants)
-        self._scribe.write(partial(store.commit, self.checkpoint(), state, reason), wait=state != State.RUNNING)
+        self._scribe.write(
+            partial(store.commit, self.drain_commit_batch(), state, reason), wait=state != RunState.RUNNING
+        )
 
     def close(self) -> None:
         self._scribe.close()
 
     def restore(self, progress: Progress, state: Arrays, journal: Sequence[Arrays]) -> None:
         self.progress, self._curve = progress, []
-        self.model.room.most = min(self.model.room.most, progress.batch_size)
+        self.model.batch_limit.size = min(self.model.batch_limit.size, progress.batch_size)
         self._witnesses.drain()  # the seeds', which are stored already
         self.tracker.restore(unnest("coverage", state))
         self.strategy.restore(unnest("strategy", state), journal)

@@ -96,9 +96,9 @@ def coverage(
     settings = settings_from(None, context.params)
     wanted = settings.criteria or settings.tracked
     with display.progress_bar() as bar:
-        from fuzzlens.campaign.subject import Subject, Supplied
+        from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
 
-        result = Subject.open(settings, Supplied(), wanted).measure(wanted, settings.layers, bar)
+        result = ModelUnderTest.open(settings, InMemoryInputs(), wanted).measure(wanted, settings.layers, bar)
     if as_json:
         display.print_json(asdict(result))
     else:

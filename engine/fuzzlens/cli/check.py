@@ -45,7 +45,7 @@ def check(
     with display.progress_bar() as bar:
         from fuzzlens.health import check_health
 
-        health = check_health(settings, report=bar)
+        health = check_health(settings, on_progress=bar)
     if as_json:
         plain = {key: value for key, value in asdict(health).items() if key != "views"}
         display.print_json({**plain, "likely_mapping": health.likely_mapping})

@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
+from fuzzlens.classroom.policy import is_loopback
 from fuzzlens.paths import APP_ROOT
-from fuzzlens.settings.classroom import is_loopback
 
 
 def serve(

@@ -10,10 +10,12 @@ from rich import progress as bars
 from rich.console import Console
 from rich.table import Table
 
+from fuzzlens.presentation import job_summary, summary
+from fuzzlens.presentation.command import to_command
 from fuzzlens.records import Measurement
-from fuzzlens.runs import AnyStore, CampaignStore, GeneratorStore, RepairStore, StudyStore, control, reports, summary
-from fuzzlens.settings.command import to_command
+from fuzzlens.runs import AnyStore, CampaignStore, GeneratorStore, RepairStore, StudyStore, control
 from fuzzlens.settings.files import fuzzgan_settings
+from fuzzlens.text import plural
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -67,11 +69,11 @@ def _print_coverage(coverage: Mapping[str, float], cells: Mapping[str, int], neu
 def print_measurement(result: Measurement) -> None:
     print_notes(result.notes)
     accuracy = "" if result.accuracy is None else f", {result.accuracy:.2%} classified correctly"
-    print(f"{summary.plural(result.images, 'image')}{accuracy}.")
+    print(f"{plural(result.images, 'image')}{accuracy}.")
     _print_coverage(result.coverage, result.cells, result.neurons, result.layers)
     if result.dead:
         more = ", …" if len(result.dead) > 10 else ""
-        print(f"{summary.plural(len(result.dead), 'dead neuron')}: {', '.join(result.dead[:10])}{more}")
+        print(f"{plural(len(result.dead), 'dead neuron')}: {', '.join(result.dead[:10])}{more}")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> None:
@@ -91,13 +93,13 @@ def print_notes(notes: Iterable[str]) -> None:
 
 def summarise(store: AnyStore) -> dict[str, Any]:
     if isinstance(store, StudyStore):
-        return reports.position(store)
-    return summary.summarise(store) if isinstance(store, CampaignStore) else reports.summarise(store)
+        return job_summary.position(store)
+    return summary.summarise(store) if isinstance(store, CampaignStore) else job_summary.summarise(store)
 
 
 def print_run(store: AnyStore, as_json: bool) -> None:
     if not isinstance(store, StudyStore):
-        print_notes(_campaign_notes(store) if isinstance(store, CampaignStore) else reports.warnings(store))
+        print_notes(_campaign_notes(store) if isinstance(store, CampaignStore) else job_summary.warnings(store))
     if as_json:
         print_json(summarise(store) | (_study_results(store) if isinstance(store, StudyStore) else {}))
         return
@@ -120,7 +122,7 @@ def _study_results(store: StudyStore) -> dict[str, Any]:
 def _print_study(store: StudyStore) -> None:
     from fuzzlens.study import analysis, measures, tables, verdicts
 
-    print(f"Run {store.id}: {reports.outcome_sentence(control.status(store), store.last_point(), 'cell')}")
+    print(f"Run {store.id}: {job_summary.outcome_sentence(control.status(store), store.last_point(), 'cell')}")
     study = analysis.Study.of(store)
     if not study.results:
         return
@@ -134,15 +136,15 @@ def _print_study(store: StudyStore) -> None:
 
 
 def _print_training(store: GeneratorStore | RepairStore) -> None:
-    print(f"Run {store.id}: {reports.outcome_sentence(control.status(store), store.last_point())}")
+    print(f"Run {store.id}: {job_summary.outcome_sentence(control.status(store), store.last_point())}")
     if (report := store.meta("report")) is None:
         return
     if isinstance(store, GeneratorStore):
-        print(", ".join(f"{name}: {text}" for name, text in reports.vitals_texts(report).items()))
+        print(", ".join(f"{name}: {text}" for name, text in job_summary.vitals_texts(report).items()))
         print(f"Use it with: {to_command(fuzzgan_settings(store.id, store.settings))}")
     else:
-        print_table(("", *reports.REPAIR_COLUMNS), reports.repair_rows(report, store.settings.fresh_inputs))
-        print(reports.repair_verdict(report))
+        print_table(("", *job_summary.REPAIR_COLUMNS), job_summary.repair_rows(report, store.settings.fresh_inputs))
+        print(job_summary.repair_verdict(report))
         print(f"The repaired weights, for --weights, are in {store.product}")
 
 

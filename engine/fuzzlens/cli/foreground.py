@@ -8,10 +8,12 @@ import typer
 from fuzzlens import worker
 from fuzzlens.cli import display, options
 from fuzzlens.errors import SettingsError, describe
-from fuzzlens.records import State
-from fuzzlens.runs import AnyStore, CampaignStore, StudyStore, control, create_run, open_store, reports, summary
+from fuzzlens.presentation import job_summary, summary
+from fuzzlens.records import RunState
+from fuzzlens.runs import AnyStore, CampaignStore, StudyStore, control, create_run, open_store
 from fuzzlens.runs.catalogue import AnySettings
 from fuzzlens.runs.driver import Job
+from fuzzlens.text import plural
 
 
 def start(settings: AnySettings, as_json: bool, max_findings: int | None = None) -> None:
@@ -31,7 +33,7 @@ def resume(
 ) -> None:
     """Carry on with a paused, interrupted or failed run."""
     store = open_store(name)
-    if control.status(store).state == State.FINISHED:
+    if control.status(store).state == RunState.FINISHED:
         print(f"Run {store.id} has already finished.", file=sys.stderr)
         display.print_run(store, as_json)
         raise typer.Exit(_gate(store, max_findings))
@@ -69,7 +71,7 @@ def _gate(store: AnyStore, max_findings: int | None) -> int:
     progress, refereed = store.progress(), store.settings.referee_source is not None
     if (progress.confirmed if refereed else progress.findings) + progress.non_finite <= max_findings:
         return 0
-    broken = f" and {summary.plural(progress.non_finite, 'non-finite output')}" * bool(progress.non_finite)
+    broken = f" and {plural(progress.non_finite, 'non-finite output')}" * bool(progress.non_finite)
     print(f"{summary.headline(progress, refereed)}{broken}: more than the {max_findings:,} allowed.", file=sys.stderr)
     return 3
 
@@ -80,5 +82,5 @@ def _position(store: AnyStore) -> tuple[str, float, str]:
         found = summary.headline(progress, store.settings.referee_source is not None)
         return "Fuzzing", summary.share_spent(store.settings, progress), f"{progress.inputs:,} inputs, {found}"
     point = store.last_point()
-    left = f"about {reports.duration(point['remaining'])} left" if point["remaining"] else ""
+    left = f"about {job_summary.duration(point['remaining'])} left" if point["remaining"] else ""
     return control.status(store).reason.rstrip(".") or point["stage"], point["step"] / point["steps"], left

@@ -10,18 +10,9 @@ import typer
 from fuzzlens.cli import display, options
 from fuzzlens.errors import FuzzLensError, SettingsError
 from fuzzlens.records import VERDICTS, Finding
-from fuzzlens.runs import (
-    CampaignStore,
-    Selection,
-    Store,
-    StudyStore,
-    TrainingStore,
-    control,
-    list_runs,
-    open_store,
-    summary,
-)
+from fuzzlens.runs import CampaignStore, Selection, Store, StudyStore, TrainingStore, control, list_runs, open_store
 from fuzzlens.settings.base import unknown
+from fuzzlens.text import plural
 
 _PATIENCE_SECONDS = 30
 
@@ -98,7 +89,7 @@ def export(
                 yield finding
 
         write(store, path, selection, track)
-    what = "a report" if path.suffix.lower() == ".html" else summary.plural(done, "finding")
+    what = "a report" if path.suffix.lower() == ".html" else plural(done, "finding")
     print(f"Wrote {what} to {path}.")
 
 
@@ -108,4 +99,4 @@ def _export_study(store: StudyStore, path: Path) -> None:
 
     rows = tables.cell_rows(analysis.Study.of(store))
     export_rows(rows, path)
-    print(f"Wrote {summary.plural(len(rows), 'cell')} to {path}.")
+    print(f"Wrote {plural(len(rows), 'cell')} to {path}.")

@@ -74,9 +74,9 @@ def quality(
     """Measure a generator against its model and its data."""
     with display.progress_bar() as bar:
         bar("Measuring", 0)
-        from fuzzlens.studio import Studio
+        from fuzzlens.training.explorer import GeneratorExplorer
 
-        studio = Studio(source, GeneratorSettings.build({"device": device or "auto"}).device)
+        studio = GeneratorExplorer(source, GeneratorSettings.build({"device": device or "auto"}).device)
         result = studio.assess()
     display.print_notes([*studio.warnings, *result.notes])
     if as_json:

@@ -61,13 +61,15 @@ class Profile:
         return Profile(*(values.to(device) for values in vars(self).values()))
 
 
-def compute_profile(model: Classifier, data: ImageSet, batch_size: int, report: Callable[[float], None]) -> Profile:
-    """`report` receives the share done. The result is on the CPU."""
+def compute_profile(
+    model: Classifier, data: ImageSet, batch_size: int, on_progress: Callable[[float], None]
+) -> Profile:
+    """`on_progress` receives the share done. The result is on the CPU."""
 
     def batches() -> Iterator[Tensor]:
         for number, reading in enumerate(model.read_all(data.images, batch_size), start=1):
             yield reading.neurons
-            report(min(1, number * batch_size / len(data)))
+            on_progress(min(1, number * batch_size / len(data)))
 
     return profile_of(batches(), model.layers, f"{model.network.name} gives NaN or infinity on {data.name}.")
 
@@ -86,13 +88,13 @@ def profile_of(batches: Iterator[Tensor], layers: Sequence[Layer], complaint: st
     return Profile.of(low.cpu(), high.cpu(), (mean_square - mean**2).clamp_min(0).sqrt().float(), layers)
 
 
-def load_profile(model: Classifier, data: ImageSet, batch_size: int, report: Callable[[float], None]) -> Profile:
+def load_profile(model: Classifier, data: ImageSet, batch_size: int, on_progress: Callable[[float], None]) -> Profile:
     """The shipped or cached profile, computed first if it is missing or damaged."""
     path = home() / "profiles" / f"{_key(model, data, batch_size)}.safetensors"
     for candidate in (shipped_path(model, data), path):
         with contextlib.suppress(OSError, SafetensorError, TypeError):
             return Profile(**load(candidate.read_bytes()))
-    profile = compute_profile(model, data, batch_size, report)
+    profile = compute_profile(model, data, batch_size, on_progress)
     with contextlib.suppress(OSError):  # a read-only home only costs time
         save_profile(profile, path)
     return profile

@@ -19,7 +19,7 @@ from fuzzlens.errors import DataError, describe
 from fuzzlens.paths import home
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import unknown
-from fuzzlens.text import some
+from fuzzlens.text import join_truncated
 
 DOWNLOADS = {"mnist": "MNIST", "fashion-mnist": "FashionMNIST", "cifar10": "CIFAR10"}
 LSUN_PER_CATEGORY = 10_000
@@ -48,7 +48,9 @@ def read_dataset(source: str, root: Path, split: str | None) -> ImageSet | None:
     places = [root, root / "raw", root / "MNIST/raw", root / "FashionMNIST/raw", root / "cifar-10-batches-py"]
     found = [place for place in places if _idx_files(place) or (place / "batches.meta").is_file()]
     if len(found) > 1:
-        raise DataError(f"{source} holds several data sets ({some(list(map(str, found)))}). Give one of them.")
+        raise DataError(
+            f"{source} holds several data sets ({join_truncated(list(map(str, found)))}). Give one of them."
+        )
     if found:
         return (_read_mnist if _idx_files(found[0]) else _read_cifar10)(source, found[0], split or "test")
     databases = [path.parent for path in (*root.glob("data.mdb"), *sorted(root.glob("*_lmdb/data.mdb")))]

@@ -14,7 +14,7 @@ from fuzzlens.data.image_set import ImageSet
 from fuzzlens.data.stream import Stream
 from fuzzlens.data.trees import Tree
 from fuzzlens.errors import DataError, describe
-from fuzzlens.text import plural, some
+from fuzzlens.text import join_truncated, plural
 
 TABLES = (".csv", ".tsv")
 USUAL_SIDE, LARGEST_SIDE = 224, 512
@@ -92,7 +92,7 @@ def gather(
         readable.append(name)
         digest.update(content)
     if not readable:
-        raise DataError(f"No image in {source} can be read ({some(unreadable, 3)}). Give JPEG or PNG files.")
+        raise DataError(f"No image in {source} can be read ({join_truncated(unreadable, 3)}). Give JPEG or PNG files.")
     files = Files(tree, readable, shapes, digest.hexdigest())
     images, left_out = files.framed(Framing(files.usual_shape)), tuple(map(_printable, (*unreadable, *skipped)))
     if labels is None:
@@ -115,7 +115,9 @@ def _from_table(
     read = {name: _read_table(tree, name, images) for name in declared or (found if one_folder else [])}
     fitting = {name: table for name, table in read.items() if table}
     if len(fitting) > 1:
-        raise DataError(f"{source} has several tables of labels ({some(list(fitting))}). Give one of them as the data.")
+        raise DataError(
+            f"{source} has several tables of labels ({join_truncated(list(fitting))}). Give one of them as the data."
+        )
     if declared and not any(table.labels for table in fitting.values()):
         raise DataError(
             f"{declared[0]} gives a label for none of the {plural(len(images), 'image')} in and under its folder, such "
@@ -140,6 +142,8 @@ def _from_folders(source: str, images: list[str]) -> dict[str, str]:
             break
         depth += 1
     if len(tops) > 1 and {top.lower() for top in tops} <= _SPLITS:
-        raise DataError(f"{source} is split into {some(sorted(tops))}. Add :test, :val or :train, or give one of them.")
+        raise DataError(
+            f"{source} is split into {join_truncated(sorted(tops))}. Add :test, :val or :train, or give one of them."
+        )
     labels = {name: parts[depth] for name, parts in folders.items() if len(parts) > depth}
     return labels if len(labels) >= len(images) / 2 else {}

@@ -8,11 +8,11 @@ from functools import cache
 import numpy as np
 
 from fuzzlens.data.image_set import ImageSet
-from fuzzlens.data.tables import fold, whole_number
+from fuzzlens.data.tables import normalise_name, whole_number
 from fuzzlens.errors import DataError
 from fuzzlens.settings.base import unknown
-from fuzzlens.settings.subject import SKIP
-from fuzzlens.text import plural, some
+from fuzzlens.settings.model_and_data import SKIP
+from fuzzlens.text import join_truncated, plural
 
 LEFT_OUT = -1
 _WORDNET_ID = re.compile(r"(n\d{8})(?:[\s_,-]+|$)", re.IGNORECASE)
@@ -44,7 +44,7 @@ class Classes:
         self._by_word: dict[str, set[int]] = {}
         for number, name in enumerate(names):
             for word in (name, *_synonyms(name)):
-                self._by_word.setdefault(fold(word), set()).add(number)
+                self._by_word.setdefault(normalise_name(word), set()).add(number)
 
     def find(self, label: str) -> int | None:
         """By name, then by WordNet id, then by number. None if there is no such class, or several."""
@@ -65,9 +65,9 @@ class Classes:
         return number if number is not None and number < self.count else None
 
     def _by_name(self, word: str) -> int | None:
-        numbers = self._by_word.get(fold(word), set())
+        numbers = self._by_word.get(normalise_name(word), set())
         if len(numbers) > 1:
-            numbers = {number for number in numbers if fold(self.titles[number]) == fold(word)}
+            numbers = {number for number in numbers if normalise_name(self.titles[number]) == normalise_name(word)}
         return next(iter(numbers)) if len(numbers) == 1 else None
 
     def _by_wordnet_id(self, wnid: str) -> int | None:
@@ -77,7 +77,7 @@ class Classes:
         if usual is None or not self._names:
             return None
         words = _synonyms(imagenet_names()[usual])
-        if self.count == 1000 and fold(self.titles[usual]).startswith(fold(words[0])):
+        if self.count == 1000 and normalise_name(self.titles[usual]).startswith(normalise_name(words[0])):
             return usual
         return next((number for word in words if (number := self._by_name(word)) is not None), None)
 
@@ -91,9 +91,12 @@ def label_words(data: ImageSet) -> tuple[tuple[str, ...], np.ndarray]:
 
 def match(data: ImageSet, classes: Classes, mapping: Mapping[str, str]) -> dict[str, int | None]:
     """For each label, its class, `LEFT_OUT`, or None if nothing says which it is."""
-    chosen = {fold(label): _target(label, target, classes) for label, target in mapping.items()}
+    chosen = {normalise_name(label): _target(label, target, classes) for label, target in mapping.items()}
     automatic = classes.find if data.names else classes.numbered
-    return {word: chosen[fold(word)] if fold(word) in chosen else automatic(word) for word in label_words(data)[0]}
+    return {
+        word: chosen[normalise_name(word)] if normalise_name(word) in chosen else automatic(word)
+        for word in label_words(data)[0]
+    }
 
 
 def _target(label: str, target: str, classes: Classes) -> int:
@@ -111,8 +114,8 @@ def _target(label: str, target: str, classes: Classes) -> int:
 def require_known(data: ImageSet, mapping: Mapping[str, str]) -> None:
     """A misspelt label in a mapping would otherwise change nothing, silently."""
     words = () if data.labels is None else label_words(data)[0]
-    known = set(map(fold, words))
-    if stray := next((label for label in mapping if fold(label) not in known), None):
+    known = set(map(normalise_name, words))
+    if stray := next((label for label in mapping if normalise_name(label) not in known), None):
         raise DataError(f"Cannot use the mapping. {unknown('label', stray, words[:50])}")
 
 
@@ -154,12 +157,13 @@ def unmatched_message(data: ImageSet, words: list[str], classes: Classes, model:
             f"Number the labels from 0 to {classes.count - 1}, or say what each stands for (--map {words[-1]}=0)."
         )
     own = (
-        f"{model}'s {count} ({some(list(classes.titles), 3)})"
+        f"{model}'s {count} ({join_truncated(list(classes.titles), 3)})"
         if classes.titles
         else f"{model}'s {count}, which have no names"
     )
     return (
-        f"In {data.name}, {some(list(map(repr, words)))} cannot be matched to {own}. Give the class names in order "
+        f"In {data.name}, {join_truncated(list(map(repr, words)))} cannot be matched to {own}. "
+        "Give the class names in order "
         f"(--classes), or map each label (--map {words[0]}=0, or ={SKIP}). The Library page and `fuzzlens check` "
         "show what the model takes each for."
     )

@@ -15,7 +15,7 @@ from typing import Any
 
 from fuzzlens.errors import DataError
 from fuzzlens.paths import require_owner
-from fuzzlens.text import decode, some
+from fuzzlens.text import decode, join_truncated
 
 MAX_TABLE_BYTES = 64 * 2**20
 MAX_NAMES_BYTES = 4 * 2**20
@@ -28,7 +28,7 @@ _NAME_HEADERS = frozenset(("name", "names", "class", "classes", "class name", "c
 Rows = list[list[str]]
 
 
-def fold(text: str) -> str:
+def normalise_name(text: str) -> str:
     """What stays of a name when case, accents' encoding and separators are ignored."""
     return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", text).casefold()).strip()
 
@@ -109,7 +109,7 @@ def _file_column(text: str, files: _Files) -> tuple[str, int | None]:
 
 def _label_column(origin: str, header: list[str], body: Rows, file_column: int) -> int:
     filled = sorted({column for row in body for column, cell in enumerate(row) if cell and column != file_column})
-    titles = {fold(header[column]): column for column in filled if column < len(header)}
+    titles = {normalise_name(header[column]): column for column in filled if column < len(header)}
     if known := next((title for title in _LABEL_HEADERS if title in titles), None):
         return titles[known]
     if not filled:
@@ -117,7 +117,9 @@ def _label_column(origin: str, header: list[str], body: Rows, file_column: int) 
     if len(filled) == 1:
         return filled[0]
     columns = (
-        f"Of its columns ({some([each for each in header if each])}), call" if header else "Add a header that calls"
+        f"Of its columns ({join_truncated([each for each in header if each])}), call"
+        if header
+        else "Add a header that calls"
     )
     raise DataError(f"Cannot tell which column of {origin} holds the labels. {columns} that one 'label'.")
 
@@ -125,10 +127,12 @@ def _label_column(origin: str, header: list[str], body: Rows, file_column: int) 
 def _enter(table: LabelTable, origin: str, cell: str, files: list[str], label: str) -> None:
     label = label if (number := whole_number(label)) is None else str(number)
     if len(files) > 1:
-        raise DataError(f"{cell!r} in {origin} could be {some(files)}. Give each file's path from the table's folder.")
+        raise DataError(
+            f"{cell!r} in {origin} could be {join_truncated(files)}. Give each file's path from the table's folder."
+        )
     if not files:
         table.strays.append(cell)
-    elif label and fold(table.labels.setdefault(files[0], label)) != fold(label):
+    elif label and normalise_name(table.labels.setdefault(files[0], label)) != normalise_name(label):
         raise DataError(f"{origin} calls {cell} both {table.labels[files[0]]!r} and {label!r}. Keep one row for it.")
 
 
@@ -177,7 +181,7 @@ def _named_column(text: str) -> list[str] | dict[str, str] | None:
     """From a table whose header says which column has the names. Another may number them."""
     for rows in (_rows(text, delimiter) for delimiter in ",;\t"):
         start = next((place for place, row in enumerate(rows[:10]) if len(list(filter(None, row))) > 1), None)
-        if start is None or not _NAME_HEADERS & set(titles := list(map(fold, rows[start]))):
+        if start is None or not _NAME_HEADERS & set(titles := list(map(normalise_name, rows[start]))):
             continue
         columns = list(zip_longest(*(row for row in rows[start + 1 :] if row != rows[start]), fillvalue=""))
         numbers = [each for each in columns if None not in map(whole_number, each)]
@@ -207,7 +211,7 @@ def _lines(text: str) -> list[str] | dict[str, str]:
                 raise ValueError("a number is given twice")
             return {found[number]: _unquoted(found[name]) for found in numbered}
     names = list(map(_unquoted, lines))
-    return names[1:] if names and fold(names[0]) in _NAME_HEADERS else names
+    return names[1:] if names and normalise_name(names[0]) in _NAME_HEADERS else names
 
 
 def _width(rows: Rows) -> int:

@@ -14,10 +14,10 @@ import numpy as np
 from fuzzlens.errors import RunError, SettingsError
 from fuzzlens.export.report import report
 from fuzzlens.pictures import to_png
+from fuzzlens.presentation.lineages import lineage_text
 from fuzzlens.records import Finding
 from fuzzlens.runs import CampaignStore, Selection, TrainingStore
 from fuzzlens.runs.findings import EVERYTHING, SCALARS
-from fuzzlens.runs.summary import lineage_text
 
 FORMATS = ("npz", "zip", "csv", "html")
 COLUMNS = (*SCALARS, "review", "repeats", "lineage", "peer_predictions", "label_name", "prediction_name")

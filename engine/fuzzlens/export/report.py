@@ -10,11 +10,14 @@ from fuzzlens import library
 from fuzzlens.errors import RunError
 from fuzzlens.paths import ASSETS
 from fuzzlens.pictures import amplified_difference, data_url, is_photograph
+from fuzzlens.presentation import summary
+from fuzzlens.presentation.colours import colour
+from fuzzlens.presentation.command import to_command
+from fuzzlens.presentation.lineages import lineage_text
+from fuzzlens.presentation.weaknesses import weaknesses
 from fuzzlens.records import Finding, Progress, Setup
-from fuzzlens.runs import CampaignStore, Selection, control, reviews, summary
-from fuzzlens.runs.weaknesses import weaknesses
-from fuzzlens.settings.command import to_command
-from fuzzlens.settings.criteria import CriterionSettings, colour
+from fuzzlens.runs import CampaignStore, Selection, control, reviews
+from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.files import to_toml
 
 BEST, WEAKNESSES = 24, 5
@@ -46,7 +49,7 @@ def report(store: CampaignStore, selection: Selection) -> str:
         store=store,
         setup=setup,
         progress=progress,
-        subject=f"{library.title(settings.model)} on {library.title(settings.data)}",
+        tested=f"{library.title(settings.model)} on {library.title(settings.data)}",
         headline=summary.headline(progress, bool(setup.referee)),
         outcome=summary.state_sentence(control.status(store)) or "Still at work.",
         notes=summary.advice(store, progress, setup),
@@ -83,7 +86,7 @@ def _card(store: CampaignStore, finding: Finding) -> dict[str, Any]:
         seed = store.seed(finding.seed_id).image
         difference, gain = amplified_difference(finding.image, seed)
         pictures = {"Seed": seed, **pictures, f"Difference ×{gain}": difference}
-    return {"finding": finding, "pictures": pictures, "lineage": summary.lineage_text(finding.lineage)}
+    return {"finding": finding, "pictures": pictures, "lineage": lineage_text(finding.lineage)}
 
 
 def _charts(curve: Sequence[Progress], setup: Setup) -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fuzzlens.gan.networks import NOISE, Canvas, Discriminator, Generator, Keeper, Recogniser
+from fuzzlens.gan.networks import NOISE, Discriminator, Generator, ImageSpec, LabelClassifier, Recogniser
 from fuzzlens.models.pixels import to_unit
 from fuzzlens.mutators import Target, build_mutator
 from fuzzlens.settings.mutators import MutatorSettings
@@ -65,10 +65,10 @@ def critic_loss(critic: Discriminator, real: Tensor, fake: Tensor, labels: Tenso
 class Learning:
     """Trains the encoder and reconstructor against the discriminator, and the keeper beside them."""
 
-    def __init__(self, canvas: Canvas, real: RealImages) -> None:
+    def __init__(self, canvas: ImageSpec, real: RealImages) -> None:
         device, self._real = real.images.device, real
         self._latest, self.critic = Generator(canvas).to(device), Discriminator(canvas).to(device)
-        self.generator, self.keeper = copy.deepcopy(self._latest).eval(), Keeper(canvas).to(device)
+        self.generator, self.keeper = copy.deepcopy(self._latest).eval(), LabelClassifier(canvas).to(device)
         self._recogniser = Recogniser(canvas).to(device)
         self.networks = nn.ModuleDict(
             {

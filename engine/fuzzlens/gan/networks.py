@@ -19,7 +19,7 @@ _POSE_LIMITS = (0.11, 0.11, math.radians(8), 0.08, 0.08, 0.08)  # mild enough to
 
 
 @dataclass(frozen=True)
-class Canvas:
+class ImageSpec:
     """The images to be drawn. Above 32 pixels a side, the networks gain a stage and residual blocks."""
 
     height: int
@@ -56,7 +56,7 @@ def _residual_block(width: int) -> nn.Module:
 class Encoder(nn.Module):
     """E: noise `[batch, NOISE]` and a class, to a latent map."""
 
-    def __init__(self, canvas: Canvas) -> None:
+    def __init__(self, canvas: ImageSpec) -> None:
         super().__init__()
         self.embedding = nn.Embedding(canvas.classes, 32)
         self.body = nn.Sequential(
@@ -80,7 +80,7 @@ class Transformer(nn.Module):
     It starts out changing nothing.
     """
 
-    def __init__(self, canvas: Canvas, neurons: int) -> None:
+    def __init__(self, canvas: ImageSpec, neurons: int) -> None:
         super().__init__()
         half = _WIDTH // 2
         self.neuron, self.label = nn.Embedding(neurons, 32), nn.Embedding(canvas.classes, 16)
@@ -113,7 +113,7 @@ def place(x: Tensor, pose: Tensor) -> Tensor:
 class Reconstructor(nn.Module):
     """R: a latent map to an image."""
 
-    def __init__(self, canvas: Canvas) -> None:
+    def __init__(self, canvas: ImageSpec) -> None:
         super().__init__()
         self._canvas = canvas
         layers: list[nn.Module] = []
@@ -134,7 +134,7 @@ class Generator(nn.Module):
     Neurons are numbered across all layers, whose sizes are `widths`. With no layers, it only draws the data.
     """
 
-    def __init__(self, canvas: Canvas, widths: tuple[int, ...] = ()) -> None:
+    def __init__(self, canvas: ImageSpec, widths: tuple[int, ...] = ()) -> None:
         super().__init__()
         self.canvas, self.widths = canvas, widths
         self.starts = np.cumsum([0, *widths])
@@ -172,7 +172,7 @@ class Generator(nn.Module):
 class Discriminator(nn.Module):
     """D: how real an image of a given class looks (by projection onto the class), and which class it shows."""
 
-    def __init__(self, canvas: Canvas) -> None:
+    def __init__(self, canvas: ImageSpec) -> None:
         super().__init__()
         layers: list[nn.Module] = []
         width, height, across = canvas.channels, canvas.height, canvas.width
@@ -196,7 +196,7 @@ class Discriminator(nn.Module):
 class Recogniser(nn.Module):
     """The noise from which the generator would draw a given image, as a mean and a log-variance."""
 
-    def __init__(self, canvas: Canvas) -> None:
+    def __init__(self, canvas: ImageSpec) -> None:
         super().__init__()
         layers: list[nn.Module] = []
         width = canvas.channels
@@ -211,10 +211,10 @@ class Recogniser(nn.Module):
         return self.head(features.relu()).chunk(2, 1)
 
 
-class Keeper(nn.Module):
+class LabelClassifier(nn.Module):
     """The classifier that holds a generated image to its label. It learns from real images alone."""
 
-    def __init__(self, canvas: Canvas) -> None:
+    def __init__(self, canvas: ImageSpec) -> None:
         super().__init__()
         layers: list[nn.Module] = []
         width = canvas.channels

@@ -24,7 +24,7 @@ _BATCH = 250
 
 
 @dataclass(frozen=True)
-class Vitals:
+class GeneratorScores:
     """`errors`: the share of images that the model gets wrong. `label_kept`: the share of those failures that the
     judge reads as the class asked for; `drawn_as_asked`, the same over all images. `spread`: the least over the
     classes, where real images score 1."""
@@ -40,7 +40,7 @@ class Quality:
     """Each pair is (generated, real). `coverage` holds NC after each test case, a failure or a real image."""
 
     judge: str
-    vitals: Vitals
+    vitals: GeneratorScores
     real_errors: float
     failure_spread: dict[int, float]
     inception_score: tuple[float, float]
@@ -122,14 +122,14 @@ def _nearest(images: Tensor) -> float:
     return torch.cdist(points, points).fill_diagonal_(torch.inf).amin(1).mean().item()
 
 
-def vitals(images: Tensor, labels: np.ndarray, model: Classifier, judge: Classifier, data: ImageSet) -> Vitals:
+def vitals(images: Tensor, labels: np.ndarray, model: Classifier, judge: Classifier, data: ImageSet) -> GeneratorScores:
     failed, kept = predict(model, images) != labels, predict(judge, images) == labels
     among_failures = float(kept[failed].mean()) if failed.any() else None
     least = min(spread(images, labels, data).values(), default=None)
-    return Vitals(float(failed.mean()), among_failures, float(kept.mean()), least)
+    return GeneratorScores(float(failed.mean()), among_failures, float(kept.mean()), least)
 
 
-def diagnose(now: Vitals, *, steered: bool) -> list[str]:
+def diagnose(now: GeneratorScores, *, steered: bool) -> list[str]:
     """What has gone wrong with a generator, in plain words."""
     notes = []
     if now.spread is not None and now.spread < COLLAPSED:
@@ -167,17 +167,17 @@ def frechet_distance(these: Tensor, those: Tensor) -> float:
 
 
 def failure_coverage(
-    generator: Generator, classes: Sequence[int], model: Classifier, seed: int, most: int
+    generator: Generator, classes: Sequence[int], model: Classifier, seed: int, limit: int
 ) -> list[float]:
-    """Algorithm 1, one image at a time: NC after each failure, up to `most` of them or ten times as many tries."""
+    """Algorithm 1, one image at a time: NC after each failure, up to `limit` of them or ten times as many tries."""
     rng, covered, curve = np.random.default_rng(seed), np.zeros(generator.starts[-1], bool), []
-    for _ in range(10 * most):
+    for _ in range(10 * limit):
         label, neuron = rng.choice(classes, 1), rng.choice(np.flatnonzero(~covered), 1)
         image = draw(generator, draw_noise(rng, 1, model.device), label, neuron)
         if predict(model, image)[0] != label[0]:
             covered |= scaled_neurons(model, image)[0] > THRESHOLD
             curve.append(float(covered.mean()))
-        if covered.all() or len(curve) == most:
+        if covered.all() or len(curve) == limit:
             break
     return curve
 

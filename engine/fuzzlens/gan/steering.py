@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fuzzlens.gan.learning import BATCH, Losses, RealImages, adam, critic_loss, descend, draw_noise, follow
-from fuzzlens.gan.networks import TRUNCATION, Discriminator, Generator, Keeper, place
+from fuzzlens.gan.networks import TRUNCATION, Discriminator, Generator, LabelClassifier, place
 from fuzzlens.models import Classifier
 from fuzzlens.models.neurons import spans
 from fuzzlens.settings.generator import Objective
@@ -34,7 +34,7 @@ class Steering:
         self,
         plain: Generator,
         critic: Discriminator,
-        keeper: Keeper,
+        keeper: LabelClassifier,
         model: Classifier,
         real: RealImages,
         objective: Objective,

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fuzzlens.coverage import NeuronSpace, Profile, Tracker
-from fuzzlens.inspection.lens import CPU, Lens
+from fuzzlens.inspection.inspector import CPU, FindingInspector
 from fuzzlens.models import Classifier
 from fuzzlens.models.neurons import neuron_names, spans
 from fuzzlens.models.pixels import to_device, to_unit
@@ -62,13 +62,15 @@ class Movement:
     neurons: list[tuple[str, float, float]]
 
 
-def movement(lens: Lens, finding: Finding, most: int = 6) -> Movement:
-    layers = lens.model.layers
-    before, after = lens.model.read(torch.cat([lens.seed(finding), to_device(finding.image[None], CPU)])).neurons
+def movement(inspector: FindingInspector, finding: Finding, limit: int = 6) -> Movement:
+    layers = inspector.model.layers
+    before, after = inspector.model.read(
+        torch.cat([inspector.seed(finding), to_device(finding.image[None], CPU)])
+    ).neurons
     change, names = after - before, neuron_names(layers)
     shares = [float(change[span].norm() / before[span].norm().clamp_min(1e-9)) for span in spans(layers)]
     ranked = (change.abs() / NeuronSpace(layers, None, CPU).spread(before[None])[0]).argsort(descending=True)
-    neurons = [(names[each], float(before[each]), float(after[each])) for each in ranked[:most].tolist()]
+    neurons = [(names[each], float(before[each]), float(after[each])) for each in ranked[:limit].tolist()]
     return Movement({layer.name: share for layer, share in zip(layers, shares, strict=True)}, neurons)
 
 
@@ -82,14 +84,14 @@ class Novelty:
     neurons: list[str]
 
 
-def novelty(lens: Lens, finding: Finding) -> list[Novelty]:
-    criteria = [each for each in lens.store.settings.tracked if each.cells_per_neuron]
-    stored, baseline = lens.store.constants("profile"), lens.store.constants("baseline")
+def novelty(inspector: FindingInspector, finding: Finding) -> list[Novelty]:
+    criteria = [each for each in inspector.store.settings.tracked if each.cells_per_neuron]
+    stored, baseline = inspector.store.constants("profile"), inspector.store.constants("baseline")
     profile = Profile(**{name: torch.from_numpy(values) for name, values in stored.items()}) if stored else None
-    reading, names = lens.model.read(to_device(finding.image[None], CPU)), neuron_names(lens.model.layers)
+    reading, names = inspector.model.read(to_device(finding.image[None], CPU)), neuron_names(inspector.model.layers)
     found = []
     for each in criteria:
-        criterion = Tracker([each], NeuronSpace(lens.model.layers, profile, CPU)).criteria[each.spelling]
+        criterion = Tracker([each], NeuronSpace(inspector.model.layers, profile, CPU)).criteria[each.spelling]
         criterion.restore(unnest(each.spelling, baseline))
         before = criterion.by_neuron()
         cells, after = int(criterion.update(reading, reading.finite)), criterion.by_neuron()

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fuzzlens.inspection.lens import CPU, Lens, Lineage, is_replayable, weakened
+from fuzzlens.inspection.inspector import CPU, FindingInspector, Lineage, is_replayable, weakened
 from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.oracle import Distances, judge, satisfies
 from fuzzlens.records import Finding, Mutation
@@ -31,15 +31,17 @@ class Shrunk:
     support: float | None
 
 
-def shrink(lens: Lens, finding: Finding) -> Shrunk:
-    search = _Search(lens, finding)
+def shrink(inspector: FindingInspector, finding: Finding) -> Shrunk:
+    search = _Search(inspector, finding)
     for _ in range(_ROUNDS):
         before = search.change
         search.shrink_lineage() if is_replayable(finding) else search.shrink_pixels()
         if search.change > 0.99 * before:
             break
-    confidence = float(lens.model.read(search.image).logits.softmax(1).max())
-    support = float(lens.referee.opinion(search.image, torch.tensor([finding.label]))[1]) if lens.referee else None
+    confidence = float(inspector.model.read(search.image).logits.softmax(1).max())
+    support = (
+        float(inspector.referee.opinion(search.image, torch.tensor([finding.label]))[1]) if inspector.referee else None
+    )
     lineage = search.lineage if is_replayable(finding) else None
     return Shrunk(to_host(search.image)[0], lineage, search.change, confidence, support)
 
@@ -47,10 +49,10 @@ def shrink(lens: Lens, finding: Finding) -> Shrunk:
 class _Search:
     """Holds the best image so far. A candidate replaces it if it is valid, fails alike and is no further away."""
 
-    def __init__(self, lens: Lens, finding: Finding) -> None:
-        self._lens, self._finding, self._seed = lens, finding, lens.seed(finding)
+    def __init__(self, inspector: FindingInspector, finding: Finding) -> None:
+        self._lens, self._finding, self._seed = inspector, finding, inspector.seed(finding)
         self.image, self.lineage, self.change = to_device(finding.image[None], CPU), finding.lineage, finding.change
-        self._strengths = np.linspace(0, 1, min(16, lens.setup.batch_size + 4), endpoint=False).tolist()
+        self._strengths = np.linspace(0, 1, min(16, inspector.setup.batch_size + 4), endpoint=False).tolist()
 
     def _offer(self, images: Tensor, references: Tensor) -> int | None:
         """Which of the candidates was taken, if any."""

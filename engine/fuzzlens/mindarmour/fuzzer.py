@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fuzzlens.mindarmour.config import ATTACKS, PIXEL_METHODS, Entry, read_config
 from fuzzlens.mindarmour.metrics import METRICS, ModelCoverageMetrics
 from fuzzlens.mindarmour.model import Layout, require_array, require_count
 from fuzzlens.mindarmour.mutation import mutate
@@ -15,7 +16,6 @@ from fuzzlens.models.pixels import to_bytes, to_unit
 from fuzzlens.mutators import Target
 from fuzzlens.oracle import satisfies
 from fuzzlens.settings.constraints import ConstraintSettings
-from fuzzlens.settings.mutate_config import ATTACKS, PIXEL_METHODS, Entry, read_config
 
 _REPORT_KEYS = {"accuracy": "Accuracy", "attack_success_rate": "Attack_success_rate"}
 _REPORT_KEYS |= {name.lower(): f"Neural_coverage_{name}" for name in METRICS}

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fuzzlens.mindarmour.config import ATTACKS, IMAGE_METHODS, NORMS, Entry, in_our_terms
 from fuzzlens.mutators import Target, build_mutator
 from fuzzlens.mutators.attacks import Mdiim
 from fuzzlens.mutators.noise import KEYS
-from fuzzlens.settings.mutate_config import ATTACKS, IMAGE_METHODS, NORMS, Entry, in_our_terms
 from fuzzlens.settings.mutators import MutatorSettings
 
 Drawn = dict[str, Any]

@@ -14,9 +14,9 @@ from fuzzlens.data.tables import names_from
 from fuzzlens.errors import ModelError, describe
 from fuzzlens.formats import RESAVE, checkpoint_format
 from fuzzlens.models.network import Network
-from fuzzlens.text import plural, some
+from fuzzlens.text import join_truncated, plural
 
-State = dict[str, Tensor]
+StateDict = dict[str, Tensor]
 _NESTS = ("state_dict", "model_state_dict", "model_state", "model", "net", "network", "weights", "params", "module")
 _NAMES = ("class_to_idx", "idx_to_class", "id2label", "class_names", "classes")
 _WRAPPERS = ("module", "_orig_mod")
@@ -55,7 +55,7 @@ def _read(path: str) -> Mapping[str, Any]:
     return content
 
 
-def _innermost(path: str, content: Mapping[str, Any]) -> State:
+def _innermost(path: str, content: Mapping[str, Any]) -> StateDict:
     """The weights, under one of the usual keys or else under the only key that has any."""
     nested = {key: value for key, value in content.items() if isinstance(value, Mapping)}
     holding = [key for key, value in nested.items() if any(map(torch.is_tensor, value.values()))]
@@ -64,7 +64,7 @@ def _innermost(path: str, content: Mapping[str, Any]) -> State:
     if state := {str(key): value for key, value in content.items() if isinstance(value, Tensor)}:
         return state
     raise ModelError(
-        f"Cannot tell where the weights are in {path}, which holds {some(list(map(str, content)))}. {RESAVE}"
+        f"Cannot tell where the weights are in {path}, which holds {join_truncated(list(map(str, content)))}. {RESAVE}"
     )
 
 
@@ -72,7 +72,7 @@ def _bare(key: str) -> str:
     return ".".join(part for part in key.split(".") if part not in _WRAPPERS)
 
 
-def _renamed(state: State, own: Mapping[str, Any]) -> State:
+def _renamed(state: StateDict, own: Mapping[str, Any]) -> StateDict:
     """Without the prefix that a wrapper gave. What lies outside that prefix, such as a loss's weights, is dropped."""
     wanted, bare = {_bare(key): key for key in own}, {_bare(key): value for key, value in state.items()}
     if len(wanted) < len(own):
@@ -90,7 +90,7 @@ def _weighted(module: nn.Module) -> list[tuple[str, nn.Linear | nn.Conv2d]]:
     return [(name, part) for name, part in module.named_modules() if isinstance(part, nn.Linear | nn.Conv2d) and name]
 
 
-def _with_plain_head(state: State, module: nn.Module) -> State:
+def _with_plain_head(state: StateDict, module: nn.Module) -> StateDict:
     """Fine-tuning often puts dropout before the head, which moves `fc.weight` to `fc.1.weight`."""
     for head, _ in _weighted(module)[-1:]:
         inside = {key.rpartition(".")[0] for key in state if key.startswith(f"{head}.")}
@@ -102,7 +102,7 @@ def _with_plain_head(state: State, module: nn.Module) -> State:
     return state
 
 
-def _resize_ends(module: nn.Module, state: State) -> None:
+def _resize_ends(module: nn.Module, state: StateDict) -> None:
     """A head may have another number of classes, and the first convolution another number of colours."""
     layers = _weighted(module)
     for name, layer in layers:
@@ -118,7 +118,7 @@ def _resize_ends(module: nn.Module, state: State) -> None:
             vars(layer).update(zip(sizes, saved.shape, strict=False))
 
 
-def _require_fit(state: State, own: Mapping[str, Any]) -> None:
+def _require_fit(state: StateDict, own: Mapping[str, Any]) -> None:
     tensors = {key: value for key, value in own.items() if torch.is_tensor(value)}
     missing = [key for key in tensors if key not in state and not key.endswith("num_batches_tracked")]
     extra = [key for key in state if key not in own]
@@ -129,6 +129,8 @@ def _require_fit(state: State, own: Mapping[str, Any]) -> None:
     ]
     faults = {"it lacks {}": missing, "it has {} too many": extra, "it has {} of another size": resized}
     if found := [
-        f"{text.format(plural(len(keys), 'tensor'))} ({some(keys, 3)})" for text, keys in faults.items() if keys
+        f"{text.format(plural(len(keys), 'tensor'))} ({join_truncated(keys, 3)})"
+        for text, keys in faults.items()
+        if keys
     ]:
         raise ValueError("; ".join(found))

@@ -12,14 +12,14 @@ from torch import Tensor, nn
 
 from fuzzlens.data.stream import Stream
 from fuzzlens.errors import ModelError, UnstableModelError, describe
-from fuzzlens.models.devices import Room, full_precision, reduced_precision
+from fuzzlens.models.devices import BatchLimit, full_precision, reduced_precision
 from fuzzlens.models.fitting import fit_network
 from fuzzlens.models.network import Network
 from fuzzlens.models.neurons import NeuronReader
 from fuzzlens.models.outputs import are_probabilities, class_scores
 from fuzzlens.models.pixels import to_device, to_unit
-from fuzzlens.settings.subject import Normalisation
-from fuzzlens.text import some
+from fuzzlens.settings.model_and_data import Normalisation
+from fuzzlens.text import join_truncated
 
 LUMA = (0.299, 0.587, 0.114)
 _LEAST_TIE = 1e-3
@@ -61,7 +61,7 @@ class Classifier:
         self.network, self.device = fit_network(network, sample.shape[1:]), device  # type: ignore[arg-type]
         self._module = network.module.eval().requires_grad_(False).float().to(device)
         self._statistics = _to_statistics(network.normalisation, device)
-        self.room = Room(network.name)
+        self.batch_limit = BatchLimit(network.name)
         self.convention = convention or "weighted"
         self._reader = NeuronReader(self._module, self.convention)
         count = _TRIAL_IMAGES if math.prod(self.network.shape or sample.shape[1:]) < 2**15 else 4
@@ -77,7 +77,8 @@ class Classifier:
             raise ModelError(f"{network.name} has no convolution or linear module to read. Try layers 'deepxplore'.")
         if network.classes and len(network.classes) != self.classes:
             raise ModelError(
-                f"There are {len(network.classes)} class names ({some(list(network.classes), 3)}), and {network.name} "
+                f"There are {len(network.classes)} class names ({join_truncated(list(network.classes), 3)}), "
+                f"and {network.name} "
                 f"has {self.classes} classes. Give one name for each output, in order, and nothing else."
             )
 
@@ -134,7 +135,7 @@ class Classifier:
     @torch.no_grad()
     def answer(self, images: Tensor) -> Tensor:
         """The logits of uint8 images, with no neurons read."""
-        return self.room.through(lambda part: (self.logits(to_unit(part)),), images)[0]
+        return self.batch_limit.run_in_parts(lambda part: (self.logits(to_unit(part)),), images)[0]
 
     def predict(self, images: Tensor) -> Tensor:
         """The class of each uint8 image."""
@@ -156,7 +157,7 @@ class Classifier:
 
     def loss_gradient(self, pixels: Tensor, labels: Tensor) -> Tensor:
         """The gradient of each image's cross-entropy with respect to its pixels."""
-        return self.room.through(self._loss_gradient, pixels, labels)[0]
+        return self.batch_limit.run_in_parts(self._loss_gradient, pixels, labels)[0]
 
     def _loss_gradient(self, pixels: Tensor, labels: Tensor) -> tuple[Tensor]:
         with torch.enable_grad(), full_precision(self.device):
@@ -191,7 +192,7 @@ class Classifier:
             reading = self._probe(to_unit(part))
             return reading.logits, reading.neurons
 
-        return Reading(*self.room.through(read_part, images))
+        return Reading(*self.batch_limit.run_in_parts(read_part, images))
 
     def _scores(self, pixels: Tensor) -> Tensor:
         with full_precision(self.device):
@@ -228,7 +229,7 @@ class Classifier:
                 f"{noise:.2g}), so its failures could not be reproduced. Turn off dropout and batch statistics "
                 "in evaluation mode."
             )
-        self.wobble = noise / max(scale, 1)
+        self.batch_noise = noise / max(scale, 1)
         return max(_LEAST_TIE, 1e-5 * scale, 10 * noise)
 
 

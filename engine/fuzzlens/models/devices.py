@@ -25,8 +25,8 @@ def _is_available(name: str) -> bool:
 
 def default_batch_size(shape: tuple[int, ...], device: torch.device) -> int:
     """A power of two that keeps the pixels of one batch near a fixed number."""
-    pixels, least, most = (2**19, 8, 512) if device.type == "cpu" else (2**23, 32, 2048)
-    return max(least, min(most, 2 ** int(math.log2(pixels / math.prod(shape)))))
+    pixels, least, size = (2**19, 8, 512) if device.type == "cpu" else (2**23, 32, 2048)
+    return max(least, min(size, 2 ** int(math.log2(pixels / math.prod(shape)))))
 
 
 def full_precision(device: torch.device) -> AbstractContextManager[object]:
@@ -43,11 +43,11 @@ def is_out_of_memory(error: BaseException) -> bool:
     return named or isinstance(error, torch.OutOfMemoryError | MemoryError)
 
 
-class Room:
+class BatchLimit:
     """How many images a model can take at once, learnt by running out of memory."""
 
     def __init__(self, name: str) -> None:
-        self._name, self.most = name, sys.maxsize
+        self._name, self.size = name, sys.maxsize
 
     def halve(self, tried: int, error: BaseException) -> None:
         """Raises `error` again if it is about anything but memory."""
@@ -57,18 +57,18 @@ class Room:
             raise ModelError(
                 f"{self._name} runs out of memory on a single image. Free some, use a smaller size, or use the CPU."
             ) from None
-        self.most = min(self.most, tried // 2)
+        self.size = min(self.size, tried // 2)
 
-    def through(self, work: Callable[..., tuple[Tensor, ...]], *batch: Tensor) -> tuple[Tensor, ...]:
+    def run_in_parts(self, work: Callable[..., tuple[Tensor, ...]], *batch: Tensor) -> tuple[Tensor, ...]:
         """`work(*batch)`, in as many parts as it takes."""
         while True:
             try:
-                if len(batch[0]) <= self.most:
+                if len(batch[0]) <= self.size:
                     return work(*batch)
-                parts = [work(*part) for part in zip(*(each.split(self.most) for each in batch), strict=True)]
+                parts = [work(*part) for part in zip(*(each.split(self.size) for each in batch), strict=True)]
                 return tuple(map(torch.cat, zip(*parts, strict=True)))
             except (RuntimeError, MemoryError) as error:
-                self.halve(min(self.most, len(batch[0])), error)
+                self.halve(min(self.size, len(batch[0])), error)
 
 
 def reduced_precision(device: torch.device, precision: str) -> AbstractContextManager[object]:

@@ -19,7 +19,7 @@ from torch.overrides import TorchFunctionMode
 
 from fuzzlens.errors import ModelError
 from fuzzlens.records import Layer
-from fuzzlens.text import some
+from fuzzlens.text import join_truncated
 
 _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
 _ACTIVATIONS = frozenset(
@@ -55,7 +55,7 @@ class NeuronReader:
         names = [layer.name for layer in self.layers]
         matches = {pattern: {name for name in names if _matches(name, pattern)} for pattern in patterns}
         if stray := next((pattern for pattern, found in matches.items() if not found), None):
-            close = some(difflib.get_close_matches(stray, names) or names, 8)
+            close = join_truncated(difflib.get_close_matches(stray, names) or names, 8)
             raise ModelError(f"No layer matches {stray!r}. Try {close}; `fuzzlens check` lists them all.")
         self._wanted = set().union(*matches.values())
         kept = [place for place, name in enumerate(names) if name in self._wanted]
@@ -74,7 +74,7 @@ class NeuronReader:
                 for name, child in self._modules:
                     stack.enter_context(child.register_forward_pre_hook(partial(self._enter, name)))
                     stack.enter_context(child.register_forward_hook(self._leave))
-                stack.enter_context(_Eavesdropper(self._after_function))
+                stack.enter_context(_ActivationRecorder(self._after_function))
             yield
 
     def finish(self, logits: Tensor) -> Tensor:
@@ -130,7 +130,7 @@ def _channel_means(output: Tensor, axis: int, batch: int) -> Tensor:
     return means if len(means) == batch else means.reshape(batch, -1, means.shape[1]).mean(1)
 
 
-class _Eavesdropper(TorchFunctionMode):
+class _ActivationRecorder(TorchFunctionMode):
     def __init__(self, report: Callable[[str, Tensor], None]) -> None:
         super().__init__()
         self._report = report

@@ -23,7 +23,7 @@ from fuzzlens.models.network import Network, plain_module
 from fuzzlens.paths import ASSETS, require_owner
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import unknown
-from fuzzlens.settings.subject import read_normalisation, read_size
+from fuzzlens.settings.model_and_data import read_normalisation, read_size
 
 _HUBS = {"timm": hubs.from_timm, "torchvision": hubs.from_torchvision}
 _CHECKPOINTS = (".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".tar")

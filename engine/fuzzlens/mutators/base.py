@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fuzzlens.models.pixels import to_bytes, to_unit
 from fuzzlens.mutators.noise import KEYS
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.numbers import Drawn, Range
@@ -38,6 +39,14 @@ class Parameters:
         return self.rows[:, self._names.index(name)]
 
 
+@dataclass(frozen=True)
+class Mutants:
+    """Mutated images, and the references that the constraint compares them with. Both are uint8 `[batch, C, H, W]`."""
+
+    images: Tensor
+    references: Tensor
+
+
 class Mutator(ABC):
     """A subclass names its settings class, `class X(Mutator, settings=XSettings)`, to be found by it."""
 
@@ -63,6 +72,22 @@ class Mutator(ABC):
     def passes(self, rows: np.ndarray) -> np.ndarray:
         """What each row costs in passes of the model, before its result is read."""
         return np.zeros(len(rows), np.int64)
+
+    def mutate(self, images: Tensor, rows: np.ndarray, target: Target, references: Tensor | None = None) -> Mutants:
+        """Apply one row of parameters to each uint8 `[batch, C, H, W]` image, and round the results to 8 bits.
+
+        `references` are by default the images themselves. A geometric mutator moves them too, so that the
+        constraint goes on measuring the changes of pixel values alone.
+        """
+        if self.settings.kind != "geometric":
+            mutated = to_bytes(self(to_unit(images), rows, target))
+            return Mutants(mutated, images if references is None else references)
+        if references is None:
+            moved = to_bytes(self(to_unit(images), rows, target))
+            return Mutants(moved, moved)
+        both = torch.cat([images, references], dim=1)  # as channels, they share one warp
+        moved, moved_references = to_bytes(self(to_unit(both), rows, target)).chunk(2, dim=1)
+        return Mutants(moved, moved_references)
 
     def __call__(self, pixels: Tensor, rows: np.ndarray, target: Target) -> Tensor:
         """Mutate `[batch, C, H, W]` floats in [0, 1], which are left as they were."""

@@ -14,17 +14,18 @@ import torch.nn.functional as F
 from safetensors.torch import save
 from torch import Tensor, nn
 
+from fuzzlens.campaign.inputs import CampaignInputs
 from fuzzlens.campaign.loop import Campaign
-from fuzzlens.campaign.parts import Parts
-from fuzzlens.campaign.subject import Supplied
+from fuzzlens.campaign.model_under_test import InMemoryInputs
 from fuzzlens.data import ImageSet
 from fuzzlens.errors import ModelError
-from fuzzlens.models import Classifier, load_network
+from fuzzlens.models import Classifier
 from fuzzlens.models.devices import pick_device
+from fuzzlens.models.loading import ModelSpec
 from fuzzlens.models.pixels import to_device, to_unit
 from fuzzlens.paths import write_whole
 from fuzzlens.records import Arrays, nest, unnest
-from fuzzlens.repair.evidence import Evidence
+from fuzzlens.repair.data import RepairData
 from fuzzlens.runs import TrainingStore
 from fuzzlens.settings import Budget, CampaignSettings
 from fuzzlens.settings.repair import RepairSettings
@@ -42,7 +43,7 @@ class Repair(TrainingJob):
     """
 
     def __init__(self, settings: RepairSettings) -> None:
-        self.settings, self._evidence, device = settings, Evidence.gather(settings), pick_device(settings.device)
+        self.settings, self._evidence, device = settings, RepairData.gather(settings), pick_device(settings.device)
         evidence, tested = self._evidence, self._evidence.campaigns[0]
         self._models = {name: self._open(tested, device) for name in MODELS}
         shape = self._models["original"].network.shape or evidence.clean.shape
@@ -54,7 +55,7 @@ class Repair(TrainingJob):
         self._training_steps = settings.epochs * self._steps_an_epoch
         self._trials = [(campaign, name) for campaign in evidence.campaigns for name in MODELS]
         self._fresh: dict[str, dict[str, int]] = {}
-        findings = hashlib.sha256(f"{evidence.taught.digest} {evidence.held_out.digest}".encode()).hexdigest()
+        findings = hashlib.sha256(f"{evidence.train_findings.digest} {evidence.held_out.digest}".encode()).hexdigest()
         hashes = {
             "model": evidence.model_digest,
             "training data": evidence.training.digest,
@@ -63,10 +64,11 @@ class Repair(TrainingJob):
         super().__init__(self._training_steps + len(self._trials), device, hashes, self._warnings())
 
     def _open(self, tested: CampaignSettings, device: torch.device) -> Classifier:
-        network = load_network(tested.model, tested.subject)
-        if network.digest != self._evidence.model_digest:
+        spec = replace(ModelSpec.of_model(tested), convention=None, only_layers=())
+        model = spec.open(self._evidence.clean.images, device)
+        if model.network.digest != self._evidence.model_digest:
             raise ModelError(f"{tested.model} has changed since it was fuzzed. Put it back, or run a new campaign.")
-        return Classifier(network, self._evidence.clean.images, device, None)
+        return model
 
     def _warnings(self) -> list[str]:
         evidence, notes = self._evidence, []
@@ -112,25 +114,29 @@ class Repair(TrainingJob):
 
     def _batches(self, step: int) -> Iterator[tuple[Tensor, Tensor]]:
         """The control's batch, then the repaired model's."""
-        training, taught, device = self._evidence.training, self._evidence.taught, self._models["original"].device
+        training, train_findings, device = (
+            self._evidence.training,
+            self._evidence.train_findings,
+            self._models["original"].device,
+        )
         assert training.labels is not None
-        assert taught.labels is not None
+        assert train_findings.labels is not None
         epoch, place = divmod(step, self._steps_an_epoch)
         order = np.random.default_rng([self.settings.random_seed, 1, epoch]).permutation(len(training))
         rows = order[place * self._batch : (place + 1) * self._batch]
         images, labels = training.images[rows], training.labels[rows]
         yield to_unit(to_device(images, device)), torch.tensor(labels, device=device)
         count = math.ceil(self.settings.share * len(rows))
-        picks = np.random.default_rng([self.settings.random_seed, 2, step]).integers(len(taught), size=count)
-        images[:count], labels[:count] = taught.images[picks], taught.labels[picks]
+        picks = np.random.default_rng([self.settings.random_seed, 2, step]).integers(len(train_findings), size=count)
+        images[:count], labels[:count] = train_findings.images[picks], train_findings.labels[picks]
         yield to_unit(to_device(images, device)), torch.tensor(labels, device=device)
 
-    def _accuracy(self, name: str, data: ImageSet, most: int | None = None) -> float:
-        model, rows = self._models[name], np.arange(len(data))[:most]
+    def _accuracy(self, name: str, data: ImageSet, limit: int | None = None) -> float:
+        model, rows = self._models[name], np.arange(len(data))[:limit]
         batches = (data.images[part] for part in np.split(rows, rows[2 * self._batch :: 2 * self._batch]))
         predictions = torch.cat([model.predict(to_device(batch, model.device)) for batch in batches]).cpu().numpy()
         assert data.labels is not None
-        return float((predictions == data.labels[:most]).mean())
+        return float((predictions == data.labels[:limit]).mean())
 
     def _run_fresh(self, tested: CampaignSettings, name: str) -> None:
         """The campaign again, from another random seed, on seeds that the repair never saw a finding of."""
@@ -139,7 +145,7 @@ class Repair(TrainingJob):
         settings = tested.model_copy(update={**changes, "random_seed": (tested.random_seed + 1_000_003) % 2**32})
         network = self._models[name].network
         copy = replace(network, module=deepcopy(network.module))
-        campaign = Campaign(Parts.build(settings, Supplied(model=copy, data=self._evidence.clean)))
+        campaign = Campaign(CampaignInputs.build(settings, InMemoryInputs(model=copy, data=self._evidence.clean)))
         while not campaign.step():
             pass
         found = campaign.progress.confirmed if campaign.setup.referee else campaign.progress.findings
@@ -152,7 +158,7 @@ class Repair(TrainingJob):
         sets = {"clean": evidence.clean, "held_out": evidence.held_out, "mixed": evidence.mixed()}
         return {
             "accuracy": {key: {name: self._accuracy(name, each) for name in MODELS} for key, each in sets.items()},
-            "sizes": {"taught": len(evidence.taught), **{key: len(each) for key, each in sets.items()}},
+            "sizes": {"taught": len(evidence.train_findings), **{key: len(each) for key, each in sets.items()}},
             "fresh": self._fresh,
             "unchecked": [each.strategy.name for each in evidence.campaigns if each.referee_source is None],
             "campaign": evidence.campaigns[0].plain(),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load, save
 
-from fuzzlens.records import Arrays, Checkpoint, NonFinite, Progress, Seed, Setup, State
+from fuzzlens.records import Arrays, CommitBatch, NonFinite, Progress, RunState, Seed, Setup
 from fuzzlens.runs import reviews
 from fuzzlens.runs.database import transaction
 from fuzzlens.runs.findings import Findings, insert_findings, read_top
@@ -54,8 +54,8 @@ class CampaignStore(Store):
     def stored_progress(self) -> Progress:
         return Progress(**self.last_point())
 
-    def curve(self, most: int | None = None) -> list[Progress]:
-        return [Progress(**point) for point in self.points(most)]
+    def curve(self, limit: int | None = None) -> list[Progress]:
+        return [Progress(**point) for point in self.points(limit)]
 
     def seeds(self) -> list[Seed]:
         """The images drawn from the data, in its order, the misclassified ones too."""
@@ -82,8 +82,8 @@ class CampaignStore(Store):
             row = db.execute("SELECT safetensors FROM constants WHERE name = ?", (name,)).fetchone()
         return {key: array.copy() for key, array in load(row[0]).items()} if row else {}
 
-    def witness(self, criterion: str, neuron: int) -> tuple[int, np.ndarray] | None:
-        """The input that first covered some of a neuron, numbered as in `Checkpoint`, and its picture."""
+    def first_hit(self, criterion: str, neuron: int) -> tuple[int, np.ndarray] | None:
+        """The input that first covered some of a neuron, numbered as in `CommitBatch`, and its picture."""
         query = "SELECT * FROM witnesses LEFT JOIN portraits USING (input) WHERE criterion = ? AND neuron = ?"
         with transaction(self.folder) as db:
             row = db.execute(query, (criterion, neuron)).fetchone()
@@ -112,20 +112,20 @@ class CampaignStore(Store):
             )
             put_meta(db, setup=asdict(setup))
 
-    def commit(self, checkpoint: Checkpoint, state: State, reason: str = "") -> None:
+    def commit(self, batch: CommitBatch, state: RunState, reason: str = "") -> None:
         """Progress, findings, resume state and status land together, so whatever was shown survives a crash."""
         with transaction(self.folder, write=True) as db:
-            put_progress(db, map(vars, checkpoint.curve), checkpoint.state)
-            thin_progress(db, checkpoint.curve[0].step - 1 if checkpoint.curve else None)
-            insert_findings(db, checkpoint)
-            db.executemany("INSERT OR IGNORE INTO witnesses VALUES (?, ?, ?)", checkpoint.witnesses)
-            portraits = ((number, save({"image": image})) for number, image in checkpoint.portraits.items())
-            db.executemany("REPLACE INTO portraits VALUES (?, ?)", portraits)
-            broken = ((x.input, x.seed_id, x.label, x.lineage, x.image.tobytes()) for x in checkpoint.non_finite)
+            put_progress(db, map(vars, batch.curve), batch.state)
+            thin_progress(db, batch.curve[0].step - 1 if batch.curve else None)
+            insert_findings(db, batch)
+            db.executemany("INSERT OR IGNORE INTO witnesses VALUES (?, ?, ?)", batch.first_hits)
+            thumbnails = ((number, save({"image": image})) for number, image in batch.thumbnails.items())
+            db.executemany("REPLACE INTO portraits VALUES (?, ?)", thumbnails)
+            broken = ((x.input, x.seed_id, x.label, x.lineage, x.image.tobytes()) for x in batch.non_finite)
             db.executemany("REPLACE INTO non_finite VALUES (?, ?, ?, ?, ?)", broken)
-            if state in (State.FINISHED, State.STOPPED):
+            if state in (RunState.FINISHED, RunState.STOPPED):
                 empty_table(db, "journal")  # it serves only to resume, and is most of the file
-            elif len(serials := checkpoint.journal["serial"]):
-                db.execute("DELETE FROM journal WHERE last_serial < ?", (checkpoint.journal_floor,))
-                db.execute("INSERT INTO journal VALUES (?, ?)", (int(serials[-1]), save(checkpoint.journal)))
+            elif len(serials := batch.journal["serial"]):
+                db.execute("DELETE FROM journal WHERE last_serial < ?", (batch.journal_floor,))
+                db.execute("INSERT INTO journal VALUES (?, ?)", (int(serials[-1]), save(batch.journal)))
             put_meta(db, status={"state": state, "reason": reason})

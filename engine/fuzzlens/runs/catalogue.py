@@ -14,7 +14,7 @@ from typing import TypeAlias, TypeVar, overload
 from fuzzlens import library
 from fuzzlens.errors import RunError, SettingsError
 from fuzzlens.paths import ASSETS, home, require_owner
-from fuzzlens.records import State
+from fuzzlens.records import RunState
 from fuzzlens.runs import control, database
 from fuzzlens.runs.campaigns import CampaignStore
 from fuzzlens.runs.store import Store
@@ -53,7 +53,7 @@ def create_run(settings: AnySettings, owner: str = "") -> AnyStore:
     try:
         draft.mkdir(parents=True)
         database.create(draft)
-        status = {"state": State.QUEUED, "reason": "Starting", "launched": time.time()}
+        status = {"state": RunState.QUEUED, "reason": "Starting", "launched": time.time()}
         Store(draft).set_meta(kind=kind.kind, created=now.isoformat(), settings=plain, status=status, owner=owner)
         return kind(draft.rename(draft.with_name(run_id)))
     except (OSError, sqlite3.Error, RunError) as error:

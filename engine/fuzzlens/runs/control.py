@@ -19,20 +19,20 @@ from filelock import FileLock, Timeout
 
 from fuzzlens.errors import RunError, SettingsError, describe
 from fuzzlens.paths import home
-from fuzzlens.records import State
+from fuzzlens.records import RunState
 from fuzzlens.runs import database
 from fuzzlens.runs.store import Store
 
 _LAUNCH_SECONDS = 20  # how long a new process may take to claim its run
 _CLAIM_SECONDS = 3  # long enough to outlast another process's look at the lock
-_REQUESTS = (State.STOPPED, State.PAUSED)
+_REQUESTS = (RunState.STOPPED, RunState.PAUSED)
 
 
 @dataclass(frozen=True)
 class Status:
     """`reason` says what an active run is doing, or why another has ended. `share` is how far set-up has come."""
 
-    state: State
+    state: RunState
     reason: str = ""
     share: float | None = None
 
@@ -40,7 +40,7 @@ class Status:
 class Withdrawn(Exception):
     """A pause or stop came before the first step."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: RunState) -> None:
         self.state = state
 
 
@@ -56,14 +56,14 @@ def _unclaimed_status(store: Store) -> Status:
     """Read under the lock: the worker may have ended properly since an earlier look."""
     stored = store.meta("status")
     launching = time.time() < stored.get("launched", 0) + _LAUNCH_SECONDS
-    return Status(State.INTERRUPTED) if State(stored["state"]).active and not launching else _to_status(stored)
+    return Status(RunState.INTERRUPTED) if RunState(stored["state"]).active and not launching else _to_status(stored)
 
 
 def _to_status(stored: dict[str, Any]) -> Status:
-    return Status(State(stored["state"]), stored["reason"], stored.get("share"))
+    return Status(RunState(stored["state"]), stored["reason"], stored.get("share"))
 
 
-def requested(store: Store) -> State | None:
+def requested(store: Store) -> RunState | None:
     return next((state for state in _REQUESTS if (store.folder / f"{state}.request").exists()), None)
 
 
@@ -76,20 +76,20 @@ def pause(store: Store) -> None:
     """Ask the worker to commit and leave. Returns at once."""
     state = status(store).state
     if state.active:
-        (store.folder / f"{State.PAUSED}.request").touch()
-    elif state != State.PAUSED:
+        (store.folder / f"{RunState.PAUSED}.request").touch()
+    elif state != RunState.PAUSED:
         raise RunError(f"Run {store.id} is {state}, so there is nothing to pause.")
 
 
 def stop(store: Store) -> None:
     """End a run for good, keeping its findings. Returns at once."""
     state = status(store).state
-    if state == State.FINISHED:
+    if state == RunState.FINISHED:
         raise RunError(f"Run {store.id} is already finished, so there is nothing to stop.")
-    (store.folder / f"{State.STOPPED}.request").touch()
+    (store.folder / f"{RunState.STOPPED}.request").touch()
     with _attempt(_lock(store), 0 if state.active else _CLAIM_SECONDS) as free:
-        if free and store.meta("status")["state"] != State.FINISHED:
-            store.mark(State.STOPPED)
+        if free and store.meta("status")["state"] != RunState.FINISHED:
+            store.mark(RunState.STOPPED)
 
 
 def wait_until_idle(store: Store, seconds: float) -> Status:
@@ -125,15 +125,15 @@ def requeue(store: Store, *, step: int | None = None) -> None:
     `step` is where the caller's own job stands, which is stale if someone else has worked on the run since.
     """
     with _attempt(_lock(store), _CLAIM_SECONDS) as free:
-        _refuse_unless_resumable(store, _unclaimed_status(store).state if free else State.RUNNING)
+        _refuse_unless_resumable(store, _unclaimed_status(store).state if free else RunState.RUNNING)
         if step not in (None, store.last_step()):
             raise RunError(f"Run {store.id} was resumed elsewhere in the meantime. Resume it again.")
         for state in _REQUESTS:
             (store.folder / f"{state}.request").unlink(missing_ok=True)
-        store.mark(State.QUEUED, "Starting", launched=time.time())
+        store.mark(RunState.QUEUED, "Starting", launched=time.time())
 
 
-def _refuse_unless_resumable(store: Store, state: State) -> None:
+def _refuse_unless_resumable(store: Store, state: RunState) -> None:
     if state.active:
         raise RunError(f"Run {store.id} is already {state}. Watch it in the dashboard, or pause it first.")
     if not state.resumable:
@@ -168,21 +168,21 @@ def resume_in_background(store: Store) -> None:
 def claim(store: Store) -> Iterator[None]:
     """Hold a queued run, and record how the block ends unless it does so itself."""
     with _attempt(_lock(store), _CLAIM_SECONDS) as free:
-        if not free or store.meta("status")["state"] != State.QUEUED:
+        if not free or store.meta("status")["state"] != RunState.QUEUED:
             raise RunError(f"Run {store.id} is no longer waiting for a worker. `fuzzlens runs` shows its state.")
         try:
             database.reserve_space(store.folder)
-            store.mark(State.QUEUED, "Starting")
+            store.mark(RunState.QUEUED, "Starting")
             yield
         except Withdrawn as withdrawn:
             store.mark(withdrawn.state)
         except KeyboardInterrupt:
-            if State(store.meta("status")["state"]).active:
-                store.mark(State.PAUSED)
+            if RunState(store.meta("status")["state"]).active:
+                store.mark(RunState.PAUSED)
             raise
         except Exception as error:
             with suppress(RunError):  # then it reads as interrupted
-                store.mark(State.FAILED, describe(error))
+                store.mark(RunState.FAILED, describe(error))
             raise
         finally:
             (store.folder / database.SPARE).unlink(missing_ok=True)
@@ -201,7 +201,7 @@ def slot(store: Store) -> Iterator[None]:
                     yield
                     return
         if not waiting:
-            store.mark(State.QUEUED, "Waiting for another run to end")
+            store.mark(RunState.QUEUED, "Waiting for another run to end")
             waiting = True
         time.sleep(0.2)
 

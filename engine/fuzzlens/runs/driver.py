@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any, Protocol
 
-from fuzzlens.records import State
+from fuzzlens.records import RunState
 from fuzzlens.runs import control
 from fuzzlens.runs.store import Store
 
@@ -23,7 +23,7 @@ class Job(Protocol):
     def step(self) -> str | None:
         """Do a little work, or, if all is done, say so in a sentence."""
 
-    def commit(self, store: Any, state: State, reason: str) -> None: ...
+    def commit(self, store: Any, state: RunState, reason: str) -> None: ...
 
     def close(self) -> None:
         """End whatever it has started outside this process."""
@@ -35,23 +35,23 @@ def drive(store: Store, job: Job, watch: Callable[[], None] | None = None) -> No
     Ctrl-C ends the step, commits, pauses the run, and only then raises `KeyboardInterrupt`.
     """
 
-    def commit(state: State, reason: str = "") -> None:
+    def commit(state: RunState, reason: str = "") -> None:
         job.commit(store, state, reason)
         if watch:
             watch()
 
     with _deferred_signals() as interrupted, closing(job):
         due, interval = 0.0, job.commit_seconds / 8  # the first results are the most eagerly awaited
-        while (asked := State.PAUSED if interrupted.is_set() else control.requested(store)) is None:
+        while (asked := RunState.PAUSED if interrupted.is_set() else control.requested(store)) is None:
             if time.monotonic() >= due:
                 start = time.monotonic()
-                commit(State.RUNNING)
+                commit(RunState.RUNNING)
                 end = time.monotonic()
                 # A large state is saved less often, so that saving stays a small share of the time.
                 due = end + min(max(interval, 10 * (end - start)), 10 * interval)
                 interval = job.commit_seconds
             if reason := job.step():
-                commit(State.FINISHED, reason)
+                commit(RunState.FINISHED, reason)
                 return
         commit(asked)
     if interrupted.is_set():

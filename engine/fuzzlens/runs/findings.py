@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzlens.records import Checkpoint, Finding, Mutation, Top
+from fuzzlens.records import CommitBatch, Finding, Mutation, Top
 from fuzzlens.runs.database import transaction
 
 ORDERS = {
@@ -84,20 +84,20 @@ class Findings:
         with transaction(self._folder) as db:
             return _ids(db, selection, -1, 0)
 
-    def totals(self, selection: Selection, *columns: str, most: int = -1) -> list[tuple[Any, ...]]:
+    def totals(self, selection: Selection, *columns: str, limit: int = -1) -> list[tuple[Any, ...]]:
         """A row for each combination of these columns' values, ending in its count, the largest first."""
         (where, parameters), named = selection.where(), ", ".join(columns)
         # The plus keeps SQLite from walking an index and then seeking every row, which is slower than a scan.
         query = f"SELECT {named}, count(*) AS n FROM findings WHERE {where} GROUP BY +{named} ORDER BY n DESC, {named}"
         with transaction(self._folder) as db:
-            return list(map(tuple, db.execute(f"{query} LIMIT ?", [*parameters, most])))
+            return list(map(tuple, db.execute(f"{query} LIMIT ?", [*parameters, limit])))
 
-    def places(self, selection: Selection, most: int) -> list[tuple[int, float, float, int, int]]:
-        """The id, x, y, label and prediction of about `most` findings, evenly spaced."""
+    def places(self, selection: Selection, limit: int) -> list[tuple[int, float, float, int, int]]:
+        """The id, x, y, label and prediction of about `limit` findings, evenly spaced."""
         where, parameters = selection.where()
         query = f"SELECT id, x, y, label, prediction FROM findings WHERE {where} AND id % ? = 0"
         with transaction(self._folder) as db:
-            return list(map(tuple, db.execute(query, [*parameters, self.count(selection) // most + 1])))
+            return list(map(tuple, db.execute(query, [*parameters, self.count(selection) // limit + 1])))
 
     def get(self, finding_id: int) -> Finding | None:
         """Any finding, superseded or not."""
@@ -149,12 +149,12 @@ def _fetch(db: sqlite3.Connection, finding_id: int) -> sqlite3.Row:
     return db.execute(f"SELECT * FROM {_COUNTED} JOIN pictures USING (id) WHERE id = ?", (finding_id,)).fetchone()
 
 
-def insert_findings(db: sqlite3.Connection, checkpoint: Checkpoint) -> None:
+def insert_findings(db: sqlite3.Connection, batch: CommitBatch) -> None:
     insert = f"INSERT INTO findings ({', '.join(SCALARS)}, pair, mutators) VALUES ({'?, ' * len(SCALARS)}?, ?)"
-    db.executemany(insert, map(_scalar_row, checkpoint.findings))
-    db.executemany("INSERT INTO pictures VALUES (?, ?, ?, ?, ?, ?)", map(_picture_row, checkpoint.findings))
-    db.executemany("UPDATE findings SET superseded_by = ? WHERE id = ?", [(n, o) for o, n in checkpoint.superseded])
-    db.executemany("REPLACE INTO repeats VALUES (?, ?)", checkpoint.repeats)
+    db.executemany(insert, map(_scalar_row, batch.findings))
+    db.executemany("INSERT INTO pictures VALUES (?, ?, ?, ?, ?, ?)", map(_picture_row, batch.findings))
+    db.executemany("UPDATE findings SET superseded_by = ? WHERE id = ?", [(n, o) for o, n in batch.superseded])
+    db.executemany("REPLACE INTO repeats VALUES (?, ?)", batch.repeats)
 
 
 def _scalar_row(finding: Finding) -> tuple[Any, ...]:

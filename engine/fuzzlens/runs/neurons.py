@@ -15,7 +15,7 @@ class Cells:
     criterion: str
     began: np.ndarray
     covered: np.ndarray
-    witness: tuple[int, np.ndarray] | None
+    first_hit: tuple[int, np.ndarray] | None
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def neuron_report(store: CampaignStore, setup: Setup, neuron: int) -> NeuronRepo
         if each := criterion.cells_per_neuron:
             key = f"{criterion.spelling}/covered"
             bits = (_bits(packed, neuron * each, each) for packed in (began[key], now[f"coverage/{key}"]))
-            cells.append(Cells(criterion.spelling, next(bits), next(bits), store.witness(criterion.spelling, neuron)))
+            cells.append(Cells(criterion.spelling, next(bits), next(bits), store.first_hit(criterion.spelling, neuron)))
     profiled = (float(profile["low"][neuron]), float(profile["high"][neuron])) if profile else None
     return NeuronReport(*locate(setup, neuron), profiled, neuron in setup.dead, cells)
 

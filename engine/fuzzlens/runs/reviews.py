@@ -8,7 +8,7 @@ from fuzzlens.runs.database import transaction
 
 
 @dataclass(frozen=True)
-class Tally:
+class ReviewCounts:
     """Of the current findings that have a review. The referee `judged` those that it saw, and `agreed` on some."""
 
     real: int
@@ -26,14 +26,14 @@ class Tally:
         return f"{marked} The referee agrees with you on {self.agreed:,} of {self.judged:,} ({share:.0%})."
 
 
-def tally(folder: Path) -> Tally:
+def tally(folder: Path) -> ReviewCounts:
     with transaction(folder) as db:
         real, not_real, judged, agreed, overruled = db.execute(
             "SELECT total(review = 'confirmed'), total(review = 'doubtful'), total(verdict != 'unchecked'), "
             "total(verdict = review), total(verdict = 'confirmed') "
             "FROM findings INDEXED BY reviewed WHERE review IS NOT NULL AND superseded_by IS NULL"
         ).fetchone()
-    return Tally(*map(int, (real, not_real, judged, agreed, real - overruled)))
+    return ReviewCounts(*map(int, (real, not_real, judged, agreed, real - overruled)))
 
 
 def record(folder: Path, finding_id: int, real: bool | None) -> None:

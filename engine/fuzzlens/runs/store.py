@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from safetensors.numpy import load, save
 
-from fuzzlens.records import Arrays, State, nest, unnest
+from fuzzlens.records import Arrays, RunState, nest, unnest
 from fuzzlens.runs.database import transaction
 
 MAX_POINTS = 4096
@@ -33,7 +33,7 @@ class Store:
         with transaction(self.folder, write=True) as db:
             put_meta(db, **values)
 
-    def mark(self, state: State, reason: str = "", **details: Any) -> None:
+    def mark(self, state: RunState, reason: str = "", **details: Any) -> None:
         self.set_meta(status={"state": state, "reason": reason, **details})
 
     @cached_property
@@ -49,14 +49,14 @@ class Store:
         with transaction(self.folder) as db:
             return _last_step(db)
 
-    def points(self, most: int | None = None) -> list[dict[str, Any]]:
-        """Every progress row, or about `most` evenly spaced ones with the first and the last."""
+    def points(self, limit: int | None = None) -> list[dict[str, Any]]:
+        """Every progress row, or about `limit` evenly spaced ones with the first and the last."""
         with transaction(self.folder) as db:
-            if most is None:
+            if limit is None:
                 return [json.loads(row[0]) for row in db.execute("SELECT json FROM progress ORDER BY step")]
             last = _last_step(db)
             # A power of two keeps the same points from one look to the next, so the line does not shimmer.
-            steps = json.dumps([*range(0, last, 1 << (last // most).bit_length()), last])
+            steps = json.dumps([*range(0, last, 1 << (last // limit).bit_length()), last])
             query = "SELECT json FROM progress WHERE step IN (SELECT value FROM json_each(?)) ORDER BY step"
             return [json.loads(row[0]) for row in db.execute(query, (steps,))]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from fuzzlens.records import CellResult, State
+from fuzzlens.records import CellResult, RunState
 from fuzzlens.runs.database import transaction
 from fuzzlens.runs.store import Store, put_meta, put_progress
 from fuzzlens.settings.study import StudySettings
@@ -27,7 +27,7 @@ class StudyStore(Store):
         self.settings = self.settings.model_copy(update={"scheduler": scheduler})
         self.set_meta(settings=self.settings.plain())
 
-    def commit(self, points: Sequence[dict[str, Any]], state: State, reason: str, setup: dict[str, Any]) -> None:
+    def commit(self, points: Sequence[dict[str, Any]], state: RunState, reason: str, setup: dict[str, Any]) -> None:
         with transaction(self.folder, write=True) as db:
             put_progress(db, points, {})
             put_meta(db, status={"state": state, "reason": reason}, setup=setup)

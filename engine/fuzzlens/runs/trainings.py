@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from safetensors.numpy import load, save
 
-from fuzzlens.records import Arrays, State
+from fuzzlens.records import Arrays, RunState
 from fuzzlens.runs.database import transaction
 from fuzzlens.runs.store import Store, empty_table, put_meta, put_progress
 from fuzzlens.settings.generator import GeneratorSettings
@@ -42,11 +42,11 @@ class TrainingStore(Store):
         points: Sequence[dict[str, Any]],
         frames: Mapping[int, dict[str, np.ndarray]],
         resume: Arrays,
-        state: State,
+        state: RunState,
         reason: str,
         **meta: Any,
     ) -> None:
-        over = state in (State.FINISHED, State.STOPPED)
+        over = state in (RunState.FINISHED, RunState.STOPPED)
         with transaction(self.folder, write=True) as db:
             put_progress(db, points, {} if over else resume)
             db.executemany("REPLACE INTO frames VALUES (?, ?)", [(step, save(each)) for step, each in frames.items()])

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from fuzzlens.errors import RunError
-from fuzzlens.records import State
+from fuzzlens.records import RunState
 from fuzzlens.runs import control, database
 from fuzzlens.runs.store import Store
 
@@ -41,17 +41,19 @@ class Watchdog:
         unasked, warned = time.monotonic(), 0.0
         while not self._done.wait(_LOOK_SECONDS):
             now, deleted = time.monotonic(), not (self._store.folder / database.FILE).exists()
-            asked = State.STOPPED if deleted else control.requested(self._store)
+            asked = RunState.STOPPED if deleted else control.requested(self._store)
             unasked = unasked if asked else now
             if asked and now > unasked + GRACE_SECONDS:
                 self._mark(asked, "A step did not end, so the worker was made to leave.")
                 print(f"Run {self._store.id} is {asked}. A step did not end; the model may hang.", file=sys.stderr)
                 os._exit(1)
             if now > self._heard + SILENCE_SECONDS and warned < self._heard:
-                self._mark(State.RUNNING, "Nothing has moved for a minute. If the model hangs, Pause or Stop ends it")
+                self._mark(
+                    RunState.RUNNING, "Nothing has moved for a minute. If the model hangs, Pause or Stop ends it"
+                )
                 warned = now
 
-    def _mark(self, state: State, reason: str) -> None:
+    def _mark(self, state: RunState, reason: str) -> None:
         with suppress(RunError):
-            if State(self._store.meta("status")["state"]).active:
+            if RunState(self._store.meta("status")["state"]).active:
                 self._store.mark(state, reason)

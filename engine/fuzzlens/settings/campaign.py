@@ -10,10 +10,10 @@ from fuzzlens.settings import bundled
 from fuzzlens.settings.base import Settings
 from fuzzlens.settings.constraints import AlphaBetaSettings, ConstraintSettings
 from fuzzlens.settings.criteria import CriterionSettings, KmncSettings
+from fuzzlens.settings.model_and_data import ModelAndDataSettings
 from fuzzlens.settings.mutators import MutatorSettings, mutators_of
 from fuzzlens.settings.numbers import Number
 from fuzzlens.settings.strategies import DeepHunterSettings, StrategySettings
-from fuzzlens.settings.subject import SubjectSettings
 
 AnyCriterion = Annotated[SerializeAsAny[CriterionSettings], BeforeValidator(CriterionSettings.parse)]
 AnyMutator = Annotated[SerializeAsAny[MutatorSettings], BeforeValidator(MutatorSettings.parse)]
@@ -59,7 +59,7 @@ class Budget(Settings):
         return "budget "
 
 
-class CampaignSettings(SubjectSettings):
+class CampaignSettings(ModelAndDataSettings):
     model: str = "lenet5"
     """The model under test: a bundled name, timm:NAME, torchvision:NAME, library:NAME, or file.py:callable."""
     layers: Layers = "weighted"

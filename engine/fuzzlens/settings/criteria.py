@@ -8,12 +8,6 @@ from fuzzlens.errors import SettingsError
 from fuzzlens.settings.base import Component
 from fuzzlens.settings.numbers import Number, spell
 
-# Colour-blind-safe hues, Okabe and Ito's and then Paul Tol's, the darkest lightened to show on the dark theme.
-# A criterion keeps its place.
-PALETTE = (
-    *("#009E73", "#2F7FD1", "#D55E00", "#E69F00", "#CC79A7", "#56B4E9"),
-    *("#AA4499", "#999933", "#EE3377", "#33BBBB", "#A8704A", "#7A68D8", "#3F8F3F", "#CC6677"),
-)
 _Sigma = Annotated[float, Number(0, 10)]
 _TopK = Annotated[int, Number(1, 1000, whole=True)]
 _Slack = Annotated[float, Number(0, 0.2)]
@@ -203,8 +197,3 @@ class NoveltySettings(CriterionSettings):
     name, title, unit, is_share = "novelty", "Nearest-neighbour novelty", "novel inputs", False
     distance: Annotated[float, Number(1e-3, 10**6)] = 1
     """How far an input's logits must be from the nearest of the last 20,000 novel ones."""
-
-
-def colour(spelling: str) -> str:
-    place = list(CriterionSettings.members).index(spelling.partition(":")[0])
-    return PALETTE[place % len(PALETTE)]

@@ -16,8 +16,8 @@ from fuzzlens.settings import bundled
 from fuzzlens.settings.base import RunSettings, unknown
 from fuzzlens.settings.campaign import CampaignSettings
 from fuzzlens.settings.generator import GeneratorSettings
+from fuzzlens.settings.model_and_data import OF_MODEL
 from fuzzlens.settings.strategies import StrategySettings
-from fuzzlens.settings.subject import OF_MODEL
 from fuzzlens.text import decode
 
 PRESETS, STUDIES = ASSETS / "presets", ASSETS / "studies"
@@ -101,7 +101,7 @@ def load(source: str) -> CampaignSettings:
 
 def fuzzgan_settings(generator: str, training: GeneratorSettings) -> CampaignSettings:
     """A campaign like the FuzzGAN preset, for a generator and the model and data that it was trained on."""
-    own = {**training.subject, "profile_data": training.data, "generator": generator, "name": ""}
+    own = {**training.model_and_data, "profile_data": training.data, "generator": generator, "name": ""}
     return CampaignSettings.build({**read_values("mnist-fuzzgan"), **own})
 
 

@@ -7,8 +7,8 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import Settings
+from fuzzlens.settings.model_and_data import ModelAndDataSettings
 from fuzzlens.settings.numbers import Number
-from fuzzlens.settings.subject import SubjectSettings
 
 _Weight = Annotated[float, Number(0, 1000)]
 _Steps = Annotated[int, Number(1, 10**7, whole=True)]
@@ -51,7 +51,7 @@ class Objective(Settings):
         return "objective "
 
 
-class GeneratorSettings(SubjectSettings):
+class GeneratorSettings(ModelAndDataSettings):
     model: str = "lenet1"
     """The model whose faults to steer towards, named as in a campaign."""
     data: str = "mnist:train"

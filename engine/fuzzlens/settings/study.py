@@ -9,6 +9,7 @@ from fuzzlens.errors import SettingsError
 from fuzzlens.settings import bundled
 from fuzzlens.settings.campaign import AnyCriterion, AnyMutator, AnyStrategy, CampaignSettings, Layers
 from fuzzlens.settings.criteria import CriterionSettings
+from fuzzlens.settings.model_and_data import ModelAndDataSettings
 from fuzzlens.settings.mutators import mutators_of
 from fuzzlens.settings.numbers import Number
 from fuzzlens.settings.strategies import (
@@ -18,7 +19,6 @@ from fuzzlens.settings.strategies import (
     RandomSettings,
     StrategySettings,
 )
-from fuzzlens.settings.subject import SubjectSettings
 
 MAX_CELLS = 20_000
 _SHARED = ("layers", "profile_data", "seeds", "mutators", "criteria", "counted", "batch_size", "device")
@@ -44,7 +44,7 @@ class Cell(NamedTuple):
     model: str
 
 
-class StudySettings(SubjectSettings):
+class StudySettings(ModelAndDataSettings):
     strategies: tuple[AnyStrategy, ...] = (DeepXploreSettings(), DlFuzzSettings())
     """The strategies to compare. The unguided, zero-weight and PGD baselines are always added."""
     criteria: tuple[AnyCriterion, ...] = tuple(map(CriterionSettings.parse, ("nc:0.75", "kmnc:1000", "nbc")))
@@ -138,7 +138,7 @@ class StudySettings(SubjectSettings):
             "budget": {"passes": self.passes},
             "random_seed": (self.random_seed + cell.repeat) % 2**32,
         }
-        return CampaignSettings.build(self.subject | {key: getattr(self, key) for key in _SHARED} | own)
+        return CampaignSettings.build(self.model_and_data | {key: getattr(self, key) for key in _SHARED} | own)
 
     def trials(self) -> list[CampaignSettings]:
         """For each model, a campaign that needs all that any of its cells needs."""

@@ -2,6 +2,6 @@
 
 # Importing a strategy registers it.
 from fuzzlens.strategies import adaptive, baselines, deephunter, deepxplore, dlfuzz, fuzzgan  # noqa: F401
-from fuzzlens.strategies.base import Allowance, Operator, Outcome, Proposal, Strategy, Workbench, build_strategy
+from fuzzlens.strategies.base import Allowance, Operator, Outcome, Proposal, SearchContext, Strategy, build_strategy
 
-__all__ = ["Allowance", "Operator", "Outcome", "Proposal", "Strategy", "Workbench", "build_strategy"]
+__all__ = ["Allowance", "Operator", "Outcome", "Proposal", "SearchContext", "Strategy", "build_strategy"]

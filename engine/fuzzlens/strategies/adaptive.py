@@ -6,7 +6,7 @@ import numpy as np
 
 from fuzzlens.records import Arrays
 from fuzzlens.settings.strategies import AdaptiveSettings
-from fuzzlens.strategies.base import Allowance, Outcome, Proposal, Strategy, Workbench
+from fuzzlens.strategies.base import Allowance, Outcome, Proposal, SearchContext, Strategy
 from fuzzlens.strategies.space import MutationSpace
 
 RIVALS = 9
@@ -26,20 +26,20 @@ class Adaptive(Strategy, settings=AdaptiveSettings):
     seed of the same class, or draw afresh from the mutators that have paid. The referee is never consulted.
     """
 
-    def __init__(self, settings: AdaptiveSettings, bench: Workbench) -> None:
-        self.settings, self.bench, self._space = settings, bench, MutationSpace(bench, bench.mutators)
+    def __init__(self, settings: AdaptiveSettings, context: SearchContext) -> None:
+        self.settings, self.context, self._space = settings, context, MutationSpace(context, context.mutators)
         self.operators = self._space.operators
-        shape = (len(bench.seeds), min(RIVALS, bench.model.classes - 1))
+        shape = (len(context.seeds), min(RIVALS, context.model.classes - 1))
         self._rivals = np.zeros(shape, np.int64)  # known after a seed's first valid mutant
         self._leads = np.full(shape, -np.inf, np.float32)
         self._links = np.zeros((*shape, self._space.width))
         self._stalls = np.zeros(shape, np.float32)
         self._found = np.zeros(shape, bool)
-        self._tries, self._gains = np.zeros((2, len(bench.seeds)), np.float32)
+        self._tries, self._gains = np.zeros((2, len(context.seeds)), np.float32)
         self._paid, self._spent = np.zeros((2, len(self.operators)))
 
     def propose(self, rng: np.random.Generator, allowance: Allowance) -> Proposal | None:
-        size = self.bench.batch_size
+        size = self.context.batch_size
         explored = rng.binomial(size, self.settings.explore)
         fresh, borrowed, nudged = rng.multinomial(size - explored, self._shares())
         uniform = self._space.draw(rng, rng.integers(len(self.operators), size=explored))
@@ -75,8 +75,8 @@ class Adaptive(Strategy, settings=AdaptiveSettings):
 
     def _borrow(self, rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
         seeds, (lenders, rivals) = self._choose_seeds(rng, count), self._found.nonzero()
-        order = self.bench.labels[lenders].argsort(kind="stable")
-        classes, wanted = self.bench.labels[lenders[order]], self.bench.labels[seeds]
+        order = self.context.labels[lenders].argsort(kind="stable")
+        classes, wanted = self.context.labels[lenders[order]], self.context.labels[seeds]
         first, last = np.searchsorted(classes, wanted), np.searchsorted(classes, wanted, side="right")
         alone = first == last  # no seed of this class has broken yet, so any may lend
         picks = order[rng.integers(np.where(alone, 0, first), np.where(alone, max(1, len(order)), last))]
@@ -129,7 +129,7 @@ class Adaptive(Strategy, settings=AdaptiveSettings):
         strangers, rows = np.unique(seeds, return_index=True)
         new = self._leads[strangers, 0] == -np.inf
         strangers, wrong = strangers[new], logits[rows[new]]
-        wrong[np.arange(len(wrong)), self.bench.labels[strangers]] = -np.inf
+        wrong[np.arange(len(wrong)), self.context.labels[strangers]] = -np.inf
         self._rivals[strangers] = np.argsort(-wrong, axis=1, kind="stable")[:, : self._rivals.shape[1]]
 
     _STATE = ("rivals", "leads", "links", "stalls", "found", "tries", "gains", "paid", "spent")

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from fuzzlens.coverage import Criterion
-from fuzzlens.gan.bundle import Bundle
+from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.models import Classifier
 from fuzzlens.mutators import Mutator
 from fuzzlens.records import Arrays, Mutation
@@ -18,7 +18,7 @@ from fuzzlens.settings.strategies import StrategySettings
 
 
 @dataclass(frozen=True)
-class Workbench:
+class SearchContext:
     seeds: Tensor  # uint8 [seeds, C, H, W] on the device
     labels: np.ndarray  # [seeds]
     mutators: Sequence[Mutator]
@@ -26,9 +26,9 @@ class Workbench:
     peers: Sequence[Classifier]
     guide: Criterion  # to aim by; only the loop updates it
     batch_size: int
-    generator: Bundle | None
+    generator: GeneratorFile | None
 
-    def send(self, array: np.ndarray) -> Tensor:
+    def upload(self, array: np.ndarray) -> Tensor:
         """A copy on the device, with floats in single precision."""
         return torch.tensor(array, dtype=torch.float32 if array.dtype.kind == "f" else None).to(self.seeds.device)
 
@@ -130,7 +130,7 @@ class Strategy(ABC):
     Every random choice comes from the `rng` of the step, so `state` and `journal` are all that a resume needs.
     """
 
-    registry: ClassVar[dict[type, Callable[[Any, Workbench], "Strategy"]]] = {}
+    registry: ClassVar[dict[type, Callable[[Any, SearchContext], "Strategy"]]] = {}
     operators: list[Operator]
 
     def __init_subclass__(cls, settings: type[StrategySettings] | None = None) -> None:
@@ -161,5 +161,5 @@ class Strategy(ABC):
     def restore(self, state: Arrays, journal: Sequence[Arrays]) -> None: ...
 
 
-def build_strategy(settings: StrategySettings, bench: Workbench) -> Strategy:
-    return Strategy.registry[type(settings)](settings, bench)
+def build_strategy(settings: StrategySettings, context: SearchContext) -> Strategy:
+    return Strategy.registry[type(settings)](settings, context)

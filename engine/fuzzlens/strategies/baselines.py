@@ -8,7 +8,7 @@ from fuzzlens.mutators import build_mutator
 from fuzzlens.records import Arrays
 from fuzzlens.settings.mutators import PgdSettings
 from fuzzlens.settings.strategies import AttackSettings, RandomSettings
-from fuzzlens.strategies.base import Allowance, Outcome, Proposal, Strategy, Workbench
+from fuzzlens.strategies.base import Allowance, Outcome, Proposal, SearchContext, Strategy
 from fuzzlens.strategies.mutation import MutationSearch
 from fuzzlens.strategies.space import MutationSpace
 
@@ -16,8 +16,8 @@ from fuzzlens.strategies.space import MutationSpace
 class RandomSearch(MutationSearch, settings=RandomSettings):
     """The guided strategies' mutations, lineages and constraint, drawn uniformly."""
 
-    def __init__(self, settings: RandomSettings, bench: Workbench) -> None:
-        super().__init__(bench, mutants=settings.mutants, depth=settings.depth)
+    def __init__(self, settings: RandomSettings, context: SearchContext) -> None:
+        super().__init__(context, mutants=settings.mutants, depth=settings.depth)
         self._chance = settings.keep
 
     def select(self, rng: np.random.Generator, count: int) -> np.ndarray:
@@ -30,15 +30,15 @@ class RandomSearch(MutationSearch, settings=RandomSettings):
 class Attack(Strategy, settings=AttackSettings):
     """Untargeted PGD on each seed in turn, again and again from new random starts."""
 
-    def __init__(self, settings: AttackSettings, bench: Workbench) -> None:
+    def __init__(self, settings: AttackSettings, context: SearchContext) -> None:
         pgd = PgdSettings(eps=settings.eps, step=settings.step, steps=settings.steps)
-        self.bench, self._space, self._done = bench, MutationSpace(bench, [build_mutator(pgd)]), 0
+        self.context, self._space, self._done = context, MutationSpace(context, [build_mutator(pgd)]), 0
         self.operators = self._space.operators
 
     def propose(self, rng: np.random.Generator, allowance: Allowance) -> Proposal | None:
-        links = self._space.draw(rng, np.zeros(self.bench.batch_size))
+        links = self._space.draw(rng, np.zeros(self.context.batch_size))
         rows = self._space.afford(links, allowance)
-        seeds = (self._done + rows) % len(self.bench.seeds)
+        seeds = (self._done + rows) % len(self.context.seeds)
         return self._space.propose_from_seeds(seeds, links[rows]) if len(rows) else None
 
     def observe(self, rng: np.random.Generator, proposal: Proposal, outcome: Outcome) -> None:

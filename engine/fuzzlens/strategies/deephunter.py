@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fuzzlens.settings.strategies import DeepHunterSettings
-from fuzzlens.strategies.base import Outcome, Workbench
+from fuzzlens.strategies.base import Outcome, SearchContext
 from fuzzlens.strategies.corpus import Corpus
 from fuzzlens.strategies.mutation import MutationSearch
 
@@ -47,10 +47,10 @@ _RULES = {
 
 
 class DeepHunter(MutationSearch, settings=DeepHunterSettings):
-    def __init__(self, settings: DeepHunterSettings, bench: Workbench) -> None:
-        super().__init__(bench, mutants=settings.mutants, depth=settings.depth)
+    def __init__(self, settings: DeepHunterSettings, context: SearchContext) -> None:
+        super().__init__(context, mutants=settings.mutants, depth=settings.depth)
         self._rule = _RULES[settings.selection]
-        self._places = math.ceil(settings.keep * bench.batch_size)
+        self._places = math.ceil(settings.keep * context.batch_size)
 
     def select(self, rng: np.random.Generator, count: int) -> np.ndarray:
         slots = self._rule(self.corpus, rng, count)

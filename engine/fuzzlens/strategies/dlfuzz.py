@@ -9,7 +9,7 @@ from torch import Tensor
 from fuzzlens.coverage.activation import scale_layer
 from fuzzlens.models import Reading
 from fuzzlens.settings.strategies import DlFuzzSettings
-from fuzzlens.strategies.base import Operator, Outcome, Proposal, Workbench
+from fuzzlens.strategies.base import Operator, Outcome, Proposal, SearchContext
 from fuzzlens.strategies.walks import Walks, draw_columns
 
 SELECTIONS = ("often", "rarely", "heavy", "near")
@@ -27,15 +27,15 @@ class DlFuzz(Walks[DlFuzzSettings], settings=DlFuzzSettings):
     coverage and still searches as deep.
     """
 
-    def __init__(self, settings: DlFuzzSettings, bench: Workbench) -> None:
-        size, seeds, neurons = bench.batch_size, bench.seeds, bench.guide.space.size
+    def __init__(self, settings: DlFuzzSettings, context: SearchContext) -> None:
+        size, seeds, neurons = context.batch_size, context.seeds, context.guide.space.size
         self._count = min(settings.neurons, neurons)
-        super().__init__(settings, bench, targets=self._count, parameters=1)
+        super().__init__(settings, context, targets=self._count, parameters=1)
         self._selections = [name for name in SELECTIONS if settings.selection in (name, "any")]
         names = [f"{name} neurons" for name in self._selections] if settings.guided else ["no neurons"]
         self.operators = [Operator(name, ["steps"]) for name in names]
-        self._rivals = min(_RUNNERS_UP, bench.model.classes - 1)
-        heaviest = bench.model.incoming_weights().topk(math.ceil(_HEAVY_SHARE * neurons))
+        self._rivals = min(_RUNNERS_UP, context.model.classes - 1)
+        heaviest = context.model.incoming_weights().topk(math.ceil(_HEAVY_SHARE * neurons))
         self._heavy = heaviest.values.new_zeros(neurons).scatter_(0, heaviest.indices, (heaviest.values > 0).float())
         self.host |= {name: np.zeros(size, np.int64) for name in ("queued", "taken")}
         self.host["queued steps"] = np.zeros((size, settings.queue))
@@ -50,13 +50,15 @@ class DlFuzz(Walks[DlFuzzSettings], settings=DlFuzzSettings):
         self.host["queued"][walks] = self.host["taken"][walks] = 0
 
     def choose_neurons(self, rng: np.random.Generator, reading: Reading) -> Tensor:
-        scaled = torch.cat([scale_layer(reading.neurons[:, span]) for span in self.bench.guide.spans], 1)
+        scaled = torch.cat([scale_layer(reading.neurons[:, span]) for span in self.context.guide.spans], 1)
         active = self.device["active"].add_((scaled > THRESHOLD).sum(0))
         near = (scaled > _BAND[0]) & (scaled < _BAND[1])
         rules = dict(zip(SELECTIONS, (active, active.max() - active, self._heavy, near), strict=True))
         weights = torch.stack([rules[name].float().expand_as(scaled) for name in self._selections])
-        chosen = self.bench.send(np.stack([self.host["link"][: len(scaled), 0].astype(np.int64), range(len(scaled))]))
-        return draw_columns(self.bench, rng, weights[chosen[0], chosen[1]], self._count)
+        chosen = self.context.upload(
+            np.stack([self.host["link"][: len(scaled), 0].astype(np.int64), range(len(scaled))])
+        )
+        return draw_columns(self.context, rng, weights[chosen[0], chosen[1]], self._count)
 
     def wrongness(self, pixels: Tensor, reading: Reading, labels: Tensor, fresh: Tensor) -> Tensor:
         logits, labels = reading.logits, labels[:, None]
@@ -83,14 +85,14 @@ class DlFuzz(Walks[DlFuzzSettings], settings=DlFuzzSettings):
         near = (proposal.images.flatten(1) - seeds).norm(dim=1) < self.settings.bound * seeds.norm(dim=1)
         walks = np.flatnonzero(worthy & near.cpu().numpy())
         places = self.host["queued"][walks]
-        rows, columns = self.bench.send(np.stack([walks, places]))
+        rows, columns = self.context.upload(np.stack([walks, places]))
         self.device["queue"][rows, columns] = proposal.images[rows]
         self.host["queued steps"][walks, places] = self.host["link"][walks, 2]
         self.host["queued"][walks] += 1
 
     def _dequeue(self, walks: np.ndarray) -> None:
         places = self.host["taken"][walks]
-        rows, columns = self.bench.send(np.stack([walks, places]))
+        rows, columns = self.context.upload(np.stack([walks, places]))
         self.start(walks, self.device["queue"][rows, columns])
         self.host["link"][walks, 2] = self.host["queued steps"][walks, places]
         self.host["taken"][walks] += 1

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fuzzlens.records import Arrays
-from fuzzlens.strategies.base import Allowance, Lineages, Outcome, Proposal, Strategy, Workbench
+from fuzzlens.strategies.base import Allowance, Lineages, Outcome, Proposal, SearchContext, Strategy
 from fuzzlens.strategies.corpus import Corpus
 from fuzzlens.strategies.space import MutationSpace
 
@@ -18,11 +18,11 @@ class MutationSearch(Strategy):
     A lineage has at most one geometric step.
     """
 
-    def __init__(self, bench: Workbench, *, mutants: int, depth: int) -> None:
-        self.bench, self._mutants, self._depth = bench, mutants, depth
-        self._space = MutationSpace(bench, bench.mutators)
+    def __init__(self, context: SearchContext, *, mutants: int, depth: int) -> None:
+        self.context, self._mutants, self._depth = context, mutants, depth
+        self._space = MutationSpace(context, context.mutators)
         self.operators, self._repeatable = self._space.operators, np.flatnonzero(~self._space.geometric)
-        self.corpus = Corpus(bench.seeds, (depth, self._space.width))
+        self.corpus = Corpus(context.seeds, (depth, self._space.width))
         self.parents = np.empty(0, np.int64)  # the corpus slots behind the latest proposal
 
     @abstractmethod
@@ -34,14 +34,17 @@ class MutationSearch(Strategy):
         """Those of `rows`, the counted mutants that could be mutated again, that join the corpus."""
 
     def propose(self, rng: np.random.Generator, allowance: Allowance) -> Proposal | None:
-        size = self.bench.batch_size
+        size = self.context.batch_size
         parents = self.select(rng, math.ceil(size / self._mutants)).repeat(self._mutants)[:size]
         links = self._space.draw(rng, self._choose_mutators(rng, self.corpus.lineages.moved[parents]))
         order = self._space.afford(links, allowance)
         if len(order) == 0:
             return None
         self.parents = parents[order]
-        slots, lineages = self.bench.send(self.parents), self._extend(self.corpus.lineages[self.parents], links[order])
+        slots, lineages = (
+            self.context.upload(self.parents),
+            self._extend(self.corpus.lineages[self.parents], links[order]),
+        )
         images, references = (stack.index_select(0, slots) for stack in (self.corpus.images, self.corpus.references))
         return self._space.propose(images, references, lineages)
 
@@ -49,7 +52,7 @@ class MutationSearch(Strategy):
         lineages = proposal.lineages
         fertile = (lineages.depth < self._depth) & (~lineages.moved | bool(len(self._repeatable)))
         kept = self.keep(rng, np.flatnonzero(outcome.counted & fertile), outcome)
-        rows = self.bench.send(kept)
+        rows = self.context.upload(kept)
         self.corpus.add(proposal.images[rows], proposal.references[rows], lineages[kept])
 
     def _choose_mutators(self, rng: np.random.Generator, moved: np.ndarray) -> np.ndarray:

@@ -8,14 +8,14 @@ from torch import Tensor
 
 from fuzzlens.models.pixels import to_bytes, to_unit
 from fuzzlens.mutators import Mutator, Target
-from fuzzlens.strategies.base import Allowance, Lineages, Operator, Proposal, Workbench
+from fuzzlens.strategies.base import Allowance, Lineages, Operator, Proposal, SearchContext
 
 
 class MutationSpace:
     """A *link* is one mutation as a row: the mutator's number, its noise key, then its parameters."""
 
-    def __init__(self, bench: Workbench, mutators: Sequence[Mutator]) -> None:
-        self._bench, self.mutators = bench, mutators
+    def __init__(self, context: SearchContext, mutators: Sequence[Mutator]) -> None:
+        self._context, self.mutators = context, mutators
         self.operators = [Operator(mutator.settings.name, mutator.names) for mutator in mutators]
         self.geometric = np.array([mutator.settings.kind == "geometric" for mutator in mutators], bool)
         self.width = 2 + max((len(mutator.names) for mutator in mutators), default=0)
@@ -59,7 +59,7 @@ class MutationSpace:
         """
         links = lineages.links[np.arange(len(parents)), lineages.depth - 1]
         pixels, references = to_unit(parents), references.clone()
-        labels = self._bench.send(self._bench.labels[lineages.seed])
+        labels = self._context.upload(self._context.labels[lineages.seed])
         edges = np.searchsorted(links[:, 0], np.arange(len(self.mutators) + 1))
         for mutator, start, end in zip(self.mutators, edges, edges[1:], strict=False):
             if start == end:
@@ -67,7 +67,7 @@ class MutationSpace:
             part = slice(start, end)
             rows, target = (
                 links[part, 1 : 2 + len(mutator.names)],
-                Target(labels[part], self._bench.model.loss_gradient),
+                Target(labels[part], self._context.model.loss_gradient),
             )
             if mutator.settings.kind == "geometric":
                 both = torch.cat([pixels[part], to_unit(references[part])], 1)  # as channels, they share one warp
@@ -78,5 +78,5 @@ class MutationSpace:
         return Proposal(to_bytes(pixels), references, labels, lineages, self.passes(links), parents)
 
     def propose_from_seeds(self, seeds: np.ndarray, links: np.ndarray) -> Proposal:
-        images = self._bench.seeds.index_select(0, self._bench.send(seeds))
+        images = self._context.seeds.index_select(0, self._context.upload(seeds))
         return self.propose(images, images, Lineages.of_one_link(seeds, links, self.moves(links)))

@@ -15,7 +15,7 @@ from fuzzlens.models.pixels import to_bytes, to_unit
 from fuzzlens.mutators.attacks import GRADIENT_PASSES
 from fuzzlens.records import Arrays, nest, unnest
 from fuzzlens.settings.strategies import GradientSettings
-from fuzzlens.strategies.base import Allowance, Lineages, Outcome, Proposal, Strategy, Workbench
+from fuzzlens.strategies.base import Allowance, Lineages, Outcome, Proposal, SearchContext, Strategy
 
 S = TypeVar("S", bound=GradientSettings)
 
@@ -31,15 +31,15 @@ class Walks(Strategy, Generic[S]):
         device: per walk, its uint8 `parent`, that image's `neurons`, its `position` and its `targets`.
     """
 
-    def __init__(self, settings: S, bench: Workbench, *, targets: int, parameters: int) -> None:
-        self.settings, self.bench = settings, bench
-        size, seeds = bench.batch_size, bench.seeds
+    def __init__(self, settings: S, context: SearchContext, *, targets: int, parameters: int) -> None:
+        self.settings, self.context = settings, context
+        size, seeds = context.batch_size, context.seeds
         self.host: Arrays = {name: np.zeros(size, np.int64) for name in ("seed", "age")}
         self.host |= {"link": np.zeros((size, 2 + parameters)), "visits": np.zeros(1, np.int64)}
         self.device = {
             "parent": seeds.new_zeros((size, *seeds.shape[1:])),
             "position": seeds.new_zeros((size, *seeds.shape[1:]), dtype=torch.float32),
-            "neurons": seeds.new_zeros((size, bench.guide.space.size), dtype=torch.float32),
+            "neurons": seeds.new_zeros((size, context.guide.space.size), dtype=torch.float32),
             "targets": seeds.new_zeros((size, targets), dtype=torch.long),
         }
 
@@ -61,24 +61,24 @@ class Walks(Strategy, Generic[S]):
 
     def propose(self, rng: np.random.Generator, allowance: Allowance) -> Proposal | None:
         if self.host["visits"][0] == 0:
-            self.next_seeds(rng, np.arange(self.bench.batch_size))
-        passes = np.full(self.bench.batch_size, (GRADIENT_PASSES + 1) * (1 + len(self.bench.peers)))
+            self.next_seeds(rng, np.arange(self.context.batch_size))
+        passes = np.full(self.context.batch_size, (GRADIENT_PASSES + 1) * (1 + len(self.context.peers)))
         count = allowance.affords(passes)
         if count == 0:
             return None
         seeds, position = self.host["seed"][:count].copy(), self.device["position"][:count]
-        labels = self.bench.send(self.bench.labels[seeds])
+        labels = self.context.upload(self.context.labels[seeds])
         position.copy_(self.move(rng, position, self._direction(rng, position.clamp(0, 1), labels)))
         self.host["age"][:count] += 1
         self.host["link"][:count, 2] += 1
         lineages = Lineages.of_one_link(seeds, self.host["link"][:count])
-        references, parents = self.bench.seeds[self.bench.send(seeds)], self.device["parent"][:count].clone()
+        references, parents = self.context.seeds[self.context.upload(seeds)], self.device["parent"][:count].clone()
         return Proposal(to_bytes(position), references, labels, lineages, passes[:count], parents)
 
     def _direction(self, rng: np.random.Generator, pixels: Tensor, labels: Tensor) -> Tensor:
-        fresh = self.bench.send(self.host["age"][: len(pixels), None] == 0)
+        fresh = self.context.upload(self.host["age"][: len(pixels), None] == 0)
         with torch.enable_grad(), full_precision(pixels.device):
-            reading = self.bench.model.probe(pixels.requires_grad_())
+            reading = self.context.model.probe(pixels.requires_grad_())
             total = self.wrongness(pixels, reading, labels, fresh)
             if self.settings.guided:
                 total = total + self.settings.weight * self._coverage(rng, reading, fresh)
@@ -86,9 +86,9 @@ class Walks(Strategy, Generic[S]):
         return gradient / gradient.square().mean((1, 2, 3), keepdim=True).sqrt().clamp_min(1e-20)
 
     def _coverage(self, rng: np.random.Generator, reading: Reading, fresh: Tensor) -> Tensor:
-        now, guide = Reading(reading.logits.detach(), reading.neurons.detach()), self.bench.guide
+        now, guide = Reading(reading.logits.detach(), reading.neurons.detach()), self.context.guide
         neurons = self.choose_neurons(rng, now)
-        targets = self.hold("targets", guide.aim(now, neurons, self.bench.send(rng.random(neurons.shape))), fresh)
+        targets = self.hold("targets", guide.aim(now, neurons, self.context.upload(rng.random(neurons.shape))), fresh)
         terms = guide.objective(replace(reading, parents=self.hold("neurons", now.neurons, fresh)), targets)
         return terms.nan_to_num(0, 0, 0).sum(1)
 
@@ -99,14 +99,14 @@ class Walks(Strategy, Generic[S]):
 
     def next_seeds(self, rng: np.random.Generator, walks: np.ndarray) -> None:
         """Seeds take turns."""
-        self.host["seed"][walks] = (self.host["visits"][0] + np.arange(len(walks))) % len(self.bench.seeds)
+        self.host["seed"][walks] = (self.host["visits"][0] + np.arange(len(walks))) % len(self.context.seeds)
         self.host["visits"] += len(walks)
         self.host["link"][walks] = 0
-        self.start(walks, self.bench.seeds[self.bench.send(self.host["seed"][walks])])
+        self.start(walks, self.context.seeds[self.context.upload(self.host["seed"][walks])])
         self.take_up(rng, walks)
 
     def start(self, walks: np.ndarray, images: Tensor) -> None:
-        rows = self.bench.send(walks)
+        rows = self.context.upload(walks)
         self.host["age"][walks] = 0
         self.device["parent"][rows], self.device["position"][rows] = images, to_unit(images)
 
@@ -124,7 +124,7 @@ class Walks(Strategy, Generic[S]):
             self.device[name].copy_(torch.tensor(array))
 
 
-def draw_columns(bench: Workbench, rng: np.random.Generator, weights: Tensor, count: int) -> Tensor:
+def draw_columns(context: SearchContext, rng: np.random.Generator, weights: Tensor, count: int) -> Tensor:
     """`count` different columns for each row of `weights`, in proportion to them; when those run out, any."""
-    waits = bench.send(rng.standard_exponential(weights.shape, np.float32))
+    waits = context.upload(rng.standard_exponential(weights.shape, np.float32))
     return ((weights + 1e-12) / waits).topk(count).indices

@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from fuzzlens import library
-from fuzzlens.campaign.subject import Subject, Supplied
+from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
 from fuzzlens.data import ImageSet
 from fuzzlens.data.stream import Stream
 from fuzzlens.errors import ModelError, SettingsError, describe
@@ -69,7 +69,7 @@ class ClusterPool:
         sent = settings.model_copy(update={**packed, "mapping": mapping, "device": self._device})
         return self._executor.submit(run_cell, number, sent, expected, self._parcels[key])
 
-    def holdup(self) -> str:
+    def waiting_reason(self) -> str:
         if self._client.status != "running" or self._count_workers(GPU if self._on_gpu else None):
             return ""
         return f"Waiting for a Dask worker{f' with --resources {GPU}=1' if self._on_gpu else ''}"
@@ -79,17 +79,17 @@ class ClusterPool:
 
 
 def pack(settings: CampaignSettings) -> bytes:
-    """A pickled `Supplied` with whatever is not bundled, and with the code of the user's models."""
+    """A pickled `InMemoryInputs` with whatever is not bundled, and with the code of the user's models."""
     import cloudpickle
 
     def network(source: str | None, weights: str | None = None) -> Network | None:
         own = source and (weights or source not in bundled.MODELS)
         return load_network(source, {"weights": weights}) if source and own else None
 
-    subject = Subject.open(settings.model_copy(update={"device": "cpu"}), Supplied(), settings.tracked)
-    data, profile_data = (_portable(each) for each in (subject.data, subject.profile_data))
+    tested = ModelUnderTest.open(settings.model_copy(update={"device": "cpu"}), InMemoryInputs(), settings.tracked)
+    data, profile_data = (_portable(each) for each in (tested.data, tested.profile_data))
     referee, peers = network(settings.referee_source, settings.referee_weights), map(network, settings.peer_sources)
-    supplied = Supplied(subject.model.network, data, profile_data, referee, tuple(peers))
+    supplied = InMemoryInputs(tested.model.network, data, profile_data, referee, tuple(peers))
     with _by_value([settings.model, settings.referee_source or "", *settings.peer_sources]):
         try:
             return cloudpickle.dumps(supplied)

@@ -6,10 +6,10 @@ from concurrent.futures import BrokenExecutor, CancelledError, Future
 from dataclasses import asdict
 from typing import Any
 
-from fuzzlens.campaign.parts import Parts
+from fuzzlens.campaign.inputs import CampaignInputs
 from fuzzlens.errors import FuzzLensError, RunError, describe
 from fuzzlens.models.devices import pick_device
-from fuzzlens.records import CellResult, State
+from fuzzlens.records import CellResult, RunState
 from fuzzlens.runs import StudyStore, control
 from fuzzlens.settings.study import StudySettings
 from fuzzlens.study import cluster
@@ -28,13 +28,13 @@ class StudyJob:
         self.settings, self._cells = settings, settings.cells
         self._device = settings.device if settings.scheduler else pick_device(settings.device).type
         trials = (trial.model_copy(update={"device": "cpu"}) for trial in settings.trials())
-        self._identities = {parts.settings.model: identity(parts) for parts in map(Parts.build, trials)}
+        self._identities = {parts.settings.model: identity(parts) for parts in map(CampaignInputs.build, trials)}
         if settings.scheduler:
             cluster.connect(settings.scheduler).close()
         self._done: set[int] = set()
         self._pool: Pool | None = None
         self._arrivals: queue.SimpleQueue[tuple[int, Future[CellResult]]] = queue.SimpleQueue()
-        self._seconds, self._holdup = 0.0, ""
+        self._seconds, self._waiting_reason = 0.0, ""
         self._points = [self._point()]
 
     @property
@@ -81,9 +81,9 @@ class StudyJob:
         try:
             number, future = self._arrivals.get(timeout=_WAIT_SECONDS)
         except queue.Empty:
-            self._holdup = pool.holdup()
+            self._waiting_reason = pool.waiting_reason()
             return None
-        self._holdup = ""
+        self._waiting_reason = ""
         try:
             return future.result()
         except BrokenExecutor:
@@ -101,8 +101,8 @@ class StudyJob:
         remaining = self._seconds / done * (total - done) if done > 2 else None
         return {"step": done, "steps": total, "stage": "Studying", "seconds": self._seconds, "remaining": remaining}
 
-    def commit(self, store: StudyStore, state: State, reason: str) -> None:
-        store.commit(self._points, state, reason or self._holdup * state.active, {"hashes": self._hashes})
+    def commit(self, store: StudyStore, state: RunState, reason: str) -> None:
+        store.commit(self._points, state, reason or self._waiting_reason * state.active, {"hashes": self._hashes})
         self._points = []
 
     def close(self) -> None:

@@ -20,7 +20,7 @@ _MOST_BY_DEFAULT = 8  # each holds its own torch and data, about 0.7 GB
 class Pool(Protocol):
     def submit(self, number: int, settings: CampaignSettings, expected: Mapping[str, str]) -> Future[CellResult]: ...
 
-    def holdup(self) -> str:
+    def waiting_reason(self) -> str:
         """Why no cell can run at present, if that is so."""
 
     def close(self) -> None:
@@ -45,7 +45,7 @@ class LocalPool:
         with _safe_path():
             return self._executor.submit(run_cell, number, settings, expected, None)
 
-    def holdup(self) -> str:
+    def waiting_reason(self) -> str:
         return ""
 
     def close(self) -> None:

@@ -11,7 +11,7 @@ from fuzzlens.coverage.profile import profile_of
 from fuzzlens.models import Reading
 from fuzzlens.models.neurons import spans
 from fuzzlens.settings.criteria import CriterionSettings
-from fuzzlens.teaching.lab import Lab
+from fuzzlens.teaching.lesson_model import LessonModel
 
 
 @dataclass(frozen=True)
@@ -31,25 +31,25 @@ class Lesson:
     curve: list[float]
 
 
-def first_layer(lab: Lab, criterion: CriterionSettings) -> int:
+def first_layer(lesson_model: LessonModel, criterion: CriterionSettings) -> int:
     """One that fits on a screen. Ranks change little from image to image in an early layer, so they get the last."""
-    widths = [layer.width for layer in lab.model.layers]
+    widths = [layer.width for layer in lesson_model.model.layers]
     if not criterion.needs_profile and 5 <= widths[-1] <= 20:
         return len(widths) - 1
     return int(np.argmin([abs(width - 16) for width in widths]))
 
 
-def lesson(lab: Lab, criterion: CriterionSettings, layer: int, images: int, profiled: int) -> Lesson:
+def lesson(lesson_model: LessonModel, criterion: CriterionSettings, layer: int, images: int, profiled: int) -> Lesson:
     """The lab's first `images`, against ranges taken from `profiled` training images."""
-    span, layers = spans(lab.model.layers)[layer], [lab.model.layers[layer]]
-    complaint = f"{lab.model.network.name} gives NaN or infinity on its training images."
+    span, layers = spans(lesson_model.model.layers)[layer], [lesson_model.model.layers[layer]]
+    complaint = f"{lesson_model.model.network.name} gives NaN or infinity on its training images."
     profile = (
-        profile_of(iter([lab.training_neurons[:profiled, span]]), layers, complaint)
+        profile_of(iter([lesson_model.training_neurons[:profiled, span]]), layers, complaint)
         if criterion.needs_profile
         else None
     )
-    tracker = Tracker([criterion], NeuronSpace(layers, profile, lab.model.device))
-    values, states, gains = lab.reading.neurons[:images, span], [], [0]
+    tracker = Tracker([criterion], NeuronSpace(layers, profile, lesson_model.model.device))
+    values, states, gains = lesson_model.reading.neurons[:images, span], [], [0]
     for part in (values[:-1], values[-1:]):
         if len(part):
             gains += tracker.update(Reading(part, part), torch.ones(len(part), dtype=torch.bool))[0].tolist()

@@ -9,11 +9,11 @@ from fuzzlens.coverage import NeuronSpace, Tracker
 from fuzzlens.coverage.profile import profile_of
 from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.mutators import build_mutator
+from fuzzlens.presentation.lineages import cause_of
 from fuzzlens.records import Mutation
-from fuzzlens.runs.summary import cause_of
 from fuzzlens.settings.criteria import KmncSettings
 from fuzzlens.settings.mutators import MutatorSettings
-from fuzzlens.teaching.lab import Lab
+from fuzzlens.teaching.lesson_model import LessonModel
 
 GUIDE = KmncSettings(k=3)
 SEEDS = 10
@@ -23,7 +23,7 @@ _TOUCHES = ("noise:0.02..0.15", "blur:0.3..1", "contrast:0.7..1.2")
 
 
 @dataclass(frozen=True)
-class Specimen:
+class CorpusImage:
     image: np.ndarray
     label: int
     prediction: int
@@ -33,7 +33,7 @@ class Specimen:
 @dataclass(frozen=True)
 class Step:
     parent: int  # its place in the corpus
-    mutant: Specimen
+    mutant: CorpusImage
     change: str
     confidence: float
     gain: int
@@ -43,26 +43,29 @@ class Step:
 class Walkthrough:
     """DeepHunter's loop without its constraint. As there, a failure is reported and adds no coverage."""
 
-    def __init__(self, lab: Lab, random_seed: int = 0) -> None:
+    def __init__(self, lesson_model: LessonModel, random_seed: int = 0) -> None:
         self._lab, self._rng, rows, layers = (
-            lab,
+            lesson_model,
             np.random.default_rng(random_seed),
-            lab.varied(SEEDS),
-            lab.model.layers,
+            lesson_model.varied(SEEDS),
+            lesson_model.model.layers,
         )
-        profile = profile_of(iter([lab.training_neurons]), layers, "The model gives NaN or infinity.")
-        self._tracker = Tracker([GUIDE], NeuronSpace(layers, profile, lab.model.device))
-        reading = lab.read(to_device(lab.images[rows], lab.model.device))
+        profile = profile_of(iter([lesson_model.training_neurons]), layers, "The model gives NaN or infinity.")
+        self._tracker = Tracker([GUIDE], NeuronSpace(layers, profile, lesson_model.model.device))
+        reading = lesson_model.read(to_device(lesson_model.images[rows], lesson_model.model.device))
         self._tracker.update(reading, reading.finite)
-        self.corpus = [Specimen(lab.images[row], int(lab.labels[row]), int(lab.labels[row])) for row in rows]
-        self.failures: list[Specimen] = []
+        self.corpus = [
+            CorpusImage(lesson_model.images[row], int(lesson_model.labels[row]), int(lesson_model.labels[row]))
+            for row in rows
+        ]
+        self.failures: list[CorpusImage] = []
         self.cells, self.covered, self.steps = self._tracker.cells[GUIDE.spelling], self._count(), 0
 
     def _count(self) -> int:
         return round(self._tracker.compute()[GUIDE.spelling] * self._tracker.cells[GUIDE.spelling])
 
     def propose(self) -> Step:
-        """Pick, mutate and measure. Nothing shows in `corpus`, `failures` or `covered` until `settle`."""
+        """Pick, mutate and measure. Nothing shows in `corpus`, `failures` or `covered` until `accept`."""
         place = int(self._rng.integers(len(self.corpus)))
         parent = self.corpus[place]
         mutator = build_mutator(
@@ -73,7 +76,7 @@ class Walkthrough:
         reading = self._lab.read(images)
         confidence, prediction = reading.logits[0].softmax(0).max(0)
         gain = int(self._tracker.update(reading, reading.finite & (prediction == parent.label)))
-        mutant = Specimen(
+        mutant = CorpusImage(
             to_host(images)[0], parent.label, int(prediction), parent.moved or mutator.settings.kind == "geometric"
         )
         change = cause_of(Mutation(name, dict(zip(mutator.names, rows[0, 1:].tolist(), strict=True)), 0))
@@ -86,7 +89,7 @@ class Walkthrough:
             "failure" if prediction != parent.label else "kept" if gain else "dropped",
         )
 
-    def settle(self, step: Step) -> None:
+    def accept(self, step: Step) -> None:
         self.covered, self.steps = self._count(), self.steps + 1
         if step.fate != "dropped":
             (self.failures if step.fate == "failure" else self.corpus).append(step.mutant)

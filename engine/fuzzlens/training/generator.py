@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from fuzzlens.campaign.parts import open_referee
-from fuzzlens.campaign.subject import Subject, Supplied
+from fuzzlens.campaign.inputs import open_referee
+from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
 from fuzzlens.data import ImageSet
 from fuzzlens.errors import DataError, SettingsError
 from fuzzlens.gan import quality
-from fuzzlens.gan.bundle import Bundle, Card
+from fuzzlens.gan.generator_file import GeneratorFile, GeneratorMetadata
 from fuzzlens.gan.learning import Learning, RealImages
-from fuzzlens.gan.networks import MAX_SIDE, Canvas, Discriminator, Generator, Keeper
+from fuzzlens.gan.networks import MAX_SIDE, Discriminator, Generator, ImageSpec, LabelClassifier
 from fuzzlens.gan.steering import Steering
 from fuzzlens.models import Classifier, Network
 from fuzzlens.models.pixels import to_device, to_host
@@ -30,7 +30,7 @@ _MOST_POINTS = 60  # per stage
 
 
 @dataclass(frozen=True)
-class Materials:
+class GeneratorInputs:
     """What a generator is trained on and measured against."""
 
     model: Classifier
@@ -39,10 +39,10 @@ class Materials:
     referee: Classifier | None
 
     @classmethod
-    def open(cls, settings: GeneratorSettings) -> "Materials":
-        campaign = CampaignSettings.build({**settings.subject, "device": settings.device, "layers": "fuzzgan"})
-        subject = Subject.open(campaign, Supplied(), ())
-        data = subject.data
+    def open(cls, settings: GeneratorSettings) -> "GeneratorInputs":
+        campaign = CampaignSettings.build({**settings.model_and_data, "device": settings.device, "layers": "fuzzgan"})
+        tested = ModelUnderTest.open(campaign, InMemoryInputs(), ())
+        data = tested.data
         if max(data.shape[:2]) > MAX_SIDE:
             raise DataError(
                 f"{data.name} has images of {data.shape[0]}×{data.shape[1]}, and the generator draws at most "
@@ -50,13 +50,13 @@ class Materials:
             )
         if data.labels is None or len(data) < 4:
             raise DataError(f"{data.name} has no labels, or hardly any images. Give the labelled training set.")
-        return cls(subject.model, data, data.labels, open_referee(campaign, subject, None, "weighted"))
+        return cls(tested.model, data, data.labels, open_referee(campaign, tested, None, "weighted"))
 
     @property
     def classes(self) -> list[int]:
         return np.unique(self.labels).tolist()
 
-    def judge(self, keeper: Keeper) -> Classifier:
+    def judge(self, keeper: LabelClassifier) -> Classifier:
         """The referee. Without one, the keeper, which flatters a generator that was trained to please it."""
         if self.referee:
             return self.referee
@@ -77,13 +77,13 @@ class Materials:
 
 class GeneratorTraining(TrainingJob):
     def __init__(self, settings: GeneratorSettings) -> None:
-        self.settings, self._materials = settings, Materials.open(settings)
+        self.settings, self._materials = settings, GeneratorInputs.open(settings)
         model, data = self._materials.model, self._materials.data
         names = [layer.name for layer in model.layers]
         if stray := next((name for name in settings.objective.layers if name not in names), None):
             raise SettingsError(unknown("layer", stray, names))
         model.require_gradient(to_device(data.images[:2], model.device), "A generator")
-        self._canvas = Canvas(*data.shape, model.classes)
+        self._canvas = ImageSpec(*data.shape, model.classes)
         self._real = RealImages(to_device(data.images[:], model.device), self._materials.labels)
         self._reused = self._open_reused(settings.reuse) if settings.reuse else None
         with seeded(settings.random_seed):
@@ -95,11 +95,12 @@ class GeneratorTraining(TrainingJob):
         super().__init__(self._learn_steps + settings.steer_steps, model.device, hashes, self._materials.warnings())
         self.setup["class_names"] = list(data.class_names)
 
-    def _open_reused(self, source: str) -> Bundle:
-        bundle = Bundle.load(locate_generator(source), self._materials.model.device)
-        if bundle.card.hashes["data"] != self._materials.data.digest or bundle.card.canvas != self._canvas:
+    def _open_reused(self, source: str) -> GeneratorFile:
+        bundle = GeneratorFile.load(locate_generator(source), self._materials.model.device)
+        if bundle.metadata.hashes["data"] != self._materials.data.digest or bundle.metadata.canvas != self._canvas:
             raise SettingsError(
-                f"The generator {source} learnt {bundle.card.settings['data']} for {bundle.card.canvas.classes} "
+                f"The generator {source} learnt {bundle.metadata.settings['data']} "
+                f"for {bundle.metadata.canvas.classes} "
                 f"classes, which is not this data and model. Give that data, or train without reusing."
             )
         return bundle
@@ -108,7 +109,7 @@ class GeneratorTraining(TrainingJob):
     def stage(self) -> str:
         return LEARNING if self.steps_done < self._learn_steps else STEERING
 
-    def _first_stage(self) -> tuple[Generator, Discriminator, Keeper]:
+    def _first_stage(self) -> tuple[Generator, Discriminator, LabelClassifier]:
         if self._learning:
             return self._learning.generator, self._learning.critic, self._learning.keeper
         assert self._reused is not None
@@ -160,10 +161,10 @@ class GeneratorTraining(TrainingJob):
         return {"vitals": asdict(now), "notes": notes}
 
     def conclude(self, store: TrainingStore) -> dict[str, Any]:
-        card = Card(
+        metadata = GeneratorMetadata(
             self._canvas, self._materials.classes, self._materials.model.layers, store.meta("settings"), self._hashes
         )
-        Bundle(card, self._second_stage().generator, *self._first_stage()).save(store.product)
+        GeneratorFile(metadata, self._second_stage().generator, *self._first_stage()).save(store.product)
         return self.point["vitals"]
 
     def _stages(self) -> dict[str, Learning | Steering]:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from fuzzlens.records import Arrays, State, nest, unnest
+from fuzzlens.records import Arrays, RunState, nest, unnest
 from fuzzlens.runs import TrainingStore, control
 
 
@@ -64,8 +64,8 @@ class TrainingJob(ABC):
         totals = {"step": self.steps_done, "steps": self.steps}
         return {**totals, "stage": stage, "seconds": self._seconds, "remaining": self.remaining()}
 
-    def commit(self, store: TrainingStore, state: State, reason: str) -> None:
-        report = self.conclude(store) if state == State.FINISHED else None
+    def commit(self, store: TrainingStore, state: RunState, reason: str) -> None:
+        report = self.conclude(store) if state == RunState.FINISHED else None
         points = [*self._points, self.point or self._position(self.stage)]
         store.commit(points, self._frames, self.state(), state, reason, setup=self.setup, report=report)
         self._points, self._frames = [], {}

@@ -1,0 +1,1 @@
+"""Classroom mode: the limits that hold when the dashboard is shared."""

@@ -1,0 +1,1 @@
+"""The Generator page and its views."""
