@@ -89,7 +89,7 @@ def model(fields: Fields, base: ModelAndDataSettings) -> dict[str, Any]:
 
 def details(fields: Fields, base: ModelAndDataSettings) -> dict[str, Any]:
     """What only a user's own model or labels need, folded away unless some of it is set."""
-    texts = {} if in_classroom() else {"weights": "CommitBatch", **DETAILS, "referee_weights": "Referee's checkpoint"}
+    texts = {} if in_classroom() else {"weights": "Checkpoint", **DETAILS, "referee_weights": "Referee's checkpoint"}
     lists = {"only_layers": ("Only these layers", "All"), "mapping": ("Label mapping", "cats=0")}
     used = any(getattr(base, field) for field in (*texts, *lists))
     with st.expander("Checkpoint, preprocessing, layers and labels", used, type="compact"):

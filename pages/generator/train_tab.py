@@ -82,10 +82,8 @@ def _progress(store: GeneratorStore, points: list[dict[str, Any]]) -> None:
     left, right = st.columns([48, 52], gap="medium")
     with left:
         steps = store.frame_steps()
-        run_in_parts = st.slider(
-            "The same noise, through training", 0, 100, 100, format="%d%%", key=f"through-{store.id}"
-        )
-        step = steps[round(run_in_parts / 100 * (len(steps) - 1))]
+        percent = st.slider("The same noise, through training", 0, 100, 100, format="%d%%", key=f"through-{store.id}")
+        step = steps[round(percent / 100 * (len(steps) - 1))]
         frame = store.frame(step)
         names = store.meta("setup").get("class_names", ())
         markup.readings(frame["images"], frame["labels"], frame["predictions"], len(set(frame["labels"])), names)

@@ -45,7 +45,7 @@ def test_a_short_walkthrough_shows_every_fate(lesson_model):
     walk, fates = Walkthrough(lesson_model), []
     for _ in range(20):
         before, step = walk.covered, walk.propose()
-        walk.detect_mode(step)
+        walk.accept(step)
         fates.append(step.fate)
         assert walk.covered == before + step.gain
     assert (len(walk.corpus), len(walk.failures)) == (10 + fates.count("kept"), fates.count("failure"))
