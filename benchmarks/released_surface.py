@@ -15,7 +15,10 @@ import fuzzlens
 from benchmarks import ROOT
 from fuzzlens.cli import app
 from fuzzlens.settings import files
-from fuzzlens.settings.base import Component
+from fuzzlens.settings.constraints import ConstraintSettings
+from fuzzlens.settings.criteria import CriterionSettings
+from fuzzlens.settings.mutators import MutatorSettings
+from fuzzlens.settings.strategies import StrategySettings
 
 FIXTURE = ROOT / "tests" / "fixtures" / "released-surface.json"
 
@@ -36,7 +39,7 @@ def commands() -> dict[str, list[str]]:
 def components() -> dict[str, list[str]]:
     """Each mutator, criterion, strategy and constraint, with its parameters in order."""
     found = {}
-    for family in Component.__subclasses__():
+    for family in (ConstraintSettings, CriterionSettings, MutatorSettings, StrategySettings):
         for name, member in family.members.items():
             found[f"{family.family} {name}"] = list(member.model_fields)
     return found

@@ -144,4 +144,24 @@ def test_the_baseline_preset_differs_only_in_its_strategy():
 def test_every_preset_has_a_description_and_a_picture():
     presets = files.presets()
     assert presets[0].name == "mnist-adaptive"
-    assert all(preset.description.endswith((".", "?")) and preset.picture.is_file() for preset in presets)
+    for preset in presets:
+        assert preset.description.endswith((".", "?"))
+        assert preset.picture.is_file()
+
+
+def test_stored_components_that_are_unknown_keep_their_names_and_values():
+    stored = CampaignSettings().plain() | {
+        "mutators": [{"name": "blur", "radius": 1}, {"name": "swirl", "turns": {"low": 1, "high": 2}}],
+        "guide": "entropy:3",
+        "strategy": {"name": "anneal", "steps": [1, 2]},
+    }
+    settings = CampaignSettings.from_stored(stored)
+    assert settings.plain() == stored
+    assert settings.unknown_components == ["strategy anneal", "mutator swirl", "criterion entropy"]
+    flags = "--strategy anneal:steps=1,2 --mutator blur:radius=1 --mutator swirl:turns=1..2 --guide entropy:3"
+    assert flags in to_command(settings)
+    assert "swirl" not in MutatorSettings.members
+    with pytest.raises(SettingsError, match="the mutator swirl and the criterion entropy, which this process"):
+        settings.require_known_components()
+    with pytest.raises(SettingsError, match="Unknown strategy 'anneal'"):
+        CampaignSettings.build(stored)

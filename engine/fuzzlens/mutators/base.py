@@ -1,7 +1,7 @@
 """What a mutator is, and how its parameters are drawn."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -68,6 +68,15 @@ class Mutator(ABC):
         """Rows near these that `draw` could have given, with new noise. `reach` is `[count]`, a share of each range."""
         values = (_nudge(value, old, reach, rng) for (_, value), old in zip(self.settings, rows.T[1:], strict=True))
         return np.stack([rng.integers(KEYS, size=len(rows)), *values], 1)
+
+    def rows_for(self, keys: Sequence[int] | np.ndarray, parameters: Sequence[Mapping[str, float]]) -> np.ndarray:
+        """The rows that hold these noise keys and named parameters, one of each for every image."""
+        values = [[named[name] for name in self.names] for named in parameters]
+        return np.column_stack([keys, np.array(values, float)])
+
+    def parameters_of(self, row: np.ndarray) -> dict[str, float]:
+        """The parameters in one row, by name."""
+        return dict(zip(self.names, row[1:].tolist(), strict=True))
 
     def passes(self, rows: np.ndarray) -> np.ndarray:
         """What each row costs in passes of the model, before its result is read."""

@@ -2,13 +2,23 @@
 
 import difflib
 import inspect
+import json
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, ValidationError, model_serializer
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    ValidationInfo,
+    model_serializer,
+)
 
 from fuzzlens.errors import SettingsError
-from fuzzlens.settings.numbers import Number, spell
+from fuzzlens.settings.numbers import Number, from_plain, spell
 
 
 def unknown(what: str, value: object, known: Iterable[str]) -> str:
@@ -22,13 +32,19 @@ def unknown(what: str, value: object, known: Iterable[str]) -> str:
 
 
 class Settings(BaseModel):
+    """Named values that are validated once and never change. A field's docstring is its help."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, validate_default=True)
 
     @classmethod
     def build(cls, values: Mapping[str, Any]) -> Self:
         """Validate `values`, raising `SettingsError` about the first that is wrong."""
+        return cls._validate(values, stored=False)
+
+    @classmethod
+    def _validate(cls, values: Mapping[str, Any], *, stored: bool) -> Self:
         try:
-            return cls.model_validate(values)
+            return cls.model_validate(values, context={"stored": stored})
         except ValidationError as error:
             raise SettingsError(cls._explain(error.errors()[0])) from None
 
@@ -45,6 +61,7 @@ class Settings(BaseModel):
 
     @classmethod
     def _prefix(cls) -> str:
+        """What comes before a field's name in an error message."""
         return ""
 
 
@@ -58,27 +75,51 @@ class RunSettings(Settings):
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     """Where the work is done. Auto takes a GPU if there is one."""
 
+    @classmethod
+    def from_stored(cls, values: Mapping[str, Any]) -> Self:
+        """Like `build`, for a stored run. A component that this process lacks becomes an `UnknownComponent`."""
+        return cls._validate(values, stored=True)
+
+    @property
+    def unknown_components(self) -> list[str]:
+        """The stored components that this process lacks, each as in `mutator gamma`."""
+        names = []
+        for _, value in self:
+            items = value if isinstance(value, tuple) else (value,)
+            names += [f"{item.family} {item.name}" for item in items if isinstance(item, UnknownComponent)]
+        return list(dict.fromkeys(names))
+
+    def require_known_components(self) -> None:
+        if self.unknown_components:
+            raise SettingsError(
+                f"This run uses the {' and the '.join(self.unknown_components)}, which this process does not have. "
+                "Work on it from Python, after importing the code that defines it."
+            )
+
     def plain(self) -> dict[str, Any]:
         """Lists, dicts and scalars that `build` turns back into these settings."""
         values = self.model_dump(mode="json", exclude_none=True)
-        return {key: value for key, value in values.items() if value != [] or getattr(self, key) != self._default(key)}
+        # An empty list is worth writing only where it overrides a default.
+        return {key: value for key, value in values.items() if value != [] or self.default_of(key) != ()}
 
     @classmethod
-    def _default(cls, field: str) -> Any:
-        return cls.model_fields[field].default
+    def default_of(cls, field: str) -> Any:
+        return cls.model_fields[field].get_default(call_default_factory=True)
 
 
 class Component(Settings):
     """The parameters of one criterion, mutator, strategy or constraint.
 
     A direct subclass is a family; a class that gives a `name` joins its family's `members`. The first line of a
-    member's docstring is its help, in forms and on the command line.
+    member's docstring is its help, in forms and on the command line. The built-in members are defined first, so
+    a user's class with the same name takes the place of one, in that user's process.
     """
 
     family: ClassVar[str]
     members: ClassVar[dict[str, Any]]
     name: ClassVar[str]
     title: ClassVar[str]
+    is_known: ClassVar[bool] = True
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
@@ -101,9 +142,26 @@ class Component(Settings):
             member = cls._member(name)
             return member.build(member._read_arguments(arguments))
         if isinstance(value, Mapping) and "name" in value:
-            return cls._member(value["name"]).build({key: item for key, item in value.items() if key != "name"})
+            parameters = {key: item for key, item in value.items() if key != "name"}
+            return cls._member(value["name"]).build(parameters)
         example = next(iter(cls.members))
         raise SettingsError(f"Cannot read {value!r} as a {cls.family}. Give its name, such as name = {example!r}.")
+
+    @classmethod
+    def parse_stored(cls, value: Any) -> Self:
+        """Like `parse`, for what a run stored. What this process cannot read becomes an `UnknownComponent`."""
+        try:
+            return cls.parse(value)
+        except SettingsError:
+            name = value.partition(":")[0] if isinstance(value, str) else value["name"]
+            return _unknown_member(cls, name)(stored=json.dumps(value))
+
+    @classmethod
+    def parse_field(cls, value: Any, info: ValidationInfo) -> Self:
+        """The validator of a settings field that holds a member of this family."""
+        if info.context and info.context["stored"]:
+            return cls.parse_stored(value)
+        return cls.parse(value)
 
     @classmethod
     def _member(cls, name: object) -> type[Self]:
@@ -113,13 +171,17 @@ class Component(Settings):
 
     @classmethod
     def _read_arguments(cls, arguments: list[str]) -> dict[str, str]:
-        fields, values = list(cls.model_fields), {}
+        fields = list(cls.model_fields)
+        values = {}
         for position, argument in enumerate(arguments):
-            key, named, text = argument.rpartition("=")
-            if not named and position >= len(fields):
+            key, equals_sign, text = argument.rpartition("=")
+            if equals_sign:
+                values[key.strip()] = text
+            elif position < len(fields):
+                values[fields[position]] = text
+            else:
                 takes = ", ".join(fields) or "no parameters"
                 raise SettingsError(f"Cannot place {argument!r}: {cls.name} takes {takes}.")
-            values[key.strip() if named else fields[position]] = text
         return values
 
     @classmethod
@@ -134,8 +196,42 @@ class Component(Settings):
     @property
     def spelling(self) -> str:
         """The text that `parse` turns back into this object."""
-        return ":".join([self.name, *(f"{key}={spell(value)}" for key, value in self.changed().items())])
+        arguments = [f"{key}={spell(value)}" for key, value in self.changed().items()]
+        return ":".join([self.name, *arguments])
 
     @model_serializer(mode="wrap")
     def _serialise(self, handler: SerializerFunctionWrapHandler) -> Any:
         return {"name": self.name, **handler(self)}
+
+
+class UnknownComponent(Component):
+    """Stands in for a stored component whose class this process lacks, so that its run still opens and exports."""
+
+    is_known = False
+    stored: str
+    """The JSON that the run stored."""
+
+    def changed(self) -> dict[str, Any]:
+        stored = json.loads(self.stored)
+        if isinstance(stored, str):
+            return {}
+        return {key: from_plain(value) for key, value in stored.items() if key != "name"}
+
+    @property
+    def spelling(self) -> str:
+        stored = json.loads(self.stored)
+        return stored if isinstance(stored, str) else super().spelling
+
+    @model_serializer
+    def _serialise(self) -> Any:  # type: ignore[override]
+        return json.loads(self.stored)
+
+
+@cache
+def _unknown_member(family: type[Component], name: str) -> type[Any]:
+    description = f"A {family.family} that is defined outside FuzzLens, or in a newer version."
+    member: Any = type("Unknown", (UnknownComponent, family), {"__doc__": description, "__module__": __name__})
+    # Set afterwards, because a class that is born with a name joins the family's members.
+    member.name = name
+    member.title = name
+    return member

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class BundledModel:
+    """A model whose weights ship with FuzzLens. Its `family` is the data set that it was trained on."""
+
     title: str
     family: str
     shape: tuple[int, int, int]  # channels, height, width
@@ -26,7 +28,7 @@ DATA = {
     "cifar10:train": "CIFAR-10, 4,000 training images",
     "photos:sample": "Sample photographs",
 }
-# And the model that each was steered towards.
+# Each bundled generator, and the model that it was steered towards.
 GENERATORS = {"mnist-lenet1": "lenet1", "cifar10-vgg11": "vgg11-slim"}
 FAMILIES = {"mnist": "Digits", "cifar10": "CIFAR-10", "imagenet": "Photographs"}  # of presets
 CLASSES = {"cifar10": ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")}
@@ -34,21 +36,31 @@ CLASSES = {"cifar10": ("airplane", "automobile", "bird", "cat", "deer", "dog", "
 
 def family_of(model: str, data: str) -> str | None:
     """The bundled data set that this pair belongs to, which gives it a default profile and referee."""
-    if data in DATA and f"{(family := data.partition(':')[0])}:train" in DATA:
+    family = data.partition(":")[0]
+    if data in DATA and f"{family}:train" in DATA:
         return family
     return MODELS[model].family if model in MODELS else None
 
 
 def referee_for(choice: str, model: str, data: str) -> str | None:
     """The referee that a setting means: itself, None for `none`, or the family's own for `auto`."""
+    if choice == "none":
+        return None
     if choice != "auto":
-        return None if choice == "none" else choice
+        return choice
     family = family_of(model, data)
-    return f"{family}-referee" if family and model != f"{family}-referee" else None
+    if family is None or model == f"{family}-referee":
+        return None
+    return f"{family}-referee"
+
+
+def generator_for(model: str) -> str | None:
+    """The bundled generator that was steered towards a model."""
+    return next((name for name, target in GENERATORS.items() if target == model), None)
 
 
 def peers_for(model: str, data: str) -> tuple[str, ...]:
     """The family's other models, without its referee."""
     family = family_of(model, data)
-    others = (name for name, each in MODELS.items() if each.family == family and name != model)
+    others = (name for name, known in MODELS.items() if known.family == family and name != model)
     return tuple(name for name in others if name != f"{family}-referee")

@@ -3,27 +3,36 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, SerializeAsAny, field_validator, model_validator
+from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import Settings
-from fuzzlens.settings.constraints import AlphaBetaSettings, ConstraintSettings
-from fuzzlens.settings.criteria import CriterionSettings, KmncSettings
+from fuzzlens.settings.constraints import ConstraintSettings
+from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.model_and_data import ModelAndDataSettings
-from fuzzlens.settings.mutators import MutatorSettings, mutators_of
+from fuzzlens.settings.mutators import MutatorSettings, default_mutators
 from fuzzlens.settings.numbers import Number
-from fuzzlens.settings.strategies import DeepHunterSettings, StrategySettings
+from fuzzlens.settings.strategies import StrategySettings
 
-AnyCriterion = Annotated[SerializeAsAny[CriterionSettings], BeforeValidator(CriterionSettings.parse)]
-AnyMutator = Annotated[SerializeAsAny[MutatorSettings], BeforeValidator(MutatorSettings.parse)]
-AnyStrategy = Annotated[SerializeAsAny[StrategySettings], BeforeValidator(StrategySettings.parse)]
-_Constraint = Annotated[SerializeAsAny[ConstraintSettings], BeforeValidator(ConstraintSettings.parse)]
+AnyCriterion = Annotated[SerializeAsAny[CriterionSettings], BeforeValidator(CriterionSettings.parse_field)]
+AnyMutator = Annotated[SerializeAsAny[MutatorSettings], BeforeValidator(MutatorSettings.parse_field)]
+AnyStrategy = Annotated[SerializeAsAny[StrategySettings], BeforeValidator(StrategySettings.parse_field)]
+_Constraint = Annotated[SerializeAsAny[ConstraintSettings], BeforeValidator(ConstraintSettings.parse_field)]
 _Count = Annotated[int, Number(0, 10**12, whole=True)]
 
 IN_MEMORY = "python:"  # starts the name of a model or data that the Python API was given as an object
 Layers = Literal["weighted", "deepxplore", "fuzzgan"]
 DEFAULT_CRITERIA = tuple(map(CriterionSettings.parse, ("kmnc:1000", "nbc", "snac", "nc:0.75", "tknc:3")))
+
+
+# Defaults are looked up by name for each campaign, so that a user's class of the same name takes their place.
+def _default_strategy() -> StrategySettings:
+    return StrategySettings.parse("deephunter")
+
+
+def _default_criteria() -> tuple[CriterionSettings, ...]:
+    return tuple(CriterionSettings.parse(criterion.spelling) for criterion in DEFAULT_CRITERIA)
 
 
 class Budget(Settings):
@@ -46,6 +55,7 @@ class Budget(Settings):
 
     @property
     def coverage_only(self) -> bool:
+        """Whether it pays for no search, so that only the seeds are measured."""
         return 0 in (self.inputs, self.passes, self.seconds)
 
     @classmethod
@@ -60,6 +70,8 @@ class Budget(Settings):
 
 
 class CampaignSettings(ModelAndDataSettings):
+    """One search for failures: the model, the seeds, the strategy, the criteria and the budget."""
+
     model: str = "lenet5"
     """The model under test: a bundled name, timm:NAME, torchvision:NAME, library:NAME, or file.py:callable."""
     layers: Layers = "weighted"
@@ -77,17 +89,17 @@ class CampaignSettings(ModelAndDataSettings):
     """How sure of the expected label the referee must be to confirm a finding."""
     peers: tuple[str, ...] = ()
     """Other models for the same task, of which DeepXplore needs one to be right. By default, the bundled ones."""
-    strategy: AnyStrategy = DeepHunterSettings()
+    strategy: AnyStrategy = Field(default_factory=_default_strategy)
     """How the next images are chosen."""
     generator: str | None = None
     """What the fuzzgan strategy draws with: a bundled name, a training's id or a .safetensors file."""
-    constraint: _Constraint = AlphaBetaSettings()
+    constraint: _Constraint = Field(default_factory=lambda: ConstraintSettings.parse("alpha-beta"))
     """How far an image may stray from its seed. One that strays further is invalid and counts towards nothing."""
-    mutators: tuple[AnyMutator, ...] = mutators_of("pixel", "geometric")
+    mutators: tuple[AnyMutator, ...] = Field(default_factory=default_mutators)
     """The changes that may be made to an image."""
-    guide: AnyCriterion = KmncSettings()
+    guide: AnyCriterion = Field(default_factory=lambda: CriterionSettings.parse("kmnc"))
     """The criterion whose gains steer the search."""
-    criteria: tuple[AnyCriterion, ...] = DEFAULT_CRITERIA
+    criteria: tuple[AnyCriterion, ...] = Field(default_factory=_default_criteria)
     """The criteria that are measured, besides the guide."""
     counted: Literal["passing", "valid", "failures"] = "passing"
     """Which mutants count towards coverage: those the model gets right (as in DeepHunter), all valid ones, or
@@ -101,16 +113,18 @@ class CampaignSettings(ModelAndDataSettings):
 
     @model_validator(mode="before")
     @classmethod
-    def _fill_defaults(cls, values: Any) -> Any:
-        """What the user left unset follows the strategy and, with no profile data in sight, needs none."""
+    def _fill_defaults(cls, values: Any, info: ValidationInfo) -> Any:
+        """Give unset settings the strategy's own defaults and, without profile data, criteria that need none."""
         if not isinstance(values, Mapping):
             return values
-        values = {**StrategySettings.parse(values.get("strategy", DeepHunterSettings())).defaults, **values}
-        model, data = (str(values.get(key, cls.model_fields[key].default)) for key in ("model", "data"))
+        strategy = StrategySettings.parse_field(values.get("strategy", _default_strategy()), info)
+        values = {**strategy.defaults, **values}
+        model = str(values.get("model", cls.default_of("model")))
+        data = str(values.get("data", cls.default_of("data")))
         if values.get("profile_data") or bundled.family_of(model, data):
             return values
-        free = tuple(criterion for criterion in DEFAULT_CRITERIA if not criterion.needs_profile)
-        return {"guide": free[0], "criteria": free, **values}
+        criteria = tuple(criterion for criterion in _default_criteria() if not criterion.needs_profile)
+        return {"guide": criteria[0], "criteria": criteria, **values}
 
     @field_validator("mutators", "criteria", "peers", mode="before")
     @classmethod
@@ -118,7 +132,9 @@ class CampaignSettings(ModelAndDataSettings):
         return [value] if isinstance(value, str | Mapping) else value
 
     @model_validator(mode="after")
-    def _agree(self) -> Self:
+    def _require_agreement(self) -> Self:
+        if self.unknown_components:
+            return self  # what they need is not known here
         names = [mutator.name for mutator in self.mutators]
         if self.strategy.generates and self.generator_source is None:
             raise SettingsError(
@@ -127,8 +143,9 @@ class CampaignSettings(ModelAndDataSettings):
             )
         if not names and not self.budget.coverage_only and self.strategy.mutates:
             raise SettingsError("No mutator is chosen, so no image could change. Choose at least one, such as rotate.")
-        if repeated := next((name for name in names if names.count(name) > 1), None):
-            raise SettingsError(f"The mutator {repeated} is given twice. Give it once, with a list of values.")
+        for name in names:
+            if names.count(name) > 1:
+                raise SettingsError(f"The mutator {name} is given twice. Give it once, with a list of values.")
         if self.strategy.needs_peers and not self.peer_sources:
             raise SettingsError(
                 f"DeepXplore compares models, and no peer is bundled for {self.model}. "
@@ -149,20 +166,26 @@ class CampaignSettings(ModelAndDataSettings):
 
     def defaults_for(self, strategy: type[StrategySettings]) -> dict[str, Any]:
         """What to change on a switch to `strategy`: its own defaults, and the usual ones for this strategy's."""
-        usual = {key: type(self).model_fields[key].default for key in self.strategy.defaults}
-        changes = usual | strategy.defaults
-        parsers = {"constraint": ConstraintSettings.parse, "guide": CriterionSettings.parse}
-        return {key: parsers[key](value) if key in parsers else value for key, value in changes.items()}
+        changes = {key: self.default_of(key) for key in self.strategy.defaults} | strategy.defaults
+        if "constraint" in changes:
+            changes["constraint"] = ConstraintSettings.parse(changes["constraint"])
+        if "guide" in changes:
+            changes["guide"] = CriterionSettings.parse(changes["guide"])
+        return changes
 
     @property
     def tracked(self) -> tuple[CriterionSettings, ...]:
         """Every criterion that is measured, once each, the guide first."""
-        return tuple({criterion.spelling: criterion for criterion in (self.guide, *self.criteria)}.values())
+        by_spelling = {criterion.spelling: criterion for criterion in (self.guide, *self.criteria)}
+        return tuple(by_spelling.values())
 
     @property
     def profile_source(self) -> str | None:
+        """The profile data that was given, or else the bundled training set that suits the model and the data."""
+        if self.profile_data:
+            return self.profile_data
         family = bundled.family_of(self.model, self.data)
-        return self.profile_data or (f"{family}:train" if family else None)
+        return f"{family}:train" if family else None
 
     @property
     def referee_source(self) -> str | None:
@@ -170,13 +193,16 @@ class CampaignSettings(ModelAndDataSettings):
 
     @property
     def peer_sources(self) -> tuple[str, ...]:
-        return (self.peers or bundled.peers_for(self.model, self.data)) if self.strategy.needs_peers else ()
+        if not self.strategy.needs_peers:
+            return ()
+        return self.peers or bundled.peers_for(self.model, self.data)
 
     @property
     def generator_source(self) -> str | None:
         """The generator that the strategy draws with, if it draws."""
-        own = (name for name, model in bundled.GENERATORS.items() if model == self.model)
-        return (self.generator or next(own, None)) if self.strategy.generates else None
+        if not self.strategy.generates:
+            return None
+        return self.generator or bundled.generator_for(self.model)
 
     @property
     def in_memory(self) -> bool:
@@ -186,4 +212,6 @@ class CampaignSettings(ModelAndDataSettings):
 
     @property
     def title(self) -> str:
-        return self.name or ("Coverage only" if self.budget.coverage_only else self.strategy.title)
+        if self.name:
+            return self.name
+        return "Coverage only" if self.budget.coverage_only else self.strategy.title

@@ -7,13 +7,16 @@ from fuzzlens.settings.numbers import GREY_LEVEL, Number
 
 
 class ConstraintSettings(Component):
+    """The parameters of one constraint."""
+
     family = "constraint"
 
 
 class AlphaBetaSettings(ConstraintSettings):
     """A few pixels may change freely, or any number of them slightly."""
 
-    name, title = "alpha-beta", "DeepHunter's α/β rule"
+    name = "alpha-beta"
+    title = "DeepHunter's α/β rule"
     alpha: Annotated[float, Number(0, 1)] = 0.02
     """Fewer than this share of the pixel values may change by any amount."""
     beta: Annotated[float, Number(GREY_LEVEL, 1, pixels=True)] = 0.2
@@ -23,7 +26,8 @@ class AlphaBetaSettings(ConstraintSettings):
 class LinfSettings(ConstraintSettings):
     """No pixel may change by more than eps."""
 
-    name, title = "linf", "L∞ ball"
+    name = "linf"
+    title = "L∞ ball"
     eps: Annotated[float, Number(GREY_LEVEL, 1, pixels=True)] = 0.2
     """The most that a pixel may change, as a share of the pixel range."""
 
@@ -31,7 +35,8 @@ class LinfSettings(ConstraintSettings):
 class L2Settings(ConstraintSettings):
     """The Euclidean length of the whole change is limited."""
 
-    name, title = "l2", "L2 ball"
+    name = "l2"
+    title = "L2 ball"
     radius: Annotated[float, Number(GREY_LEVEL, 1000)] = 3.0
     """The greatest length, with pixels running from 0 to 1."""
 
@@ -39,4 +44,5 @@ class L2Settings(ConstraintSettings):
 class UnconstrainedSettings(ConstraintSettings):
     """Every image counts, so only the referee checks that it still shows its label."""
 
-    name, title = "none", "No constraint"
+    name = "none"
+    title = "No constraint"

@@ -16,24 +16,29 @@ _Upper = Annotated[float, Number(0, 10**9)]
 
 
 class CriterionSettings(Component):
+    """The parameters of one coverage criterion, and what it needs."""
+
     family = "criterion"
     needs_profile: ClassVar[bool] = False
-    needs_parents: ClassVar[bool] = False
-    is_share: ClassVar[bool] = True
+    needs_parents: ClassVar[bool] = False  # it compares a mutant with the image that it was made from
+    is_share: ClassVar[bool] = True  # and not a count
     always_spelt: ClassVar[bool] = True  # its first parameter, even at the default
     unit: ClassVar[str] = "neurons"
 
     @property
     def spelling(self) -> str:
-        """As papers quote a criterion: its first parameter comes bare."""
-        main, changed = next(iter(type(self).model_fields), None), self.changed()
-        bare = [spell(getattr(self, main))] if main and (self.always_spelt or main in changed) else []
-        rest = [f"{key}={spell(value)}" for key, value in changed.items() if key != main]
-        return ":".join([self.name, *bare, *rest])
+        """The criterion as papers quote it, with its first parameter bare: `kmnc:1000:sigma=0.5`."""
+        changed = self.changed()
+        parts = [self.name]
+        first = next(iter(type(self).model_fields), None)
+        if first and (self.always_spelt or first in changed):
+            parts.append(spell(getattr(self, first)))
+        parts += [f"{key}={spell(value)}" for key, value in changed.items() if key != first]
+        return ":".join(parts)
 
     @property
     def cells_per_neuron(self) -> int:
-        """0 for a criterion whose cells do not belong to single neurons."""
+        """How many cells each neuron has; 0 for a criterion whose cells do not belong to single neurons."""
         return 0
 
     @model_serializer
@@ -44,7 +49,8 @@ class CriterionSettings(Component):
 class NcSettings(CriterionSettings):
     """Neurons that some input has switched on."""
 
-    name, title = "nc", "Neuron coverage"
+    name = "nc"
+    title = "Neuron coverage"
     threshold: Annotated[float, Number(-1000, 1000)] = 0.5
     """A neuron is on above this value."""
     values: Literal["scaled", "raw"] = "scaled"
@@ -65,7 +71,10 @@ class NcSettings(CriterionSettings):
 class KmncSettings(CriterionSettings):
     """Sections of each neuron's usual range that some input has landed in."""
 
-    name, title, unit, needs_profile = "kmnc", "k-multisection coverage", "sections", True
+    name = "kmnc"
+    title = "k-multisection coverage"
+    unit = "sections"
+    needs_profile = True
     k: Annotated[int, Number(1, 100_000, whole=True)] = 1000
     """How many equal sections each neuron's range is cut into."""
     sigma: _Sigma = 0
@@ -79,7 +88,10 @@ class KmncSettings(CriterionSettings):
 class NbcSettings(CriterionSettings):
     """Neurons pushed below or above anything seen in the profile data."""
 
-    name, title, unit, needs_profile = "nbc", "Neuron boundary coverage", "corners", True
+    name = "nbc"
+    title = "Neuron boundary coverage"
+    unit = "corners"
+    needs_profile = True
     always_spelt = False
     sigma: _Sigma = 0
     """Moves both bounds outwards by this many standard deviations."""
@@ -94,7 +106,10 @@ class NbcSettings(CriterionSettings):
 class SnacSettings(CriterionSettings):
     """Neurons pushed above anything seen in the profile data."""
 
-    name, title, needs_profile, always_spelt = "snac", "Strong activation coverage", True, False
+    name = "snac"
+    title = "Strong activation coverage"
+    needs_profile = True
+    always_spelt = False
     sigma: _Sigma = 0
     """Moves the upper bound outwards by this many standard deviations."""
 
@@ -106,7 +121,8 @@ class SnacSettings(CriterionSettings):
 class TkncSettings(CriterionSettings):
     """Neurons that have been among the k strongest of their layer."""
 
-    name, title = "tknc", "Top-k coverage"
+    name = "tknc"
+    title = "Top-k coverage"
     k: _TopK = 3
     """How many neurons of each layer count as its strongest."""
 
@@ -118,13 +134,19 @@ class TkncSettings(CriterionSettings):
 class TknpSettings(CriterionSettings):
     """Distinct combinations of every layer's k strongest neurons: a count, not a share."""
 
-    name, title, unit, is_share = "tknp", "Top-k patterns", "patterns", False
+    name = "tknp"
+    title = "Top-k patterns"
+    unit = "patterns"
+    is_share = False
     k: _TopK = 1
     """How many neurons of each layer make up its part of the pattern."""
 
 
 class SurpriseSettings(CriterionSettings):
-    unit, needs_profile = "buckets", True
+    """What the two kinds of surprise coverage share."""
+
+    unit = "buckets"
+    needs_profile = True
     buckets: Annotated[int, Number(1, 1_000_000, whole=True)] = 1000
     """How many equal buckets the range of scores is cut into."""
     upper: _Upper = 0
@@ -138,25 +160,32 @@ class SurpriseSettings(CriterionSettings):
 class LscSettings(SurpriseSettings):
     """Degrees of surprise reached, by how unlikely an input's neurons are for its predicted class."""
 
-    name, title = "lsc", "Likelihood surprise"
+    name = "lsc"
+    title = "Likelihood surprise"
 
 
 class DscSettings(SurpriseSettings):
     """Degrees of surprise reached, by how far an input lies from its predicted class towards another."""
 
-    name, title = "dsc", "Distance surprise"
+    name = "dsc"
+    title = "Distance surprise"
     upper: _Upper = 2
     """The buckets run from 0 to this score. At 0, they span three times the scores of the profile data."""
 
 
 class PairSettings(CriterionSettings):
-    needs_parents, always_spelt = True, False
+    """What the criteria on pairs of neurons in adjacent layers share."""
+
+    needs_parents = True
+    always_spelt = False
 
 
 class SscSettings(PairSettings):
     """Pairs where one neuron's change of sign, alone in its layer, flipped a neuron of the next."""
 
-    name, title, unit = "ssc", "Sign-sign coverage", "pairs"
+    name = "ssc"
+    title = "Sign-sign coverage"
+    unit = "pairs"
     slack: _Slack = 0.01
     """The share of a layer that may change sign at once. One neuron always may."""
 
@@ -164,7 +193,9 @@ class SscSettings(PairSettings):
 class SvcSettings(PairSettings):
     """Pairs where one neuron's change of sign, alone in its layer, scaled a neuron of the next."""
 
-    name, title, unit = "svc", "Sign-value coverage", "pairs"
+    name = "svc"
+    title = "Sign-value coverage"
+    unit = "pairs"
     ratio: _Ratio = 2
     """The factor by which a neuron must grow or shrink, keeping its sign."""
     slack: _Slack = 0.01
@@ -174,13 +205,15 @@ class SvcSettings(PairSettings):
 class VscSettings(PairSettings):
     """Neurons that a mutation flipped, while the layer before kept every sign."""
 
-    name, title = "vsc", "Value-sign coverage"
+    name = "vsc"
+    title = "Value-sign coverage"
 
 
 class VvcSettings(PairSettings):
     """Neurons that a mutation scaled, while the layer before kept every sign."""
 
-    name, title = "vvc", "Value-value coverage"
+    name = "vvc"
+    title = "Value-value coverage"
     ratio: _Ratio = 5
     """The factor by which a neuron must grow or shrink, keeping its sign."""
 
@@ -188,12 +221,18 @@ class VvcSettings(PairSettings):
 class NlcSettings(CriterionSettings):
     """How widely the inputs spread each layer's neurons, by their covariance: a size, not a share."""
 
-    name, title, unit, is_share = "nlc", "NeuraL coverage", "covariance", False
+    name = "nlc"
+    title = "NeuraL coverage"
+    unit = "covariance"
+    is_share = False
 
 
 class NoveltySettings(CriterionSettings):
     """TensorFuzz's inputs whose logits lie far from all earlier ones: a count, not a share."""
 
-    name, title, unit, is_share = "novelty", "Nearest-neighbour novelty", "novel inputs", False
+    name = "novelty"
+    title = "Nearest-neighbour novelty"
+    unit = "novel inputs"
+    is_share = False
     distance: Annotated[float, Number(1e-3, 10**6)] = 1
     """How far an input's logits must be from the nearest of the last 20,000 novel ones."""

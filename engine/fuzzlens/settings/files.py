@@ -17,14 +17,16 @@ from fuzzlens.settings.base import RunSettings, unknown
 from fuzzlens.settings.campaign import CampaignSettings
 from fuzzlens.settings.generator import GeneratorSettings
 from fuzzlens.settings.model_and_data import OF_MODEL
-from fuzzlens.settings.strategies import StrategySettings
+from fuzzlens.settings.strategies import STRATEGY_ORDER, StrategySettings
 from fuzzlens.text import decode
 
-PRESETS, STUDIES = ASSETS / "presets", ASSETS / "studies"
+PRESETS = ASSETS / "presets"
+STUDIES = ASSETS / "studies"
 MAX_BYTES = 1_000_000
 DATA_KEYS = ("data", "profile_data")
 MODEL_KEYS = ("model", "referee", "peers", "models")
 FILE_KEYS = ("weights", "referee_weights", "classes", "generator", "reuse")
+_SOURCE_SUFFIX = re.compile(r"((?<=\.py):\w+|:(train|test|val))\Z")  # as in net.py:build and pets:train
 
 
 def preset_names(folder: Path = PRESETS) -> list[str]:
@@ -51,18 +53,19 @@ class Preset:
 
 
 def presets() -> list[Preset]:
-    """By family, then in the order of their strategies: our own first and the baselines last; then measurements."""
-    families, strategies = list(bundled.FAMILIES), list(StrategySettings.members)
+    """The bundled presets by family. Within one, the strategies come in their order, and then the measurements."""
+    return sorted(map(_read_preset, preset_names()), key=_preset_order)
 
-    def read(name: str) -> Preset:
-        comment = (PRESETS / f"{name}.toml").read_text(encoding="utf-8").partition("\n")[0]
-        return Preset(name, comment.removeprefix("# "), PRESETS / f"{name}.png", load(name))
 
-    def place(preset: Preset) -> tuple[int, bool, int]:
-        settings = preset.settings
-        return families.index(preset.family), settings.budget.coverage_only, strategies.index(settings.strategy.name)
+def _read_preset(name: str) -> Preset:
+    first_line = (PRESETS / f"{name}.toml").read_text(encoding="utf-8").partition("\n")[0]
+    return Preset(name, description=first_line.removeprefix("# "), picture=PRESETS / f"{name}.png", settings=load(name))
 
-    return sorted(map(read, preset_names()), key=place)
+
+def _preset_order(preset: Preset) -> tuple[int, bool, int]:
+    family = list(bundled.FAMILIES).index(preset.family)
+    strategy = STRATEGY_ORDER.index(preset.settings.strategy.name)
+    return family, preset.settings.budget.coverage_only, strategy
 
 
 def to_toml(settings: RunSettings) -> str:
@@ -108,16 +111,19 @@ def fuzzgan_settings(generator: str, training: GeneratorSettings) -> CampaignSet
 def override(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """`values` with `changes` on top. A budget is replaced whole, and what describes a model, data, a referee or a
     strategy leaves with it."""
-    belongings = {"model": OF_MODEL, "data": ("mapping",), "referee": ("referee_weights",)}
-    replaced = (key for key in belongings if changes.get(key, values.get(key)) != values.get(key))
-    dropped = {each for key in replaced for each in belongings[key]}
+    described_by = {"model": OF_MODEL, "data": ("mapping",), "referee": ("referee_weights",)}
+    dropped: set[str] = set()
+    for key, descriptions in described_by.items():
+        if key in changes and changes[key] != values.get(key):
+            dropped.update(descriptions)
     if "strategy" in changes and _strategy_name(changes) != _strategy_name(values):
         dropped |= {"name", "peers"}
-    return {**{key: value for key, value in values.items() if key not in dropped}, **changes}
+    kept = {key: value for key, value in values.items() if key not in dropped}
+    return {**kept, **changes}
 
 
 def _strategy_name(values: Mapping[str, Any]) -> str:
-    return StrategySettings.parse(values.get("strategy", CampaignSettings.model_fields["strategy"].default)).name
+    return StrategySettings.parse(values.get("strategy", CampaignSettings.default_of("strategy"))).name
 
 
 def anchor_paths(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
@@ -128,11 +134,15 @@ def anchor_paths(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
 
 def _anchor(key: str, source: Any, folder: Path) -> Any:
     if isinstance(source, list | tuple) and key in MODEL_KEYS:
-        return [_anchor(key, each, folder) for each in source]
+        return [_anchor(key, item, folder) for item in source]
     if not isinstance(source, str) or not source:
         return source
-    name, suffix = re.fullmatch(r"(.*?)((?<=\.py):\w+|:(?:train|test|val))?", source, re.DOTALL).groups("")  # type: ignore[union-attr]
+    name = _SOURCE_SUFFIX.sub("", source)
     path = folder / os.path.expanduser(name)  # noqa: PTH111 (pathlib's raises for an unknown user)
+    # The checks are os.path's, because pathlib's raise for an over-long name.
     is_folder = key in DATA_KEYS and source not in bundled.DATA and os.path.isdir(path)  # noqa: PTH112
-    is_file = ("." in name or key not in MODEL_KEYS) and os.path.isfile(path)  # noqa: PTH113 (pathlib's raise for an over-long name)
-    return f"{path.absolute()}{suffix}" if is_folder or is_file else source
+    is_model_name = key in MODEL_KEYS and "." not in name
+    is_file = not is_model_name and os.path.isfile(path)  # noqa: PTH113
+    if is_folder or is_file:
+        return f"{path.absolute()}{source.removeprefix(name)}"
+    return source

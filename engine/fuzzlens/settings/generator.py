@@ -43,7 +43,8 @@ class Objective(Settings):
 
     @classmethod
     def parse(cls, value: Any) -> Any:
-        value = {"kind": value} if isinstance(value, str) else value
+        if isinstance(value, str):
+            value = {"kind": value}
         return cls.build(value) if isinstance(value, Mapping) else value
 
     @classmethod
@@ -52,6 +53,8 @@ class Objective(Settings):
 
 
 class GeneratorSettings(ModelAndDataSettings):
+    """One training of a generator: the data that it learns to draw, and the model that it is steered towards."""
+
     model: str = "lenet1"
     """The model whose faults to steer towards, named as in a campaign."""
     data: str = "mnist:train"

@@ -9,9 +9,9 @@ from pydantic import field_validator
 
 from fuzzlens.settings.base import RunSettings
 
-OF_MODEL = ("weights", "classes", "size", "normalise", "only_layers")
+OF_MODEL = ("weights", "classes", "size", "normalise", "only_layers")  # the settings that describe a model
 MAX_SIDE = 1024
-SKIP = "skip"
+SKIP = "skip"  # the class of a label whose images are left out
 
 
 class Normalisation(NamedTuple):
@@ -38,18 +38,16 @@ def read_normalisation(text: str) -> Normalisation:
         mean, std = (tuple(map(float, part.strip("[]() ").split(","))) for part in text.split("/"))
     except ValueError:
         mean = std = ()
-    if not {len(mean), len(std)} <= {1, 3} or not all(0 < each <= 10 for each in std) or not all(map(_is_share, mean)):
+    has_lengths = {len(mean), len(std)} <= {1, 3}
+    in_range = all(0 <= value <= 1 for value in mean) and all(0 < value <= 10 for value in std)
+    if not (has_lengths and in_range):
         names = ", ".join(NORMALISATIONS)
         raise ValueError(f"give one of {names}, or MEAN/STD for pixels from 0 to 1, as in 0.5,0.5,0.5/0.2,0.2,0.2")
     return Normalisation(mean, std)
 
 
-def _is_share(value: float) -> bool:
-    return 0 <= value <= 1
-
-
 def read_size(text: str) -> tuple[int, int]:
-    """Height and width."""
+    """The height and width in text such as `224` or `96x128`."""
     sides = re.fullmatch(r"(\d{1,9})(?:\s*[xX×,]\s*(\d{1,9}))?", text.strip())
     height, width = (int(sides[1]), int(sides[2] or sides[1])) if sides else (0, 0)
     if not 1 <= min(height, width) <= max(height, width) <= MAX_SIDE:
@@ -58,13 +56,19 @@ def read_size(text: str) -> tuple[int, int]:
 
 
 def read_mapping(pairs: Iterable[str]) -> dict[str, str]:
-    split = [pair.rpartition("=") for pair in pairs]
-    if not all(label.strip() and target.strip() for label, _, target in split):
-        raise ValueError("write each as LABEL=CLASS, as in cats=0")
-    return {label.strip(): target.strip() for label, _, target in split}
+    """The class of each label, from texts such as `cats=0`."""
+    mapping = {}
+    for pair in pairs:
+        label, _, target = pair.rpartition("=")
+        if not label.strip() or not target.strip():
+            raise ValueError("write each as LABEL=CLASS, as in cats=0")
+        mapping[label.strip()] = target.strip()
+    return mapping
 
 
 class ModelAndDataSettings(RunSettings):
+    """The settings that adapt a model to its checkpoint and preprocessing, and labels to its classes."""
+
     weights: str | None = None
     """A checkpoint to load into the model: safetensors, or a state dict saved by torch.save."""
     classes: str | None = None
@@ -84,20 +88,27 @@ class ModelAndDataSettings(RunSettings):
     @field_validator("classes", mode="before")
     @classmethod
     def _accept_list(cls, value: Any) -> Any:
-        return json.dumps(list(map(str, value)), ensure_ascii=False) if isinstance(value, list | tuple) else value
+        if isinstance(value, list | tuple):
+            return json.dumps(list(map(str, value)), ensure_ascii=False)
+        return value
 
     @field_validator("size", mode="before")
     @classmethod
     def _check_size(cls, value: Any) -> Any:
         if value in (None, ""):
             return None
-        height, width = read_size("x".join(map(str, value)) if isinstance(value, list | tuple) else str(value))
+        if isinstance(value, list | tuple):
+            value = "x".join(map(str, value))
+        height, width = read_size(str(value))
         return str(height) if height == width else f"{height}x{width}"
 
     @field_validator("normalise")
     @classmethod
     def _check_normalise(cls, value: str | None) -> str | None:
-        return value if value and read_normalisation(value) else None
+        if not value:
+            return None
+        read_normalisation(value)
+        return value
 
     @field_validator("only_layers", "mapping", mode="before")
     @classmethod

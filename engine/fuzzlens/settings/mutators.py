@@ -17,32 +17,44 @@ _Zoom = Annotated[Drawn, Draw(0.1, 10, slider=(0.4, 2))]
 _Slant = Annotated[Drawn, Draw(-2, 2, slider=(-1, 1))]
 
 
+# The order is part of a campaign's random draws, and presets that name no mutator use this list. Never change it.
+DEFAULT_MUTATORS = ("contrast", "brightness", "blur", "noise", "translate", "scale", "shear", "rotate")
+
+
 class MutatorSettings(Component):
+    """The parameters of one mutator. Each is a value, a list or a range, from which every image draws its own."""
+
     family = "mutator"
-    kind: ClassVar[Literal["pixel", "geometric", "gradient"]]
+    kind: ClassVar[Literal["pixel", "geometric", "gradient"]] = "pixel"
     neutral: ClassVar[dict[str, float]] = {}  # the values at which it changes nothing; Shrink moves towards them
     effects: ClassVar[dict[str, tuple[str, str]]] = {}  # in words, what a parameter does below and above neutral
 
     @classmethod
     def effect(cls, parameters: Mapping[str, float]) -> str:
         """In words, the largest thing that these values do."""
-        moves = {key: parameters[key] - cls.neutral[key] for key in cls.effects}
-        if not moves:
+        if not cls.effects:
             return f"{cls.title} noise" if cls.kind == "gradient" else cls.title.lower()
-        largest = max(moves, key=lambda key: abs(moves[key]))
-        return cls.effects[largest][moves[largest] > 0]
+        offsets = {key: parameters[key] - cls.neutral[key] for key in cls.effects}
+        largest = max(offsets, key=lambda key: abs(offsets[key]))
+        below, above = cls.effects[largest]
+        return above if offsets[largest] > 0 else below
 
     @classmethod
     def weakened(cls, parameters: Mapping[str, float], strength: float) -> dict[str, float]:
         """These values at a share of their distance from neutral."""
-        moved = {key: round(rest + strength * (parameters[key] - rest), 4) for key, rest in cls.neutral.items()}
-        return {**parameters, **moved} if strength < 1 else dict(parameters)
+        weakened = dict(parameters)
+        if strength < 1:
+            for key, neutral in cls.neutral.items():
+                weakened[key] = round(neutral + strength * (parameters[key] - neutral), 4)
+        return weakened
 
 
 class ContrastSettings(MutatorSettings):
     """Moves every pixel towards or away from the image's mean grey."""
 
-    name, title, kind = "contrast", "Contrast", "pixel"
+    name = "contrast"
+    title = "Contrast"
+    kind = "pixel"
     neutral = {"factor": 1}
     effects = {"factor": ("less contrast", "more contrast")}
     factor: Annotated[Drawn, Draw(-5, 5, slider=(0, 3))] = Range(0.78, 1.25)
@@ -52,7 +64,9 @@ class ContrastSettings(MutatorSettings):
 class BrightnessSettings(MutatorSettings):
     """Makes the whole image lighter or darker."""
 
-    name, title, kind = "brightness", "Brightness", "pixel"
+    name = "brightness"
+    title = "Brightness"
+    kind = "pixel"
     neutral = {"factor": 1, "offset": 0}
     effects = dict.fromkeys(("factor", "offset"), ("darkening", "brightening"))
     factor: Annotated[Drawn, Draw(0, 10, slider=(0, 3))] = Range(0.85, 1.15)
@@ -64,7 +78,9 @@ class BrightnessSettings(MutatorSettings):
 class BlurSettings(MutatorSettings):
     """Gaussian blur, like a lens out of focus."""
 
-    name, title, kind = "blur", "Blur", "pixel"
+    name = "blur"
+    title = "Blur"
+    kind = "pixel"
     neutral = {"radius": 0}
     radius: Annotated[Drawn, Draw(0, 20, slider=(0, 3))] = Range(0.3, 0.5)
     """The Gaussian's standard deviation, in pixels."""
@@ -73,7 +89,9 @@ class BlurSettings(MutatorSettings):
 class NoiseSettings(MutatorSettings):
     """Sensor grain, or stray black and white pixels."""
 
-    name, title, kind = "noise", "Noise", "pixel"
+    name = "noise"
+    title = "Noise"
+    kind = "pixel"
     neutral = {"std": 0, "speckle": 0}
     std: Annotated[Drawn, Draw(0, 1, pixels=True, slider=(0, 0.4))] = Range(0.01, 0.05)
     """Standard deviation of the Gaussian grain, as a share of the pixel range."""
@@ -84,7 +102,9 @@ class NoiseSettings(MutatorSettings):
 class TranslateSettings(MutatorSettings):
     """Shifts the image, filling with black."""
 
-    name, title, kind = "translate", "Translate", "geometric"
+    name = "translate"
+    title = "Translate"
+    kind = "geometric"
     neutral = {"x": 0, "y": 0}
     effects = {"x": ("a shift left", "a shift right"), "y": ("a shift up", "a shift down")}
     x: _Shift = Range(-0.12, 0.12)
@@ -96,7 +116,9 @@ class TranslateSettings(MutatorSettings):
 class ScaleSettings(MutatorSettings):
     """Stretches or shrinks the image about its centre."""
 
-    name, title, kind = "scale", "Scale", "geometric"
+    name = "scale"
+    title = "Scale"
+    kind = "geometric"
     neutral = {"x": 1, "y": 1}
     effects = {"x": ("narrowing", "widening"), "y": ("flattening", "heightening")}
     x: _Zoom = Range(0.7, 1.25)
@@ -108,7 +130,9 @@ class ScaleSettings(MutatorSettings):
 class ShearSettings(MutatorSettings):
     """Slants the image, like italics."""
 
-    name, title, kind = "shear", "Shear", "geometric"
+    name = "shear"
+    title = "Shear"
+    kind = "geometric"
     neutral = {"x": 0, "y": 0}
     effects = {"x": ("a slant left", "a slant right"), "y": ("a slope down", "a slope up")}
     x: _Slant = Range(-0.35, 0.35)
@@ -120,7 +144,9 @@ class ShearSettings(MutatorSettings):
 class RotateSettings(MutatorSettings):
     """Turns the image about its centre."""
 
-    name, title, kind = "rotate", "Rotate", "geometric"
+    name = "rotate"
+    title = "Rotate"
+    kind = "geometric"
     neutral = {"angle": 0}
     effects = {"angle": ("a clockwise turn", "an anticlockwise turn")}
     angle: Annotated[Drawn, Draw(-360, 360, slider=(-180, 180))] = Range(-25, 25)
@@ -130,7 +156,9 @@ class RotateSettings(MutatorSettings):
 class FgsmSettings(MutatorSettings):
     """One step along the sign of the model's loss gradient."""
 
-    name, title, kind = "fgsm", "FGSM", "gradient"
+    name = "fgsm"
+    title = "FGSM"
+    kind = "gradient"
     neutral = {"eps": 0, "alpha": 0}
     eps: _Radius = Range(0.03, 0.12)
     """The most that a pixel may change, as a share of the pixel range."""
@@ -139,7 +167,8 @@ class FgsmSettings(MutatorSettings):
 
     @model_validator(mode="after")
     def _leave_room_for_the_gradient(self) -> Self:
-        alpha, eps = extremes(self.alpha)[1], extremes(self.eps)[0]
+        _, alpha = extremes(self.alpha)
+        eps, _ = extremes(self.eps)
         if alpha > eps:
             raise SettingsError(f"fgsm alpha reaches {alpha:g}, more than eps at {eps:g}. Lower alpha or raise eps.")
         return self
@@ -148,7 +177,9 @@ class FgsmSettings(MutatorSettings):
 class PgdSettings(MutatorSettings):
     """Several gradient steps, each pulled back to within eps of the start."""
 
-    name, title, kind = "pgd", "PGD", "gradient"
+    name = "pgd"
+    title = "PGD"
+    kind = "gradient"
     neutral = {"eps": 0, "step": 0}
     eps: _Radius = Range(0.03, 0.12)
     """The most that a pixel may change, as a share of the pixel range."""
@@ -163,7 +194,9 @@ class PgdSettings(MutatorSettings):
 class MdiimSettings(MutatorSettings):
     """Gradient steps with momentum, taken on randomly shrunk and shifted copies."""
 
-    name, title, kind = "mdiim", "MDIIM", "gradient"
+    name = "mdiim"
+    title = "MDIIM"
+    kind = "gradient"
     neutral = {"eps": 0}
     eps: _Radius = Range(0.03, 0.12)
     """The most that a pixel may change, as a share of the pixel range."""
@@ -173,6 +206,10 @@ class MdiimSettings(MutatorSettings):
     """How much of the earlier gradients each step remembers."""
     prob: _Share = 0.5
     """The chance that a step sees a shrunk and shifted copy (input diversity)."""
+
+
+def default_mutators() -> tuple[MutatorSettings, ...]:
+    return tuple(map(MutatorSettings.parse, DEFAULT_MUTATORS))
 
 
 def mutators_of(*kinds: str) -> tuple[MutatorSettings, ...]:

@@ -13,10 +13,15 @@ GREY_LEVEL = 1 / 255
 
 @dataclass(frozen=True)
 class Range:
-    """Drawn uniformly between two ends, both included."""
+    """A parameter that is drawn uniformly between two ends, both included."""
 
     low: float
     high: float
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether only whole numbers are drawn."""
+        return isinstance(self.low, int) and isinstance(self.high, int)
 
 
 Drawn: TypeAlias = float | tuple[float, ...] | Range
@@ -28,13 +33,18 @@ def spell(value: Any) -> str:
         return f"{spell(value.low)}..{spell(value.high)}"
     if isinstance(value, tuple):
         return ",".join(map(spell, value))
-    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return str(value)
 
 
 def extremes(value: Drawn) -> tuple[float, float]:
+    """The smallest and the largest number that can be drawn."""
     if isinstance(value, Range):
         return value.low, value.high
-    return (min(value), max(value)) if isinstance(value, tuple) else (value, value)
+    if isinstance(value, tuple):
+        return min(value), max(value)
+    return value, value
 
 
 def in_levels(value: float) -> str:
@@ -80,11 +90,14 @@ class Draw(Number):
 
     def read(self, value: Any) -> Drawn:
         if isinstance(value, str) and ".." in value:
-            value = dict(zip(("low", "high"), value.split("..", 1), strict=True))
+            low, high = value.split("..", 1)
+            value = {"low": low, "high": high}
         elif isinstance(value, str) and "," in value:
             value = [part for part in value.split(",") if part.strip()]
-        if isinstance(value, Range | Mapping):
-            return self._read_range(vars(value) if isinstance(value, Range) else value)
+        if isinstance(value, Range):
+            return self._read_range(vars(value))
+        if isinstance(value, Mapping):
+            return self._read_range(value)
         if not isinstance(value, list | tuple):
             return Number.read(self, value)
         if not value:
@@ -95,7 +108,8 @@ class Draw(Number):
     def _read_range(self, ends: Mapping[str, Any]) -> Range:
         if set(ends) != {"low", "high"}:
             raise ValueError("a range has exactly the keys low and high")
-        low, high = Number.read(self, ends["low"]), Number.read(self, ends["high"])
+        low = Number.read(self, ends["low"])
+        high = Number.read(self, ends["high"])
         if low > high:
             raise ValueError("the range runs backwards; put the smaller end first")
         return Range(low, high)
@@ -105,8 +119,8 @@ def _to_float(value: Any) -> float:
     number = math.nan
     try:
         if isinstance(value, str):
-            top, slash, bottom = value.partition("/")
-            number = float(top) / float(bottom) if slash else float(top)
+            numerator, slash, denominator = value.partition("/")
+            number = float(numerator) / float(denominator) if slash else float(numerator)
         elif isinstance(value, Real) and not isinstance(value, bool):
             number = float(value)
     except (ValueError, ZeroDivisionError, OverflowError):
@@ -114,6 +128,15 @@ def _to_float(value: Any) -> float:
     if not math.isfinite(number):
         raise ValueError("it must be a number")
     return number
+
+
+def from_plain(value: Any) -> Any:
+    """A parameter as JSON holds it, as a `Drawn` again. Nothing is validated."""
+    if isinstance(value, Mapping) and set(value) == {"low", "high"}:
+        return Range(value["low"], value["high"])
+    if isinstance(value, list):
+        return tuple(value)
+    return value
 
 
 def _to_plain(value: Drawn) -> Any:

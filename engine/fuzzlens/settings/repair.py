@@ -10,6 +10,8 @@ from fuzzlens.settings.numbers import Number
 
 
 class RepairSettings(RunSettings):
+    """One retraining of a model on the findings of some campaigns."""
+
     runs: tuple[str, ...] = ()
     """The campaigns whose confirmed findings are used. They must all have tested the same model."""
     data: str | None = None

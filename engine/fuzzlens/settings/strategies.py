@@ -13,11 +13,17 @@ _Step = Annotated[float, Number(1e-4, 1, pixels=True)]
 _Share = Annotated[float, Number(0.01, 1)]
 
 
+# The order in which the home page offers them: ours, the published ones, and then the baselines.
+STRATEGY_ORDER = ("adaptive", "deephunter", "deepxplore", "dlfuzz", "fuzzgan", "random", "attack")
+
+
 class StrategySettings(Component):
+    """The parameters of one search strategy, and what it needs."""
+
     family = "strategy"
     mutates: ClassVar[bool] = True  # with the campaign's mutators
     generates: ClassVar[bool] = False  # from noise, with no seeds or constraint
-    operator: ClassVar[str] = "mutator"  # what a link of its lineages is
+    operator: ClassVar[str] = "mutator"  # what one step of its lineages is called
     needs_gradient: ClassVar[bool] = False
     needs_peers: ClassVar[bool] = False
     defaults: ClassVar[dict[str, Any]] = {}  # for campaign settings that the user leaves unset
@@ -56,7 +62,8 @@ class WeightedSettings(StrategySettings):
 class AdaptiveSettings(WeightedSettings):
     """Learns as it goes which seeds, wrong classes, mutators and parameters pay. It needs no gradients."""
 
-    name, title = "adaptive", "Adaptive"
+    name = "adaptive"
+    title = "Adaptive"
     weight: _Weight = 0.2
     """What a gain in coverage is worth, against coming closer to a new finding. At 0, coverage is ignored."""
     explore: Annotated[float, Number(0, 1)] = 0.05
@@ -66,7 +73,8 @@ class AdaptiveSettings(WeightedSettings):
 class DeepHunterSettings(StrategySettings):
     """Mutates images, and keeps for further mutation those that reach new coverage."""
 
-    name, title = "deephunter", "DeepHunter"
+    name = "deephunter"
+    title = "DeepHunter"
     selection: Literal["prob", "uniform", "tensorfuzz", "deeptest"] = "prob"
     """Which image is mutated next: prob favours the least used, uniform any, tensorfuzz the five newest, and
     deeptest the newest until it stops paying."""
@@ -79,7 +87,10 @@ class DeepHunterSettings(StrategySettings):
 
 
 class GradientSettings(WeightedSettings):
-    mutates, needs_gradient = False, True
+    """A strategy that follows the gradient of the model and of a coverage objective."""
+
+    mutates = False
+    needs_gradient = True
     weight: _Weight = 1
     """λ, the weight of the coverage objective, in logits per standard deviation. At 0, coverage is ignored."""
 
@@ -87,7 +98,10 @@ class GradientSettings(WeightedSettings):
 class DeepXploreSettings(GradientSettings):
     """Follows gradients until the model is wrong where a peer is right, changing the light or a patch."""
 
-    name, title, needs_peers, operator = "deepxplore", "DeepXplore", True, "change"
+    name = "deepxplore"
+    title = "DeepXplore"
+    needs_peers = True
+    operator = "change"
     defaults: ClassVar[dict[str, Any]] = {"constraint": "none", "counted": "failures"}
     change: Literal["any", "light", "occlusion", "blackout"] = "any"
     """Light moves every pixel alike, occlusion repaints one rectangle, and blackout darkens small squares. Any draws
@@ -107,7 +121,9 @@ class DeepXploreSettings(GradientSettings):
 class DlFuzzSettings(GradientSettings):
     """Follows one model's gradient towards its runner-up classes and chosen neurons, in faint steps."""
 
-    name, title, operator = "dlfuzz", "DLFuzz", "aim"
+    name = "dlfuzz"
+    title = "DLFuzz"
+    operator = "aim"
     defaults: ClassVar[dict[str, Any]] = {"constraint": "l2", "counted": "valid"}
     selection: Literal["any", "often", "rarely", "heavy", "near"] = "any"
     """Which neurons are aimed at: those often or rarely active so far, those with heavy incoming weights, or those
@@ -128,7 +144,11 @@ class DlFuzzSettings(GradientSettings):
 class FuzzGanSettings(StrategySettings):
     """Draws new images from noise with a trained generator, and needs no seeds or mutators."""
 
-    name, title, mutates, generates, operator = "fuzzgan", "FuzzGAN", False, True, "aim"
+    name = "fuzzgan"
+    title = "FuzzGAN"
+    mutates = False
+    generates = True
+    operator = "aim"
     defaults: ClassVar[dict[str, Any]] = {"layers": "fuzzgan", "guide": "nc:0.6", "counted": "failures"}
     aim: Literal["uncovered", "any"] = "uncovered"
     """Which neurons the images are aimed at: those that the guide has left uncovered, or any, as a baseline."""
@@ -139,6 +159,8 @@ class FuzzGanSettings(StrategySettings):
 
 
 class BaselineSettings(StrategySettings):
+    """A strategy that ignores coverage."""
+
     @property
     def guided(self) -> bool:
         return False
@@ -147,7 +169,8 @@ class BaselineSettings(StrategySettings):
 class RandomSettings(BaselineSettings):
     """The same mutators and constraint with no guidance: the baseline to beat."""
 
-    name, title = "random", "Random"
+    name = "random"
+    title = "Random"
     keep: Annotated[float, Number(0, 1)] = 0
     """The chance that a passing mutant joins the corpus. At 0 only the seeds are mutated, as the adaptive strategy
     does, which on MNIST makes the strongest baseline."""
@@ -160,7 +183,10 @@ class RandomSettings(BaselineSettings):
 class AttackSettings(BaselineSettings):
     """Plain PGD from a random start, on each seed in turn: the baseline for gradient strategies."""
 
-    name, title, mutates, needs_gradient = "attack", "PGD attack", False, True
+    name = "attack"
+    title = "PGD attack"
+    mutates = False
+    needs_gradient = True
     defaults: ClassVar[dict[str, Any]] = {"counted": "valid"}
     eps: Annotated[float, Number(GREY_LEVEL, 1, pixels=True)] = 0.19
     """The most that a pixel may change, as a share of the pixel range."""

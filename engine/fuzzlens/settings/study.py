@@ -3,14 +3,14 @@
 from itertools import product
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.settings import bundled
 from fuzzlens.settings.campaign import AnyCriterion, AnyMutator, AnyStrategy, CampaignSettings, Layers
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.model_and_data import ModelAndDataSettings
-from fuzzlens.settings.mutators import mutators_of
+from fuzzlens.settings.mutators import default_mutators
 from fuzzlens.settings.numbers import Number
 from fuzzlens.settings.strategies import (
     AttackSettings,
@@ -32,7 +32,7 @@ class Arm(NamedTuple):
 
     @property
     def label(self) -> str:
-        strategy = StrategySettings.parse(self.strategy).label
+        strategy = StrategySettings.parse_stored(self.strategy).label
         return f"{strategy} with {self.guide}" if self.guide else strategy
 
 
@@ -45,6 +45,8 @@ class Cell(NamedTuple):
 
 
 class StudySettings(ModelAndDataSettings):
+    """A grid of campaigns at an equal budget: strategies × criteria × models × repeats."""
+
     strategies: tuple[AnyStrategy, ...] = (DeepXploreSettings(), DlFuzzSettings())
     """The strategies to compare. The unguided, zero-weight and PGD baselines are always added."""
     criteria: tuple[AnyCriterion, ...] = tuple(map(CriterionSettings.parse, ("nc:0.75", "kmnc:1000", "nbc")))
@@ -67,7 +69,7 @@ class StudySettings(ModelAndDataSettings):
     """DeepXplore's other models. By default the bundled ones, or else the study's other models."""
     seeds: Annotated[int, Number(1, 100_000, whole=True)] = 500
     """How many images each repeat draws from the data. All of a repeat's campaigns get the same ones."""
-    mutators: tuple[AnyMutator, ...] = mutators_of("pixel", "geometric")
+    mutators: tuple[AnyMutator, ...] = Field(default_factory=default_mutators)
     """The changes that the mutating strategies may make."""
     counted: Literal["passing", "valid", "failures"] = "valid"
     """Which inputs count towards coverage, the same for every strategy."""
@@ -89,7 +91,9 @@ class StudySettings(ModelAndDataSettings):
         return tuple(dict.fromkeys(values))
 
     @model_validator(mode="after")
-    def _agree(self) -> Self:
+    def _require_agreement(self) -> Self:
+        if self.unknown_components:
+            return self  # what they need is not known here
         for noun, chosen in (("strategy", self.strategies), ("criterion", self.criteria), ("model", self.models)):
             if not chosen:
                 raise SettingsError(f"No {noun} is chosen, so there is nothing to study. Choose at least one.")
@@ -100,7 +104,8 @@ class StudySettings(ModelAndDataSettings):
             )
         if self.weights and len(self.models) > 1:
             raise SettingsError("Weights fit one model, and this study has several. Add each to the Library.")
-        if (count := self.repeats * len(self.arms) * len(self.models)) > MAX_CELLS:
+        count = self.repeats * len(self.arms) * len(self.models)
+        if count > MAX_CELLS:
             raise SettingsError(f"This study has {count:,} cells, over the limit of {MAX_CELLS:,}. Split it up.")
         self.trials()
         return self
@@ -111,24 +116,30 @@ class StudySettings(ModelAndDataSettings):
 
     @property
     def baselines(self) -> list[StrategySettings]:
-        """Each strategy's own, with no say for coverage; then random mutation and PGD."""
-        weightless = [each.baseline for each in self.guided if each.baseline.name == each.name]
-        asked = [each for each in self.strategies if not each.guided]
-        always = (RandomSettings(), AttackSettings())
-        return list(dict.fromkeys([*(weightless or [DlFuzzSettings().baseline]), *asked, *always]))
+        """Each guided strategy at a weight of zero, any unguided ones that were asked for, random mutation and PGD."""
+        if not all(strategy.is_known for strategy in self.strategies):
+            self.require_known_components()  # the grid's order depends on each strategy's baseline
+        zero_weight = [strategy.baseline for strategy in self.guided if strategy.baseline.name == strategy.name]
+        if not zero_weight:
+            zero_weight = [DlFuzzSettings().baseline]
+        asked_for = [strategy for strategy in self.strategies if not strategy.guided]
+        return list(dict.fromkeys([*zero_weight, *asked_for, RandomSettings(), AttackSettings()]))
 
     @property
     def arms(self) -> list[Arm]:
-        guided = [Arm(strategy.spelling, each.spelling) for strategy, each in product(self.guided, self.criteria)]
-        return [*(Arm(strategy.spelling) for strategy in self.baselines), *guided]
+        """The baselines, and then each guided strategy under each criterion."""
+        arms = [Arm(strategy.spelling) for strategy in self.baselines]
+        for strategy, criterion in product(self.guided, self.criteria):
+            arms.append(Arm(strategy.spelling, criterion.spelling))
+        return arms
 
     @property
     def cells(self) -> list[Cell]:
-        """Repeat by repeat, so that a study that is stopped early has covered the whole grid."""
-        return [Cell(*each) for each in product(range(self.repeats), self.arms, self.models)]
+        """The grid, repeat by repeat, so that a study that is stopped early has covered all of it."""
+        return [Cell(repeat, arm, model) for repeat, arm, model in product(range(self.repeats), self.arms, self.models)]
 
     def campaign(self, cell: Cell) -> CampaignSettings:
-        """Each strategy keeps its own constraint. All else is equal."""
+        """The campaign of one cell. Each strategy keeps its own constraint, and all else is equal."""
         strategy = StrategySettings.parse(cell.arm.strategy)
         own = {
             "model": cell.model,
@@ -138,18 +149,20 @@ class StudySettings(ModelAndDataSettings):
             "budget": {"passes": self.passes},
             "random_seed": (self.random_seed + cell.repeat) % 2**32,
         }
-        return CampaignSettings.build(self.model_and_data | {key: getattr(self, key) for key in _SHARED} | own)
+        shared = {key: getattr(self, key) for key in _SHARED}
+        return CampaignSettings.build(self.model_and_data | shared | own)
 
     def trials(self) -> list[CampaignSettings]:
         """For each model, a campaign that needs all that any of its cells needs."""
         strategies = [*self.guided, *self.baselines]
-        needy = next((each for each in strategies if each.needs_peers), AttackSettings())
-        self.campaign(Cell(0, Arm(RandomSettings.name), self.models[0]))
-        return [self.campaign(Cell(0, Arm(needy.spelling), model)) for model in self.models]
+        most_demanding = next((strategy for strategy in strategies if strategy.needs_peers), AttackSettings())
+        self.campaign(Cell(0, Arm(RandomSettings.name), self.models[0]))  # only a mutating one checks the mutators
+        return [self.campaign(Cell(0, Arm(most_demanding.spelling), model)) for model in self.models]
 
     def _peers_of(self, model: str) -> tuple[str, ...]:
-        others = self.peers or (() if bundled.peers_for(model, self.data) else self.models)
-        return tuple(other for other in others if other != model)
+        if not self.peers and bundled.peers_for(model, self.data):
+            return ()  # the campaign then takes the bundled ones
+        return tuple(other for other in self.peers or self.models if other != model)
 
     @property
     def refereed(self) -> bool:
