@@ -1,14 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench browser
+.PHONY: run test quick lint bench browser
 
 run: .venv/.installed
 	$(BIN)/fuzzlens $(ARGS)
 
 # One thread for each test process: small models gain little from more, and threads that share a core wait on each other.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
+
 test: browser
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal $(ARGS)
+	$(PYTEST) $(ARGS)
+
+quick: .venv/.installed-dev
+	$(PYTEST) -m "not slow" $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import os
 from importlib.util import find_spec
 
 import hypothesis
@@ -12,11 +13,21 @@ hypothesis.settings.register_profile("quick", max_examples=40, deadline=None, de
 hypothesis.settings.load_profile("quick")
 
 
+@pytest.fixture(scope="session")
+def profile_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("profiles")
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
-    monkeypatch.setenv("FUZZLENS_HOME", str(tmp_path / "home"))
+def home(request, tmp_path, monkeypatch, profile_cache):
+    """An empty FUZZLENS_HOME. All tests share one profile cache, except the coverage tests, which test the cache."""
+    folder = tmp_path / "home"
+    monkeypatch.setenv("FUZZLENS_HOME", str(folder))
+    if request.path.parent.name != "coverage" and os.name == "posix":  # on Windows a link needs a privilege
+        folder.mkdir()
+        (folder / "profiles").symlink_to(profile_cache)
     torch.manual_seed(0)
-    return tmp_path / "home"
+    return folder
 
 
 @pytest.fixture(scope="session")
@@ -32,6 +43,16 @@ def mnist_train():
 @pytest.fixture(scope="session")
 def lenet5(mnist):
     return classifier("lenet5", mnist.images)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep each module on one worker, so that its fixtures are built once, and all browser tests on the same one."""
+    for item in items:
+        folder = item.path.parent.name
+        if folder == "browser":
+            item.add_marker(pytest.mark.slow)
+        item.add_marker(pytest.mark.xdist_group(folder if folder == "browser" else f"{folder}.{item.path.stem}"))
 
 
 def pytest_runtest_setup(item):
