@@ -1,3 +1,6 @@
+"""`python -m fuzzlens` is the same as the `fuzzlens` command."""
+
 from fuzzlens.cli import main
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,5 +1,7 @@
 """Errors that are the user's to fix. Each message names the value and the remedy."""
 
+_MAX_QUOTED_CHARACTERS = 300
+
 
 class FuzzLensError(Exception):
     """Base of the errors that are shown as one message, with no traceback."""
@@ -29,5 +31,8 @@ def describe(error: BaseException) -> str:
     """One line about any exception, for quoting inside a message of our own."""
     if isinstance(error, FuzzLensError):
         return str(error)
+    name = type(error).__name__
     text = " ".join(str(error).split())
-    return f"{type(error).__name__}: {text[:300]}" if text else type(error).__name__
+    if not text:
+        return name
+    return f"{name}: {text[:_MAX_QUOTED_CHARACTERS]}"

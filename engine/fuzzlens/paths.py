@@ -1,7 +1,11 @@
-"""Where the bundled files and the user's runs live."""
+"""Where the bundled files and the user's runs live, and how a file is written safely."""
 
 import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 import platformdirs
 
@@ -14,22 +18,16 @@ APP_ROOT = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.paren
 ASSETS = APP_ROOT / "assets"
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """A reader sees the old file or the new one, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{os.getpid()}.partial")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
 def home() -> Path:
     """The folder for runs, the library and caches: `FUZZLENS_HOME`, or the platform's user data folder."""
     chosen = os.environ.get("FUZZLENS_HOME")
-    folder = Path(chosen).expanduser().absolute() if chosen else platformdirs.user_data_path("fuzzlens", False)
-    return folder / "classroom" if in_classroom() else folder  # visitors never see the owner's runs
+    if chosen:
+        folder = Path(chosen).expanduser().absolute()
+    else:
+        folder = platformdirs.user_data_path("fuzzlens", appauthor=False)
+    if in_classroom():
+        return folder / "classroom"  # visitors never see the owner's runs
+    return folder
 
 
 def in_classroom() -> bool:
@@ -38,6 +36,37 @@ def in_classroom() -> bool:
 
 
 def require_owner(what: str) -> None:
-    """Called wherever code would be run, a path read or a download begun."""
+    """Raise in classroom mode. Call it wherever code would be run, a path read or a download begun."""
     if in_classroom():
         raise SettingsError(f"Classroom mode does not open {what}. Choose bundled material, or upload images.")
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[IO[bytes]]:
+    """A file to write, which takes the place of `path` only if the block ends well.
+
+    A reader sees the old file or the new one, never a part. Missing folders are made.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # A file in a temporary folder gets the usual permissions. A temporary file could be read by its owner alone.
+    with tempfile.TemporaryDirectory(prefix=".", suffix=".partial", dir=path.parent) as folder:
+        draft = Path(folder, "draft")
+        with draft.open("wb") as file:
+            yield file
+        draft.replace(path)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write `content` with `atomic_write`."""
+    with atomic_write(path) as file:
+        file.write(content)
+
+
+def size_on_disk(folder: Path) -> int:
+    """The bytes in all of a folder's files."""
+    total = 0
+    for path in folder.rglob("*"):
+        with suppress(OSError):  # a worker may remove a file meanwhile
+            if path.is_file():
+                total += path.stat().st_size
+    return total

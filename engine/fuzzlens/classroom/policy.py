@@ -13,32 +13,49 @@ from fuzzlens.settings.numbers import extremes
 from fuzzlens.settings.study import StudySettings
 
 S = TypeVar("S", bound=RunSettings)
+
+# A campaign's budget, and any run's settings, are lowered to these.
 BUDGET = {"inputs": 100_000, "seconds": 60}
-CAPS = {"seeds": 2000, "batch_size": 512, "learn_steps": 500, "steer_steps": 300, "epochs": 1, "fresh_inputs": 5000}
-CAPS |= {"passes": 5000, "repeats": 3, "workers": 1}
+CAPS = {
+    "seeds": 2000,
+    "batch_size": 512,
+    "learn_steps": 500,
+    "steer_steps": 300,
+    "epochs": 1,
+    "fresh_inputs": 5000,
+    "passes": 5000,
+    "repeats": 3,
+    "workers": 1,
+}
+# A mutator, criterion or strategy whose parameter is above these is refused.
 PARAMETERS = {"steps": 40, "k": 1000, "buckets": 10_000, "traces": 5000}
-MOST_CELLS, MOST_ACTIVE_RUNS, MOST_UPLOADS, UPLOAD_MEGABYTES = 60, 2, 5, 50
+MOST_CELLS = 60
+MOST_ACTIVE_RUNS = 2
+MOST_UPLOADS = 5
+UPLOAD_MEGABYTES = 50
+
+_OWNER_ONLY_SETTINGS = ("weights", "referee_weights", "classes", "size", "scheduler")
+_DATA_FILE = re.compile(r"\.(npz|npy|mdb|meta)$|ubyte", re.IGNORECASE)
 
 
 def is_loopback(address: str | None) -> bool:
-    """No address means every interface, and any name but localhost may be another machine's way in."""
+    """Whether only this machine can reach a server at the address.
+
+    No address means every interface, and any name but localhost may be another machine's way in.
+    """
+    if not address:
+        return False
     try:
-        return ipaddress.ip_address((address or "").strip("[]")).is_loopback
+        return ipaddress.ip_address(address.strip("[]")).is_loopback
     except ValueError:
         return address == "localhost"
 
 
 def admit(settings: S) -> S:
     """The settings with their budgets cut to the caps. Raises for what a visitor may not ask for at all."""
-    values = settings.plain()
-    _require_shared(values)
-    _require_modest(settings)
-    for key, cap in CAPS.items():
-        if key in values or (key == "workers" and isinstance(settings, StudySettings)):
-            values[key] = min(values.get(key, cap), cap)
-    if "budget" in values:
-        values["budget"] |= {key: min(values["budget"].get(key, cap), cap) for key, cap in BUDGET.items()}
-    capped = type(settings).build(values)
+    _require_shared_sources(settings)
+    _require_short_steps(settings)
+    capped = _capped(settings)
     if isinstance(capped, StudySettings) and len(capped.cells) > MOST_CELLS:
         raise SettingsError(
             f"In classroom mode a study has at most {MOST_CELLS} cells. Choose fewer criteria or models."
@@ -46,19 +63,38 @@ def admit(settings: S) -> S:
     return capped
 
 
+def _capped(settings: S) -> S:
+    values = settings.plain()
+    if "workers" in type(settings).model_fields:
+        values.setdefault("workers", CAPS["workers"])  # left unset, it would take every core
+    for key, cap in CAPS.items():
+        if key in values:
+            values[key] = min(values[key], cap)
+    if "budget" in values:
+        budget = values["budget"]
+        for key, cap in BUDGET.items():
+            budget[key] = min(budget.get(key, cap), cap)
+    return type(settings).build(values)
+
+
 def admit_upload(sizes: Mapping[str, int], earlier: int) -> None:
-    """`sizes` are the files' bytes by name, and `earlier` the visitor's uploads so far."""
+    """Raise unless a visitor may add these files.
+
+    `sizes` are the files' bytes by name, and `earlier` is the number of uploads that the visitor has already.
+    """
     if earlier >= MOST_UPLOADS:
         raise SettingsError(f"In classroom mode you can keep {MOST_UPLOADS} uploads. Delete one first.")
     if sum(sizes.values()) > UPLOAD_MEGABYTES * 2**20:
         raise SettingsError(f"In classroom mode an upload is at most {UPLOAD_MEGABYTES} MB. Choose fewer images.")
-    if other := next((name for name in sizes if re.search(r"(?i)\.(npz|npy|mdb|meta)$|ubyte", name)), None):
-        raise SettingsError(f"Classroom mode takes image files only, or a zip of them. Leave out {other}.")
+    for name in sizes:
+        if _DATA_FILE.search(name):
+            raise SettingsError(f"Classroom mode takes image files only, or a zip of them. Leave out {name}.")
 
 
-def _require_shared(values: dict[str, Any]) -> None:
-    for key, value in values.items():
-        for source in value if isinstance(value, list) else [value]:
+def _require_shared_sources(settings: RunSettings) -> None:
+    for key, value in settings.plain().items():
+        sources = value if isinstance(value, list) else [value]
+        for source in sources:
             if not _is_shared(key, source):
                 raise SettingsError(
                     f"Classroom mode does not allow {key} = {source!r}. Choose bundled material, or upload images."
@@ -71,14 +107,21 @@ def _is_shared(key: str, source: Any) -> bool:
     if key in DATA_KEYS:
         return source in bundled.DATA or source.startswith("library:")
     if key in ("generator", "reuse"):
-        return "." not in source
-    return key not in ("weights", "referee_weights", "classes", "size", "scheduler")
+        return "." not in source  # a bundled name or a training's id, and not a file
+    return key not in _OWNER_ONLY_SETTINGS
 
 
-def _require_modest(settings: RunSettings) -> None:
+def _require_short_steps(settings: RunSettings) -> None:
     """A time limit is looked at between steps, so no one step may be long or large."""
     for _, value in settings:
-        for part in value if isinstance(value, tuple) else (value,):
-            for key, most in PARAMETERS.items():
-                if hasattr(part, key) and extremes(getattr(part, key))[1] > most:
-                    raise SettingsError(f"In classroom mode, {part.name} {key} is at most {most:,}. Lower it.")
+        components = value if isinstance(value, tuple) else (value,)
+        for component in components:
+            _require_small_parameters(component)
+
+
+def _require_small_parameters(component: Any) -> None:
+    for key, limit in PARAMETERS.items():
+        if hasattr(component, key):
+            _, highest = extremes(getattr(component, key))
+            if highest > limit:
+                raise SettingsError(f"In classroom mode, {component.name} {key} is at most {limit:,}. Lower it.")

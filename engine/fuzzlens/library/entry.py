@@ -1,0 +1,136 @@
+"""One entry of the library: adding it, changing it and deleting it."""
+
+import json
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal
+
+from fuzzlens.errors import FuzzLensError, SettingsError
+from fuzzlens.paths import home, write_whole
+from fuzzlens.settings.files import anchor_paths
+
+PREFIX = "library:"
+FORMAT_VERSION = 1
+UPLOADS = "files"  # the folder, inside an entry's, that holds its uploads
+ENTRY_FILE = "entry.json"
+Kind = Literal["model", "data"]
+
+_MAX_NAME_LENGTH = 80
+_MAX_SLUG_LENGTH = 30
+_MAX_FILE_NAME_LENGTH = 100
+_FORBIDDEN_IN_FILE_NAMES = re.compile(r'[\x00-\x1f<>:"|?*]')
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A model or a set of images in the library.
+
+    `values` are settings: `model` with its `weights` and so on, or `data` with its `mappings` by model.
+    Runs refer to an entry by its folder's name, which a new name does not change.
+    """
+
+    kind: Kind
+    folder: Path
+    name: str
+    values: dict[str, Any]
+    owner: str = ""  # the classroom visitor who added it
+
+    @property
+    def source(self) -> str:
+        """What names this entry in settings."""
+        return f"{PREFIX}{self.folder.name}"
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """`values`, with the paths of uploaded files made whole."""
+        return anchor_paths(self.values, self.folder)
+
+    def mapping(self, model: str) -> tuple[str, ...]:
+        """The LABEL=CLASS pairs that fit this data to a model."""
+        mappings = self.values.get("mappings", {})
+        return tuple(mappings.get(model, ()))
+
+    def save(self) -> None:
+        plain = {"format": FORMAT_VERSION, "name": self.name, "values": self.values, "owner": self.owner}
+        write_whole(self.folder / ENTRY_FILE, json.dumps(plain, indent=1).encode())
+
+    def update(self, **values: Any) -> None:
+        """Save the entry with these values changed. This object keeps the old ones."""
+        replace(self, values={**self.values, **values}).save()
+
+    def set_mapping(self, model: str, pairs: Iterable[str]) -> None:
+        mappings = self.values.get("mappings", {})
+        self.update(mappings={**mappings, model: list(pairs)})
+
+    def rename(self, name: str) -> None:
+        replace(self, name=require_name(name)).save()
+
+    def delete(self) -> None:
+        """Delete the entry and its uploads, but no file that it merely names."""
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def upload(self, name: str, content: bytes) -> str:
+        """Keep a file whose name, folders and all, came from a browser. Returns its path for `values`."""
+        path = self.folder / UPLOADS / _safe_relative_path(name)
+        while path.exists():
+            path = path.with_stem(f"{path.stem}_")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        return path.relative_to(self.folder).as_posix()
+
+
+def _safe_relative_path(name: str) -> Path:
+    """A path like `name` that cannot lead out of its folder, and that every file system accepts."""
+    parts = []
+    for part in PurePosixPath(name.replace("\\", "/")).parts:
+        is_root_or_dots = not part.strip("./ ")
+        if not is_root_or_dots:
+            allowed = _FORBIDDEN_IN_FILE_NAMES.sub("_", part)
+            parts.append(allowed[-_MAX_FILE_NAME_LENGTH:])  # the end has the extension
+    return Path(*parts) if parts else Path("file")
+
+
+def require_name(name: str) -> str:
+    """The name of an entry or a run, with its spaces tidied. Raises if it is empty or too long."""
+    tidy = " ".join(name.split())
+    if not 1 <= len(tidy) <= _MAX_NAME_LENGTH:
+        raise SettingsError(f"A name has from 1 to {_MAX_NAME_LENGTH} characters. Type another.")
+    return tidy
+
+
+def folder_of(kind: Kind) -> Path:
+    """The folder that holds the entries of a kind."""
+    return home() / "library" / kind
+
+
+@contextmanager
+def draft(kind: Kind, name: str, owner: str = "") -> Iterator[Entry]:
+    """An entry to fill with uploads and `values`. It is kept only if the block ends well."""
+    name = require_name(name)
+    entry = Entry(kind=kind, folder=folder_of(kind) / _new_id(kind, name), name=name, values={}, owner=owner)
+    try:
+        entry.folder.mkdir(parents=True)
+        yield entry
+        entry.save()
+    except FuzzLensError as error:
+        # The message names an upload as its owner knows it, without the library's folders.
+        uploads_folder = f"{entry.folder / UPLOADS}{os.sep}"
+        raise type(error)(str(error).replace(uploads_folder, "")) from None
+    except OSError as error:
+        raise SettingsError(f"Cannot save {name} in the library: {error.strerror}. Check the disk's space.") from None
+    finally:
+        is_saved = os.path.exists(entry.folder / ENTRY_FILE)  # noqa: PTH110 (pathlib's raises without permission)
+        if not is_saved:
+            entry.delete()
+
+
+def _new_id(kind: Kind, name: str) -> str:
+    """A folder's name that recalls the entry's, as in `my-pets-3fa9`."""
+    slug = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
+    return f"{slug[:_MAX_SLUG_LENGTH] or kind}-{secrets.token_hex(2)}"

@@ -1,0 +1,53 @@
+"""Listing the library's entries, and finding the one that a setting names."""
+
+import json
+from contextlib import suppress
+from pathlib import PureWindowsPath
+
+from fuzzlens.errors import SettingsError
+from fuzzlens.library.entry import ENTRY_FILE, FORMAT_VERSION, PREFIX, Entry, Kind, folder_of
+from fuzzlens.settings.base import unknown
+
+
+def entries(kind: Kind) -> list[Entry]:
+    """The entries of a kind, by name. One that is damaged, or from a newer FuzzLens, is left out."""
+    found = []
+    for path in folder_of(kind).glob(f"*/{ENTRY_FILE}"):
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            plain = json.loads(path.read_bytes())
+            if plain["format"] <= FORMAT_VERSION:
+                found.append(Entry(kind, path.parent, name=plain["name"], values=plain["values"], owner=plain["owner"]))
+    return sorted(found, key=lambda entry: (entry.name.casefold(), entry.source))
+
+
+def find(kind: Kind, source: str) -> Entry | None:
+    """The entry that `library:NAME` means, by its id or else its name. None for any other kind of source."""
+    if not source.startswith(PREFIX):
+        return None
+    name = source.removeprefix(PREFIX)
+    known = entries(kind)
+    if not known:
+        raise SettingsError(
+            f"The library has no {kind} {name!r}. It may have been deleted; add it on the Library page."
+        )
+    with_that_id = [entry for entry in known if entry.source == source]
+    with_that_name = [entry for entry in known if entry.name == name]
+    matches = with_that_id or with_that_name
+    if len(matches) == 1:
+        return matches[0]
+    choices = [entry.folder.name for entry in matches or known]
+    raise SettingsError(unknown(f"library {kind}", name, choices))
+
+
+def pin(kind: Kind, source: str) -> str:
+    """`source` with an entry's id in place of its name, which may change."""
+    entry = find(kind, source)
+    return entry.source if entry else source
+
+
+def title(source: str) -> str:
+    """What to call any model or data in a sentence."""
+    if not source.startswith(PREFIX):
+        return PureWindowsPath(source).name  # without its folders, whichever way their slashes lean
+    names = {entry.source: entry.name for entry in (*entries("model"), *entries("data"))}
+    return names.get(source, source.removeprefix(PREFIX))
