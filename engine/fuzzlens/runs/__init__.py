@@ -2,7 +2,8 @@
 
 from fuzzlens.runs.campaigns import CampaignStore
 from fuzzlens.runs.catalogue import AnyStore, create_run, list_runs, locate_generator, open_store
-from fuzzlens.runs.findings import Findings, Selection
+from fuzzlens.runs.findings import Findings
+from fuzzlens.runs.selection import Selection
 from fuzzlens.runs.store import Store
 from fuzzlens.runs.studies import StudyStore
 from fuzzlens.runs.trainings import GeneratorStore, RepairStore, TrainingStore

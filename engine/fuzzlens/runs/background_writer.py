@@ -5,7 +5,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 
 class BackgroundWriter:
-    """At most one write is under way, so they land in order. One that fails raises at the next, or on closing."""
+    """Does commits on another thread if `overlap` is set, and otherwise at once.
+
+    At most one is under way, so they land in order. The error of one that fails is raised by the next call.
+    """
 
     def __init__(self, *, overlap: bool) -> None:
         self._thread = ThreadPoolExecutor(1) if overlap else None
@@ -20,6 +23,7 @@ class BackgroundWriter:
 
     def close(self) -> None:
         """Wait for the write under way."""
-        pending, self._pending = self._pending, None
+        pending = self._pending
+        self._pending = None
         if pending:
             pending.result()

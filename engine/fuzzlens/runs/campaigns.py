@@ -1,6 +1,7 @@
 """A campaign's store: its seeds, curves, findings and corpus."""
 
 import json
+import sqlite3
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -12,8 +13,8 @@ from safetensors.numpy import load, save
 from fuzzlens.records import Arrays, CommitBatch, NonFinite, Progress, RunState, Seed, Setup
 from fuzzlens.runs import reviews
 from fuzzlens.runs.database import transaction
-from fuzzlens.runs.findings import Findings, insert_findings, read_top
-from fuzzlens.runs.store import Store, empty_table, put_meta, put_progress, thin_progress
+from fuzzlens.runs.findings import Findings, insert_findings, read_image, read_top
+from fuzzlens.runs.store import Store, empty_table, load_arrays, put_meta, put_progress, put_status, thin_progress
 from fuzzlens.settings import CampaignSettings
 
 
@@ -22,7 +23,7 @@ class CampaignStore(Store):
 
     @cached_property
     def settings(self) -> CampaignSettings:
-        return CampaignSettings.build(self.meta("settings"))
+        return CampaignSettings.from_stored(self.meta("settings"))
 
     @property
     def in_memory(self) -> bool:
@@ -33,7 +34,7 @@ class CampaignStore(Store):
         return Findings(self.folder, self._image_shape())
 
     def setup(self) -> Setup | None:
-        """None until the campaign has been built."""
+        """What the campaign learnt before its first step, or None if it has not got that far."""
         plain = self.meta("setup")
         return Setup.from_plain(plain) if plain else None
 
@@ -49,83 +50,144 @@ class CampaignStore(Store):
     def progress(self) -> Progress:
         """The latest totals, with a person's verdicts in place of the referee's."""
         progress = self.stored_progress()
-        return replace(progress, confirmed=progress.confirmed + reviews.tally(self.folder).shift)
+        confirmed = progress.confirmed + reviews.tally(self.folder).shift
+        return replace(progress, confirmed=confirmed)
 
     def stored_progress(self) -> Progress:
+        """The latest totals as the worker committed them."""
         return Progress(**self.last_point())
 
     def curve(self, limit: int | None = None) -> list[Progress]:
+        """The totals after every step, or after about `limit` evenly spaced ones."""
         return [Progress(**point) for point in self.points(limit)]
 
     def seeds(self) -> list[Seed]:
         """The images drawn from the data, in its order, the misclassified ones too."""
-        return self._seeds("1")
+        return self._select_seeds("TRUE")
 
     def seed(self, seed_id: int) -> Seed:
-        return self._seeds("id = ?", seed_id)[0]
+        return self._select_seeds("id = ?", seed_id)[0]
 
     def wrong_seeds(self) -> list[Seed]:
-        return self._seeds("prediction != label")
+        return self._select_seeds("prediction != label")
 
-    def _seeds(self, where: str, *parameters: Any) -> list[Seed]:
+    def _select_seeds(self, condition: str, *parameters: Any) -> list[Seed]:
         shape = self._image_shape()
+        query = f"SELECT id, label, prediction, confidence, top, image FROM seeds WHERE {condition} ORDER BY id"
         with transaction(self.folder) as db:
-            rows = db.execute(f"SELECT * FROM seeds WHERE {where} ORDER BY id", parameters).fetchall()
-        pictures = (np.frombuffer(row["image"], np.uint8).reshape(shape) for row in rows)
+            rows = db.execute(query, parameters).fetchall()
         return [
-            Seed(**{**row, "image": image, "top": read_top(row)}) for row, image in zip(rows, pictures, strict=True)
+            Seed(
+                id=row["id"],
+                label=row["label"],
+                prediction=row["prediction"],
+                confidence=row["confidence"],
+                image=read_image(row["image"], shape),
+                top=read_top(row),
+            )
+            for row in rows
         ]
 
     def constants(self, name: str) -> Arrays:
         """What was fixed before the search: `map`, `baseline` (the seeds' coverage) and, if there is one, `profile`."""
         with transaction(self.folder) as db:
             row = db.execute("SELECT safetensors FROM constants WHERE name = ?", (name,)).fetchone()
-        return {key: array.copy() for key, array in load(row[0]).items()} if row else {}
+        return load_arrays(row["safetensors"]) if row else {}
 
     def first_hit(self, criterion: str, neuron: int) -> tuple[int, np.ndarray] | None:
         """The input that first covered some of a neuron, numbered as in `CommitBatch`, and its picture."""
-        query = "SELECT * FROM witnesses LEFT JOIN portraits USING (input) WHERE criterion = ? AND neuron = ?"
+        query = (
+            "SELECT input, safetensors FROM witnesses LEFT JOIN portraits USING (input) "
+            "WHERE criterion = ? AND neuron = ?"
+        )
         with transaction(self.folder) as db:
             row = db.execute(query, (criterion, neuron)).fetchone()
         if row is None:
             return None
-        return row["input"], self.seed(-1 - row["input"]).image if row["input"] < 0 else load(row["safetensors"])[
-            "image"
-        ]
+        seed_id = _seed_id_of(row["input"])
+        if seed_id is not None:
+            return row["input"], self.seed(seed_id).image
+        return row["input"], load(row["safetensors"])["image"]
 
     def non_finite(self) -> list[NonFinite]:
+        """The first images on which the model gave NaN or infinity."""
         shape = self._image_shape()
         with transaction(self.folder) as db:
-            rows = db.execute("SELECT * FROM non_finite ORDER BY input").fetchall()
-        return [NonFinite(**{**row, "image": np.frombuffer(row["image"], np.uint8).reshape(shape)}) for row in rows]
+            rows = db.execute("SELECT input, seed_id, label, lineage, image FROM non_finite ORDER BY input").fetchall()
+        return [
+            NonFinite(
+                input=row["input"],
+                seed_id=row["seed_id"],
+                label=row["label"],
+                lineage=row["lineage"],
+                image=read_image(row["image"], shape),
+            )
+            for row in rows
+        ]
 
     def journal(self) -> list[Arrays]:
+        """What each commit added to the corpus, oldest first. It is emptied when the run is over."""
         with transaction(self.folder) as db:
-            return [load(row[0]) for row in db.execute("SELECT safetensors FROM journal ORDER BY last_serial")]
+            rows = db.execute("SELECT safetensors FROM journal ORDER BY last_serial")
+            return [load(row["safetensors"]) for row in rows]
 
     def begin(self, setup: Setup, seeds: Sequence[Seed], constants: Mapping[str, Arrays]) -> None:
-        rows = ((x.id, x.label, x.prediction, x.confidence, json.dumps(x.top), x.image.tobytes()) for x in seeds)
+        """Store what is fixed before the first step."""
         with transaction(self.folder, write=True) as db:
-            db.executemany("INSERT INTO seeds VALUES (?, ?, ?, ?, ?, ?)", rows)
-            db.executemany(
-                "INSERT INTO constants VALUES (?, ?)", [(key, save(each)) for key, each in constants.items()]
-            )
+            _insert_seeds(db, seeds)
+            constant_rows = [(name, save(arrays)) for name, arrays in constants.items()]
+            db.executemany("INSERT INTO constants (name, safetensors) VALUES (?, ?)", constant_rows)
             put_meta(db, setup=asdict(setup))
 
     def commit(self, batch: CommitBatch, state: RunState, reason: str = "") -> None:
-        """Progress, findings, resume state and status land together, so whatever was shown survives a crash."""
+        """Store progress, findings, resume state and status together, so that whatever was shown survives a crash."""
         with transaction(self.folder, write=True) as db:
             put_progress(db, map(vars, batch.curve), batch.state)
-            thin_progress(db, batch.curve[0].step - 1 if batch.curve else None)
+            if batch.curve:
+                thin_progress(db, before=batch.curve[0].step - 1)
             insert_findings(db, batch)
-            db.executemany("INSERT OR IGNORE INTO witnesses VALUES (?, ?, ?)", batch.first_hits)
-            thumbnails = ((number, save({"image": image})) for number, image in batch.thumbnails.items())
-            db.executemany("REPLACE INTO portraits VALUES (?, ?)", thumbnails)
-            broken = ((x.input, x.seed_id, x.label, x.lineage, x.image.tobytes()) for x in batch.non_finite)
-            db.executemany("REPLACE INTO non_finite VALUES (?, ?, ?, ?, ?)", broken)
+            _insert_first_hits(db, batch)
+            _insert_non_finite(db, batch.non_finite)
             if state in (RunState.FINISHED, RunState.STOPPED):
                 empty_table(db, "journal")  # it serves only to resume, and is most of the file
-            elif len(serials := batch.journal["serial"]):
-                db.execute("DELETE FROM journal WHERE last_serial < ?", (batch.journal_floor,))
-                db.execute("INSERT INTO journal VALUES (?, ?)", (int(serials[-1]), save(batch.journal)))
-            put_meta(db, status={"state": state, "reason": reason})
+            else:
+                _append_to_journal(db, batch)
+            put_status(db, state, reason)
+
+
+def _seed_id_of(input_number: int) -> int | None:
+    """The seed that an input's number stands for, if any. Seeds 0, 1, 2… are stored as inputs −1, −2, −3…"""
+    if input_number >= 0:
+        return None
+    return -input_number - 1
+
+
+def _insert_seeds(db: sqlite3.Connection, seeds: Sequence[Seed]) -> None:
+    rows = (
+        (seed.id, seed.label, seed.prediction, seed.confidence, json.dumps(seed.top), seed.image.tobytes())
+        for seed in seeds
+    )
+    db.executemany("INSERT INTO seeds (id, label, prediction, confidence, top, image) VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+
+def _insert_first_hits(db: sqlite3.Connection, batch: CommitBatch) -> None:
+    """First hits are kept in the table `witnesses`, and their thumbnails in `portraits`."""
+    db.executemany("INSERT OR IGNORE INTO witnesses (criterion, neuron, input) VALUES (?, ?, ?)", batch.first_hits)
+    thumbnails = ((number, save({"image": image})) for number, image in batch.thumbnails.items())
+    db.executemany("REPLACE INTO portraits (input, safetensors) VALUES (?, ?)", thumbnails)
+
+
+def _insert_non_finite(db: sqlite3.Connection, failures: Sequence[NonFinite]) -> None:
+    rows = (
+        (failure.input, failure.seed_id, failure.label, failure.lineage, failure.image.tobytes())
+        for failure in failures
+    )
+    db.executemany("REPLACE INTO non_finite (input, seed_id, label, lineage, image) VALUES (?, ?, ?, ?, ?)", rows)
+
+
+def _append_to_journal(db: sqlite3.Connection, batch: CommitBatch) -> None:
+    serials = batch.journal["serial"]
+    if len(serials) == 0:
+        return
+    db.execute("DELETE FROM journal WHERE last_serial < ?", (batch.journal_floor,))
+    db.execute("INSERT INTO journal (last_serial, safetensors) VALUES (?, ?)", (int(serials[-1]), save(batch.journal)))

@@ -1,8 +1,8 @@
-"""Who is working on a run, and asking them to pause or stop.
+"""A run's state, and starting, pausing, stopping and resuming it.
 
-A worker holds the run's file lock, its *claim*, for as long as it lives. The system frees the lock when the worker
-dies, however it dies, so a run that says it is active but has no claim was interrupted. A request is an empty file
-in the run's folder, which the worker looks for between steps.
+A worker holds the run's file lock for as long as it lives (see `locks`). So a run that is stored as active while
+nobody holds its lock was interrupted. A request to pause or stop is an empty file in the run's folder, which the
+worker looks for between steps.
 """
 
 import os
@@ -13,24 +13,26 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from fuzzlens.errors import RunError, SettingsError, describe
-from fuzzlens.paths import home
+from fuzzlens.errors import RunError, describe
 from fuzzlens.records import RunState
-from fuzzlens.runs import database
+from fuzzlens.runs import database, locks
 from fuzzlens.runs.store import Store
 
 _LAUNCH_SECONDS = 20  # how long a new process may take to claim its run
-_CLAIM_SECONDS = 3  # long enough to outlast another process's look at the lock
-_REQUESTS = (RunState.STOPPED, RunState.PAUSED)
+_LEAVE_SECONDS = 30  # how long a worker may take to leave after its last commit
+_STATUS_POLL_SECONDS = 0.05
+_SLOT_POLL_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
 class Status:
-    """`reason` says what an active run is doing, or why another has ended. `share` is how far set-up has come."""
+    """A run's state.
+
+    `reason` says what an active run is doing, or why another has ended. `share` is how far set-up has come, from 0
+    to 1.
+    """
 
     state: RunState
     reason: str = ""
@@ -45,26 +47,47 @@ class Withdrawn(Exception):
 
 
 def status(store: Store) -> Status:
-    stored = _to_status(store.meta("status"))
+    stored = _stored_status(store)
     if not stored.state.active:
-        return stored
-    with _attempt(_lock(store)) as free:
-        return _unclaimed_status(store) if free else stored
+        return _with_late_stop(store, stored)
+    with locks.no_worker(store) as is_idle:
+        if is_idle:
+            return _idle_status(store)
+    return stored
 
 
-def _unclaimed_status(store: Store) -> Status:
-    """Read under the lock: the worker may have ended properly since an earlier look."""
+def _stored_status(store: Store) -> Status:
     stored = store.meta("status")
-    launching = time.time() < stored.get("launched", 0) + _LAUNCH_SECONDS
-    return Status(RunState.INTERRUPTED) if RunState(stored["state"]).active and not launching else _to_status(stored)
-
-
-def _to_status(stored: dict[str, Any]) -> Status:
     return Status(RunState(stored["state"]), stored["reason"], stored.get("share"))
 
 
+def _idle_status(store: Store) -> Status:
+    """The status of a run that has no worker. It is read afresh, as a worker may have just ended properly."""
+    current = _stored_status(store)
+    launched = store.meta("status").get("launched", 0)
+    is_launching = time.time() < launched + _LAUNCH_SECONDS
+    if current.state.active and not is_launching:
+        current = Status(RunState.INTERRUPTED)
+    return _with_late_stop(store, current)
+
+
+def _with_late_stop(store: Store, current: Status) -> Status:
+    """A stop also counts if the worker never saw it, because it was already pausing, or failed, or was killed."""
+    if current.state.resumable and requested(store) == RunState.STOPPED:
+        return Status(RunState.STOPPED)
+    return current
+
+
+def _request_file(store: Store, state: RunState) -> Path:
+    return store.folder / f"{state}.request"
+
+
 def requested(store: Store) -> RunState | None:
-    return next((state for state in _REQUESTS if (store.folder / f"{state}.request").exists()), None)
+    """The state that the worker has been asked to leave the run in, if any. A stop outranks a pause."""
+    for state in (RunState.STOPPED, RunState.PAUSED):
+        if _request_file(store, state).exists():
+            return state
+    return None
 
 
 def raise_if_withdrawn(store: Store) -> None:
@@ -76,31 +99,35 @@ def pause(store: Store) -> None:
     """Ask the worker to commit and leave. Returns at once."""
     state = status(store).state
     if state.active:
-        (store.folder / f"{RunState.PAUSED}.request").touch()
+        _request_file(store, RunState.PAUSED).touch()
     elif state != RunState.PAUSED:
         raise RunError(f"Run {store.id} is {state}, so there is nothing to pause.")
 
 
 def stop(store: Store) -> None:
     """End a run for good, keeping its findings. Returns at once."""
-    state = status(store).state
-    if state == RunState.FINISHED:
+    if status(store).state == RunState.FINISHED:
         raise RunError(f"Run {store.id} is already finished, so there is nothing to stop.")
-    (store.folder / f"{RunState.STOPPED}.request").touch()
-    with _attempt(_lock(store), 0 if state.active else _CLAIM_SECONDS) as free:
-        if free and store.meta("status")["state"] != RunState.FINISHED:
+    _request_file(store, RunState.STOPPED).touch()
+    with locks.no_worker(store) as is_idle:
+        if is_idle and _stored_status(store).state != RunState.FINISHED:
             store.mark(RunState.STOPPED)
 
 
 def wait_until_idle(store: Store, seconds: float) -> Status:
+    """The run's status as soon as it is not active, or else after `seconds`."""
     deadline = time.monotonic() + seconds
-    while (now := status(store)).state.active and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return now
+    while True:
+        current = status(store)
+        if not current.state.active or time.monotonic() >= deadline:
+            return current
+        time.sleep(_STATUS_POLL_SECONDS)
 
 
 def require_resumable(store: Store, *, has_objects: bool = False) -> None:
-    _refuse_unless_resumable(store, status(store).state)
+    """Raise unless this process can carry on with the run. `has_objects` is for a caller of the Python API."""
+    _require_resumable_state(store, status(store).state)
+    store.settings.require_known_components()
     if store.in_memory and not has_objects:
         raise RunError(
             f"Run {store.id} tests objects that live in a Python program. Resume it there, with "
@@ -108,8 +135,15 @@ def require_resumable(store: Store, *, has_objects: bool = False) -> None:
         )
 
 
+def _require_resumable_state(store: Store, state: RunState) -> None:
+    if state.active:
+        raise RunError(f"Run {store.id} is already {state}. Watch it in the dashboard, or pause it first.")
+    if not state.resumable:
+        raise RunError(f"Run {store.id} is {state}, and cannot go on. Start a new run instead.")
+
+
 def require_unchanged(store: Store, then: Mapping[str, str], now: Mapping[str, str]) -> None:
-    """`then` and `now` are hashes of whatever the run rests on."""
+    """Raise if something that the run rests on has changed. `then` and `now` are hashes by name."""
     for name, digest in then.items():
         if now.get(name) != digest:
             raise changed(store, name)
@@ -124,20 +158,21 @@ def requeue(store: Store, *, step: int | None = None) -> None:
 
     `step` is where the caller's own job stands, which is stale if someone else has worked on the run since.
     """
-    with _attempt(_lock(store), _CLAIM_SECONDS) as free:
-        _refuse_unless_resumable(store, _unclaimed_status(store).state if free else RunState.RUNNING)
-        if step not in (None, store.last_step()):
+    _wait_for_worker_to_leave(store)
+    with locks.no_worker(store) as is_idle:
+        state = _idle_status(store).state if is_idle else RunState.RUNNING
+        _require_resumable_state(store, state)
+        if step is not None and step != store.last_step():
             raise RunError(f"Run {store.id} was resumed elsewhere in the meantime. Resume it again.")
-        for state in _REQUESTS:
-            (store.folder / f"{state}.request").unlink(missing_ok=True)
+        _request_file(store, RunState.PAUSED).unlink(missing_ok=True)
         store.mark(RunState.QUEUED, "Starting", launched=time.time())
 
 
-def _refuse_unless_resumable(store: Store, state: RunState) -> None:
-    if state.active:
-        raise RunError(f"Run {store.id} is already {state}. Watch it in the dashboard, or pause it first.")
-    if not state.resumable:
-        raise RunError(f"Run {store.id} is {state}, and cannot go on. Start a new run instead.")
+def _wait_for_worker_to_leave(store: Store) -> None:
+    """A worker holds its lock a little longer than its last commit, while it closes its job."""
+    deadline = time.monotonic() + _LEAVE_SECONDS
+    while _stored_status(store).state.resumable and locks.has_worker(store) and time.monotonic() < deadline:
+        time.sleep(_STATUS_POLL_SECONDS)
 
 
 def launch(store: Store) -> None:
@@ -166,66 +201,40 @@ def resume_in_background(store: Store) -> None:
 
 @contextmanager
 def claim(store: Store) -> Iterator[None]:
-    """Hold a queued run, and record how the block ends unless it does so itself."""
-    with _attempt(_lock(store), _CLAIM_SECONDS) as free:
-        if not free or store.meta("status")["state"] != RunState.QUEUED:
+    """Become the worker of a queued run. If the block raises, the run is marked as paused, stopped or failed."""
+    with locks.become_worker(store) as is_claimed:
+        if not is_claimed or _stored_status(store).state != RunState.QUEUED:
             raise RunError(f"Run {store.id} is no longer waiting for a worker. `fuzzlens runs` shows its state.")
         try:
             database.reserve_space(store.folder)
-            store.mark(RunState.QUEUED, "Starting")
+            store.mark(RunState.QUEUED, "Starting")  # without `launched`, so that a kill from here on shows at once
             yield
         except Withdrawn as withdrawn:
             store.mark(withdrawn.state)
         except KeyboardInterrupt:
-            if RunState(store.meta("status")["state"]).active:
-                store.mark(RunState.PAUSED)
+            store.mark_if_active(RunState.PAUSED)
             raise
         except Exception as error:
-            with suppress(RunError):  # then it reads as interrupted
+            with suppress(RunError):  # if even this cannot be stored, the run reads as interrupted
                 store.mark(RunState.FAILED, describe(error))
             raise
         finally:
-            (store.folder / database.SPARE).unlink(missing_ok=True)
+            database.release_space(store.folder)
 
 
 @contextmanager
 def slot(store: Store) -> Iterator[None]:
-    """Wait, as `queued`, for one of the `FUZZLENS_SLOTS` places to work in."""
-    locks = [FileLock(home() / "slots" / f"{number}.lock") for number in range(_slot_count())]
-    waiting = False
+    """Wait, as `queued`, for one of the `FUZZLENS_SLOTS` places to work in, and hold it inside the block."""
+    slots = locks.slot_locks()
+    has_said_so = False
     while True:
         raise_if_withdrawn(store)
-        for lock in locks:
-            with _attempt(lock) as free:
-                if free:
+        for lock in slots:
+            with locks.attempt(lock) as is_free:
+                if is_free:
                     yield
                     return
-        if not waiting:
+        if not has_said_so:
             store.mark(RunState.QUEUED, "Waiting for another run to end")
-            waiting = True
-        time.sleep(0.2)
-
-
-def _slot_count() -> int:
-    text = os.environ.get("FUZZLENS_SLOTS", "2")
-    if not text.isdecimal() or not 1 <= int(text) <= 256:
-        raise SettingsError(f"Cannot use FUZZLENS_SLOTS = {text!r}. Set it to a whole number from 1 to 256.")
-    return int(text)
-
-
-def _lock(store: Store) -> FileLock:
-    return FileLock(store.folder / "worker.lock")
-
-
-@contextmanager
-def _attempt(lock: FileLock, seconds: float = 0) -> Iterator[bool]:
-    """Whether the lock was free. If so, it is held inside the block."""
-    try:
-        lock.acquire(timeout=seconds)
-    except Timeout:
-        yield False
-        return
-    try:
-        yield True
-    finally:
-        lock.release()
+            has_said_so = True
+        time.sleep(_SLOT_POLL_SECONDS)

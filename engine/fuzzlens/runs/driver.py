@@ -15,7 +15,7 @@ from fuzzlens.runs.store import Store
 class Job(Protocol):
     """Work in memory that advances in steps and can be saved between any two."""
 
-    commit_seconds: float
+    commit_seconds: float  # the usual time between commits
 
     @property
     def steps_done(self) -> int: ...
@@ -23,16 +23,45 @@ class Job(Protocol):
     def step(self) -> str | None:
         """Do a little work, or, if all is done, say so in a sentence."""
 
-    def commit(self, store: Any, state: RunState, reason: str) -> None: ...
+    def commit(self, store: Any, state: RunState, reason: str) -> None:
+        """Store all that happened since the last commit, together with the run's new status."""
 
     def close(self) -> None:
         """End whatever it has started outside this process."""
 
 
-def drive(store: Store, job: Job, watch: Callable[[], None] | None = None) -> None:
-    """Step until the job is done or a pause or stop is asked for. The caller holds the run's claim.
+class _CommitSchedule:
+    """Says when the next commit is due. The first is due at once."""
 
-    Ctrl-C ends the step, commits, pauses the run, and only then raises `KeyboardInterrupt`.
+    _FIRST_INTERVAL_SHARE = 1 / 8  # the first results are the most eagerly awaited
+    _WORK_PER_COMMIT = 10  # seconds of work for each second spent saving
+    _MAX_STRETCH = 10  # how many times longer than usual an interval may be
+
+    def __init__(self, usual_seconds: float) -> None:
+        self._usual_seconds = usual_seconds
+        self._interval = usual_seconds * self._FIRST_INTERVAL_SHARE
+        self._due = 0.0
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._due
+
+    @contextmanager
+    def committing(self) -> Iterator[None]:
+        """Time a commit. A slow one puts the next off, so that saving stays a small share of the time."""
+        start = time.monotonic()
+        yield
+        end = time.monotonic()
+        wanted = max(self._interval, self._WORK_PER_COMMIT * (end - start))
+        self._due = end + min(wanted, self._MAX_STRETCH * self._interval)
+        self._interval = self._usual_seconds
+
+
+def drive(store: Store, job: Job, watch: Callable[[], None] | None = None) -> None:
+    """Step until the job is done or a pause or stop is asked for. The caller has claimed the run.
+
+    `watch` is called after each commit. Ctrl-C ends the step, commits, pauses the run, and only then raises
+    `KeyboardInterrupt`.
     """
 
     def commit(state: RunState, reason: str = "") -> None:
@@ -40,38 +69,40 @@ def drive(store: Store, job: Job, watch: Callable[[], None] | None = None) -> No
         if watch:
             watch()
 
+    schedule = _CommitSchedule(job.commit_seconds)
     with _deferred_signals() as interrupted, closing(job):
-        due, interval = 0.0, job.commit_seconds / 8  # the first results are the most eagerly awaited
-        while (asked := RunState.PAUSED if interrupted.is_set() else control.requested(store)) is None:
-            if time.monotonic() >= due:
-                start = time.monotonic()
-                commit(RunState.RUNNING)
-                end = time.monotonic()
-                # A large state is saved less often, so that saving stays a small share of the time.
-                due = end + min(max(interval, 10 * (end - start)), 10 * interval)
-                interval = job.commit_seconds
-            if reason := job.step():
-                commit(RunState.FINISHED, reason)
+        while True:
+            requested = RunState.PAUSED if interrupted.is_set() else control.requested(store)
+            if requested:
+                commit(requested)
+                break
+            if schedule.is_due:
+                with schedule.committing():
+                    commit(RunState.RUNNING)
+            reason_to_finish = job.step()
+            if reason_to_finish:
+                commit(RunState.FINISHED, reason_to_finish)
                 return
-        commit(asked)
     if interrupted.is_set():
         raise KeyboardInterrupt
 
 
 @contextmanager
 def _deferred_signals() -> Iterator[threading.Event]:
-    """Turns the first SIGINT or SIGTERM into an event. A second one raises, in case the model hangs."""
+    """An event that the first SIGINT or SIGTERM sets. A second signal raises, in case the model hangs."""
     interrupted = threading.Event()
 
-    def note(number: int, frame: object) -> None:
+    def on_signal(number: int, frame: object) -> None:
         if interrupted.is_set():
             raise KeyboardInterrupt
         interrupted.set()
 
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    previous = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM) if on_main_thread}
+    previous_handlers = {}
+    if threading.current_thread() is threading.main_thread():  # no other thread may set a handler
+        for number in (signal.SIGINT, signal.SIGTERM):
+            previous_handlers[number] = signal.signal(number, on_signal)
     try:
         yield interrupted
     finally:
-        for number, handler in previous.items():
+        for number, handler in previous_handlers.items():
             signal.signal(number, handler)

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from safetensors.numpy import load, save
 
+from fuzzlens.errors import RunError, SettingsError
 from fuzzlens.records import Arrays, RunState, nest, unnest
 from fuzzlens.runs.database import transaction
 
@@ -17,24 +18,21 @@ MAX_POINTS = 4096
 
 
 class Store:
-    """Any number of processes may read; only the holder of the run's claim writes results (see `control`)."""
+    """One run's folder. Any number of processes may read it, and only the run's worker writes results.
 
-    kind: ClassVar[str]
+    Each kind of run has a subclass, which sets `kind` and `settings`.
+    """
+
+    kind: str
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.id = folder, folder.name
+        self.folder = folder
+        self.id = folder.name
 
-    def meta(self, key: str) -> Any:
-        with transaction(self.folder) as db:
-            row = db.execute("SELECT json FROM meta WHERE key = ?", (key,)).fetchone()
-        return json.loads(row[0]) if row else None
-
-    def set_meta(self, **values: Any) -> None:
-        with transaction(self.folder, write=True) as db:
-            put_meta(db, **values)
-
-    def mark(self, state: RunState, reason: str = "", **details: Any) -> None:
-        self.set_meta(status={"state": state, "reason": reason, **details})
+    @cached_property
+    def settings(self) -> Any:
+        """The run's settings, in the class that its kind uses."""
+        raise NotImplementedError
 
     @cached_property
     def created(self) -> datetime:
@@ -45,6 +43,30 @@ class Store:
         """Whether the run rests on objects that only its Python caller has."""
         return False
 
+    def meta(self, key: str) -> Any:
+        """The JSON value that is stored under `key`, or None."""
+        with transaction(self.folder) as db:
+            return _get_meta(db, key)
+
+    def set_meta(self, **values: Any) -> None:
+        with transaction(self.folder, write=True) as db:
+            put_meta(db, **values)
+
+    def mark(self, state: RunState, reason: str = "", **details: Any) -> None:
+        """Store the run's status. `control.status` reads it."""
+        with transaction(self.folder, write=True) as db:
+            put_status(db, state, reason, **details)
+
+    def mark_if_active(self, state: RunState, reason: str = "") -> None:
+        """Store a status unless the run has ended, even if another thread is ending it at this moment."""
+        with transaction(self.folder, write=True) as db:
+            if RunState(_get_meta(db, "status")["state"]).active:
+                put_status(db, state, reason)
+
+    def move_to(self, scheduler: str | None) -> None:
+        """Choose the cluster that does the rest of the work. A kind that can use one overrides this."""
+        raise SettingsError(f"Run {self.id} is a {self.kind}, and only a study has a scheduler. Leave it out.")
+
     def last_step(self) -> int:
         with transaction(self.folder) as db:
             return _last_step(db)
@@ -53,52 +75,111 @@ class Store:
         """Every progress row, or about `limit` evenly spaced ones with the first and the last."""
         with transaction(self.folder) as db:
             if limit is None:
-                return [json.loads(row[0]) for row in db.execute("SELECT json FROM progress ORDER BY step")]
-            last = _last_step(db)
-            # A power of two keeps the same points from one look to the next, so the line does not shimmer.
-            steps = json.dumps([*range(0, last, 1 << (last // limit).bit_length()), last])
-            query = "SELECT json FROM progress WHERE step IN (SELECT value FROM json_each(?)) ORDER BY step"
-            return [json.loads(row[0]) for row in db.execute(query, (steps,))]
+                rows = db.execute("SELECT json FROM progress ORDER BY step")
+            else:
+                last = _last_step(db)
+                steps = [*range(0, last, _spacing(last, limit)), last]
+                query = "SELECT json FROM progress WHERE step IN (SELECT value FROM json_each(?)) ORDER BY step"
+                rows = db.execute(query, (json.dumps(steps),))
+            return [json.loads(row["json"]) for row in rows]
 
     def last_point(self) -> dict[str, Any]:
+        """The latest progress row. It is empty before the first commit."""
         with transaction(self.folder) as db:
             row = db.execute("SELECT json FROM progress ORDER BY step DESC LIMIT 1").fetchone()
-        return json.loads(row[0]) if row else {}
+        return json.loads(row["json"]) if row else {}
 
     def state(self, *parts: str) -> Arrays:
-        """The named parts of the last checkpoint's state, or all of it. Empty before the first."""
+        """The named parts of the state to resume from, or all of it. It is empty before the first commit."""
+        arrays: Arrays = {}
         with transaction(self.folder) as db:
-            names = parts or [row[0] for row in db.execute("SELECT name FROM state")]
-            rows = [row for name in names for row in db.execute("SELECT * FROM state WHERE name = ?", (name,))]
-        return {key: array.copy() for name, blob in rows for key, array in nest(name, load(blob)).items()}
+            names = parts or [row["name"] for row in db.execute("SELECT name FROM state")]
+            for name in names:
+                row = db.execute("SELECT safetensors FROM state WHERE name = ?", (name,)).fetchone()
+                if row:
+                    arrays |= nest(name, load_arrays(row["safetensors"]))
+        return arrays
+
+
+class UnknownKindStore(Store):
+    """A run of a kind that only a newer FuzzLens knows. It can be listed, paused, stopped, renamed and deleted."""
+
+    def __init__(self, folder: Path, kind: str) -> None:
+        super().__init__(folder)
+        self.kind = kind
+
+    @cached_property
+    def settings(self) -> Any:
+        raise needs_newer_fuzzlens(self)
+
+
+def needs_newer_fuzzlens(store: Store) -> RunError:
+    return RunError(f"Run {store.id} is a {store.kind}, which needs a newer FuzzLens. Upgrade FuzzLens to open it.")
+
+
+def load_arrays(blob: bytes) -> Arrays:
+    """The arrays in a safetensors blob, copied so that they can be written to."""
+    return {name: array.copy() for name, array in load(blob).items()}
+
+
+def _get_meta(db: sqlite3.Connection, key: str) -> Any:
+    row = db.execute("SELECT json FROM meta WHERE key = ?", (key,)).fetchone()
+    return json.loads(row["json"]) if row else None
+
+
+def put_meta(db: sqlite3.Connection, **values: Any) -> None:
+    rows = [(key, json.dumps(value)) for key, value in values.items()]
+    db.executemany("REPLACE INTO meta (key, json) VALUES (?, ?)", rows)
+
+
+def put_status(db: sqlite3.Connection, state: RunState, reason: str, **details: Any) -> None:
+    put_meta(db, status={"state": state, "reason": reason, **details})
+
+
+def put_progress(db: sqlite3.Connection, points: Iterable[dict[str, Any]], state: Arrays) -> None:
+    """Add progress rows, and replace the parts of the resume state that are in `state`.
+
+    A part is the arrays whose names begin alike, up to the first slash.
+    """
+    progress_rows = [(point["step"], json.dumps(point)) for point in points]
+    db.executemany("REPLACE INTO progress (step, json) VALUES (?, ?)", progress_rows)
+    parts = {name.partition("/")[0] for name in state}
+    state_rows = [(part, save(unnest(part, state))) for part in parts]
+    db.executemany("REPLACE INTO state (name, safetensors) VALUES (?, ?)", state_rows)
+
+
+def thin_progress(db: sqlite3.Connection, before: int | None) -> None:
+    """Keep at most about `MAX_POINTS` progress rows, evenly spaced, and the last one.
+
+    `before` is the step that was last before this commit, or None if the commit added no rows.
+    """
+    if before is None:
+        return
+    last = _last_step(db)
+    spacing = _spacing(last, MAX_POINTS)
+    if spacing == 1:
+        return
+    # Earlier commits thinned their own rows, so those need another look only when the spacing has doubled.
+    has_doubled = spacing > _spacing(before, MAX_POINTS)
+    first = 0 if has_doubled else before
+    db.execute("DELETE FROM progress WHERE step >= ? AND step < ? AND step % ? != 0", (first, last, spacing))
+
+
+def _spacing(last_step: int, limit: int) -> int:
+    """The gap between steps that leaves at most `limit` of them.
+
+    It is a power of two, so a curve keeps the same points as it grows and does not flicker.
+    """
+    return 2 ** (last_step // limit).bit_length()
 
 
 def _last_step(db: sqlite3.Connection) -> int:
     return db.execute("SELECT coalesce(max(step), 0) FROM progress").fetchone()[0]
 
 
-def put_meta(db: sqlite3.Connection, **values: Any) -> None:
-    db.executemany("REPLACE INTO meta VALUES (?, ?)", [(key, json.dumps(value)) for key, value in values.items()])
-
-
-def put_progress(db: sqlite3.Connection, points: Iterable[dict[str, Any]], state: Arrays) -> None:
-    db.executemany("REPLACE INTO progress VALUES (?, ?)", [(point["step"], json.dumps(point)) for point in points])
-    parts = {key.partition("/")[0] for key in state}
-    db.executemany("REPLACE INTO state VALUES (?, ?)", [(part, save(unnest(part, state))) for part in parts])
-
-
-def thin_progress(db: sqlite3.Connection, before: int | None) -> None:
-    """Keep at most about `MAX_POINTS` rows, evenly spaced, and the last. `before` was the last before this commit."""
-    last = _last_step(db)
-    if before is not None and (gap := 1 << (last // MAX_POINTS).bit_length()) > 1:
-        widened = gap > 1 << (before // MAX_POINTS).bit_length()
-        db.execute(
-            "DELETE FROM progress WHERE step >= ? AND step < ? AND step % ?", (0 if widened else before, last, gap)
-        )
-
-
 def empty_table(db: sqlite3.Connection, table: str) -> None:
     """Delete every row, and give the space back to the disk."""
     db.execute(f"DELETE FROM {table}")
-    for _ in range(db.execute("PRAGMA freelist_count").fetchone()[0]):
+    free_pages = db.execute("PRAGMA freelist_count").fetchone()[0]
+    for _ in range(free_pages):
         db.execute("PRAGMA incremental_vacuum(1)")

@@ -5,19 +5,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
 from safetensors.numpy import load, save
 
 from fuzzlens.records import Arrays, RunState
 from fuzzlens.runs.database import transaction
-from fuzzlens.runs.store import Store, empty_table, put_meta, put_progress
+from fuzzlens.runs.store import Store, empty_table, put_meta, put_progress, put_status
 from fuzzlens.settings.generator import GeneratorSettings
 from fuzzlens.settings.repair import RepairSettings
 
 
 class TrainingStore(Store):
-    """A progress row holds `step`, `steps`, `stage`, `seconds`, `remaining` (seconds) and the curves' values.
+    """The store of a run that leaves weights.
 
+    A progress row holds `step`, `steps`, `stage`, `seconds`, `remaining` (seconds) and the curves' values.
     The `setup` entry of `meta` holds the device, hashes and warnings, and `report` the final figures.
     """
 
@@ -30,42 +30,50 @@ class TrainingStore(Store):
         return self.folder / self.product_name
 
     def frame_steps(self) -> list[int]:
+        """The steps at which a grid of generated images was stored."""
         with transaction(self.folder) as db:
-            return [row[0] for row in db.execute("SELECT step FROM frames ORDER BY step")]
+            return [row["step"] for row in db.execute("SELECT step FROM frames ORDER BY step")]
 
     def frame(self, step: int) -> Arrays:
         with transaction(self.folder) as db:
-            return load(db.execute("SELECT safetensors FROM frames WHERE step = ?", (step,)).fetchone()[0])
+            row = db.execute("SELECT safetensors FROM frames WHERE step = ?", (step,)).fetchone()
+        return load(row["safetensors"])
 
     def commit(
         self,
         points: Sequence[dict[str, Any]],
-        frames: Mapping[int, dict[str, np.ndarray]],
+        frames: Mapping[int, Arrays],
         resume: Arrays,
         state: RunState,
         reason: str,
         **meta: Any,
     ) -> None:
-        over = state in (RunState.FINISHED, RunState.STOPPED)
+        """Store progress, frames, resume state and status together."""
+        frame_rows = [(step, save(frame)) for step, frame in frames.items()]
         with transaction(self.folder, write=True) as db:
-            put_progress(db, points, {} if over else resume)
-            db.executemany("REPLACE INTO frames VALUES (?, ?)", [(step, save(each)) for step, each in frames.items()])
-            if over:
-                empty_table(db, "state")
-            put_meta(db, status={"state": state, "reason": reason}, **meta)
+            db.executemany("REPLACE INTO frames (step, safetensors) VALUES (?, ?)", frame_rows)
+            if state in (RunState.FINISHED, RunState.STOPPED):
+                put_progress(db, points, state={})
+                empty_table(db, "state")  # it serves only to resume
+            else:
+                put_progress(db, points, state=resume)
+            put_meta(db, **meta)
+            put_status(db, state, reason)
 
 
 class GeneratorStore(TrainingStore):
-    kind, product_name = "generator", "generator.safetensors"
+    kind = "generator"
+    product_name = "generator.safetensors"
 
     @cached_property
     def settings(self) -> GeneratorSettings:
-        return GeneratorSettings.build(self.meta("settings"))
+        return GeneratorSettings.from_stored(self.meta("settings"))
 
 
 class RepairStore(TrainingStore):
-    kind, product_name = "repair", "repaired.safetensors"
+    kind = "repair"
+    product_name = "repaired.safetensors"
 
     @cached_property
     def settings(self) -> RepairSettings:
-        return RepairSettings.build(self.meta("settings"))
+        return RepairSettings.from_stored(self.meta("settings"))

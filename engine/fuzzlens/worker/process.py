@@ -1,0 +1,57 @@
+"""A worker's life: claim the run, wait for a slot, build the job and drive it."""
+
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+
+from fuzzlens.records import RunState
+from fuzzlens.runs import Store, control
+from fuzzlens.runs.driver import Job, drive
+from fuzzlens.runs.watchdog import Watchdog
+from fuzzlens.worker.jobs import rebuild
+
+_STATUS_SECONDS = 0.3  # the least time between two writes of the set-up's progress
+
+
+def work(
+    store: Store, job: Job | None = None, watch: Callable[[], None] | None = None, *, own_process: bool = False
+) -> None:
+    """Work on a queued run until it ends or is paused.
+
+    Args:
+        store: the run.
+        job: its job, if the caller has built it already.
+        watch: called after each commit.
+        own_process: whether this process does nothing else. If so, it is ended when a hung model holds up a pause
+            or a stop.
+    """
+    watchdog = Watchdog(store)
+    watching = watchdog.watching() if own_process else nullcontext()
+
+    def after_commit() -> None:
+        watchdog.beat()
+        if watch:
+            watch()
+
+    with control.claim(store), control.slot(store), watching:
+        on_progress = _SetupProgress(store, watchdog)
+        on_progress("Loading the model", 0)
+        if job is None:
+            job = rebuild(store, on_progress)
+        drive(store, job, after_commit)
+
+
+class _SetupProgress:
+    """The callback that shows a job's set-up in the run's status, and lets a pause or stop cut the set-up short."""
+
+    def __init__(self, store: Store, watchdog: Watchdog) -> None:
+        self._store = store
+        self._watchdog = watchdog
+        self._next_write = 0.0
+
+    def __call__(self, activity: str, share: float) -> None:
+        self._watchdog.beat()
+        control.raise_if_withdrawn(self._store)
+        if time.monotonic() >= self._next_write:
+            self._store.mark(RunState.RUNNING, activity, share=share)
+            self._next_write = time.monotonic() + _STATUS_SECONDS
