@@ -20,7 +20,8 @@ _CRITERION_COLOURS = {
     "novelty": "#CC6677",
 }
 PALETTE = tuple(_CRITERION_COLOURS.values())
-_RARELY_USED = PALETTE[5:]  # those of no default criterion
+_DEFAULT_CRITERIA = ("nc", "kmnc", "nbc", "snac", "tknc")
+_RARELY_USED = [hue for name, hue in _CRITERION_COLOURS.items() if name not in _DEFAULT_CRITERIA]
 
 
 def colour(spelling: str) -> str:

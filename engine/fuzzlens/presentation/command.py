@@ -1,6 +1,7 @@
 """The command that is equivalent to some settings."""
 
 import shlex
+from collections.abc import Mapping
 from typing import Any
 
 from fuzzlens.settings.base import Component
@@ -8,35 +9,70 @@ from fuzzlens.settings.campaign import CampaignSettings
 from fuzzlens.settings.numbers import spell
 from fuzzlens.settings.study import StudySettings
 
-_FLAGS = {"mutators": "--mutator", "criteria": "--criterion", "peers": "--peer", "coverage": "--target-coverage"}
-_FLAGS |= {"strategies": "--strategy", "models": "--model", "only_layers": "--only-layer", "mapping": "--map"}
+# The flags that are not simply their setting's name.
+_FLAGS = {
+    "coverage": "--target-coverage",
+    "criteria": "--criterion",
+    "mapping": "--map",
+    "models": "--model",
+    "mutators": "--mutator",
+    "only_layers": "--only-layer",
+    "peers": "--peer",
+    "strategies": "--strategy",
+}
+_SOURCES = ("model", "data", "profile_data")
+_STRATEGY_AND_ITS_NEEDS = ("strategy", "generator", "peers")
+_STUDY_GRID = ("strategies", "criteria", "models", "repeats", "passes")
+
+
+def to_command(settings: CampaignSettings | StudySettings) -> str:
+    """The shell command that starts this campaign or study."""
+    if isinstance(settings, StudySettings):
+        return shlex.join(["fuzzlens", "study", *_study_arguments(settings)])
+    return shlex.join(["fuzzlens", "run", *to_arguments(settings)])
 
 
 def to_arguments(settings: CampaignSettings) -> list[str]:
     """Flags for the model, the data, the budget and whatever else differs from the defaults."""
-    sources = {key: getattr(settings, key) for key in ("model", "data", "profile_data")}
-    needed = {key: getattr(settings, key) for key in ("strategy", "generator", "peers")}
-    default = CampaignSettings.build(sources | needed)
-    default = default.model_copy(update={key: getattr(CampaignSettings(), key) for key in needed})
-    values = sources | {key: value for key, value in settings if value != getattr(default, key)}
-    values.pop("budget", None)
+    defaults = _campaign_defaults(settings)
+    values = {key: getattr(settings, key) for key in _SOURCES}
+    for key, value in settings:
+        if key != "budget" and value != defaults[key]:
+            values[key] = value
     values.update(settings.budget)
-    return [word for key, value in values.items() if value is not None for word in _words(key, value)]
+    return _as_flags({key: value for key, value in values.items() if value is not None})
 
 
-def _words(key: str, value: Any) -> list[str]:
-    flag = _FLAGS.get(key, "--" + key.replace("_", "-"))
-    items = (value or ("none",)) if isinstance(value, tuple) else (value,)
-    return [word for item in items for word in (flag, item.spelling if isinstance(item, Component) else spell(item))]
+def _campaign_defaults(settings: CampaignSettings) -> dict[str, Any]:
+    """What each setting would be without its flag. For some, that depends on the model, the data and the strategy."""
+    deciding = {key: getattr(settings, key) for key in (*_SOURCES, *_STRATEGY_AND_ITS_NEEDS)}
+    defaults = dict(CampaignSettings.build(deciding))
+    plain_defaults = CampaignSettings()
+    for key in _STRATEGY_AND_ITS_NEEDS:
+        defaults[key] = getattr(plain_defaults, key)
+    return defaults
 
 
 def _study_arguments(settings: StudySettings) -> list[str]:
-    default, grid = StudySettings(), ("strategies", "criteria", "models", "repeats", "passes")
-    values = {key: value for key, value in settings if key in grid or value != getattr(default, key)}
-    return [word for key, value in values.items() for word in _words(key, value)]
+    defaults = dict(StudySettings())
+    return _as_flags({key: value for key, value in settings if key in _STUDY_GRID or value != defaults[key]})
 
 
-def to_command(settings: CampaignSettings | StudySettings) -> str:
-    if isinstance(settings, StudySettings):
-        return shlex.join(["fuzzlens", "study", *_study_arguments(settings)])
-    return shlex.join(["fuzzlens", "run", *to_arguments(settings)])
+def _as_flags(values: Mapping[str, Any]) -> list[str]:
+    words = []
+    for key, value in values.items():
+        flag = _FLAGS.get(key, "--" + key.replace("_", "-"))
+        for text in _spellings(value):
+            words += [flag, text]
+    return words
+
+
+def _spellings(value: Any) -> list[str]:
+    """The text for each time that a setting's flag is given. An empty list is spelt `none`."""
+    if not isinstance(value, tuple):
+        return [_spelling(value)]
+    return [_spelling(item) for item in value] or ["none"]
+
+
+def _spelling(value: Any) -> str:
+    return value.spelling if isinstance(value, Component) else spell(value)

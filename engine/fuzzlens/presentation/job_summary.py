@@ -3,64 +3,81 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fuzzlens.presentation.summary import state_sentence
+from fuzzlens.presentation.sentences import state_sentence
 from fuzzlens.records import RunState
-from fuzzlens.runs import control
-from fuzzlens.runs.studies import StudyStore
-from fuzzlens.runs.trainings import GeneratorStore, RepairStore
+from fuzzlens.runs import Store, TrainingStore, control
 
 REPAIR_COLUMNS = ("original", "control", "repaired")
+_MINUTE = 60
+_HOUR = 60 * _MINUTE
 
 
-def position(store: GeneratorStore | RepairStore | StudyStore) -> dict[str, Any]:
-    status, point = control.status(store), store.last_point()
+def position(store: Store) -> dict[str, Any]:
+    """The state of a run that counts steps, and how many it has done."""
+    status = control.status(store)
+    point = store.last_point()
     return {
         "run": store.id,
         "kind": store.kind,
         "state": status.state.value,
         "name": store.settings.title,
         "reason": status.reason,
-        **{key: point.get(key, 0) for key in ("step", "steps", "seconds")},
+        "step": point.get("step", 0),
+        "steps": point.get("steps", 0),
+        "seconds": point.get("seconds", 0),
     }
 
 
-def summarise(store: GeneratorStore | RepairStore) -> dict[str, Any]:
+def summarise(store: TrainingStore) -> dict[str, Any]:
     """The object that `--json` prints."""
-    return {
-        **position(store),
-        "warnings": warnings(store),
-        "report": store.meta("report"),
-        "product": str(store.product) if control.status(store).state == RunState.FINISHED else None,
-    }
+    summary = position(store)
+    summary["warnings"] = warnings(store)
+    summary["report"] = store.meta("report")
+    summary["product"] = str(store.product) if summary["state"] == RunState.FINISHED else None
+    return summary
 
 
-def warnings(store: GeneratorStore | RepairStore) -> list[str]:
-    """Those known from the start, then the latest diagnosis."""
-    notes: list[str] = next((point["notes"] for point in reversed(store.points()) if "notes" in point), [])
-    return [*(store.meta("setup") or {}).get("warnings", []), *notes]
+def warnings(store: TrainingStore) -> list[str]:
+    """A training's warnings from its set-up, and then the notes of its latest diagnosis."""
+    setup = store.meta("setup") or {}
+    found = setup.get("warnings", [])
+    for point in reversed(store.points()):
+        if "notes" in point:
+            return found + point["notes"]
+    return found
 
 
 def duration(seconds: float) -> str:
-    if seconds < 90:
+    if seconds < 1.5 * _MINUTE:
         return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+    if seconds < 1.5 * _HOUR:
+        return f"{seconds / _MINUTE:.0f} min"
+    return f"{seconds / _HOUR:.1f} h"
 
 
 def progress_sentence(point: Mapping[str, Any], unit: str = "step") -> str:
-    left = "" if point["remaining"] is None else f", about {duration(point['remaining'])} left"
-    return f"{point['stage']}: {unit} {point['step']:,} of {point['steps']:,}{left}."
+    """Where an active run stands, from its last progress row."""
+    done = f"{point['stage']}: {unit} {point['step']:,} of {point['steps']:,}"
+    if point["remaining"] is None:
+        return f"{done}."
+    return f"{done}, about {duration(point['remaining'])} left."
 
 
 def outcome_sentence(status: control.Status, point: Mapping[str, Any], unit: str = "step") -> str:
-    done = f" {point['step']:,} of {point['steps']:,} {unit}s took {duration(point['seconds'])}." if point else ""
-    return ("Stopped before the end." if status.state == RunState.STOPPED else state_sentence(status)) + done
+    """What became of a run that is not active. `point` is its last progress row, which may be empty."""
+    state = "Stopped before the end." if status.state == RunState.STOPPED else state_sentence(status)
+    if not point:
+        return state
+    return f"{state} {point['step']:,} of {point['steps']:,} {unit}s took {duration(point['seconds'])}."
 
 
 def share(value: float | None) -> str:
+    """A share from 0 to 1 as a percentage, or a dash if it was not measured."""
     return "–" if value is None else f"{value:.1%}"
 
 
 def vitals_texts(vitals: Mapping[str, float | None]) -> dict[str, str]:
+    """A generator's three scores as text, by their titles."""
     spread = "–" if vitals["spread"] is None else f"{vitals['spread']:.2f}"
     return {"Errors": share(vitals["errors"]), "Label kept": share(vitals["label_kept"]), "Spread": spread}
 
@@ -68,30 +85,34 @@ def vitals_texts(vitals: Mapping[str, float | None]) -> dict[str, str]:
 def repair_rows(report: Mapping[str, Any], fresh_inputs: int) -> list[tuple[str, ...]]:
     """A row per measure: its name, then its value for each of `REPAIR_COLUMNS`."""
     sizes = report["sizes"]
-    third = sizes["mixed"] // 3
+    mixed_findings = sizes["mixed"] // 3  # the mixed set has two real images for each finding
+    mixed_real = sizes["mixed"] - mixed_findings
     titles = {
         "clean": f"Accuracy on {sizes['clean']:,} clean images",
         "held_out": f"Accuracy on {sizes['held_out']:,} held-out findings",
-        "mixed": f"Accuracy on {third:,} findings mixed with {sizes['mixed'] - third:,} real images",
+        "mixed": f"Accuracy on {mixed_findings:,} findings mixed with {mixed_real:,} real images",
     }
-    rows = [
-        (title, *(f"{report['accuracy'][key][name]:.2%}" for name in REPAIR_COLUMNS)) for key, title in titles.items()
-    ]
-    for strategy, counts in report["fresh"].items():
-        kind = "Unchecked" if strategy in report["unchecked"] else "Confirmed"
-        title = f"{kind} findings in a fresh {strategy} campaign of {fresh_inputs:,} inputs"
-        rows.append((title, *(f"{counts[name]:,}" for name in REPAIR_COLUMNS)))
+    rows = []
+    for image_set, title in titles.items():
+        accuracies = [f"{report['accuracy'][image_set][model]:.2%}" for model in REPAIR_COLUMNS]
+        rows.append((title, *accuracies))
+    for strategy, findings in report["fresh"].items():
+        verdict = "Unchecked" if strategy in report["unchecked"] else "Confirmed"
+        title = f"{verdict} findings in a fresh {strategy} campaign of {fresh_inputs:,} inputs"
+        counts = [f"{findings[model]:,}" for model in REPAIR_COLUMNS]
+        rows.append((title, *counts))
     return rows
 
 
 def repair_verdict(report: Mapping[str, Any]) -> str:
-    accuracy = report["accuracy"]
-    clean = 100 * (accuracy["clean"]["repaired"] - accuracy["clean"]["original"])
+    """What a repair achieved and what it cost, in a few sentences."""
+    held_out = report["accuracy"]["held_out"]
+    clean = report["accuracy"]["clean"]
+    clean_points = 100 * (clean["repaired"] - clean["original"])
     sentences = [
-        f"Trained on {report['sizes']['taught']:,} findings, the repaired model reads "
-        f"{accuracy['held_out']['repaired']:.0%} of the held-out ones correctly; retraining without findings gives "
-        f"{accuracy['held_out']['control']:.0%}.",
-        f"Clean accuracy moved by {clean:+.2f} points.",
+        f"Trained on {report['sizes']['taught']:,} findings, the repaired model reads {held_out['repaired']:.0%} of "
+        f"the held-out ones correctly; retraining without findings gives {held_out['control']:.0%}.",
+        f"Clean accuracy moved by {clean_points:+.2f} points.",
     ]
     if "fuzzgan" in report["fresh"]:
         sentences.append("The generator was steered towards the original, so one steered anew would find more.")

@@ -5,20 +5,22 @@ from collections.abc import Sequence
 from fuzzlens.records import Mutation
 from fuzzlens.settings.mutators import MutatorSettings
 
+_DEEPXPLORE_CAUSES = {"light": "a change of light", "occlusion": "a painted patch", "blackout": "black patches"}
+
 
 def mutation_text(link: Mutation) -> str:
-    return f"{link.mutator}({', '.join(f'{name}={value:g}' for name, value in link.parameters.items())})"
+    """A mutation with its parameters, as in `rotate(angle=12.5)`."""
+    parameters = ", ".join(f"{name}={value:g}" for name, value in link.parameters.items())
+    return f"{link.mutator}({parameters})"
 
 
 def cause_of(link: Mutation) -> str:
-    """A link in words that follow "under"."""
-    if mutator := MutatorSettings.members.get(link.mutator):
-        return mutator.effect(link.parameters)
-    if link.mutator.endswith(" neurons"):
+    """A mutation in words that can follow "under", as in "under a change of light"."""
+    if link.mutator in MutatorSettings.members:
+        return MutatorSettings.members[link.mutator].effect(link.parameters)
+    if link.mutator.endswith(" neurons"):  # DLFuzz names a step after the neurons that it aims at
         return f"gradient noise aimed at {link.mutator}"
-    return {"light": "a change of light", "occlusion": "a painted patch", "blackout": "black patches"}.get(
-        link.mutator, link.mutator
-    )
+    return _DEEPXPLORE_CAUSES.get(link.mutator, link.mutator)
 
 
 def lineage_text(lineage: Sequence[Mutation]) -> str:

@@ -1,20 +1,31 @@
 """Many findings as a few weaknesses: groups by class pair, cause or seed, each in a sentence."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 from fuzzlens.records import Finding, Setup
-from fuzzlens.runs.findings import Findings, Selection
+from fuzzlens.runs import Findings, Selection
 from fuzzlens.text import join_truncated, plural
 
 Grouping: TypeAlias = Literal["pair", "cause", "seed"]
 _EXAMPLES = 3
+_MAX_NAMED_CLASSES = 4
+
+# For each grouping, the columns that a group's findings share, with the field of `Selection` that filters by each.
+_SHARED_COLUMNS: dict[Grouping, dict[str, str]] = {
+    "pair": {"label": "labels", "prediction": "predictions"},
+    "cause": {"cause": "causes"},
+    "seed": {"seed_id": "seeds"},
+}
 
 
 @dataclass(frozen=True)
 class Weakness:
-    """`filters` are the fields of a `Selection` that pick it out. `share` is of the findings that were grouped."""
+    """A group of findings.
+
+    `filters` are the fields of a `Selection` that pick it out. `share` is its part of the findings that were grouped.
+    """
 
     title: str
     sentence: str
@@ -24,42 +35,85 @@ class Weakness:
     examples: list[Finding]
 
 
+@dataclass
+class _Group:
+    """The counts of a group's findings, by (label, prediction) and by cause."""
+
+    by_pair: Counter[tuple[int, int]] = field(default_factory=Counter)
+    by_cause: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def size(self) -> int:
+        return self.by_pair.total()
+
+
 def weaknesses(findings: Findings, setup: Setup, selection: Selection, by: Grouping, limit: int) -> list[Weakness]:
     """The `limit` largest groups of the selected findings. Only a run with seeds can be grouped by them."""
-    total, narrowed = findings.count(selection), selection
-    if by == "seed":
-        narrowed = replace(selection, seeds=[seed for seed, _ in findings.totals(selection, "seed_id", limit=limit)])
-    groups: dict[tuple, Counter[tuple]] = defaultdict(Counter)
-    for label, prediction, cause, *seed, count in findings.totals(
-        narrowed, "label", "prediction", "cause", *["seed_id"] * (by == "seed")
-    ):
-        key = {"pair": (label, prediction), "cause": (cause,), "seed": tuple(seed)}[by]
-        groups[key][label, prediction, cause] += count
+    total = findings.count(selection)
+    groups = _count_groups(findings, selection, by, limit)
+    largest_first = sorted(groups, key=lambda shared: groups[shared].size, reverse=True)
     found = []
-    for key, members in sorted(groups.items(), key=lambda group: -group[1].total())[:limit]:
-        fields = {"pair": ("labels", "predictions"), "cause": ("causes",), "seed": ("seeds",)}[by]
-        filters: dict[str, Any] = {field: [value] for field, value in zip(fields, key, strict=True)}
-        examples = list(findings.select(replace(selection, order="oldest", **filters), limit=_EXAMPLES))
-        words = _in_words(by, key, members, setup)
-        found.append(Weakness(*words, members.total(), members.total() / total, filters, examples))
+    for shared in largest_first[:limit]:
+        group = groups[shared]
+        filter_names = _SHARED_COLUMNS[by].values()
+        filters: dict[str, Any] = {name: [value] for name, value in zip(filter_names, shared, strict=True)}
+        examples = findings.select(replace(selection, order="oldest", **filters), limit=_EXAMPLES)
+        title, sentence = _describe(group, by, shared, setup)
+        weakness = Weakness(
+            title=title,
+            sentence=sentence,
+            count=group.size,
+            share=group.size / total,
+            filters=filters,
+            examples=list(examples),
+        )
+        found.append(weakness)
     return found
 
 
-def _in_words(by: Grouping, key: tuple, members: Counter[tuple], setup: Setup) -> tuple[str, str]:
-    pairs, causes, name = Counter[tuple[int, int]](), Counter[str](), setup.class_name
-    for (label, prediction, cause), count in members.items():
-        pairs[label, prediction] += count
-        causes[cause] += count
-    ((label, prediction), in_pair), (cause, by_cause) = pairs.most_common(1)[0], causes.most_common(1)[0]
-    total, turn = members.total(), f"{name(label)} turns into {name(prediction)}"
-    findings, under = plural(total, "finding"), f"{_part(by_cause, total)}under {cause}"
+def _count_groups(findings: Findings, selection: Selection, by: Grouping, limit: int) -> dict[tuple, _Group]:
+    """The groups, by the values that their findings share."""
+    columns = ["label", "prediction", "cause"]
+    if by == "seed":
+        # There may be many thousands of seeds, so only those with the most findings are counted in detail.
+        largest = [seed_id for seed_id, _ in findings.totals(selection, "seed_id", limit=limit)]
+        selection = replace(selection, seeds=largest)
+        columns.append("seed_id")
+    groups: dict[tuple, _Group] = defaultdict(_Group)
+    for *values, count in findings.totals(selection, *columns):
+        row = dict(zip(columns, values, strict=True))
+        shared = tuple(row[column] for column in _SHARED_COLUMNS[by])
+        groups[shared].by_pair[row["label"], row["prediction"]] += count
+        groups[shared].by_cause[row["cause"]] += count
+    return groups
+
+
+def _describe(group: _Group, by: Grouping, shared: tuple, setup: Setup) -> tuple[str, str]:
+    """A group's title and its sentence, which name its commonest class pair and cause."""
+    (label, prediction), in_pair = group.by_pair.most_common(1)[0]
+    cause, with_cause = group.by_cause.most_common(1)[0]
+    true_class = setup.class_name(label)
+    wrong_class = setup.class_name(prediction)
+    mistake = f"{true_class} turns into {wrong_class}"
+    findings = plural(group.size, "finding")
+    under_cause = _under(cause, with_cause, group.size)
     if by == "pair":
-        return f"{name(label)} → {name(prediction)}", f"{turn} in {findings}, {under}."
+        return f"{true_class} → {wrong_class}", f"{mistake} in {findings}, {under_cause}."
     if by == "cause":
-        return cause[0].upper() + cause[1:], f"{findings}. {f'In {in_pair:,} of them, ' * (total > 1)}{turn}."
-    wrong = join_truncated([name(each) for _, each in sorted(pairs)], 4)
-    return f"Seed {key[0]}", f"This {name(label)} turns into {wrong}: {findings}, {under}."
+        title = cause[0].upper() + cause[1:]
+        if group.size == 1:
+            return title, f"{findings}. {mistake}."
+        return title, f"{findings}. In {in_pair:,} of them, {mistake}."
+    (seed_id,) = shared
+    wrong_classes = [setup.class_name(number) for _, number in sorted(group.by_pair)]
+    listed = join_truncated(wrong_classes, _MAX_NAMED_CLASSES)
+    return f"Seed {seed_id}", f"This {true_class} turns into {listed}: {findings}, {under_cause}."
 
 
-def _part(part: int, whole: int) -> str:
-    return "" if whole == 1 else f"{'all' if part == whole else f'{part:,}'} of them "
+def _under(cause: str, count: int, total: int) -> str:
+    """How many of `total` findings have a cause, as in `3 of them under blur`."""
+    if total == 1:
+        return f"under {cause}"
+    if count == total:
+        return f"all of them under {cause}"
+    return f"{count:,} of them under {cause}"

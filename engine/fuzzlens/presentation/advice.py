@@ -1,0 +1,83 @@
+"""Why a campaign is not getting anywhere, and what to try."""
+
+import math
+
+from fuzzlens.records import Progress, Setup
+from fuzzlens.runs.campaigns import CampaignStore
+from fuzzlens.text import plural
+
+STALL_INPUTS = 10_000  # with no gain in coverage for this long, the search has stalled
+
+# How much must have happened before each piece of advice is more than a guess.
+_INPUTS_TO_EXPECT_A_FAILURE = 5000
+_INPUTS_TO_JUDGE_THE_CONSTRAINT = 500
+_FAILURES_TO_JUDGE_VARIETY = 200
+_FINDINGS_TO_JUDGE_LABELS = 50
+
+
+def advice(store: CampaignStore, progress: Progress, setup: Setup) -> list[str]:
+    """The warnings from the campaign's set-up, and then a note on each problem that its progress shows."""
+    notes = [*setup.warnings, *_input_advice(progress, setup)]
+    if setup.seeds:
+        return notes + _search_advice(store, progress, setup)
+    return notes + _generator_advice(progress, setup)
+
+
+def _input_advice(progress: Progress, setup: Setup) -> list[str]:
+    notes = []
+    if progress.non_finite:
+        notes.append(
+            f"The model gave NaN or infinity on {plural(progress.non_finite, 'input')}. These failures have no wrong "
+            "class, so they are counted apart from the findings; the Live page shows the first."
+        )
+    if 0 < progress.batch_size < setup.batch_size:
+        notes.append(f"Memory ran out, so batches were cut from {setup.batch_size:,} to {progress.batch_size:,}.")
+    if progress.inputs >= _INPUTS_TO_JUDGE_THE_CONSTRAINT and progress.invalid > progress.inputs / 2:
+        notes.append(
+            f"{progress.invalid / progress.inputs:.0%} of the inputs break the constraint and count for nothing. "
+            "Narrow the mutators' ranges, or loosen the constraint."
+        )
+    return notes
+
+
+def _search_advice(store: CampaignStore, progress: Progress, setup: Setup) -> list[str]:
+    notes = []
+    inputs_since_gain = progress.inputs - progress.last_gain_inputs
+    if inputs_since_gain >= STALL_INPUTS:
+        stall = f"{store.settings.guide.spelling} has not risen for {inputs_since_gain:,} inputs"
+        if setup.dead:
+            stall += f" ({plural(len(setup.dead), 'dead neuron')} may hold it down)"
+        notes.append(
+            f"The search has stalled: {stall}. Try a finer guide such as kmnc:1000, more seeds, or other mutators."
+        )
+    if _is_overdue_for_a_failure(progress):
+        note = f"No failure in {progress.inputs:,} inputs."
+        closest_margin = store.state("tally")["tally/seeds/margin"].min()
+        if closest_margin < math.inf:
+            note += f" At its closest, the right class still led by {closest_margin:.2g} logits."
+        notes.append(f"{note} Widen the mutators' ranges, or add PGD.")
+    return notes
+
+
+def _generator_advice(progress: Progress, setup: Setup) -> list[str]:
+    notes = []
+    if progress.failures >= _FAILURES_TO_JUDGE_VARIETY and progress.findings < progress.failures / 4:
+        notes.append(
+            f"The generator repeats itself: {progress.failures:,} failures are only "
+            f"{plural(progress.findings, 'image')} and their near-duplicates. It may have collapsed; see its quality "
+            "on the Generator page."
+        )
+    if setup.referee and progress.findings >= _FINDINGS_TO_JUDGE_LABELS and progress.confirmed < progress.findings / 4:
+        notes.append(
+            "The referee doubts most findings, so the generator may not be drawing the class asked for. "
+            "See its quality on the Generator page."
+        )
+    if _is_overdue_for_a_failure(progress):
+        notes.append(
+            f"No failure in {progress.inputs:,} inputs. Steer a generator towards this model, with a larger λ1."
+        )
+    return notes
+
+
+def _is_overdue_for_a_failure(progress: Progress) -> bool:
+    return progress.inputs >= _INPUTS_TO_EXPECT_A_FAILURE and progress.failures == 0
