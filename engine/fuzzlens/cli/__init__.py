@@ -1,4 +1,4 @@
-"""The `fuzzlens` command. Bad input exits 2, a failed run 1, too many findings 3, and Ctrl-C 130."""
+"""The `fuzzlens` command."""
 
 import io
 import sys
@@ -6,13 +6,18 @@ import sys
 import typer
 
 from fuzzlens.cli import campaigns, check, dashboard, foreground, stored, studies, trainings
+from fuzzlens.cli.exit_codes import ExitCode
 from fuzzlens.errors import FuzzLensError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.callback(invoke_without_command=True)(dashboard.serve)
 app.command(epilog=campaigns.catalogue())(campaigns.run)
-for command in (campaigns.coverage, stored.runs, stored.pause, stored.stop, foreground.resume, stored.export):
-    app.command()(command)
+app.command()(campaigns.coverage)
+app.command()(stored.runs)
+app.command()(stored.pause)
+app.command()(stored.stop)
+app.command()(foreground.resume)
+app.command()(stored.export)
 app.command()(check.check)
 app.command()(studies.study)
 app.command()(trainings.repair)
@@ -27,4 +32,4 @@ def main() -> None:
         app(prog_name="fuzzlens")
     except FuzzLensError as error:
         print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(ExitCode.BAD_INPUT)

@@ -5,31 +5,40 @@ from typing import Annotated, Any
 
 import typer
 
-from fuzzlens.cli import display, foreground, options
+from fuzzlens.cli import display, foreground, options, terminal
 from fuzzlens.cli.options import Text, setting
 from fuzzlens.settings import CampaignSettings, files
+from fuzzlens.settings.base import Component
 from fuzzlens.settings.constraints import ConstraintSettings
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.numbers import spell
 from fuzzlens.settings.strategies import StrategySettings
 
+_DO_NOT_REWRAP = "\b\n"  # starts a paragraph of help whose lines Click must keep
+
 
 def catalogue() -> str:
-    """Every name that a flag takes, with its parameters and their defaults."""
-    sections = [f"\b\nPresets: {', '.join(files.preset_names())}"]
+    """The end of the help of `run`: every name that a flag takes, with its parameters and their defaults."""
+    sections = [f"{_DO_NOT_REWRAP}Presets: {', '.join(files.preset_names())}"]
     for family in (StrategySettings, MutatorSettings, CriterionSettings, ConstraintSettings):
-        lines = [f"\b\nEach {family.family}, with its defaults:"]
-        for name, member in family.members.items():
-            spelling = ":".join([name, *(f"{key}={spell(value)}" for key, value in member())])
-            lines.append(f"  {spelling}\n      {member.summary()}")
-        sections.append("\n".join(lines))
-    return "\n\n".join([*sections, "A mutator's parameter is a value (10), a list (5,10) or a range (-25..25)."])
+        sections.append(_DO_NOT_REWRAP + _family_help(family))
+    sections.append("A mutator's parameter is a value (10), a list (5,10) or a range (-25..25).")
+    return "\n\n".join(sections)
+
+
+def _family_help(family: type[Component]) -> str:
+    lines = [f"Each {family.family}, with its defaults:"]
+    for name, member in family.members.items():
+        defaults = [f"{key}={spell(value)}" for key, value in member()]
+        lines.append(f"  {':'.join([name, *defaults])}")
+        lines.append(f"      {member.summary()}")
+    return "\n".join(lines)
 
 
 def run(
     context: typer.Context,
-    source: Annotated[Text, typer.Argument(metavar="[PRESET | FILE.toml]", help="What the flags override.")] = None,
+    source: options.Source = None,
     model: options.Model = None,
     weights: options.Weights = None,
     classes: options.Classes = None,
@@ -69,6 +78,7 @@ def run(
 
 
 def settings_from(source: str | None, parameters: dict[str, Any]) -> CampaignSettings:
+    """The settings in a preset or a file, if one is named, with a command's flags on top."""
     values = files.read_values(source) if source else {}
     return CampaignSettings.build(files.override(values, options.to_values(parameters)))
 
@@ -94,12 +104,13 @@ def coverage(
 ) -> None:
     """Measure the coverage of a set of images, with no fuzzing."""
     settings = settings_from(None, context.params)
-    wanted = settings.criteria or settings.tracked
-    with display.progress_bar() as bar:
+    to_measure = settings.criteria or settings.tracked
+    with terminal.progress_bar() as bar:
         from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
 
-        result = ModelUnderTest.open(settings, InMemoryInputs(), wanted).measure(wanted, settings.layers, bar)
+        tested = ModelUnderTest.open(settings, InMemoryInputs(), to_measure)
+        result = tested.measure(to_measure, settings.layers, bar)
     if as_json:
-        display.print_json(asdict(result))
+        terminal.print_json(asdict(result))
     else:
         display.print_measurement(result)

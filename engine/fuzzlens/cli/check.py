@@ -2,11 +2,11 @@
 
 import shlex
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fuzzlens.cli import display, options
+from fuzzlens.cli import options, terminal
 from fuzzlens.cli.campaigns import settings_from
 from fuzzlens.cli.options import Text, setting
 from fuzzlens.errors import SettingsError
@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from fuzzlens.health import Health
 
 _MARKS = {"good": "ok", "warning": "warning", "fault": "FAULT"}
-_MOST_ROWS = 20
+_MAX_ROWS = 20
 
 
 def check(
     context: typer.Context,
-    source: Annotated[Text, typer.Argument(metavar="[PRESET | FILE.toml]", help="What the flags override.")] = None,
+    source: options.Source = None,
     model: options.Model = None,
     data: options.Data = None,
     weights: options.Weights = None,
@@ -42,45 +42,85 @@ def check(
     if not source and not (model and data):
         raise SettingsError("There is nothing to check. Give --model and --data, or a preset or settings file.")
     settings = settings_from(source, context.params)
-    with display.progress_bar() as bar:
+    with terminal.progress_bar() as bar:
         from fuzzlens.health import check_health
 
         health = check_health(settings, on_progress=bar)
     if as_json:
-        plain = {key: value for key, value in asdict(health).items() if key != "views"}
-        display.print_json({**plain, "likely_mapping": health.likely_mapping})
+        terminal.print_json(_to_json(health))
     else:
-        _print(health, list_layers)
+        _print_health(health)
+        if list_layers:
+            _print_layers(health)
     if health.fault:
         raise SettingsError(health.fault.detail)
 
 
-def _print(health: "Health", list_layers: bool) -> None:
+def _to_json(health: "Health") -> dict[str, Any]:
+    plain = asdict(health)
+    del plain["views"]  # pictures, which only the dashboard shows
+    plain["likely_mapping"] = health.likely_mapping
+    return plain
+
+
+def _print_health(health: "Health") -> None:
     if health.images:
-        print(f"{plural(health.images, 'image')}, seen by the model as {'×'.join(map(str, health.shape))}.")
-    display.print_notes(health.notes)
-    for each in health.checks:
-        detail = "" if each.status == "fault" else each.detail
-        print(f"  {_MARKS[each.status]:8}{each.name:16}{each.value:>9}  {detail}".rstrip())
-    if health.groups and health.checks[0].status != "good":
-        _print_groups(health)
+        shape = "×".join(map(str, health.shape))
+        print(f"{plural(health.images, 'image')}, seen by the model as {shape}.")
+    terminal.print_notes(health.notes)
+    for result in health.checks:
+        # A fault's detail is printed last, as the command's error.
+        detail = "" if result.status == "fault" else result.detail
+        print(f"  {_MARKS[result.status]:8}{result.name:16}{result.value:>9}  {detail}".rstrip())
+    if health.groups:
+        accuracy_check = health.checks[0]
+        if accuracy_check.status != "good":
+            _print_groups(health)
+            _print_suggested_flags(health)
     if health.skipped:
         print(f"\n{plural(len(health.skipped), 'file')} left out (--json lists them all):")
-        print(*(f"  {line}" for line in health.skipped[:_MOST_ROWS]), sep="\n")
-    if list_layers:
-        display.print_table(("layer", "kind", "neurons"), [(x.name, x.kind, f"{x.width:,}") for x in health.layers], 2)
+        for line in health.skipped[:_MAX_ROWS]:
+            print(f"  {line}")
+
+
+def _print_layers(health: "Health") -> None:
+    rows = [(layer.name, layer.kind, f"{layer.width:,}") for layer in health.layers]
+    terminal.print_table(("layer", "kind", "neurons"), rows, left=2)
 
 
 def _print_groups(health: "Health") -> None:
-    def name(number: int | None) -> str:
-        return "?" if number is None else "left out" if number < 0 else health.class_names[number]
-
-    groups = sorted((each for each in health.groups if each.mostly is not None), key=lambda x: x.target == x.mostly)
-    rows = [(x.label, name(x.target), name(x.mostly), f"{x.share:.0%}", f"{x.images:,}") for x in groups[:_MOST_ROWS]]
+    """Print what the model makes of each label's images, those that it mostly gets wrong first."""
+    groups = [group for group in health.groups if group.mostly is not None]
+    mostly_wrong = [group for group in groups if group.mostly != group.target]
+    mostly_right = [group for group in groups if group.mostly == group.target]
+    rows = [
+        (
+            group.label,
+            _class_name(health, group.target),
+            _class_name(health, group.mostly),
+            f"{group.share:.0%}",
+            f"{group.images:,}",
+        )
+        for group in mostly_wrong + mostly_right
+    ]
     print()
-    display.print_table(("label", "class", "mostly read as", "share", "images"), rows, left=3)
-    flags = [word for key, value in health.fix.items() for word in (f"--{key}", value)]
-    if len(health.groups) <= _MOST_ROWS and not flags:
-        flags = [word for pair in health.likely_mapping for word in ("--map", pair)]
+    terminal.print_table(("label", "class", "mostly read as", "share", "images"), rows[:_MAX_ROWS], left=3)
+
+
+def _class_name(health: "Health", number: int | None) -> str:
+    if number is None:
+        return "?"
+    if number < 0:
+        return "left out"
+    return health.class_names[number]
+
+
+def _print_suggested_flags(health: "Health") -> None:
+    flags = []
+    for key, value in health.fix.items():
+        flags += [f"--{key}", value]
+    if not flags and len(health.groups) <= _MAX_ROWS:
+        for pair in health.likely_mapping:
+            flags += ["--map", pair]
     if flags:
         print(f"If that is right, add: {shlex.join(flags)}")

@@ -33,6 +33,10 @@ def serve(
 
 
 def server_command(host: str, port: int | None) -> list[str]:
+    """The command that starts Streamlit on the dashboard."""
     # -P keeps a user's own random.py or streamlit.py in the working folder from being imported.
-    command = [sys.executable, "-P", "-m", "streamlit", "run", str(APP_ROOT / "app.py"), f"--server.address={host}"]
-    return [*command, "--browser.gatherUsageStats=false", *([f"--server.port={port}"] if port else [])]
+    command = [sys.executable, "-P", "-m", "streamlit", "run", str(APP_ROOT / "app.py")]
+    command += [f"--server.address={host}", "--browser.gatherUsageStats=false"]
+    if port:
+        command.append(f"--server.port={port}")
+    return command

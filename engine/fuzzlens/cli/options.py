@@ -1,4 +1,7 @@
-"""Flags that stand for settings. Their help is the settings' own description."""
+"""Flags that stand for settings. Their help is the settings' own description.
+
+A command declares its flags as parameters, and reads them all at once from `context.params` with `given`.
+"""
 
 from typing import Annotated, Any
 
@@ -9,8 +12,10 @@ from fuzzlens.settings.base import Settings
 
 
 def setting(field: str, metavar: str, *names: str, owner: type[Settings] = CampaignSettings) -> Any:
-    described = owner.model_fields.get(field) or Budget.model_fields[field]
-    return typer.Option(*names, metavar=metavar, help=" ".join((described.description or "").split()))
+    """The option for a field of `owner` or of the budget. Without `names`, it is named after its parameter."""
+    field_info = owner.model_fields.get(field) or Budget.model_fields[field]
+    description = field_info.description or ""
+    return typer.Option(*names, metavar=metavar, help=" ".join(description.split()))
 
 
 # Values stay text here: the settings validate them, so a file and a flag get the same message.
@@ -36,21 +41,21 @@ MaxFindings = Annotated[
     typer.Option(min=0, metavar="N", help="Exit 3 above N confirmed findings; with no referee, above N of any."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
+Source = Annotated[Text, typer.Argument(metavar="[PRESET | FILE.toml]", help="What the flags override.")]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the end of one, or latest.")]
 
 
 def given(parameters: dict[str, Any], owner: type[Settings]) -> dict[str, Any]:
     """Those of a command's parameters that were given and are fields of `owner`."""
-    return {
-        key: value for key, value in parameters.items() if key in owner.model_fields and value not in (None, [], ())
-    }
+    not_given: tuple[Any, ...] = (None, [], ())
+    return {key: value for key, value in parameters.items() if key in owner.model_fields and value not in not_given}
 
 
 def to_values(parameters: dict[str, Any]) -> dict[str, Any]:
     """The campaign settings among a command's parameters. Budget flags make a whole new budget."""
     values = given(parameters, CampaignSettings)
     for key in ("mutators", "criteria"):
-        if key in values:
+        if key in values:  # `--criterion none` is how a flag asks for an empty list
             values[key] = [item for item in values[key] if item != "none"]
     if budget := given(parameters, Budget):
         values["budget"] = budget

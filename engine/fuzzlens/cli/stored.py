@@ -1,61 +1,66 @@
 """The commands that need only a run's files: `runs`, `pause`, `stop` and `export`."""
 
 import sys
-from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from fuzzlens.cli import display, options
+from fuzzlens.cli import display, options, terminal
+from fuzzlens.cli.reporters import reporter_for
 from fuzzlens.errors import FuzzLensError, SettingsError
-from fuzzlens.records import VERDICTS, Finding
-from fuzzlens.runs import CampaignStore, Selection, Store, StudyStore, TrainingStore, control, list_runs, open_store
+from fuzzlens.records import VERDICTS
+from fuzzlens.runs import CampaignStore, Store, TrainingStore, control, list_runs, open_store
 from fuzzlens.settings.base import unknown
-from fuzzlens.text import plural
 
-_PATIENCE_SECONDS = 30
+_PATIENCE_SECONDS = 30  # how long `pause` and `stop` wait for the worker to obey
+_TEXT_COLUMNS = ("run", "state", "name")
+_COUNT_COLUMNS = ("inputs", "findings", "confirmed")
 
 
 def runs(as_json: options.Json = False) -> None:
     """List the stored runs, newest first."""
-    rows = []
+    summaries = []
     for store in list_runs():
         try:
-            rows.append(display.summarise(store))
-        except FuzzLensError as error:
+            summaries.append(display.summarise(store))
+        except FuzzLensError as error:  # one run that cannot be read must not hide the others
             print(error, file=sys.stderr)
     if as_json:
-        display.print_json({"runs": rows})
-        return
-    if not rows:
+        terminal.print_json({"runs": summaries})
+    elif summaries:
+        rows = [_table_row(summary) for summary in summaries]
+        terminal.print_table((*_TEXT_COLUMNS, *_COUNT_COLUMNS), rows, left=len(_TEXT_COLUMNS))
+    else:
         print("No runs yet. Start one with: fuzzlens run mnist-deephunter")
-        return
-    counts = ("inputs", "findings", "confirmed")
-    cells = [
-        (row["run"], row["state"], row["name"], *(f"{row[key]:,}" if key in row else "" for key in counts))
-        for row in rows
-    ]
-    display.print_table(("run", "state", "name", *counts), cells, left=3)
+
+
+def _table_row(summary: dict[str, Any]) -> list[str]:
+    texts = [summary[key] for key in _TEXT_COLUMNS]
+    counts = [f"{summary[key]:,}" if key in summary else "" for key in _COUNT_COLUMNS]
+    return texts + counts
 
 
 def pause(name: options.RunName) -> None:
     """Pause a run, so that `resume` can carry on from exactly there."""
     store = open_store(name)
     control.pause(store)
-    _await(store)
+    _wait_and_print_state(store)
 
 
 def stop(name: options.RunName) -> None:
     """End a run for good. What it found is kept."""
     store = open_store(name)
     control.stop(store)
-    _await(store)
+    _wait_and_print_state(store)
 
 
-def _await(store: Store) -> None:
+def _wait_and_print_state(store: Store) -> None:
     state = control.wait_until_idle(store, _PATIENCE_SECONDS).state
-    print(f"Run {store.id} {'will obey when its current step ends' if state.active else f'is {state}'}.")
+    if state.active:
+        print(f"Run {store.id} will obey when its current step ends.")
+    else:
+        print(f"Run {store.id} is {state}.")
 
 
 def export(
@@ -64,39 +69,16 @@ def export(
     verdict: Annotated[str | None, typer.Option(metavar="|".join(VERDICTS), help="Only these findings.")] = None,
 ) -> None:
     """Save a campaign's findings, a study's cells as OUT.csv, or a training's weights as OUT.safetensors."""
-    from fuzzlens.export import export as write
-    from fuzzlens.export import export_product
-
-    if verdict not in (None, *VERDICTS):
+    if verdict is not None and verdict not in VERDICTS:
         raise SettingsError(unknown("verdict", verdict, VERDICTS))
+    reporter_for(_run_to_export(name, path)).export(path, verdict)
+
+
+def _run_to_export(name: str, path: Path) -> Store:
+    """The run that `name` means. Only a training has weights, and it has nothing else, so `latest` follows the file."""
     if path.suffix.lower() == ".safetensors":
-        export_product(open_store(name, TrainingStore), path)
-        print(f"Wrote {path}.")
-        return
-    if isinstance(named := open_store(name), StudyStore):
-        _export_study(named, path)
-        return
-    store, selection = open_store(name, CampaignStore), Selection(verdicts=[verdict] if verdict else ())
-    total, done = store.findings.count(selection), 0
-    with display.progress_bar() as bar:
-
-        def track(findings: Iterable[Finding]) -> Iterator[Finding]:
-            nonlocal done
-            for finding in findings:
-                if done % 500 == 0:
-                    bar("Exporting", done / max(total, 1))
-                done += 1
-                yield finding
-
-        write(store, path, selection, track)
-    what = "a report" if path.suffix.lower() == ".html" else plural(done, "finding")
-    print(f"Wrote {what} to {path}.")
-
-
-def _export_study(store: StudyStore, path: Path) -> None:
-    from fuzzlens.export import export_rows
-    from fuzzlens.study import analysis, tables
-
-    rows = tables.cell_rows(analysis.Study.of(store))
-    export_rows(rows, path)
-    print(f"Wrote {plural(len(rows), 'cell')} to {path}.")
+        return open_store(name, TrainingStore)
+    store = open_store(name)
+    if isinstance(store, TrainingStore):
+        return open_store(name, CampaignStore)
+    return store

@@ -10,18 +10,18 @@ from fuzzlens.cli.options import Text
 from fuzzlens.settings import files
 from fuzzlens.settings.study import StudySettings
 
-_of_study = partial(options.setting, owner=StudySettings)
-_Many = list[str] | None
+_study_setting = partial(options.setting, owner=StudySettings)
+_Texts = list[str] | None
 
 
 def study(
     context: typer.Context,
     source: Annotated[Text, typer.Argument(metavar="[example | FILE.toml]", help="What the flags override.")] = None,
-    strategies: Annotated[_Many, _of_study("strategies", "S", "--strategy")] = None,
-    criteria: Annotated[_Many, _of_study("criteria", "CRITERION", "--criterion")] = None,
-    models: Annotated[_Many, _of_study("models", "M", "--model")] = None,
-    repeats: Annotated[Text, _of_study("repeats", "N")] = None,
-    passes: Annotated[Text, _of_study("passes", "N")] = None,
+    strategies: Annotated[_Texts, _study_setting("strategies", "S", "--strategy")] = None,
+    criteria: Annotated[_Texts, _study_setting("criteria", "CRITERION", "--criterion")] = None,
+    models: Annotated[_Texts, _study_setting("models", "M", "--model")] = None,
+    repeats: Annotated[Text, _study_setting("repeats", "N")] = None,
+    passes: Annotated[Text, _study_setting("passes", "N")] = None,
     weights: options.Weights = None,
     classes: options.Classes = None,
     size: options.Size = None,
@@ -30,16 +30,16 @@ def study(
     mapping: options.Mapping = None,
     data: options.Data = None,
     profile_data: options.ProfileData = None,
-    referee: Annotated[Text, _of_study("referee", "M|none")] = None,
+    referee: Annotated[Text, _study_setting("referee", "M|none")] = None,
     referee_weights: options.RefereeWeights = None,
-    peers: Annotated[_Many, _of_study("peers", "M", "--peer")] = None,
-    seeds: Annotated[Text, _of_study("seeds", "N")] = None,
-    mutators: Annotated[_Many, _of_study("mutators", "NAME", "--mutator")] = None,
-    counted: Annotated[Text, _of_study("counted", "passing|valid|failures")] = None,
+    peers: Annotated[_Texts, _study_setting("peers", "M", "--peer")] = None,
+    seeds: Annotated[Text, _study_setting("seeds", "N")] = None,
+    mutators: Annotated[_Texts, _study_setting("mutators", "NAME", "--mutator")] = None,
+    counted: Annotated[Text, _study_setting("counted", "passing|valid|failures")] = None,
     layers: options.Layers = None,
-    batch_size: Annotated[Text, _of_study("batch_size", "N")] = None,
-    workers: Annotated[Text, _of_study("workers", "N")] = None,
-    scheduler: Annotated[Text, _of_study("scheduler", "ADDRESS")] = None,
+    batch_size: Annotated[Text, _study_setting("batch_size", "N")] = None,
+    workers: Annotated[Text, _study_setting("workers", "N")] = None,
+    scheduler: Annotated[Text, _study_setting("scheduler", "ADDRESS")] = None,
     random_seed: options.RandomSeed = None,
     device: options.Device = None,
     name: options.Name = None,
@@ -47,4 +47,5 @@ def study(
 ) -> None:
     """Run strategies × criteria × models × repeats at an equal budget, and say what differs. Ctrl-C pauses."""
     values = files.read_values(source, files.STUDIES) if source else {}
-    foreground.start(StudySettings.build(values | options.given(context.params, StudySettings)), as_json)
+    values |= options.given(context.params, StudySettings)
+    foreground.start(StudySettings.build(values), as_json)

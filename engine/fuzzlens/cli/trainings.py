@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from fuzzlens.cli import display, foreground, options
+from fuzzlens.cli import foreground, options, terminal
 from fuzzlens.cli.options import Text
 from fuzzlens.runs import GeneratorStore, list_runs
 from fuzzlens.settings import bundled
@@ -16,41 +16,43 @@ from fuzzlens.settings.repair import RepairSettings
 generator = typer.Typer(
     help="Train, list and measure FuzzGAN's generators.", no_args_is_help=True, rich_markup_mode=None
 )
-_of_training = partial(options.setting, owner=GeneratorSettings)
-_of_objective = partial(options.setting, owner=Objective)
-_of_repair = partial(options.setting, owner=RepairSettings)
+_training_setting = partial(options.setting, owner=GeneratorSettings)
+_objective_setting = partial(options.setting, owner=Objective)
+_repair_setting = partial(options.setting, owner=RepairSettings)
 
 
 @generator.command()
 def train(
     context: typer.Context,
-    model: Annotated[Text, _of_training("model", "M")] = None,
+    model: Annotated[Text, _training_setting("model", "M")] = None,
     weights: options.Weights = None,
     classes: options.Classes = None,
     size: options.Size = None,
     normalise: options.Normalise = None,
     only_layers: options.OnlyLayers = None,
     mapping: options.Mapping = None,
-    data: Annotated[Text, _of_training("data", "D")] = None,
-    referee: Annotated[Text, _of_training("referee", "M|none")] = None,
+    data: Annotated[Text, _training_setting("data", "D")] = None,
+    referee: Annotated[Text, _training_setting("referee", "M|none")] = None,
     referee_weights: options.RefereeWeights = None,
-    reuse: Annotated[Text, _of_training("reuse", "G")] = None,
-    learn_steps: Annotated[Text, _of_training("learn_steps", "N")] = None,
-    steer_steps: Annotated[Text, _of_training("steer_steps", "N")] = None,
-    kind: Annotated[Text, _of_objective("kind", "bounded|paper", "--objective")] = None,
-    error: Annotated[Text, _of_objective("error", "W", "--lambda1")] = None,
-    neuron: Annotated[Text, _of_objective("neuron", "W", "--lambda2")] = None,
-    per_layer: Annotated[list[str] | None, _of_objective("layers", "LAYER=W", "--layer")] = None,
-    keeper: Annotated[Text, _of_objective("keeper", "W")] = None,
-    anchor: Annotated[Text, _of_objective("anchor", "W")] = None,
+    reuse: Annotated[Text, _training_setting("reuse", "G")] = None,
+    learn_steps: Annotated[Text, _training_setting("learn_steps", "N")] = None,
+    steer_steps: Annotated[Text, _training_setting("steer_steps", "N")] = None,
+    kind: Annotated[Text, _objective_setting("kind", "bounded|paper", "--objective")] = None,
+    error: Annotated[Text, _objective_setting("error", "W", "--lambda1")] = None,
+    neuron: Annotated[Text, _objective_setting("neuron", "W", "--lambda2")] = None,
+    per_layer: Annotated[list[str] | None, _objective_setting("layers", "LAYER=W", "--layer")] = None,
+    keeper: Annotated[Text, _objective_setting("keeper", "W")] = None,
+    anchor: Annotated[Text, _objective_setting("anchor", "W")] = None,
     random_seed: options.RandomSeed = None,
     device: options.Device = None,
     name: options.Name = None,
     as_json: options.Json = False,
 ) -> None:
     """Train a generator. Ctrl-C pauses the run, and loses nothing."""
-    objective = options.given(context.params, Objective) | {"layers": ",".join(per_layer or ())}
-    values = options.given(context.params, GeneratorSettings) | {"objective": objective}
+    objective = options.given(context.params, Objective)
+    objective["layers"] = ",".join(per_layer or ())
+    values = options.given(context.params, GeneratorSettings)
+    values["objective"] = objective
     foreground.start(GeneratorSettings.build(values), as_json)
 
 
@@ -58,11 +60,11 @@ def train(
 def list_generators(as_json: options.Json = False) -> None:
     """List the generators that a campaign can use."""
     trained = {store.id: store.settings.model for store in list_runs(GeneratorStore) if store.product.exists()}
-    rows = [{"generator": name, "model": model} for name, model in (bundled.GENERATORS | trained).items()]
+    models = bundled.GENERATORS | trained
     if as_json:
-        display.print_json({"generators": rows})
+        terminal.print_json({"generators": [{"generator": name, "model": model} for name, model in models.items()]})
     else:
-        display.print_table(("generator", "made for"), [tuple(row.values()) for row in rows], left=2)
+        terminal.print_table(("generator", "made for"), models.items(), left=2)
 
 
 @generator.command()
@@ -72,17 +74,18 @@ def quality(
     as_json: options.Json = False,
 ) -> None:
     """Measure a generator against its model and its data."""
-    with display.progress_bar() as bar:
+    with terminal.progress_bar() as bar:
         bar("Measuring", 0)
         from fuzzlens.training.explorer import GeneratorExplorer
 
-        studio = GeneratorExplorer(source, GeneratorSettings.build({"device": device or "auto"}).device)
-        result = studio.assess()
-    display.print_notes([*studio.warnings, *result.notes])
+        settings = GeneratorSettings.build({"device": device or "auto"})  # validates the device's name
+        explorer = GeneratorExplorer(source, settings.device)
+        result = explorer.assess()
+    terminal.print_notes([*explorer.warnings, *result.notes])
     if as_json:
-        display.print_json(asdict(result))
+        terminal.print_json(asdict(result))
     else:
-        display.print_table(("", "generated", "real"), result.rows())
+        terminal.print_table(("", "generated", "real"), result.rows())
         print(f"Labels, scores and features are by {result.judge}.")
 
 
@@ -91,16 +94,17 @@ def repair(
     runs: Annotated[
         list[str], typer.Argument(metavar="RUN...", help="Campaigns on one model, with confirmed findings.")
     ],
-    data: Annotated[Text, _of_repair("data", "D")] = None,
-    epochs: Annotated[Text, _of_repair("epochs", "N")] = None,
-    rate: Annotated[Text, _of_repair("rate", "R")] = None,
-    share: Annotated[Text, _of_repair("share", "SHARE")] = None,
-    findings: Annotated[Text, _of_repair("findings", "N")] = None,
-    fresh_inputs: Annotated[Text, _of_repair("fresh_inputs", "N")] = None,
+    data: Annotated[Text, _repair_setting("data", "D")] = None,
+    epochs: Annotated[Text, _repair_setting("epochs", "N")] = None,
+    rate: Annotated[Text, _repair_setting("rate", "R")] = None,
+    share: Annotated[Text, _repair_setting("share", "SHARE")] = None,
+    findings: Annotated[Text, _repair_setting("findings", "N")] = None,
+    fresh_inputs: Annotated[Text, _repair_setting("fresh_inputs", "N")] = None,
     random_seed: options.RandomSeed = None,
     device: options.Device = None,
     name: options.Name = None,
     as_json: options.Json = False,
 ) -> None:
     """Retrain a copy of a model on its findings, beside a control. The original is never changed."""
-    foreground.start(RepairSettings.build(options.given(context.params, RepairSettings)), as_json)
+    values = options.given(context.params, RepairSettings)
+    foreground.start(RepairSettings.build(values), as_json)

@@ -1,0 +1,89 @@
+"""What the command line needs to know about any kind of run."""
+
+import pkgutil
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fuzzlens.errors import SettingsError
+from fuzzlens.presentation import job_summary
+from fuzzlens.runs import Store, control
+from fuzzlens.runs.kinds import KINDS
+from fuzzlens.runs.store import needs_newer_fuzzlens
+
+
+class Position(NamedTuple):
+    """What the progress bar shows. `share` is from 0 to 1."""
+
+    activity: str
+    share: float
+    detail: str
+
+
+class Reporter:
+    """Reports on one run.
+
+    The defaults suit a run whose progress rows hold `step`, `steps`, `stage`, `seconds` and `remaining`.
+    """
+
+    unit = "step"  # what those rows count
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def summary(self) -> dict[str, Any]:
+        """The run's entry in `fuzzlens runs --json`. It has at least `run`, `kind`, `state`, `name` and `reason`."""
+        return job_summary.position(self.store)
+
+    def result(self) -> dict[str, Any]:
+        """What `--json` prints when a command has worked on the run."""
+        return self.summary()
+
+    def notes(self) -> list[str]:
+        """Warnings and advice, for standard error."""
+        return []
+
+    def print_result(self) -> None:
+        """Print what a command without `--json` ends with."""
+        outcome = job_summary.outcome_sentence(control.status(self.store), self.store.last_point(), self.unit)
+        print(f"Run {self.store.id}: {outcome}")
+
+    def position(self) -> Position:
+        """How far the run had come at its last commit."""
+        point = self.store.last_point()
+        activity = control.status(self.store).reason.rstrip(".") or point["stage"]
+        time_left = ""
+        if point["remaining"]:
+            time_left = f"about {job_summary.duration(point['remaining'])} left"
+        return Position(activity, point["step"] / point["steps"], time_left)
+
+    def gate_failure(self, limit: int | None) -> str | None:
+        """Why the run should fail a user's CI, or None. `limit` is the number that they allow, if they gave one."""
+        return None
+
+    def export(self, path: Path, verdict: str | None) -> None:
+        """Write the run's results to a file, and say so."""
+        raise SettingsError(f"Run {self.store.id} is a {self.store.kind}, which has nothing to export. Choose another.")
+
+
+class UnknownKindReporter(Reporter):
+    """Reports on a run that a newer FuzzLens made, from what every kind of run stores."""
+
+    def summary(self) -> dict[str, Any]:
+        status = control.status(self.store)
+        return {
+            "run": self.store.id,
+            "kind": self.store.kind,
+            "state": status.state.value,
+            "name": f"A {self.store.kind}, which needs a newer FuzzLens",
+            "reason": status.reason,
+        }
+
+    def export(self, path: Path, verdict: str | None) -> None:
+        raise needs_newer_fuzzlens(self.store)
+
+
+def reporter_for(store: Store) -> Reporter:
+    if store.kind not in KINDS:
+        return UnknownKindReporter(store)
+    reporter_class = pkgutil.resolve_name(KINDS[store.kind].reporter)
+    return reporter_class(store)

@@ -1,0 +1,94 @@
+"""A campaign on the command line."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from fuzzlens import export
+from fuzzlens.cli import terminal
+from fuzzlens.cli.reporters.base import Position, Reporter
+from fuzzlens.presentation import sentences, summary
+from fuzzlens.presentation.advice import advice
+from fuzzlens.records import Finding
+from fuzzlens.runs import CampaignStore, Selection, control
+from fuzzlens.text import plural
+
+
+class CampaignReporter(Reporter):
+    store: CampaignStore
+
+    @property
+    def _is_refereed(self) -> bool:
+        return self.store.settings.referee_source is not None
+
+    def summary(self) -> dict[str, Any]:
+        return summary.summarise(self.store)
+
+    def notes(self) -> list[str]:
+        setup = self.store.setup()
+        if setup is None:
+            return []
+        notes = []
+        if setup.wrong_seeds:
+            notes.append(sentences.wrong_seeds_sentence(setup))
+        return notes + advice(self.store, self.store.progress(), setup)
+
+    def print_result(self) -> None:
+        store = self.store
+        status = control.status(store)
+        progress = store.progress()
+        setup = store.setup()
+        print(f"Run {store.id}: {sentences.outcome_sentence(status, progress, setup)}")
+        if progress.inputs:
+            print(f"{progress.failures:,} raw failures, {progress.invalid:,} invalid inputs, {progress.seconds:.1f} s.")
+        if setup:
+            terminal.print_coverage(progress.coverage, setup.cells, setup.neurons, store.settings.layers)
+        if progress.findings:
+            print(f"See them with `fuzzlens`, or save them with `fuzzlens export {store.id} findings.zip`.")
+
+    def position(self) -> Position:
+        progress = self.store.progress()
+        share = summary.share_spent(self.store.settings, progress)
+        found = sentences.headline(progress, self._is_refereed)
+        return Position("Fuzzing", share, f"{progress.inputs:,} inputs, {found}")
+
+    def gate_failure(self, limit: int | None) -> str | None:
+        """Confirmed findings count, or all findings if there is no referee. So do non-finite outputs."""
+        if limit is None:
+            return None
+        progress = self.store.progress()
+        findings = progress.confirmed if self._is_refereed else progress.findings
+        if findings + progress.non_finite <= limit:
+            return None
+        found = sentences.headline(progress, self._is_refereed)
+        if progress.non_finite:
+            found += f" and {plural(progress.non_finite, 'non-finite output')}"
+        return f"{found}: more than the {limit:,} allowed."
+
+    def export(self, path: Path, verdict: str | None) -> None:
+        selection = Selection(verdicts=[verdict]) if verdict else Selection()
+        with terminal.progress_bar() as bar:
+            counter = _ExportCounter(bar, total=self.store.findings.count(selection))
+            export.export(self.store, path, selection, counter.track)
+        if path.suffix.lower() == ".html":
+            print(f"Wrote a report to {path}.")
+        else:
+            print(f"Wrote {plural(counter.done, 'finding')} to {path}.")
+
+
+class _ExportCounter:
+    """Counts findings as they are written, and moves the bar."""
+
+    _FINDINGS_PER_UPDATE = 500
+
+    def __init__(self, bar: terminal.Bar, total: int) -> None:
+        self._bar = bar
+        self._total = max(total, 1)
+        self.done = 0
+
+    def track(self, findings: Iterable[Finding]) -> Iterator[Finding]:
+        for finding in findings:
+            if self.done % self._FINDINGS_PER_UPDATE == 0:
+                self._bar("Exporting", self.done / self._total)
+            self.done += 1
+            yield finding
