@@ -1,0 +1,96 @@
+"""The functions that put images through a model: `fuzz`, `measure` and `check`."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from fuzzlens import worker
+from fuzzlens.api.arguments import split_inputs, with_plain_paths
+from fuzzlens.api.run import Run
+from fuzzlens.records import Measurement
+from fuzzlens.runs import create_run
+from fuzzlens.settings import Budget, CampaignSettings, files
+from fuzzlens.settings.criteria import CriterionSettings
+
+if TYPE_CHECKING:
+    from fuzzlens.health import Health
+
+
+def fuzz(
+    model: Any,
+    images: Any,
+    labels: Any = None,
+    *,
+    preset: str | os.PathLike[str] | None = None,
+    profile_data: Any = None,
+    referee: Any = None,
+    peers: Sequence[Any] = (),
+    **settings: Any,
+) -> Run:
+    """Run a campaign in this process. It is stored, so the dashboard shows it too.
+
+    Args:
+        model: a `torch.nn.Module` that takes `[N, C, H, W]` floats in [0, 1], or a name as on the command line.
+            A module is copied, never changed.
+        images: an array or tensor of 8-bit images or of floats in [0, 1], or a name or a path.
+        labels: a class per image. Without labels, the model's own predictions stand in.
+        preset: a preset's name or a TOML file, which the other arguments override.
+        profile_data: images for the neurons' usual ranges, given like `images`.
+        referee: a second model, given like `model`, or `"none"`.
+        peers: DeepXplore's other models, each given like `model`.
+        **settings: any field of `CampaignSettings`. `inputs`, `passes`, `seconds` and `coverage` make the budget.
+    """
+    from fuzzlens.campaign.inputs import CampaignInputs
+    from fuzzlens.campaign.loop import Campaign
+
+    names, objects = split_inputs(model, images, labels, profile_data=profile_data, referee=referee, peers=peers)
+    preset_values = files.read_values(os.fspath(preset)) if preset else {}
+    changes = names | _with_budget(with_plain_paths(settings))
+    chosen = CampaignSettings.build(files.override(preset_values, changes))
+    # The campaign is built first, so that impossible settings leave no run behind.
+    campaign = Campaign(CampaignInputs.build(chosen, objects))
+    store = create_run(chosen)
+    worker.work(store, campaign)
+    return Run(store)
+
+
+def _with_budget(values: dict[str, Any]) -> dict[str, Any]:
+    """The values, with any of `inputs`, `passes`, `seconds` and `coverage` gathered into a `budget`."""
+    budget = {key: value for key, value in values.items() if key in Budget.model_fields}
+    others = {key: value for key, value in values.items() if key not in budget}
+    if budget:
+        others["budget"] = budget
+    return others
+
+
+def measure(
+    model: Any,
+    images: Any,
+    labels: Any = None,
+    *,
+    criteria: str | Sequence[str | CriterionSettings] | None = None,
+    profile_data: Any = None,
+    **settings: Any,
+) -> Measurement:
+    """The coverage of `images`, with nothing mutated or stored. The arguments are those of `fuzz`.
+
+    `criteria` are spelt as on the command line. The default is five, or the two of them that need no profile.
+    """
+    from fuzzlens.campaign.model_under_test import ModelUnderTest, silent
+
+    names, objects = split_inputs(model, images, labels, profile_data=profile_data)
+    values = names | with_plain_paths(settings)
+    if criteria:
+        values["criteria"] = criteria
+    chosen = CampaignSettings.build(values)
+    tested = ModelUnderTest.open(chosen, objects, chosen.criteria)
+    return tested.measure(chosen.criteria, chosen.layers, silent)
+
+
+def check(model: Any, images: Any, labels: Any = None, *, referee: Any = None, **settings: Any) -> "Health":
+    """Whether a model is fit to fuzz on these images, as `fuzzlens check` reports it. The arguments are `fuzz`'s."""
+    from fuzzlens.health import check_health
+
+    names, objects = split_inputs(model, images, labels, referee=referee)
+    chosen = CampaignSettings.build(names | with_plain_paths(settings))
+    return check_health(chosen, objects)

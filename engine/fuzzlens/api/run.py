@@ -1,0 +1,180 @@
+"""A stored campaign, as the Python API shows it."""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from fuzzlens import export, worker
+from fuzzlens.api.arguments import split_inputs
+from fuzzlens.errors import RunError, SettingsError
+from fuzzlens.presentation import sentences, summary
+from fuzzlens.records import Finding, NonFinite, RunState
+from fuzzlens.runs import CampaignStore, control, open_store, reviews
+from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.campaign import IN_MEMORY
+
+if TYPE_CHECKING:
+    from fuzzlens.inspection.inspector import FindingInspector, Reproduction
+    from fuzzlens.inspection.shrink import Shrunk
+
+
+class Run:
+    """A stored campaign. Every property reads the store afresh, and none needs the model."""
+
+    def __init__(self, store: CampaignStore) -> None:
+        self._store = store
+        self.id = store.id
+
+    def __repr__(self) -> str:
+        setup = self._store.setup()
+        is_refereed = bool(setup and setup.referee)
+        return f"<Run {self.id}: {self.state}, {sentences.headline(self._store.progress(), is_refereed)}>"
+
+    @property
+    def settings(self) -> CampaignSettings:
+        return self._store.settings
+
+    @property
+    def state(self) -> RunState:
+        return control.status(self._store).state
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The totals that `fuzzlens run --json` prints."""
+        return summary.summarise(self._store)
+
+    @property
+    def coverage(self) -> dict[str, float]:
+        """Each criterion's latest value, by its spelling."""
+        return self._store.progress().coverage
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        """A row per current finding, in order of discovery."""
+        names = self._store.class_names
+        rows = [export.table_row(finding, names) for finding in self._store.findings.select()]
+        return pd.DataFrame(rows, columns=list(export.COLUMNS))
+
+    @property
+    def images(self) -> np.ndarray:
+        """The current findings' pictures, uint8 `[N, H, W, C]`, in order of discovery."""
+        findings = self._store.findings
+        return export.to_arrays(findings.select(), findings.image_shape)["images"]
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """A row per step with the totals so far, and a column per criterion.
+
+        The first row is the seeds alone. A long run keeps at most 4,096 rows, evenly spaced.
+        """
+        rows = [{**vars(point), **point.coverage} for point in self._store.curve()]
+        return pd.DataFrame(rows).drop(columns="coverage", errors="ignore")
+
+    @property
+    def non_finite(self) -> list[NonFinite]:
+        """The first images on which the model gave NaN or infinity."""
+        return self._store.non_finite()
+
+    @property
+    def mutators(self) -> pd.DataFrame:
+        """A row per mutator with what it yielded."""
+        return pd.DataFrame(summary.mutator_yields(self._store))
+
+    @property
+    def seeds(self) -> pd.DataFrame:
+        """A row per usable seed with its tries and the closest that it came to failing."""
+        return pd.DataFrame(summary.seed_efforts(self._store))
+
+    def finding(self, finding_id: int) -> Finding | None:
+        """One finding with its pictures and lineage, superseded or not."""
+        return self._store.findings.get(int(finding_id))
+
+    def review(self, finding_id: int, real: bool | None) -> None:
+        """Give your own verdict on a finding, which outranks the referee's. None withdraws it."""
+        reviews.record(self._store.folder, int(finding_id), real)
+
+    def reproduce(self, finding_id: int, model: Any = None) -> "Reproduction":
+        """Make a finding again from its seed, and ask the model. Give `model` if `fuzz` was given it as an object."""
+        return self._inspector(model).reproduce(self._require_finding(finding_id))
+
+    def shrink(self, finding_id: int, model: Any = None) -> "Shrunk":
+        """Drop and weaken a finding's mutations for as long as the model makes the same mistake."""
+        from fuzzlens.inspection.shrink import shrink
+
+        return shrink(self._inspector(model), self._require_finding(finding_id))
+
+    def _inspector(self, model: Any) -> "FindingInspector":
+        from fuzzlens.inspection.inspector import FindingInspector
+
+        self.settings.require_known_components()
+        return FindingInspector(self._store, model)
+
+    def _require_finding(self, finding_id: int) -> Finding:
+        finding = self.finding(finding_id)
+        if finding is None:
+            raise RunError(f"Run {self.id} has no finding {finding_id}. Its `findings` table lists the ids.")
+        return finding
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the current findings to an `.npz`, `.zip` or `.csv` file, or a report to an `.html` file."""
+        export.export(self._store, Path(path))
+
+    def pause(self) -> None:
+        """Ask the run's worker to commit and leave. Returns at once."""
+        control.pause(self._store)
+
+    def stop(self) -> None:
+        """End the run for good, keeping its findings. Returns at once."""
+        control.stop(self._store)
+
+    def resume(
+        self,
+        model: Any = None,
+        images: Any = None,
+        labels: Any = None,
+        *,
+        profile_data: Any = None,
+        referee: Any = None,
+        peers: Sequence[Any] = (),
+    ) -> "Run":
+        """Carry on in this process. Give again whatever `fuzz` was given as an object."""
+        from fuzzlens.campaign.resume import prepare
+
+        control.require_resumable(self._store, has_objects=True)
+        names, objects = split_inputs(model, images, labels, profile_data=profile_data, referee=referee, peers=peers)
+        self._require_objects(given=names)
+        with _keeping_thread_count():
+            campaign = prepare(self._store, objects)
+            control.requeue(self._store, step=campaign.steps_done)
+            worker.work(self._store, campaign)
+        return self
+
+    def _require_objects(self, given: Collection[str]) -> None:
+        """Raise unless every setting that `fuzz` was given as an object is among those `given` again."""
+        for key, value in self.settings:
+            sources = value if isinstance(value, tuple) else (value,)
+            was_object = any(str(source).startswith(IN_MEMORY) for source in sources)
+            if was_object and key not in given:
+                raise SettingsError(f"Run {self.id} was given its {key} as an object. Pass it to resume again.")
+
+
+@contextmanager
+def _keeping_thread_count() -> Iterator[None]:
+    """A run resumes on as many threads as it began with. This gives the caller's own count back afterwards."""
+    import torch
+
+    threads = torch.get_num_threads()
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def open_run(run_id: str) -> Run:
+    """A stored campaign, by its id, the end of its id, or `latest`."""
+    return Run(open_store(run_id, CampaignStore))
