@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from fuzzlens.errors import SettingsError
 from fuzzlens.models import Reading
 from fuzzlens.oracle import Referee, judge, satisfies
 from fuzzlens.settings.constraints import ConstraintSettings
@@ -26,7 +27,14 @@ def test_constraints_at_their_edges_in_both_directions(constraint, changed, by, 
     light = dark.clone()
     light.view(-1)[:changed] = by
     rule = ConstraintSettings.parse(constraint)
-    assert [satisfies(rule, light, dark).item(), satisfies(rule, dark, light).item()] == [valid, valid]
+    assert satisfies(rule, light, dark).item() == valid
+    assert satisfies(rule, dark, light).item() == valid
+
+
+def test_a_constraint_with_no_rule_is_refused_and_accepts_nothing():
+    images = torch.zeros(1, 1, 4, 4, dtype=torch.uint8)
+    with pytest.raises(SettingsError, match="cannot check the constraint 'ssim'"):
+        satisfies(ConstraintSettings.parse_stored({"name": "ssim"}), images, images)
 
 
 def test_near_ties_and_invalid_images_are_no_failures():

@@ -11,9 +11,12 @@ Verdict: TypeAlias = Literal["confirmed", "doubtful", "unchecked"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 Top: TypeAlias = list[tuple[int, float]]  # the five likeliest classes, with their probabilities
 MUTATOR_TOTALS = ("inputs", "passes", "invalid", "gains", "failures")
+NO_SEED = -1  # the seed of a generated image
 
 
 class RunState(StrEnum):
+    """Where a run is in its life."""
+
     QUEUED = "queued"
     RUNNING = "running"
     PAUSED = "paused"
@@ -110,6 +113,10 @@ class Seed:
     image: np.ndarray  # uint8, H×W×C
     top: Top
 
+    @property
+    def is_usable(self) -> bool:
+        return self.prediction == self.label
+
 
 @dataclass(frozen=True)
 class Mutation:
@@ -134,7 +141,7 @@ class Finding:
     id: int
     pair: int  # shared by the failures that repeat this one
     input: int
-    seed_id: int  # −1 if generated
+    seed_id: int  # NO_SEED if generated
     label: int
     prediction: int
     confidence: float
@@ -173,24 +180,17 @@ class NonFinite:
 
 @dataclass(frozen=True)
 class CommitBatch:
-    """All that happened since the last one. The store commits it whole or not at all.
-
-    `superseded` holds (old id, new id), and `repeats` (pair, total) for the pairs that changed.
-    `state` replaces the previous state.
-    `journal` is appended: its `serial` array numbers the entries, and those below `journal_floor` may be dropped.
-    `first_hits` holds (criterion, neuron, the input that first covered it), where seed n is input −1 − n, and
-    `thumbnails` a picture of each such input that is no seed.
-    """
+    """All that a campaign has done since its last commit. The store writes it whole or not at all."""
 
     curve: list[Progress]
     findings: list[Finding]
-    superseded: list[tuple[int, int]]
-    repeats: list[tuple[int, int]]
-    state: Arrays
-    journal: Arrays
-    journal_floor: int
-    first_hits: list[tuple[str, int, int]]
-    thumbnails: dict[int, np.ndarray]
+    superseded: list[tuple[int, int]]  # old finding id, new finding id
+    repeats: list[tuple[int, int]]  # a finding's `pair` and its total of repeats, where that has changed
+    state: Arrays  # replaces the stored state
+    journal: Arrays  # is appended to the stored journal; its `serial` array numbers the entries
+    journal_floor: int  # entries with a lower serial may be dropped
+    first_hits: list[tuple[str, int, int]]  # criterion, neuron, and the number of the input that first covered it
+    thumbnails: dict[int, np.ndarray]  # of those inputs that are not seeds, by their number
     non_finite: list[NonFinite]
 
 
@@ -230,10 +230,22 @@ class CellResult:
     coverage: dict[str, list[float]]
 
 
+def input_number_of_seed(seed_ids: np.ndarray) -> np.ndarray:
+    """The numbers that stand for seeds among a run's inputs. Inputs count from 1, so seeds get the negative numbers."""
+    return -1 - seed_ids
+
+
+def seed_id_of_input(input_number: int) -> int | None:
+    """The seed that a number from `input_number_of_seed` stands for, or None for an ordinary input."""
+    return -1 - input_number if input_number < 0 else None
+
+
 def nest(prefix: str, arrays: Arrays) -> Arrays:
+    """The arrays under names that start with `prefix/`, so that several parts can share one dict."""
     return {f"{prefix}/{name}": array for name, array in arrays.items()}
 
 
 def unnest(prefix: str, arrays: Arrays) -> Arrays:
+    """The arrays that were nested under `prefix`, by their own names again."""
     start = f"{prefix}/"
     return {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)}

@@ -3,9 +3,9 @@
 # An old module, and the modules that hold its names now.
 MODULES: dict[str, tuple[str, ...]] = {
     "fuzzlens.campaign.atlas": ("fuzzlens.campaign.projection",),
-    "fuzzlens.campaign.ledger": ("fuzzlens.campaign.recorder",),
+    "fuzzlens.campaign.ledger": ("fuzzlens.campaign.recorder", "fuzzlens.campaign.failure_table"),
     "fuzzlens.campaign.lookalikes": ("fuzzlens.campaign.near_duplicates",),
-    "fuzzlens.campaign.parts": ("fuzzlens.campaign.inputs",),
+    "fuzzlens.campaign.parts": ("fuzzlens.campaign.inputs", "fuzzlens.campaign.seeds"),
     "fuzzlens.campaign.subject": ("fuzzlens.campaign.model_under_test",),
     "fuzzlens.campaign.tally": ("fuzzlens.campaign.effort",),
     "fuzzlens.campaign.witnesses": ("fuzzlens.campaign.first_hits",),
@@ -22,6 +22,7 @@ MODULES: dict[str, tuple[str, ...]] = {
     "fuzzlens.settings.criteria": ("fuzzlens.presentation.colours",),
     "fuzzlens.settings.mutate_config": ("fuzzlens.mindarmour.config",),
     "fuzzlens.settings.subject": ("fuzzlens.settings.model_and_data",),
+    "fuzzlens.strategies.walks": ("fuzzlens.strategies.sampling",),
     "fuzzlens.studio": ("fuzzlens.training.explorer",),
     "fuzzlens.teaching.lab": ("fuzzlens.teaching.lesson_model",),
 }
@@ -65,7 +66,11 @@ NAMES: dict[str, dict[str, str]] = {
 ATTRIBUTES: dict[str, dict[str, str]] = {
     "fuzzlens.campaign.inputs:CampaignInputs": {"subject": "tested"},
     "fuzzlens.campaign.loop:Campaign": {"checkpoint": "drain_commit_batch"},
-    "fuzzlens.campaign.recorder:FindingRecorder": {"most": "limit"},
+    "fuzzlens.campaign.recorder:FindingRecorder": {
+        "lookalikes": "near_duplicates",
+        "most": "limit",
+        "pairs": "table.columns",
+    },
     "fuzzlens.gan.generator_file:GeneratorFile": {"card": "metadata"},
     "fuzzlens.models.classifier:Classifier": {"room": "batch_limit", "wobble": "batch_noise"},
     "fuzzlens.models.devices:BatchLimit": {"most": "size", "through": "run_in_parts"},
@@ -106,7 +111,7 @@ ARGUMENTS: dict[tuple[str, str], tuple[str, ...]] = {
     ("parts", "campaign_inputs"): ("fuzzlens.campaign.loop", "fuzzlens.study.cell"),
     ("portraits", "thumbnails"): ("fuzzlens.records",),
     ("report", "on_progress"): ("fuzzlens.campaign", "fuzzlens.coverage.profile", "fuzzlens.health", "fuzzlens.worker"),
-    ("subject", "tested"): ("fuzzlens.campaign.inputs",),
+    ("subject", "tested"): ("fuzzlens.campaign",),
     ("taught", "train_findings"): ("fuzzlens.repair.data",),
     ("witness", "first_hit"): ("fuzzlens.runs.neurons",),
     ("witnesses", "first_hits"): ("fuzzlens.records",),

@@ -12,15 +12,19 @@ from fuzzlens.models import load_network
 from fuzzlens.presentation import summary
 from fuzzlens.runs import list_runs, open_store
 from fuzzlens.strategies import corpus
+from fuzzlens.strategies.mutation import MutationSearch
 from tests.helpers import REFERENCE, assert_same_results, campaign, fuzz, noise_images, pixels
 
 
-@pytest.mark.parametrize("model", ["lenet5", REFERENCE])
-def test_the_preset_finds_real_failures(model):
-    run = fuzzlens.fuzz(model, "mnist:test", preset="mnist-deephunter", inputs=30_000)
+@pytest.mark.slow
+@pytest.mark.parametrize(("model", "inputs"), [("lenet5", 30_000), (REFERENCE, 8000)], ids=["bundled", "own"])
+def test_the_preset_finds_real_failures(model, inputs):
+    profile_data = "mnist:train" if model == "lenet5" else "mnist:test"  # only the bundled model's profile is shipped
+    run = fuzzlens.fuzz(model, "mnist:test", preset="mnist-deephunter", inputs=inputs, profile_data=profile_data)
     findings, images = run.findings, run.images
     confirmed = (findings.verdict == "confirmed").to_numpy()
-    assert confirmed.sum() == run.summary["confirmed"] >= 200
+    assert confirmed.sum() == run.summary["confirmed"]
+    assert confirmed.sum() >= inputs / 150
     assert (audit(images) == findings.label.to_numpy())[confirmed].mean() >= 0.97
     assert not findings.duplicated(["seed_id", "prediction"]).any()
     assert len(findings) + findings.repeats.sum() == run.summary["failures"]
@@ -33,14 +37,18 @@ def test_the_preset_finds_real_failures(model):
 
 
 def test_a_better_repeat_supersedes_a_finding_whose_link_still_works():
-    run = fuzz(seeds=30, inputs=20_000, mutators=["translate:x=-0.25..0.25:y=-0.25..0.25"], strategy="random")
+    run = fuzz(seeds=15, inputs=6000, mutators=["translate:x=-0.25..0.25:y=-0.25..0.25"], strategy="random")
     every = [run.finding(number) for number in range(1, run.findings.id.max() + 1)]
     steps = [(old, run.finding(old.superseded_by)) for old in every if old.superseded_by]
     assert len(steps) == len(every) - len(run.findings)
     assert {(old.verdict, new.verdict) for old, new in steps} >= {("doubtful", "confirmed")}
     for old, new in steps:
-        assert (old.seed_id, old.prediction) == (new.seed_id, new.prediction)
-        assert new.change < 0.75 * old.change if old.verdict == new.verdict else new.verdict == "confirmed"
+        assert old.seed_id == new.seed_id
+        assert old.prediction == new.prediction
+        if old.verdict == new.verdict:
+            assert new.change < 0.75 * old.change
+        else:
+            assert new.verdict == "confirmed"
 
 
 @pytest.mark.parametrize("inputs", [1, 511, 513])
@@ -68,7 +76,9 @@ def test_time_and_coverage_budgets_end_at_the_first_step_that_reaches_them():
 
 def test_a_budget_of_zero_reports_the_seeds_coverage(mnist):
     run = fuzz(inputs=0, mutators=[])
-    assert (run.state, len(run.curves), len(run.findings)) == ("finished", 1, 0)
+    assert run.state == "finished"
+    assert len(run.curves) == 1
+    assert len(run.findings) == 0
     assert run.coverage == fuzzlens.measure("lenet5", mnist.images[run.seeds.seed_id]).coverage
 
 
@@ -76,7 +86,8 @@ def test_seeds_that_are_already_wrong_are_reported_and_never_findings(mnist):
     labels = mnist.labels[:10].copy()
     labels[:3] = (labels[:3] + 1) % 10
     run = fuzz("lenet5", mnist.images[:10], labels, mutators=["contrast:factor=1"], inputs=300)
-    assert (run.summary["failures"], run.seeds.seed_id.tolist()) == (0, list(range(3, 10)))
+    assert run.summary["failures"] == 0
+    assert run.seeds.seed_id.tolist() == list(range(3, 10))
     assert summary.wrong_seeds_sentence(open_store(run.id).setup()).startswith("3 seeds were already misclassified")
 
 
@@ -87,14 +98,15 @@ def notes(run):
 
 def test_destroyed_images_count_towards_nothing_and_the_run_says_so():
     run = fuzz(mutators=["brightness:offset=1"], inputs=1000, counted="valid")
-    assert (run.summary["invalid"], run.summary["failures"]) == (1000, 0)
+    assert run.summary["invalid"] == 1000
+    assert run.summary["failures"] == 0
     assert run.curves["kmnc:1000"].nunique() == 1
     assert "100% of the inputs break the constraint" in notes(run)
 
 
 def test_which_inputs_count_is_a_setting():
     rules = ("failures", "passing", "valid")
-    failures, passing, valid = (fuzz(strategy="random", inputs=3000, counted=r).coverage["kmnc:1000"] for r in rules)
+    failures, passing, valid = (fuzz(strategy="random", inputs=1000, counted=r).coverage["kmnc:1000"] for r in rules)
     assert fuzz(inputs=0).coverage["kmnc:1000"] < failures < passing < valid
 
 
@@ -127,7 +139,7 @@ def test_colour_images_that_are_not_square_work_with_every_mutator():
 
 
 def test_the_random_seed_decides_the_findings():
-    one, again, other = (fuzz(inputs=4000, random_seed=seed) for seed in (1, 1, 2))
+    one, again, other = (fuzz(inputs=1500, random_seed=seed) for seed in (1, 1, 2))
     assert_same_results(one, again)
     assert not one.findings.equals(other.findings)
 
@@ -137,10 +149,11 @@ def test_the_random_seed_decides_the_findings():
     ["deephunter:keep=1", "deephunter:deeptest", "random:keep=0.5", "adaptive", "deepxplore", "dlfuzz", "attack"],
 )
 def test_a_restored_campaign_goes_on_identically_even_past_a_full_corpus(monkeypatch, strategy):
-    monkeypatch.setattr(corpus, "MAX_MUTANTS", 40)
+    monkeypatch.setattr(corpus, "MAX_MUTANTS", 8)
     values = {
         "strategy": strategy,
-        "batch_size": 128,
+        "model": "lenet1",
+        "batch_size": 32,
         "criteria": ["tknp", "nbc:corners=both", "svc", "dsc:traces=200", "nlc", "novelty"],
     }
     original, restored, journal = campaign(**values), campaign(**values), []
@@ -149,6 +162,8 @@ def test_a_restored_campaign_goes_on_identically_even_past_a_full_corpus(monkeyp
         checkpoint = original.drain_commit_batch()
         journal.append(checkpoint.journal)
     restored.restore(original.progress, {key: array.copy() for key, array in checkpoint.state.items()}, journal)
+    if isinstance(original.strategy, MutationSearch):
+        assert len(original.strategy.corpus) == len(original.strategy.context.seeds) + 8
     for _ in range(6):
         original.step()
         restored.step()

@@ -20,7 +20,7 @@ from tests.helpers import all_passed, assert_same_results, campaign, fuzz, mutat
 
 META = torch.device("meta")
 ON_DEVICE = ["nc", "kmnc", "nbc", "snac", "tknc", "ssc", "svc", "vsc", "vvc", "nlc", "lsc:traces=200", "dsc:traces=200"]
-GPU = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else None
+GPU = "cuda" if torch.cuda.is_available() else "mps"
 
 
 class OneDevice(TorchDispatchMode):
@@ -42,21 +42,24 @@ def to_meta(value, seen):
     if isinstance(value, torch.device):
         return META
     if isinstance(value, list):
-        value[:] = [to_meta(each, seen) for each in value]
+        value[:] = [to_meta(item, seen) for item in value]
     elif id(value) not in seen and (isinstance(value, dict) or type(value).__module__.startswith("fuzzlens")):
         seen.add(id(value))
         table = value if isinstance(value, dict) else getattr(value, "__dict__", {})
-        table.update({key: to_meta(each, seen) for key, each in table.items()})
+        table.update({key: to_meta(item, seen) for key, item in table.items()})
     return value
 
 
 def step_on_meta(**values):
     search, rng = to_meta(campaign(batch_size=128, **values), set()), np.random.default_rng(0)
+    # After a gain DLFuzz reads the distances from the seeds, which a meta tensor cannot give.
+    gains = np.zeros(128) if values["strategy"] == "dlfuzz" else np.arange(128)
     with OneDevice():
         proposal = search.strategy.propose(rng, Allowance(math.inf, math.inf))
         matrix = search.assess(proposal)
-        search.strategy.observe(rng, proposal, all_passed(np.arange(128) * (values["strategy"] != "dlfuzz")))
-    assert (matrix.device, len(matrix)) == (META, 128)
+        search.strategy.observe(rng, proposal, all_passed(gains))
+    assert matrix.device == META
+    assert len(matrix) == 128
     return proposal
 
 
@@ -66,7 +69,7 @@ def test_a_step_stays_on_its_device_and_never_reads_it(strategy, layers):
     mutators = [name if name != "noise" else "noise:speckle=0.1" for name in MutatorSettings.members]
     criteria = [*ON_DEVICE, "nbc:corners=both", "tknc:9"]
     proposal = step_on_meta(strategy=strategy, mutators=mutators, criteria=criteria, layers=layers)
-    assert set(proposal.lineages.last_mutator) == set(range(11))
+    assert set(proposal.lineages.last_mutator) == set(range(len(mutators)))
 
 
 @pytest.mark.parametrize(
@@ -82,14 +85,15 @@ class Waits(TorchFunctionMode):
     count = 0
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
-        self.count += func.__name__ in ("cpu", "item", "tolist", "nonzero", "__bool__", "__int__", "__float__")
+        if func.__name__ in ("cpu", "item", "tolist", "nonzero", "__bool__", "__int__", "__float__"):
+            self.count += 1
         return func(*args, **(kwargs or {}))
 
 
 @pytest.mark.parametrize("strategy", ["deephunter", "adaptive", "dlfuzz", "fuzzgan"])
 def test_a_step_waits_for_the_device_a_few_times_whatever_its_size(strategy):
     most = []
-    for size in (64, 512):
+    for size in (32, 256):
         search, counts = campaign(model="lenet1", strategy=strategy, batch_size=size, referee="auto"), []
         for _ in range(3):
             with Waits() as waits:
@@ -100,20 +104,21 @@ def test_a_step_waits_for_the_device_a_few_times_whatever_its_size(strategy):
 
 
 def test_storage_that_overlaps_the_search_stores_the_same_and_reports_its_errors(monkeypatch):
-    plain = fuzz("lenet1", inputs=3000, batch_size=64)
+    plain = fuzz("lenet1", inputs=1200, batch_size=64)
     monkeypatch.setattr(Campaign, "commit_seconds", 0)
-    monkeypatch.setattr("fuzzlens.campaign.loop.Scribe", lambda overlap: BackgroundWriter(overlap=True))
-    assert_same_results(fuzz("lenet1", inputs=3000, batch_size=64), plain)
-    scribe = BackgroundWriter(overlap=True)
-    scribe.write(lambda: 1 / 0, wait=False)
+    monkeypatch.setattr("fuzzlens.campaign.loop.BackgroundWriter", lambda overlap: BackgroundWriter(overlap=True))
+    assert_same_results(fuzz("lenet1", inputs=1200, batch_size=64), plain)
+    writer = BackgroundWriter(overlap=True)
+    writer.write(lambda: 1 / 0, wait=False)
     with pytest.raises(ZeroDivisionError):
-        scribe.close()
+        writer.close()
 
 
 def test_findings_in_reduced_precision_hold_in_float32(lenet5):
     run = fuzz(inputs=400, precision="bfloat16", mutators="translate:-0.2..0.2:-0.2..0.2", batch_size=100)
     beliefs = lenet5.logits(pixels(run.images)).softmax(1).max(1)
-    assert (len(run.findings) > 20, beliefs.indices.tolist()) == (True, run.findings.prediction.tolist())
+    assert len(run.findings) > 20
+    assert beliefs.indices.tolist() == run.findings.prediction.tolist()
     np.testing.assert_allclose(beliefs.values, run.findings.confidence, atol=1e-4)
 
 

@@ -70,7 +70,8 @@ def test_a_quarter_turn_matches_pillow_and_scale_keeps_its_axes_apart():
 def test_noise_has_the_asked_strength_and_differs_between_images():
     grey = torch.full((64, 3, 32, 32), 0.5)
     grain = mutate("noise:std=0.1", grey) - 0.5
-    assert (grain.mean().item(), grain.std().item()) == pytest.approx((0, 0.1), abs=0.002)
+    assert grain.mean().item() == pytest.approx(0, abs=0.002)
+    assert grain.std().item() == pytest.approx(0.1, abs=0.002)
     assert (torch.corrcoef(grain.flatten(1)) - torch.eye(64)).abs().max() < 0.1
     specks = mutate("noise:std=0:speckle=0.1", grey)
     assert [(specks == level).float().mean().item() for level in (0, 1)] == pytest.approx([0.05, 0.05], abs=0.005)
@@ -81,7 +82,9 @@ def test_values_lists_and_ranges_are_drawn_per_image():
     mutator = build_mutator(MutatorSettings.parse("pgd:eps=0.1..0.2:step=0.01,0.05:steps=2..4:start=0.5"))
     _, eps, step, steps, start = mutator.draw(500, np.random.default_rng(0)).T
     assert 0.1 <= eps.min() < 0.11 < 0.19 < eps.max() <= 0.2
-    assert (set(step), set(steps), set(start)) == ({0.01, 0.05}, {2, 3, 4}, {0.5})
+    assert set(step) == {0.01, 0.05}
+    assert set(steps) == {2, 3, 4}
+    assert set(start) == {0.5}
 
 
 @pytest.mark.parametrize(

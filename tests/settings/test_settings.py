@@ -13,6 +13,7 @@ from fuzzlens.settings import CampaignSettings, files
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.numbers import Range, in_levels
+from fuzzlens.settings.study import StudySettings
 
 
 def drawn(low, high):
@@ -147,6 +148,12 @@ def test_every_preset_has_a_description_and_a_picture():
     for preset in presets:
         assert preset.description.endswith((".", "?"))
         assert preset.picture.is_file()
+
+
+def test_the_default_mutators_are_the_released_ones_in_their_order():
+    released = ["contrast", "brightness", "blur", "noise", "translate", "scale", "shear", "rotate"]
+    assert [mutator.name for mutator in CampaignSettings().mutators] == released
+    assert [mutator.name for mutator in StudySettings().mutators] == released
 
 
 def test_stored_components_that_are_unknown_keep_their_names_and_values():

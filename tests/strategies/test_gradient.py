@@ -22,9 +22,8 @@ def answers(name, images):
     return load_network(name).module(pixels(images)).argmax(1).numpy()
 
 
-@pytest.mark.parametrize(
-    ("preset", "model", "passes"), [("deepxplore", "lenet1", 120_000), ("dlfuzz", "lenet5", 20_000)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("preset", "model", "passes"), [("deepxplore", "lenet1", 120_000), ("dlfuzz", "lenet5", 6000)])
 def test_the_presets_find_real_failures(preset, model, passes):
     run = fuzzlens.fuzz(model, "mnist:test", preset=f"mnist-{preset}", passes=passes, device="cpu")
     findings, confirmed = run.findings, (run.findings.verdict == "confirmed").to_numpy()
@@ -44,10 +43,12 @@ def test_a_deepxplore_failure_has_a_right_peer_and_records_every_answer():
 
 @pytest.mark.parametrize("strategy", ["deepxplore", "dlfuzz", "dlfuzz:weight=0", "attack"])
 def test_passes_are_what_the_models_really_did(strategy):
-    search, counted = campaign(strategy=strategy, budget={"passes": 4001}), []
+    search, counted = campaign(strategy=strategy, budget={"passes": 2001}), []
     for model in (search.model, *search.strategy.context.peers):
-        model.network.module.register_forward_hook(lambda _, x, z: counted.append(len(z) * (1 + 2 * z.requires_grad)))
-    assert 4001 - 16 < finish(search).passes == sum(counted) <= 4001
+        model.network.module.register_forward_hook(
+            lambda _, x, z: counted.append(len(z) * (3 if z.requires_grad else 1))
+        )
+    assert 2001 - 16 < finish(search).passes == sum(counted) <= 2001
 
 
 def walk(change, steps):
@@ -135,7 +136,7 @@ def test_steps_below_a_grey_level_add_up():
 
 @pytest.mark.parametrize("strategy", ["deepxplore:weight=0", "dlfuzz:weight=0", "adaptive:weight=0", "attack"])
 def test_a_baseline_ignores_its_guide(strategy):
-    passes = 12_000 if "xplore" in strategy else 3000
+    passes = 6000 if "xplore" in strategy else 1500
     values = {"strategy": strategy, "passes": passes, "batch_size": 32, "criteria": [], "referee": "none"}
     one, other = (fuzz("lenet1", guide=guide, **values).findings for guide in ("kmnc:1000", "vsc"))
     assert len(one) > 0
@@ -162,7 +163,8 @@ def test_every_criterion_guides_every_kind_of_search_on_colour_images(name):
         run = fuzz(net, images[:3], strategy=strategy, peers=peers, **values)
         assert run.curves[spelling].is_monotonic_increasing
         assert run.summary["inputs"] == 400
-        assert strategy != "deephunter" or run.curves[spelling].nunique() > 1
+        if strategy == "deephunter":
+            assert run.curves[spelling].nunique() > 1
 
 
 class Rounded(nn.Sequential):

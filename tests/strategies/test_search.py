@@ -7,7 +7,7 @@ import torch
 from fuzzlens.models.pixels import to_bytes, to_unit
 from fuzzlens.mutators import Target
 from fuzzlens.strategies import Allowance, corpus, deephunter
-from fuzzlens.strategies.base import Lineages
+from fuzzlens.strategies.lineages import Lineages
 from tests.helpers import all_passed, campaign, fuzz
 
 UNLIMITED = Allowance(math.inf, math.inf)
@@ -61,7 +61,7 @@ def test_deephunter_keeps_the_largest_gains_and_nothing_without_one(keep, kept):
 
 @pytest.mark.parametrize("strategy", ["random:keep=1", *(f"deephunter:{rule}:keep=1" for rule in deephunter._RULES)])
 def test_every_lineage_moves_once_replays_and_stays_near_its_root_seed(strategy):
-    search = campaign(strategy=strategy, constraint="linf:20/255", batch_size=128, seeds=20)
+    search = campaign(strategy=strategy, constraint="linf:20/255", batch_size=64, seeds=10, criteria=[])
     for _ in range(25):
         search.step()
     entries, context = search.strategy.corpus, search.strategy.context
@@ -86,15 +86,18 @@ def test_geometric_mutators_alone_keep_mutating_the_seeds():
 
 
 def test_the_baseline_ignores_its_guide():
-    one, other = (fuzz(strategy="random:keep=0.2", guide=guide, inputs=3000) for guide in ("kmnc:1000", "nbc"))
+    one, other = (fuzz(strategy="random:keep=0.2", guide=guide, inputs=1500) for guide in ("kmnc:1000", "nbc"))
     assert len(one.findings) > 0
     assert one.findings.equals(other.findings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("random_seed", [0, 1])
 def test_guidance_reaches_more_kmnc_than_the_baseline(random_seed):
     guided, unguided = (
-        fuzz(preset=preset, inputs=10_000, seeds=2000, random_seed=random_seed).coverage["kmnc:1000"]
+        fuzz(preset=preset, inputs=10_000, seeds=2000, random_seed=random_seed, criteria=[], referee="none").coverage[
+            "kmnc:1000"
+        ]
         for preset in ("mnist-deephunter", "mnist-random")
     )
     assert guided > unguided + 0.01

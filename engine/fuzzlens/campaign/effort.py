@@ -2,28 +2,35 @@
 
 import numpy as np
 
-from fuzzlens.records import MUTATOR_TOTALS, Arrays
+from fuzzlens.records import MUTATOR_TOTALS, NO_SEED, Arrays
 from fuzzlens.strategies import Outcome, Proposal
 
 
 class SearchEffort:
-    """An input is credited to the last mutator of its lineage."""
+    """Running totals for each mutator and each seed. An input is credited to the last mutator of its lineage."""
 
     def __init__(self, mutators: int, seeds: int) -> None:
         self.arrays: Arrays = {f"mutators/{name}": np.zeros(mutators, np.int64) for name in MUTATOR_TOTALS}
-        self.arrays |= {"seeds/tries": np.zeros(seeds, np.int64), "seeds/margin": np.full(seeds, np.inf, np.float32)}
+        self.arrays["seeds/tries"] = np.zeros(seeds, np.int64)
+        self.arrays["seeds/margin"] = np.full(seeds, np.inf, np.float32)  # the closest that each came to failing
 
     def add(self, proposal: Proposal, outcome: Outcome) -> None:
-        mutator, seed = proposal.lineages.last_mutator, proposal.lineages.seed
+        mutators = proposal.lineages.last_mutator
         amounts = {
-            "inputs": np.ones_like(mutator),
+            "inputs": np.ones_like(mutators),
             "passes": proposal.passes,
             "invalid": outcome.invalid,
             "gains": outcome.gain > 0,
             "failures": outcome.failed,
         }
         for name, amount in amounts.items():
-            np.add.at(self.arrays[f"mutators/{name}"], mutator, amount.astype(np.int64))
-        measured = outcome.valid & (seed >= 0)
-        np.add.at(self.arrays["seeds/tries"], seed[seed >= 0], 1)
-        np.minimum.at(self.arrays["seeds/margin"], seed[measured], outcome.margin[measured])
+            np.add.at(self.arrays[f"mutators/{name}"], mutators, amount.astype(np.int64))
+
+        seeds = proposal.lineages.seed
+        has_seed = seeds != NO_SEED
+        np.add.at(self.arrays["seeds/tries"], seeds[has_seed], 1)
+        measured = has_seed & outcome.valid
+        np.minimum.at(self.arrays["seeds/margin"], seeds[measured], outcome.margin[measured])
+
+    def state(self) -> Arrays:
+        return {name: array.copy() for name, array in self.arrays.items()}

@@ -12,43 +12,65 @@ from fuzzlens.coverage.base import NeuronCells
 from fuzzlens.models.pixels import to_host
 
 _BATCHES_HELD = 16
-_PORTRAIT_SIDE = 80
+_THUMBNAIL_SIDE = 80
 
 
 class FirstHits:
-    """Holds the latest batches on the device, and only now and then asks the criteria which images mattered."""
+    """The input that first covered each neuron under each criterion, with a thumbnail of it.
+
+    Asking the criteria means waiting for the device, so the latest batches are held there and asked about together.
+    """
 
     def __init__(self, tracker: Tracker) -> None:
-        self._criteria = {name: each for name, each in tracker.criteria.items() if isinstance(each, NeuronCells)}
-        self._batches: list[tuple[Tensor, np.ndarray]] = []
-        self._found: list[tuple[str, int, int]] = []
-        self._portraits: dict[int, np.ndarray] = {}
+        self._criteria = {
+            spelling: criterion
+            for spelling, criterion in tracker.criteria.items()
+            if isinstance(criterion, NeuronCells)
+        }
+        self._held: list[tuple[Tensor, np.ndarray]] = []
+        self._hits: list[tuple[str, int, int]] = []
+        self._thumbnails: dict[int, np.ndarray] = {}
 
     def add(self, images: Tensor, inputs: np.ndarray) -> None:
-        """Call it after every update of the tracker, with the images' numbers as `CommitBatch` has them."""
-        self._batches.append((images, inputs))
-        if len(self._batches) == _BATCHES_HELD:
-            self._settle()
-
-    def _settle(self) -> None:
-        batches, self._batches = self._batches, []
-        if not batches or not self._criteria:
-            return
-        inputs = np.concatenate([numbers for _, numbers in batches])
-        rows = torch.stack([each.first_among(len(inputs)) for each in self._criteria.values()]).cpu().numpy()
-        for name, firsts in zip(self._criteria, rows, strict=True):
-            neurons = np.flatnonzero(firsts >= 0)
-            self._found += [
-                (name, *pair) for pair in zip(neurons.tolist(), inputs[firsts[neurons]].tolist(), strict=True)
-            ]
-        needed = np.unique(rows[rows >= 0])
-        if len(needed := needed[inputs[needed] > 0]):
-            images = torch.cat([images for images, _ in batches])
-            chosen = images[torch.from_numpy(needed).to(images.device)].float()
-            small = F.avg_pool2d(chosen, min(*images.shape[2:], math.ceil(max(images.shape[2:]) / _PORTRAIT_SIDE)))
-            self._portraits |= zip(inputs[needed].tolist(), to_host(small.round().byte()), strict=True)
+        """Hold a batch that the tracker has just been updated with. `inputs` are the images' input numbers."""
+        self._held.append((images, inputs))
+        if len(self._held) == _BATCHES_HELD:
+            self._collect()
 
     def drain(self) -> tuple[list[tuple[str, int, int]], dict[int, np.ndarray]]:
-        self._settle()
-        drained, self._found, self._portraits = (self._found, self._portraits), [], {}
-        return drained
+        """The (criterion, neuron, input number) hits since the last call, and their thumbnails by input number."""
+        self._collect()
+        hits = self._hits
+        thumbnails = self._thumbnails
+        self._hits = []
+        self._thumbnails = {}
+        return hits, thumbnails
+
+    def _collect(self) -> None:
+        """Note which of the held images were the first to cover a neuron, and let all of them go."""
+        batches = self._held
+        self._held = []
+        if not batches or not self._criteria:
+            return
+        input_numbers = np.concatenate([numbers for _, numbers in batches])
+        # [criteria, neurons]: a row of the held images, or −1 where none of them was the first.
+        by_criterion = [criterion.first_among(len(input_numbers)) for criterion in self._criteria.values()]
+        first_rows = torch.stack(by_criterion).cpu().numpy()
+        for spelling, rows in zip(self._criteria, first_rows, strict=True):
+            neurons = np.flatnonzero(rows >= 0)
+            numbers = input_numbers[rows[neurons]]
+            for neuron, number in zip(neurons.tolist(), numbers.tolist(), strict=True):
+                self._hits.append((spelling, neuron, number))
+
+        rows = np.unique(first_rows[first_rows >= 0])
+        rows = rows[input_numbers[rows] > 0]  # seeds have negative numbers, and are stored already
+        if len(rows):
+            images = torch.cat([images for images, _ in batches])
+            thumbnails = _to_thumbnails(images[torch.from_numpy(rows).to(images.device)])
+            self._thumbnails.update(zip(input_numbers[rows].tolist(), thumbnails, strict=True))
+
+
+def _to_thumbnails(images: Tensor) -> np.ndarray:
+    height, width = images.shape[2:]
+    factor = min(height, width, math.ceil(max(height, width) / _THUMBNAIL_SIDE))
+    return to_host(F.avg_pool2d(images.float(), factor).round().byte())

@@ -1,4 +1,4 @@
-"""The one loop: propose, read, judge, cover, observe, record."""
+"""The loop that every strategy shares: propose, read, judge, cover, observe, record."""
 
 import math
 import time
@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fuzzlens.campaign import outcome_matrix
 from fuzzlens.campaign.effort import SearchEffort
 from fuzzlens.campaign.first_hits import FirstHits
 from fuzzlens.campaign.inputs import CampaignInputs
@@ -19,94 +20,122 @@ from fuzzlens.campaign.recorder import FindingRecorder
 from fuzzlens.coverage import Tracker
 from fuzzlens.mutators import build_mutator
 from fuzzlens.oracle import judge, satisfies
-from fuzzlens.records import Arrays, CommitBatch, Progress, RunState, nest, unnest
+from fuzzlens.records import Arrays, CommitBatch, Progress, RunState, input_number_of_seed, nest, unnest
 from fuzzlens.runs import CampaignStore
 from fuzzlens.runs.background_writer import BackgroundWriter
 from fuzzlens.strategies import Allowance, Outcome, Proposal, SearchContext, build_strategy
 
 
 class Campaign:
-    """A search in memory. It starts with the seeds' own coverage as step 0."""
+    """A search for failures, held in memory. Step 0 is the coverage of the seeds alone.
+
+    A *seed* is a real image that the model classifies correctly. An *input* is an image that the strategy made,
+    and a *failure* is an input that stays close enough to its seed and is misclassified.
+    """
 
     commit_seconds = 0.4
 
     def __init__(self, campaign_inputs: CampaignInputs, on_progress: ProgressCallback = silent) -> None:
-        self.settings, self.model, self.drawn = (
-            campaign_inputs.settings,
-            campaign_inputs.tested.model,
-            campaign_inputs.drawn,
-        )
-        self.tracker, self._peers = (
-            Tracker(self.settings.tracked, campaign_inputs.tested.space(on_progress)),
-            campaign_inputs.peers,
-        )
+        tested = campaign_inputs.tested
+        self.settings = campaign_inputs.settings
+        self.model = tested.model
+        self.drawn = campaign_inputs.drawn
+        self._peers = campaign_inputs.peers
+        self.tracker = Tracker(self.settings.tracked, tested.space(on_progress))
+
         seeds, labels = campaign_inputs.stacked_seeds()
-        mutators, guide = list(map(build_mutator, self.settings.mutators)), self.settings.guide.spelling
-        size, criterion = campaign_inputs.tested.batch_size, self.tracker.criteria[guide]
+        seed_ids = np.array([seed.id for seed in campaign_inputs.seeds], np.int64)
         context = SearchContext(
-            seeds, labels, mutators, self.model, campaign_inputs.peers, criterion, size, campaign_inputs.generator
+            seeds=seeds,
+            labels=labels,
+            mutators=[build_mutator(settings) for settings in self.settings.mutators],
+            model=self.model,
+            peers=self._peers,
+            guide=self.tracker.criteria[self.settings.guide.spelling],
+            batch_size=tested.batch_size,
+            generator=campaign_inputs.generator,
         )
         self.strategy = build_strategy(self.settings.strategy, context)
-        operators, ids = self.strategy.operators, np.array([seed.id for seed in campaign_inputs.seeds], np.int64)
+        operators = self.strategy.operators
         self.setup = campaign_inputs.describe(self.tracker, [operator.name for operator in operators])
-        self._ledger = FindingRecorder(seeds, ids, operators, self.model.classes, campaign_inputs.referee)
-        self._tally = SearchEffort(len(operators), len(seeds))
-        self._witnesses = FirstHits(self.tracker)
-        self._atlas = self._cover_seeds(campaign_inputs, seeds, ids, labels)
-        self._constants = self._gather_constants()
-        self.progress = Progress(corpus=len(seeds), batch_size=self._batch_size, coverage=self.tracker.compute())
-        self._curve = [self.progress]
-        self._origin: float | None = None
-        # On a CPU, writing would only take turns with the search.
-        self._scribe = BackgroundWriter(overlap=self.model.device.type != "cpu")
 
-    def _cover_seeds(
-        self, campaign_inputs: CampaignInputs, seeds: Tensor, ids: np.ndarray, labels: np.ndarray
-    ) -> FeatureProjection:
-        """The first seeds are also the map's real images. A generator has none, so a sample of the data stands in."""
-        size, neurons = campaign_inputs.tested.batch_size, []
-        for start in range(0, len(seeds), size):
-            reading = self.model.read(seeds[start : start + size])
+        self._recorder = FindingRecorder(seeds, seed_ids, operators, self.model.classes, campaign_inputs.referee)
+        self._effort = SearchEffort(len(operators), len(seeds))
+        self._first_hits = FirstHits(self.tracker)
+        if len(seeds):
+            seed_neurons = self._cover_seeds(seeds, seed_ids)
+            self._projection = FeatureProjection(self.model, seed_neurons, labels[:LANDMARKS])
+        else:
+            self._projection = FeatureProjection.of_sample(self.model, tested.data, tested.batch_size)
+        self._constants = self._gather_constants()
+
+        self.progress = Progress(corpus=len(seeds), batch_size=self._batch_size, coverage=self.tracker.compute())
+        self._unsaved_progress = [self.progress]
+        self._clock_start: float | None = None
+        # A writer thread gains nothing on a CPU, where it would compete with the search.
+        self._writer = BackgroundWriter(overlap=self.model.device.type != "cpu")
+
+    def _cover_seeds(self, seeds: Tensor, seed_ids: np.ndarray) -> Tensor:
+        """Add the seeds to the coverage. Returns the neurons of the first `LANDMARKS` of them."""
+        neurons = []
+        for start in range(0, len(seeds), self.setup.batch_size):
+            rows = slice(start, start + self.setup.batch_size)
+            reading = self.model.read(seeds[rows])
             self.tracker.update(reading, reading.finite)
-            self._witnesses.add(seeds[start : start + size], -1 - ids[start : start + size])
-            neurons += [reading.neurons] * (start < LANDMARKS)
-        if not neurons:
-            sample = campaign_inputs.tested.data.subset(
-                np.random.default_rng(0).permutation(len(campaign_inputs.tested.data))[:LANDMARKS]
-            )
-            readings = list(self.model.read_all(sample.images, size))
-            neurons, answers = (
-                [each.neurons for each in readings],
-                torch.cat([each.logits.argmax(1) for each in readings]),
-            )
-            labels = answers.cpu().numpy() if sample.labels is None else sample.labels
-        return FeatureProjection(self.model, torch.cat(neurons)[:LANDMARKS], labels[:LANDMARKS])
+            self._first_hits.add(seeds[rows], input_number_of_seed(seed_ids[rows]))
+            if start < LANDMARKS:
+                neurons.append(reading.neurons)
+        return torch.cat(neurons)[:LANDMARKS]
 
     def _gather_constants(self) -> dict[str, Arrays]:
+        """What the pages need and the search never changes: the map, the seeds' coverage and the profile."""
         baseline = {key: bits for key, bits in self.tracker.state().items() if key.endswith("/covered")}
-        constants = {"map": self._atlas.landmarks, "baseline": baseline}
-        if profile := self.tracker.space.profile:
+        constants = {"map": self._projection.landmarks, "baseline": baseline}
+        profile = self.tracker.space.profile
+        if profile:
             constants["profile"] = {name: values.numpy() for name, values in vars(profile).items()}
         return constants
 
     def step(self) -> str | None:
-        """Try one batch. Once the budget is spent, does nothing and says why."""
-        if self._origin is None:
-            self._origin = time.perf_counter() - self.progress.seconds
-        if reason := self._budget_spent():
+        """Try one batch of inputs. If the campaign is over, do nothing and return the reason as a sentence."""
+        if self._clock_start is None:
+            self._clock_start = time.perf_counter() - self.progress.seconds
+        reason = self._reason_to_end()
+        if reason:
             return reason
+
+        # The random generator depends on the step's number alone, so a resumed run makes the same choices.
         rng = np.random.default_rng([self.settings.random_seed, self.progress.step + 1])
         proposal = self._propose(rng)
         if proposal is None:
             return f"The budget of {self.settings.budget.passes:,} passes cannot pay for the next input."
-        outcome = _to_outcome(self.assess(proposal), self.model.classes)
-        self._witnesses.add(proposal.images, self.progress.inputs + 1 + np.arange(len(proposal.images)))
-        if self.settings.precision != "float32" and (outcome.failed | outcome.non_finite).any():
-            self._recheck(proposal, outcome)
+
+        outcome = outcome_matrix.unpack(self.assess(proposal), self.model.classes)
+        if self.settings.precision != "float32":
+            self._recheck_in_float32(proposal, outcome)
         self.strategy.observe(rng, proposal, outcome)
-        refereed = self._ledger.record(proposal, outcome, self.progress)
-        self._tally.add(proposal, outcome)
-        self._advance(proposal, outcome, refereed, time.perf_counter() - self._origin)
+
+        input_numbers = self.progress.inputs + 1 + np.arange(len(proposal.images))
+        self._first_hits.add(proposal.images, input_numbers)
+        referee_passes = self._recorder.record(proposal, outcome, self.progress)
+        self._effort.add(proposal, outcome)
+        self._update_progress(proposal, outcome, referee_passes, time.perf_counter() - self._clock_start)
+        return None
+
+    def _reason_to_end(self) -> str | None:
+        budget = self.settings.budget
+        guide = self.settings.guide.spelling
+        if budget.coverage_only:
+            return "Measured the coverage of the seeds."
+        if budget.coverage is not None and self.progress.coverage[guide] >= budget.coverage:
+            return f"Reached the target of {budget.coverage:.1%} {guide}."
+        if self._recorder.full:
+            advice = "Narrow the mutators, or use fewer seeds."
+            return f"Reached the limit of {self._recorder.limit:,} stored findings. {advice}"
+        for unit in ("inputs", "passes", "seconds"):
+            limit = getattr(budget, unit)
+            if limit is not None and getattr(self.progress, unit) >= limit:
+                return f"Spent the budget of {limit:,.12g} {unit}."
         return None
 
     @property
@@ -114,127 +143,146 @@ class Campaign:
         return min(self.setup.batch_size, self.model.batch_limit.size)
 
     def _propose(self, rng: np.random.Generator) -> Proposal | None:
+        """Ask the strategy for the next images. If memory runs out, halve the batch and ask again."""
         while True:
-            size = self._batch_size
+            batch_size = self._batch_size
             try:
                 return self.strategy.propose(rng, self._allowance())
             except (RuntimeError, MemoryError) as error:
-                self.model.batch_limit.halve(size, error)
-
-    def assess(self, proposal: Proposal) -> Tensor:
-        """Read, judge and cover, without waiting for the device. Returns `Outcome` as one matrix."""
-        reading = self.model.read(proposal.images, self.settings.precision)
-        allowed = satisfies(self.settings.constraint, proposal.images, proposal.references)
-        verdict = judge(reading, proposal.labels, allowed, self.model.tie)
-        answers = [peer.predict(proposal.images) for peer in self._peers]
-        if answers:
-            verdict = verdict.against(torch.stack(answers, 1), proposal.labels)
-        if self.tracker.needs_parents and proposal.parents is not None:
-            # Read again, not kept: a corpus of neurons would outgrow its images. The parent's pass is paid already.
-            reading = replace(reading, parents=self.model.read(proposal.parents, self.settings.precision).neurons)
-        counted = verdict.counted(self.settings.counted)
-        guiding_gain, place = self.tracker.update(reading, counted)[0], self._atlas.place(reading.neurons)
-        columns = (verdict.valid, counted, verdict.failed, verdict.non_finite, verdict.prediction, verdict.margin)
-        return torch.column_stack([each.float() for each in (*columns, guiding_gain, place, reading.logits, *answers)])
-
-    def _recheck(self, proposal: Proposal, outcome: Outcome) -> None:
-        """What failed in reduced precision is judged again in float32, which has the last word."""
-        rows = np.flatnonzero(outcome.failed | outcome.non_finite)
-        picks = torch.from_numpy(rows).to(self.model.device)
-        reading, labels = self.model.read(proposal.images[picks]), proposal.labels[picks]
-        verdict = judge(reading, labels, torch.ones_like(labels, dtype=torch.bool), self.model.tie)
-        if self._peers:
-            verdict = verdict.against(torch.from_numpy(outcome.answers[rows]).to(labels.device), labels)
-        for name in ("valid", "failed", "non_finite", "prediction", "margin"):
-            getattr(outcome, name)[rows] = getattr(verdict, name).cpu().numpy()
-        outcome.logits[rows] = reading.logits.cpu().numpy()
+                self.model.batch_limit.halve(batch_size, error)  # raises any error that is not about memory
 
     def _allowance(self) -> Allowance:
-        budget, spent = self.settings.budget, self.progress
-        return Allowance(
-            min(self._batch_size, math.inf if budget.inputs is None else budget.inputs - spent.inputs),
-            math.inf if budget.passes is None else budget.passes - spent.passes,
+        budget = self.settings.budget
+        inputs_left = math.inf if budget.inputs is None else budget.inputs - self.progress.inputs
+        passes_left = math.inf if budget.passes is None else budget.passes - self.progress.passes
+        return Allowance(inputs=min(self._batch_size, inputs_left), passes=passes_left)
+
+    def assess(self, proposal: Proposal) -> Tensor:
+        """Run the model on the proposed images, judge its answers and update the coverage.
+
+        Nothing here waits for the device. The results come back as one matrix, so that they take one transfer.
+        """
+        reading = self.model.read(proposal.images, self.settings.precision)
+        within_constraint = satisfies(self.settings.constraint, proposal.images, proposal.references)
+        judgement = judge(reading, proposal.labels, within_constraint, self.model.tie)
+
+        peer_predictions = [peer.predict(proposal.images) for peer in self._peers]
+        if peer_predictions:
+            judgement = judgement.against(torch.stack(peer_predictions, dim=1), proposal.labels)
+
+        if self.tracker.needs_parents and proposal.parents is not None:
+            # The parents are read again because keeping every corpus image's neurons would take too much memory.
+            parents = self.model.read(proposal.parents, self.settings.precision)
+            reading = replace(reading, parents=parents.neurons)
+        counted = judgement.counted(self.settings.counted)
+        gains = self.tracker.update(reading, counted)
+
+        return outcome_matrix.pack(
+            judgement,
+            counted=counted,
+            gain=gains[0],  # the guiding criterion is the first that is tracked
+            place=self._projection.place(reading.neurons),
+            logits=reading.logits,
+            peer_predictions=peer_predictions,
         )
 
-    def _budget_spent(self) -> str | None:
-        budget, guide = self.settings.budget, self.settings.guide.spelling
-        if budget.coverage_only:
-            return "Measured the coverage of the seeds."
-        if budget.coverage is not None and self.progress.coverage[guide] >= budget.coverage:
-            return f"Reached the target of {budget.coverage:.1%} {guide}."
-        if self._ledger.full:
-            return (
-                f"Reached the limit of {self._ledger.limit:,} stored findings. Narrow the mutators, or use fewer seeds."
-            )
-        for unit in ("inputs", "passes", "seconds"):
-            limit = getattr(budget, unit)
-            if limit is not None and getattr(self.progress, unit) >= limit:
-                return f"Spent the budget of {limit:,.12g} {unit}."
-        return None
+    def _recheck_in_float32(self, proposal: Proposal, outcome: Outcome) -> None:
+        """Judge again in float32 whatever failed in reduced precision, and overwrite its rows of `outcome`."""
+        rows = np.flatnonzero(outcome.failed | outcome.non_finite)
+        if len(rows) == 0:
+            return
+        device_rows = torch.from_numpy(rows).to(self.model.device)
+        reading = self.model.read(proposal.images[device_rows])
+        labels = proposal.labels[device_rows]
+        within_constraint = torch.ones_like(labels, dtype=torch.bool)  # or they would not have failed
+        judgement = judge(reading, labels, within_constraint, self.model.tie)
+        if self._peers:
+            peer_predictions = torch.from_numpy(outcome.answers[rows]).to(labels.device)
+            judgement = judgement.against(peer_predictions, labels)
+        for name in ("valid", "failed", "non_finite", "prediction", "margin"):
+            getattr(outcome, name)[rows] = getattr(judgement, name).cpu().numpy()
+        outcome.logits[rows] = reading.logits.cpu().numpy()
 
-    def _advance(self, proposal: Proposal, outcome: Outcome, refereed: int, seconds: float) -> None:
-        before, pairs = self.progress, self._ledger.pairs
+    def _update_progress(self, proposal: Proposal, outcome: Outcome, referee_passes: int, seconds: float) -> None:
+        before = self.progress
         self.progress = replace(
             before,
             step=before.step + 1,
-            inputs=before.inputs + len(proposal.passes),
+            inputs=before.inputs + len(proposal.images),
             passes=before.passes + int(proposal.passes.sum()),
-            referee_passes=before.referee_passes + refereed,
+            referee_passes=before.referee_passes + referee_passes,
             seconds=seconds,
             invalid=before.invalid + int(outcome.invalid.sum()),
             non_finite=before.non_finite + int(outcome.non_finite.sum()),
-            dropped=before.dropped + int((outcome.valid & ~outcome.failed & (outcome.margin < 0)).sum()),
+            dropped=before.dropped + int(outcome.dropped.sum()),
             failures=before.failures + int(outcome.failed.sum()),
-            findings=len(pairs["key"]),
-            confirmed=int(np.count_nonzero(pairs["confirmed"])),
-            seeds_broken=self._ledger.seeds_broken,
+            findings=len(self._recorder.table),
+            confirmed=self._recorder.table.confirmed_count,
+            seeds_broken=self._recorder.seeds_broken,
             corpus=self.strategy.corpus_size,
             batch_size=self._batch_size,
             coverage=self.tracker.compute(),
         )
         if outcome.gain.any():
-            self.progress.last_gain_seconds, self.progress.last_gain_inputs = seconds, self.progress.inputs
-        self._curve.append(self.progress)
-
-    def drain_commit_batch(self) -> CommitBatch:
-        """What happened since the last call, and the state to resume from."""
-        state = nest("coverage", self.tracker.state()) | nest("strategy", self.strategy.state())
-        changing = nest("pairs", self._ledger.pairs) | nest("tally", self._tally.arrays)
-        state |= {name: array.copy() for name, array in changing.items()}  # it may be written while the search goes on
-        curve, self._curve = self._curve, []
-        journal = (self._ledger.lookalikes or self.strategy).journal()
-        return CommitBatch(
-            curve, *self._ledger.drain(), state, *journal, *self._witnesses.drain(), self._ledger.drain_non_finite()
-        )
+            self.progress.last_gain_seconds = seconds
+            self.progress.last_gain_inputs = self.progress.inputs
+        self._unsaved_progress.append(self.progress)
 
     @property
     def steps_done(self) -> int:
         return self.progress.step
 
+    def drain_commit_batch(self) -> CommitBatch:
+        """What has happened since the last call, and the state to resume from."""
+        curve = self._unsaved_progress
+        self._unsaved_progress = []
+        findings, superseded, repeats = self._recorder.drain()
+        first_hits, thumbnails = self._first_hits.drain()
+        # A run has one journal: of generated images if it has no seeds, and otherwise of the strategy's corpus.
+        if self._recorder.near_duplicates:
+            journal, journal_floor = self._recorder.near_duplicates.journal()
+        else:
+            journal, journal_floor = self.strategy.journal()
+        return CommitBatch(
+            curve=curve,
+            findings=findings,
+            superseded=superseded,
+            repeats=repeats,
+            state=self._state(),
+            journal=journal,
+            journal_floor=journal_floor,
+            first_hits=first_hits,
+            thumbnails=thumbnails,
+            non_finite=self._recorder.drain_non_finite(),
+        )
+
+    def _state(self) -> Arrays:
+        """Copies of all that a step changes, since they may be written while the search goes on."""
+        return {
+            **nest("coverage", self.tracker.state()),
+            **nest("strategy", self.strategy.state()),
+            **nest("pairs", self._recorder.table.state()),
+            **nest("tally", self._effort.state()),
+        }
+
+    def restore(self, progress: Progress, state: Arrays, journal: Sequence[Arrays]) -> None:
+        """Carry on from what an earlier `drain_commit_batch` gave."""
+        self.progress = progress
+        self._unsaved_progress = []
+        self.model.batch_limit.size = min(self.model.batch_limit.size, progress.batch_size)
+        self._first_hits.drain()  # the seeds', which are stored already
+        self.tracker.restore(unnest("coverage", state))
+        self.strategy.restore(unnest("strategy", state), journal)
+        if self._recorder.near_duplicates:
+            self._recorder.near_duplicates.restore(journal)
+        self._recorder.restore(unnest("pairs", state))
+        self._effort.arrays = unnest("tally", state)
+
     def commit(self, store: CampaignStore, state: RunState, reason: str) -> None:
         if self.progress.step == 0 and store.setup() is None:
             store.begin(self.setup, self.drawn, self._constants)
-        self._scribe.write(
-            partial(store.commit, self.drain_commit_batch(), state, reason), wait=state != RunState.RUNNING
-        )
+        write = partial(store.commit, self.drain_commit_batch(), state, reason)
+        self._writer.write(write, wait=state != RunState.RUNNING)
 
     def close(self) -> None:
-        self._scribe.close()
-
-    def restore(self, progress: Progress, state: Arrays, journal: Sequence[Arrays]) -> None:
-        self.progress, self._curve = progress, []
-        self.model.batch_limit.size = min(self.model.batch_limit.size, progress.batch_size)
-        self._witnesses.drain()  # the seeds', which are stored already
-        self.tracker.restore(unnest("coverage", state))
-        self.strategy.restore(unnest("strategy", state), journal)
-        if self._ledger.lookalikes:
-            self._ledger.lookalikes.restore(journal)
-        self._ledger.restore(unnest("pairs", state))
-        self._tally.arrays = unnest("tally", state)
-
-
-def _to_outcome(matrix: Tensor, classes: int) -> Outcome:
-    columns, place, logits, answers = np.split(matrix.cpu().numpy(), [7, 9, 9 + classes], axis=1)
-    (valid, counted, failed, non_finite), (prediction, margin, gain) = columns.T[:4] > 0, columns.T[4:]
-    judged = valid, counted, failed, prediction.astype(np.int64), margin, non_finite
-    return Outcome(*judged, gain, logits, answers.astype(np.int64), place)
+        self._writer.close()

@@ -26,11 +26,11 @@ from fuzzlens.text import join_truncated, plural
 GRADIENT_BATCH = 128
 
 ProgressCallback = Callable[[str, float], None]
-"""Told what is being done, and the share of it that is done."""
+"""A function that is told what is being done, and the share of it that is done."""
 
 
 def silent(activity: str, share: float) -> None:
-    """The report that goes nowhere."""
+    """A progress callback that does nothing."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,14 @@ class InMemoryInputs:
 
 @dataclass(frozen=True)
 class ModelUnderTest:
-    """`data` has the model's classes for labels. `framing` is how image files were brought to its size."""
+    """A model with the images that it is tested on.
+
+    Attributes:
+        data: the images, labelled with the model's own class numbers.
+        profile_data: the images that set each neuron's usual range, if a criterion needs that.
+        framing: how image files were brought to the model's size.
+        mapping: the class that the user gave to each folder or label.
+    """
 
     model: Classifier
     data: ImageSet
@@ -61,40 +68,57 @@ class ModelUnderTest:
     ) -> "ModelUnderTest":
         """Load everything that measuring `criteria` takes, and check that it fits together."""
         tested = cls.open_unlabelled(settings, supplied)
-        needy = next((criterion for criterion in criteria if criterion.needs_profile), None)
-        profile_data = tested._open_profile_data(settings, supplied, needy) if needy else None
+        profile_data = None
+        needs_profile = [criterion for criterion in criteria if criterion.needs_profile]
+        if needs_profile:
+            profile_data = tested._open_profile_data(settings, supplied, needs_profile[0])
         return replace(tested, data=tested.labelled(tested.data), profile_data=profile_data)
 
     @classmethod
     def open_unlabelled(cls, settings: CampaignSettings, supplied: InMemoryInputs) -> "ModelUnderTest":
-        """With the labels as the data has them, which may not be the model's classes."""
-        device, data = pick_device(settings.device), supplied.data or load_data(settings.data)
+        """Load the model and the data, and leave the labels as the data has them, whatever the model's classes."""
+        device = pick_device(settings.device)
+        data = supplied.data or load_data(settings.data)
         model, data = ModelSpec.of_model(settings, supplied.model).open_with_data(data, device)
         labels.require_known(data, read_mapping(settings.mapping))
         entry = None if supplied.data else library.find("data", settings.data)
-        saved = entry.mapping(library.pin("model", settings.model)) if entry else ()
+        saved_mapping = entry.mapping(library.pin("model", settings.model)) if entry else ()
         framing = data.images.framing if isinstance(data.images, FileStream) else Framing(data.shape)
-        size = settings.batch_size or _batch_size(settings, model, data)
-        return cls(model, data, None, size, framing, read_mapping((*saved, *settings.mapping)))
+        return cls(
+            model=model,
+            data=data,
+            profile_data=None,
+            batch_size=settings.batch_size or _default_batch_size(settings, model, data),
+            framing=framing,
+            mapping=read_mapping((*saved_mapping, *settings.mapping)),
+        )
 
     def classes(self, data: ImageSet) -> labels.Classes:
         return labels.Classes(self.model.classes, self.model.network.classes, data.names)
 
     def labelled(self, data: ImageSet) -> ImageSet:
+        """The data with the model's class numbers in place of its own labels."""
         return labels.assign(data, self.classes(data), self.mapping, self.model.network.name)
 
     def _open_profile_data(
-        self, settings: CampaignSettings, supplied: InMemoryInputs, needy: CriterionSettings
+        self, settings: CampaignSettings, supplied: InMemoryInputs, needed_by: CriterionSettings
     ) -> ImageSet:
-        if (source := settings.profile_source) is None:
+        source = settings.profile_source
+        if source is None:
             raise SettingsError(
-                f"{needy.spelling} needs to know the neurons' usual values. Give the model's training images as "
+                f"{needed_by.spelling} needs to know the neurons' usual values. Give the model's training images as "
                 "profile data (--profile-data), or use criteria that need none, such as nc and tknc."
             )
-        same = source == settings.data and not supplied.data
-        data = reframe(supplied.profile_data or (self.data if same else load_data(source)), self.framing)
-        foreign = source in bundled.DATA and settings.model not in bundled.MODELS
-        if data.shape != self.data.shape and (foreign or self.model.network.shape is None):
+        if supplied.profile_data:
+            data = supplied.profile_data
+        elif source == settings.data and not supplied.data:
+            data = self.data
+        else:
+            data = load_data(source)
+        data = reframe(data, self.framing)
+        is_bundled_for_other_model = source in bundled.DATA and settings.model not in bundled.MODELS
+        model_resizes = self.model.network.shape is not None
+        if data.shape != self.data.shape and (is_bundled_for_other_model or not model_resizes):
             raise DataError(
                 f"The profile data {data.name} has images of shape {data.shape}, and {self.data.name} "
                 f"of {self.data.shape}. Give the model's own training images as profile data (--profile-data)."
@@ -104,57 +128,77 @@ class ModelUnderTest:
     @property
     def notes(self) -> list[str]:
         """What was guessed or left out on the way."""
-        sets = {each.name: each for each in (self.data, self.profile_data) if each}.values()
-        skipped = [
-            f"{plural(len(each.skipped), 'file')} of {each.name} left out: {join_truncated(list(each.skipped))}."
-            for each in sets
-            if each.skipped
-        ]
-        return [*self.model.network.notes, *self.data.notes, *skipped]
+        notes = [*self.model.network.notes, *self.data.notes]
+        image_sets = {data.name: data for data in (self.data, self.profile_data) if data}
+        for name, data in image_sets.items():
+            if data.skipped:
+                count = plural(len(data.skipped), "file")
+                notes.append(f"{count} of {name} left out: {join_truncated(list(data.skipped))}.")
+        return notes
 
     def space(self, on_progress: ProgressCallback) -> NeuronSpace:
         """What the criteria are built on. It profiles the neurons, if there is profile data."""
-        model, data = self.model, self.profile_data
+        model = self.model
+        data = self.profile_data
         if data is None:
             return NeuronSpace(model.layers, None, model.device)
         profile = load_profile(model, data, self.batch_size, lambda share: on_progress("Profiling neurons", share))
         return NeuronSpace(model.layers, profile, model.device, self._sample)
 
     def _sample(self, count: int, columns: slice) -> tuple[Tensor, Tensor]:
-        """The same images whatever the random seed, so that every run has the same yardstick."""
+        """Some neurons and the predictions of `count` profile images.
+
+        They are the same images whatever the random seed, so that runs can be compared.
+        """
         assert self.profile_data is not None
         sample = self.profile_data.subset(np.random.default_rng(0).permutation(len(self.profile_data))[:count])
-        readings = self.model.read_all(sample.images, self.batch_size)
-        neurons, classes = zip(
-            *((each.neurons[:, columns].clone(), each.logits.argmax(1)) for each in readings), strict=True
-        )
-        return torch.cat(neurons), torch.cat(classes)
+        neurons = []
+        predictions = []
+        for reading in self.model.read_all(sample.images, self.batch_size):
+            neurons.append(reading.neurons[:, columns].clone())
+            predictions.append(reading.logits.argmax(1))
+        return torch.cat(neurons), torch.cat(predictions)
 
     def measure(
         self, criteria: Sequence[CriterionSettings], convention: str, on_progress: ProgressCallback
     ) -> Measurement:
         """The coverage of every image in the data, right or wrong."""
-        if paired := next((criterion for criterion in criteria if criterion.needs_parents), None):
-            raise SettingsError(
-                f"{paired.spelling} compares a mutant with its parent, so a set of images has none. "
-                "Track it in a campaign instead."
-            )
+        for criterion in criteria:
+            if criterion.needs_parents:
+                raise SettingsError(
+                    f"{criterion.spelling} compares a mutant with its parent, so a set of images has none. "
+                    "Track it in a campaign instead."
+                )
         tracker = Tracker(criteria, self.space(on_progress))
-        profile, predictions = tracker.space.profile, []
+        profile = tracker.space.profile
+        predictions = []
         for reading in self.model.read_all(self.data.images, self.batch_size):
             tracker.update(reading, reading.finite)
             predictions.append(reading.logits.argmax(1))
             on_progress("Measuring coverage", min(1, len(predictions) * self.batch_size / len(self.data)))
-        truth, names = self.data.labels, neuron_names(self.model.layers)
-        accuracy = None if truth is None else float((torch.cat(predictions).cpu().numpy() == truth).mean())
+
+        accuracy = None
+        if self.data.labels is not None:
+            accuracy = float((torch.cat(predictions).cpu().numpy() == self.data.labels).mean())
+        names = neuron_names(self.model.layers)
         dead = [names[index] for index in profile.dead.nonzero().flatten().tolist()] if profile else None
-        coverage = tracker.compute(), tracker.cells
         return Measurement(
-            len(self.data), len(names), convention, accuracy, *coverage, dead, self.notes + tracker.notes
+            images=len(self.data),
+            neurons=len(names),
+            layers=convention,
+            accuracy=accuracy,
+            coverage=tracker.compute(),
+            cells=tracker.cells,
+            dead=dead,
+            notes=self.notes + tracker.notes,
         )
 
 
-def _batch_size(settings: CampaignSettings, model: Classifier, data: ImageSet) -> int:
-    """By the larger of the images and what the model makes of them. A backward pass keeps every feature map."""
-    size = min(default_batch_size(shape, model.device) for shape in (data.shape, model.network.shape or data.shape))
-    return min(size, GRADIENT_BATCH) if settings.strategy.needs_gradient else size
+def _default_batch_size(settings: CampaignSettings, model: Classifier, data: ImageSet) -> int:
+    """A batch size that suits the images both as they are stored and as the model resizes them."""
+    size = default_batch_size(data.shape, model.device)
+    if model.network.shape:
+        size = min(size, default_batch_size(model.network.shape, model.device))
+    if settings.strategy.needs_gradient:
+        size = min(size, GRADIENT_BATCH)  # a backward pass keeps every feature map
+    return size

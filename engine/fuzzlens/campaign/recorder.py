@@ -1,69 +1,49 @@
-"""Turning failures into findings: one per (seed, wrong class), the best so far."""
-
-from dataclasses import dataclass
-from typing import Any, ClassVar
+"""Turning failures into findings: one for each seed and wrong class, the best so far."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from fuzzlens.campaign.failure_table import Candidates, FailureTable
 from fuzzlens.campaign.near_duplicates import NearDuplicateIndex
 from fuzzlens.models.outputs import top_five
 from fuzzlens.models.pixels import to_host
 from fuzzlens.oracle import Distances, Referee
 from fuzzlens.presentation.lineages import cause_of, lineage_text
-from fuzzlens.records import Arrays, Finding, NonFinite, Progress, Verdict
+from fuzzlens.records import NO_SEED, Arrays, Finding, NonFinite, Progress, Verdict
 from fuzzlens.strategies import Operator, Outcome, Proposal
 
-CLEARLY_CLOSER = 0.75
-MAX_FINDINGS, MAX_PICTURE_BYTES, MAX_NON_FINITE = 200_000, 2**32, 48  # superseded findings count too
-
-
-@dataclass(frozen=True)
-class _Candidates:
-    """Failures of one batch, as parallel arrays. `opinion` and `support` are the referee's."""
-
-    row: np.ndarray  # in the batch
-    pair: np.ndarray  # in the ledger
-    change: np.ndarray
-    opinion: np.ndarray
-    support: np.ndarray
-    confirmed: np.ndarray
-
-    def __getitem__(self, picks: np.ndarray) -> "_Candidates":
-        return _Candidates(*(column[picks] for column in vars(self).values()))
+MAX_FINDINGS = 200_000  # superseded findings count too
+MAX_PICTURE_BYTES = 2**32
+MAX_NON_FINITE = 48
 
 
 class FindingRecorder:
-    """A table with a row per pair that has failed, sorted by `seed row · classes + wrong class`.
+    """Keeps the failures that are new or better, asks the referee about them, and holds them until a commit.
 
-    With no seeds, the images are generated, and a group of near-duplicates stands in for a seed.
-    A repeat supersedes its pair's finding if it is confirmed and that one is not, or if its verdict is the same and
-    it is clearly closer to the seed. The referee sees only the failures that could do either.
+    The *referee* is a second model, which confirms a failure if it still sees the expected class in the image.
+    It is slow, so it is asked only about failures that could become findings.
+
+    Generated images have no seeds. For them, a group of near-duplicates stands in for a seed.
     """
-
-    _BLANK: ClassVar[dict[str, np.generic]] = {
-        "key": np.int64(0),
-        "finding": np.int64(0),
-        "failures": np.int64(0),
-        "change": np.float32("inf"),
-        "confirmed": np.False_,
-        "mutator": np.int64(0),
-    }
 
     def __init__(
         self, seeds: Tensor, seed_ids: np.ndarray, operators: list[Operator], classes: int, referee: Referee | None
     ) -> None:
-        self._seeds, self._operators, self._classes, self._referee = seeds, operators, classes, referee
-        self._seed_ids = np.append(seed_ids, -1)  # so that a generated image's row of −1 gives an id of −1
-        self.lookalikes = None if len(seeds) else NearDuplicateIndex(seeds.shape[1:].numel(), seeds.device)
-        self.pairs: Arrays = {name: np.empty(0, blank.dtype) for name, blank in self._BLANK.items()}
-        self._findings: list[Finding] = []
-        self._superseded: list[tuple[int, int]] = []
-        self._touched: list[np.ndarray] = []
-        self._non_finite: list[NonFinite] = []
-        self._broken, self._last_id = np.zeros(len(seeds), bool), 0
-        self.limit = min(MAX_FINDINGS, MAX_PICTURE_BYTES // (2 * seeds.shape[1:].numel()))
+        self._seeds = seeds
+        self._seed_ids = seed_ids
+        self._operators = operators
+        self._classes = classes
+        self._referee = referee
+        image_bytes = seeds.shape[1:].numel()
+        self.limit = min(MAX_FINDINGS, MAX_PICTURE_BYTES // (2 * image_bytes))  # an image and its reference each
+        self.table = FailureTable(classes)
+        self.near_duplicates = None if len(seeds) else NearDuplicateIndex(image_bytes, seeds.device)
+        self._is_broken = np.zeros(len(seeds), bool)
+        self._last_id = 0
+        self._unsaved_findings: list[Finding] = []
+        self._unsaved_supersessions: list[tuple[int, int]] = []
+        self._unsaved_non_finite: list[NonFinite] = []
 
     @property
     def full(self) -> bool:
@@ -71,145 +51,169 @@ class FindingRecorder:
 
     @property
     def seeds_broken(self) -> int:
-        """Seeds with a confirmed finding; with no referee, with any."""
-        return int(np.count_nonzero(self._broken))
-
-    def restore(self, pairs: Arrays) -> None:
-        self.pairs, self._last_id = pairs, int(pairs["finding"].max(initial=0))
-        self._mark_broken(slice(None))
-
-    def _mark_broken(self, pairs: np.ndarray | slice) -> None:
-        if not self.lookalikes:
-            counted = self.pairs["confirmed"][pairs] | (self._referee is None)
-            self._broken[self.pairs["key"][pairs][counted] // self._classes] = True
+        """The number of seeds with a confirmed finding or, if there is no referee, with any finding."""
+        return int(np.count_nonzero(self._is_broken))
 
     def record(self, proposal: Proposal, outcome: Outcome, before: Progress) -> int:
-        """Enter a batch's failures. Returns how many went to the referee."""
-        if len(rows := np.flatnonzero(outcome.non_finite)[: max(0, MAX_NON_FINITE - before.non_finite)]):
-            self._keep_non_finite(proposal, rows, before.inputs)
-        rows = np.flatnonzero(outcome.failed)
-        if len(rows) == 0:
+        """Enter a batch's failures, given the totals `before` it. Returns how many images the referee read."""
+        self._keep_non_finite(proposal, outcome, before)
+        failed_rows = np.flatnonzero(outcome.failed)
+        if len(failed_rows) == 0:
             return 0
-        origins, change = self._origins(proposal, outcome, rows)
-        pairs = self._count(origins * self._classes + outcome.prediction[rows])
-        hopeful = change < CLEARLY_CLOSER * self.pairs["change"][pairs]
+
+        seeds, change = self._seeds_and_distances(proposal, outcome, failed_rows)
+        table_rows = self.table.count_failures(seeds, outcome.prediction[failed_rows])
+        could_win = self.table.is_clearly_closer(table_rows, change)
         if self._referee:
-            hopeful |= ~self.pairs["confirmed"][pairs]
-        if not hopeful.any():
+            could_win |= ~self.table.columns["confirmed"][table_rows]
+        if not could_win.any():
             return 0
-        rows = rows[hopeful]
-        winners = self._winners(_Candidates(rows, pairs[hopeful], change[hopeful], *self._consult(proposal, rows)))
-        if len(winners.row):
-            self._file(winners, proposal, outcome, before.inputs)
-            self._mark_broken(winners.pair)
-        return len(rows) if self._referee else 0
 
-    def _keep_non_finite(self, proposal: Proposal, rows: np.ndarray, before: int) -> None:
-        images, labels = to_host(_take(proposal.images, rows)), _take(proposal.labels, rows).tolist()
+        candidates = self._ask_referee(proposal, failed_rows[could_win], table_rows[could_win], change[could_win])
+        winners = self.table.winners(candidates)
+        if len(winners):
+            finding_ids = self._last_id + 1 + np.arange(len(winners))
+            self._last_id += len(winners)
+            mutators = proposal.lineages.last_mutator[winners.batch_row]
+            self._unsaved_supersessions += self.table.set_findings(winners, finding_ids, mutators)
+            self._unsaved_findings += self._to_findings(winners, finding_ids, proposal, outcome, before)
+            self._mark_broken(winners.table_row)
+        return len(candidates) if self._referee else 0
+
+    def _keep_non_finite(self, proposal: Proposal, outcome: Outcome, before: Progress) -> None:
+        """Keep the first few images on which the model gave NaN or infinity."""
+        room = max(0, MAX_NON_FINITE - before.non_finite)
+        rows = np.flatnonzero(outcome.non_finite)[:room]
+        if len(rows) == 0:
+            return
+        images = to_host(_take(proposal.images, rows))
+        labels = _take(proposal.labels, rows).tolist()
         for row, image, label in zip(rows.tolist(), images, labels, strict=True):
-            seed, lineage = (
-                self._seed_ids[proposal.lineages.seed[row]],
-                proposal.lineages.mutations(row, self._operators),
+            record = NonFinite(
+                input=before.inputs + row + 1,
+                seed_id=self._seed_id(proposal.lineages.seed[row]),
+                label=label,
+                lineage=lineage_text(proposal.lineages.mutations(row, self._operators)),
+                image=image,
             )
-            self._non_finite.append(NonFinite(before + row + 1, int(seed), label, lineage_text(lineage), image))
+            self._unsaved_non_finite.append(record)
 
-    def drain_non_finite(self) -> list[NonFinite]:
-        drained, self._non_finite = self._non_finite, []
-        return drained
+    def _seed_id(self, seed_row: int) -> int:
+        return NO_SEED if seed_row == NO_SEED else int(self._seed_ids[seed_row])
 
-    def _origins(self, proposal: Proposal, outcome: Outcome, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each failure's seed and its distance from it; for a generated one, its group of lookalikes and zero."""
-        images, seeds = _take(proposal.images, rows), proposal.lineages.seed[rows]
-        if self.lookalikes:
-            kinds = _take(proposal.labels, rows).cpu().numpy() * self._classes + outcome.prediction[rows]
-            return self.lookalikes.groups(images, kinds), np.zeros(len(rows), np.float32)
-        return seeds, Distances.between(images, _take(self._seeds, seeds)).l2.cpu().numpy() / 255
+    def _seeds_and_distances(
+        self, proposal: Proposal, outcome: Outcome, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each failure's seed and its L2 distance from it. A generated image gets its group's number and zero."""
+        images = _take(proposal.images, rows)
+        if self.near_duplicates:
+            labels = _take(proposal.labels, rows).cpu().numpy()
+            class_pairs = labels * self._classes + outcome.prediction[rows]
+            return self.near_duplicates.groups(images, class_pairs), np.zeros(len(rows), np.float32)
+        seeds = proposal.lineages.seed[rows]
+        distances = Distances.between(images, _take(self._seeds, seeds))
+        return seeds, distances.l2.cpu().numpy() / 255
 
-    def _count(self, keys: np.ndarray) -> np.ndarray:
-        """Add one failure per key, and return the keys' rows."""
-        unique = np.unique(keys)
-        places = np.searchsorted(self.pairs["key"], unique)
-        new = places == np.searchsorted(self.pairs["key"], unique, side="right")
-        if new.any():
-            values: dict[str, Any] = {**self._BLANK, "key": unique[new]}
-            self.pairs = {name: np.insert(column, places[new], values[name]) for name, column in self.pairs.items()}
-        pairs = np.searchsorted(self.pairs["key"], keys)
-        np.add.at(self.pairs["failures"], pairs, 1)
-        self._touched.append(unique)
-        return pairs
-
-    def _consult(self, proposal: Proposal, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _ask_referee(
+        self, proposal: Proposal, batch_rows: np.ndarray, table_rows: np.ndarray, change: np.ndarray
+    ) -> Candidates:
         if self._referee is None:
-            return np.zeros(len(rows)), np.zeros(len(rows)), np.zeros(len(rows), bool)
-        answers = self._referee.opinion(_take(proposal.images, rows), _take(proposal.labels, rows))
-        opinion, support = (answer.cpu().numpy() for answer in answers)
-        return opinion, support, support >= self._referee.confidence
+            predictions = np.zeros(len(batch_rows))
+            confidences = np.zeros(len(batch_rows))
+            confirmed = np.zeros(len(batch_rows), bool)
+        else:
+            opinion = self._referee.opinion(_take(proposal.images, batch_rows), _take(proposal.labels, batch_rows))
+            predictions, confidences = (values.cpu().numpy() for values in opinion)
+            confirmed = confidences >= self._referee.confidence
+        return Candidates(
+            batch_row=batch_rows,
+            table_row=table_rows,
+            change=change,
+            referee_prediction=predictions,
+            referee_confidence=confidences,
+            confirmed=confirmed,
+        )
 
-    def _winners(self, candidates: _Candidates) -> _Candidates:
-        """Each pair's best candidate, if it beats the pair's finding, in batch order."""
-        ranked = candidates[np.lexsort((candidates.change, ~candidates.confirmed, candidates.pair))]
-        best = ranked[np.unique(ranked.pair, return_index=True)[1]]
-        was_confirmed = self.pairs["confirmed"][best.pair]
-        closer = best.change < CLEARLY_CLOSER * self.pairs["change"][best.pair]
-        winners = best[np.where(best.confirmed == was_confirmed, closer, best.confirmed)]
-        return winners[winners.row.argsort()]
+    def _to_findings(
+        self, winners: Candidates, finding_ids: np.ndarray, proposal: Proposal, outcome: Outcome, before: Progress
+    ) -> list[Finding]:
+        """The records to store. Everything is fetched from the device first, for all of them together."""
+        rows = winners.batch_row
+        device_images = _take(proposal.images, rows)
+        device_references = _take(proposal.references, rows)
+        distances = Distances.between(device_images, device_references)
+        l0, linf, l2 = torch.stack([distances.l0, distances.linf, distances.l2]).tolist()
+        images = to_host(device_images)
+        references = to_host(device_references)
+        labels = _take(proposal.labels, rows).tolist()
+        tops = top_five(torch.from_numpy(outcome.logits[rows]))
+        keys = self.table.columns["key"][winners.table_row]
 
-    def _file(self, winners: _Candidates, proposal: Proposal, outcome: Outcome, before: int) -> None:
-        rows, lineages = winners.row, proposal.lineages[winners.row]
-        ids, self._last_id = self._last_id + 1 + np.arange(len(rows)), self._last_id + len(rows)
-        old = self.pairs["finding"][winners.pair]
-        self._superseded += zip(old[old > 0].tolist(), ids[old > 0].tolist(), strict=True)
-        current = {"finding": ids, "change": winners.change, "confirmed": winners.confirmed}
-        for name, column in {**current, "mutator": lineages.last_mutator}.items():
-            self.pairs[name][winners.pair] = column
-
-        images, references = _take(proposal.images, rows), _take(proposal.references, rows)
-        l0, linf, l2 = torch.stack(list(vars(Distances.between(images, references)).values())).tolist()
-        tops, places = top_five(torch.from_numpy(outcome.logits[rows])), outcome.place[rows].tolist()
-        chains = [lineages.mutations(i, self._operators) for i in range(len(rows))]
-        pictures, moved_seeds, labels = to_host(images), to_host(references), _take(proposal.labels, rows).tolist()
-        self._findings += [
-            Finding(
-                id=int(ids[i]),
-                pair=int(self.pairs["key"][winners.pair[i]]),
-                input=before + row + 1,
-                seed_id=int(self._seed_ids[lineages.seed[i]]),
-                label=labels[i],
+        findings = []
+        for index, row in enumerate(rows.tolist()):
+            lineage = proposal.lineages.mutations(row, self._operators)
+            verdict = self._verdict(winners.confirmed[index])
+            _, confidence = tops[index][0]
+            x, y = outcome.place[row].tolist()
+            finding = Finding(
+                id=int(finding_ids[index]),
+                pair=int(keys[index]),
+                input=before.inputs + row + 1,
+                seed_id=self._seed_id(proposal.lineages.seed[row]),
+                label=labels[index],
                 prediction=int(outcome.prediction[row]),
-                confidence=tops[i][0][1],
+                confidence=confidence,
                 margin=float(outcome.margin[row]),
-                verdict=self._verdict(winners.confirmed[i]),
-                referee_prediction=int(winners.opinion[i]) if self._referee else None,
-                referee_confidence=float(winners.support[i]) if self._referee else None,
-                l0=int(l0[i]),
-                linf=linf[i] / 255,
-                l2=l2[i] / 255,
-                change=float(winners.change[i]),
-                lineage=chains[i],
-                image=pictures[i],
-                reference=moved_seeds[i] if lineages.moved[i] else None,
+                verdict=verdict,
+                referee_verdict=verdict,
+                referee_prediction=int(winners.referee_prediction[index]) if self._referee else None,
+                referee_confidence=float(winners.referee_confidence[index]) if self._referee else None,
+                l0=int(l0[index]),
+                linf=linf[index] / 255,
+                l2=l2[index] / 255,
+                change=float(winners.change[index]),
+                lineage=lineage,
+                cause=cause_of(lineage[-1]),
+                image=images[index],
+                reference=references[index] if proposal.lineages.moved[row] else None,
                 peer_predictions=outcome.answers[row].tolist(),
-                top=tops[i],
-                cause=cause_of(chains[i][-1]),
-                x=places[i][0],
-                y=places[i][1],
-                referee_verdict=self._verdict(winners.confirmed[i]),
+                top=tops[index],
+                x=x,
+                y=y,
             )
-            for i, row in enumerate(rows.tolist())
-        ]
+            findings.append(finding)
+        return findings
 
     def _verdict(self, confirmed: bool) -> Verdict:
         if self._referee is None:
             return "unchecked"
         return "confirmed" if confirmed else "doubtful"
 
+    def _mark_broken(self, table_rows: np.ndarray) -> None:
+        if self.near_duplicates:
+            return
+        if self._referee:
+            table_rows = table_rows[self.table.columns["confirmed"][table_rows]]
+        self._is_broken[self.table.seeds_of(table_rows)] = True
+
     def drain(self) -> tuple[list[Finding], list[tuple[int, int]], list[tuple[int, int]]]:
         """The findings, supersessions and repeat counts since the last call, as a `CommitBatch` holds them."""
-        keys = np.unique(np.concatenate([np.empty(0, np.int64), *self._touched]))
-        failures = self.pairs["failures"][np.searchsorted(self.pairs["key"], keys)]
-        drained = self._findings, self._superseded, list(zip(keys.tolist(), (failures - 1).tolist(), strict=True))
-        self._findings, self._superseded, self._touched = [], [], []
-        return drained
+        findings = self._unsaved_findings
+        supersessions = self._unsaved_supersessions
+        self._unsaved_findings = []
+        self._unsaved_supersessions = []
+        return findings, supersessions, self.table.drain_repeats()
+
+    def drain_non_finite(self) -> list[NonFinite]:
+        records = self._unsaved_non_finite
+        self._unsaved_non_finite = []
+        return records
+
+    def restore(self, pairs: Arrays) -> None:
+        """Carry on from a table's stored columns."""
+        self.table.columns = pairs
+        self._last_id = int(pairs["finding"].max(initial=0))
+        self._mark_broken(np.arange(len(self.table)))
 
 
 def _take(batch: Tensor, rows: np.ndarray) -> Tensor:

@@ -16,6 +16,7 @@ _SMALLEST_COPY = 0.9
 
 
 def _project(x: Tensor, origin: Tensor, eps: Tensor) -> Tensor:
+    """The nearest valid image within eps of the origin."""
     return x.clamp(origin - eps, origin + eps).clamp_(0, 1)
 
 
@@ -32,8 +33,10 @@ class Fgsm(Mutator, settings=FgsmSettings):
 
 
 class Iterative(Mutator):
+    """An attack with a `steps` parameter, which may differ from image to image."""
+
     def passes(self, rows: np.ndarray) -> np.ndarray:
-        return GRADIENT_PASSES * rows[:, 1 + self.names.index("steps")].astype(np.int64)
+        return GRADIENT_PASSES * rows[:, self.column_of("steps")].astype(np.int64)
 
     @staticmethod
     def rounds(parameters: Parameters, device: torch.device) -> Iterator[Tensor]:
@@ -47,7 +50,8 @@ class Pgd(Iterative, settings=PgdSettings):
     """Projected gradient descent from a uniform random start (Madry et al.)."""
 
     def apply(self, x: Tensor, parameters: Parameters, target: Target) -> Tensor:
-        eps, step = parameters["eps"], parameters["step"]
+        eps = parameters["eps"]
+        step = parameters["step"]
         start = eps * parameters["start"] * (2 * noise("uniform", parameters["key"], x.shape[1:]) - 1)
         current = (x + start).clamp_(0, 1)
         for rows in self.rounds(parameters, x.device):
@@ -59,13 +63,17 @@ class Pgd(Iterative, settings=PgdSettings):
 class Mdiim(Iterative, settings=MdiimSettings):
     """The momentum iterative method (Dong et al.) with diverse inputs (Xie et al.)."""
 
-    norm = 1.0  # by which each gradient is scaled before it joins the momentum
+    norm = 1.0  # the order of the norm by which each gradient is scaled before it joins the momentum
 
     def apply(self, x: Tensor, parameters: Parameters, target: Target) -> Tensor:
-        eps, decay, prob = parameters["eps"], parameters["decay"], parameters["prob"].flatten()
-        size = eps / parameters["steps"]
-        chances = noise("uniform", parameters["key"], (int(parameters.host("steps").max()), 4))
-        current, momentum = x.clone(), torch.zeros_like(x)
+        eps = parameters["eps"]
+        decay = parameters["decay"]
+        prob = parameters["prob"].flatten()
+        step_size = eps / parameters["steps"]
+        most_steps = int(parameters.host("steps").max())
+        chances = noise("uniform", parameters["key"], (most_steps, 4))  # for `diversify`
+        current = x.clone()
+        momentum = torch.zeros_like(x)
         for step, rows in enumerate(self.rounds(parameters, x.device)):
             with torch.enable_grad():
                 source = current[rows].requires_grad_()
@@ -73,7 +81,7 @@ class Mdiim(Iterative, settings=MdiimSettings):
                 (gradient,) = torch.autograd.grad(seen, source, target.gradient(seen, target.labels[rows]))
             length = torch.linalg.vector_norm(gradient, self.norm, (1, 2, 3), keepdim=True).clamp_min(1e-30)
             momentum[rows] = decay[rows] * momentum[rows] + gradient / length
-            current[rows] = _project(current[rows] + size[rows] * momentum[rows].sign(), x[rows], eps[rows])
+            current[rows] = _project(current[rows] + step_size[rows] * momentum[rows].sign(), x[rows], eps[rows])
         return current
 
 
@@ -84,6 +92,10 @@ def diversify(x: Tensor, prob: Tensor, chances: Tensor) -> Tensor:
     """
     whether, size, across, down = chances.unbind(1)
     zoom = 1 / (_SMALLEST_COPY + (1 - _SMALLEST_COPY) * size)
-    room, zero = zoom - 1, torch.zeros_like(zoom)
-    matrices = torch.stack([zoom, zero, room * (2 * across - 1), zero, zoom, room * (2 * down - 1)], 1)
-    return torch.where((whether < prob).view(-1, 1, 1, 1), warp(x, matrices.view(-1, 2, 3)), x)
+    room = zoom - 1
+    zero = torch.zeros_like(zoom)
+    shift_x = room * (2 * across - 1)
+    shift_y = room * (2 * down - 1)
+    matrices = torch.stack([zoom, zero, shift_x, zero, zoom, shift_y], 1).view(-1, 2, 3)
+    is_changed = (whether < prob).view(-1, 1, 1, 1)
+    return torch.where(is_changed, warp(x, matrices), x)

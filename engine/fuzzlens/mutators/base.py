@@ -24,18 +24,22 @@ class Target:
 
 
 class Parameters:
-    """One row per image: its noise key, then the mutator's parameters in the order of its settings."""
+    """A batch's parameters by name.
+
+    `rows` has one for each image: the `key` that picks its noise, then the parameters in the order of the settings.
+    """
 
     def __init__(self, names: list[str], rows: np.ndarray, device: torch.device) -> None:
-        self._names, self.rows = ["key", *names], rows
+        self._names = ["key", *names]
+        self.rows = rows
         self._columns = torch.from_numpy(np.ascontiguousarray(rows.T, dtype=np.float32)).to(device)
 
     def __getitem__(self, name: str) -> Tensor:
-        """`[batch, 1, 1, 1]` on the device."""
+        """One parameter on the device, shaped `[batch, 1, 1, 1]` to broadcast over images."""
         return self._columns[self._names.index(name)].view(-1, 1, 1, 1)
 
     def host(self, name: str) -> np.ndarray:
-        """`[batch]` on the host, for sizing loops without waiting for the device."""
+        """One parameter as `[batch]` on the host, for sizing loops without waiting for the device."""
         return self.rows[:, self._names.index(name)]
 
 
@@ -48,7 +52,10 @@ class Mutants:
 
 
 class Mutator(ABC):
-    """A subclass names its settings class, `class X(Mutator, settings=XSettings)`, to be found by it."""
+    """One kind of change to images.
+
+    A subclass names its settings class, `class X(Mutator, settings=XSettings)`, to be found by it.
+    """
 
     registry: ClassVar[dict[type, type["Mutator"]]] = {}
 
@@ -61,13 +68,20 @@ class Mutator(ABC):
         self.names = list(type(settings).model_fields)
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Rows for `Parameters`, `[count, 1 + parameters]`."""
-        return np.stack([rng.integers(KEYS, size=count), *(_draw(value, count, rng) for _, value in self.settings)], 1)
+        """Random rows for `Parameters`, `[count, 1 + parameters]`."""
+        keys = rng.integers(KEYS, size=count)
+        columns = [_draw(setting, count, rng) for _, setting in self.settings]
+        return np.stack([keys, *columns], axis=1)
 
     def nudge(self, rows: np.ndarray, reach: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Rows near these that `draw` could have given, with new noise. `reach` is `[count]`, a share of each range."""
-        values = (_nudge(value, old, reach, rng) for (_, value), old in zip(self.settings, rows.T[1:], strict=True))
-        return np.stack([rng.integers(KEYS, size=len(rows)), *values], 1)
+        keys = rng.integers(KEYS, size=len(rows))
+        columns = [_nudge(setting, rows[:, self.column_of(name)], reach, rng) for name, setting in self.settings]
+        return np.stack([keys, *columns], axis=1)
+
+    def column_of(self, name: str) -> int:
+        """Where a parameter is in a row."""
+        return 1 + self.names.index(name)
 
     def rows_for(self, keys: Sequence[int] | np.ndarray, parameters: Sequence[Mapping[str, float]]) -> np.ndarray:
         """The rows that hold these noise keys and named parameters, one of each for every image."""
@@ -76,7 +90,7 @@ class Mutator(ABC):
 
     def parameters_of(self, row: np.ndarray) -> dict[str, float]:
         """The parameters in one row, by name."""
-        return dict(zip(self.names, row[1:].tolist(), strict=True))
+        return {name: float(row[self.column_of(name)]) for name in self.names}
 
     def passes(self, rows: np.ndarray) -> np.ndarray:
         """What each row costs in passes of the model, before its result is read."""
@@ -103,7 +117,8 @@ class Mutator(ABC):
         return self.apply(pixels, Parameters(self.names, rows, pixels.device), target).clamp(0, 1)
 
     @abstractmethod
-    def apply(self, x: Tensor, parameters: Parameters, target: Target) -> Tensor: ...
+    def apply(self, x: Tensor, parameters: Parameters, target: Target) -> Tensor:
+        """The changed images, for `[batch, C, H, W]` floats in [0, 1]. It must not write to `x`, and need not clip."""
 
 
 def build_mutator(settings: MutatorSettings) -> Mutator:
@@ -115,15 +130,15 @@ def _draw(value: Drawn, count: int, rng: np.random.Generator) -> np.ndarray:
         return rng.choice(np.array(value, float), count)
     if not isinstance(value, Range):
         return np.full(count, value, float)
-    if isinstance(value.low, int) and isinstance(value.high, int):
-        return rng.integers(value.low, value.high, count, endpoint=True).astype(float)
+    if value.is_whole:
+        return rng.integers(int(value.low), int(value.high), count, endpoint=True).astype(float)
     # Four decimals are finer than a grey level, and a recipe stays readable.
     return rng.uniform(value.low, value.high, count).round(4).clip(value.low, value.high)
 
 
 def _nudge(value: Drawn, old: np.ndarray, reach: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     if not isinstance(value, Range):
-        return np.where(rng.random(len(old)) < 2 * reach, _draw(value, len(old), rng), old)
+        is_redrawn = rng.random(len(old)) < 2 * reach
+        return np.where(is_redrawn, _draw(value, len(old), rng), old)
     moved = rng.normal(old, reach * (value.high - value.low))
-    whole = isinstance(value.low, int) and isinstance(value.high, int)
-    return moved.round(0 if whole else 4).clip(value.low, value.high)
+    return moved.round(0 if value.is_whole else 4).clip(value.low, value.high)

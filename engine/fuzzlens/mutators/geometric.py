@@ -18,15 +18,18 @@ def warp(x: Tensor, matrices: Tensor) -> Tensor:
     height, width = x.shape[2:]
     u = (torch.arange(width, device=x.device) * 2 + 1) / width - 1
     v = (torch.arange(height, device=x.device)[:, None] * 2 + 1) / height - 1
-    entries = matrices[..., None, None]
+    u_weight, v_weight, offset = matrices[..., None, None].unbind(2)
     # Two broadcast terms are several times quicker than `affine_grid`'s matrix product.
-    grid = entries[:, :, 0] * u + (entries[:, :, 1] * v + entries[:, :, 2])
+    grid = u_weight * u + (v_weight * v + offset)
     return F.grid_sample(x, grid.permute(0, 2, 3, 1), align_corners=False)
 
 
 class Geometric(Mutator):
+    """An affine warp. A subclass says where in the old image each point of the new one comes from."""
+
     def apply(self, x: Tensor, parameters: Parameters, target: Target) -> Tensor:
-        entries = self.source(parameters, x.shape[2] / x.shape[3])
+        height, width = x.shape[2:]
+        entries = self.source(parameters, height / width)
         matrices = np.stack(np.broadcast_arrays(*entries), 1).astype(np.float32).reshape(-1, 2, 3)
         return warp(x, torch.from_numpy(matrices).to(x.device))
 
@@ -37,6 +40,7 @@ class Geometric(Mutator):
 
 class Translate(Geometric, settings=TranslateSettings):
     def source(self, parameters: Parameters, aspect: float) -> tuple[Entry, ...]:
+        # The image is 2 wide in the warp's coordinates.
         return 1, 0, -2 * parameters.host("x"), 0, 1, -2 * parameters.host("y")
 
 
@@ -49,7 +53,8 @@ class Shear(Geometric, settings=ShearSettings):
     """One shear after the other, so the area is kept and no pair of values can flatten the image."""
 
     def source(self, parameters: Parameters, aspect: float) -> tuple[Entry, ...]:
-        x, y = parameters.host("x"), parameters.host("y")
+        x = parameters.host("x")
+        y = parameters.host("y")
         return 1 + x * y, x * aspect, 0, y / aspect, 1, 0
 
 

@@ -17,8 +17,10 @@ KEYS = 2**20
 
 @lru_cache(maxsize=8)
 def _bank(kind: str, size: int, device: torch.device) -> Tensor:
-    rng = np.random.RandomState(0 if kind == "normal" else 1)
-    values = rng.standard_normal(KEYS + size) if kind == "normal" else rng.random_sample(KEYS + size)
+    if kind == "normal":
+        values = np.random.RandomState(0).standard_normal(KEYS + size)
+    else:
+        values = np.random.RandomState(1).random_sample(KEYS + size)
     return torch.from_numpy(values.astype(np.float32)).to(device)
 
 

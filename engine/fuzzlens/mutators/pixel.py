@@ -35,11 +35,13 @@ class Blur(Mutator, settings=BlurSettings):
         sigma = parameters["radius"].clamp_min(1e-3)
         offsets = torch.arange(-reach, reach + 1, device=x.device).view(-1, 1, 1, 1, 1)
         # Each image's kernel ends at its own reach, so its result does not depend on the rest of the batch.
-        weights = (-0.5 * (offsets / sigma) ** 2).exp() * (offsets.abs() < 3 * sigma + 1)
+        beyond_reach = offsets.abs() >= 3 * sigma + 1
+        weights = (-0.5 * (offsets / sigma) ** 2).exp().masked_fill_(beyond_reach, 0)
         weights /= weights.sum(0)
         blurred = F.pad(x, (reach,) * 4, mode="replicate")
         for axis in (2, 3):
-            padded, size = blurred, x.shape[axis]
+            padded = blurred
+            size = x.shape[axis]
             blurred = padded.narrow(axis, 0, size) * weights[0]
             for tap in range(1, len(weights)):
                 blurred.addcmul_(padded.narrow(axis, tap, size), weights[tap])
@@ -53,5 +55,7 @@ class Noise(Mutator, settings=NoiseSettings):
         noisy = torch.addcmul(x, noise("normal", parameters["key"], x.shape[1:]), parameters["std"])
         if not parameters.host("speckle").any():
             return noisy
-        chance, share = noise("uniform", parameters["key"], (1, *x.shape[2:])), parameters["speckle"]
-        return torch.where(chance < share, (chance < share / 2).float(), noisy)
+        chance = noise("uniform", parameters["key"], (1, *x.shape[2:]))
+        share = parameters["speckle"]
+        black_or_white = (chance < share / 2).float()
+        return torch.where(chance < share, black_or_white, noisy)

@@ -2,6 +2,7 @@
 
 # Importing a strategy registers it.
 from fuzzlens.strategies import adaptive, baselines, deephunter, deepxplore, dlfuzz, fuzzgan  # noqa: F401
-from fuzzlens.strategies.base import Allowance, Operator, Outcome, Proposal, SearchContext, Strategy, build_strategy
+from fuzzlens.strategies.base import Allowance, Outcome, Proposal, SearchContext, Strategy, build_strategy
+from fuzzlens.strategies.lineages import Operator
 
 __all__ = ["Allowance", "Operator", "Outcome", "Proposal", "SearchContext", "Strategy", "build_strategy"]

@@ -14,20 +14,22 @@ _RECENT = 5
 
 
 def select_uniform(corpus: Corpus, rng: np.random.Generator, count: int) -> np.ndarray:
+    """Corpus slots, all equally likely."""
     return rng.integers(len(corpus), size=count)
 
 
 def select_prob(corpus: Corpus, rng: np.random.Generator, count: int) -> np.ndarray:
-    """Weights of 0.8, 0.6, 0.4 and 0.2 after none, one, two and more uses."""
+    """Corpus slots, with weights of 0.8, 0.6, 0.4 and 0.2 after none, one, two and more uses."""
     weights = _WEIGHT_BY_USES.take(corpus.uses[: len(corpus)], mode="clip")
     return rng.choice(len(corpus), count, p=weights / weights.sum())
 
 
 def select_tensorfuzz(corpus: Corpus, rng: np.random.Generator, count: int) -> np.ndarray:
-    """Uniform over the five newest entries and one drawn from the whole corpus."""
+    """Corpus slots, uniform over the five newest entries and one drawn from the whole corpus."""
     recent = corpus.newest_first()[:_RECENT]
     picks = rng.integers(len(recent) + 1, size=count)
-    return np.where(picks < len(recent), recent.take(picks, mode="clip"), select_uniform(corpus, rng, count))
+    from_anywhere = select_uniform(corpus, rng, count)
+    return np.where(picks < len(recent), recent.take(picks, mode="clip"), from_anywhere)
 
 
 def select_deeptest(corpus: Corpus, rng: np.random.Generator, count: int) -> np.ndarray:
@@ -47,10 +49,12 @@ _RULES = {
 
 
 class DeepHunter(MutationSearch, settings=DeepHunterSettings):
+    """A search whose corpus takes, from each batch, the mutants with the largest gains in coverage."""
+
     def __init__(self, settings: DeepHunterSettings, context: SearchContext) -> None:
         super().__init__(context, mutants=settings.mutants, depth=settings.depth)
         self._rule = _RULES[settings.selection]
-        self._places = math.ceil(settings.keep * context.batch_size)
+        self._most_kept = math.ceil(settings.keep * context.batch_size)
 
     def select(self, rng: np.random.Generator, count: int) -> np.ndarray:
         slots = self._rule(self.corpus, rng, count)
@@ -58,8 +62,10 @@ class DeepHunter(MutationSearch, settings=DeepHunterSettings):
         return slots
 
     def keep(self, rng: np.random.Generator, rows: np.ndarray, outcome: Outcome) -> np.ndarray:
+        # A parent retires unless one of its mutants gained coverage.
         self.corpus.retired[self.parents] = True
         self.corpus.retired[self.parents[outcome.gain > 0]] = False
         # Under a fine criterion nearly every mutant gains something, and keeping them all would guide nothing.
         gaining = rng.permutation(rows[outcome.gain[rows] > 0])
-        return gaining[outcome.gain[gaining].argsort(kind="stable")][-self._places :]
+        by_gain = gaining[outcome.gain[gaining].argsort(kind="stable")]
+        return by_gain[-self._most_kept :]

@@ -8,46 +8,66 @@ import torch
 from fuzzlens.gan.networks import NOISE
 from fuzzlens.models.pixels import to_bytes
 from fuzzlens.mutators.noise import KEYS, noise
-from fuzzlens.records import Arrays
+from fuzzlens.records import NO_SEED, Arrays
 from fuzzlens.settings.strategies import FuzzGanSettings
-from fuzzlens.strategies.base import Allowance, Lineages, Operator, Outcome, Proposal, SearchContext, Strategy
+from fuzzlens.strategies.base import Allowance, Outcome, Proposal, SearchContext, Strategy
+from fuzzlens.strategies.lineages import FIRST_PARAMETER, KEY, OPERATOR, Lineages, Operator, blank_links
 
 
 class FuzzGan(Strategy, settings=FuzzGanSettings):
-    """A neuron is drawn in proportion to how much of it the guiding criterion has left uncovered.
+    """A search that aims each image at a neuron, drawn in proportion to how much of it is still uncovered.
 
     Under NC that is the paper's uniform choice among inactive neurons. With nothing left, any neuron is drawn.
     """
 
     def __init__(self, settings: FuzzGanSettings, context: SearchContext) -> None:
         assert context.generator is not None
-        self.context, self._bundle, self._aimed = context, context.generator, settings.aim == "uncovered"
-        self.operators = [Operator(f"aim at {layer.name}", ["neuron"]) for layer in self._bundle.metadata.layers]
+        self.context = context
+        self._generator = context.generator.steered
+        self._classes = context.generator.metadata.classes
+        self._guided = settings.guided
+        self.operators = [Operator(f"aim at {layer.name}", ["neuron"]) for layer in context.generator.metadata.layers]
 
     @torch.no_grad()
     def propose(self, rng: np.random.Generator, allowance: Allowance) -> Proposal | None:
-        generator, size = self._bundle.steered, self.context.batch_size
+        size = self.context.batch_size
         count = int(min(size, allowance.inputs, allowance.passes))
         if count == 0:
             return None
-        neurons = rng.choice(generator.starts[-1], size, p=self._chances())[:count]
-        drawn = np.stack([rng.choice(self._bundle.metadata.classes, size), rng.integers(KEYS, size=size)])[:, :count]
-        labels, keys = torch.from_numpy(drawn).to(self.context.seeds.device)
-        images = to_bytes(generator(noise("normal", keys, (NOISE,)), labels, neurons))
-        layers = generator.layer_of(neurons)
-        links = np.stack([layers, drawn[1], neurons - generator.starts[layers]], 1)
-        ones = np.ones(count, np.int64)
-        return Proposal(images, images, labels, Lineages.of_one_link(-ones, links), ones, None)
+        # A whole batch is drawn even for a short last step, so that the budget does not change the images.
+        neuron_count = self._generator.starts[-1]
+        neurons = rng.choice(neuron_count, size, p=self._neuron_chances())[:count]
+        labels = rng.choice(self._classes, size)[:count]
+        keys = rng.integers(KEYS, size=size)[:count]
+        device_labels, device_keys = self.context.upload(np.stack([labels, keys]))
+        images = to_bytes(self._generator(noise("normal", device_keys, (NOISE,)), device_labels, neurons))
 
-    def _chances(self) -> np.ndarray | None:
-        left = self.context.uncovered().cpu().numpy().astype(float) if self._aimed else None
-        return left / left.sum() if left is not None and left.any() else None
+        layers = self._generator.layer_of(neurons)
+        links = blank_links(count, parameters=1)
+        links[:, OPERATOR] = layers
+        links[:, KEY] = keys
+        links[:, FIRST_PARAMETER] = neurons - self._generator.starts[layers]
+        return Proposal(
+            images=images,
+            references=images,
+            labels=device_labels,
+            lineages=Lineages.of_one_link(np.full(count, NO_SEED), links),
+            passes=np.ones(count, np.int64),
+            parents=None,
+        )
+
+    def _neuron_chances(self) -> np.ndarray | None:
+        """The chance of aiming at each neuron, or None if all are equally likely."""
+        if not self._guided:
+            return None
+        uncovered = self.context.uncovered().cpu().numpy().astype(float)
+        return uncovered / uncovered.sum() if uncovered.any() else None
 
     def observe(self, rng: np.random.Generator, proposal: Proposal, outcome: Outcome) -> None:
-        """All that it needs is in the coverage."""
+        """All that this strategy learns is in the coverage."""
 
     def state(self) -> Arrays:
         return {}
 
     def restore(self, state: Arrays, journal: Sequence[Arrays]) -> None:
-        """It has no state of its own."""
+        """This strategy has no state of its own."""

@@ -7,63 +7,75 @@ from collections.abc import Sequence
 import numpy as np
 
 from fuzzlens.records import Arrays
-from fuzzlens.strategies.base import Allowance, Lineages, Outcome, Proposal, SearchContext, Strategy
+from fuzzlens.strategies.base import Allowance, Outcome, Proposal, SearchContext, Strategy
 from fuzzlens.strategies.corpus import Corpus
+from fuzzlens.strategies.lineages import Lineages
 from fuzzlens.strategies.space import MutationSpace
 
 
 class MutationSearch(Strategy):
-    """Gives each selected image `mutants` children, each by one mutator drawn uniformly.
+    """A search that selects images from a corpus, mutates them, and keeps some of the mutants in the corpus.
 
-    A lineage has at most one geometric step.
+    Each selected image gets `mutants` children, each by one mutator drawn uniformly. A lineage has at most `depth`
+    links, of which at most one is geometric.
     """
 
     def __init__(self, context: SearchContext, *, mutants: int, depth: int) -> None:
-        self.context, self._mutants, self._depth = context, mutants, depth
+        self.context = context
+        self._mutants = mutants
+        self._depth = depth
         self._space = MutationSpace(context, context.mutators)
-        self.operators, self._repeatable = self._space.operators, np.flatnonzero(~self._space.geometric)
+        self.operators = self._space.operators
+        self._non_geometric = np.flatnonzero(~self._space.geometric)
         self.corpus = Corpus(context.seeds, (depth, self._space.width))
         self.parents = np.empty(0, np.int64)  # the corpus slots behind the latest proposal
 
     @abstractmethod
     def select(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        """`count` corpus slots to mutate."""
+        """The corpus slots of `count` images to mutate."""
 
     @abstractmethod
     def keep(self, rng: np.random.Generator, rows: np.ndarray, outcome: Outcome) -> np.ndarray:
-        """Those of `rows`, the counted mutants that could be mutated again, that join the corpus."""
+        """The rows that join the corpus, out of `rows`: the counted mutants that could be mutated again."""
 
     def propose(self, rng: np.random.Generator, allowance: Allowance) -> Proposal | None:
         size = self.context.batch_size
-        parents = self.select(rng, math.ceil(size / self._mutants)).repeat(self._mutants)[:size]
-        links = self._space.draw(rng, self._choose_mutators(rng, self.corpus.lineages.moved[parents]))
-        order = self._space.afford(links, allowance)
-        if len(order) == 0:
+        selected = self.select(rng, math.ceil(size / self._mutants))
+        parents = selected.repeat(self._mutants)[:size]
+        mutators = self._choose_mutators(rng, self.corpus.lineages.moved[parents])
+        links = self._space.draw(rng, mutators)
+        rows = self._space.afford(links, allowance)
+        if len(rows) == 0:
             return None
-        self.parents = parents[order]
-        slots, lineages = (
-            self.context.upload(self.parents),
-            self._extend(self.corpus.lineages[self.parents], links[order]),
+        self.parents = parents[rows]
+        slots = self.context.upload(self.parents)
+        return self._space.propose(
+            parents=self.corpus.images.index_select(0, slots),
+            references=self.corpus.references.index_select(0, slots),
+            lineages=self._extend(self.corpus.lineages[self.parents], links[rows]),
         )
-        images, references = (stack.index_select(0, slots) for stack in (self.corpus.images, self.corpus.references))
-        return self._space.propose(images, references, lineages)
 
     def observe(self, rng: np.random.Generator, proposal: Proposal, outcome: Outcome) -> None:
         lineages = proposal.lineages
-        fertile = (lineages.depth < self._depth) & (~lineages.moved | bool(len(self._repeatable)))
-        kept = self.keep(rng, np.flatnonzero(outcome.counted & fertile), outcome)
+        can_be_mutated = lineages.depth < self._depth
+        if len(self._non_geometric) == 0:
+            can_be_mutated &= ~lineages.moved
+        kept = self.keep(rng, np.flatnonzero(outcome.counted & can_be_mutated), outcome)
         rows = self.context.upload(kept)
         self.corpus.add(proposal.images[rows], proposal.references[rows], lineages[kept])
 
     def _choose_mutators(self, rng: np.random.Generator, moved: np.ndarray) -> np.ndarray:
+        """A mutator number for each parent. One that has `moved` already gets no geometric mutator."""
         chosen = rng.integers(len(self.operators), size=len(moved))
         if moved.any():
-            chosen[moved] = rng.choice(self._repeatable, moved.sum())
+            chosen[moved] = rng.choice(self._non_geometric, moved.sum())
         return chosen
 
     def _extend(self, parents: Lineages, links: np.ndarray) -> Lineages:
+        """The parents' lineages with one more link each. The parents' own array of links is reused."""
         parents.links[np.arange(len(links)), parents.depth] = links
-        return Lineages(parents.seed, parents.depth + 1, parents.moved | self._space.moves(links), parents.links)
+        moved = parents.moved | self._space.moves(links)
+        return Lineages(parents.seed, depth=parents.depth + 1, moved=moved, links=parents.links)
 
     @property
     def corpus_size(self) -> int:

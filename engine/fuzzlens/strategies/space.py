@@ -6,77 +6,89 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fuzzlens.models.pixels import to_bytes, to_unit
 from fuzzlens.mutators import Mutator, Target
-from fuzzlens.strategies.base import Allowance, Lineages, Operator, Proposal, SearchContext
+from fuzzlens.strategies.base import Allowance, Proposal, SearchContext
+from fuzzlens.strategies.lineages import (
+    FIRST_PARAMETER,
+    OPERATOR,
+    Lineages,
+    Operator,
+    blank_links,
+    mutator_columns,
+    operators_of,
+)
 
 
 class MutationSpace:
-    """A *link* is one mutation as a row: the mutator's number, its noise key, then its parameters."""
+    """A campaign's mutators, numbered in order. It draws, prices and applies mutations as links (see `lineages`)."""
 
     def __init__(self, context: SearchContext, mutators: Sequence[Mutator]) -> None:
-        self._context, self.mutators = context, mutators
+        self._context = context
+        self.mutators = mutators
         self.operators = [Operator(mutator.settings.name, mutator.names) for mutator in mutators]
         self.geometric = np.array([mutator.settings.kind == "geometric" for mutator in mutators], bool)
-        self.width = 2 + max((len(mutator.names) for mutator in mutators), default=0)
+        self._most_parameters = max((len(mutator.names) for mutator in mutators), default=0)
+        self.width = FIRST_PARAMETER + self._most_parameters
 
     def draw(self, rng: np.random.Generator, chosen: np.ndarray) -> np.ndarray:
-        """A link for each chosen mutator, with its parameters uniform over their settings."""
-        links = np.zeros((len(chosen), self.width))
-        links[:, 0] = chosen
+        """A link for each chosen mutator number, with its parameters uniform over their settings."""
+        links = blank_links(len(chosen), self._most_parameters)
+        links[:, OPERATOR] = chosen
         for number, mutator in enumerate(self.mutators):
             rows = np.flatnonzero(chosen == number)
-            links[rows, 1 : 2 + len(mutator.names)] = mutator.draw(len(rows), rng)
+            links[rows, mutator_columns(len(mutator.names))] = mutator.draw(len(rows), rng)
         return links
 
     def nudge(self, rng: np.random.Generator, links: np.ndarray, reach: np.ndarray) -> np.ndarray:
         """Links near these, which `draw` could have given too. `reach` is a share of each parameter's range."""
         nudged = links.copy()
         for number, mutator in enumerate(self.mutators):
-            rows, columns = np.flatnonzero(links[:, 0] == number), slice(1, 2 + len(mutator.names))
+            rows = np.flatnonzero(links[:, OPERATOR] == number)
+            columns = mutator_columns(len(mutator.names))
             nudged[rows, columns] = mutator.nudge(links[rows, columns], reach[rows], rng)
         return nudged
 
     def moves(self, links: np.ndarray) -> np.ndarray:
-        return self.geometric[links[:, 0].astype(np.int64)]
+        """Whether each link is geometric."""
+        return self.geometric[operators_of(links)]
 
     def passes(self, links: np.ndarray) -> np.ndarray:
-        """What each link costs, with the pass that reads its result."""
+        """What each link costs in passes of the model, including the one that reads its result."""
         passes = np.ones(len(links), np.int64)
         for number, mutator in enumerate(self.mutators):
-            rows = np.flatnonzero(links[:, 0] == number)
-            passes[rows] += mutator.passes(links[rows, 1:])
+            rows = np.flatnonzero(links[:, OPERATOR] == number)
+            passes[rows] += mutator.passes(links[rows, mutator_columns(len(mutator.names))])
         return passes
 
     def afford(self, links: np.ndarray, allowance: Allowance) -> np.ndarray:
-        """The rows that the allowance pays for, sorted by mutator, so that each one's images are one slice."""
-        return links[: allowance.affords(self.passes(links)), 0].argsort(kind="stable")
+        """The rows that the allowance pays for, sorted by mutator, so that each mutator's images are one slice."""
+        count = allowance.affords(self.passes(links))
+        return operators_of(links[:count]).argsort(kind="stable")
 
     def propose(self, parents: Tensor, references: Tensor, lineages: Lineages) -> Proposal:
-        """Apply each lineage's last link to its uint8 parent. The rows come in the order that `afford` gives.
-
-        A geometric step moves the reference too, so the constraint keeps measuring the pixel changes alone.
-        """
-        links = lineages.links[np.arange(len(parents)), lineages.depth - 1]
-        pixels, references = to_unit(parents), references.clone()
+        """Apply each lineage's last link to its uint8 parent. The rows must come in the order that `afford` gives."""
+        links = lineages.last_links
         labels = self._context.upload(self._context.labels[lineages.seed])
-        edges = np.searchsorted(links[:, 0], np.arange(len(self.mutators) + 1))
-        for mutator, start, end in zip(self.mutators, edges, edges[1:], strict=False):
-            if start == end:
+        starts = np.searchsorted(operators_of(links), np.arange(len(self.mutators) + 1)).tolist()
+        parts = []
+        for number, mutator in enumerate(self.mutators):
+            rows = slice(starts[number], starts[number + 1])
+            if rows.start == rows.stop:
                 continue
-            part = slice(start, end)
-            rows, target = (
-                links[part, 1 : 2 + len(mutator.names)],
-                Target(labels[part], self._context.model.loss_gradient),
-            )
-            if mutator.settings.kind == "geometric":
-                both = torch.cat([pixels[part], to_unit(references[part])], 1)  # as channels, they share one warp
-                pixels[part], moved = mutator(both, rows, target).chunk(2, 1)
-                references[part] = to_bytes(moved)
-            else:
-                pixels[part] = mutator(pixels[part], rows, target)
-        return Proposal(to_bytes(pixels), references, labels, lineages, self.passes(links), parents)
+            parameters = links[rows, mutator_columns(len(mutator.names))]
+            target = Target(labels[rows], self._context.model.loss_gradient)
+            parts.append(mutator.mutate(parents[rows], parameters, target, references[rows]))
+        return Proposal(
+            images=torch.cat([part.images for part in parts]),
+            references=torch.cat([part.references for part in parts]),
+            labels=labels,
+            lineages=lineages,
+            passes=self.passes(links),
+            parents=parents,
+        )
 
     def propose_from_seeds(self, seeds: np.ndarray, links: np.ndarray) -> Proposal:
+        """Apply one link to each of these rows of the seeds."""
         images = self._context.seeds.index_select(0, self._context.upload(seeds))
-        return self.propose(images, images, Lineages.of_one_link(seeds, links, self.moves(links)))
+        lineages = Lineages.of_one_link(seeds, links, self.moves(links))
+        return self.propose(parents=images, references=images, lineages=lineages)

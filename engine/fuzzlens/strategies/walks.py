@@ -1,4 +1,4 @@
-"""What DeepXplore and DLFuzz share: a batch of walks, each up the gradient from one image."""
+"""What DeepXplore and DLFuzz share: a batch of walks, each a series of gradient steps from one image."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -15,32 +15,43 @@ from fuzzlens.models.pixels import to_bytes, to_unit
 from fuzzlens.mutators.attacks import GRADIENT_PASSES
 from fuzzlens.records import Arrays, nest, unnest
 from fuzzlens.settings.strategies import GradientSettings
-from fuzzlens.strategies.base import Allowance, Lineages, Outcome, Proposal, SearchContext, Strategy
+from fuzzlens.strategies.base import Allowance, Outcome, Proposal, SearchContext, Strategy
+from fuzzlens.strategies.lineages import FIRST_PARAMETER, Lineages, blank_links
 
 S = TypeVar("S", bound=GradientSettings)
+STEPS = FIRST_PARAMETER  # the column of a walk's link that counts its steps from the seed
 
 
 class Walks(Strategy, Generic[S]):
-    """Every step of every walk is an input. A walk that ends gives its place to the next, so the batch stays full.
+    """A search with one walk in each row of the batch. Every step of every walk is an input.
 
-    Positions stay floats between steps, since rounding would erase small ones. A walk's targets are chosen on its
-    first step, from the reading that its first gradient needs anyway.
+    A walk that ends gives its row to the next seed, so the batch stays full. Positions stay floats between steps,
+    since rounding would erase small steps. A walk's coverage targets are chosen on its first step, from the reading
+    that its first gradient needs anyway.
 
     Attributes:
-        host: per walk, its `seed` row, `age` in steps, and the `link` that its lineage will show.
-        device: per walk, its uint8 `parent`, that image's `neurons`, its `position` and its `targets`.
+        host: for each walk, its `seed` row, its `age` in steps and the `link` that its lineage will show; and
+            `visits`, the number of seeds that have been taken up.
+        device: for each walk, the uint8 `parent` that it started from, that image's `neurons`, its current
+            `position` and its coverage `targets`.
     """
 
     def __init__(self, settings: S, context: SearchContext, *, targets: int, parameters: int) -> None:
-        self.settings, self.context = settings, context
-        size, seeds = context.batch_size, context.seeds
-        self.host: Arrays = {name: np.zeros(size, np.int64) for name in ("seed", "age")}
-        self.host |= {"link": np.zeros((size, 2 + parameters)), "visits": np.zeros(1, np.int64)}
+        self.settings = settings
+        self.context = context
+        size = context.batch_size
+        image_shape = context.seeds.shape[1:]
+        self.host: Arrays = {
+            "seed": np.zeros(size, np.int64),
+            "age": np.zeros(size, np.int64),
+            "link": blank_links(size, parameters),
+            "visits": np.zeros(1, np.int64),
+        }
         self.device = {
-            "parent": seeds.new_zeros((size, *seeds.shape[1:])),
-            "position": seeds.new_zeros((size, *seeds.shape[1:]), dtype=torch.float32),
-            "neurons": seeds.new_zeros((size, context.guide.space.size), dtype=torch.float32),
-            "targets": seeds.new_zeros((size, targets), dtype=torch.long),
+            "parent": context.seeds.new_zeros((size, *image_shape)),
+            "position": context.seeds.new_zeros((size, *image_shape), dtype=torch.float32),
+            "neurons": context.seeds.new_zeros((size, context.guide.space.size), dtype=torch.float32),
+            "targets": context.seeds.new_zeros((size, targets), dtype=torch.long),
         }
 
     @abstractmethod
@@ -49,11 +60,11 @@ class Walks(Strategy, Generic[S]):
 
     @abstractmethod
     def choose_neurons(self, rng: np.random.Generator, reading: Reading) -> Tensor:
-        """`[batch, targets]` neurons for the guide to aim at."""
+        """The neurons for the guiding criterion to aim at, `[batch, targets]`."""
 
     @abstractmethod
     def wrongness(self, pixels: Tensor, reading: Reading, labels: Tensor, fresh: Tensor) -> Tensor:
-        """`[batch]`: the part of the objective that makes the model wrong."""
+        """The part of the objective that makes the model wrong, `[batch]`. `fresh` marks the first steps."""
 
     @abstractmethod
     def move(self, rng: np.random.Generator, position: Tensor, direction: Tensor) -> Tensor:
@@ -62,69 +73,84 @@ class Walks(Strategy, Generic[S]):
     def propose(self, rng: np.random.Generator, allowance: Allowance) -> Proposal | None:
         if self.host["visits"][0] == 0:
             self.next_seeds(rng, np.arange(self.context.batch_size))
-        passes = np.full(self.context.batch_size, (GRADIENT_PASSES + 1) * (1 + len(self.context.peers)))
+        models = 1 + len(self.context.peers)
+        passes = np.full(self.context.batch_size, (GRADIENT_PASSES + 1) * models)  # a gradient, then a reading
         count = allowance.affords(passes)
         if count == 0:
             return None
-        seeds, position = self.host["seed"][:count].copy(), self.device["position"][:count]
+
+        seeds = self.host["seed"][:count].copy()
         labels = self.context.upload(self.context.labels[seeds])
-        position.copy_(self.move(rng, position, self._direction(rng, position.clamp(0, 1), labels)))
+        position = self.device["position"][:count]
+        direction = self._direction(rng, position.clamp(0, 1), labels)
+        position.copy_(self.move(rng, position, direction))
         self.host["age"][:count] += 1
-        self.host["link"][:count, 2] += 1
-        lineages = Lineages.of_one_link(seeds, self.host["link"][:count])
-        references, parents = self.context.seeds[self.context.upload(seeds)], self.device["parent"][:count].clone()
-        return Proposal(to_bytes(position), references, labels, lineages, passes[:count], parents)
+        self.host["link"][:count, STEPS] += 1
+        return Proposal(
+            images=to_bytes(position),
+            references=self.context.seeds[self.context.upload(seeds)],
+            labels=labels,
+            lineages=Lineages.of_one_link(seeds, self.host["link"][:count]),
+            passes=passes[:count],
+            parents=self.device["parent"][:count].clone(),
+        )
 
     def _direction(self, rng: np.random.Generator, pixels: Tensor, labels: Tensor) -> Tensor:
+        """The gradient of each walk's objective, scaled to a root mean square of one."""
         fresh = self.context.upload(self.host["age"][: len(pixels), None] == 0)
         with torch.enable_grad(), full_precision(pixels.device):
             reading = self.context.model.probe(pixels.requires_grad_())
-            total = self.wrongness(pixels, reading, labels, fresh)
+            objective = self.wrongness(pixels, reading, labels, fresh)
             if self.settings.guided:
-                total = total + self.settings.weight * self._coverage(rng, reading, fresh)
-            gradient = torch.autograd.grad(total.sum(), pixels)[0].nan_to_num_(0, 0, 0)
-        return gradient / gradient.square().mean((1, 2, 3), keepdim=True).sqrt().clamp_min(1e-20)
+                objective = objective + self.settings.weight * self._coverage_objective(rng, reading, fresh)
+            (gradient,) = torch.autograd.grad(objective.sum(), pixels)
+        gradient.nan_to_num_(0, 0, 0)
+        root_mean_square = gradient.square().mean((1, 2, 3), keepdim=True).sqrt()
+        return gradient / root_mean_square.clamp_min(1e-20)
 
-    def _coverage(self, rng: np.random.Generator, reading: Reading, fresh: Tensor) -> Tensor:
-        now, guide = Reading(reading.logits.detach(), reading.neurons.detach()), self.context.guide
-        neurons = self.choose_neurons(rng, now)
-        targets = self.hold("targets", guide.aim(now, neurons, self.context.upload(rng.random(neurons.shape))), fresh)
-        terms = guide.objective(replace(reading, parents=self.hold("neurons", now.neurons, fresh)), targets)
+    def _coverage_objective(self, rng: np.random.Generator, reading: Reading, fresh: Tensor) -> Tensor:
+        """How near each walk is to covering its targets, `[batch]`."""
+        guide = self.context.guide
+        detached = Reading(reading.logits.detach(), reading.neurons.detach())
+        neurons = self.choose_neurons(rng, detached)
+        chances = self.context.upload(rng.random(neurons.shape))
+        targets = self.hold("targets", guide.aim(detached, neurons, chances), fresh)
+        parents = self.hold("neurons", detached.neurons, fresh)
+        terms = guide.objective(replace(reading, parents=parents), targets)
         return terms.nan_to_num(0, 0, 0).sum(1)
 
     def hold(self, name: str, values: Tensor, fresh: Tensor) -> Tensor:
-        """Each walk's `values` as they were on its first step."""
+        """Each walk's `values` as they were on its first step. They are kept in `device[name]`."""
         held = self.device[name][: len(values)]
         return held.copy_(torch.where(fresh, values, held))
 
     def next_seeds(self, rng: np.random.Generator, walks: np.ndarray) -> None:
-        """Seeds take turns."""
-        self.host["seed"][walks] = (self.host["visits"][0] + np.arange(len(walks))) % len(self.context.seeds)
+        """Start these walks from the next seeds in turn."""
+        seeds = (self.host["visits"][0] + np.arange(len(walks))) % len(self.context.seeds)
+        self.host["seed"][walks] = seeds
         self.host["visits"] += len(walks)
         self.host["link"][walks] = 0
-        self.start(walks, self.context.seeds[self.context.upload(self.host["seed"][walks])])
+        self.start(walks, self.context.seeds[self.context.upload(seeds)])
         self.take_up(rng, walks)
 
     def start(self, walks: np.ndarray, images: Tensor) -> None:
+        """Start these walks from uint8 images."""
         rows = self.context.upload(walks)
         self.host["age"][walks] = 0
-        self.device["parent"][rows], self.device["position"][rows] = images, to_unit(images)
+        self.device["parent"][rows] = images
+        self.device["position"][rows] = to_unit(images)
 
     def spent(self, outcome: Outcome, steps: int) -> np.ndarray:
-        """Bool per proposed input: its walk has had its steps, or has left the constraint."""
-        return (self.host["age"][: len(outcome.valid)] >= steps) | ~outcome.valid
+        """For each proposed input, whether its walk has had its steps or has left the constraint."""
+        ages = self.host["age"][: len(outcome.valid)]
+        return (ages >= steps) | ~outcome.valid
 
     def state(self) -> Arrays:
-        tensors = {name: tensor.cpu().numpy().copy() for name, tensor in self.device.items()}
-        return nest("host", {name: array.copy() for name, array in self.host.items()}) | nest("device", tensors)
+        host = {name: array.copy() for name, array in self.host.items()}
+        device = {name: tensor.cpu().numpy().copy() for name, tensor in self.device.items()}
+        return nest("host", host) | nest("device", device)
 
     def restore(self, state: Arrays, journal: Sequence[Arrays]) -> None:
         self.host = unnest("host", state)
         for name, array in unnest("device", state).items():
             self.device[name].copy_(torch.tensor(array))
-
-
-def draw_columns(context: SearchContext, rng: np.random.Generator, weights: Tensor, count: int) -> Tensor:
-    """`count` different columns for each row of `weights`, in proportion to them; when those run out, any."""
-    waits = context.upload(rng.standard_exponential(weights.shape, np.float32))
-    return ((weights + 1e-12) / waits).topk(count).indices

@@ -1,0 +1,57 @@
+"""Drawing a campaign's seeds from its data."""
+
+import math
+
+import numpy as np
+import torch
+
+from fuzzlens.campaign.model_under_test import ModelUnderTest
+from fuzzlens.errors import DataError, SettingsError
+from fuzzlens.models.outputs import top_five
+from fuzzlens.records import Seed
+from fuzzlens.settings import CampaignSettings
+
+MAX_SEED_BYTES = 2**29
+
+
+def draw_seeds(tested: ModelUnderTest, settings: CampaignSettings) -> list[Seed]:
+    """A random sample of the data, in the data's order. Raises unless the model gets at least one of them right."""
+    data = tested.data
+    shuffled = np.random.default_rng(settings.random_seed).permutation(len(data))
+    ids = np.sort(shuffled[: settings.seeds])
+    limit = MAX_SEED_BYTES // math.prod(data.shape)
+    if len(ids) > limit:
+        raise SettingsError(
+            f"{len(ids):,} seeds of this size take more than the limit of 512 MB. Draw at most {limit:,}."
+        )
+
+    seeds = []
+    for start in range(0, len(ids), tested.batch_size):  # the logits of all of them together can take gigabytes
+        seeds += _read_seeds(tested, ids[start : start + tested.batch_size])
+    if not any(seed.is_usable for seed in seeds):
+        raise DataError(
+            f"There is no usable seed: {tested.model.network.name} already misclassifies all {len(ids)} images drawn "
+            f"from {data.name}. `fuzzlens check` looks for the cause; or draw more seeds."
+        )
+    return seeds
+
+
+def _read_seeds(tested: ModelUnderTest, ids: np.ndarray) -> list[Seed]:
+    """The images at these places in the data, with the model's answers. Without labels, its answers stand in."""
+    images = tested.data.images[ids]
+    logits = torch.cat([reading.logits for reading in tested.model.read_all(images, tested.batch_size)])
+    confidences = logits.softmax(1).nan_to_num().amax(1).tolist()
+    predictions = logits.argmax(1).tolist()
+    labels = predictions if tested.data.labels is None else tested.data.labels[ids].tolist()
+    tops = top_five(logits)
+    return [
+        Seed(
+            id=seed_id,
+            label=labels[row],
+            prediction=predictions[row],
+            confidence=confidences[row],
+            image=images[row],
+            top=tops[row],
+        )
+        for row, seed_id in enumerate(ids.tolist())
+    ]
