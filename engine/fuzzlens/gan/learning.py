@@ -14,61 +14,96 @@ from fuzzlens.mutators import Target, build_mutator
 from fuzzlens.settings.mutators import MutatorSettings
 
 BATCH = 64
-_LIKENESS, _DIVERGENCE = 30, 1.2e-3
-Losses = dict[str, Tensor]
+_HALF_BATCH = BATCH // 2
+_GENERATOR_RATE = 1e-3
+_CRITIC_RATE = 1.5e-3
+_CLASSIFIER_RATE = 2e-3
+_LABEL_WEIGHT = 0.3
+_LIKENESS_WEIGHT = 30
+_DIVERGENCE_WEIGHT = 1.2e-3
 _AUGMENTATIONS = ("rotate:-15..15", "translate:-0.1..0.1:-0.1..0.1", "scale:0.8..1.15:0.8..1.15", "noise:0..0.15")
+
+Losses = dict[str, Tensor]
+"""The terms of one step's losses, by the names that a run stores and charts."""
 
 
 @dataclass(frozen=True)
 class RealImages:
-    images: Tensor  # uint8 [N, C, H, W] on the device
+    """The training data: uint8 `[N, C, H, W]` images on the device, and their labels on the host."""
+
+    images: Tensor
     labels: np.ndarray
 
     def sample(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        """A batch of pixels and their labels."""
-        rows = rng.integers(len(self.labels), size=BATCH)
-        on_device = torch.from_numpy(np.stack([rows, self.labels[rows]])).to(self.images.device)
-        return to_unit(self.images[on_device[0]]), on_device[1]
+        """A random batch of pixels in [0, 1], and their labels."""
+        host_rows = rng.integers(len(self.labels), size=BATCH)
+        host_labels = self.labels[host_rows]
+        rows, labels = torch.from_numpy(np.stack([host_rows, host_labels])).to(self.images.device)  # one transfer
+        return to_unit(self.images[rows]), labels
 
 
 def draw_noise(rng: np.random.Generator, count: int, device: torch.device) -> Tensor:
+    """Standard normal noise, `[count, NOISE]`. It is drawn on the host, so it is the same on every device."""
     return torch.from_numpy(rng.standard_normal((count, NOISE), np.float32)).to(device)
 
 
+def rate_schedule(step: int, steps: int) -> float:
+    """The share of its learning rate that a step uses: all for 60% of a stage, then falling evenly to none."""
+    return min(1, 2.5 * (1 - step / steps))
+
+
 def descend(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> None:
-    """One step. Only this optimiser's weights get gradients, so the other networks cost no weight gradient."""
+    """Take one step down `loss`. A group of weights with a `pace` moves at that share of `rate`."""
+    weights = []
     for group in optimiser.param_groups:
         group["lr"] = rate * group.get("pace", 1)
+        weights += group["params"]
     optimiser.zero_grad()
-    loss.backward(inputs=[weight for group in optimiser.param_groups for weight in group["params"]])
+    loss.backward(inputs=weights)  # the other networks in the loss then cost no weight gradients
     optimiser.step()
 
 
 def adam(*modules: nn.Module) -> torch.optim.Optimizer:
-    return torch.optim.Adam([weight for module in modules for weight in module.parameters()], betas=(0.5, 0.99))
+    weights = [weight for module in modules for weight in module.parameters()]
+    return torch.optim.Adam(weights, betas=(0.5, 0.99))
 
 
 @torch.no_grad()
 def follow(average: nn.Module, current: nn.Module, step: int) -> None:
-    """A running mean of the weights, which draws more steadily than the latest ones."""
-    for slow, fast in zip(average.state_dict().values(), current.state_dict().values(), strict=True):
-        slow.lerp_(fast, max(0.005, 10 / (step + 10))) if slow.is_floating_point() else slow.copy_(fast)
+    """Update `average`, a running mean of `current`'s weights, which draws more steadily than the latest ones."""
+    share = max(0.005, 10 / (step + 10))  # large at first, so that the random initial weights are soon forgotten
+    for averaged, latest in zip(average.state_dict().values(), current.state_dict().values(), strict=True):
+        if averaged.is_floating_point():
+            averaged.lerp_(latest, share)
+        else:
+            averaged.copy_(latest)
 
 
 def critic_loss(critic: Discriminator, real: Tensor, fake: Tensor, labels: Tensor) -> Tensor:
-    """L_D: telling real from fake, plus classifying the real images. Both batches have these labels."""
-    realness, classes = critic(torch.cat([real, fake.detach()]), labels.repeat(2))
-    of_real, of_fake = realness.chunk(2)
-    return F.softplus(-of_real).mean() + F.softplus(of_fake).mean() + F.cross_entropy(classes[: len(real)], labels)
+    """The paper's L_D: telling real from fake, plus classifying the real images. Both batches have these labels."""
+    realness, class_logits = critic(torch.cat([real, fake.detach()]), labels.repeat(2))
+    realness_of_real, realness_of_fake = realness.chunk(2)
+    adversarial_loss = F.softplus(-realness_of_real).mean() + F.softplus(realness_of_fake).mean()
+    return adversarial_loss + F.cross_entropy(class_logits[: len(real)], labels)
 
 
 class Learning:
-    """Trains the encoder and reconstructor against the discriminator, and the keeper beside them."""
+    """Trains the encoder and reconstructor against the discriminator, and the label classifier beside them.
+
+    Attributes:
+        generator: the running mean of the weights under training, which is what the stage yields.
+        critic: the discriminator.
+        keeper: the label classifier.
+        networks, optimisers: all that a checkpoint stores, under these keys.
+    """
 
     def __init__(self, canvas: ImageSpec, real: RealImages) -> None:
-        device, self._real = real.images.device, real
-        self._latest, self.critic = Generator(canvas).to(device), Discriminator(canvas).to(device)
-        self.generator, self.keeper = copy.deepcopy(self._latest).eval(), LabelClassifier(canvas).to(device)
+        device = real.images.device
+        self._real = real
+        self._latest = Generator(canvas).to(device)
+        self.generator = copy.deepcopy(self._latest).eval()
+        self.critic = Discriminator(canvas).to(device)
+        self.keeper = LabelClassifier(canvas).to(device)
         self._recogniser = Recogniser(canvas).to(device)
         self.networks = nn.ModuleDict(
             {
@@ -84,31 +119,57 @@ class Learning:
             "critic": adam(self.critic),
             "keeper": adam(self.keeper),
         }
-        self._augmentations = [build_mutator(MutatorSettings.parse(each)) for each in _AUGMENTATIONS]
+        self._augmentations = [build_mutator(MutatorSettings.parse(spelling)) for spelling in _AUGMENTATIONS]
 
     def step(self, rng: np.random.Generator, step: int, steps: int) -> Losses:
-        ease = min(1, 2.5 * (1 - step / steps))
+        """Train each network on one batch. This is number `step` of the stage's `steps`."""
+        rate_share = rate_schedule(step, steps)
         real, labels = self._real.sample(rng)
-        noise, half = draw_noise(rng, BATCH, real.device), BATCH // 2
-        mean, log_variance = self._recogniser(real[:half], labels[:half])
-        fake = self._latest(torch.cat([mean + noise[:half] * (log_variance / 2).exp(), noise[half:]]), labels)
-        divergence = (mean**2 + log_variance.exp() - 1 - log_variance).sum(1).mean() / 2
-        likeness = _LIKENESS * (F.mse_loss(fake[:half], real[:half]) + _DIVERGENCE * divergence)
-        critic = critic_loss(self.critic, real, fake, labels)
-        descend(self.optimisers["critic"], critic, 1.5e-3 * ease)
-        realness, classes = self.critic(fake, labels)
-        realism, label = F.softplus(-realness).mean(), F.cross_entropy(classes, labels)
-        descend(self.optimisers["latest"], realism + 0.3 * label + likeness, 1e-3 * ease)
-        follow(self.generator, self._latest, step)
-        keeper = F.cross_entropy(self.keeper.train()(self._augment(real, labels, rng)), labels)
-        descend(self.optimisers["keeper"], keeper, 2e-3 * ease)
-        self.keeper.eval()
-        return {"discriminator": critic, "realism": realism, "label": label, "likeness": likeness, "keeper": keeper}
+        fake, likeness_loss = self._generate(real, labels, rng)
 
-    def _augment(self, x: Tensor, labels: Tensor, rng: np.random.Generator) -> Tensor:
-        """Each augmentation on half of the batch, so that the keeper is harder to fool than a plain model."""
-        x, target = x.clone(), Target(labels, lambda pixels, _: pixels)
+        discriminator_loss = critic_loss(self.critic, real, fake, labels)
+        descend(self.optimisers["critic"], discriminator_loss, _CRITIC_RATE * rate_share)
+
+        realness, class_logits = self.critic(fake, labels)
+        realism_loss = F.softplus(-realness).mean()
+        label_loss = F.cross_entropy(class_logits, labels)
+        generator_loss = realism_loss + _LABEL_WEIGHT * label_loss + likeness_loss
+        descend(self.optimisers["latest"], generator_loss, _GENERATOR_RATE * rate_share)
+        follow(self.generator, self._latest, step)
+
+        self.keeper.train()
+        classifier_loss = F.cross_entropy(self.keeper(self._augment(real, labels, rng)), labels)
+        descend(self.optimisers["keeper"], classifier_loss, _CLASSIFIER_RATE * rate_share)
+        self.keeper.eval()
+
+        return {
+            "discriminator": discriminator_loss,
+            "realism": realism_loss,
+            "label": label_loss,
+            "likeness": likeness_loss,
+            "keeper": classifier_loss,
+        }
+
+    def _generate(self, real: Tensor, labels: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """A batch of fake images, and the variational autoencoder's loss on the first half of them.
+
+        That half reconstructs real images, which keeps the generator from collapsing. The other comes from pure noise.
+        """
+        noise = draw_noise(rng, BATCH, real.device)
+        originals = real[:_HALF_BATCH]
+        mean, log_variance = self._recogniser(originals, labels[:_HALF_BATCH])
+        recognised_noise = mean + noise[:_HALF_BATCH] * (log_variance / 2).exp()
+        fake = self._latest(torch.cat([recognised_noise, noise[_HALF_BATCH:]]), labels)
+        kl_divergence = (mean**2 + log_variance.exp() - 1 - log_variance).sum(1).mean() / 2
+        reconstruction_error = F.mse_loss(fake[:_HALF_BATCH], originals)
+        return fake, _LIKENESS_WEIGHT * (reconstruction_error + _DIVERGENCE_WEIGHT * kl_divergence)
+
+    def _augment(self, pixels: Tensor, labels: Tensor, rng: np.random.Generator) -> Tensor:
+        """The batch with each augmentation on a random half of it, which makes the label classifier harder to fool."""
+        augmented = pixels.clone()
+        unused_target = Target(labels, gradient=lambda x, _: x)  # only an attack reads its target
         for mutator in self._augmentations:
-            rows = torch.from_numpy(rng.permutation(BATCH)[: BATCH // 2]).to(x.device)
-            x[rows] = mutator(x[rows], mutator.draw(len(rows), rng), target)
-        return x
+            chosen = torch.from_numpy(rng.permutation(BATCH)[:_HALF_BATCH]).to(pixels.device)
+            # Training pixels are never rounded to 8 bits, as `Mutator.mutate` would round them.
+            augmented[chosen] = mutator(augmented[chosen], mutator.draw(_HALF_BATCH, rng), unused_target)
+        return augmented

@@ -1,4 +1,8 @@
-"""FuzzGAN's networks, sized to the data and to the model under test. Pixels are in [0, 1]."""
+"""FuzzGAN's networks, sized to the data and to the model under test. Pixels are in [0, 1].
+
+The layers' attribute names are the keys of stored weights, so they cannot change. Nor can the order in which the layers
+are made, which sets their seeded initial weights and numbers an optimiser's stored state.
+"""
 
 import math
 from dataclasses import dataclass
@@ -11,16 +15,17 @@ from torch.nn.utils.parametrizations import spectral_norm
 
 from fuzzlens.mutators.geometric import warp
 
-NOISE = 24
+NOISE = 24  # the length of a noise vector
 TRUNCATION = 0.8  # a steered generator narrows its noise, trading the oddest styles for cleaner ones
 MAX_SIDE = 64
-_WIDTH = 64  # channels of the latent map
-_POSE_LIMITS = (0.11, 0.11, math.radians(8), 0.08, 0.08, 0.08)  # mild enough to look like handwriting
+_LATENT_CHANNELS = 64
+# Shift across, shift down, angle, slant, and the logarithms of the two stretches: mild enough to look like handwriting.
+_POSE_LIMITS = (0.11, 0.11, math.radians(8), 0.08, 0.08, 0.08)
 
 
 @dataclass(frozen=True)
 class ImageSpec:
-    """The images to be drawn. Above 32 pixels a side, the networks gain a stage and residual blocks."""
+    """The size of the images to be drawn, and their number of classes. Each network takes one as its `canvas`."""
 
     height: int
     width: int
@@ -33,15 +38,19 @@ class ImageSpec:
 
     @property
     def large(self) -> bool:
+        """Whether the networks need an extra stage and residual blocks."""
         return max(self.height, self.width) > 32
 
     @property
     def doublings(self) -> int:
+        """How many times the latent map is doubled in size on its way to an image."""
         return 3 if self.large else 2
 
     @property
     def latent(self) -> tuple[int, int]:
-        return math.ceil(self.height / 2**self.doublings), math.ceil(self.width / 2**self.doublings)
+        """The height and width of the latent map."""
+        factor = 2**self.doublings
+        return math.ceil(self.height / factor), math.ceil(self.width / factor)
 
 
 class Residual(nn.Sequential):
@@ -49,183 +58,237 @@ class Residual(nn.Sequential):
         return x + super().forward(x)
 
 
-def _residual_block(width: int) -> nn.Module:
-    return Residual(nn.Conv2d(width, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU())
-
-
 class Encoder(nn.Module):
-    """E: noise `[batch, NOISE]` and a class, to a latent map."""
+    """The paper's E, which turns noise `[batch, NOISE]` and a class into a latent map."""
 
     def __init__(self, canvas: ImageSpec) -> None:
         super().__init__()
         self.embedding = nn.Embedding(canvas.classes, 32)
         self.body = nn.Sequential(
-            nn.Linear(NOISE + 32, 128, bias=False),
+            nn.Linear(NOISE + self.embedding.embedding_dim, 128, bias=False),
             nn.BatchNorm1d(128),
             nn.ReLU(),
-            nn.Linear(128, _WIDTH * math.prod(canvas.latent), bias=False),
-            nn.Unflatten(1, (_WIDTH, *canvas.latent)),
-            nn.BatchNorm2d(_WIDTH),
+            nn.Linear(128, _LATENT_CHANNELS * math.prod(canvas.latent), bias=False),
+            nn.Unflatten(1, (_LATENT_CHANNELS, *canvas.latent)),
+            nn.BatchNorm2d(_LATENT_CHANNELS),
             nn.ReLU(),
         )
 
     def forward(self, noise: Tensor, labels: Tensor) -> Tensor:
-        latent = self.body(torch.cat([noise, self.embedding(labels)], 1))
+        latent = self.body(torch.cat([noise, self.embedding(labels)], dim=1))
         return latent.contiguous(memory_format=torch.channels_last)
 
 
 class Transformer(nn.Module):
-    """T: changes a latent map towards one neuron of one layer, and chooses a pose for the finished image.
+    """The paper's T, which changes a latent map towards one neuron of one layer. It starts out changing nothing.
 
-    It starts out changing nothing.
+    Its `style` head also shifts the noise that the encoder gets, and its `pose` head places the finished image.
     """
 
     def __init__(self, canvas: ImageSpec, neurons: int) -> None:
         super().__init__()
-        half = _WIDTH // 2
-        self.neuron, self.label = nn.Embedding(neurons, 32), nn.Embedding(canvas.classes, 16)
-        self.condition = nn.Sequential(nn.Linear(48 + NOISE, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU())
-        self.squeeze, self.modulate = nn.Conv2d(_WIDTH, half, 3, padding=1), nn.Linear(64, 2 * half)
-        blocks = (Residual(nn.ReLU(), nn.Conv2d(half, half, 3, padding=1)) for _ in range(2 * canvas.large))
-        self.blocks, self.expand = nn.Sequential(*blocks), nn.Conv2d(half, _WIDTH, 1)
-        self.style, self.pose = nn.Linear(64, NOISE), nn.Linear(64, len(_POSE_LIMITS))
+        channels = _LATENT_CHANNELS // 2
+        self.neuron = nn.Embedding(neurons, 32)
+        self.label = nn.Embedding(canvas.classes, 16)
+        inputs = self.neuron.embedding_dim + self.label.embedding_dim + NOISE
+        self.condition = nn.Sequential(nn.Linear(inputs, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU())
+        self.squeeze = nn.Conv2d(_LATENT_CHANNELS, channels, 3, padding=1)
+        self.modulate = nn.Linear(64, 2 * channels)  # a gain and a shift for each channel
+        self.blocks = nn.Sequential()
+        if canvas.large:
+            for _ in range(2):
+                self.blocks.append(Residual(nn.ReLU(), nn.Conv2d(channels, channels, 3, padding=1)))
+        self.expand = nn.Conv2d(channels, _LATENT_CHANNELS, 1)
+        self.style = nn.Linear(64, NOISE)
+        self.pose = nn.Linear(64, len(_POSE_LIMITS))
         for head in (self.expand, self.style, self.pose):
-            nn.init.zeros_(head.weight)
-            nn.init.zeros_(head.bias)  # type: ignore[arg-type]
+            for parameter in head.parameters():
+                nn.init.zeros_(parameter)
 
     def aim(self, noise: Tensor, labels: Tensor, neurons: Tensor) -> Tensor:
-        """`[batch, 64]`: what the other methods need to know about the target."""
-        return self.condition(torch.cat([self.neuron(neurons), self.label(labels), noise], 1))
+        """The vector `[batch, 64]` that tells `forward` and the heads what to aim at. `neurons` count in the layer."""
+        return self.condition(torch.cat([self.neuron(neurons), self.label(labels), noise], dim=1))
 
     def forward(self, latent: Tensor, aim: Tensor) -> Tensor:
-        gain, shift = self.modulate(aim)[..., None, None].chunk(2, 1)
-        return latent + self.expand(self.blocks(self.squeeze(latent) * (1 + gain) + shift).relu())
+        gain, shift = self.modulate(aim)[..., None, None].chunk(2, dim=1)
+        modulated = self.squeeze(latent) * (1 + gain) + shift
+        return latent + self.expand(self.blocks(modulated).relu())
 
 
 def place(x: Tensor, pose: Tensor) -> Tensor:
     """Shift, turn, slant and stretch each image. `pose` is `[batch, 6]` in [−1, 1], as shares of the limits."""
-    across, down, angle, slant, wide, tall = (pose * pose.new_tensor(_POSE_LIMITS)).unbind(1)
-    cos, sin = angle.cos(), angle.sin()
-    entries = (cos * wide.exp(), slant - sin, 2 * across, sin, cos * tall.exp(), 2 * down)
-    return warp(x, torch.stack(entries, 1).view(-1, 2, 3))
+    across, down, angle, slant, log_width, log_height = (pose * pose.new_tensor(_POSE_LIMITS)).unbind(1)
+    cos = angle.cos()
+    sin = angle.sin()
+    # The warp's coordinates run from −1 to 1, so a shift by a share of the side counts double.
+    top_row = [cos * log_width.exp(), slant - sin, 2 * across]
+    bottom_row = [sin, cos * log_height.exp(), 2 * down]
+    return warp(x, torch.stack(top_row + bottom_row, dim=1).view(-1, 2, 3))
 
 
 class Reconstructor(nn.Module):
-    """R: a latent map to an image."""
+    """The paper's R, which turns a latent map into an image."""
 
     def __init__(self, canvas: ImageSpec) -> None:
         super().__init__()
-        self._canvas = canvas
-        layers: list[nn.Module] = []
-        width = _WIDTH
-        for narrower in (48, 32, 16)[-canvas.doublings :]:
-            layers += [_residual_block(width)] if canvas.large else []
-            layers += [nn.ConvTranspose2d(width, narrower, 4, 2, 1, bias=False), nn.BatchNorm2d(narrower), nn.ReLU()]
-            width = narrower
-        self.body = nn.Sequential(*layers, nn.Conv2d(width, canvas.channels, 3, padding=1))
+        self._height = canvas.height
+        self._width = canvas.width
+        self.body = nn.Sequential()
+        channels = _LATENT_CHANNELS
+        for out_channels in (48, 32, 16) if canvas.large else (32, 16):
+            if canvas.large:
+                convolution = nn.Conv2d(channels, channels, 3, padding=1, bias=False)
+                self.body.append(Residual(convolution, nn.BatchNorm2d(channels), nn.ReLU()))
+            doubling = nn.ConvTranspose2d(channels, out_channels, 4, stride=2, padding=1, bias=False)
+            self.body.extend([doubling, nn.BatchNorm2d(out_channels), nn.ReLU()])
+            channels = out_channels
+        self.body.append(nn.Conv2d(channels, canvas.channels, 3, padding=1))
 
     def forward(self, latent: Tensor) -> Tensor:
-        return self.body(latent)[..., : self._canvas.height, : self._canvas.width].sigmoid()
+        # The latent map's size was rounded up, so the image may have rows and columns to spare.
+        return self.body(latent)[..., : self._height, : self._width].sigmoid()
 
 
 class Generator(nn.Module):
-    """g(noise, class, neuron) = R(T(E(noise, class), neuron)), with one T for each layer of the model under test.
+    """The generator g(noise, class, neuron) = R(T(E(noise, class), neuron)), with a T for each layer of the model.
 
     Neurons are numbered across all layers, whose sizes are `widths`. With no layers, it only draws the data.
+
+    Attributes:
+        starts: the number of each layer's first neuron, and then the count of all neurons.
+        scatter: 1 if the noise also scatters the poses, and 0 if it does not.
     """
+
+    scatter: Tensor
 
     def __init__(self, canvas: ImageSpec, widths: tuple[int, ...] = ()) -> None:
         super().__init__()
-        self.canvas, self.widths = canvas, widths
+        self.canvas = canvas
+        self.widths = widths
         self.starts = np.cumsum([0, *widths])
         # Poses start scattered by the noise, or all would slide into the one corner that fools the model best.
-        self.scatter: Tensor
         self.register_buffer("scatter", torch.ones(()), persistent=bool(widths))
-        self.encoder, self.reconstructor = Encoder(canvas), Reconstructor(canvas)
+        self.encoder = Encoder(canvas)
+        self.reconstructor = Reconstructor(canvas)
         self.transformers = nn.ModuleList(Transformer(canvas, width) for width in widths)
 
     def layer_of(self, neurons: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.starts, neurons, side="right") - 1
 
     def forward(self, noise: Tensor, labels: Tensor, neurons: np.ndarray | None = None) -> Tensor:
-        """`neurons` stays on the host, where it sorts the batch among the transformers."""
+        """Draw `[batch, C, H, W]` images. `neurons` stays on the host, where it sorts them among the transformers."""
         if neurons is None:
             return self.reconstructor(self.encoder(noise, labels))
-        return place(*self.draw(noise, labels, neurons))
+        images, poses = self.draw(noise, labels, neurons)
+        return place(images, poses)
 
     def draw(self, noise: Tensor, labels: Tensor, neurons: np.ndarray) -> tuple[Tensor, Tensor]:
         """The images before they are placed, and their poses."""
-        layers, order = self.layer_of(neurons), self.layer_of(neurons).argsort(kind="stable")
-        latents, poses = [], []
+        layers = self.layer_of(neurons)
+        latents = []
+        poses = []
         for layer in np.unique(layers).tolist():
-            chosen, transformer = np.flatnonzero(layers == layer), self.transformers[layer]
-            assert isinstance(transformer, Transformer)
-            rows, within = torch.from_numpy(np.stack([chosen, neurons[chosen] - self.starts[layer]])).to(noise.device)
-            aim = transformer.aim(noise[rows], labels[rows], within)
-            latent = self.encoder(TRUNCATION * noise[rows] + transformer.style(aim), labels[rows])
-            latents.append(transformer(latent, aim))
-            poses.append(transformer.pose(aim) + self.scatter * noise[rows, : len(_POSE_LIMITS)])
-        back = torch.from_numpy(order.argsort()).to(noise.device)
-        return self.reconstructor(torch.cat(latents))[back], torch.cat(poses)[back].atan().sin()
+            host_rows = np.flatnonzero(layers == layer)
+            host_targets = neurons[host_rows] - self.starts[layer]
+            rows, targets = torch.from_numpy(np.stack([host_rows, host_targets])).to(noise.device)  # one transfer
+            latent, pose = self._steer(layer, noise[rows], labels[rows], targets)
+            latents.append(latent)
+            poses.append(pose)
+        order_by_layer = layers.argsort(kind="stable")
+        original_order = torch.from_numpy(order_by_layer.argsort()).to(noise.device)
+        images = self.reconstructor(torch.cat(latents))[original_order]
+        bounded_poses = torch.cat(poses)[original_order].atan().sin()  # x / √(1 + x²), which lies within ±1
+        return images, bounded_poses
+
+    def _steer(self, layer: int, noise: Tensor, labels: Tensor, neurons: Tensor) -> tuple[Tensor, Tensor]:
+        """The latent maps and the unbounded poses of images that aim at `neurons` of one layer."""
+        transformer = self.transformers[layer]
+        assert isinstance(transformer, Transformer)
+        aim = transformer.aim(noise, labels, neurons)
+        latent = self.encoder(TRUNCATION * noise + transformer.style(aim), labels)
+        steered = transformer(latent, aim)
+        pose = transformer.pose(aim) + self.scatter * noise[:, : len(_POSE_LIMITS)]
+        return steered, pose
+
+
+def _centred(x: Tensor) -> Tensor:
+    """The pixels moved from [0, 1] to [−2, 2], in the layout that convolves fastest."""
+    return (4 * x - 2).contiguous(memory_format=torch.channels_last)
 
 
 class Discriminator(nn.Module):
-    """D: how real an image of a given class looks (by projection onto the class), and which class it shows."""
+    """The paper's D, which tells how real an image of a given class looks, and which class it shows."""
 
     def __init__(self, canvas: ImageSpec) -> None:
         super().__init__()
-        layers: list[nn.Module] = []
-        width, height, across = canvas.channels, canvas.height, canvas.width
-        for wider in (32, 48, 64, 96) if canvas.large else (32, 64, 96):
-            layers += [spectral_norm(nn.Conv2d(width, wider, 3, 2, 1)), nn.LeakyReLU(0.2)]
-            if canvas.large and wider > 32:
-                layers.append(Residual(spectral_norm(nn.Conv2d(wider, wider, 3, padding=1)), nn.LeakyReLU(0.2)))
-            width, height, across = wider, math.ceil(height / 2), math.ceil(across / 2)
-        dense = spectral_norm(nn.Linear(width * height * across, 128))
-        self.body = nn.Sequential(*layers, nn.Flatten(), dense, nn.LeakyReLU(0.2))
-        self.real, self.projection = nn.Linear(128, 1), nn.Linear(128, canvas.classes, bias=False)
+        self.body = nn.Sequential()
+        height, width, channels = canvas.shape
+        for out_channels in (32, 48, 64, 96) if canvas.large else (32, 64, 96):
+            halving = spectral_norm(nn.Conv2d(channels, out_channels, 3, stride=2, padding=1))
+            self.body.extend([halving, nn.LeakyReLU(0.2)])
+            channels = out_channels
+            height = math.ceil(height / 2)
+            width = math.ceil(width / 2)
+            if canvas.large and channels > 32:
+                convolution = spectral_norm(nn.Conv2d(channels, channels, 3, padding=1))
+                self.body.append(Residual(convolution, nn.LeakyReLU(0.2)))
+        dense = spectral_norm(nn.Linear(channels * height * width, 128))
+        self.body.extend([nn.Flatten(), dense, nn.LeakyReLU(0.2)])
+        self.real = nn.Linear(128, 1)
+        self.projection = nn.Linear(128, canvas.classes, bias=False)
         self.classify = nn.Linear(128, canvas.classes)
 
     def forward(self, x: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits of being real `[batch]`, and of each class `[batch, classes]`."""
-        features = self.body((4 * x - 2).contiguous(memory_format=torch.channels_last))
-        real = self.real(features) + self.projection(features).gather(1, labels[:, None])
-        return real[:, 0], self.classify(features)
+        """The logits of being real `[batch]`, and of each class `[batch, classes]`."""
+        features = self.body(_centred(x))
+        realness = self.real(features) + self.projection(features).gather(1, labels[:, None])
+        return realness[:, 0], self.classify(features)
 
 
 class Recogniser(nn.Module):
-    """The noise from which the generator would draw a given image, as a mean and a log-variance."""
+    """The encoder of a variational autoencoder: it estimates the noise from which the generator would draw an image."""
 
     def __init__(self, canvas: ImageSpec) -> None:
         super().__init__()
-        layers: list[nn.Module] = []
-        width = canvas.channels
-        for wider in (16, 32, 32)[: canvas.doublings]:
-            layers += [nn.Conv2d(width, wider, 3, 2, 1), nn.ReLU()]
-            width = wider
-        self.body = nn.Sequential(*layers, nn.Flatten(), nn.Linear(width * math.prod(canvas.latent), 128))
-        self.label, self.head = nn.Embedding(canvas.classes, 128), nn.Linear(128, 2 * NOISE)
+        self.body = nn.Sequential()
+        channels = canvas.channels
+        for out_channels in (16, 32, 32) if canvas.large else (16, 32):
+            self.body.extend([nn.Conv2d(channels, out_channels, 3, stride=2, padding=1), nn.ReLU()])
+            channels = out_channels
+        self.body.extend([nn.Flatten(), nn.Linear(channels * math.prod(canvas.latent), 128)])
+        self.label = nn.Embedding(canvas.classes, 128)
+        self.head = nn.Linear(128, 2 * NOISE)
 
     def forward(self, x: Tensor, labels: Tensor) -> tuple[Tensor, ...]:
-        features = self.body((4 * x - 2).contiguous(memory_format=torch.channels_last)) + 0.1 * self.label(labels)
-        return self.head(features.relu()).chunk(2, 1)
+        """The mean and the log-variance of the noise, each `[batch, NOISE]`."""
+        features = self.body(_centred(x)) + 0.1 * self.label(labels)
+        return self.head(features.relu()).chunk(2, dim=1)
 
 
 class LabelClassifier(nn.Module):
-    """The classifier that holds a generated image to its label. It learns from real images alone."""
+    """The classifier that holds a generated image to its label. It learns from real images alone.
+
+    Stored weights, the attributes that hold one and the objective's setting call it `keeper`: it keeps the label.
+    """
 
     def __init__(self, canvas: ImageSpec) -> None:
         super().__init__()
-        layers: list[nn.Module] = []
-        width = canvas.channels
-        for wider, stride in ((24, 2), *[(32, 2)] * canvas.large, (32, 1), (48, 2), (48, 1)):
-            layers += [nn.Conv2d(width, wider, 3, stride, 1, bias=False), nn.BatchNorm2d(wider), nn.ReLU()]
-            width = wider
-        self.body = nn.Sequential(*layers)
-        self.dense, self.classify = nn.Linear(width * math.prod(canvas.latent), 64), nn.Linear(64, canvas.classes)
+        if canvas.large:
+            channels_and_strides = [(24, 2), (32, 2), (32, 1), (48, 2), (48, 1)]
+        else:
+            channels_and_strides = [(24, 2), (32, 1), (48, 2), (48, 1)]
+        self.body = nn.Sequential()
+        channels = canvas.channels
+        for out_channels, stride in channels_and_strides:
+            convolution = nn.Conv2d(channels, out_channels, 3, stride=stride, padding=1, bias=False)
+            self.body.extend([convolution, nn.BatchNorm2d(out_channels), nn.ReLU()])
+            channels = out_channels
+        self.dense = nn.Linear(channels * math.prod(canvas.latent), 64)
+        self.classify = nn.Linear(64, canvas.classes)
 
     def features(self, x: Tensor) -> Tensor:
-        return F.relu(self.dense(self.body(x.contiguous(memory_format=torch.channels_last)).flatten(1)))
+        maps = self.body(x.contiguous(memory_format=torch.channels_last))
+        return F.relu(self.dense(maps.flatten(1)))
 
     def forward(self, x: Tensor) -> Tensor:
         return self.classify(self.features(x))

@@ -7,27 +7,47 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fuzzlens.gan.learning import BATCH, Losses, RealImages, adam, critic_loss, descend, draw_noise, follow
+from fuzzlens.gan.learning import (
+    BATCH,
+    Losses,
+    RealImages,
+    adam,
+    critic_loss,
+    descend,
+    draw_noise,
+    follow,
+    rate_schedule,
+)
 from fuzzlens.gan.networks import TRUNCATION, Discriminator, Generator, LabelClassifier, place
 from fuzzlens.models import Classifier
 from fuzzlens.models.neurons import spans
 from fuzzlens.settings.generator import Objective
 
+_GENERATOR_RATE = 3e-3
+_CRITIC_RATE = 3e-4
 _RECONSTRUCTOR_PACE = 0.05  # any faster, and it learns to fool the model with ragged strokes
-_WRONG_BY = 1.0  # logits
-_STRONGEST_BY = 0.05  # of three standard deviations within the layer
+_ERROR_MARGIN = 1.0  # in logits
+_NEURON_MARGIN = 0.05  # as a share of three standard deviations within the layer
 
 
 def lead(values: Tensor, columns: Tensor) -> Tensor:
     """How far each row's chosen column is above the largest of its others, `[batch]`."""
-    others = values.scatter(1, columns[:, None], torch.finfo(values.dtype).min).amax(1)
-    return values.gather(1, columns[:, None])[:, 0] - others
+    chosen = columns[:, None]
+    largest_other = values.scatter(1, chosen, torch.finfo(values.dtype).min).amax(1)
+    return values.gather(1, chosen)[:, 0] - largest_other
 
 
 class Steering:
-    """Each step trains one layer's transformer, in turn, with the reconstructor and the discriminator.
+    """Trains one layer's transformer at each step, in turn, with the reconstructor and the discriminator.
 
     Batch statistics stay as the first stage left them, so an image never depends on the rest of its batch.
+
+    Args:
+        plain, critic, keeper: the first stage's generator, discriminator and label classifier. None is changed.
+
+    Attributes:
+        generator: the running mean of the weights under training, which is what the stage yields.
+        networks, optimisers: all that a checkpoint stores, under these keys.
     """
 
     def __init__(
@@ -39,60 +59,88 @@ class Steering:
         real: RealImages,
         objective: Objective,
     ) -> None:
-        self._plain, self._model, self._real, self._objective = plain.eval(), model, real, objective
-        self._latest = Generator(plain.canvas, tuple(layer.width for layer in model.layers)).to(model.device).eval()
-        self._latest.load_state_dict(plain.state_dict(), strict=False)
+        self._plain = plain.eval()
+        self._critic = copy.deepcopy(critic)
+        self.keeper = keeper.eval()
+        self._model = model
+        self._real = real
+        self._objective = objective
+
+        widths = tuple(layer.width for layer in model.layers)
+        self._latest = Generator(plain.canvas, widths).to(model.device).eval()
+        self._latest.load_state_dict(plain.state_dict(), strict=False)  # the plain generator has no transformers
         self._latest.encoder.requires_grad_(False)
-        self._latest.scatter.fill_(objective.kind != "paper")
-        self.generator, self._critic, self.keeper = copy.deepcopy(self._latest), copy.deepcopy(critic), keeper.eval()
+        if objective.kind == "paper":
+            self._latest.scatter.zero_()  # the paper has no poses
+        self.generator = copy.deepcopy(self._latest)
+
+        optimiser = adam(self._latest.transformers)
+        reconstructor_weights = list(self._latest.reconstructor.parameters())
+        optimiser.add_param_group({"params": reconstructor_weights, "pace": _RECONSTRUCTOR_PACE})
         self.networks = nn.ModuleDict({"generator": self.generator, "latest": self._latest, "critic": self._critic})
-        trained = adam(self._latest.transformers)
-        trained.add_param_group({"params": list(self._latest.reconstructor.parameters()), "pace": _RECONSTRUCTOR_PACE})
-        self.optimisers = {"latest": trained, "critic": adam(self._critic)}
+        self.optimisers = {"latest": optimiser, "critic": adam(self._critic)}
 
     def step(self, rng: np.random.Generator, step: int, steps: int) -> Losses:
-        ease, layer = min(1, 2.5 * (1 - step / steps)), step % len(self._model.layers)
+        """Train on one batch, aimed at random neurons of one layer. This is number `step` of the stage's `steps`."""
+        rate_share = rate_schedule(step, steps)
+        layer = step % len(self._model.layers)
         real, labels = self._real.sample(rng)
-        noise, within = draw_noise(rng, BATCH, real.device), rng.integers(self._model.layers[layer].width, size=BATCH)
-        drawn, pose = self._latest.draw(noise, labels, self._latest.starts[layer] + within)
-        critic = critic_loss(self._critic, real, drawn, labels)
-        descend(self.optimisers["critic"], critic, 3e-4 * ease)
-        (realness, classes), neurons = self._critic(drawn, labels), torch.from_numpy(within).to(real.device)
+        noise = draw_noise(rng, BATCH, real.device)
+        neurons_in_layer = rng.integers(self._model.layers[layer].width, size=BATCH)
+        fake, poses = self._latest.draw(noise, labels, self._latest.starts[layer] + neurons_in_layer)
+
+        discriminator_loss = critic_loss(self._critic, real, fake, labels)
+        descend(self.optimisers["critic"], discriminator_loss, _CRITIC_RATE * rate_share)
+
+        realness, class_logits = self._critic(fake, labels)
+        targets = torch.from_numpy(neurons_in_layer).to(real.device)
         if self._objective.kind == "paper":
-            terms = {"label": F.cross_entropy(classes, labels), **self._paper_terms(drawn, labels, layer, neurons)}
+            terms = self._paper_terms(fake, class_logits, labels, layer, targets)
         else:
-            terms = self._bounded_terms(place(drawn, pose), labels, layer, neurons) | self._anchor(drawn, noise, labels)
+            terms = self._bounded_terms(place(fake, poses), labels, layer, targets)
+            terms["anchor"] = self._anchor_term(fake, noise, labels)
         terms = {"realism": F.softplus(-realness).mean(), **terms}
-        descend(self.optimisers["latest"], torch.stack(list(terms.values())).sum(), 3e-3 * ease)
+        generator_loss = torch.stack(list(terms.values())).sum()
+        descend(self.optimisers["latest"], generator_loss, _GENERATOR_RATE * rate_share)
         follow(self.generator, self._latest, step)
-        return {"discriminator": critic, **terms}
 
-    def _read(self, x: Tensor, layer: int) -> tuple[Tensor, Tensor, float]:
-        """The model's logits, one layer's neurons, and that layer's λ2."""
-        reading, layers = self._model.probe(x), self._model.layers
-        weight = self._objective.layers.get(layers[layer].name, self._objective.neuron)
-        return reading.logits, reading.neurons[:, spans(layers)[layer]], weight
+        return {"discriminator": discriminator_loss, **terms}
 
-    def _paper_terms(self, x: Tensor, labels: Tensor, layer: int, neurons: Tensor) -> Losses:
-        """The pose gets no gradient here, so it stays neutral, as in the paper."""
-        logits, values, weight = self._read(x, layer)
-        error = -self._objective.error * F.cross_entropy(logits, labels)
-        return {"error": error, "neuron": weight * F.cross_entropy(values, neurons)}
+    def _read(self, pixels: Tensor, layer: int) -> tuple[Tensor, Tensor]:
+        """The model's logits, and the values of one layer's neurons."""
+        reading = self._model.probe(pixels)
+        span = spans(self._model.layers)[layer]
+        return reading.logits, reading.neurons[:, span]
 
-    def _bounded_terms(self, x: Tensor, labels: Tensor, layer: int, neurons: Tensor) -> Losses:
-        """Hinges: each stops pushing once the model is wrong, or the neuron is the strongest of its layer."""
-        logits, values, weight = self._read(x, layer)
+    def _neuron_weight(self, layer: int) -> float:
+        """The paper's λ2 for this layer."""
+        return self._objective.layers.get(self._model.layers[layer].name, self._objective.neuron)
+
+    def _paper_terms(self, fake: Tensor, class_logits: Tensor, labels: Tensor, layer: int, targets: Tensor) -> Losses:
+        """The loss as published. The pose gets no gradient from it, and so stays neutral."""
+        label_loss = F.cross_entropy(class_logits, labels)
+        logits, values = self._read(fake, layer)
+        return {
+            "label": label_loss,
+            "error": -self._objective.error * F.cross_entropy(logits, labels),
+            "neuron": self._neuron_weight(layer) * F.cross_entropy(values, targets),
+        }
+
+    def _bounded_terms(self, placed: Tensor, labels: Tensor, layer: int, targets: Tensor) -> Losses:
+        """Hinge losses, which stop pushing once the model is wrong, or the neuron is the strongest of its layer."""
+        logits, values = self._read(placed, layer)
         if self._model.layers[layer].kind == "softmax":
             values = logits  # the same order, without the saturation that kills the gradient
         # The lead is relative, gradient and all, or fading the whole image would count as catching up.
-        width = (3 * values.std(1, correction=0)).clamp_min(1e-6)
+        scale = (3 * values.std(1, correction=0)).clamp_min(1e-6)
         return {
-            "label": self._objective.keeper * F.cross_entropy(self.keeper(x), labels),
-            "error": self._objective.error * F.relu(lead(logits, labels) + _WRONG_BY).mean(),
-            "neuron": weight * F.relu(_STRONGEST_BY - lead(values, neurons) / width).mean(),
+            "label": self._objective.keeper * F.cross_entropy(self.keeper(placed), labels),
+            "error": self._objective.error * F.relu(lead(logits, labels) + _ERROR_MARGIN).mean(),
+            "neuron": self._neuron_weight(layer) * F.relu(_NEURON_MARGIN - lead(values, targets) / scale).mean(),
         }
 
-    def _anchor(self, drawn: Tensor, noise: Tensor, labels: Tensor) -> Losses:
+    def _anchor_term(self, fake: Tensor, noise: Tensor, labels: Tensor) -> Tensor:
+        """The distance from what the first stage draws from the same noise. Keeping it small keeps the variety."""
         with torch.no_grad():
             unsteered = self._plain(TRUNCATION * noise, labels)
-        return {"anchor": self._objective.anchor * F.mse_loss(drawn, unsteered)}
+        return self._objective.anchor * F.mse_loss(fake, unsteered)

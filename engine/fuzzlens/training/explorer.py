@@ -6,19 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from fuzzlens.gan import quality
+from fuzzlens.gan import quality, sampling
 from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.gan.learning import draw_noise
 from fuzzlens.models.devices import pick_device
 from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.runs import locate_generator
 from fuzzlens.settings.generator import GeneratorSettings
-from fuzzlens.training.generator import GeneratorInputs
+from fuzzlens.training.inputs import GeneratorInputs
+
+_NEURONS_TRIED = 64
+_IMAGES_PER_NEURON = 8
 
 
 @dataclass(frozen=True)
 class Samples:
-    """uint8 `[N, H, W, C]` images, the model's classes for them, and the chosen neuron's scaled output."""
+    """Some uint8 `[N, H, W, C]` images, the model's class for each, and the chosen neuron's scaled output on each."""
 
     images: np.ndarray
     predictions: np.ndarray
@@ -26,60 +29,78 @@ class Samples:
 
 
 class GeneratorExplorer:
-    """Safe to share between threads: the model's hooks are set by one caller at a time."""
+    """A generator, opened with the model and data that it was trained for. It is safe to share between threads.
+
+    `source` is a bundled generator's name, a training's id or a file. Neurons are numbered across all layers.
+    """
 
     def __init__(self, source: str, device: str = "cpu") -> None:
-        self._bundle = GeneratorFile.load(locate_generator(source), pick_device(device))
-        self.metadata, self.settings = (
-            self._bundle.metadata,
-            GeneratorSettings.build({**self._bundle.metadata.settings, "device": device}),
-        )
-        self._materials, self._lock = GeneratorInputs.open(self.settings), threading.Lock()
-        self._model, self.class_names = self._materials.model, self._materials.data.class_names
-        stranger = self.metadata.mismatch(self._model)
-        self.warnings = [*([stranger] if stranger else []), *self._materials.warnings()]
-
-    def _samples(self, images: Tensor, neuron: int) -> Samples:
-        with self._lock:
-            outputs = quality.scaled_neurons(self._model, images)[:, neuron]
-            return Samples(to_host(images), quality.predict(self._model, images), outputs)
-
-    def _draw(self, noise: Tensor, label: int, neuron: int) -> Samples:
-        labels, neurons = np.full(len(noise), label), np.full(len(noise), neuron)
-        return self._samples(quality.draw(self._bundle.steered, noise, labels, neurons), neuron)
+        self._file = GeneratorFile.load(locate_generator(source), pick_device(device))
+        self.metadata = self._file.metadata
+        self.settings = GeneratorSettings.build({**self.metadata.settings, "device": device})
+        self._inputs = GeneratorInputs.open(self.settings)
+        self._model = self._inputs.model
+        self._lock = threading.Lock()  # reading a model sets hooks on it
+        self.class_names = self._inputs.data.class_names
+        self.warnings = self._inputs.warnings()
+        if mismatch := self.metadata.mismatch(self._model):
+            self.warnings.insert(0, mismatch)
 
     def generated(self, label: int, neuron: int, seed: int, count: int) -> Samples:
-        return self._draw(draw_noise(np.random.default_rng(seed), count, self._model.device), label, neuron)
+        """Images of one class that aim at one neuron, from the noise of a random seed."""
+        noise = draw_noise(np.random.default_rng(seed), count, self._model.device)
+        return self._draw(noise, label, neuron)
 
     def real(self, label: int, neuron: int, count: int) -> Samples:
-        rows = np.flatnonzero(self._materials.labels == label)[:count]
-        return self._samples(to_device(self._materials.data.images[rows], self._model.device), neuron)
+        """The data's first images of one class."""
+        rows = np.flatnonzero(self._inputs.labels == label)[:count]
+        return self._read(to_device(self._inputs.data.images[rows], self._model.device), neuron)
 
     def most_raised(self, label: int) -> int:
-        """Of up to 64 neurons spread over the model, the one whose output aiming lifts most above real images'."""
-        total = sum(layer.width for layer in self.metadata.layers)
-        neurons = np.unique(np.linspace(0, total - 1, 64).round().astype(int)).tolist()
-        gains = [
-            self.generated(label, neuron, 0, 8).outputs.mean() - self.real(label, neuron, 8).outputs.mean()
-            for neuron in neurons
-        ]
-        return neurons[int(np.argmax(gains))]
+        """The neuron whose output aiming lifts most above real images', of up to 64 spread over the model."""
+        last_neuron = sum(layer.width for layer in self.metadata.layers) - 1
+        candidates = np.unique(np.linspace(0, last_neuron, _NEURONS_TRIED).round().astype(int)).tolist()
+
+        def gain(neuron: int) -> float:
+            generated = self.generated(label, neuron, seed=0, count=_IMAGES_PER_NEURON)
+            real = self.real(label, neuron, count=_IMAGES_PER_NEURON)
+            return generated.outputs.mean() - real.outputs.mean()
+
+        return max(candidates, key=gain)
 
     def between(self, label: int, neuron: int, seed: int, stops: int) -> Samples:
-        """From the first to the second of `generated`'s images, along an arc, which keeps the noise's usual length."""
+        """Images on the way from the first to the second of those that `generated` gives."""
         start, end = draw_noise(np.random.default_rng(seed), 2, self._model.device)
+        # An arc keeps the noise's usual length, which a straight line would shorten.
         angles = start.new_tensor(np.linspace(0, np.pi / 2, stops))[:, None]
         return self._draw(angles.cos() * start + angles.sin() * end, label, neuron)
 
     def lineup(self, seed: int, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """For the naked-eye test: real and generated images of the same classes, and which are generated."""
-        rng, data = np.random.default_rng(seed), self._materials.data
+        """The naked-eye test: real and generated images of the same classes, shuffled, and which are generated."""
+        rng = np.random.default_rng(seed)
+        data = self._inputs.data
         rows = rng.integers(len(data), size=count // 2)
-        drawn, _ = quality.draw_any(self._bundle.steered, self._materials.labels[rows], rng)
-        order = rng.permutation(2 * len(rows))
-        return np.concatenate([data.images[rows], to_host(drawn)])[order], order >= len(rows)
+        generated, _ = sampling.draw_any(self._file.steered, self._inputs.labels[rows], rng)
+        images = np.concatenate([data.images[rows], to_host(generated)])
+        is_generated = np.repeat([False, True], len(rows))
+        order = rng.permutation(len(images))
+        return images[order], is_generated[order]
 
     def assess(self) -> quality.Quality:
         with self._lock:
-            judge = self._materials.judge(self._bundle.keeper)
-            return quality.assess(self._bundle.steered, self.metadata.classes, self._model, judge, self._materials.data)
+            judge = self._inputs.judge(self._file.keeper)
+            return quality.assess(self._file.steered, self.metadata.classes, self._model, judge, self._inputs.data)
+
+    def _draw(self, noise: Tensor, label: int, neuron: int) -> Samples:
+        labels = np.full(len(noise), label)
+        neurons = np.full(len(noise), neuron)
+        return self._read(sampling.draw(self._file.steered, noise, labels, neurons), neuron)
+
+    def _read(self, images: Tensor, neuron: int) -> Samples:
+        with self._lock:
+            reading = sampling.read(self._model, images)
+        return Samples(
+            images=to_host(images),
+            predictions=sampling.predictions_in(reading),
+            outputs=sampling.scaled_neurons_in(reading, self._model)[:, neuron],
+        )

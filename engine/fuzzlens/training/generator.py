@@ -1,181 +1,169 @@
 """A generator's training: learn the data, unless another generator already has, then steer towards the model."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from fuzzlens.campaign.inputs import open_referee
-from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
-from fuzzlens.data import ImageSet
-from fuzzlens.errors import DataError, SettingsError
-from fuzzlens.gan import quality
+from fuzzlens.errors import SettingsError
+from fuzzlens.gan import sampling, scores
 from fuzzlens.gan.generator_file import GeneratorFile, GeneratorMetadata
 from fuzzlens.gan.learning import Learning, RealImages
-from fuzzlens.gan.networks import MAX_SIDE, Discriminator, Generator, ImageSpec, LabelClassifier
+from fuzzlens.gan.networks import Discriminator, Generator, ImageSpec, LabelClassifier
 from fuzzlens.gan.steering import Steering
-from fuzzlens.models import Classifier, Network
 from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.records import Arrays, nest, unnest
 from fuzzlens.runs import TrainingStore, locate_generator
-from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.base import unknown
 from fuzzlens.settings.generator import GeneratorSettings
+from fuzzlens.training.inputs import LEAST_PER_CLASS, GeneratorInputs
 from fuzzlens.training.job import TrainingJob, from_arrays, seeded, to_arrays
 
-LEARNING, STEERING = "Learning the data", "Steering towards the model's faults"
-LEAST_PER_CLASS = 100
-_WATCHED_CLASSES, _GRID_ROWS = 10, 4
-_MOST_POINTS = 60  # per stage
+__all__ = ["LEARNING", "LEAST_PER_CLASS", "STEERING", "GeneratorInputs", "GeneratorTraining"]
 
-
-@dataclass(frozen=True)
-class GeneratorInputs:
-    """What a generator is trained on and measured against."""
-
-    model: Classifier
-    data: ImageSet
-    labels: np.ndarray
-    referee: Classifier | None
-
-    @classmethod
-    def open(cls, settings: GeneratorSettings) -> "GeneratorInputs":
-        campaign = CampaignSettings.build({**settings.model_and_data, "device": settings.device, "layers": "fuzzgan"})
-        tested = ModelUnderTest.open(campaign, InMemoryInputs(), ())
-        data = tested.data
-        if max(data.shape[:2]) > MAX_SIDE:
-            raise DataError(
-                f"{data.name} has images of {data.shape[0]}×{data.shape[1]}, and the generator draws at most "
-                f"{MAX_SIDE}×{MAX_SIDE}. Shrink the images (--size), or fuzz this model with the deephunter strategy."
-            )
-        if data.labels is None or len(data) < 4:
-            raise DataError(f"{data.name} has no labels, or hardly any images. Give the labelled training set.")
-        return cls(tested.model, data, data.labels, open_referee(campaign, tested, None, "weighted"))
-
-    @property
-    def classes(self) -> list[int]:
-        return np.unique(self.labels).tolist()
-
-    def judge(self, keeper: LabelClassifier) -> Classifier:
-        """The referee. Without one, the keeper, which flatters a generator that was trained to please it."""
-        if self.referee:
-            return self.referee
-        return Classifier(
-            Network.copy_of("the generator's own keeper", keeper), self.data.images, self.model.device, "weighted"
-        )
-
-    def warnings(self) -> list[str]:
-        counts = np.bincount(self.labels)
-        rarest = min(self.classes, key=counts.__getitem__)
-        scarce = (
-            f"There is too little data: class {rarest} has {counts[rarest]} images. Below about {LEAST_PER_CLASS} "
-            "a class, a generator copies them or draws blurs. Give more if you can."
-        )
-        unrefereed = "There is no referee, so label kept is measured by the keeper, and will read too high."
-        return [*([scarce] if counts[rarest] < LEAST_PER_CLASS else []), *([] if self.referee else [unrefereed])]
+LEARNING = "Learning the data"
+STEERING = "Steering towards the model's faults"
+_RANDOM_STREAM = {LEARNING: 1, STEERING: 2}  # so that the two stages draw different batches at the same step
+_MEASURED_CLASSES = 10
+_GRID_ROWS = 4
+_POINTS_PER_STAGE = 60
+_LEAST_STEPS_BETWEEN_POINTS = 50
+_STEPS_BEFORE_DIAGNOSIS = 400  # every generator draws blurs at first
 
 
 class GeneratorTraining(TrainingJob):
+    """The run that trains a generator: `learn_steps` of `Learning`, and then `steer_steps` of `Steering`."""
+
     def __init__(self, settings: GeneratorSettings) -> None:
-        self.settings, self._materials = settings, GeneratorInputs.open(settings)
-        model, data = self._materials.model, self._materials.data
-        names = [layer.name for layer in model.layers]
-        if stray := next((name for name in settings.objective.layers if name not in names), None):
-            raise SettingsError(unknown("layer", stray, names))
+        self.settings = settings
+        self._inputs = GeneratorInputs.open(settings)
+        model = self._inputs.model
+        data = self._inputs.data
+        self._require_known_layers()
         model.require_gradient(to_device(data.images[:2], model.device), "A generator")
-        self._canvas = ImageSpec(*data.shape, model.classes)
-        self._real = RealImages(to_device(data.images[:], model.device), self._materials.labels)
-        self._reused = self._open_reused(settings.reuse) if settings.reuse else None
-        with seeded(settings.random_seed):
-            self._learning = None if self._reused else Learning(self._canvas, self._real)
-        self._steering: Steering | None = None
-        self._learn_steps = 0 if self._reused else settings.learn_steps
-        self._hashes = {"model": model.network.digest, "data": data.digest}
-        hashes = self._hashes | ({"reused generator": self._reused.digest} if self._reused else {})
-        super().__init__(self._learn_steps + settings.steer_steps, model.device, hashes, self._materials.warnings())
+        height, width, channels = data.shape
+        self._image_spec = ImageSpec(height, width, channels, model.classes)
+        self._real = RealImages(to_device(data.images[:], model.device), self._inputs.labels)
+
+        hashes = self._model_and_data_hashes()
+        self._first_stage: Learning | GeneratorFile
+        if settings.reuse:
+            self._first_stage = self._open_reused(settings.reuse)
+            self._learn_steps = 0
+            hashes["reused generator"] = self._first_stage.digest
+        else:
+            with seeded(settings.random_seed):
+                self._first_stage = Learning(self._image_spec, self._real)
+            self._learn_steps = settings.learn_steps
+        self._steering: Steering | None = None  # it starts from the first stage's weights, so it is made later
+
+        super().__init__(self._learn_steps + settings.steer_steps, model.device, hashes, self._inputs.warnings())
         self.setup["class_names"] = list(data.class_names)
 
+    def _require_known_layers(self) -> None:
+        known = [layer.name for layer in self._inputs.model.layers]
+        for name in self.settings.objective.layers:
+            if name not in known:
+                raise SettingsError(unknown("layer", name, known))
+
+    def _model_and_data_hashes(self) -> dict[str, str]:
+        return {"model": self._inputs.model.network.digest, "data": self._inputs.data.digest}
+
     def _open_reused(self, source: str) -> GeneratorFile:
-        bundle = GeneratorFile.load(locate_generator(source), self._materials.model.device)
-        if bundle.metadata.hashes["data"] != self._materials.data.digest or bundle.metadata.canvas != self._canvas:
+        reused = GeneratorFile.load(locate_generator(source), self._inputs.model.device)
+        metadata = reused.metadata
+        if metadata.hashes["data"] != self._inputs.data.digest or metadata.canvas != self._image_spec:
             raise SettingsError(
-                f"The generator {source} learnt {bundle.metadata.settings['data']} "
-                f"for {bundle.metadata.canvas.classes} "
-                f"classes, which is not this data and model. Give that data, or train without reusing."
+                f"The generator {source} learnt {metadata.settings['data']} for {metadata.canvas.classes} classes, "
+                "which is not this data and model. Give that data, or train without reusing."
             )
-        return bundle
+        return reused
 
     @property
     def stage(self) -> str:
         return LEARNING if self.steps_done < self._learn_steps else STEERING
 
-    def _first_stage(self) -> tuple[Generator, Discriminator, LabelClassifier]:
-        if self._learning:
-            return self._learning.generator, self._learning.critic, self._learning.keeper
-        assert self._reused is not None
-        return self._reused.plain, self._reused.critic, self._reused.keeper
+    def _first_stage_networks(self) -> tuple[Generator, Discriminator, LabelClassifier]:
+        first = self._first_stage
+        generator = first.generator if isinstance(first, Learning) else first.plain
+        return generator, first.critic, first.keeper
 
     def _second_stage(self) -> Steering:
         if self._steering is None:
+            plain, critic, label_classifier = self._first_stage_networks()
             with seeded(self.settings.random_seed):
                 self._steering = Steering(
-                    *self._first_stage(), self._materials.model, self._real, self.settings.objective
+                    plain, critic, label_classifier, self._inputs.model, self._real, self.settings.objective
                 )
         return self._steering
 
     def advance(self) -> dict[str, Any]:
-        trainer: Learning | Steering
-        if self._learning and self.stage == LEARNING:
-            trainer, number, step, steps = self._learning, 1, self.steps_done, self._learn_steps
-        else:
-            trainer, number, step, steps = (
-                self._second_stage(),
-                2,
-                self.steps_done - self._learn_steps,
-                self.settings.steer_steps,
-            )
-        losses = trainer.step(np.random.default_rng([self.settings.random_seed, number, step]), step, steps)
-        if step + 1 < steps and (step + 1) % max(50, steps // _MOST_POINTS) and step:
+        if self.stage == LEARNING:
+            assert isinstance(self._first_stage, Learning)
+            return self._train(self._first_stage, self.steps_done, self._learn_steps)
+        return self._train(self._second_stage(), self.steps_done - self._learn_steps, self.settings.steer_steps)
+
+    def _train(self, trainer: Learning | Steering, step: int, steps: int) -> dict[str, Any]:
+        """Do number `step` of a stage's `steps`. Return the values of a point on the curves, if one is due."""
+        rng = np.random.default_rng([self.settings.random_seed, _RANDOM_STREAM[self.stage], step])
+        loss_tensors = trainer.step(rng, step, steps)
+        if not _is_point_due(step, steps):
             return {}
-        values = {name: loss.item() for name, loss in losses.items()}
-        if not np.isfinite(list(values.values())).all():
+        losses = {name: loss.item() for name, loss in loss_tensors.items()}
+        if not np.isfinite(list(losses.values())).all():
             raise SettingsError(
                 "The generator's loss is no longer finite. Lower λ1 and λ2, or use the bounded objective."
             )
-        return {"losses": values, **self._look(trainer, settled=step >= min(400, steps - 1))}
+        measured = self._measure(trainer)
+        notes = []
+        if step >= _STEPS_BEFORE_DIAGNOSIS or step == steps - 1:
+            notes = scores.diagnose(measured, steered=self.stage == STEERING)
+        return {"losses": losses, "vitals": asdict(measured), "notes": notes}
 
-    def _look(self, trainer: Learning | Steering, *, settled: bool) -> dict[str, Any]:
-        """Draw from the same noise every time, for the vitals and the grid. Early blurs are not worth a diagnosis."""
-        materials, classes = self._materials, self._materials.classes[:_WATCHED_CLASSES]
-        labels = np.tile(classes, quality.NEIGHBOURHOOD)
-        images, _ = quality.draw_any(trainer.generator, labels, np.random.default_rng(0))
-        now = quality.vitals(images, labels, materials.model, materials.judge(trainer.keeper), materials.data)
+    def _measure(self, trainer: Learning | Steering) -> scores.GeneratorScores:
+        """Score a sample drawn from the same noise every time, and keep its first rows as this step's frame."""
+        model = self._inputs.model
+        classes = self._inputs.classes[:_MEASURED_CLASSES]
+        labels = np.tile(classes, scores.NEIGHBOURHOOD)
+        images, _ = sampling.draw_any(trainer.generator, labels, np.random.default_rng(0))
         grid = slice(_GRID_ROWS * len(classes))
-        predictions = quality.predict(materials.model, images[grid])
-        self._frames[self.steps_done + 1] = {
+        self._frames[self.steps_done + 1] = {  # `steps_done` does not count this step yet
             "images": to_host(images[grid]),
             "labels": labels[grid],
-            "predictions": predictions,
+            "predictions": sampling.predict(model, images[grid]),
         }
-        notes = quality.diagnose(now, steered=isinstance(trainer, Steering)) if settled else []
-        return {"vitals": asdict(now), "notes": notes}
+        return scores.vitals(images, labels, model, self._inputs.judge(trainer.keeper), self._inputs.data)
 
     def conclude(self, store: TrainingStore) -> dict[str, Any]:
         metadata = GeneratorMetadata(
-            self._canvas, self._materials.classes, self._materials.model.layers, store.meta("settings"), self._hashes
+            canvas=self._image_spec,
+            classes=self._inputs.classes,
+            layers=self._inputs.model.layers,
+            settings=store.meta("settings"),
+            hashes=self._model_and_data_hashes(),
         )
-        GeneratorFile(metadata, self._second_stage().generator, *self._first_stage()).save(store.product)
+        plain, critic, label_classifier = self._first_stage_networks()
+        GeneratorFile(metadata, self._second_stage().generator, plain, critic, label_classifier).save(store.product)
         return self.point["vitals"]
 
-    def _stages(self) -> dict[str, Learning | Steering]:
-        return {name: each for name, each in (("learning", self._learning), ("steering", self._steering)) if each}
-
     def state(self) -> Arrays:
-        stages = self._stages().items()
-        return {k: v for name, each in stages for k, v in nest(name, to_arrays(each.networks, each.optimisers)).items()}
+        state: Arrays = {}
+        if isinstance(self._first_stage, Learning):
+            state |= nest("learning", to_arrays(self._first_stage.networks, self._first_stage.optimisers))
+        if self._steering is not None:
+            state |= nest("steering", to_arrays(self._steering.networks, self._steering.optimisers))
+        return state
 
     def restore(self, state: Arrays) -> None:
-        if self._learning:
-            from_arrays(unnest("learning", state), self._learning.networks, self._learning.optimisers)
-        if steering := unnest("steering", state):
-            from_arrays(steering, self._second_stage().networks, self._second_stage().optimisers)
+        if isinstance(self._first_stage, Learning):
+            from_arrays(unnest("learning", state), self._first_stage.networks, self._first_stage.optimisers)
+        if steering_state := unnest("steering", state):
+            steering = self._second_stage()
+            from_arrays(steering_state, steering.networks, steering.optimisers)
+
+
+def _is_point_due(step: int, steps: int) -> bool:
+    """Whether the curves get a point after this step: the first and last of a stage do, and others at even gaps."""
+    completed = step + 1
+    gap = max(_LEAST_STEPS_BETWEEN_POINTS, steps // _POINTS_PER_STAGE)
+    return completed in (1, steps) or completed % gap == 0

@@ -14,14 +14,27 @@ from fuzzlens.runs import TrainingStore, control
 
 
 class TrainingJob(ABC):
-    """Counts steps and seconds, and gathers the points and frames that the next commit stores."""
+    """A run of a known number of steps that trains networks. It keeps the time, and gathers what a commit stores.
+
+    Attributes:
+        setup: what a resumed run must find unchanged, and the warnings to show.
+        point: the latest row of progress, with the curves' values if its step measured any.
+    """
 
     commit_seconds = 2.0
 
     def __init__(self, steps: int, device: torch.device, hashes: dict[str, str], warnings: list[str]) -> None:
-        self.steps, self.steps_done, self._seconds = steps, 0, 0.0
-        self.setup = {"device": device.type, "threads": torch.get_num_threads(), "hashes": hashes, "warnings": warnings}
+        self.steps = steps
+        self.steps_done = 0
+        self.setup: dict[str, Any] = {
+            "device": device.type,
+            "threads": torch.get_num_threads(),
+            "hashes": hashes,
+            "warnings": warnings,
+        }
         self.point: dict[str, Any] = {}
+        self._seconds = 0.0
+        # These two hold what has not been committed yet. A frame is a grid of images, keyed by its step.
         self._points: list[dict[str, Any]] = []
         self._frames: dict[int, Arrays] = {}
 
@@ -32,26 +45,30 @@ class TrainingJob(ABC):
 
     @abstractmethod
     def advance(self) -> dict[str, Any]:
-        """Do step number `steps_done`. Returns the values of a point on the curves, or nothing."""
+        """Do step number `steps_done`. Return the values of a point on the curves, or an empty dict."""
 
     @abstractmethod
     def conclude(self, store: TrainingStore) -> dict[str, Any]:
-        """Write the product, and return the report."""
+        """Write the trained weights to `store.product`, and return the report."""
 
     @abstractmethod
-    def state(self) -> Arrays: ...
+    def state(self) -> Arrays:
+        """All that `restore` needs in order to go on after the last step."""
 
     @abstractmethod
     def restore(self, state: Arrays) -> None: ...
 
     def remaining(self) -> float | None:
-        """Seconds to go, at the pace so far."""
-        return self._seconds / self.steps_done * (self.steps - self.steps_done) if self.steps_done else None
+        """The seconds to go at the pace so far, or None if there is no estimate."""
+        if self.steps_done == 0:
+            return None
+        return self._seconds / self.steps_done * (self.steps - self.steps_done)
 
     def step(self) -> str | None:
         if self.steps_done == self.steps:
             return "Finished."
-        start, stage = time.perf_counter(), self.stage
+        start = time.perf_counter()
+        stage = self.stage
         values = self.advance()
         self.steps_done += 1
         self._seconds += time.perf_counter() - start
@@ -61,48 +78,62 @@ class TrainingJob(ABC):
         return None
 
     def _position(self, stage: str) -> dict[str, Any]:
-        totals = {"step": self.steps_done, "steps": self.steps}
-        return {**totals, "stage": stage, "seconds": self._seconds, "remaining": self.remaining()}
+        return {
+            "step": self.steps_done,
+            "steps": self.steps,
+            "stage": stage,
+            "seconds": self._seconds,
+            "remaining": self.remaining(),
+        }
 
     def commit(self, store: TrainingStore, state: RunState, reason: str) -> None:
         report = self.conclude(store) if state == RunState.FINISHED else None
-        points = [*self._points, self.point or self._position(self.stage)]
+        latest_point = self.point or self._position(self.stage)
+        points = [*self._points, latest_point]
         store.commit(points, self._frames, self.state(), state, reason, setup=self.setup, report=report)
-        self._points, self._frames = [], {}
+        self._points = []
+        self._frames = {}
 
     def close(self) -> None:  # noqa: B027
-        """It starts nothing."""
+        """A training starts no other process, so there is nothing to end."""
 
     def resume_from(self, store: TrainingStore) -> None:
-        if (setup := store.meta("setup")) is None:
+        """Go back to where the run stood at its last commit, if it has had one."""
+        stored_setup = store.meta("setup")
+        if stored_setup is None:
             return
-        control.require_unchanged(store, setup["hashes"], self.setup["hashes"])  # type: ignore[arg-type]
-        torch.set_num_threads(setup["threads"])
-        self.setup["threads"], self.point = setup["threads"], store.last_point()
-        self.steps_done, self._seconds = self.point["step"], self.point["seconds"]
+        control.require_unchanged(store, stored_setup["hashes"], self.setup["hashes"])
+        torch.set_num_threads(stored_setup["threads"])  # sums are rounded differently by another number of threads
+        self.setup["threads"] = stored_setup["threads"]
+        self.point = store.last_point()
+        self.steps_done = self.point["step"]
+        self._seconds = self.point["seconds"]
         self.restore(store.state())
 
 
 @contextmanager
 def seeded(random_seed: int) -> Iterator[None]:
-    """For initial weights, which torch draws from its global generator. The caller's is left as it was."""
+    """Seed torch's global generator, from which initial weights are drawn, and afterwards put it back as it was."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(random_seed)
         yield
 
 
 def to_arrays(networks: nn.Module, optimisers: Mapping[str, torch.optim.Optimizer]) -> Arrays:
-    def arrays(tensors: Mapping[str, torch.Tensor]) -> Arrays:
-        return {name: value.detach().cpu().contiguous().numpy() for name, value in tensors.items()}
-
-    state = nest("weights", arrays(networks.state_dict()))
+    """A checkpoint, with the keys `weights/KEY` and `optimisers/NAME/PARAMETER NUMBER/MOMENT`."""
+    state = nest("weights", _to_numpy(networks.state_dict()))
     for name, optimiser in optimisers.items():
         for number, moments in optimiser.state_dict()["state"].items():
-            state |= nest(f"optimisers/{name}/{number}", arrays(moments))
+            state |= nest(f"optimisers/{name}/{number}", _to_numpy(moments))
     return state
 
 
+def _to_numpy(tensors: Mapping[str, torch.Tensor]) -> Arrays:
+    return {name: value.detach().cpu().contiguous().numpy() for name, value in tensors.items()}
+
+
 def from_arrays(state: Arrays, networks: nn.Module, optimisers: Mapping[str, torch.optim.Optimizer]) -> None:
+    """Load a checkpoint that `to_arrays` made."""
     networks.load_state_dict({name: torch.tensor(value) for name, value in unnest("weights", state).items()})
     for name, optimiser in optimisers.items():
         moments: dict[int, dict[str, torch.Tensor]] = {}

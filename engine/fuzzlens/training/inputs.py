@@ -1,0 +1,77 @@
+"""The model, data and referee of a generator, for training it and for measuring it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fuzzlens.campaign.inputs import open_referee
+from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
+from fuzzlens.data import ImageSet
+from fuzzlens.errors import DataError
+from fuzzlens.gan.networks import MAX_SIDE, LabelClassifier
+from fuzzlens.models import Classifier, Network
+from fuzzlens.models.loading import ModelSpec
+from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.generator import GeneratorSettings
+
+LEAST_PER_CLASS = 100
+_LEAST_IMAGES = 4
+_JUDGE_CONVENTION = "weighted"  # a judge's neurons are read too, as the features of the Fréchet distance
+
+
+@dataclass(frozen=True)
+class GeneratorInputs:
+    """What a generator is trained on and measured against. `labels` are those of `data`, which must have some."""
+
+    model: Classifier
+    data: ImageSet
+    labels: np.ndarray
+    referee: Classifier | None
+
+    @classmethod
+    def open(cls, settings: GeneratorSettings) -> "GeneratorInputs":
+        """Load them as a FuzzGAN campaign would, and refuse data that no generator can learn."""
+        campaign = CampaignSettings.build({**settings.model_and_data, "device": settings.device, "layers": "fuzzgan"})
+        tested = ModelUnderTest.open(campaign, InMemoryInputs(), criteria=())
+        data = tested.data
+        height, width, _ = data.shape
+        if max(height, width) > MAX_SIDE:
+            raise DataError(
+                f"{data.name} has images of {height}×{width}, and the generator draws at most "
+                f"{MAX_SIDE}×{MAX_SIDE}. Shrink the images (--size), or fuzz this model with the deephunter strategy."
+            )
+        if data.labels is None or len(data) < _LEAST_IMAGES:
+            raise DataError(f"{data.name} has no labels, or hardly any images. Give the labelled training set.")
+        referee = open_referee(campaign, tested, convention=_JUDGE_CONVENTION)
+        return cls(model=tested.model, data=data, labels=data.labels, referee=referee)
+
+    @property
+    def classes(self) -> list[int]:
+        """The classes that the data has images of."""
+        return np.unique(self.labels).tolist()
+
+    def judge(self, keeper: LabelClassifier) -> Classifier:
+        """The model that says what a generated image shows: the referee, if there is one.
+
+        Otherwise it is `keeper`, the generator's own label classifier, which flatters images trained to please it.
+        """
+        if self.referee:
+            return self.referee
+        network = Network.copy_of("the generator's own label classifier", keeper)
+        spec = ModelSpec(network.name, in_memory=network, convention=_JUDGE_CONVENTION)
+        return spec.open(self.data.images, self.model.device)
+
+    def warnings(self) -> list[str]:
+        warnings = []
+        classes, counts = np.unique(self.labels, return_counts=True)
+        if counts.min() < LEAST_PER_CLASS:
+            warnings.append(
+                f"There is too little data: class {classes[counts.argmin()]} has {counts.min()} images. Below about "
+                f"{LEAST_PER_CLASS} a class, a generator copies them or draws blurs. Give more if you can."
+            )
+        if self.referee is None:
+            warnings.append(
+                "There is no referee, so label kept is measured by the generator's own label classifier, "
+                "and will read too high."
+            )
+        return warnings
