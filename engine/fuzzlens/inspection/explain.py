@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fuzzlens.coverage import NeuronSpace, Profile, Tracker
-from fuzzlens.inspection.inspector import CPU, FindingInspector
+from fuzzlens.inspection.inspector import CPU, FindingInspector, as_batch
 from fuzzlens.models import Classifier
 from fuzzlens.models.neurons import neuron_names, spans
 from fuzzlens.models.pixels import to_device, to_unit
@@ -20,43 +21,80 @@ _LEAST_SIDE = 4  # of a feature map that can still point at something
 
 @dataclass(frozen=True)
 class Attention:
-    """`heat` is `[H, W]` in [0, 1]."""
+    """Where the model looked: `heat` is `[H, W]` in [0, 1], and `method` says how it was found."""
 
     heat: np.ndarray
     method: str
 
 
-def attention(model: Classifier, image: np.ndarray, target: int) -> Attention:
-    """Grad-CAM (Selvaraju et al.) at the last convolution that is not tiny; input saliency if there is none such."""
-    pixels, maps = to_unit(to_device(image[None], model.device)), []
-    model.require_gradient(pixels.mul(255).byte(), "A map of where the model looks")
-    convolutions = {part: name for name, part in model.network.module.named_modules() if isinstance(part, nn.Conv2d)}
+@dataclass(frozen=True)
+class _FeatureMap:
+    """The output of one convolution, `[1, channels, H, W]`."""
 
-    def keep(module: nn.Module, inputs: object, output: Tensor) -> Tensor:
-        maps.append((convolutions[module], output))  # type: ignore[index]
+    name: str
+    values: Tensor
+
+
+def attention(model: Classifier, image: np.ndarray, target: int) -> Attention:
+    """What speaks for the class `target` in a uint8 `[H, W, C]` image.
+
+    The method is Grad-CAM (Selvaraju et al.) at the last convolution that is not tiny, or else input saliency.
+    """
+    batch = to_device(image[None], model.device)
+    model.require_gradient(batch, "A map of where the model looks")
+    pixels = to_unit(batch).requires_grad_()
+    with torch.enable_grad():
+        logits, feature_maps = _logits_and_feature_maps(model, pixels.clone())
+        score = logits[0, target]
+    feature_map = _last_usable(feature_maps)
+    if feature_map is None:
+        heat = _gradient(score, pixels).abs().amax(1, keepdim=True)
+        method = "Input saliency"
+    else:
+        channel_weights = _gradient(score, feature_map.values).mean((2, 3), keepdim=True)
+        heat = (channel_weights * feature_map.values.detach()).sum(1, keepdim=True).relu()
+        method = f"Grad-CAM at {feature_map.name}"
+    heat = F.interpolate(heat, image.shape[:2], mode="bilinear")[0, 0]
+    heat = heat / heat.max().clamp_min(1e-20)
+    return Attention(heat.cpu().numpy(), method)
+
+
+def _logits_and_feature_maps(model: Classifier, pixels: Tensor) -> tuple[Tensor, list[_FeatureMap]]:
+    """Run the model, and keep the output of every convolution in the order in which they ran."""
+    feature_maps = []
+
+    def record(name: str, module: nn.Module, inputs: object, output: Tensor) -> Tensor:
+        feature_maps.append(_FeatureMap(name, output))
         return output.clone()  # for an in-place activation to overwrite
 
-    with torch.enable_grad(), ExitStack() as hooks:
-        for part in convolutions:
-            hooks.enter_context(part.register_forward_hook(keep))
-        score = model.logits(pixels.requires_grad_().clone())[0, target]
-        # A transformer's only convolution cuts the patches, and knows nothing of classes yet.
-        usable = [each for each in maps[1:] if min(each[1].shape[2:]) >= _LEAST_SIDE and each[1].requires_grad]
-        name, features = usable[-1] if usable else ("", pixels)
-        gradient = torch.autograd.grad(score, features, materialize_grads=True)[0]
-    heat = (gradient.mean((2, 3), keepdim=True) * features.detach()).sum(1, keepdim=True).relu()
-    if not name:
-        heat = gradient.abs().amax(1, keepdim=True)
-    heat = F.interpolate(heat, image.shape[:2], mode="bilinear")[0, 0]
-    return Attention(
-        (heat / heat.max().clamp_min(1e-20)).cpu().numpy(), f"Grad-CAM at {name}" if name else "Input saliency"
-    )
+    with ExitStack() as hooks:
+        for name, module in model.network.module.named_modules():
+            if isinstance(module, nn.Conv2d):
+                hooks.enter_context(module.register_forward_hook(partial(record, name)))
+        return model.logits(pixels), feature_maps
+
+
+def _last_usable(feature_maps: list[_FeatureMap]) -> _FeatureMap | None:
+    # The first is left out: a transformer's only convolution cuts the patches, and knows nothing of classes yet.
+    for feature_map in reversed(feature_maps[1:]):
+        if min(feature_map.values.shape[2:]) >= _LEAST_SIDE and feature_map.values.requires_grad:
+            return feature_map
+    return None
+
+
+def _gradient(score: Tensor, values: Tensor) -> Tensor:
+    """The gradient of `score` with respect to `values`, which is zero if it does not depend on them."""
+    return torch.autograd.grad(score, values, materialize_grads=True)[0]
 
 
 @dataclass(frozen=True)
 class Movement:
-    """`layers`: each one's change, as a share of its length on the seed. `neurons`: name, before and after, by how
-    far they moved for their layer."""
+    """How the neurons' values changed from a seed to its finding.
+
+    Attributes:
+        layers: the length of each layer's change, as a share of the length of its values on the seed.
+        neurons: the name, and the value before and after, of those that moved furthest for their layer.
+    """
 
     layers: dict[str, float]
     neurons: list[tuple[str, float, float]]
@@ -64,19 +102,24 @@ class Movement:
 
 def movement(inspector: FindingInspector, finding: Finding, limit: int = 6) -> Movement:
     layers = inspector.model.layers
-    before, after = inspector.model.read(
-        torch.cat([inspector.seed(finding), to_device(finding.image[None], CPU)])
-    ).neurons
-    change, names = after - before, neuron_names(layers)
-    shares = [float(change[span].norm() / before[span].norm().clamp_min(1e-9)) for span in spans(layers)]
-    ranked = (change.abs() / NeuronSpace(layers, None, CPU).spread(before[None])[0]).argsort(descending=True)
-    neurons = [(names[each], float(before[each]), float(after[each])) for each in ranked[:limit].tolist()]
-    return Movement({layer.name: share for layer, share in zip(layers, shares, strict=True)}, neurons)
+    seed_and_finding = torch.cat([inspector.seed(finding), as_batch(finding.image)])
+    before, after = inspector.model.read(seed_and_finding).neurons
+    change = after - before
+
+    by_layer = {}
+    for layer, span in zip(layers, spans(layers), strict=True):
+        by_layer[layer.name] = float(change[span].norm() / before[span].norm().clamp_min(1e-9))
+
+    layer_spread = NeuronSpace(layers, None, CPU).spread(before[None])[0]
+    furthest = (change.abs() / layer_spread).argsort(descending=True)[:limit].tolist()
+    names = neuron_names(layers)
+    neurons = [(names[neuron], float(before[neuron]), float(after[neuron])) for neuron in furthest]
+    return Movement(by_layer, neurons)
 
 
 @dataclass(frozen=True)
 class Novelty:
-    """The cells that a finding hits and no seed did, and the neurons that they belong to."""
+    """The cells of one criterion that a finding hits and no seed did, and the neurons that they belong to."""
 
     criterion: str
     cells: int
@@ -85,16 +128,30 @@ class Novelty:
 
 
 def novelty(inspector: FindingInspector, finding: Finding) -> list[Novelty]:
-    criteria = [each for each in inspector.store.settings.tracked if each.cells_per_neuron]
-    stored, baseline = inspector.store.constants("profile"), inspector.store.constants("baseline")
-    profile = Profile(**{name: torch.from_numpy(values) for name, values in stored.items()}) if stored else None
-    reading, names = inspector.model.read(to_device(finding.image[None], CPU)), neuron_names(inspector.model.layers)
-    found = []
-    for each in criteria:
-        criterion = Tracker([each], NeuronSpace(inspector.model.layers, profile, CPU)).criteria[each.spelling]
-        criterion.restore(unnest(each.spelling, baseline))
+    """What the finding adds to the seeds' coverage, for each of the run's criteria whose cells belong to neurons."""
+    layers = inspector.model.layers
+    names = neuron_names(layers)
+    space = NeuronSpace(layers, _stored_profile(inspector), CPU)
+    seeds_coverage = inspector.store.constants("baseline")
+    reading = inspector.model.read(as_batch(finding.image))
+    novelties = []
+    for settings in inspector.store.settings.tracked:
+        if not settings.cells_per_neuron:
+            continue
+        criterion = Tracker([settings], space).criteria[settings.spelling]
+        criterion.restore(unnest(settings.spelling, seeds_coverage))
         before = criterion.by_neuron()
-        cells, after = int(criterion.update(reading, reading.finite)), criterion.by_neuron()
-        risen = (after > before).nonzero().flatten().tolist()  # type: ignore[operator]
-        found.append(Novelty(each.spelling, cells, each.unit, [names[neuron] for neuron in risen]))
-    return found
+        new_cells = int(criterion.update(reading, reading.finite))
+        after = criterion.by_neuron()
+        assert before is not None
+        assert after is not None
+        risen = (after > before).nonzero().flatten().tolist()
+        novelties.append(Novelty(settings.spelling, new_cells, settings.unit, [names[neuron] for neuron in risen]))
+    return novelties
+
+
+def _stored_profile(inspector: FindingInspector) -> Profile | None:
+    arrays = inspector.store.constants("profile")
+    if not arrays:
+        return None
+    return Profile(**{name: torch.from_numpy(values) for name, values in arrays.items()})

@@ -24,11 +24,19 @@ from fuzzlens.settings.mutators import MutatorSettings
 
 CPU = torch.device("cpu")
 Lineage = Sequence[Mutation]
+# The strengths at which a filmstrip also shows the last mutation, by the length of the lineage.
+_PARTIAL_STRENGTHS = {1: (0.2, 0.4, 0.6, 0.8), 2: (0.25, 0.5, 0.75), 3: (0.5,)}
 
 
 @dataclass(frozen=True)
 class Frame:
-    """One picture of a filmstrip. `confidence` is the model's probability of the true label."""
+    """One picture of a filmstrip.
+
+    Attributes:
+        step: the change that led to it, in words.
+        confidence: the model's probability of the true label.
+        flip: whether it is the first that the model gets wrong.
+    """
 
     image: np.ndarray
     step: str
@@ -39,7 +47,12 @@ class Frame:
 
 @dataclass(frozen=True)
 class Reproduction:
-    """`replayed`: made again from its seed, and not read from the store. `identical`: to the stored image."""
+    """A finding's image, with the class that the model gives it today.
+
+    Attributes:
+        replayed: whether the image was made again from its seed, and not read from the store.
+        identical: whether it equals the stored image.
+    """
 
     image: np.ndarray
     label: int
@@ -49,18 +62,27 @@ class Reproduction:
 
 
 class FindingInspector:
-    """Needs the model and no data. Whoever shares one between threads holds its `lock` while using it."""
+    """Replays a run's findings through its model, on the CPU. It needs none of the run's data.
+
+    `module` is the model again, for a run that tested an object in a Python program.
+    Whoever shares an inspector between threads holds its `lock` while using it.
+    """
 
     def __init__(self, store: CampaignStore, module: Any = None) -> None:
-        settings, setup = store.settings, store.setup()
-        first = next(store.findings.select(Selection(), limit=1), None)
-        if setup is None or first is None:
+        settings = store.settings
+        setup = store.setup()
+        first_finding = next(store.findings.select(Selection(), limit=1), None)
+        if setup is None or first_finding is None:
             raise RunError(f"Run {store.id} has no findings to inspect.")
         if module is None and settings.model.startswith(IN_MEMORY):
             raise RunError("This run's model was an object in a Python program. Give it again there, as model=.")
+        self.store = store
+        self.setup = setup
+        self.lock = threading.RLock()
+        self._sample = first_finding.image[None]
+
         in_memory = None if module is None else Network.copy_of(settings.model, module)
         without_names = settings.model_copy(update={"classes": None})  # the set-up has them, and their file may be gone
-        self.store, self.setup, self.lock, self._sample = store, setup, threading.RLock(), first.image[None]
         self.model = ModelSpec.of_model(without_names, in_memory).open(self._sample, CPU)
         if self.model.network.digest != setup.hashes["model"]:
             name = self.model.network.name
@@ -68,6 +90,7 @@ class FindingInspector:
 
     @cached_property
     def referee(self) -> Referee | None:
+        """The run's referee, unless it had none, or one that was an object in a Python program."""
         settings = self.store.settings
         spec = ModelSpec.of_referee(settings)
         if spec is None or spec.source.startswith(IN_MEMORY):
@@ -75,55 +98,89 @@ class FindingInspector:
         return Referee(spec.open(self._sample, CPU), settings.referee_confidence)
 
     def seed(self, finding: Finding) -> Tensor:
-        """uint8 `[1, C, H, W]`."""
+        """The image that a finding was made from, as uint8 `[1, C, H, W]`."""
         if finding.seed_id < 0:
             raise RunError("A generated image has no seed, and so no change to follow or to shrink.")
-        return to_device(self.store.seed(finding.seed_id).image[None], CPU)
+        return as_batch(self.store.seed(finding.seed_id).image)
 
     def replay(self, finding: Finding, lineages: Sequence[Lineage]) -> Tensor:
-        """The finding's seed under each lineage, as uint8. They name the same mutators in the same order."""
-        images, count = self.seed(finding).repeat(len(lineages), 1, 1, 1), len(lineages)
+        """The finding's seed under each lineage, as uint8 `[lineages, C, H, W]`.
+
+        The lineages must name the same mutators in the same order, and may differ in their parameters.
+        """
+        count = len(lineages)
+        images = self.seed(finding).repeat(count, 1, 1, 1)
         target = Target(torch.full((count,), finding.label), self.model.loss_gradient)
-        for links in zip(*lineages, strict=True):
-            mutator = build_mutator(MutatorSettings.parse(links[0].mutator))
-            rows = np.array([[link.key, *(link.parameters[name] for name in mutator.names)] for link in links])
+        for mutations in zip(*lineages, strict=True):
+            mutator = build_mutator(MutatorSettings.parse(mutations[0].mutator))
+            keys = [mutation.key for mutation in mutations]
+            rows = mutator.rows_for(keys, [mutation.parameters for mutation in mutations])
             images = mutator.mutate(images, rows, target).images
         return images
 
     def blend(self, finding: Finding, strengths: Sequence[float]) -> Tensor:
-        """Points on the straight line from the seed to the finding."""
-        ends = (to_unit(each) for each in (self.seed(finding), to_device(finding.image[None], CPU)))
-        return to_bytes(torch.lerp(next(ends), next(ends), torch.tensor(strengths).view(-1, 1, 1, 1)))
+        """Images on the straight line from the seed (strength 0) to the finding (1), as uint8."""
+        start = to_unit(self.seed(finding))
+        end = to_unit(as_batch(finding.image))
+        return to_bytes(torch.lerp(start, end, torch.tensor(strengths).view(-1, 1, 1, 1)))
 
     def reproduce(self, finding: Finding) -> Reproduction:
         replayed = is_replayable(finding)
-        images = self.replay(finding, [finding.lineage]) if replayed else to_device(finding.image[None], CPU)
-        image, prediction = to_host(images)[0], int(self.model.predict(images))
-        return Reproduction(image, finding.label, prediction, replayed, np.array_equal(image, finding.image))
+        batch = self.replay(finding, [finding.lineage]) if replayed else as_batch(finding.image)
+        image = to_host(batch)[0]
+        return Reproduction(
+            image=image,
+            label=finding.label,
+            prediction=int(self.model.predict(batch)),
+            replayed=replayed,
+            identical=np.array_equal(image, finding.image),
+        )
 
     def filmstrip(self, finding: Finding) -> list[Frame]:
-        """From the seed to the finding. A short lineage also shows its last link at growing strength."""
+        """The way from the seed to the finding. A short lineage also shows its last mutation at growing strength."""
+        steps, images = self._steps_and_images(finding)
+        probabilities = self.model.read(images).logits.softmax(1)
+        frames = []
+        has_flipped = False
+        for step, image, row in zip(steps, to_host(images), probabilities, strict=True):
+            prediction = int(row.argmax())
+            is_wrong = prediction != finding.label
+            confidence = float(row[finding.label])
+            frames.append(Frame(image, step, prediction, confidence, flip=is_wrong and not has_flipped))
+            has_flipped = has_flipped or is_wrong
+        return frames
+
+    def _steps_and_images(self, finding: Finding) -> tuple[list[str], Tensor]:
+        """The captions of a filmstrip, and its uint8 images."""
         *earlier, last = finding.lineage
-        shares = {0: (0.2, 0.4, 0.6, 0.8), 1: (0.25, 0.5, 0.75), 2: (0.5,)}.get(len(earlier), ())
-        steps, images = ["Seed"], [self.seed(finding)]
+        strengths = _PARTIAL_STRENGTHS.get(len(finding.lineage), ())
+        steps = ["Seed"]
+        images = [self.seed(finding)]
         if is_replayable(finding):
-            images += [self.replay(finding, [earlier[: depth + 1]]) for depth in range(len(earlier))]
-            images += [self.replay(finding, [[*earlier, weakened(last, share)]]) for share in shares]
-            steps += map(cause_of, earlier)
+            for length, mutation in enumerate(earlier, start=1):
+                steps.append(cause_of(mutation))
+                images.append(self.replay(finding, [earlier[:length]]))
+            for strength in strengths:
+                images.append(self.replay(finding, [[*earlier, weakened(last, strength)]]))
         else:
-            images.append(self.blend(finding, shares))
-        steps += [*(f"{cause_of(last)}, {share:.0%}" for share in shares), cause_of(last)]
-        strip = torch.cat([*images, to_device(finding.image[None], CPU)])
-        beliefs = self.model.read(strip).logits.softmax(1)
-        frames = list(map(Frame, to_host(strip), steps, beliefs.argmax(1).tolist(), beliefs[:, finding.label].tolist()))
-        flip = next((frame for frame in frames if frame.prediction != finding.label), None)
-        return [replace(frame, flip=frame is flip) for frame in frames]
+            images.append(self.blend(finding, strengths))
+        steps += [f"{cause_of(last)}, {strength:.0%}" for strength in strengths]
+        steps.append(cause_of(last))
+        images.append(as_batch(finding.image))
+        return steps, torch.cat(images)
+
+
+def as_batch(image: np.ndarray) -> Tensor:
+    """A stored `[H, W, C]` image as uint8 `[1, C, H, W]` on the CPU."""
+    return to_device(image[None], CPU)
 
 
 def is_replayable(finding: Finding) -> bool:
-    """A gradient walk's steps, which depend on the rest of its campaign, are not stored."""
-    return all(link.mutator in MutatorSettings.members for link in finding.lineage)
+    """Whether mutators alone made it. A gradient walk's steps depend on the rest of its campaign, and are not kept."""
+    return all(mutation.mutator in MutatorSettings.members for mutation in finding.lineage)
 
 
 def weakened(link: Mutation, strength: float) -> Mutation:
-    return replace(link, parameters=MutatorSettings.members[link.mutator].weakened(link.parameters, strength))
+    """The mutation with its parameters moved towards those that change nothing, which they reach at strength 0."""
+    parameters = MutatorSettings.members[link.mutator].weakened(link.parameters, strength)
+    return replace(link, parameters=parameters)

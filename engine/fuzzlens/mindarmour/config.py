@@ -1,52 +1,50 @@
-"""MindArmour's `mutate_config`: checking it as MindArmour 1.1 does, and putting its parameters in our terms."""
+"""MindArmour's `mutate_config`: checking it as MindArmour 1.1 does, and importing it as a campaign's mutators."""
 
 import ast
 import json
 import math
 import re
 from dataclasses import dataclass
-from itertools import accumulate
 from numbers import Real
 from typing import Any
 
 from fuzzlens.errors import SettingsError, describe
+from fuzzlens.mindarmour.methods import ATTACKS, IMAGE_METHODS, NORMS, PIXEL_METHODS, defaults_of, in_our_terms
 from fuzzlens.settings.mutators import MutatorSettings
 
-# Each image method's parameters: the default, then the range that `auto_param` draws from.
-IMAGE_METHODS: dict[str, dict[str, tuple[float, float, float]]] = {
-    "Contrast": {"factor": (1, -5, 5)},
-    "Brightness": {"factor": (1, 0, 5)},
-    "Blur": {"radius": (0, -1.5, 1.5)},
-    "Noise": {"factor": (0, 0.7, 1)},
-    "Translate": {"x_bias": (0, -0.3, 0.3), "y_bias": (0, -0.3, 0.3)},
-    "Scale": {"factor_x": (1, 0.7, 3), "factor_y": (1, 0.7, 3)},
-    "Shear": {"factor_x": (0, -2, 2), "factor_y": (0, -2, 2)},
-    "Rotate": {"angle": (0, 0, 360)},
+_METHODS = (*IMAGE_METHODS, *ATTACKS)
+# The limits that a parameter must lie strictly between.
+_LIMITS = {
+    "x_bias": (-1, 1),
+    "y_bias": (-1, 1),
+    "nb_iter": (0, 100_000),
+    "eps": (0, 1),
+    "alpha": (0, 1),
+    "eps_iter": (0, 1),
+    "prob": (0, 1),
 }
-ATTACKS: dict[str, dict[str, Any]] = {
-    "FGSM": {"eps": 0.07, "alpha": 0.0, "bounds": None},
-    "PGD": {"eps": 0.3, "eps_iter": 0.1, "nb_iter": 5, "bounds": None},
-    "MDIIM": {"eps": 0.3, "prob": 0.5, "norm_level": "l1", "bounds": None},
-}
-PIXEL_METHODS = ("Contrast", "Brightness", "Blur", "Noise")
-NORMS = {1: 1.0, "1": 1.0, "l1": 1.0, 2: 2.0, "2": 2.0, "l2": 2.0, "inf": math.inf, math.inf: math.inf}
-_OPEN_RANGES = {"x_bias": (-1, 1), "y_bias": (-1, 1), "nb_iter": (0, 100_000)}
-_OPEN_RANGES |= dict.fromkeys(("eps", "alpha", "eps_iter", "prob"), (0, 1))
+_MAX_CHARACTERS = 100_000
+_PROMPT = re.compile(r"^\s*(>>>|\.\.\.)", re.MULTILINE)
+_LIST_OF_DICTS = re.compile(r"\[\s*(#.*\s*)*\{")  # comments may stand between the bracket and the brace
+_JSON_BOOLEAN = re.compile(r"\b(true|false)\b")
 
 
 @dataclass(frozen=True)
 class Entry:
-    """`params` has a list of values for each of the method's parameters, and for an image method `auto_param`."""
+    """One checked entry of a `mutate_config`.
+
+    `params` has a list of values to draw from for every parameter of the method, an image method's `auto_param` too.
+    """
 
     method: str
     params: dict[str, list[Any]]
 
 
 def read_config(config: Any) -> list[Entry]:
-    """Raises the TypeError, KeyError or ValueError that MindArmour does."""
+    """The entries of a `mutate_config`. A wrong one raises the TypeError, KeyError or ValueError of MindArmour."""
     if not isinstance(config, list):
         raise TypeError(f"mutate_config must be a list, not {type(config).__name__}.")
-    entries = list(map(_read_entry, config))
+    entries = [_read_entry(entry) for entry in config]
     if not any(entry.method in PIXEL_METHODS for entry in entries):
         raise ValueError(f"mutate_config must have one of the pixel methods: {', '.join(PIXEL_METHODS)}.")
     return entries
@@ -57,12 +55,13 @@ def _read_entry(entry: Any) -> Entry:
         raise TypeError(f"Each entry of mutate_config must be a dict, not {type(entry).__name__}.")
     if set(entry) != {"method", "params"}:
         raise KeyError(f"Each entry of mutate_config has the keys 'method' and 'params', not {list(entry)}.")
-    method, params = entry["method"], entry["params"]
-    if not isinstance(method, str) or method not in (*IMAGE_METHODS, *ATTACKS):
-        raise ValueError(f"Unknown method {method!r}. Choose from: {', '.join((*IMAGE_METHODS, *ATTACKS))}.")
+    method = entry["method"]
+    params = entry["params"]
+    if not isinstance(method, str) or method not in _METHODS:
+        raise ValueError(f"Unknown method {method!r}. Choose from: {', '.join(_METHODS)}.")
     if not isinstance(params, dict):
         raise TypeError(f"The params of {method} must be a dict, not {type(params).__name__}.")
-    defaults = ATTACKS.get(method) or {"auto_param": False, **{k: each[0] for k, each in IMAGE_METHODS[method].items()}}
+    defaults = defaults_of(method)
     for key, values in params.items():
         if key not in defaults:
             raise ValueError(f"{method} has no parameter {key!r}. Choose from: {', '.join(defaults)}.")
@@ -76,89 +75,115 @@ def _read_entry(entry: Any) -> Entry:
 
 
 def _check_value(method: str, key: str, value: Any) -> None:
-    what = f"{method}'s {key} = {value!r}"
+    setting = f"{method}'s {key} = {value!r}"
     if key == "bounds":
-        if not isinstance(value, tuple | list) or not all(isinstance(end, Real) for end in value):
-            raise TypeError(f"{what} must be a tuple of two numbers.")
-        if len(value) != 2 or not value[0] < value[1]:
-            raise ValueError(f"{what} must be (lower, upper), with the lower first.")
+        _check_bounds(setting, value)
     elif key == "norm_level":
-        if value not in list(NORMS):
-            raise ValueError(f"{what} must be 1, 2, 'l1', 'l2' or 'inf'.")
+        if value not in list(NORMS):  # as a list, since the value may be unhashable
+            raise ValueError(f"{setting} must be 1, 2, 'l1', 'l2' or 'inf'.")
     elif key != "auto_param":
-        kind, word = (
-            (int, "an int") if key == "nb_iter" else (float, "a float") if method in ATTACKS else (Real, "a number")
-        )
-        if not isinstance(value, kind):
-            raise TypeError(f"{what} must be {word}.")
-        low, high = (0, math.inf) if method == "Scale" else _OPEN_RANGES.get(key, (-math.inf, math.inf))
-        if not low < float(value) < high:
-            raise ValueError(f"{what} must lie between {low} and {high}, and be neither.")
+        _check_number(setting, method, key, value)
 
 
-def in_our_terms(method: str, drawn: dict[str, Any]) -> dict[str, float]:
-    """The parameters of our mutator of the same name that do what these values of MindArmour's do."""
-    match method:
-        case "Brightness":
-            return {"factor": max(0, drawn["factor"]), "offset": 0}
-        case "Blur":
-            return {"radius": abs(drawn["radius"])}
-        case "Noise":
-            return {"std": 0, "speckle": min(1, max(0, round(1 - drawn["factor"], 9)))}
-        case "Translate":
-            return {"x": 0 - drawn["x_bias"], "y": 0 - drawn["y_bias"]}
-        case "Scale":
-            return {"x": round(1 / drawn["factor_x"], 6), "y": round(1 / drawn["factor_y"], 6)}
-        case "Shear":
-            return {"x": drawn["factor_x"], "y": drawn["factor_y"]}
-        case "FGSM":
-            return {"eps": drawn["eps"], "alpha": min(drawn["alpha"], drawn["eps"])}
-        case "PGD":
-            return {"eps": drawn["eps"], "step": drawn["eps_iter"], "steps": drawn["nb_iter"], "start": 0}
-        case "MDIIM":
-            steps = max(1, int(min(255 * drawn["eps"] + 4, 318.75 * drawn["eps"])))
-            return {"eps": drawn["eps"], "steps": steps, "decay": 1, "prob": drawn["prob"]}
-    return {key: drawn[key] for key in IMAGE_METHODS[method]}
+def _check_bounds(setting: str, value: Any) -> None:
+    if not isinstance(value, tuple | list) or not all(isinstance(end, Real) for end in value):
+        raise TypeError(f"{setting} must be a tuple of two numbers.")
+    if len(value) != 2 or not value[0] < value[1]:
+        raise ValueError(f"{setting} must be (lower, upper), with the lower first.")
+
+
+def _check_number(setting: str, method: str, key: str, value: Any) -> None:
+    if key == "nb_iter":
+        if not isinstance(value, int):
+            raise TypeError(f"{setting} must be an int.")
+    elif method in ATTACKS:
+        if not isinstance(value, float):
+            raise TypeError(f"{setting} must be a float.")
+    elif not isinstance(value, Real):
+        raise TypeError(f"{setting} must be a number.")
+    low, high = (0, math.inf) if method == "Scale" else _LIMITS.get(key, (-math.inf, math.inf))
+    if not low < float(value) < high:
+        raise ValueError(f"{setting} must lie between {low} and {high}, and be neither.")
 
 
 def to_mutators(text: str) -> tuple[MutatorSettings, ...]:
-    """From a `mutate_config` as it stands in Python code or in JSON. Entries of one method are merged."""
+    """Our mutators for a `mutate_config` as it stands in Python code or in JSON. Entries of one method are merged."""
     try:
-        entries = read_config(_literal(text))
+        entries = read_config(_parse(text))
     except (TypeError, KeyError, ValueError) as error:
         raise SettingsError(str(error.args[0])) from None
-    methods = dict.fromkeys(entry.method for entry in entries)
-    return tuple(_merged(method, [each for each in entries if each.method == method]) for method in methods)
+    by_method: dict[str, list[Entry]] = {}
+    for entry in entries:
+        by_method.setdefault(entry.method, []).append(entry)
+    return tuple(_merge(method, same_method) for method, same_method in by_method.items())
 
 
-def _literal(text: str) -> Any:
-    """The list alone, without prompts, the name before it or the lines after it. Nothing is run."""
-    code = re.sub(r"(?m)^\s*(>>>|\.\.\.)", "", text[:100_000])
-    start = found.start() if (found := re.search(r"\[\s*(#.*\s*)*\{", code)) else 0
-    depths = accumulate((letter == "[") - (letter == "]") for letter in code[start:])
-    listed = code[start : start + 1 + next((place for place, depth in enumerate(depths) if not depth), len(code))]
+def _parse(text: str) -> Any:
+    """The value of the list in pasted text, less prompts, the name before it and the lines after it. Nothing is run."""
+    code = _PROMPT.sub("", text[:_MAX_CHARACTERS])
+    if opening := _LIST_OF_DICTS.search(code):
+        code = code[opening.start() :]
+    code = _up_to_closing_bracket(code)
     try:
-        return json.loads(listed) if re.search(r"\b(true|false)\b", listed) else ast.literal_eval(listed)
+        return json.loads(code) if _JSON_BOOLEAN.search(code) else ast.literal_eval(code)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise ValueError(
             f"Cannot read that as a mutate_config ({describe(error)}). Paste the list itself, with plain values."
         ) from None
 
 
-def _merged(method: str, entries: list[Entry]) -> MutatorSettings:
-    """Each parameter is the list of its values or, where any entry has `auto_param`, the range that spans them."""
-    draws, automatic = [], False
+def _up_to_closing_bracket(code: str) -> str:
+    depth = 0
+    for length, character in enumerate(code, start=1):
+        if character == "[":
+            depth += 1
+        elif character == "]":
+            depth -= 1
+        if depth == 0:
+            return code[:length]
+    return code
+
+
+def _merge(method: str, entries: list[Entry]) -> MutatorSettings:
+    """One mutator for all these entries.
+
+    Each parameter is the list of its values or, where any entry has `auto_param`, the range that spans them.
+    """
+    draws = []
+    is_automatic = False
     for entry in entries:
-        params = {key: values for key, values in entry.params.items() if key != "auto_param"}
-        if not all(entry.params.get("auto_param", [False])):
-            longest = max(map(len, params.values()))
-            draws += [{key: values[n % len(values)] for key, values in params.items()} for n in range(longest)]
-        if any(entry.params.get("auto_param", [])):
-            ranges, automatic = IMAGE_METHODS[method].items(), True
-            draws += [{key: low + part * (high - low) for key, (_, low, high) in ranges} for part in (0, 0.5, 1)]
-    ours = [in_our_terms(method, drawn) for drawn in draws]
-    lists = {key: sorted({round(each[key], 6) for each in ours}) for key in ours[0]}
-    if method == "FGSM":
-        lists["alpha"] = sorted({min(alpha, lists["eps"][0]) for alpha in lists["alpha"]})
-    spanned = {key: {"low": each[0], "high": each[-1]} for key, each in lists.items() if automatic and len(each) > 1}
-    return MutatorSettings.parse({"name": method, **lists, **spanned})
+        auto_param = entry.params.get("auto_param", [False])  # it may hold both True and False
+        if not all(auto_param):
+            draws += _listed_draws(entry)
+        if any(auto_param):
+            draws += _automatic_draws(method)
+            is_automatic = True
+
+    translated = [in_our_terms(method, drawn) for drawn in draws]
+    choices = {key: sorted({round(parameters[key], 6) for parameters in translated}) for key in translated[0]}
+    if method == "FGSM":  # our mutator draws the two apart, and no alpha may exceed any eps
+        least_eps = choices["eps"][0]
+        choices["alpha"] = sorted({min(alpha, least_eps) for alpha in choices["alpha"]})
+
+    settings: dict[str, Any] = {"name": method}
+    for key, values in choices.items():
+        if is_automatic and len(values) > 1:
+            settings[key] = {"low": values[0], "high": values[-1]}
+        else:
+            settings[key] = values
+    return MutatorSettings.parse(settings)
+
+
+def _listed_draws(entry: Entry) -> list[dict[str, Any]]:
+    """Enough draws for every listed value to appear in one. Shorter lists start again."""
+    params = {key: values for key, values in entry.params.items() if key != "auto_param"}
+    longest = max(len(values) for values in params.values())
+    return [{key: values[index % len(values)] for key, values in params.items()} for index in range(longest)]
+
+
+def _automatic_draws(method: str) -> list[dict[str, Any]]:
+    """The ends of each automatic range, and its middle, since a blur's radius is least there."""
+    draws = []
+    for share in (0, 0.5, 1):
+        draws.append({key: low + share * (high - low) for key, (_, low, high) in IMAGE_METHODS[method].items()})
+    return draws

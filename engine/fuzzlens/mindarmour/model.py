@@ -8,15 +8,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fuzzlens.models import Classifier, Network, Reading
+from fuzzlens.models import Network, Reading
 from fuzzlens.models.devices import pick_device
+from fuzzlens.models.loading import ModelSpec
 from fuzzlens.models.outputs import class_scores
 from fuzzlens.models.pixels import to_bytes, to_host
 from fuzzlens.records import Layer
 
+_SAMPLE_IMAGES = 16
+_MAX_UNIT_SCALE_VALUE = 16  # normalised pixels stay well below it, and pixels from 0 to 255 do not
+
 
 class Model(nn.Module):
-    """Stands where MindSpore's `Model(net)` stood. The bare module does as well."""
+    """A stand-in for MindSpore's `Model(net)`. It is optional: the classes here take a bare module too."""
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
@@ -28,35 +32,56 @@ class Model(nn.Module):
 
 @dataclass(frozen=True)
 class Layout:
-    """How an image is held: H×W (`axis` None), C×H×W (0) or H×W×C (2), with white at `scale`."""
+    """How the caller holds an image.
+
+    Attributes:
+        axis: that of the channels: 0 for C×H×W, 2 for H×W×C, and None for H×W.
+        scale: the value of white, 1 or 255.
+    """
 
     axis: int | None
     scale: float
 
     @classmethod
     def of(cls, name: str, images: np.ndarray) -> "Layout":
-        shape, scale = images.shape[1:], 255 if images.dtype.kind in "iu" or images.max() > 16 else 1
-        if len(shape) == 2:
-            return cls(None, scale)
-        if len(shape) != 3 or not {shape[0], shape[2]} & {1, 3}:
-            raise ValueError(f"An image of {name} has shape {shape}. Give H×W, 1×H×W, 3×H×W or H×W×3.")
-        return cls(0 if shape[0] in (1, 3) else 2, scale)
+        """The layout of a batch of images. `name` is the argument that they came in, for the error message."""
+        is_bytes = images.dtype.kind in "iu" or images.max() > _MAX_UNIT_SCALE_VALUE
+        scale = 255 if is_bytes else 1
+        shape = images.shape[1:]
+        match shape:
+            case (_, _):
+                return cls(axis=None, scale=scale)
+            case (1 | 3, _, _):
+                return cls(axis=0, scale=scale)
+            case (_, _, 1 | 3):
+                return cls(axis=2, scale=scale)
+        raise ValueError(f"An image of {name} has shape {shape}. Give H×W, 1×H×W, 3×H×W or H×W×3.")
 
     def to_pixels(self, images: np.ndarray, device: torch.device) -> Tensor:
-        """`[N, C, H, W]` floats, with white at 1."""
-        x = torch.from_numpy(np.array(images, np.float32)).to(device) / self.scale
-        return x[:, None] if self.axis is None else x.movedim(1 + self.axis, 1).contiguous()
+        """The caller's images as `[N, C, H, W]` floats, with white at 1."""
+        pixels = torch.from_numpy(np.array(images, np.float32)).to(device) / self.scale
+        if self.axis is None:
+            return pixels[:, None]
+        axis_in_batch = self.axis + 1
+        return pixels.movedim(axis_in_batch, 1).contiguous()
 
     def from_pixels(self, x: Tensor) -> Tensor:
-        return (x[:, 0] if self.axis is None else x.movedim(1, 1 + self.axis).contiguous()) * self.scale
+        """The reverse of `to_pixels`, as a tensor."""
+        if self.axis is None:
+            return x[:, 0] * self.scale
+        axis_in_batch = self.axis + 1
+        return x.movedim(1, axis_in_batch).contiguous() * self.scale
 
 
 class _Adapter(nn.Module):
-    """Feeds the model as its training data was held, and keeps its last output as it came."""
+    """Feeds the model pixels in the layout of its training data, and keeps its last output as it came."""
 
     def __init__(self, network: Network, layout: Layout) -> None:
         super().__init__()
-        self.inner, self._name, self._layout, self.output = network.module, network.name, layout, torch.empty(0)
+        self.inner = network.module
+        self.output = torch.empty(0)
+        self._name = network.name
+        self._layout = layout
 
     def forward(self, x: Tensor) -> Tensor:
         scores = class_scores(self.inner(self._layout.from_pixels(x)), len(x), self._name)
@@ -65,28 +90,41 @@ class _Adapter(nn.Module):
 
 
 class Reader:
-    """A copy of the model, and the last `neuron_num` of its neurons."""
+    """Reads a copy of the caller's model, and the last `neuron_num` of its neurons, which `layers` describes."""
 
     def __init__(self, model: Any, train_dataset: np.ndarray, neuron_num: int) -> None:
         if not isinstance(model, nn.Module):
             raise TypeError(f"The model must be a torch.nn.Module, not {type(model).__name__}.")
-        network, self.device = Network.copy_of(type(model).__name__, model), pick_device("auto")
+        network = Network.copy_of(type(model).__name__, model)
+        self.device = pick_device("auto")
         self.layout = Layout.of("train_dataset", train_dataset)
-        self._adapter, sample = _Adapter(network, self.layout), self.layout.to_pixels(train_dataset[:16], self.device)
-        adapted = replace(network, module=self._adapter, shape=tuple(sample.shape[1:]))  # type: ignore[arg-type]
-        self.model = Classifier(adapted, to_host(to_bytes(sample)), self.device, "weighted")
-        self.layers: list[Layer] = []
-        left = neuron_num
-        for layer in reversed(self.model.layers):
-            self.layers[:0] = [replace(layer, width=min(left, layer.width))] * (left > 0)
-            left -= layer.width
-        self._count = neuron_num
+        self._adapter = _Adapter(network, self.layout)
+        self._neuron_num = neuron_num
+
+        sample = self.layout.to_pixels(train_dataset[:_SAMPLE_IMAGES], self.device)
+        _, channels, height, width = sample.shape
+        adapted = replace(network, module=self._adapter, shape=(channels, height, width))
+        spec = ModelSpec(adapted.name, in_memory=adapted, convention="weighted")
+        self.model = spec.open(to_host(to_bytes(sample)), self.device)
+        self.layers = _last_neurons(self.model.layers, neuron_num)
 
     @torch.no_grad()
     def read(self, pixels: Tensor) -> tuple[Reading, Tensor]:
-        """The reading, and the model's own output. The pixels are not rounded."""
+        """The reading of `[N, C, H, W]` floats, which are not rounded, and the model's own output for them."""
         reading = self.model.probe(pixels)
-        return replace(reading, neurons=reading.neurons[:, -self._count :]), self._adapter.output
+        measured = reading.neurons[:, -self._neuron_num :]
+        return replace(reading, neurons=measured), self._adapter.output
+
+
+def _last_neurons(layers: list[Layer], count: int) -> list[Layer]:
+    """The layers that hold the last `count` neurons, the first of them narrowed to its share."""
+    kept: list[Layer] = []
+    for layer in reversed(layers):
+        if count <= 0:
+            break
+        kept.insert(0, replace(layer, width=min(count, layer.width)))
+        count -= layer.width
+    return kept
 
 
 def require_count(name: str, value: Any) -> int:

@@ -15,11 +15,20 @@ from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.repair import RepairSettings
 
 _CONFIRMED = Selection(verdicts=["confirmed"])
+_MAX_MIXED_FINDINGS = 1000
 
 
 @dataclass(frozen=True)
 class RepairData:
-    """`clean` is the campaigns' own data, without any seed that a finding in `train_findings` came from."""
+    """The four sets of images of a repair, and the campaigns that they came from.
+
+    Attributes:
+        campaigns: the settings of one campaign of each strategy, to be run afresh after the repair.
+        model_digest: the hash of the weights that those campaigns tested.
+        training: the model's own training data.
+        clean: the campaigns' data, without any seed that a finding in `train_findings` came from.
+        train_findings, held_out: the confirmed findings that are trained on, and those that are only tested on.
+    """
 
     campaigns: list[CampaignSettings]
     model_digest: str
@@ -30,44 +39,53 @@ class RepairData:
 
     @classmethod
     def gather(cls, settings: RepairSettings) -> "RepairData":
-        stores = list({store.id: store for store in (open_store(run, CampaignStore) for run in settings.runs)}.values())
-        setups, first = [_usable_setup(store) for store in stores], stores[0].settings
-        for store, setup in zip(stores, setups, strict=True):
-            for part in ("model", "data"):
-                if setup.hashes[part] != setups[0].hashes[part]:
-                    raise RunError(
-                        f"Runs {stores[0].id} and {store.id} differ in their {part}. Repair them separately."
-                    )
-        source = settings.data or first.profile_source
-        if source is None:
-            raise DataError("A repair needs the model's training data, or it would forget it. Give it (--data).")
-        fuzzed = ModelUnderTest.open(first.model_copy(update={"device": "cpu"}), InMemoryInputs(), ())
-        training, tested = fuzzed.labelled(reframe(load_data(source), fuzzed.framing)), fuzzed.data
-        if tested.digest != setups[0].hashes["data"]:
-            raise DataError(f"{first.data} has changed since run {stores[0].id}. Put it back, or run a new campaign.")
-        if training.labels is None or tested.labels is None or training.shape != tested.shape:
-            raise DataError(f"{training.name} and {tested.name} must both have labels, and images of one size.")
+        stores = _open_runs(settings.runs)
+        hashes = _common_hashes(stores)
+        training, fuzzed = _load_training_and_fuzzed(stores[0], settings.data, hashes["data"])
+
         findings = [finding for store in stores for finding in store.findings.select(_CONFIRMED)]
-        train_findings, held_out = split_by_seed(
-            findings, settings.findings, np.random.default_rng(settings.random_seed)
-        )
-        unseen = np.setdiff1d(np.arange(len(tested)), [finding.seed_id for finding in train_findings])
+        rng = np.random.default_rng(settings.random_seed)
+        train_findings, held_out = split_by_seed(findings, settings.findings, rng)
+        unseen = np.setdiff1d(np.arange(len(fuzzed)), [finding.seed_id for finding in train_findings])
         if len(unseen) < 2:
             raise DataError(
-                f"Nearly every image of {tested.name} is a seed of a finding, so none is left to test on. Fuzz more."
+                f"Nearly every image of {fuzzed.name} is a seed of a finding, so none is left to test on. Fuzz more."
             )
-        clean = tested.subset(unseen)
-        campaigns = list({store.settings.strategy.name: store.settings for store in reversed(stores)}.values())[::-1]
-        return cls(campaigns, setups[0].hashes["model"], training, clean, _to_set(train_findings), _to_set(held_out))
+        return cls(
+            campaigns=_one_per_strategy(stores),
+            model_digest=hashes["model"],
+            training=training,
+            clean=fuzzed.subset(unseen),
+            train_findings=_to_image_set(train_findings),
+            held_out=_to_image_set(held_out),
+        )
 
     def mixed(self) -> ImageSet:
-        """The paper's test set: up to 1,000 held-out findings, and twice as many real images."""
-        count = max(1, min(1000, len(self.held_out), len(self.clean) // 2))
-        real = np.random.default_rng(0).permutation(len(self.clean))[: 2 * count]
+        """The FuzzGAN paper's test set: up to 1,000 held-out findings, and twice as many real images."""
         assert self.held_out.labels is not None
         assert self.clean.labels is not None
-        images = np.concatenate([self.held_out.images[:count], self.clean.images[real]])
-        return ImageSet("mixed", images, np.concatenate([self.held_out.labels[:count], self.clean.labels[real]]))
+        count = max(1, min(_MAX_MIXED_FINDINGS, len(self.held_out), len(self.clean) // 2))
+        real_rows = np.random.default_rng(0).permutation(len(self.clean))[: 2 * count]
+        images = np.concatenate([self.held_out.images[:count], self.clean.images[real_rows]])
+        labels = np.concatenate([self.held_out.labels[:count], self.clean.labels[real_rows]])
+        return ImageSet("mixed", images, labels)
+
+
+def _open_runs(runs: Sequence[str]) -> list[CampaignStore]:
+    """Each run once, even if it is named twice, as by its id and as `latest`."""
+    stores = [open_store(run, CampaignStore) for run in runs]
+    return list({store.id: store for store in stores}.values())
+
+
+def _common_hashes(stores: list[CampaignStore]) -> dict[str, str]:
+    """The first run's hashes, provided that every run tested the same model on the same data."""
+    setups = [_usable_setup(store) for store in stores]
+    hashes = setups[0].hashes
+    for store, setup in zip(stores, setups, strict=True):
+        for part in ("model", "data"):
+            if setup.hashes[part] != hashes[part]:
+                raise RunError(f"Runs {stores[0].id} and {store.id} differ in their {part}. Repair them separately.")
+    return hashes
 
 
 def _usable_setup(store: CampaignStore) -> Setup:
@@ -81,27 +99,61 @@ def _usable_setup(store: CampaignStore) -> Setup:
     return setup
 
 
+def _load_training_and_fuzzed(
+    store: CampaignStore, training_source: str | None, fuzzed_digest: str
+) -> tuple[ImageSet, ImageSet]:
+    """The model's training data, and the data that the run drew its seeds from, both framed and labelled alike."""
+    campaign = store.settings
+    source = training_source or campaign.profile_source
+    if source is None:
+        raise DataError("A repair needs the model's training data, or it would forget it. Give it (--data).")
+    tested = ModelUnderTest.open(campaign.model_copy(update={"device": "cpu"}), InMemoryInputs(), criteria=())
+    training = tested.labelled(reframe(load_data(source), tested.framing))
+    fuzzed = tested.data
+    if fuzzed.digest != fuzzed_digest:
+        raise DataError(f"{campaign.data} has changed since run {store.id}. Put it back, or run a new campaign.")
+    if training.labels is None or fuzzed.labels is None or training.shape != fuzzed.shape:
+        raise DataError(f"{training.name} and {fuzzed.name} must both have labels, and images of one size.")
+    return training, fuzzed
+
+
+def _one_per_strategy(stores: list[CampaignStore]) -> list[CampaignSettings]:
+    """The settings of each strategy's first run, in the order of their last runs. A paused repair relies on it."""
+    by_strategy: dict[str, CampaignSettings] = {}
+    for store in stores:
+        strategy = store.settings.strategy.name
+        first_settings = by_strategy.pop(strategy, store.settings)
+        by_strategy[strategy] = first_settings
+    return list(by_strategy.values())
+
+
 def split_by_seed(
     findings: Sequence[Finding], limit: int, rng: np.random.Generator
 ) -> tuple[list[Finding], list[Finding]]:
-    """Two shuffled halves of at most `limit` findings. A seed's findings all fall on one side, whichever run made
-    them; a generated image is its own seed, and counts once."""
-    groups: dict[int | bytes, list[Finding]] = {}
+    """Two shuffled halves of at most `limit` findings: one to train on, and one to hold out.
+
+    A seed's findings all fall on one side, whichever run made them. A generated image is its own seed, and counts once.
+    """
+    by_origin: dict[int | bytes, list[Finding]] = {}
     for finding in findings:
-        if finding.seed_id < 0:
-            groups[finding.image.tobytes()] = [finding]
+        is_generated = finding.seed_id < 0
+        if is_generated:
+            by_origin[finding.image.tobytes()] = [finding]
         else:
-            groups.setdefault(finding.seed_id, []).append(finding)
+            by_origin.setdefault(finding.seed_id, []).append(finding)
+    groups = list(by_origin.values())
     if len(groups) < 2:
         raise RunError("All the confirmed findings come from one seed, so none can be held out. Fuzz more seeds first.")
-    halves: tuple[list[Finding], list[Finding]] = ([], [])
-    listed = list(groups.values())
-    for number in rng.permutation(len(listed)):
-        min(halves, key=len).extend(listed[number])
-    return halves[0][: limit // 2], halves[1][: limit // 2]
+
+    train: list[Finding] = []
+    held_out: list[Finding] = []
+    for index in rng.permutation(len(groups)):
+        smaller_half = min(train, held_out, key=len)
+        smaller_half.extend(groups[index])
+    return train[: limit // 2], held_out[: limit // 2]
 
 
-def _to_set(findings: Sequence[Finding]) -> ImageSet:
-    return ImageSet(
-        "findings", np.stack([each.image for each in findings]), np.array([each.label for each in findings])
-    )
+def _to_image_set(findings: Sequence[Finding]) -> ImageSet:
+    images = np.stack([finding.image for finding in findings])
+    labels = np.array([finding.label for finding in findings])
+    return ImageSet("findings", images, labels)

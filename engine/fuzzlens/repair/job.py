@@ -3,7 +3,6 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -12,7 +11,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from safetensors.torch import save
-from torch import Tensor, nn
+from torch import nn
 
 from fuzzlens.campaign.inputs import CampaignInputs
 from fuzzlens.campaign.loop import Campaign
@@ -32,142 +31,197 @@ from fuzzlens.settings.repair import RepairSettings
 from fuzzlens.training.job import TrainingJob, from_arrays, to_arrays
 
 MODELS = ("original", "control", "repaired")
-BATCH, LARGE_IMAGE_BATCH = 128, 16
-_CURVE_POINTS, _CURVE_IMAGES = 25, 2000
+_RETRAINED = ("control", "repaired")
+BATCH = 128
+LARGE_IMAGE_BATCH = 16
+_LARGE_IMAGE_VALUES = 2**15  # channels × height × width
+_CURVE_POINTS = 25
+_CURVE_IMAGES = 2000
+_LEAST_HELD_OUT = 100
+# Each kind of random choice has a stream of its own.
+_SHUFFLE_STREAM = 1
+_FINDINGS_STREAM = 2
+_FRESH_SEED_OFFSET = 1_000_003  # far from any random seed that a user is likely to have tried
 
 
 class Repair(TrainingJob):
-    """Both copies see the same real images in the same order. In the repaired one's batches, findings replace some.
+    """The run that retrains two copies of a model, the control and the repaired one, and then tests all three.
 
+    Both copies see the same real images in the same order. In the repaired one's batches, findings replace some.
     They train in evaluation mode: no dropout, and batch statistics as they were.
+    After the training steps, each further step is a whole fresh campaign against one of the three models.
     """
 
     def __init__(self, settings: RepairSettings) -> None:
-        self.settings, self._evidence, device = settings, RepairData.gather(settings), pick_device(settings.device)
-        evidence, tested = self._evidence, self._evidence.campaigns[0]
-        self._models = {name: self._open(tested, device) for name in MODELS}
-        shape = self._models["original"].network.shape or evidence.clean.shape
-        self._batch = BATCH if math.prod(shape) < 2**15 else LARGE_IMAGE_BATCH
-        self._models["original"].require_gradient(to_device(evidence.clean.images[:2], device), "A repair")
-        self._copies = nn.ModuleDict({name: self._models[name].network.module for name in MODELS[1:]}).requires_grad_()
-        self._optimisers = {name: torch.optim.Adam(copy.parameters()) for name, copy in self._copies.items()}
-        self._steps_an_epoch = math.ceil(len(evidence.training) / self._batch)
-        self._training_steps = settings.epochs * self._steps_an_epoch
-        self._trials = [(campaign, name) for campaign in evidence.campaigns for name in MODELS]
-        self._fresh: dict[str, dict[str, int]] = {}
-        findings = hashlib.sha256(f"{evidence.train_findings.digest} {evidence.held_out.digest}".encode()).hexdigest()
-        hashes = {
-            "model": evidence.model_digest,
-            "training data": evidence.training.digest,
-            "set of findings": findings,
-        }
-        super().__init__(self._training_steps + len(self._trials), device, hashes, self._warnings())
+        self.settings = settings
+        self._data = RepairData.gather(settings)
+        self._device = pick_device(settings.device)
+        self._models = {name: self._open_model() for name in MODELS}
+        original = self._models["original"]
+        original.require_gradient(to_device(self._data.clean.images[:2], self._device), "A repair")
 
-    def _open(self, tested: CampaignSettings, device: torch.device) -> Classifier:
-        spec = replace(ModelSpec.of_model(tested), convention=None, only_layers=())
-        model = spec.open(self._evidence.clean.images, device)
-        if model.network.digest != self._evidence.model_digest:
-            raise ModelError(f"{tested.model} has changed since it was fuzzed. Put it back, or run a new campaign.")
+        self._copies = nn.ModuleDict({name: self._models[name].network.module for name in _RETRAINED})
+        self._copies.requires_grad_()
+        self._optimisers = {name: torch.optim.Adam(module.parameters()) for name, module in self._copies.items()}
+        input_shape = original.network.shape or self._data.clean.shape
+        self._batch_size = BATCH if math.prod(input_shape) < _LARGE_IMAGE_VALUES else LARGE_IMAGE_BATCH
+        self._steps_per_epoch = math.ceil(len(self._data.training) / self._batch_size)
+        self._training_steps = settings.epochs * self._steps_per_epoch
+
+        self._fresh_campaigns = [(campaign, name) for campaign in self._data.campaigns for name in MODELS]
+        self._fresh_findings: dict[str, dict[str, int]] = {}  # counts, by strategy and then by model
+        steps = self._training_steps + len(self._fresh_campaigns)
+        super().__init__(steps, self._device, self._hashes(), self._warnings())
+
+    def _open_model(self) -> Classifier:
+        """A new copy of the model that was fuzzed."""
+        campaign = self._data.campaigns[0]
+        spec = replace(ModelSpec.of_model(campaign), convention=None, only_layers=())  # no neurons are read
+        model = spec.open(self._data.clean.images, self._device)
+        if model.network.digest != self._data.model_digest:
+            raise ModelError(f"{campaign.model} has changed since it was fuzzed. Put it back, or run a new campaign.")
         return model
 
+    def _hashes(self) -> dict[str, str]:
+        both_halves = f"{self._data.train_findings.digest} {self._data.held_out.digest}"
+        return {
+            "model": self._data.model_digest,
+            "training data": self._data.training.digest,
+            "set of findings": hashlib.sha256(both_halves.encode()).hexdigest(),
+        }
+
     def _warnings(self) -> list[str]:
-        evidence, notes = self._evidence, []
-        if len(evidence.held_out) < 100:
-            notes.append(
-                f"Only {len(evidence.held_out)} findings are held out, so their accuracy is rough. Fuzz for longer."
-            )
-        if evidence.training.name == evidence.clean.name:
-            notes.append(
+        warnings = []
+        held_out = len(self._data.held_out)
+        if held_out < _LEAST_HELD_OUT:
+            warnings.append(f"Only {held_out} findings are held out, so their accuracy is rough. Fuzz for longer.")
+        if self._data.training.name == self._data.clean.name:
+            warnings.append(
                 "The campaigns drew their seeds from the training data, so clean accuracy is measured on it too."
             )
-        return notes
+        return warnings
+
+    @property
+    def _is_retraining(self) -> bool:
+        return self.steps_done < self._training_steps
 
     @property
     def stage(self) -> str:
-        return "Retraining" if self.steps_done < self._training_steps else "Running fresh campaigns"
+        return "Retraining" if self._is_retraining else "Running fresh campaigns"
 
     def remaining(self) -> float | None:
-        return super().remaining() if self.steps_done < self._training_steps else None
+        """There is no estimate for the campaigns, since the pace of the training says nothing about theirs."""
+        return super().remaining() if self._is_retraining else None
 
     def advance(self) -> dict[str, Any]:
         step = self.steps_done
-        if step >= self._training_steps:
-            self._run_fresh(*self._trials[step - self._training_steps])
+        if not self._is_retraining:
+            campaign, name = self._fresh_campaigns[step - self._training_steps]
+            self._run_fresh_campaign(campaign, name)
             return {}
         self._retrain(step)
-        if step + 1 < self._training_steps and step % max(1, self._training_steps // _CURVE_POINTS):
+        if not self._is_point_due(step):
             return {}
-        sets = {"clean": self._evidence.clean, "held_out": self._evidence.held_out}
-        curves = {
-            key: {name: self._accuracy(name, each, _CURVE_IMAGES) for name in MODELS[1:]} for key, each in sets.items()
+        accuracy = {
+            "clean": self._accuracies(_RETRAINED, self._data.clean, _CURVE_IMAGES),
+            "held_out": self._accuracies(_RETRAINED, self._data.held_out, _CURVE_IMAGES),
         }
-        return {"epoch": (step + 1) / self._steps_an_epoch, "accuracy": curves}
+        return {"epoch": (step + 1) / self._steps_per_epoch, "accuracy": accuracy}
+
+    def _is_point_due(self, step: int) -> bool:
+        gap = max(1, self._training_steps // _CURVE_POINTS)
+        return step % gap == 0 or step == self._training_steps - 1
 
     def _retrain(self, step: int) -> None:
+        """Train each copy on one batch."""
         rate = self.settings.rate * (1 + math.cos(math.pi * step / self._training_steps)) / 2
-        for name, (images, labels) in zip(MODELS[1:], self._batches(step), strict=True):
-            optimiser = self._optimisers[name]
-            optimiser.param_groups[0]["lr"] = rate
-            optimiser.zero_grad()
-            F.cross_entropy(self._models[name].logits(images), labels).backward()
-            optimiser.step()
+        images, labels = self._real_batch(step)
+        self._descend("control", images, labels, rate)
+        images, labels = self._with_findings(images, labels, step)
+        self._descend("repaired", images, labels, rate)
 
-    def _batches(self, step: int) -> Iterator[tuple[Tensor, Tensor]]:
-        """The control's batch, then the repaired model's."""
-        training, train_findings, device = (
-            self._evidence.training,
-            self._evidence.train_findings,
-            self._models["original"].device,
-        )
+    def _real_batch(self, step: int) -> tuple[np.ndarray, np.ndarray]:
+        training = self._data.training
         assert training.labels is not None
-        assert train_findings.labels is not None
-        epoch, place = divmod(step, self._steps_an_epoch)
-        order = np.random.default_rng([self.settings.random_seed, 1, epoch]).permutation(len(training))
-        rows = order[place * self._batch : (place + 1) * self._batch]
-        images, labels = training.images[rows], training.labels[rows]
-        yield to_unit(to_device(images, device)), torch.tensor(labels, device=device)
-        count = math.ceil(self.settings.share * len(rows))
-        picks = np.random.default_rng([self.settings.random_seed, 2, step]).integers(len(train_findings), size=count)
-        images[:count], labels[:count] = train_findings.images[picks], train_findings.labels[picks]
-        yield to_unit(to_device(images, device)), torch.tensor(labels, device=device)
+        epoch, batch_number = divmod(step, self._steps_per_epoch)
+        rng = np.random.default_rng([self.settings.random_seed, _SHUFFLE_STREAM, epoch])
+        start = batch_number * self._batch_size
+        rows = rng.permutation(len(training))[start : start + self._batch_size]
+        return training.images[rows], training.labels[rows]
 
-    def _accuracy(self, name: str, data: ImageSet, limit: int | None = None) -> float:
-        model, rows = self._models[name], np.arange(len(data))[:limit]
-        batches = (data.images[part] for part in np.split(rows, rows[2 * self._batch :: 2 * self._batch]))
-        predictions = torch.cat([model.predict(to_device(batch, model.device)) for batch in batches]).cpu().numpy()
+    def _with_findings(self, images: np.ndarray, labels: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
+        """The batch with its first images replaced by random findings."""
+        findings = self._data.train_findings
+        assert findings.labels is not None
+        count = math.ceil(self.settings.share * len(images))
+        rng = np.random.default_rng([self.settings.random_seed, _FINDINGS_STREAM, step])
+        rows = rng.integers(len(findings), size=count)
+        mixed_images = np.concatenate([findings.images[rows], images[count:]])
+        mixed_labels = np.concatenate([findings.labels[rows], labels[count:]])
+        return mixed_images, mixed_labels
+
+    def _descend(self, name: str, images: np.ndarray, labels: np.ndarray, rate: float) -> None:
+        optimiser = self._optimisers[name]
+        optimiser.param_groups[0]["lr"] = rate
+        optimiser.zero_grad()
+        logits = self._models[name].logits(to_unit(to_device(images, self._device)))
+        F.cross_entropy(logits, torch.tensor(labels, device=self._device)).backward()
+        optimiser.step()
+
+    def _accuracies(self, names: tuple[str, ...], data: ImageSet, limit: int | None = None) -> dict[str, float]:
+        """The accuracy of each of these models on `data`, or on its first `limit` images."""
+        return {name: self._accuracy(self._models[name], data, limit) for name in names}
+
+    def _accuracy(self, model: Classifier, data: ImageSet, limit: int | None) -> float:
         assert data.labels is not None
-        return float((predictions == data.labels[:limit]).mean())
+        rows = np.arange(len(data))[:limit]
+        batch_size = 2 * self._batch_size  # with no backward pass, twice as many fit
+        batches = []
+        for start in range(0, len(rows), batch_size):
+            images = data.images[rows[start : start + batch_size]]
+            batches.append(model.predict(to_device(images, self._device)))
+        predictions = torch.cat(batches).cpu().numpy()
+        return float((predictions == data.labels[rows]).mean())
 
-    def _run_fresh(self, tested: CampaignSettings, name: str) -> None:
-        """The campaign again, from another random seed, on seeds that the repair never saw a finding of."""
-        changes: dict[str, Any] = {"budget": Budget(inputs=self.settings.fresh_inputs), "device": self.settings.device}
-        changes |= {"weights": None, "mapping": ()}  # both are in what is supplied
-        settings = tested.model_copy(update={**changes, "random_seed": (tested.random_seed + 1_000_003) % 2**32})
+    def _run_fresh_campaign(self, original_settings: CampaignSettings, name: str) -> None:
+        """Run a campaign again, from another random seed, on seeds that the repair never saw a finding of."""
+        changes = {
+            "budget": Budget(inputs=self.settings.fresh_inputs),
+            "device": self.settings.device,
+            "random_seed": (original_settings.random_seed + _FRESH_SEED_OFFSET) % 2**32,
+            # The model and the data below have had these applied already.
+            "weights": None,
+            "mapping": (),
+        }
         network = self._models[name].network
-        copy = replace(network, module=deepcopy(network.module))
-        campaign = Campaign(CampaignInputs.build(settings, InMemoryInputs(model=copy, data=self._evidence.clean)))
+        network_copy = replace(network, module=deepcopy(network.module))  # a campaign freezes its model
+        in_memory = InMemoryInputs(model=network_copy, data=self._data.clean)
+        campaign = Campaign(CampaignInputs.build(original_settings.model_copy(update=changes), in_memory))
         while not campaign.step():
             pass
         found = campaign.progress.confirmed if campaign.setup.referee else campaign.progress.findings
-        self._fresh.setdefault(tested.strategy.name, {})[name] = found
+        self._fresh_findings.setdefault(original_settings.strategy.name, {})[name] = found
 
     def conclude(self, store: TrainingStore) -> dict[str, Any]:
         weights = self._copies["repaired"].state_dict()
+        # safetensors refuses tensors that share memory, as tied weights do.
         write_whole(store.product, save({name: value.cpu().contiguous().clone() for name, value in weights.items()}))
-        evidence = self._evidence
-        sets = {"clean": evidence.clean, "held_out": evidence.held_out, "mixed": evidence.mixed()}
+        data = self._data
+        test_sets = {"clean": data.clean, "held_out": data.held_out, "mixed": data.mixed()}
+        test_sizes = {key: len(test_set) for key, test_set in test_sets.items()}
         return {
-            "accuracy": {key: {name: self._accuracy(name, each) for name in MODELS} for key, each in sets.items()},
-            "sizes": {"taught": len(evidence.train_findings), **{key: len(each) for key, each in sets.items()}},
-            "fresh": self._fresh,
-            "unchecked": [each.strategy.name for each in evidence.campaigns if each.referee_source is None],
-            "campaign": evidence.campaigns[0].plain(),
+            "accuracy": {key: self._accuracies(MODELS, test_set) for key, test_set in test_sets.items()},
+            "sizes": {"taught": len(data.train_findings), **test_sizes},
+            "fresh": self._fresh_findings,
+            "unchecked": [campaign.strategy.name for campaign in data.campaigns if campaign.referee_source is None],
+            "campaign": data.campaigns[0].plain(),
         }
 
     def state(self) -> Arrays:
-        fresh = np.frombuffer(json.dumps(self._fresh).encode(), np.uint8)
-        return nest("copies", to_arrays(self._copies, self._optimisers)) | {"fresh/json": fresh}
+        state = nest("copies", to_arrays(self._copies, self._optimisers))
+        state["fresh/json"] = np.frombuffer(json.dumps(self._fresh_findings).encode(), np.uint8)
+        return state
 
     def restore(self, state: Arrays) -> None:
         from_arrays(unnest("copies", state), self._copies, self._optimisers)
-        self._fresh = json.loads(state["fresh/json"].tobytes())
+        self._fresh_findings = json.loads(state["fresh/json"].tobytes())

@@ -24,6 +24,8 @@ from fuzzlens.records import Top
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.mutators import MutatorSettings
 
+_SMALL_MODEL_BATCH = 64  # a model that takes batches of this size is quick enough for longer demonstrations
+
 
 @dataclass(frozen=True)
 class Slider:
@@ -38,13 +40,19 @@ class Slider:
 
     @property
     def neutral(self) -> float:
+        """The value at which it changes nothing."""
         return MutatorSettings.members[self.mutator].neutral[self.parameters[0]]
 
     @property
     def help(self) -> str:
         return MutatorSettings.members[self.mutator].summary()
 
+    def parameters_at(self, value: float) -> dict[str, float]:
+        """All the mutator's parameters, with the slider at this value."""
+        return MutatorSettings.members[self.mutator].neutral | dict.fromkeys(self.parameters, value)
 
+
+# The playground's sliders, in the order in which they are applied.
 DIALS = (
     Slider("Rotate", "rotate", ("angle",), -90, 90, 1),
     Slider("Shift across", "translate", ("x",), -0.4, 0.4, 0.01),
@@ -59,47 +67,71 @@ DIALS = (
 
 @dataclass(frozen=True)
 class Trial:
-    """`active` holds each layer's neurons scaled to [0, 1]; the sweep's arrays, a value per stop of one dial."""
+    """One image under the sliders, and what the model makes of it.
+
+    Attributes:
+        top: the model's likeliest classes.
+        active: each layer's neurons, scaled to [0, 1].
+        stops: the values that one slider was swept through, if any was.
+        beliefs: the model's probabilities at each of them, `[stops, classes]`.
+    """
 
     image: np.ndarray
     top: Top
     active: list[np.ndarray]
     stops: np.ndarray
-    beliefs: np.ndarray  # [stops, classes]
+    beliefs: np.ndarray
 
 
 class LessonModel:
-    """Safe to share between threads. `values` are the settings that name the model and the data."""
+    """A model on the CPU, with a fixed sample of its data. It is safe to share between threads.
+
+    `values` are the settings that name the model and the data.
+
+    Attributes:
+        small: whether the model is quick, and so gets more images in each demonstration.
+        images, labels, reading: the sample. Where the data has no labels, the model's own classes stand in.
+    """
 
     def __init__(self, values: Mapping[str, Any]) -> None:
         self.settings = CampaignSettings.build({**values, "device": "cpu"})
-        self._subject, self._lock = ModelUnderTest.open(self.settings, InMemoryInputs(), ()), threading.RLock()
-        self.model, data = self._subject.model, self._subject.data
-        self.class_names = data.class_names or tuple(map(str, range(self.model.classes)))
-        self.small = self._subject.batch_size >= 64
-        rows = np.random.default_rng(0).permutation(len(data))[: 100 if self.small else 24]
+        self._tested = ModelUnderTest.open(self.settings, InMemoryInputs(), criteria=())
+        self._lock = threading.RLock()  # reading a model sets hooks on it
+        self.model = self._tested.model
+        data = self._tested.data
+        self.class_names = data.class_names or tuple(str(label) for label in range(self.model.classes))
+        self.small = self._tested.batch_size >= _SMALL_MODEL_BATCH
+
+        count = 100 if self.small else 24
+        rows = np.random.default_rng(0).permutation(len(data))[:count]
         self.images = data.images[rows]
         self.reading = self.read(to_device(self.images, self.model.device))
-        self.labels = self.reading.logits.argmax(1).numpy() if data.labels is None else data.labels[rows]
+        self._predictions = self.reading.logits.argmax(1).numpy()
+        self.labels = self._predictions if data.labels is None else data.labels[rows]
 
     def read(self, images: Tensor) -> Reading:
+        """One reading of any number of uint8 `[N, C, H, W]` images."""
         with self._lock:
-            parts = [self.model.read(batch) for batch in images.split(self._subject.batch_size)]
-        return Reading(torch.cat([each.logits for each in parts]), torch.cat([each.neurons for each in parts]))
+            readings = [self.model.read(batch) for batch in images.split(self._tested.batch_size)]
+        logits = torch.cat([reading.logits for reading in readings])
+        neurons = torch.cat([reading.neurons for reading in readings])
+        return Reading(logits, neurons)
 
     def varied(self, count: int) -> np.ndarray:
-        """Rows of `images` that the model gets right, of as many classes as possible."""
-        right = np.flatnonzero(self.reading.logits.argmax(1).numpy() == self.labels)
-        rows = right if len(right) else np.arange(len(self.labels))
-        firsts = np.unique(self.labels[rows], return_index=True)[1]
-        return np.concatenate([rows[firsts], np.delete(rows, firsts)])[:count]
+        """Rows of `images` that the model gets right, if it gets any right, of as many classes as possible."""
+        rows = np.flatnonzero(self._predictions == self.labels)
+        if len(rows) == 0:
+            rows = np.arange(len(self.labels))
+        _, first_of_each_class = np.unique(self.labels[rows], return_index=True)
+        return np.concatenate([rows[first_of_each_class], np.delete(rows, first_of_each_class)])[:count]
 
     @cached_property
     def training_neurons(self) -> Tensor:
-        """The neurons on a sample of the training data or, with none known, on the data itself."""
+        """The neurons on a sample of the training data or, with none known, of the data itself."""
         source = self.settings.profile_source
-        data = reframe(load_data(source), self._subject.framing) if source else self._subject.data
-        rows = np.random.default_rng(1).permutation(len(data))[: 1000 if self.small else 40]
+        data = reframe(load_data(source), self._tested.framing) if source else self._tested.data
+        count = 1000 if self.small else 40
+        rows = np.random.default_rng(1).permutation(len(data))[:count]
         return self.read(to_device(data.images[rows], self.model.device)).neurons
 
     def frame(self, content: bytes) -> np.ndarray:
@@ -108,40 +140,49 @@ class LessonModel:
             decoding.measure(content)
         except decoding.UnreadableError as error:
             raise DataError(f"That file cannot be used: it is {error}. Choose a JPEG or a PNG.") from None
-        return self._subject.framing.apply(decoding.decode(content))
+        return self._tested.framing.apply(decoding.decode(content))
 
     def mutate(self, images: Tensor, label: int, name: str, rows: np.ndarray) -> Tensor:
-        """`rows` as a mutator draws them, one for each of the uint8 images."""
-        mutator, labels = build_mutator(MutatorSettings.parse(name)), torch.full((len(images),), label)
+        """Apply the mutator `name` to uint8 images of the class `label`, with one of its `rows` for each."""
+        mutator = build_mutator(MutatorSettings.parse(name))
+        target = Target(torch.full((len(images),), label), self.model.loss_gradient)
         with self._lock:
             if mutator.settings.kind == "gradient":
                 self.model.require_gradient(images, mutator.settings.title)
-            return mutator.mutate(images, rows, Target(labels, self.model.loss_gradient)).images
+            return mutator.mutate(images, rows, target).images
 
     def glance(self, image: np.ndarray) -> Trial:
-        """The image as it is."""
-        return self.trial(image, 0, {}, None)
+        """What the model makes of the image as it is."""
+        return self.trial(image, label=0, values={}, swept=None)  # only an attack would read the label
 
     def trial(self, image: np.ndarray, label: int, values: Mapping[Slider, float], swept: Slider | None) -> Trial:
-        """The image under every dial and, in the same batch, under each stop of the one that is `swept`."""
-        stops = np.linspace(swept.low, swept.high, 31 if self.small else 7) if swept else np.empty(0)
+        """Apply the sliders at their `values`, and also with the one that is `swept` at each of its stops."""
+        stops = np.empty(0)
+        if swept:
+            stops = np.linspace(swept.low, swept.high, 31 if self.small else 7)
+        # One batch holds the image that is shown, and after it a copy for each stop.
+        shown = slice(0, 1)
+        sweep = slice(1, None)
         images = to_device(image[None], self.model.device).repeat(1 + len(stops), 1, 1, 1)
-        for dial in DIALS:
-            column = np.full(len(images), float(values.get(dial, dial.neutral)))
-            column[1:] = stops if dial == swept else column[0]
-            if (column != dial.neutral).any():
-                member = MutatorSettings.members[dial.mutator]
-                columns = [
-                    column if key in dial.parameters else 0 * column + member.neutral[key]
-                    for key in member.model_fields
-                ]
-                images = self.mutate(images, label, dial.mutator, np.stack([0 * column, *columns], 1))
+        for slider in DIALS:
+            positions = np.full(len(images), float(values.get(slider, slider.neutral)))
+            if slider == swept:
+                positions[sweep] = stops
+            if (positions != slider.neutral).any():
+                images = self._slide(images, label, slider, positions)
+
         reading = self.read(images)
-        active = [scale_layer(reading.neurons[:1, span])[0].numpy() for span in spans(self.model.layers)]
         return Trial(
-            to_host(images[:1])[0],
-            top_five(reading.logits[:1])[0],
-            active,
-            stops,
-            reading.logits[1:].softmax(1).numpy(),
+            image=to_host(images[shown])[0],
+            top=top_five(reading.logits[shown])[0],
+            active=[scale_layer(reading.neurons[shown, span])[0].numpy() for span in spans(self.model.layers)],
+            stops=stops,
+            beliefs=reading.logits[sweep].softmax(1).numpy(),
         )
+
+    def _slide(self, images: Tensor, label: int, slider: Slider, positions: np.ndarray) -> Tensor:
+        """Apply one slider, at its own position for each image."""
+        mutator = build_mutator(MutatorSettings.parse(slider.mutator))
+        keys = np.zeros(len(images))  # the same noise at every position, so that only its strength changes
+        rows = mutator.rows_for(keys, [slider.parameters_at(position) for position in positions])
+        return self.mutate(images, label, slider.mutator, rows)

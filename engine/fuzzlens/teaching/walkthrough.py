@@ -8,7 +8,7 @@ import numpy as np
 from fuzzlens.coverage import NeuronSpace, Tracker
 from fuzzlens.coverage.profile import profile_of
 from fuzzlens.models.pixels import to_device, to_host
-from fuzzlens.mutators import build_mutator
+from fuzzlens.mutators import Mutator, build_mutator
 from fuzzlens.presentation.lineages import cause_of
 from fuzzlens.records import Mutation
 from fuzzlens.settings.criteria import KmncSettings
@@ -18,12 +18,16 @@ from fuzzlens.teaching.lesson_model import LessonModel
 GUIDE = KmncSettings(k=3)
 SEEDS = 10
 # Stronger than a campaign's, so that a class sees a failure within a few steps.
-_MOVES = ("rotate:-45..45", "translate:-0.2..0.2:-0.2..0.2", "scale:0.6..1.3:0.6..1.3", "shear:-0.6..0.6")
-_TOUCHES = ("noise:0.02..0.15", "blur:0.3..1", "contrast:0.7..1.2")
+_GEOMETRIC_MUTATORS = ("rotate:-45..45", "translate:-0.2..0.2:-0.2..0.2", "scale:0.6..1.3:0.6..1.3", "shear:-0.6..0.6")
+_PIXEL_MUTATORS = ("noise:0.02..0.15", "blur:0.3..1", "contrast:0.7..1.2")
+
+Fate = Literal["kept", "dropped", "failure"]
 
 
 @dataclass(frozen=True)
 class CorpusImage:
+    """A seed or a mutant, as uint8 `[H, W, C]`. Once it has been `moved` by a geometric mutator, it gets no other."""
+
     image: np.ndarray
     label: int
     prediction: int
@@ -32,64 +36,92 @@ class CorpusImage:
 
 @dataclass(frozen=True)
 class Step:
-    parent: int  # its place in the corpus
+    """One turn of the loop.
+
+    Attributes:
+        parent: the index in the corpus of the image that was mutated.
+        change: the mutation, in words.
+        confidence: the model's probability of the class that it gave the mutant.
+        gain: the number of cells that the mutant was the first to hit.
+    """
+
+    parent: int
     mutant: CorpusImage
     change: str
     confidence: float
     gain: int
-    fate: Literal["kept", "dropped", "failure"]
+    fate: Fate
 
 
 class Walkthrough:
-    """DeepHunter's loop without its constraint. As there, a failure is reported and adds no coverage."""
+    """DeepHunter's loop without its constraint. As there, a failure is reported and adds no coverage.
+
+    Attributes:
+        cells, covered: how many cells the guide has, and how many of them the accepted steps and the seeds have hit.
+        steps: how many steps have been accepted.
+    """
 
     def __init__(self, lesson_model: LessonModel, random_seed: int = 0) -> None:
-        self._lab, self._rng, rows, layers = (
-            lesson_model,
-            np.random.default_rng(random_seed),
-            lesson_model.varied(SEEDS),
-            lesson_model.model.layers,
-        )
-        profile = profile_of(iter([lesson_model.training_neurons]), layers, "The model gives NaN or infinity.")
-        self._tracker = Tracker([GUIDE], NeuronSpace(layers, profile, lesson_model.model.device))
-        reading = lesson_model.read(to_device(lesson_model.images[rows], lesson_model.model.device))
-        self._tracker.update(reading, reading.finite)
-        self.corpus = [
-            CorpusImage(lesson_model.images[row], int(lesson_model.labels[row]), int(lesson_model.labels[row]))
-            for row in rows
-        ]
-        self.failures: list[CorpusImage] = []
-        self.cells, self.covered, self.steps = self._tracker.cells[GUIDE.spelling], self._count(), 0
+        self._lesson_model = lesson_model
+        self._rng = np.random.default_rng(random_seed)
+        model = lesson_model.model
+        profile = profile_of(iter([lesson_model.training_neurons]), model.layers, "The model gives NaN or infinity.")
+        self._tracker = Tracker([GUIDE], NeuronSpace(model.layers, profile, model.device))
 
-    def _count(self) -> int:
-        return round(self._tracker.compute()[GUIDE.spelling] * self._tracker.cells[GUIDE.spelling])
+        rows = lesson_model.varied(SEEDS)
+        images = lesson_model.images[rows]
+        labels = lesson_model.labels[rows].tolist()
+        reading = lesson_model.read(to_device(images, model.device))
+        self._tracker.update(reading, reading.finite)
+        self.corpus = [CorpusImage(image, label, prediction=label) for image, label in zip(images, labels, strict=True)]
+        self.failures: list[CorpusImage] = []
+        self.cells = self._tracker.cells[GUIDE.spelling]
+        self.covered = self._count_covered()
+        self.steps = 0
+
+    def _count_covered(self) -> int:
+        return round(self._tracker.compute()[GUIDE.spelling] * self.cells)
 
     def propose(self) -> Step:
         """Pick, mutate and measure. Nothing shows in `corpus`, `failures` or `covered` until `accept`."""
-        place = int(self._rng.integers(len(self.corpus)))
-        parent = self.corpus[place]
-        mutator = build_mutator(
-            MutatorSettings.parse(str(self._rng.choice(_TOUCHES if parent.moved else _MOVES + _TOUCHES)))
-        )
-        rows, name = mutator.draw(1, self._rng), mutator.settings.name
-        images = self._lab.mutate(to_device(parent.image[None], self._lab.model.device), parent.label, name, rows)
-        reading = self._lab.read(images)
-        confidence, prediction = reading.logits[0].softmax(0).max(0)
-        gain = int(self._tracker.update(reading, reading.finite & (prediction == parent.label)))
-        mutant = CorpusImage(
-            to_host(images)[0], parent.label, int(prediction), parent.moved or mutator.settings.kind == "geometric"
-        )
-        change = cause_of(Mutation(name, dict(zip(mutator.names, rows[0, 1:].tolist(), strict=True)), 0))
+        parent_index = int(self._rng.integers(len(self.corpus)))
+        parent = self.corpus[parent_index]
+        mutator = self._choose_mutator(parent)
+        name = mutator.settings.name
+        rows = mutator.draw(1, self._rng)
+        batch = to_device(parent.image[None], self._lesson_model.model.device)
+        mutated = self._lesson_model.mutate(batch, parent.label, name, rows)
+
+        reading = self._lesson_model.read(mutated)
+        probabilities = reading.logits[0].softmax(0)
+        prediction = int(probabilities.argmax())
+        passed = prediction == parent.label
+        gain = int(self._tracker.update(reading, reading.finite & passed))
+        moved = parent.moved or mutator.settings.kind == "geometric"
         return Step(
-            place,
-            mutant,
-            change,
-            float(confidence),
-            gain,
-            "failure" if prediction != parent.label else "kept" if gain else "dropped",
+            parent=parent_index,
+            mutant=CorpusImage(to_host(mutated)[0], parent.label, prediction, moved),
+            change=cause_of(Mutation(name, mutator.parameters_of(rows[0]), key=0)),
+            confidence=float(probabilities[prediction]),
+            gain=gain,
+            fate=_fate(passed, gain),
         )
 
+    def _choose_mutator(self, parent: CorpusImage) -> Mutator:
+        choices = _PIXEL_MUTATORS if parent.moved else _GEOMETRIC_MUTATORS + _PIXEL_MUTATORS
+        return build_mutator(MutatorSettings.parse(str(self._rng.choice(choices))))
+
     def accept(self, step: Step) -> None:
-        self.covered, self.steps = self._count(), self.steps + 1
-        if step.fate != "dropped":
-            (self.failures if step.fate == "failure" else self.corpus).append(step.mutant)
+        """Carry out the fate of the step that was last proposed."""
+        self.covered = self._count_covered()
+        self.steps += 1
+        if step.fate == "failure":
+            self.failures.append(step.mutant)
+        elif step.fate == "kept":
+            self.corpus.append(step.mutant)
+
+
+def _fate(passed: bool, gain: int) -> Fate:
+    if not passed:
+        return "failure"
+    return "kept" if gain else "dropped"
