@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import runpy
 import sys
 
 CONTEXT = multiprocessing.get_context("forkserver")
@@ -18,6 +19,10 @@ def _enter(environment, target, arguments):
     os.environ.clear()
     os.environ.update(environment)
     target(*arguments)
+
+
+def program(path):
+    runpy.run_path(path, run_name="__main__")
 
 
 def command(arguments, folder, outputs):

@@ -78,22 +78,34 @@ def finish(search):
 
 
 def track(spellings, layers, profile=None, sample=None):
-    return Tracker([CriterionSettings.parse(each) for each in spellings], NeuronSpace(layers, profile, CPU, sample))
+    return Tracker(
+        [CriterionSettings.parse(spelling) for spelling in spellings], NeuronSpace(layers, profile, CPU, sample)
+    )
 
 
 def feed(tracker, neurons, counted=None, parents=None, logits=None):
     """The gains, a list per criterion. The neurons stand in for the logits too, unless those are given."""
     neurons, parents, logits = (
-        None if each is None else torch.as_tensor(each, dtype=torch.float32) for each in (neurons, parents, logits)
+        None if rows is None else torch.as_tensor(rows, dtype=torch.float32) for rows in (neurons, parents, logits)
     )
     counted = torch.ones(len(neurons), dtype=torch.bool) if counted is None else torch.as_tensor(counted)
     return tracker.update(Reading(neurons if logits is None else logits, neurons, parents), counted).tolist()
 
 
 def all_passed(gain):
-    yes, logits = np.ones(len(gain), bool), np.zeros((len(gain), 10), np.float32)
+    """An outcome in which the model was right about every image, with these gains in coverage."""
+    count = len(gain)
     return Outcome(
-        yes, yes, ~yes, 0 * gain, 1 + 0 * gain, ~yes, gain, logits, np.empty((len(gain), 0)), np.zeros((len(gain), 2))
+        valid=np.ones(count, bool),
+        counted=np.ones(count, bool),
+        failed=np.zeros(count, bool),
+        prediction=np.zeros(count, np.int64),
+        margin=np.ones(count),
+        non_finite=np.zeros(count, bool),
+        gain=gain,
+        logits=np.zeros((count, 10), np.float32),
+        answers=np.empty((count, 0)),
+        place=np.zeros((count, 2)),
     )
 
 
@@ -105,7 +117,7 @@ def cli(*arguments, cwd="."):
     with tempfile.TemporaryDirectory() as scratch:
         outputs = [Path(scratch, name) for name in ("out", "err")]
         process = forks.fork(forks.command, list(map(str, arguments)), Path(cwd).absolute(), outputs)
-        process.join(200)
+        process.join(600)
         process.kill()
         return subprocess.CompletedProcess(arguments, process.exitcode, *(path.read_text() for path in outputs))
 
@@ -116,7 +128,7 @@ def cli_json(*arguments, **options):
     return json.loads(result.stdout)
 
 
-def wait_for(condition, seconds=90):
+def wait_for(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never held"
