@@ -4,47 +4,56 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fuzzlens.coverage.base import MARGIN, Criterion, NeuronCells, NeuronSpace
+from fuzzlens.coverage.base import MARGIN, Criterion, NeuronCells
+from fuzzlens.coverage.space import NeuronSpace
 from fuzzlens.models import Reading
 from fuzzlens.records import Arrays
 from fuzzlens.settings.criteria import NcSettings, TkncSettings, TknpSettings
 
 MAX_PATTERNS = 1_000_000
+_SORT_ABOVE_K = 8  # up to this k, taking the maximum k times is quicker than sorting
 
 
 def scale_layer(values: Tensor) -> Tensor:
-    """Each row of `[batch, width]` mapped onto [0, 1]. A flat row becomes zeros."""
-    low, high = values.amin(1, keepdim=True), values.amax(1, keepdim=True)
+    """Each row of `[batch, width]` values, mapped onto [0, 1]. A flat row becomes zeros."""
+    low = values.amin(1, keepdim=True)
+    high = values.amax(1, keepdim=True)
     return (values - low) / (high - low).clamp_min(torch.finfo(values.dtype).tiny)
 
 
 def top_k(values: Tensor, k: int) -> Tensor:
-    """Column numbers `[batch, min(k, width)]` of each row's largest values. Ties go to the lower number."""
-    if k > 8:
+    """The columns of each row's k largest values, `[batch, min(k, width)]`. A tie goes to the lower column."""
+    # `topk` breaks ties arbitrarily, and a ReLU layer is full of tied zeros. A stable sort and `max` take the first.
+    if k > _SORT_ABOVE_K:
         return values.argsort(dim=1, descending=True, stable=True)[:, :k]
-    # `topk` breaks ties arbitrarily, and a ReLU layer is full of tied zeros; `max` takes the first.
-    values, columns = values.clone(), []
+    remaining = values.clone()
+    columns = []
     for _ in range(min(k, values.shape[1])):
-        columns.append(values.max(1, keepdim=True).indices)
-        values.scatter_(1, columns[-1], -torch.inf)
+        largest = remaining.max(1, keepdim=True).indices
+        columns.append(largest)
+        remaining.scatter_(1, largest, -torch.inf)
     return torch.cat(columns, 1)
 
 
-def _strongest(values: Tensor, spans: list[slice], k: int) -> Tensor:
-    return torch.cat([top_k(values[:, span], k) + span.start for span in spans], 1)
+def _top_k_neurons(values: Tensor, spans: list[slice], k: int) -> Tensor:
+    """The k strongest neurons of every layer, as columns of the `[batch, neurons]` values."""
+    return torch.cat([span.start + top_k(values[:, span], k) for span in spans], 1)
 
 
-def _towards_top_k(values: Tensor, neurons: Tensor, space: NeuronSpace, spans: list[slice], k: int) -> Tensor:
-    """How far each of `[batch, m]` neurons is above the k-th largest of the others in its layer."""
-    bars = []
-    for span in spans:
-        layer = values[:, span]
-        if layer.shape[1] <= k:
-            bars.append(layer)
-            continue
-        kth, after = layer.topk(k + 1).values[:, k - 1 :].split(1, 1)
-        bars.append(torch.where(layer >= kth, after, kth))
-    return ((values - torch.cat(bars, 1)) / space.spread(values)).gather(1, neurons).clamp_max(MARGIN)
+def _top_k_objective(values: Tensor, neurons: Tensor, space: NeuronSpace, spans: list[slice], k: int) -> Tensor:
+    """How far each of the `[batch, m]` neurons is above the k-th largest of the others in its layer."""
+    thresholds = [_kth_largest_of_others(values[:, span], k) for span in spans]
+    lead = (values - torch.cat(thresholds, 1)) / space.spread(values)
+    return lead.gather(1, neurons).clamp_max(MARGIN)
+
+
+def _kth_largest_of_others(layer: Tensor, k: int) -> Tensor:
+    """The value that each neuron of a `[batch, width]` layer must exceed to be in the top k."""
+    if layer.shape[1] <= k:
+        return layer  # all of them are in it already, so there is nothing to climb
+    largest = layer.topk(k + 1).values
+    last_inside, first_outside = largest[:, k - 1 :].split(1, 1)
+    return torch.where(layer >= last_inside, first_outside, last_inside)
 
 
 class NeuronCoverage(NeuronCells[NcSettings], settings=NcSettings):
@@ -57,22 +66,29 @@ class NeuronCoverage(NeuronCells[NcSettings], settings=NcSettings):
         return self._claim_mask(values > self.settings.threshold, counted)
 
     def objective(self, reading: Reading, targets: Tensor) -> Tensor:
-        values, threshold = reading.neurons, self.settings.threshold
-        over = values - threshold
+        values = reading.neurons
         if self.settings.values == "scaled":
-            layers = (values[:, span] for span in self.spans)
-            over = torch.cat([x - x.amin(1, keepdim=True).lerp(x.amax(1, keepdim=True), threshold) for x in layers], 1)
-        return (over / self.space.spread(values)).gather(1, targets).clamp_max(MARGIN)
+            excess = torch.cat([self._excess_over_scaled_threshold(values[:, span]) for span in self.spans], 1)
+        else:
+            excess = values - self.settings.threshold
+        return (excess / self.space.spread(values)).gather(1, targets).clamp_max(MARGIN)
+
+    def _excess_over_scaled_threshold(self, layer: Tensor) -> Tensor:
+        """How far each value of a `[batch, width]` layer is above the threshold, in the layer's own units."""
+        low = layer.amin(1, keepdim=True)
+        high = layer.amax(1, keepdim=True)
+        return layer - low.lerp(high, self.settings.threshold)
 
 
 class TopKCoverage(NeuronCells[TkncSettings], settings=TkncSettings):
     """TKNC (Ma et al., DeepGauge): neurons ever among the k largest of their layer, over all neurons."""
 
     def update(self, reading: Reading, counted: Tensor) -> Tensor:
-        return self._claim_indices(_strongest(reading.neurons, self.spans, self.settings.k), counted[:, None])
+        strongest = _top_k_neurons(reading.neurons, self.spans, self.settings.k)
+        return self._claim_indices(strongest, counted[:, None])
 
     def objective(self, reading: Reading, targets: Tensor) -> Tensor:
-        return _towards_top_k(reading.neurons, targets, self.space, self.spans, self.settings.k)
+        return _top_k_objective(reading.neurons, targets, self.space, self.spans, self.settings.k)
 
 
 class TopKPatterns(Criterion[TknpSettings], settings=TknpSettings):
@@ -88,20 +104,27 @@ class TopKPatterns(Criterion[TknpSettings], settings=TknpSettings):
         self._seen = np.empty(0, np.uint64)  # sorted
 
     def update(self, reading: Reading, counted: Tensor) -> Tensor:
-        values, rows = reading.neurons, np.flatnonzero(counted.cpu().numpy())
-        neurons = _strongest(values, self.spans, self.settings.k).cpu().numpy()[rows]
-        patterns, first = np.unique(self._codes[neurons].sum(1), return_index=True)
+        counted_rows = np.flatnonzero(counted.cpu().numpy())
+        strongest = _top_k_neurons(reading.neurons, self.spans, self.settings.k).cpu().numpy()
+        row_patterns = self._codes[strongest[counted_rows]].sum(1)
+        patterns, first_occurrences = np.unique(row_patterns, return_index=True)
+        first_rows = counted_rows[first_occurrences]
+
         places = np.searchsorted(self._seen, patterns)
-        fresh = places == np.searchsorted(self._seen, patterns, side="right")
-        fresh[np.flatnonzero(fresh)[np.argsort(first[fresh])][MAX_PATTERNS - len(self._seen) :]] = False
-        self._seen = np.insert(self._seen, places[fresh], patterns[fresh])
-        gains = np.zeros(len(values), np.int64)
-        gains[rows[first[fresh]]] = 1
-        return torch.from_numpy(gains).to(values.device)
+        is_new = places == np.searchsorted(self._seen, patterns, side="right")
+        # If there is no room for all the new patterns, those of the latest rows are left out.
+        room = MAX_PATTERNS - len(self._seen)
+        new_in_row_order = np.flatnonzero(is_new)[np.argsort(first_rows[is_new])]
+        is_new[new_in_row_order[room:]] = False
+        self._seen = np.insert(self._seen, places[is_new], patterns[is_new])
+
+        gains = np.zeros(len(strongest), np.int64)
+        gains[first_rows[is_new]] = 1
+        return torch.from_numpy(gains).to(reading.neurons.device)
 
     def objective(self, reading: Reading, targets: Tensor) -> Tensor:
-        """Any newcomer to a layer's top k changes the pattern."""
-        return _towards_top_k(reading.neurons, targets, self.space, self.spans, self.settings.k)
+        """The same as TKNC's, since any neuron that enters a layer's top k changes the pattern."""
+        return _top_k_objective(reading.neurons, targets, self.space, self.spans, self.settings.k)
 
     def state(self) -> Arrays:
         return {"seen": self._seen}

@@ -1,7 +1,8 @@
-"""MC/DC-style criteria (Sun et al., DeepCover), on the change from a parent to its mutant.
+"""MC/DC-style criteria (Sun et al., DeepCover), on the change from a parent image to its mutant.
 
-A *condition* is a neuron of one layer, and a *decision* a neuron of the next that is read. A neuron's sign is
-whether it is above zero. A value change keeps the sign, and grows or shrinks the size by a ratio.
+A *condition* is a neuron of one layer, and a *decision* a neuron of the next layer that is read. A neuron's sign is
+whether it is above zero. A change of value keeps the sign, and grows or shrinks the size by at least a ratio.
+Each criterion is named for the change in its condition, then the change in its decision.
 """
 
 from abc import abstractmethod
@@ -11,84 +12,120 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from fuzzlens.coverage.base import MARGIN, CellCriterion, NeuronSpace
+from fuzzlens.coverage.base import MARGIN, CellCriterion
+from fuzzlens.coverage.space import NeuronSpace
 from fuzzlens.errors import SettingsError
 from fuzzlens.models import Reading
 from fuzzlens.settings.criteria import PairSettings, SscSettings, SvcSettings, VscSettings, VvcSettings
 
 S = TypeVar("S", bound=PairSettings)
+_GROW_BELOW = 0.5  # in standard deviations: a smaller decision is pushed to grow, and a larger one to shrink
 
 
 class PairCriterion(CellCriterion[S]):
-    """Each decision owns a run of cells. The first layer decides nothing, so it owns none."""
+    """A criterion in which each decision owns a run of cells. The first layer has no decisions, so it owns none."""
 
     def __init__(self, settings: S, space: NeuronSpace) -> None:
         if len(space.layers) < 2:
             raise SettingsError(f"{settings.spelling} needs two layers, and this model has one. Use another criterion.")
         widths = torch.tensor([layer.width for layer in space.layers])
-        lengths = self._cells_per_decision(widths.roll(1)).repeat_interleave(widths)
-        lengths[: widths[0]] = 0
-        super().__init__(settings, space, int(lengths.sum()))
-        layer_of = torch.arange(len(widths)).repeat_interleave(widths)
-        self._ratio: float | None = getattr(settings, "ratio", None)
-        self._layer_of, self._lengths = layer_of.to(space.device), lengths.to(space.device)
-        self._ends = self._lengths.cumsum(0)
-        self._starts = self._ends - self._lengths
-        self._first_condition = (widths.cumsum(0) - widths).roll(1)[layer_of].to(space.device)
+        layer_of_neuron = torch.arange(len(widths)).repeat_interleave(widths)
+        # Rolling by one puts the previous layer's entry in each layer's place.
+        run_length_by_layer = self._cells_per_decision(widths.roll(1))
+        run_length_by_layer[0] = 0
+        run_lengths = run_length_by_layer[layer_of_neuron]
+        super().__init__(settings, space, int(run_lengths.sum()))
+        self._ratio: float | None = getattr(settings, "ratio", None)  # None where a decision must change sign
+
+        # Each of these has an entry for every neuron.
+        self._layer_of = layer_of_neuron.to(space.device)
+        self._run_lengths = run_lengths.to(space.device)
+        self._run_ends = self._run_lengths.cumsum(0)
+        self._run_starts = self._run_ends - self._run_lengths
+        layer_starts = widths.cumsum(0) - widths
+        self._first_condition = layer_starts.roll(1)[layer_of_neuron].to(space.device)
 
     @abstractmethod
-    def _cells_per_decision(self, conditions: Tensor) -> Tensor: ...
+    def _cells_per_decision(self, conditions: Tensor) -> Tensor:
+        """For each layer, how many cells one of its decisions owns, given how many conditions it has."""
 
     @abstractmethod
-    def _hits(self, flipped: Tensor, decided: Tensor, counted: Tensor) -> Tensor:
-        """Gains, from which neurons changed sign and which decided, bool `[batch, neurons]` each."""
+    def _claim_changes(self, flipped: Tensor, decided: Tensor, counted: Tensor) -> Tensor:
+        """Cover the cells that these changes hit, and return each row's gain, `[batch]`.
+
+        `flipped` marks the neurons that changed sign, and `decided` those that changed as a decision must. Both are
+        bool `[batch, neurons]`.
+        """
 
     def update(self, reading: Reading, counted: Tensor) -> Tensor:
-        now, before = reading.neurons, reading.parents
-        if before is None:
+        mutants = reading.neurons
+        parents = reading.parents
+        if parents is None:
             return torch.zeros_like(counted, dtype=torch.long)
-        flipped = decided = (now > 0) != (before > 0)
-        if self._ratio:
-            small, large = torch.minimum(now.abs(), before.abs()), torch.maximum(now.abs(), before.abs())
-            decided = ~flipped & (large >= self._ratio * small) & (large > 0)
-        return self._hits(flipped, decided, counted & before.sum(1).isfinite())
+        flipped = (mutants > 0) != (parents > 0)
+        if self._ratio is None:
+            decided = flipped
+        else:
+            mutant_sizes = mutants.abs()
+            parent_sizes = parents.abs()
+            smaller = torch.minimum(mutant_sizes, parent_sizes)
+            larger = torch.maximum(mutant_sizes, parent_sizes)
+            decided = ~flipped & (larger >= self._ratio * smaller) & (larger > 0)
+        has_finite_parent = parents.sum(1).isfinite()
+        return self._claim_changes(flipped, decided, counted & has_finite_parent)
 
     def aim(self, reading: Reading, neurons: Tensor, chances: Tensor) -> Tensor:
-        return self._starts[self._decisions(neurons, chances)]
+        return self._run_starts[self._as_decisions(neurons, chances)]
 
-    def _decisions(self, neurons: Tensor, chances: Tensor) -> Tensor:
-        """A neuron of the first layer gives way to a random later one."""
-        first = self.space.layers[0].width
-        later = (first + chances * (self.space.size - first)).long().clamp_max(self.space.size - 1)
-        return torch.where(neurons < first, later, neurons)
+    def _as_decisions(self, neurons: Tensor, chances: Tensor) -> Tensor:
+        """The same neurons, with those of the first layer replaced by random later ones."""
+        first_decision = self.space.layers[0].width
+        decision_count = self.space.size - first_decision
+        random_decisions = (first_decision + chances * decision_count).long().clamp_max(self.space.size - 1)
+        return torch.where(neurons < first_decision, random_decisions, neurons)
 
     def objective(self, reading: Reading, targets: Tensor) -> Tensor:
-        """Change the decision, and leave each condition on the side of zero that the target needs."""
+        """A reward for changing the target's decision, less a penalty for each condition that has the wrong sign."""
         assert reading.parents is not None
-        decisions, spread = torch.searchsorted(self._ends, targets, right=True), self.space.spread(reading.parents)
-        # Positive while a neuron is on its parent's side of zero.
-        kept = reading.neurons * torch.where(reading.parents > 0, 1, -1) / spread
-        change = -kept
-        if self._ratio:
-            size = reading.parents.abs() / spread
-            grow, shrink = kept - self._ratio * size, -(kept - size / (2 * self._ratio)).abs()
-            change = torch.where(size < 0.5, grow, shrink)
-        strays = (kept - MARGIN / 2).clamp_max(0)
-        by_layer = torch.stack([strays[:, span].sum(1) for span in self.spans], 1)
-        conditions = by_layer.gather(1, self._layer_of[decisions] - 1) + self._flip(kept, strays, decisions, targets)
-        return change.gather(1, decisions).clamp_max(MARGIN) + conditions
+        decisions = torch.searchsorted(self._run_ends, targets, right=True)
+        spread = self.space.spread(reading.parents)
+        parent_signs = torch.where(reading.parents > 0, 1, -1)
+        # How far each neuron is on its parent's side of zero. It is negative once the neuron has changed sign.
+        same_side = reading.neurons * parent_signs / spread
+        decision_rewards = self._decision_rewards(same_side, reading.parents.abs() / spread)
 
-    def _flip(self, kept: Tensor, strays: Tensor, decisions: Tensor, targets: Tensor) -> Tensor | float:
+        # Zero for a neuron that is safely on its parent's side, and negative otherwise.
+        penalties = (same_side - MARGIN / 2).clamp_max(0)
+        penalty_by_layer = torch.stack([penalties[:, span].sum(1) for span in self.spans], 1)
+        condition_layers = self._layer_of[decisions] - 1
+        condition_penalty = penalty_by_layer.gather(1, condition_layers)
+        condition_reward = condition_penalty + self._flip_reward(same_side, penalties, decisions, targets)
+        return decision_rewards.gather(1, decisions).clamp_max(MARGIN) + condition_reward
+
+    def _decision_rewards(self, same_side: Tensor, parent_sizes: Tensor) -> Tensor:
+        """How near each neuron is to changing as a decision must. All are `[batch, neurons]`."""
+        if self._ratio is None:
+            return -same_side
+        grow = same_side - self._ratio * parent_sizes
+        # A shrinking value must not cross zero, so it heads for the middle of the sizes that are small enough.
+        shrink = -(same_side - parent_sizes / (2 * self._ratio)).abs()
+        return torch.where(parent_sizes < _GROW_BELOW, grow, shrink)
+
+    def _flip_reward(self, same_side: Tensor, penalties: Tensor, decisions: Tensor, targets: Tensor) -> Tensor | float:
+        """The reward for flipping the target's own condition, in a criterion that has one."""
         return 0.0
 
     def by_neuron(self) -> Tensor:
-        """The first layer has nothing to cover, and reads as NaN."""
-        so_far = torch.cat([self._ends.new_zeros(1), self.covered.cumsum(0)])
-        return (so_far[self._ends] - so_far[self._starts]) / self._lengths
+        """The covered share of each decision's cells. The first layer has nothing to cover, and reads as NaN."""
+        covered_before = torch.cat([self._run_ends.new_zeros(1), self.covered.cumsum(0)])
+        return (covered_before[self._run_ends] - covered_before[self._run_starts]) / self._run_lengths
 
 
 class SignCondition(PairCriterion[S]):
-    """A cell per (condition, decision). The condition changed sign, and at most `slack` of its layer did."""
+    """A criterion with a cell for each pair of a condition and a decision.
+
+    The condition must change sign, either alone in its layer or as one of at most the share `slack` that do.
+    """
 
     def _cells_per_decision(self, conditions: Tensor) -> Tensor:
         return conditions
@@ -96,53 +133,70 @@ class SignCondition(PairCriterion[S]):
     def _remedy(self) -> str:
         return "Use vsc or vvc, which count neurons instead of pairs."
 
-    def _hits(self, flipped: Tensor, decided: Tensor, counted: Tensor) -> Tensor:
-        cells, hits = [], []
+    def _claim_changes(self, flipped: Tensor, decided: Tensor, counted: Tensor) -> Tensor:
+        slack = self.settings.slack  # type: ignore[attr-defined]
+        cells = []
+        hits = []
         for conditions, decisions in pairwise(self.spans):
-            changes = flipped[:, conditions].float()
-            most = max(1, int(self.settings.slack * changes.shape[1]))  # type: ignore[attr-defined]
-            changed, which = changes.topk(most)
-            alone = (changed > 0) & ((changes.sum(1) <= most) & counted)[:, None]
-            cells.append((self._starts[decisions] + which[..., None]).flatten(1))
-            hits.append((alone[..., None] & decided[:, None, decisions]).flatten(1))
+            flips = flipped[:, conditions].float()
+            allowed_flips = max(1, int(slack * flips.shape[1]))
+            row_qualifies = (flips.sum(1) <= allowed_flips) & counted
+            # `topk` lists a qualifying row's flipped conditions in a fixed size, padded with ones that did not flip.
+            listed_flips, listed_conditions = flips.topk(allowed_flips)
+            is_cause = (listed_flips > 0) & row_qualifies[:, None]
+
+            # Both are [batch, allowed_flips, decisions].
+            pair_cells = self._run_starts[decisions] + listed_conditions[:, :, None]
+            pair_hits = is_cause[:, :, None] & decided[:, None, decisions]
+            cells.append(pair_cells.flatten(1))
+            hits.append(pair_hits.flatten(1))
         return self._claim_indices(torch.cat(cells, 1), torch.cat(hits, 1))
 
     def aim(self, reading: Reading, neurons: Tensor, chances: Tensor) -> Tensor:
         """The decision's uncovered condition that lies nearest to zero, and so is the easiest to flip alone."""
-        decisions = self._decisions(neurons, chances)
-        offsets = torch.arange(max(layer.width for layer in self.space.layers), device=neurons.device)
-        offsets = torch.minimum(offsets, self._lengths[decisions][..., None] - 1)
-        cells, conditions = (table[decisions][..., None] + offsets for table in (self._starts, self._first_condition))
-        sizes = reading.neurons.detach().abs().gather(1, conditions.flatten(1)).view_as(cells)
-        return cells.gather(2, sizes.masked_fill(self.covered[cells], torch.inf).argmin(2, keepdim=True))[..., 0]
+        decisions = self._as_decisions(neurons, chances)[:, :, None]
+        # Every decision's conditions, [batch, m, widest]. A narrower layer is padded by repeating its last neuron.
+        widest = max(layer.width for layer in self.space.layers)
+        offsets = torch.minimum(torch.arange(widest, device=neurons.device), self._run_lengths[decisions] - 1)
+        cells = self._run_starts[decisions] + offsets
+        conditions = self._first_condition[decisions] + offsets
 
-    def _flip(self, kept: Tensor, strays: Tensor, decisions: Tensor, targets: Tensor) -> Tensor:
-        conditions = self._first_condition[decisions] + targets - self._starts[decisions]
-        return ((-kept).clamp_max(MARGIN) - strays).gather(1, conditions)
+        sizes = reading.neurons.detach().abs().gather(1, conditions.flatten(1)).view_as(cells)
+        easiest = sizes.masked_fill(self.covered[cells], torch.inf).argmin(2, keepdim=True)
+        return cells.gather(2, easiest).squeeze(2)
+
+    def _flip_reward(self, same_side: Tensor, penalties: Tensor, decisions: Tensor, targets: Tensor) -> Tensor:
+        conditions = self._first_condition[decisions] + targets - self._run_starts[decisions]
+        rewards = (-same_side).clamp_max(MARGIN)
+        # This condition is meant to flip, so its part of its layer's penalty is taken back.
+        return (rewards - penalties).gather(1, conditions)
 
 
 class ValueCondition(PairCriterion[S]):
-    """A cell per decision. No condition changed sign."""
+    """A criterion with a cell for each decision. None of its conditions may change sign."""
 
     def _cells_per_decision(self, conditions: Tensor) -> Tensor:
         return torch.ones_like(conditions)
 
-    def _hits(self, flipped: Tensor, decided: Tensor, counted: Tensor) -> Tensor:
-        hits = [decided[:, after] & ~flipped[:, before].any(1, keepdim=True) for before, after in pairwise(self.spans)]
+    def _claim_changes(self, flipped: Tensor, decided: Tensor, counted: Tensor) -> Tensor:
+        hits = []
+        for conditions, decisions in pairwise(self.spans):
+            signs_held = ~flipped[:, conditions].any(1, keepdim=True)
+            hits.append(decided[:, decisions] & signs_held)
         return self._claim_mask(torch.cat(hits, 1), counted)
 
 
 class SignSign(SignCondition[SscSettings], settings=SscSettings):
-    """The decision changed sign."""
+    """SSC: pairs in which the condition and the decision both changed sign."""
 
 
 class SignValue(SignCondition[SvcSettings], settings=SvcSettings):
-    """The decision changed value."""
+    """SVC: pairs in which the condition changed sign and the decision changed value."""
 
 
 class ValueSign(ValueCondition[VscSettings], settings=VscSettings):
-    """The decision changed sign."""
+    """VSC: decisions that changed sign while every condition kept its sign."""
 
 
 class ValueValue(ValueCondition[VvcSettings], settings=VvcSettings):
-    """The decision changed value."""
+    """VVC: decisions that changed value while every condition kept its sign."""

@@ -21,12 +21,12 @@ from fuzzlens.paths import ASSETS, home, write_whole
 from fuzzlens.records import Layer
 
 _FLOAT_NOISE = 4e-6  # over ten times the most that the batch size moves a LeNet's neuron
-_WITNESSES = 8
+_KEY_IMAGES = 8  # images whose readings are part of the cache's key
 
 
 @dataclass(frozen=True)
 class Profile:
-    """Per-neuron `[neurons]` statistics.
+    """Each neuron's least value, greatest value and standard deviation on the profile data. All are `[neurons]`.
 
     `tolerance` is how far float arithmetic may move a value when only the batch size changes. A value must pass
     a bound by more than that to be beyond it.
@@ -39,14 +39,19 @@ class Profile:
 
     @classmethod
     def of(cls, low: Tensor, high: Tensor, std: Tensor, layers: Sequence[Layer]) -> "Profile":
-        size = torch.maximum(low.abs(), high.abs())
+        """The profile with these statistics, and a tolerance that suits their sizes."""
+        sizes = torch.maximum(low.abs(), high.abs())
         # A value near zero is a difference of larger terms, so it carries the noise of its layer's typical size.
-        typical = [size[span][size[span] > 0].median().nan_to_num().expand_as(size[span]) for span in spans(layers)]
-        return cls(low, high, std, _FLOAT_NOISE * (size + torch.cat(typical)))
+        typical_sizes = []
+        for span in spans(layers):
+            layer_sizes = sizes[span]
+            median = layer_sizes[layer_sizes > 0].median().nan_to_num()
+            typical_sizes.append(median.expand_as(layer_sizes))
+        return cls(low, high, std, tolerance=_FLOAT_NOISE * (sizes + torch.cat(typical_sizes)))
 
     @property
     def dead(self) -> Tensor:
-        """Neurons whose value never varied. They have no sections, but stay in every denominator."""
+        """Which neurons never varied, as bools. They have no sections, but stay in every denominator."""
         return self.high - self.low <= self.tolerance
 
     @property
@@ -55,16 +60,17 @@ class Profile:
         return self.std.reciprocal().masked_fill(self.dead | (self.std == 0), 0)
 
     def bounds(self, sigma: float) -> tuple[Tensor, Tensor]:
+        """The low and high bounds, each moved outwards by `sigma` standard deviations."""
         return self.low - sigma * self.std, self.high + sigma * self.std
 
     def to(self, device: torch.device) -> "Profile":
-        return Profile(*(values.to(device) for values in vars(self).values()))
+        return Profile(**{name: values.to(device) for name, values in vars(self).items()})
 
 
 def compute_profile(
     model: Classifier, data: ImageSet, batch_size: int, on_progress: Callable[[float], None]
 ) -> Profile:
-    """`on_progress` receives the share done. The result is on the CPU."""
+    """The profile of one pass over `data`, on the CPU. `on_progress` is told the share that is done."""
 
     def batches() -> Iterator[Tensor]:
         for number, reading in enumerate(model.read_all(data.images, batch_size), start=1):
@@ -75,28 +81,38 @@ def compute_profile(
 
 
 def profile_of(batches: Iterator[Tensor], layers: Sequence[Layer], complaint: str) -> Profile:
-    """From `[batch, neurons]` matrices, of which none is kept."""
-    first = next(batches)
-    low = high = origin = first[0]  # sums taken about a real value do not cancel
-    totals, count = torch.zeros((2, len(origin)), dtype=torch.float64), 0
-    for values in chain([first], batches):
-        low, high, count = low.minimum(values.amin(0)), high.maximum(values.amax(0)), count + len(values)
-        totals += torch.stack([(values - origin).sum(0), (values - origin).square().sum(0)]).cpu()
+    """The profile of some `[batch, neurons]` matrices, on the CPU. None of them is kept.
+
+    `complaint` is the sentence that begins the error if a value is NaN or infinite.
+    """
+    first_batch = next(batches)
+    origin = first_batch[0]  # sums that are taken about a real value lose fewer digits than sums about zero
+    low = origin
+    high = origin
+    count = 0
+    sums = torch.zeros((2, len(origin)), dtype=torch.float64)  # of the offsets, and of their squares
+    for values in chain([first_batch], batches):
+        low = low.minimum(values.amin(0))
+        high = high.maximum(values.amax(0))
+        count += len(values)
+        offsets = values - origin
+        sums += torch.stack([offsets.sum(0), offsets.square().sum(0)]).cpu()
     if not (low.isfinite() & high.isfinite()).all():
         raise ModelError(f"{complaint} Check the model and its data.")
-    mean, mean_square = totals / count
-    return Profile.of(low.cpu(), high.cpu(), (mean_square - mean**2).clamp_min(0).sqrt().float(), layers)
+    mean, mean_square = sums / count
+    variance = (mean_square - mean**2).clamp_min(0)
+    return Profile.of(low.cpu(), high.cpu(), variance.sqrt().float(), layers)
 
 
 def load_profile(model: Classifier, data: ImageSet, batch_size: int, on_progress: Callable[[float], None]) -> Profile:
     """The shipped or cached profile, computed first if it is missing or damaged."""
-    path = home() / "profiles" / f"{_key(model, data, batch_size)}.safetensors"
-    for candidate in (shipped_path(model, data), path):
+    cached_path = home() / "profiles" / f"{_cache_key(model, data, batch_size)}.safetensors"
+    for path in (shipped_path(model, data), cached_path):
         with contextlib.suppress(OSError, SafetensorError, TypeError):
-            return Profile(**load(candidate.read_bytes()))
+            return Profile(**load(path.read_bytes()))
     profile = compute_profile(model, data, batch_size, on_progress)
     with contextlib.suppress(OSError):  # a read-only home only costs time
-        save_profile(profile, path)
+        save_profile(profile, cached_path)
     return profile
 
 
@@ -105,15 +121,16 @@ def shipped_path(model: Classifier, data: ImageSet) -> Path:
     network = model.network
     weights = f"{network.name} {network.digest} {network.shape} {network.normalisation}"
     identity = f"{weights} {data.digest} {model.convention} {model.layers}"
-    return ASSETS / "profiles" / f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}.safetensors"
+    key = hashlib.sha256(identity.encode()).hexdigest()[:16]
+    return ASSETS / "profiles" / f"{key}.safetensors"
 
 
-def _key(model: Classifier, data: ImageSet, batch_size: int) -> str:
+def _cache_key(model: Classifier, data: ImageSet, batch_size: int) -> str:
     # Weights alone would miss a change in the model's code, such as its normalisation. A few readings do not.
-    witness = model.read(to_device(data.images[:_WITNESSES], model.device)).neurons.cpu().numpy()
+    readings = model.read(to_device(data.images[:_KEY_IMAGES], model.device)).neurons.cpu().numpy()
     # The batch size moves the bounds' last bits, and a campaign must not depend on who filled the cache.
-    parts = f"{model.network.digest} {data.digest} {model.convention} {model.layers} {batch_size}".encode()
-    return hashlib.sha256(parts + witness.tobytes()).hexdigest()[:32]
+    identity = f"{model.network.digest} {data.digest} {model.convention} {model.layers} {batch_size}"
+    return hashlib.sha256(identity.encode() + readings.tobytes()).hexdigest()[:32]
 
 
 def save_profile(profile: Profile, path: Path) -> None:

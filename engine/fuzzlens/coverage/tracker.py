@@ -1,5 +1,6 @@
 """Several criteria fed from one reading."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,53 +8,84 @@ import torch
 from torch import Tensor
 
 from fuzzlens.coverage import activation, diversity, pairs, ranges, surprise  # noqa: F401 (they register their criteria)
-from fuzzlens.coverage.base import Criterion, NeuronSpace
+from fuzzlens.coverage.base import Criterion
+from fuzzlens.coverage.space import NeuronSpace
 from fuzzlens.models import Reading
 from fuzzlens.records import Arrays, nest, unnest
 from fuzzlens.settings.criteria import CriterionSettings
 
 
 class Tracker:
+    """The coverage so far under several criteria. `update` adds a batch, and `compute` gives the values.
+
+    Attributes:
+        criteria: the criteria in the order given, by their names as a user spells them, such as `kmnc:1000`.
+        cells: how many things there are to cover, for each criterion that is a share and not a count.
+        notes: sentences for the user about what the criteria had to sample.
+        needs_parents: whether a reading must also hold the neurons of the images that its own were made from.
+    """
+
     def __init__(self, criteria: Sequence[CriterionSettings], space: NeuronSpace) -> None:
         self.space = space
-        self.criteria = {each.spelling: Criterion.registry[type(each)](each, space) for each in criteria}
-        self.cells = {name: each.cells for name, each in self.criteria.items() if each.cells}
-        self.notes = [note for each in self.criteria.values() for note in each.notes]
-        self.needs_parents = any(each.needs_parents for each in criteria)
-        self._totals = [torch.zeros((), dtype=each.dtype, device=space.device) for each in self.criteria.values()]
+        self.criteria: dict[str, Criterion] = {}
+        for settings in criteria:
+            criterion_class = Criterion.registry[type(settings)]
+            self.criteria[settings.spelling] = criterion_class(settings, space)
+        self.cells = {name: criterion.cells for name, criterion in self.criteria.items() if criterion.cells}
+        self.notes = [note for criterion in self.criteria.values() for note in criterion.notes]
+        self.needs_parents = any(settings.needs_parents for settings in criteria)
+        # Each criterion's gains so far, added up on the device so that an update need not wait for it.
+        self._totals = {
+            name: torch.zeros((), dtype=criterion.dtype, device=space.device)
+            for name, criterion in self.criteria.items()
+        }
 
     def update(self, reading: Reading, counted: Tensor) -> Tensor:
-        """Every criterion's gains, `[criteria, batch]`."""
-        gains = [criterion.update(reading, counted) for criterion in self.criteria.values()]
-        for total, gain in zip(self._totals, gains, strict=True):
-            total.add_(gain.sum())
-        return torch.stack(gains)
+        """Add the rows of a reading that are marked in `counted`, which is bool `[batch]`, to every criterion.
+
+        Returns the gains, `[criteria, batch]`: how much new coverage each input brought under each criterion.
+        """
+        gains_by_criterion = []
+        for name, criterion in self.criteria.items():
+            gains = criterion.update(reading, counted)
+            self._totals[name].add_(gains.sum())
+            gains_by_criterion.append(gains)
+        return torch.stack(gains_by_criterion)
 
     def compute(self) -> dict[str, float]:
-        """Shares as fractions, and counts as they are. Waits for the device."""
-        counts = zip(self.criteria, self._counts(), strict=True)
-        return {name: count / self.cells[name] if name in self.cells else count for name, count in counts}
+        """Each criterion's coverage: the covered share of its cells, from 0 to 1, or its count if it has no cells.
 
-    def _counts(self) -> list[float]:
-        """One wait for each type of total, however many criteria there are."""
-        by_type = {
-            kind: [total for total in self._totals if total.dtype == kind]
-            for kind in {each.dtype for each in self._totals}
-        }
-        values = {kind: iter(torch.stack(totals).tolist()) for kind, totals in by_type.items()}
-        return [next(values[total.dtype]) for total in self._totals]
+        This waits for the device.
+        """
+        coverage = self._totals_on_host()
+        for name, cells in self.cells.items():
+            coverage[name] /= cells
+        return coverage
+
+    def _totals_on_host(self) -> dict[str, float]:
+        """The totals in the criteria's order. Each copy waits for the device, so those of one dtype go together."""
+        names_by_dtype = defaultdict(list)
+        for name, total in self._totals.items():
+            names_by_dtype[total.dtype].append(name)
+        on_host: dict[str, float] = {}
+        for names in names_by_dtype.values():
+            totals = torch.stack([self._totals[name] for name in names])
+            on_host.update(zip(names, totals.tolist(), strict=True))
+        return {name: on_host[name] for name in self.criteria}
 
     def state(self) -> Arrays:
         """What `restore` needs, and each criterion's `by_neuron` view for the neuron map."""
-        state = {"counts": np.array(self._counts(), np.float64)}
+        totals = list(self._totals_on_host().values())
+        state = {"counts": np.array(totals, np.float64)}
         for name, criterion in self.criteria.items():
             state |= nest(name, criterion.state())
-            if (shares := criterion.by_neuron()) is not None:
+            shares = criterion.by_neuron()
+            if shares is not None:
                 state[f"{name}/by_neuron"] = shares.cpu().numpy().astype(np.float32)
         return state
 
     def restore(self, state: Arrays) -> None:
-        for total, count in zip(self._totals, state["counts"].tolist(), strict=True):
+        for total, count in zip(self._totals.values(), state["counts"].tolist(), strict=True):
             total.fill_(count)
         for name, criterion in self.criteria.items():
             criterion.restore(unnest(name, state))
