@@ -1,9 +1,14 @@
-"""A study's results, finished or not, as estimates and corrected comparisons. Nothing here imports torch."""
+"""A study's results, finished or not, as estimates and corrected comparisons. Nothing here imports torch.
+
+An *arm* is a strategy with the criterion that guides it, or a baseline with none. A *cell* is one campaign: one repeat
+of an arm on one model.
+"""
 
 import gzip
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cache, cached_property
 from itertools import combinations
@@ -18,15 +23,20 @@ from fuzzlens.settings.strategies import AttackSettings
 from fuzzlens.settings.study import Arm, StudySettings
 from fuzzlens.study import statistics
 from fuzzlens.study.measures import Measure
-from fuzzlens.study.statistics import Estimate
+from fuzzlens.study.statistics import Estimate, Strata
 
 EXAMPLE = STUDIES / "example.json.gz"
-LEVEL = 0.05
+LEVEL = 0.05  # a difference is clear if its corrected p-value is below this
+_TIE_DIGITS = 9  # values that agree to this many decimals are tied, whatever rounding did to the rest
+
 Family = Literal["baseline", "criteria", "attack"]
+"""What a guided arm is compared with: its strategy without coverage, its strategy under other criteria, or PGD."""
 
 
 @dataclass(frozen=True)
 class Study:
+    """A study's settings, and the results of the cells that have finished, in any order."""
+
     settings: StudySettings
     results: list[CellResult]
 
@@ -35,35 +45,44 @@ class Study:
         return cls(store.settings, store.results())
 
     def to_bytes(self) -> bytes:
+        """The study as compressed JSON, which is how the example is bundled. Equal studies give equal bytes."""
         results = [asdict(result) for result in sorted(self.results, key=lambda result: result.cell)]
         plain = {"settings": self.settings.plain(), "results": results}
         return gzip.compress(json.dumps(plain, separators=(",", ":")).encode(), mtime=0)
 
     @cached_property
-    def _table(self) -> dict[tuple[Arm, str], dict[int, CellResult]]:
-        cells, table = self.settings.cells, {}  # type: ignore[var-annotated]
+    def _by_arm_and_model(self) -> dict[tuple[Arm, str], dict[int, CellResult]]:
+        """For each arm and model, the results by repeat."""
+        cells = self.settings.cells
+        table: dict[tuple[Arm, str], dict[int, CellResult]] = defaultdict(dict)
         for result in self.results:
-            repeat, arm, model = cells[result.cell]
-            table.setdefault((arm, model), {})[repeat] = result
+            cell = cells[result.cell]
+            table[cell.arm, cell.model][cell.repeat] = result
         return table
 
     def repeats(self, arm: Arm, models: Sequence[str]) -> list[list[CellResult]]:
-        """A row for each repeat that is finished on all these models, with a result for each."""
-        done = [self._table.get((arm, model), {}) for model in models]
-        return [[each[repeat] for each in done] for repeat in sorted(done[0]) if all(repeat in each for each in done)]
+        """A row for each of the arm's repeats that is finished on all these models, with a result for each model."""
+        by_model = [self._by_arm_and_model.get((arm, model), {}) for model in models]
+        finished_on_all = set(by_model[0]).intersection(*by_model)
+        return [[results[repeat] for results in by_model] for repeat in sorted(finished_on_all)]
 
 
 @cache
 def example() -> Study:
+    """The bundled study."""
     plain = json.loads(gzip.decompress(EXAMPLE.read_bytes()))
-    return Study(StudySettings.build(plain["settings"]), [CellResult(**result) for result in plain["results"]])
+    results = [CellResult(**result) for result in plain["results"]]
+    return Study(StudySettings.build(plain["settings"]), results)
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`effect` is the chance that a repeat of `arm` does better than one of `other` on the same model (A12).
+    """The test of one arm against another.
 
-    `attainable` is whether so few repeats could have passed the corrected test at all.
+    Attributes:
+        effect: the chance that a repeat of `arm` does better than one of `other` on the same model (A12).
+        corrected_p: `p` after Holm's correction within the family.
+        attainable: whether so few repeats could have passed the corrected test at all.
     """
 
     family: Family
@@ -76,72 +95,120 @@ class Comparison:
 
     @property
     def outcome(self) -> str:
+        """How `arm` did against `other`, in words."""
         if self.corrected_p >= LEVEL:
             return "no clear difference"
         return "better" if self.effect > 0.5 else "worse"
 
 
 class Analysis:
-    """One measure over some of a study's models. Models count as fixed and repeats as random."""
+    """One measure over some of a study's models, by default all. Models count as fixed and repeats as random.
+
+    Where a method takes a `criterion`, it matters only to a measure that is by criterion. It defaults to the arm's
+    guide.
+    """
 
     def __init__(self, study: Study, measure: Measure, models: Sequence[str] = ()) -> None:
-        self.study, self.measure, self.models = study, measure, models or study.settings.models
+        self.study = study
+        self.measure = measure
+        self.models = models or study.settings.models
         self.criteria = [criterion.spelling for criterion in study.settings.criteria]
-        self._curves: dict[tuple[Arm, str], np.ndarray] = {}
+        self._cached_curves: dict[tuple[Arm, str], np.ndarray] = {}
+        self._cached_estimates: dict[tuple[Arm, str | None], Estimate | None] = {}
 
     @property
     def title(self) -> str:
-        unchecked = self.measure.key == "confirmed" and not self.study.settings.refereed
-        return "Findings, unchecked" if unchecked else self.measure.title
-
-    def _values(self, arm: Arm, criterion: str | None) -> np.ndarray:
-        """`[repeats, models, points]`. `criterion` matters only to a measure that is by criterion."""
-        key = arm, (criterion or arm.guide or "") if self.measure.by_criterion else ""
-        if key not in self._curves:
-            rows = self.study.repeats(arm, self.models)
-            curves = [[self.measure.curve(result, key[1]) for result in row] for row in rows]
-            self._curves[key] = np.array(curves) if rows else np.empty((0, len(self.models), 1))
-        return self._curves[key]
+        if self.measure.key == "confirmed" and not self.study.settings.refereed:
+            return "Findings, unchecked"
+        return self.measure.title
 
     def band(self, arm: Arm, criterion: str | None = None) -> list[Estimate]:
-        """Along the budget, each repeat's mean over the models. A repeat with nothing to measure is left out."""
-        means = self._values(arm, criterion).mean(1)
+        """An estimate at each point along the budget, from each repeat's mean over the models.
+
+        A repeat with nothing to measure is left out. With no repeat left, the list is empty.
+        """
+        means = self._curves(arm, criterion).mean(1)  # [repeats, points]
         means = means[np.isfinite(means).all(1)]
-        return [statistics.estimate(column) for column in means.T] if len(means) else []
+        if len(means) == 0:
+            return []
+        return statistics.estimate_rows(means.T)
 
     def estimate(self, arm: Arm, criterion: str | None = None) -> Estimate | None:
-        band = self.band(arm, criterion)
-        return band[-1] if band else None
-
-    def _scores(self, arm: Arm, criterion: str | None) -> np.ndarray:
-        """`[models, repeats]`, larger for better. Having nothing to measure is worst."""
-        values = self._values(arm, criterion)[..., -1].T * (1 if self.measure.more_is_better else -1)
-        return np.where(np.isnan(values), -math.inf, values.round(9))
-
-    def _compare(self, family: Family, pairs: Iterable[tuple[Arm, Arm]]) -> list[Comparison]:
-        """Corrected as one family. Pairs without results yet count in it, so that an early look is no more lenient."""
-        tested, size = [], 0
-        for arm, other in pairs:
-            ours, theirs, size = self._scores(arm, arm.guide), self._scores(other, arm.guide), size + 1
-            if ours.size and theirs.size:
-                tested.append((arm, other, list(zip(ours, theirs, strict=True))))
-        raw = [statistics.rank_sum_test(strata) for *_, strata in tested]
-        corrected = statistics.holm([*raw, *[1] * (size - len(raw))])
-        return [
-            Comparison(
-                family, arm, other, statistics.superiority(strata), p, q, statistics.least_p(strata) * size < LEVEL
-            )
-            for (arm, other, strata), p, q in zip(tested, raw, corrected, strict=False)
-        ]
+        """The estimate at the end of the budget, or None if there is nothing to make it from."""
+        if (arm, criterion) not in self._cached_estimates:
+            band = self.band(arm, criterion)
+            self._cached_estimates[arm, criterion] = band[-1] if band else None
+        return self._cached_estimates[arm, criterion]
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
         """Each guided arm against its strategy without coverage, against its other criteria, and against PGD."""
-        rows = {each: [Arm(each.spelling, name) for name in self.criteria] for each in self.study.settings.guided}
-        own = [(arm, Arm(strategy.baseline.spelling)) for strategy, arms in rows.items() for arm in arms]
-        rivals = [] if self.measure.by_criterion else [pair for arms in rows.values() for pair in combinations(arms, 2)]
-        attacks = [(arm, Arm(AttackSettings.name)) for arm, _ in own]
-        return [*self._compare("baseline", own), *self._compare("criteria", rivals), *self._compare("attack", attacks)]
+        with_baseline: list[tuple[Arm, Arm]] = []
+        between_criteria: list[tuple[Arm, Arm]] = []
+        with_attack: list[tuple[Arm, Arm]] = []
+        for strategy in self.study.settings.guided:
+            arms = [Arm(strategy.spelling, criterion) for criterion in self.criteria]
+            with_baseline += [(arm, Arm(strategy.baseline.spelling)) for arm in arms]
+            with_attack += [(arm, Arm(AttackSettings.name)) for arm in arms]
+            if not self.measure.by_criterion:
+                between_criteria += combinations(arms, 2)
+        return [
+            *self._compare("baseline", with_baseline),
+            *self._compare("criteria", between_criteria),
+            *self._compare("attack", with_attack),
+        ]
 
     def against(self, family: Family, arm: Arm) -> Comparison | None:
-        return next((each for each in self.comparisons if (each.family, each.arm) == (family, arm)), None)
+        """The arm's first comparison in this family, or None if it has none yet."""
+        for comparison in self.comparisons:
+            if comparison.family == family and comparison.arm == arm:
+                return comparison
+        return None
+
+    def _curves(self, arm: Arm, criterion: str | None) -> np.ndarray:
+        """The measure in each of the arm's finished repeats, `[repeats, models, points along the budget]`."""
+        criterion = criterion or arm.guide
+        if criterion is None or not self.measure.by_criterion:
+            criterion = ""
+        if (arm, criterion) not in self._cached_curves:
+            repeats = self.study.repeats(arm, self.models)
+            if repeats:
+                curves = np.array([[self.measure.curve(result, criterion) for result in row] for row in repeats])
+            else:
+                curves = np.empty((0, len(self.models), 1))
+            self._cached_curves[arm, criterion] = curves
+        return self._cached_curves[arm, criterion]
+
+    def _scores(self, arm: Arm, criterion: str | None) -> np.ndarray:
+        """The final values, `[models, repeats]`, made larger for better. Having nothing to measure is worst."""
+        scores = self._curves(arm, criterion)[:, :, -1].T
+        if not self.measure.more_is_better:
+            scores = -scores
+        return np.where(np.isnan(scores), -math.inf, scores.round(_TIE_DIGITS))
+
+    def _compare(self, family: Family, pairs: Sequence[tuple[Arm, Arm]]) -> list[Comparison]:
+        """The comparisons of those pairs that have results, corrected as one family."""
+        strata_by_pair: dict[tuple[Arm, Arm], Strata] = {}
+        for arm, other in pairs:
+            arm_scores = self._scores(arm, arm.guide)
+            other_scores = self._scores(other, arm.guide)
+            if arm_scores.size and other_scores.size:
+                strata_by_pair[arm, other] = list(zip(arm_scores, other_scores, strict=True))
+
+        effects = statistics.superiorities(list(strata_by_pair.values()))
+        p_values = [statistics.rank_sum_test(strata) for strata in strata_by_pair.values()]
+        # A pair without results counts in the correction all the same, so that an early look is no more lenient.
+        untested = [1.0] * (len(pairs) - len(p_values))
+        corrected_p_values = statistics.holm(p_values + untested)
+        return [
+            Comparison(
+                family=family,
+                arm=arm,
+                other=other,
+                effect=effects[index],
+                p=p_values[index],
+                corrected_p=corrected_p_values[index],
+                attainable=statistics.least_p(strata) * len(pairs) < LEVEL,
+            )
+            for index, ((arm, other), strata) in enumerate(strata_by_pair.items())
+        ]

@@ -1,6 +1,7 @@
 """Whether the guidance that raised coverage also found more faults, from a study's own results."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,10 @@ from fuzzlens.study.analysis import Study
 
 @dataclass(frozen=True)
 class Point:
-    """Means over the repeats. A guided arm's `baseline` is the same search with no guide."""
+    """An arm's final coverage and findings, as means over its repeats.
+
+    A guided arm's `baseline` is the same search with no guide. A baseline has none.
+    """
 
     arm: Arm
     coverage: float
@@ -19,25 +23,43 @@ class Point:
     baseline: Arm | None
 
 
+class GuidanceCounts(NamedTuple):
+    """Three counts of arms, each a part of the one before."""
+
+    guided: int
+    more_coverage: int  # ended with more of their own criterion than their baseline
+    no_more_faults: int  # and yet found no more faults than it
+
+
 def points(study: Study, criterion: str, model: str) -> dict[Arm, Point]:
-    """The arms that this criterion guides, and their baselines."""
-    guided = {
+    """The points, on one model, of the arms that this criterion guides and of their baselines."""
+    baselines = {
         arm: Arm(StrategySettings.parse(arm.strategy).baseline.spelling)
         for arm in study.settings.arms
         if arm.guide == criterion
     }
-    found = {}
-    for arm in dict.fromkeys([*guided, *guided.values()]):
-        results = [row[0] for row in study.repeats(arm, [model])]
-        coverage, faults = np.mean([(each.coverage[criterion][-1], each.found[-1]) for each in results], 0).tolist()
-        found[arm] = Point(arm, coverage, faults, guided.get(arm))
-    return found
+    by_arm = {}
+    for arm in [*baselines, *baselines.values()]:
+        finals = [(result.coverage[criterion][-1], result.found[-1]) for (result,) in study.repeats(arm, [model])]
+        coverage, found = np.mean(finals, 0).tolist()
+        by_arm[arm] = Point(arm, coverage, found, baselines.get(arm))
+    return by_arm
 
 
-def score(study: Study, model: str) -> tuple[int, int, int]:
-    """Over every criterion: the guided arms, those that ended with more of it than their baseline, and those of the
-    latter that found no more faults."""
-    tables = [points(study, criterion.spelling, model) for criterion in study.settings.criteria]
-    pairs = [(each, table[each.baseline]) for table in tables for each in table.values() if each.baseline]
-    higher = [(ours, theirs) for ours, theirs in pairs if ours.coverage > theirs.coverage]
-    return len(pairs), len(higher), sum(ours.found <= theirs.found for ours, theirs in higher)
+def score(study: Study, model: str) -> GuidanceCounts:
+    """How often, on one model and over every criterion, more coverage came with no more faults."""
+    guided = 0
+    more_coverage = 0
+    no_more_faults = 0
+    for criterion in study.settings.criteria:
+        by_arm = points(study, criterion.spelling, model)
+        for point in by_arm.values():
+            if point.baseline is None:
+                continue
+            baseline = by_arm[point.baseline]
+            guided += 1
+            if point.coverage > baseline.coverage:
+                more_coverage += 1
+                if point.found <= baseline.found:
+                    no_more_faults += 1
+    return GuidanceCounts(guided, more_coverage, no_more_faults)

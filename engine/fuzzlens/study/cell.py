@@ -1,8 +1,9 @@
-"""One cell of a study, in whichever process it was sent to."""
+"""Running one cell of a study, which is one campaign, in whichever process it was sent to."""
 
 import pickle
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
 
 import numpy as np
@@ -15,32 +16,53 @@ from fuzzlens.records import CellResult, Progress
 from fuzzlens.settings import CampaignSettings
 
 CURVE_POINTS = 11
-_STEPS_BETWEEN_DRAINS = 200
+_STEPS_BETWEEN_DRAINS = 200  # the campaign holds its findings' pictures until it is drained
+
+
+@dataclass(frozen=True)
+class _CountedFinding:
+    """What a study keeps of a finding that the referee did not doubt."""
+
+    label: int
+    prediction: int
+    distance: float
 
 
 def identity(campaign_inputs: CampaignInputs) -> dict[str, str]:
-    """What must be the same wherever a model's cells run."""
+    """The hashes and the version that must be the same wherever a model's cells run."""
     return {**campaign_inputs.hashes, "version of FuzzLens": version("fuzzlens")}
 
 
 def run_cell(number: int, settings: CampaignSettings, expected: Mapping[str, str], payload: bytes | None) -> CellResult:
-    """`payload` holds the models and data that this machine has no file for."""
+    """Run a campaign to the end of its budget, in memory, and sum it up.
+
+    Args:
+        number: the cell's place in the study's grid.
+        expected: the `identity` that the study found on its own machine.
+        payload: the pickled models and data that this machine has no file for, from `cluster.pack`.
+    """
     torch.set_num_threads(1)  # the same sums and a fair clock, however many cells run beside it
-    campaign_inputs = CampaignInputs.build(settings, pickle.loads(payload) if payload else None)
-    if differs := next(
-        (name for name, digest in identity(campaign_inputs).items() if expected.get(name) != digest), None
-    ):
-        raise RunError(f"A worker's {differs} differs from the study's. Make them the same, then resume.")
+    supplied = pickle.loads(payload) if payload else None
+    campaign_inputs = CampaignInputs.build(settings, supplied)
+    for name, digest in identity(campaign_inputs).items():
+        if expected.get(name) != digest:
+            raise RunError(f"A worker's {name} differs from the study's. Make them the same, then resume.")
+
     campaign = Campaign(campaign_inputs)
     start = time.thread_time()
-    curve, found = _search(campaign)
+    curve, findings = _run_to_the_end(campaign)
+    last = curve[-1]
     # Processor time, which a busy machine does not stretch. A GPU's work shows only on the wall clock.
-    seconds = time.thread_time() - start if campaign.setup.device == "cpu" else curve[-1].seconds
-    last, marks = curve[-1], np.linspace(0, settings.budget.passes or 0, CURVE_POINTS)
+    seconds = time.thread_time() - start if campaign.setup.device == "cpu" else last.seconds
 
-    def at_marks(values: Sequence[float]) -> list[float]:
-        return np.interp(marks, [point.passes for point in curve], values).round(6).tolist()
+    # Cells take steps of different sizes, so their curves are resampled at the same evenly spaced passes.
+    passes_at_steps = [point.passes for point in curve]
+    even_passes = np.linspace(0, settings.budget.passes or 0, CURVE_POINTS)
 
+    def resampled(values: Sequence[float]) -> list[float]:
+        return np.interp(even_passes, passes_at_steps, values).round(6).tolist()
+
+    distances = [finding.distance for finding in findings]
     return CellResult(
         cell=number,
         device=campaign.setup.device,
@@ -48,22 +70,27 @@ def run_cell(number: int, settings: CampaignSettings, expected: Mapping[str, str
         passes=last.passes,
         seconds=round(seconds, 4),
         seeds_broken=last.seeds_broken,
-        class_pairs=len({(label, prediction) for label, prediction, _ in found}),
-        distance=round(float(np.mean([change for *_, change in found])), 4) if found else None,
-        failures=at_marks([point.failures for point in curve]),
-        found=at_marks([point.confirmed if campaign_inputs.referee else point.findings for point in curve]),
-        coverage={name: at_marks([point.coverage[name] for point in curve]) for name in last.coverage},
+        class_pairs=len({(finding.label, finding.prediction) for finding in findings}),
+        distance=round(float(np.mean(distances)), 4) if distances else None,
+        failures=resampled([point.failures for point in curve]),
+        found=resampled([point.confirmed if campaign_inputs.referee else point.findings for point in curve]),
+        coverage={name: resampled([point.coverage[name] for point in curve]) for name in last.coverage},
     )
 
 
-def _search(campaign: Campaign) -> tuple[list[Progress], list[tuple[int, int, float]]]:
-    """The curve, and the label, prediction and distance of each finding that counts. No picture is kept."""
-    found: dict[int, tuple[int, int, float]] = {}
-    curve, done = [], False
-    while not done:
-        done = any(campaign.step() for _ in range(_STEPS_BETWEEN_DRAINS))
-        checkpoint = campaign.drain_commit_batch()
-        curve += checkpoint.curve
-        counted = (finding for finding in checkpoint.findings if finding.verdict != "doubtful")
-        found |= {finding.pair: (finding.label, finding.prediction, finding.change) for finding in counted}
-    return curve, list(found.values())
+def _run_to_the_end(campaign: Campaign) -> tuple[list[Progress], list[_CountedFinding]]:
+    """The campaign's progress at every step, and the findings that count. No picture is kept."""
+    curve: list[Progress] = []
+    by_pair: dict[int, _CountedFinding] = {}  # a later finding for a seed and wrong class supersedes the earlier one
+    stop_reason = None
+    while not stop_reason:
+        for _ in range(_STEPS_BETWEEN_DRAINS):
+            stop_reason = campaign.step()
+            if stop_reason:
+                break
+        batch = campaign.drain_commit_batch()
+        curve += batch.curve
+        for finding in batch.findings:
+            if finding.verdict != "doubtful":
+                by_pair[finding.pair] = _CountedFinding(finding.label, finding.prediction, finding.change)
+    return curve, list(by_pair.values())

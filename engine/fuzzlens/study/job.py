@@ -4,6 +4,7 @@ import queue
 import time
 from concurrent.futures import BrokenExecutor, CancelledError, Future
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from fuzzlens.campaign.inputs import CampaignInputs
@@ -16,68 +17,89 @@ from fuzzlens.study import cluster
 from fuzzlens.study.cell import identity
 from fuzzlens.study.pool import LocalPool, Pool, default_workers
 
-_WAIT_SECONDS = 0.5
+_WAIT_SECONDS = 0.5  # for a result, before a step returns so that a pause or stop can be noticed
+_CELLS_BEFORE_ESTIMATE = 3  # the first cells' times are mostly the workers starting
 
 
 class StudyJob:
-    """Nothing is started before the first step. A cell that a pause cuts short is run again from its start."""
+    """A study in progress. Each step waits a moment for one more cell to finish.
+
+    No worker is started before the first step. A cell that a pause cuts short is run again from its start.
+    """
 
     commit_seconds = 0.0
 
     def __init__(self, settings: StudySettings) -> None:
-        self.settings, self._cells = settings, settings.cells
+        self.settings = settings
+        self._cells = settings.cells
+        # A cluster's devices are not this machine's, so the pool resolves `auto` there.
         self._device = settings.device if settings.scheduler else pick_device(settings.device).type
-        trials = (trial.model_copy(update={"device": "cpu"}) for trial in settings.trials())
-        self._identities = {parts.settings.model: identity(parts) for parts in map(CampaignInputs.build, trials)}
+        self._identity_by_model = _check_models(settings)
         if settings.scheduler:
-            cluster.connect(settings.scheduler).close()
-        self._done: set[int] = set()
+            cluster.connect(settings.scheduler).close()  # a wrong address is refused before any run is stored
         self._pool: Pool | None = None
         self._arrivals: queue.SimpleQueue[tuple[int, Future[CellResult]]] = queue.SimpleQueue()
-        self._seconds, self._waiting_reason = 0.0, ""
-        self._points = [self._point()]
+        self._finished_cells: set[int] = set()
+        self._seconds = 0.0
+        self._waiting_reason = ""
+        self._uncommitted_points = [self._progress_point()]
 
     @property
     def steps_done(self) -> int:
-        return len(self._done)
+        return len(self._finished_cells)
 
     @property
     def _hashes(self) -> dict[str, str]:
-        named = ((name, model, digest) for model, each in self._identities.items() for name, digest in each.items())
-        return {f"{name} for {model}": digest for name, model, digest in named if not name.startswith("version")}
+        """What must not change before the study is resumed. The version of FuzzLens may."""
+        hashes = {}
+        for model, model_identity in self._identity_by_model.items():
+            for name, digest in model_identity.items():
+                if not name.startswith("version"):
+                    hashes[f"{name} for {model}"] = digest
+        return hashes
 
     def resume_from(self, store: StudyStore) -> None:
-        if (setup := store.meta("setup")) is None:
+        setup = store.meta("setup")
+        if setup is None:  # nothing has been committed yet
             return
         control.require_unchanged(store, setup["hashes"], self._hashes)
-        self._done, self._points = {result.cell for result in store.results()}, []
+        self._finished_cells = {result.cell for result in store.results()}
         self._seconds = store.last_point()["seconds"]
+        self._uncommitted_points = []
 
     def step(self) -> str | None:
         if self.steps_done == len(self._cells):
             return "Finished."
         start = time.perf_counter()
-        self._pool = self._pool or self._open_pool()
+        if self._pool is None:
+            self._pool = self._open_pool()
+            self._submit_unfinished_cells(self._pool)
         result = self._next_result(self._pool)
         self._seconds += time.perf_counter() - start
         if result:
-            self._done.add(result.cell)
-            self._points.append({**self._point(), "result": asdict(result)})
+            self._finished_cells.add(result.cell)
+            self._uncommitted_points.append({**self._progress_point(), "result": asdict(result)})
         return None
 
     def _open_pool(self) -> Pool:
-        settings, left = self.settings, [number for number in range(len(self._cells)) if number not in self._done]
-        if settings.scheduler:
-            self._pool = cluster.ClusterPool(settings.scheduler, self._device)
-        else:
-            self._pool = LocalPool(min(len(left), settings.workers or default_workers(self._device)))
-        for number in left:
-            cell = self._cells[number]
-            future = self._pool.submit(number, settings.campaign(cell), self._identities[cell.model])
-            future.add_done_callback(lambda done, number=number: self._arrivals.put((number, done)))  # type: ignore[misc]
-        return self._pool
+        if self.settings.scheduler:
+            return cluster.ClusterPool(self.settings.scheduler, self._device)
+        workers = self.settings.workers or default_workers(self._device)
+        cells_left = len(self._cells) - self.steps_done
+        return LocalPool(min(workers, cells_left))
+
+    def _submit_unfinished_cells(self, pool: Pool) -> None:
+        for number, cell in enumerate(self._cells):
+            if number not in self._finished_cells:
+                future = pool.submit(number, self.settings.campaign(cell), self._identity_by_model[cell.model])
+                future.add_done_callback(partial(self._note_arrival, number))
+
+    def _note_arrival(self, number: int, future: Future[CellResult]) -> None:
+        """The pool calls this, on a thread of its own, when a cell ends in any way."""
+        self._arrivals.put((number, future))
 
     def _next_result(self, pool: Pool) -> CellResult | None:
+        """The next cell to finish, or None if none does within `_WAIT_SECONDS`."""
         try:
             number, future = self._arrivals.get(timeout=_WAIT_SECONDS)
         except queue.Empty:
@@ -96,16 +118,33 @@ class StudyJob:
             cell = self._cells[number]
             raise RunError(f"{cell.arm.label} failed on {cell.model}: {describe(error)}") from error
 
-    def _point(self) -> dict[str, Any]:
-        done, total = self.steps_done, len(self._cells)
-        remaining = self._seconds / done * (total - done) if done > 2 else None
+    def _progress_point(self) -> dict[str, Any]:
+        done = self.steps_done
+        total = len(self._cells)
+        remaining = None
+        if done >= _CELLS_BEFORE_ESTIMATE:
+            remaining = self._seconds / done * (total - done)
         return {"step": done, "steps": total, "stage": "Studying", "seconds": self._seconds, "remaining": remaining}
 
     def commit(self, store: StudyStore, state: RunState, reason: str) -> None:
-        store.commit(self._points, state, reason or self._waiting_reason * state.active, {"hashes": self._hashes})
-        self._points = []
+        if state.active and not reason:
+            reason = self._waiting_reason
+        store.commit(self._uncommitted_points, state, reason, {"hashes": self._hashes})
+        self._uncommitted_points = []
 
     def close(self) -> None:
         if self._pool:
             self._pool.close()
             self._pool = None
+
+
+def _check_models(settings: StudySettings) -> dict[str, dict[str, str]]:
+    """Load, on the CPU, all that each model's cells need, and return each model's `identity`.
+
+    Whatever would make a cell impossible is raised here, before any worker starts.
+    """
+    identities = {}
+    for trial in settings.trials():
+        campaign_inputs = CampaignInputs.build(trial.model_copy(update={"device": "cpu"}))
+        identities[trial.model] = identity(campaign_inputs)
+    return identities

@@ -14,10 +14,12 @@ from fuzzlens.study.statistics import Estimate
 
 @dataclass(frozen=True)
 class Measure:
-    """`read(result, criterion)` gives a curve over the budget, or one value; NaN if the cell found nothing to measure.
+    """Something that a study measures in every cell, and compares between its arms.
 
     Attributes:
-        by_criterion: whether each criterion is its own yardstick, so that values under two of them do not compare.
+        read: `read(result, criterion)` gives a curve over the budget, one value, or None if the cell found nothing
+            to measure.
+        by_criterion: whether it is measured under each criterion apart, so that values under two do not compare.
     """
 
     key: str
@@ -29,9 +31,11 @@ class Measure:
     by_criterion: bool = False
 
     def curve(self, result: CellResult, criterion: str) -> np.ndarray:
+        """The cell's values along the budget, `[points]`. There may be only one, which is NaN in place of None."""
         return np.atleast_1d(np.array(self.read(result, criterion), float))
 
     def value(self, result: CellResult, criterion: str) -> float:
+        """The cell's value at the end of the budget."""
         return float(self.curve(result, criterion)[-1])
 
     def unit(self, criterion: str | None) -> str:
@@ -42,68 +46,85 @@ class Measure:
 
 @cache
 def is_share(criterion: str) -> bool:
+    """Whether the criterion that is spelt so is a share from 0 to 1, and not a count."""
     return CriterionSettings.parse(criterion).is_share
 
 
 def _improvement(result: CellResult, criterion: str) -> np.ndarray:
+    """The rise above the seeds' coverage along the budget. A share's is in percentage points."""
     curve = np.array(result.coverage[criterion])
-    return (curve - curve[0]) * (100 if is_share(criterion) else 1)
+    rise = curve - curve[0]
+    return 100 * rise if is_share(criterion) else rise
 
 
 def _mean_improvement(result: CellResult, criterion: str) -> np.ndarray | None:
-    shares = [_improvement(result, each) for each in sorted(result.coverage) if is_share(each)]
-    return np.mean(shares, 0) if shares else None
+    rises = [_improvement(result, name) for name in sorted(result.coverage) if is_share(name)]
+    return np.mean(rises, 0) if rises else None
+
+
+def _milliseconds_per_failure(result: CellResult, criterion: str) -> float | None:
+    failures = result.failures[-1]
+    return 1000 * result.seconds / failures if failures else None
 
 
 _MEASURES = (
     Measure(
-        "confirmed",
-        "Confirmed findings",
-        "New failures that the referee confirms, one for each seed and wrong class. With no referee, all of them.",
-        lambda result, _: np.array(result.found),
+        key="confirmed",
+        title="Confirmed findings",
+        help="New failures that the referee confirms, one for each seed and wrong class. With no referee, all of them.",
+        read=lambda result, _: np.array(result.found),
         has_curve=True,
     ),
     Measure(
-        "coverage",
-        "Coverage improvement",
-        "How far the column's own criterion rose above the seeds: in percentage points, or as a count if it is one.",
-        _improvement,
+        key="coverage",
+        title="Coverage improvement",
+        help=(
+            "How far the column's own criterion rose above the seeds: in percentage points, or as a count if it is one."
+        ),
+        read=_improvement,
         has_curve=True,
         by_criterion=True,
     ),
     Measure(
-        "mean_coverage",
-        "Mean coverage improvement",
-        "The rise in percentage points, averaged over all the study's criteria that are shares.",
-        _mean_improvement,
+        key="mean_coverage",
+        title="Mean coverage improvement",
+        help="The rise in percentage points, averaged over all the study's criteria that are shares.",
+        read=_mean_improvement,
         has_curve=True,
     ),
     Measure(
-        "failures",
-        "Adversarial inputs",
-        "Valid inputs that the model gets wrong, repeats included, with no check that they still show their label.",
-        lambda result, _: np.array(result.failures),
+        key="failures",
+        title="Adversarial inputs",
+        help=(
+            "Valid inputs that the model gets wrong, repeats included, with no check that they still show their label."
+        ),
+        read=lambda result, _: np.array(result.failures),
         has_curve=True,
     ),
     Measure(
-        "milliseconds",
-        "Milliseconds per adversarial input",
-        "Processor time on one thread, or wall time on a GPU, with every criterion tracked. Less is better.",
-        lambda result, _: 1000 * result.seconds / result.failures[-1] if result.failures[-1] else None,
+        key="milliseconds",
+        title="Milliseconds per adversarial input",
+        help="Processor time on one thread, or wall time on a GPU, with every criterion tracked. Less is better.",
+        read=_milliseconds_per_failure,
         more_is_better=False,
     ),
-    Measure("seeds_broken", "Seeds broken", "Seeds with a confirmed finding.", lambda result, _: result.seeds_broken),
     Measure(
-        "class_pairs",
-        "Class pairs",
-        "Distinct pairs of a true and a predicted class among the confirmed findings.",
-        lambda result, _: result.class_pairs,
+        key="seeds_broken",
+        title="Seeds broken",
+        help="Seeds with a confirmed finding.",
+        read=lambda result, _: result.seeds_broken,
     ),
     Measure(
-        "distance",
-        "Distance from the seed",
-        "The confirmed findings' mean L2 distance from their seeds, with pixels from 0 to 1. Less is better.",
-        lambda result, _: result.distance,
+        key="class_pairs",
+        title="Class pairs",
+        help="Distinct pairs of a true and a predicted class among the confirmed findings.",
+        read=lambda result, _: result.class_pairs,
+    ),
+    Measure(
+        key="distance",
+        title="Distance from the seed",
+        help="The confirmed findings' mean L2 distance from their seeds, with pixels from 0 to 1. Less is better.",
+        read=lambda result, _: result.distance,
         more_is_better=False,
     ),
 )
@@ -111,13 +132,20 @@ MEASURES = {measure.key: measure for measure in _MEASURES}
 
 
 def number_text(value: float) -> str:
-    """About three significant figures, and never an exponent."""
+    """The value with about three significant figures, and never an exponent."""
     if not math.isfinite(value):
         return "–"
-    return f"{value:,.0f}" if abs(value) >= 99.95 or value == 0 else f"{value:.{1 if abs(value) >= 9.995 else 2}f}"
+    # These limits are where rounding would reach 100 and 10.
+    if value == 0 or abs(value) >= 99.95:
+        return f"{value:,.0f}"
+    if abs(value) >= 9.995:
+        return f"{value:.1f}"
+    return f"{value:.2f}"
 
 
 def estimate_text(estimate: Estimate | None) -> str:
     if estimate is None:
         return "–"
-    return number_text(estimate.mean) + ("" if estimate.margin is None else f" ± {number_text(estimate.margin)}")
+    if estimate.margin is None:
+        return number_text(estimate.mean)
+    return f"{number_text(estimate.mean)} ± {number_text(estimate.margin)}"

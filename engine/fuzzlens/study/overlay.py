@@ -20,19 +20,26 @@ _CAVEATS = {
 
 
 def differences(campaigns: Sequence[CampaignSettings]) -> dict[str, list[str]]:
-    """Each setting that is not the same in all, with its value in each."""
-    tables = [_in_effect(settings) for settings in campaigns]
-    columns = {key: [table[key] for table in tables] for key in tables[0]}
-    return {key: _only_unshared(values) for key, values in columns.items() if len(set(values)) > 1}
+    """Each setting that is not the same in all the campaigns, with its value in each of them as text."""
+    in_effect = [_settings_in_effect(settings) for settings in campaigns]
+    differing = {}
+    for key in in_effect[0]:
+        values = [settings[key] for settings in in_effect]
+        if len(set(values)) > 1:
+            differing[key] = _without_shared_items(values)
+    return differing
 
 
 def caveats(campaigns: Sequence[CampaignSettings]) -> list[str]:
-    return [text for key, text in _CAVEATS.items() if key in differences(campaigns)]
+    """A sentence for each difference that makes it unfair to compare the campaigns."""
+    differing = differences(campaigns)
+    return [sentence for key, sentence in _CAVEATS.items() if key in differing]
 
 
-def _in_effect(settings: CampaignSettings) -> dict[str, tuple[str, ...]]:
-    """With `auto` resolved, and with what the strategy ignores left empty."""
-    values = {key: value for key, value in settings if key != "name"} | {
+def _settings_in_effect(settings: CampaignSettings) -> dict[str, tuple[str, ...]]:
+    """Each setting's items as text, with `auto` resolved and with what the strategy ignores left empty."""
+    values = {key: value for key, value in settings if key != "name"}
+    values |= {
         "referee": settings.referee_source,
         "profile_data": settings.profile_source,
         "peers": settings.peer_sources,
@@ -40,19 +47,27 @@ def _in_effect(settings: CampaignSettings) -> dict[str, tuple[str, ...]]:
         "mutators": settings.mutators if settings.strategy.mutates else None,
         "guide": settings.guide if settings.strategy.guided else None,
         "seeds": None if settings.strategy.generates else settings.seeds,
-        "criteria": tuple(sorted(each.spelling for each in settings.tracked)),
+        "criteria": tuple(sorted(criterion.spelling for criterion in settings.tracked)),
     }
-    return {key: _texts(value) for key, value in values.items()}
+    return {key: _item_texts(value) for key, value in values.items()}
 
 
-def _texts(value: Any) -> tuple[str, ...]:
+def _item_texts(value: Any) -> tuple[str, ...]:
+    if value is None:
+        return ()
     if isinstance(value, Budget):
         return tuple(f"{limit:,.12g} {unit}" for unit, limit in value if limit is not None)
-    items = () if value is None else value if isinstance(value, tuple) else (value,)
+    items = value if isinstance(value, tuple) else (value,)
     return tuple(item.spelling if isinstance(item, Component) else spell(item) for item in items)
 
 
-def _only_unshared(values: list[tuple[str, ...]]) -> list[str]:
-    """Lists are shortened by the items that all of them hold."""
+def _without_shared_items(values: list[tuple[str, ...]]) -> list[str]:
+    """Each campaign's items as one text, with an ellipsis in place of those that all the campaigns have."""
     shared = set(values[0]).intersection(*values)
-    return [", ".join(["…"] * bool(shared) + [item for item in each if item not in shared]) or "–" for each in values]
+    texts = []
+    for items in values:
+        shown = [item for item in items if item not in shared]
+        if shared:
+            shown.insert(0, "…")
+        texts.append(", ".join(shown) or "–")
+    return texts

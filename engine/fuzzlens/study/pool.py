@@ -14,65 +14,79 @@ from fuzzlens.records import CellResult
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.study.cell import run_cell
 
-_MOST_BY_DEFAULT = 8  # each holds its own torch and data, about 0.7 GB
+_MAX_DEFAULT_WORKERS = 8  # each holds its own torch and data, about 0.7 GB
+_STDOUT = 1
+_STDERR = 2
 
 
 class Pool(Protocol):
-    def submit(self, number: int, settings: CampaignSettings, expected: Mapping[str, str]) -> Future[CellResult]: ...
+    """Workers that run a study's cells."""
+
+    def submit(self, number: int, settings: CampaignSettings, expected: Mapping[str, str]) -> Future[CellResult]:
+        """Queue a cell. The arguments are those of `run_cell`."""
 
     def waiting_reason(self) -> str:
-        """Why no cell can run at present, if that is so."""
+        """A sentence on why no cell can run at present, or an empty string if cells can."""
 
     def close(self) -> None:
         """Abandon whatever is unfinished."""
 
 
 def default_workers(device: str) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, _MOST_BY_DEFAULT) if device == "cpu" else 1
+    """The number of local workers: one for each core that this process may use, or one in all on a GPU."""
+    if device != "cpu":
+        return 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MAX_DEFAULT_WORKERS)
 
 
 class LocalPool:
-    """Its workers leave when a pipe from this process closes, so none outlives it, however it ends."""
+    """Worker processes on this machine.
+
+    Each worker watches a pipe whose other end only this process holds, and exits when it closes. The system closes it
+    however this process ends, so no worker outlives the study.
+    """
 
     def __init__(self, workers: int) -> None:
         context = multiprocessing.get_context("spawn")  # a fork would inherit CUDA and OpenMP in use
-        self._far_end, self._lifeline = context.Pipe(duplex=False)
+        self._workers_end, self._own_end = context.Pipe(duplex=False)
         with _safe_path():
-            self._executor = ProcessPoolExecutor(workers, context, _start_worker, (self._far_end,))
+            self._executor = ProcessPoolExecutor(
+                workers, mp_context=context, initializer=_prepare_worker, initargs=(self._workers_end,)
+            )
 
     def submit(self, number: int, settings: CampaignSettings, expected: Mapping[str, str]) -> Future[CellResult]:
-        with _safe_path():
-            return self._executor.submit(run_cell, number, settings, expected, None)
+        with _safe_path():  # the executor starts its workers as work arrives
+            return self._executor.submit(run_cell, number, settings, expected, payload=None)
 
     def waiting_reason(self) -> str:
         return ""
 
     def close(self) -> None:
-        self._lifeline.close()
+        self._own_end.close()
         self._executor.shutdown(cancel_futures=True)
-        self._far_end.close()
+        self._workers_end.close()
 
 
 @contextmanager
 def _safe_path() -> Iterator[None]:
-    """Keeps a process that starts meanwhile from importing a user's own random.py in the working folder."""
-    unset = "PYTHONSAFEPATH" not in os.environ
+    """Keep a process that starts in this block from importing a user's own random.py in the working folder."""
+    was_set = "PYTHONSAFEPATH" in os.environ
     os.environ.setdefault("PYTHONSAFEPATH", "1")
     try:
         yield
     finally:
-        if unset:
+        if not was_set:
             del os.environ["PYTHONSAFEPATH"]
 
 
-def _start_worker(lifeline: Connection) -> None:
+def _prepare_worker(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the study's to handle
-    os.dup2(2, 1)  # what a model prints must stay out of `--json`
-    threading.Thread(target=_leave_with, args=(lifeline,), daemon=True).start()
+    os.dup2(_STDERR, _STDOUT)  # what a model prints must stay out of `--json`
+    threading.Thread(target=_exit_when_closed, args=(pipe,), daemon=True).start()
 
 
-def _leave_with(lifeline: Connection) -> None:
+def _exit_when_closed(pipe: Connection) -> None:
     with suppress(EOFError, OSError):
-        lifeline.recv_bytes()
+        pipe.recv_bytes()  # nothing is ever sent
     os._exit(0)

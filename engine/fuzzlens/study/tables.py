@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from fuzzlens.records import CellResult
 from fuzzlens.settings.study import Arm
 from fuzzlens.study.analysis import Analysis, Study
 from fuzzlens.study.measures import MEASURES, estimate_text, is_share
@@ -10,47 +11,68 @@ from fuzzlens.study.verdicts import verdicts
 
 
 def cell_rows(study: Study) -> list[dict[str, Any]]:
-    """A row per finished cell, with every measure and each criterion's improvement. Empty means nothing to measure."""
-    cells, rows = study.settings.cells, []
+    """A row per finished cell, with every measure and each criterion's improvement. None means nothing to measure."""
+    cells = study.settings.cells
+    rows = []
     for result in sorted(study.results, key=lambda result: result.cell):
-        repeat, arm, model = cells[result.cell]
-        values = {key: each.value(result, "") for key, each in MEASURES.items() if not each.by_criterion}
-        for name in (criterion.spelling for criterion in study.settings.criteria):
-            values[f"{name} {'points' if is_share(name) else 'count'} gained"] = MEASURES["coverage"].value(
-                result, name
-            )
-        rows.append(
-            {"model": model, "strategy": arm.strategy, "guide": arm.guide, "repeat": repeat}
-            | {key: getattr(result, key) for key in ("device", "inputs", "passes", "seconds")}
-            | {_column(study, key): None if math.isnan(value) else round(value, 6) for key, value in values.items()}
-        )
+        cell = cells[result.cell]
+        row = {
+            "model": cell.model,
+            "strategy": cell.arm.strategy,
+            "guide": cell.arm.guide,
+            "repeat": cell.repeat,
+            "device": result.device,
+            "inputs": result.inputs,
+            "passes": result.passes,
+            "seconds": result.seconds,
+        }
+        for column, value in _measured_values(study, result).items():
+            row[column] = None if math.isnan(value) else round(value, 6)
+        rows.append(row)
     return rows
 
 
-def _column(study: Study, key: str) -> str:
-    return "unchecked" if key == "confirmed" and not study.settings.refereed else key
+def _measured_values(study: Study, result: CellResult) -> dict[str, float]:
+    """A cell's final values, by the names of their columns."""
+    values = {}
+    for key, measure in MEASURES.items():
+        if not measure.by_criterion:
+            values[_column_name(study, key)] = measure.value(result, criterion="")
+    for criterion in study.settings.criteria:
+        name = criterion.spelling
+        unit = "points" if is_share(name) else "count"
+        values[f"{name} {unit} gained"] = MEASURES["coverage"].value(result, name)
+    return values
+
+
+def _column_name(study: Study, measure_key: str) -> str:
+    if measure_key == "confirmed" and not study.settings.refereed:
+        return "unchecked"
+    return measure_key
 
 
 def comparison_rows(analysis: Analysis) -> list[dict[str, Any]]:
+    """A row per comparison, with both arms' estimates."""
     rows = []
-    for each in analysis.comparisons:
-        ours, theirs = (analysis.estimate(arm, each.arm.guide) for arm in (each.arm, each.other))
+    for comparison in analysis.comparisons:
+        estimate = analysis.estimate(comparison.arm, comparison.arm.guide)
+        other_estimate = analysis.estimate(comparison.other, comparison.arm.guide)
         rows.append(
             {
-                "measure": _column(analysis.study, analysis.measure.key),
-                "family": each.family,
-                "strategy": each.arm.strategy,
-                "guide": each.arm.guide,
-                "mean": ours and ours.mean,
-                "margin": ours and ours.margin,
-                "other_strategy": each.other.strategy,
-                "other_guide": each.other.guide,
-                "other_mean": theirs and theirs.mean,
-                "other_margin": theirs and theirs.margin,
-                "a12": each.effect,
-                "p": each.p,
-                "corrected_p": each.corrected_p,
-                "outcome": each.outcome,
+                "measure": _column_name(analysis.study, analysis.measure.key),
+                "family": comparison.family,
+                "strategy": comparison.arm.strategy,
+                "guide": comparison.arm.guide,
+                "mean": estimate.mean if estimate else None,
+                "margin": estimate.margin if estimate else None,
+                "other_strategy": comparison.other.strategy,
+                "other_guide": comparison.other.guide,
+                "other_mean": other_estimate.mean if other_estimate else None,
+                "other_margin": other_estimate.margin if other_estimate else None,
+                "a12": comparison.effect,
+                "p": comparison.p,
+                "corrected_p": comparison.corrected_p,
+                "outcome": comparison.outcome,
             }
         )
     return rows
@@ -67,13 +89,23 @@ def everything(study: Study) -> dict[str, Any]:
 
 
 def grid(analysis: Analysis) -> tuple[list[str], list[list[str]]]:
-    """A header, then a row per arm. By criterion, a baseline has a row for each."""
+    """The terminal's table: a header, and a row per arm with its test against its baseline.
+
+    Under a measure that is by criterion, a baseline has a row for each criterion.
+    """
     rows = []
     for arm in analysis.study.settings.arms:
-        yardsticks = analysis.criteria if analysis.measure.by_criterion and not arm.guide else [arm.guide]
-        for name in yardsticks:
-            value = f"{estimate_text(analysis.estimate(arm, name))} {analysis.measure.unit(name)}"
-            versus = analysis.against("baseline", arm)
-            test = [f"{versus.effect:.2f}", f"{versus.corrected_p:.2g}"] if versus else ["", ""]
-            rows.append([Arm(arm.strategy).label, name or "", value.strip(), *test])
+        if analysis.measure.by_criterion and arm.guide is None:
+            rows += [_grid_row(analysis, arm, criterion) for criterion in analysis.criteria]
+        else:
+            rows.append(_grid_row(analysis, arm, arm.guide))
     return ["strategy", "criterion", "value", "A12", "corrected p"], rows
+
+
+def _grid_row(analysis: Analysis, arm: Arm, criterion: str | None) -> list[str]:
+    estimate = estimate_text(analysis.estimate(arm, criterion))
+    value = f"{estimate} {analysis.measure.unit(criterion)}".strip()
+    comparison = analysis.against("baseline", arm)
+    effect = f"{comparison.effect:.2f}" if comparison else ""
+    corrected_p = f"{comparison.corrected_p:.2g}" if comparison else ""
+    return [Arm(arm.strategy).label, criterion or "", value, effect, corrected_p]

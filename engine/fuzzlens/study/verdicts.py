@@ -1,69 +1,113 @@
 """A study's comparisons in plain sentences."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from fuzzlens.settings.strategies import StrategySettings
-from fuzzlens.study.analysis import Analysis, Comparison
+from fuzzlens.study.analysis import Analysis, Comparison, Family
 
-_MOST_NAMED = 4
-_TOO_FEW = "There are too few repeats so far for any difference to pass the corrected test."
+_MAX_NAMED = 4  # more criteria than this are counted and not listed
+_UNCLEAR = "no clear difference"
+_TOO_FEW = "No clear difference. There are too few repeats so far for any difference to pass the corrected test."
+# For each outcome: how it is said, and how to say that it holds under all the criteria.
+_WORDING = {
+    "better": ("clearly better", "every criterion"),
+    "worse": ("clearly worse", "every criterion"),
+    _UNCLEAR: ("no clear difference", "any criterion"),
+}
 
 
 def verdicts(analysis: Analysis) -> dict[str, list[str]]:
-    """For each guided strategy with results: whether coverage helped, which criterion did best, and how PGD fared."""
-    said = {}
+    """Sentences on each guided strategy with results: whether coverage helped, the best criterion, and how PGD did."""
+    by_strategy = {}
     for strategy in analysis.study.settings.guided:
-        own = [each for each in analysis.comparisons if each.arm.strategy == strategy.spelling]
-        baseline, criteria, attack = (
-            [each for each in own if each.family == family] for family in ("baseline", "criteria", "attack")
-        )
-        if own and not any(each.attainable or each.outcome != "no clear difference" for each in own):
-            said[strategy.label] = [f"No clear difference. {_TOO_FEW}"]
-        elif own:
-            sentences = _against(_baseline_name(strategy), baseline), _ranking(criteria), _against("PGD", attack)
-            said[strategy.label] = [sentence for sentence in sentences if sentence]
-    return said
+        comparisons = [
+            comparison for comparison in analysis.comparisons if comparison.arm.strategy == strategy.spelling
+        ]
+        if comparisons:
+            by_strategy[strategy.label] = _sentences(strategy, comparisons)
+    return by_strategy
+
+
+def _sentences(strategy: StrategySettings, comparisons: Sequence[Comparison]) -> list[str]:
+    if _all_unclear(comparisons) and _too_few_repeats(comparisons):
+        return [_TOO_FEW]
+    by_family: dict[Family, list[Comparison]] = defaultdict(list)
+    for comparison in comparisons:
+        by_family[comparison.family].append(comparison)
+
+    sentences = []
+    if by_family["baseline"]:
+        sentences.append(_against(_baseline_name(strategy), by_family["baseline"]))
+    if by_family["criteria"]:
+        sentences.append(_ranking(by_family["criteria"]))
+    if by_family["attack"]:
+        sentences.append(_against("PGD", by_family["attack"]))
+    return sentences
+
+
+def _all_unclear(comparisons: Sequence[Comparison]) -> bool:
+    return all(comparison.outcome == _UNCLEAR for comparison in comparisons)
+
+
+def _too_few_repeats(comparisons: Sequence[Comparison]) -> bool:
+    return not any(comparison.attainable for comparison in comparisons)
 
 
 def _baseline_name(strategy: StrategySettings) -> str:
     return "itself without coverage" if strategy.baseline.name == strategy.name else "random mutation"
 
 
-def _against(name: str, comparisons: Sequence[Comparison]) -> str:
-    parts = []
-    for outcome in ("better", "worse", "no clear difference"):
-        guides = [str(each.arm.guide) for each in comparisons if each.outcome == outcome]
-        words = outcome if outcome.startswith("no") else f"clearly {outcome}"
-        if guides:
-            everything = len(guides) == len(comparisons) > 1
-            parts.append(f"{words} with {_quantifier(outcome) if everything else _names(guides)}")
-    return f"Against {name}: {'; '.join(parts)}." if parts else ""
+def _against(opponent: str, comparisons: Sequence[Comparison]) -> str:
+    """The sentence that sorts a strategy's criteria by how it did, under each of them, against one opponent."""
+    clauses = []
+    for outcome, (phrase, all_criteria) in _WORDING.items():
+        guides = [str(comparison.arm.guide) for comparison in comparisons if comparison.outcome == outcome]
+        if len(guides) > 1 and len(guides) == len(comparisons):
+            clauses.append(f"{phrase} with {all_criteria}")
+        elif guides:
+            clauses.append(f"{phrase} with {_listed(guides)}")
+    return f"Against {opponent}: {'; '.join(clauses)}."
 
 
-def _quantifier(outcome: str) -> str:
-    return "any criterion" if outcome.startswith("no") else "every criterion"
+@dataclass(frozen=True)
+class _Matchup:
+    """A comparison of two criteria, as one of them sees it."""
+
+    rival: str
+    effect: float
+    clearly_won: bool
 
 
 def _ranking(comparisons: Sequence[Comparison]) -> str:
-    if not comparisons:
-        return ""
-    if all(each.outcome == "no clear difference" for each in comparisons):
-        reason = "" if any(each.attainable for each in comparisons) else ", and too few repeats to show one"
-        return f"No clear difference between the criteria{reason}."
-    duels: dict[str, dict[str, tuple[float, bool]]] = {}
-    for each in comparisons:
-        one, other = str(each.arm.guide), str(each.other.guide)
-        duels.setdefault(one, {})[other] = each.effect, each.outcome == "better"
-        duels.setdefault(other, {})[one] = 1 - each.effect, each.outcome == "worse"
-    leader = max(duels, key=lambda name: sum(effect for effect, _ in duels[name].values()) / len(duels[name]))
-    beaten, level = ([name for name, (_, won) in duels[leader].items() if won == flag] for flag in (True, False))
-    if not level:
+    """The sentence that names the criterion with the highest mean A12, and the rivals that it clearly beats."""
+    if _all_unclear(comparisons):
+        if _too_few_repeats(comparisons):
+            return "No clear difference between the criteria, and too few repeats to show one."
+        return "No clear difference between the criteria."
+
+    matchups: dict[str, list[_Matchup]] = defaultdict(list)
+    for comparison in comparisons:
+        guide = str(comparison.arm.guide)
+        rival = str(comparison.other.guide)
+        matchups[guide].append(_Matchup(rival, comparison.effect, clearly_won=comparison.outcome == "better"))
+        matchups[rival].append(_Matchup(guide, 1 - comparison.effect, clearly_won=comparison.outcome == "worse"))
+
+    def mean_effect(criterion: str) -> float:
+        return sum(matchup.effect for matchup in matchups[criterion]) / len(matchups[criterion])
+
+    leader = max(matchups, key=mean_effect)
+    beaten = [matchup.rival for matchup in matchups[leader] if matchup.clearly_won]
+    unbeaten = [matchup.rival for matchup in matchups[leader] if not matchup.clearly_won]
+    if not unbeaten:
         return f"{leader} is clearly the best criterion."
-    ahead = f", clearly ahead of {_names(beaten)}" if beaten else ""
-    return f"{leader} ranks first{ahead}, with no clear difference from {_names(level)}."
+    ahead = f", clearly ahead of {_listed(beaten)}" if beaten else ""
+    return f"{leader} ranks first{ahead}, with no clear difference from {_listed(unbeaten)}."
 
 
-def _names(criteria: Sequence[str]) -> str:
-    if len(criteria) > _MOST_NAMED:
+def _listed(criteria: Sequence[str]) -> str:
+    if len(criteria) > _MAX_NAMED:
         return f"{len(criteria)} criteria"
-    return " and ".join(filter(None, [", ".join(criteria[:-1]), criteria[-1]]))
+    *others, last = criteria
+    return f"{', '.join(others)} and {last}" if others else last

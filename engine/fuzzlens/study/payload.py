@@ -1,0 +1,112 @@
+"""Packing a user's models, their code and their data for a cluster's workers, which have none of the user's files."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from fuzzlens import library
+from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
+from fuzzlens.data import ImageSet
+from fuzzlens.data.stream import Stream
+from fuzzlens.errors import ModelError, describe
+from fuzzlens.models import Network
+from fuzzlens.models.loading import ModelSpec
+from fuzzlens.settings import CampaignSettings, bundled
+
+
+def pack(settings: CampaignSettings) -> bytes:
+    """A pickled `InMemoryInputs` with the model under test, whatever else is not bundled, and the user's model code."""
+    import cloudpickle  # it comes with the cluster extra
+
+    on_cpu = settings.model_copy(update={"device": "cpu"})
+    tested = ModelUnderTest.open(on_cpu, InMemoryInputs(), settings.tracked)
+    referee = ModelSpec.of_referee(settings)
+    supplied = InMemoryInputs(
+        model=tested.model.network,
+        data=_data_to_send(tested.data),
+        profile_data=_data_to_send(tested.profile_data),
+        referee=_network_to_send(referee) if referee else None,
+        peers=tuple(_network_to_send(ModelSpec(source)) for source in settings.peer_sources),
+    )
+    sources = [settings.model, *settings.peer_sources]
+    if referee:
+        sources.append(referee.source)
+    with _pickling_by_value(_model_files(sources)):
+        try:
+            return cloudpickle.dumps(supplied)
+        except Exception as error:
+            raise ModelError(
+                f"Cannot send {settings.model} to the cluster ({describe(error)}). Run the study without a scheduler."
+            ) from error
+
+
+def settings_for_worker(settings: CampaignSettings, device: str) -> CampaignSettings:
+    """A cell's settings without those that `pack` has applied already, and that may name the user's files."""
+    changes: dict[str, Any] = {"device": device, "weights": None, "referee_weights": None, "classes": None}
+    if settings.data not in bundled.DATA:  # it is sent with its labels mapped
+        changes["mapping"] = ()
+    return settings.model_copy(update=changes)
+
+
+def _network_to_send(spec: ModelSpec) -> Network | None:
+    """The network, or None for a bundled one with its own weights, which every worker has."""
+    if spec.source in bundled.MODELS and not spec.options.get("weights"):
+        return None
+    return spec.load_network()
+
+
+def _data_to_send(data: ImageSet | None) -> ImageSet | None:
+    """The set with its images in memory, or None for a bundled one, which every worker has."""
+    if data is None or data.name in bundled.DATA:
+        return None
+    if isinstance(data.images, Stream):
+        return replace(data, images=data.images.in_memory())
+    return data
+
+
+def _model_files(sources: Sequence[str]) -> set[Path]:
+    """The Python files of those models that are given as `file.py:callable`, directly or in the library."""
+    files = set()
+    for source in sources:
+        entry = library.find("model", source)
+        builder = entry.settings["model"] if entry else source
+        if ".py:" in builder:
+            file, _, _ = builder.rpartition(":")
+            files.add(Path(file).absolute())
+    return files
+
+
+@contextmanager
+def _pickling_by_value(model_files: set[Path]) -> Iterator[None]:
+    """In this block, pickle the code, and not just the names, of these files and of what they import from nearby."""
+    import cloudpickle
+
+    modules = [module for name, module in list(sys.modules.items()) if _is_model_code(name, module, model_files)]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        yield
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _is_model_code(name: str, module: Any, model_files: set[Path]) -> bool:
+    """Whether an entry of `sys.modules` is one of the files, a module beside one, or part of a package beside one."""
+    if not isinstance(module, ModuleType) or module.__name__ != name or name.startswith("fuzzlens"):
+        return False
+    origin = vars(module).get("__file__")  # not `getattr`, which would set off a lazy module's import
+    if not isinstance(origin, str):
+        return False
+    path = Path(origin)
+    top_name, _, _ = name.partition(".")
+    for file in model_files:
+        is_sibling_module = path == file.parent / f"{top_name}.py"
+        is_in_sibling_package = path.is_relative_to(file.parent / top_name)
+        if path == file or is_sibling_module or is_in_sibling_package:
+            return True
+    return False
