@@ -4,6 +4,7 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from pages.components import classroom, frame
+from pages.components.routes import ROUTES
 
 
 def main() -> None:
@@ -15,5 +16,5 @@ def main() -> None:
 
 # With a plain script, a first visit to /live would find the pages/ folder and bypass this router.
 app = st.App(
-    main, routes=frame.ROUTES, middleware=[Middleware(classroom.ClassroomMiddleware)], on_script_error=frame.show_error
+    main, routes=ROUTES, middleware=[Middleware(classroom.ClassroomMiddleware)], on_script_error=frame.show_error
 )

@@ -14,6 +14,7 @@ from pages.compare.overlay import overlay_view
 from pages.compare.study_form import study_form
 from pages.compare.study_view import study_view
 from pages.components import runs, status
+from pages.components.controls import run_controls
 from pages.components.frame import as_text
 
 EXAMPLE, TICK_SECONDS = "example", 2
@@ -26,7 +27,7 @@ def design(settings: StudySettings) -> str:
 
 
 def body(store: StudyStore, drawn_as: RunState) -> None:
-    now, point = status.unchanged(store, drawn_as), store.last_point()
+    now, point = status.rerun_if_changed(store, drawn_as), store.last_point()
     with st.container():
         if now.state.active and point and not now.reason:
             st.progress(point["step"] / point["steps"], as_text(job_summary.progress_sentence(point, "cell")))
@@ -42,7 +43,7 @@ def studies() -> None:
         runs.picker(StudyStore.kind, options, store.id if store else EXAMPLE, width=310)
         if store:
             state = control.status(store).state
-            status.controls(store, state)
+            run_controls(store, state)
         if st.button("New study", type="primary", icon=":material/add:"):
             study_form()
     settings = store.settings if store else example().settings

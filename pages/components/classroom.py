@@ -3,7 +3,6 @@
 import hashlib
 import os
 import secrets
-from contextlib import suppress
 from functools import cache
 
 import psutil
@@ -20,23 +19,23 @@ from fuzzlens.paths import in_classroom
 from fuzzlens.runs import Store, control, list_runs
 
 COOKIE = "fuzzlens_visitor"
+_COOKIE_SECONDS = 30 * 24 * 3600
 
 
-def listening() -> list[str]:
+def _listening_addresses() -> list[str]:
     """The addresses that this process is bound to. Under uvicorn, Streamlit's configuration does not know them."""
-    with suppress(psutil.Error):
-        return [each.laddr.ip for each in psutil.Process().net_connections("tcp") if each.status == psutil.CONN_LISTEN]
-    return []
-
-
-def exposed() -> bool:
-    return not all(map(is_loopback, (config.get_option("server.address"), *listening())))
+    try:
+        connections = psutil.Process().net_connections("tcp")
+    except psutil.Error:
+        return []
+    return [connection.laddr.ip for connection in connections if connection.status == psutil.CONN_LISTEN]
 
 
 @cache
 def detect_mode() -> None:
     """Decide the mode, once, before the first page is served."""
-    if exposed():
+    addresses = [config.get_option("server.address"), *_listening_addresses()]
+    if not all(map(is_loopback, addresses)):
         os.environ["FUZZLENS_CLASSROOM"] = "1"
     # Visitors come by this machine's name or address, which the loopback list would turn away.
     if in_classroom() and all(map(is_loopback, config.get_option("server.allowedHosts"))):
@@ -44,7 +43,7 @@ def detect_mode() -> None:
 
 
 class ClassroomMiddleware:
-    """Settles the mode, and gives each visitor's browser a cookie by which it owns what it starts."""
+    """Decides the mode, and gives each visitor's browser a cookie by which it owns the runs that it starts."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -52,40 +51,71 @@ class ClassroomMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_cookie(message: Message) -> None:
             if message["type"] == "http.response.start":
-                cookie = f"{COOKIE}={secrets.token_hex(16)}; Path=/; Max-Age=2592000; HttpOnly; SameSite=Lax"
+                cookie = f"{COOKIE}={_new_secret()}; Path=/; Max-Age={_COOKIE_SECONDS}; HttpOnly; SameSite=Lax"
                 MutableHeaders(scope=message).append("set-cookie", cookie)
             await send(message)
 
         if scope["type"] != "lifespan":
             detect_mode()
-        stranger = scope["type"] == "http" and in_classroom() and COOKIE not in HTTPConnection(scope).cookies
-        await self._app(scope, receive, send_with_cookie if stranger else send)
+        if scope["type"] == "http" and in_classroom() and COOKIE not in HTTPConnection(scope).cookies:
+            await self._app(scope, receive, send_with_cookie)
+        else:
+            await self._app(scope, receive, send)
 
 
-def visitor() -> str:
-    """Who is asking, as it is stored. Outside a classroom there is only one user."""
+def _new_secret() -> str:
+    return secrets.token_hex(16)
+
+
+def _cookie() -> str:
+    value = st.context.cookies.get(COOKIE)
+    return value if isinstance(value, str) else ""
+
+
+def session_secret() -> str:
+    """What stands in for the cookie of a browser that keeps none, while its tab is open. It is empty for any other."""
+    if not in_classroom() or _cookie():
+        return ""
+    return st.session_state.setdefault("visitor", _new_secret())
+
+
+def visitor_with(secret: str) -> str:
+    """The name under which the holder of `secret` is stored as an owner. Outside a classroom there is only one user."""
     if not in_classroom():
         return ""
-    secret = st.context.cookies.get(COOKIE)
-    secret = secret if isinstance(secret, str) else st.session_state.setdefault("visitor", secrets.token_hex(16))
     return hashlib.sha256(secret.encode()).hexdigest()[:16]
 
 
-def owns(store: Store) -> bool:
+def current_visitor() -> str:
+    """The visitor for whom this page is being drawn."""
+    return visitor_with(_cookie() or session_secret())
+
+
+def is_owner(visitor: str, store: Store) -> bool:
+    if not in_classroom():
+        return True
     try:
-        return not in_classroom() or store.meta("owner") == visitor()
+        return store.meta("owner") == visitor
     except FuzzLensError:
         return False
 
 
-def require_room() -> None:
-    if in_classroom():
-        active = [store for store in list_runs() if owns(store) and control.status(store).state.active]
-        if len(active) >= policy.MOST_ACTIVE_RUNS:
-            raise SettingsError(f"In classroom mode you can have {len(active)} runs going at once. Stop one, or wait.")
+def owns(store: Store) -> bool:
+    """Whether the current visitor may control, review, rename and delete this run."""
+    return is_owner(current_visitor(), store)
+
+
+def require_room(visitor: str) -> None:
+    """Refuses a visitor who already has as many active runs as the classroom allows."""
+    if not in_classroom():
+        return
+    active = [store for store in list_runs() if is_owner(visitor, store) and control.status(store).state.active]
+    if len(active) >= policy.MOST_ACTIVE_RUNS:
+        raise SettingsError(f"In classroom mode you can have {len(active)} runs going at once. Stop one, or wait.")
 
 
 def admit(settings: S) -> S:
+    """The settings as they may run here: in a classroom they are capped, or refused."""
     return policy.admit(settings) if in_classroom() else settings
 
 

@@ -31,6 +31,12 @@ def _ignore(picked: Any = None) -> None:
     """A trigger exists only if it has a callback."""
 
 
+def mount(name: str, data: dict[str, Any], *, key: str, event: str, width: str = "stretch") -> Any:
+    """Draws `assets/web/NAME.js` with `data`, and returns what it has just sent as `event`, if anything."""
+    callbacks = {f"on_{event}_change": _ignore}
+    return _component(name)(key=key, data=data, width=width, **callbacks)[event]
+
+
 def _relay(key: str, on_pick: Callable[[Any], None]) -> Callable[[], None]:
     def relay() -> None:
         if (picked := st.session_state[key].get("picked")) is not None:

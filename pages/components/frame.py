@@ -4,17 +4,14 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.resources import files
 
 import streamlit as st
-from starlette.requests import Request
-from starlette.responses import FileResponse
-from starlette.routing import Route
 
 from fuzzlens.errors import FuzzLensError, describe
 from fuzzlens.paths import APP_ROOT, ASSETS
 
 WEB = ASSETS / "web"
+HOME_PAGE = "campaign"
 PAGES = {
     "campaign": ":material/tune:",
     "live": ":material/monitoring:",
@@ -29,7 +26,7 @@ PAGES = {
 
 def page(name: str) -> st.Page:
     script = APP_ROOT / "pages" / name / "page.py"
-    return st.Page(script, title=name.title(), icon=PAGES[name], url_path=name, default=name == "campaign")
+    return st.Page(script, title=name.title(), icon=PAGES[name], url_path=name, default=name == HOME_PAGE)
 
 
 def apply_theme() -> None:
@@ -59,11 +56,3 @@ def show_error(error: Exception) -> bool:
         logging.getLogger("fuzzlens").error("A page failed", exc_info=error)
         st.error(as_text(f"This page failed ({describe(error)}). Your runs are safe; the terminal has the details."))
     return True
-
-
-async def _plotly(request: Request) -> FileResponse:
-    """Plotly's own copy of plotly.js, so that charts need no network."""
-    return FileResponse(str(files("plotly") / "package_data" / "plotly.min.js"), media_type="text/javascript")
-
-
-ROUTES = [Route("/fuzzlens/plotly.min.js", _plotly)]

@@ -34,8 +34,8 @@ def start(settings: AnySettings) -> None:
     """Launch a worker, and go to the page that watches it."""
     previous, moment, store = st.session_state.get("started", (None, 0, None))
     if previous != settings or time.monotonic() > moment + _DOUBLE_CLICK_SECONDS:
-        classroom.require_room()
-        store = create_run(classroom.admit(settings), classroom.visitor())
+        classroom.require_room(classroom.current_visitor())
+        store = create_run(classroom.admit(settings), classroom.current_visitor())
         control.launch(store)
         st.session_state["started"] = (settings, time.monotonic(), store)
     if isinstance(store, GeneratorStore):

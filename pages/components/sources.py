@@ -24,7 +24,9 @@ _HUB = {
 
 
 def own_entries(kind: library.Kind) -> list[library.Entry]:
-    return [entry for entry in library.entries(kind) if not in_classroom() or entry.owner == classroom.visitor()]
+    return [
+        entry for entry in library.entries(kind) if not in_classroom() or entry.owner == classroom.current_visitor()
+    ]
 
 
 def _titles(kind: library.Kind, others: Mapping[str, str]) -> dict[str, str]:

@@ -1,14 +1,13 @@
 """A run's state, controls and headline numbers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import streamlit as st
 
-from fuzzlens.errors import FuzzLensError
 from fuzzlens.presentation import summary
 from fuzzlens.records import Progress, RunState, Setup
 from fuzzlens.runs import CampaignStore, Store, control
-from pages.components import classroom, markup, runs
+from pages.components import markup, runs
 from pages.components.frame import as_text
 from pages.components.markup import Stat
 
@@ -23,7 +22,7 @@ _BADGES = {
 }
 
 
-def unchanged(store: Store, drawn_as: RunState) -> control.Status:
+def rerun_if_changed(store: Store, drawn_as: RunState) -> control.Status:
     """For a ticking part of a page. If the run has changed state or gone, the whole page is drawn again."""
     if not store.folder.exists() or (now := control.status(store)).state != drawn_as:
         st.rerun()
@@ -32,36 +31,6 @@ def unchanged(store: Store, drawn_as: RunState) -> control.Status:
 
 def badge(state: RunState) -> None:
     st.markdown(f":{_BADGES[state]}-badge[{state.title()}]", width="stretch")
-
-
-def controls(store: Store, state: RunState) -> None:
-    def button(label: str, icon: str, action: Callable[[Store], None], hint: str, primary: bool = False) -> None:
-        kind = "primary" if primary else "secondary"
-        st.button(label, icon=f":material/{icon}:", help=hint, type=kind, on_click=_try, args=(action, store))  # type: ignore[arg-type]
-
-    if refusal := st.session_state.pop("refusal", None):
-        st.toast(as_text(refusal))
-    if not classroom.owns(store):
-        return
-    if state.active:
-        button("Pause", "pause", control.pause, "Resume carries on from exactly here.")
-    if state.resumable:
-        button("Resume", "play_arrow", _resume, "Carry on from the last saved step.", primary=True)
-    if state.active or state.resumable:
-        button("Stop", "stop", control.stop, "End the run for good. What it found is kept.")
-
-
-def _resume(store: Store) -> None:
-    classroom.require_room()
-    control.resume_in_background(store)
-
-
-def _try(action: Callable[[Store], None], store: Store) -> None:
-    """The run may have moved on since the button was drawn."""
-    try:
-        action(store)
-    except FuzzLensError as error:
-        st.session_state["refusal"] = str(error)
 
 
 def state_line(status: control.Status, outcome: str) -> None:

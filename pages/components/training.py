@@ -9,6 +9,7 @@ from fuzzlens.presentation import job_summary
 from fuzzlens.records import RunState
 from fuzzlens.runs import GeneratorStore, RepairStore, control
 from pages.components import runs, status
+from pages.components.controls import run_controls
 from pages.components.frame import as_text
 
 S = TypeVar("S", GeneratorStore, RepairStore)
@@ -21,12 +22,12 @@ def watch(store: S, body: Callable[[S, list[dict[str, Any]]], None]) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         runs.run_picker(store)
         status.badge(state)
-        status.controls(store, state)
+        run_controls(store, state)
     st.fragment(_tick, run_every=TICK_SECONDS if state.active else None)(store, state, body)
 
 
 def _tick(store: S, drawn_as: RunState, body: Callable[[S, list[dict[str, Any]]], None]) -> None:
-    now = status.unchanged(store, drawn_as)
+    now = status.rerun_if_changed(store, drawn_as)
     points = store.points()
     last = points[-1] if points else {}
     with st.container():

@@ -114,7 +114,7 @@ def _save_data(name: str, uploads: list[Any], path: str) -> library.Entry:
         limits.admit_upload({file.name: file.size for file in uploads}, len(sources.own_entries("data")))
     top = PurePosixPath(uploads[0].name).parts if uploads else (runs.short(path),)
     name = name.strip() or ("My images" if len(top) == 1 and len(uploads) > 1 else top[0][:80])
-    with st.spinner("Reading the images…"), library.draft("data", name, classroom.visitor()) as entry:
+    with st.spinner("Reading the images…"), library.draft("data", name, classroom.current_visitor()) as entry:
         from fuzzlens.data.sources import load_entry, main_upload
 
         saved = [entry.upload(file.name, file.getvalue()) for file in uploads]

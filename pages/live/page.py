@@ -11,6 +11,7 @@ from fuzzlens.runs import CampaignStore, Selection, control
 from fuzzlens.settings.files import to_toml
 from fuzzlens.text import plural
 from pages.components import charts, frame, inspector, markup, runs, status
+from pages.components.controls import run_controls
 from pages.components.custom import caption_key, chart, finding_grid
 from pages.live import neuron_view
 
@@ -156,7 +157,7 @@ def has_results(store: CampaignStore) -> bool:
 
 
 def body(store: CampaignStore, drawn_as: RunState, had_results: bool) -> None:
-    now = status.unchanged(store, drawn_as)
+    now = status.rerun_if_changed(store, drawn_as)
     if has_results(store) != had_results:
         st.rerun()  # to tick more slowly from here on, and leave the cores to the campaign
     setup, curve = store.setup(), store.curve(CURVE_POINTS)
@@ -185,7 +186,7 @@ with header:
     state = control.status(store).state
     with badge:
         status.badge(state)
-    status.controls(store, state)
+    run_controls(store, state)
 started = has_results(store)
 tick = TICK_SECONDS if started else FIRST_TICK_SECONDS
 st.fragment(body, run_every=tick if state.active else None)(store, state, started)

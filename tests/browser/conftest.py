@@ -1,64 +1,92 @@
+"""One dashboard and one tab serve all these tests.
+
+A new tab compiles Streamlit's front end and plotly.js again, which takes three times as long as a load in a used one.
+"""
+
 import os
 import shutil
-from contextlib import ExitStack
-from unittest import mock
 
 import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
-from benchmarks.browser import VIEWPORT, dashboard, free_port, launch_chromium
-from fuzzlens.runs import control, list_runs
+from benchmarks.browser import VIEWPORT, Dashboard, free_port, launch_chromium
+from fuzzlens.runs import Store, control, list_runs
+from tests.browser.helpers import PATIENCE_SECONDS, wait_until_idle
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=1000 * PATIENCE_SECONDS)
+LOCAL = ("http://127.0.0.1:", "data:", "blob:")
 
 
 @pytest.fixture(scope="package")
-def browser():
+def tab():
     with sync_playwright() as playwright:
         try:
             chromium = launch_chromium(playwright)
         except Error as error:
             give_up = pytest.fail if os.environ.get("CI") else pytest.skip
             give_up(f"No Chromium could be started; install it to run the browser tests. {error.message[:200]}")
-        yield chromium
+        tab = chromium.new_page(viewport=VIEWPORT, reduced_motion="reduce")
+        tab.set_default_timeout(1000 * PATIENCE_SECONDS)
+        yield tab
         chromium.close()
 
 
 @pytest.fixture(scope="package")
-def shared(tmp_path_factory):
-    """One dashboard serves most of the tests, since starting it and loading torch into it takes longer than any."""
-    folder = tmp_path_factory.mktemp("dashboard")
-    with ExitStack() as stack:
-        with mock.patch.dict(os.environ, FUZZLENS_HOME=str(folder / "home")):
-            address = stack.enter_context(dashboard(folder, free_port()))
-        yield address, folder / "home"
+def shared_home(tmp_path_factory):
+    return tmp_path_factory.mktemp("dashboard") / "home"
 
 
-@pytest.fixture(autouse=True)
-def home(shared, monkeypatch):
-    shutil.rmtree(shared[1], ignore_errors=True)
-    monkeypatch.setenv("FUZZLENS_HOME", str(shared[1]))
-    return shared[1]
+@pytest.fixture(scope="package")
+def server(shared_home):
+    variables = {"FUZZLENS_HOME": str(shared_home), "FUZZLENS_SLOTS": "1"}
+    server = Dashboard(shared_home.parent, free_port(), variables=variables)
+    server.start()
+    yield server
+    server.kill()
 
 
 @pytest.fixture
-def page(browser, home):
-    """A tab that fails its test on a script error or on any request that leaves this machine."""
-    context, problems = browser.new_context(viewport=VIEWPORT), []
-    local = ("http://127.0.0.1:", "data:", "blob:")
-    tab = context.new_page()
-    tab.set_default_timeout(60_000)
-    tab.on("pageerror", problems.append)
-    tab.on("request", lambda request: request.url.startswith(local) or problems.append(request.url))
+def url(server):
+    return server.url
+
+
+@pytest.fixture(autouse=True)
+def home(shared_home, monkeypatch):
+    """The shared dashboard's FUZZLENS_HOME, with no runs and an empty library."""
+    for name in ("runs", "library", "classroom"):
+        shutil.rmtree(shared_home / name, ignore_errors=True)
+    monkeypatch.setenv("FUZZLENS_HOME", str(shared_home))
+    return shared_home
+
+
+@pytest.fixture
+def page(tab, home):
+    """The tab, which fails its test on a script error or on any request that leaves this machine."""
+    problems = []
+
+    def note_error(error):
+        problems.append(error)
+
+    def note_outside_request(request):
+        if not request.url.startswith(LOCAL):
+            problems.append(request.url)
+
+    tab.on("pageerror", note_error)
+    tab.on("request", note_outside_request)
     yield tab
-    context.close()
+    tab.remove_listener("pageerror", note_error)
+    tab.remove_listener("request", note_outside_request)
+    tab.goto("about:blank")
+    tab.context.clear_cookies()
     for store in list_runs():
         if control.status(store).state.active:
             control.stop(store)
-            control.wait_until_idle(store, 60)
+            wait_until_idle(store)
     assert problems == []
 
 
 @pytest.fixture
-def url(shared):
-    return shared[0]
+def no_free_slot(tmp_path):
+    """Takes the dashboard's only slot. A run that it starts then stays queued, and its worker never loads torch."""
+    with control.slot(Store(tmp_path)):
+        yield

@@ -1,3 +1,86 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from playwright.sync_api import expect
+
+from fuzzlens import worker
+from fuzzlens.runs import control, create_run
+from fuzzlens.settings import CampaignSettings
+
+PATIENCE_SECONDS = 180  # reached only by a test that fails, so it can be long enough for the busiest machine
+TILE = ".fl-grid button"
+# Streamlit's front end goes on as usual, but nothing that it sends reaches the server.
+MUTE_STREAMLIT = "() => { WebSocket.prototype.send = () => {}; }"
+
+
+def visit(page, address, heading):
+    """Loads a page by its URL, and waits until its script has run to the end without an error."""
+    page.goto(address)
+    expect(page.get_by_role("heading", name=heading, level=1, include_hidden=True)).to_be_visible()
+    wait_for_script(page)
+    expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
+
+
+def wait_for_script(page):
+    page.wait_for_selector("[data-test-script-state=notRunning]")
+
+
+def button(scope, name):
+    return scope.get_by_role("button", name=name)
+
+
+def drag(page, target, *points):
+    """Drags through `points`, which are shares of the target's width and height."""
+    target.hover()  # which waits until it has stopped moving
+    box = target.bounding_box()
+    start, *rest = [(box["x"] + x * box["width"], box["y"] + y * box["height"]) for x, y in points]
+    page.mouse.move(*start)
+    page.mouse.down()
+    for point in rest:
+        page.mouse.move(*point, steps=4)
+    page.mouse.up()
+
+
+def wait_until_idle(store):
+    return control.wait_until_idle(store, PATIENCE_SECONDS).state
+
+
+def endless_campaign():
+    values = {"seeds": 200, "device": "cpu", "budget": {"inputs": 10**9}}
+    return create_run(CampaignSettings.build(values))
+
+
+@contextmanager
+def paced_worker(store):
+    """Works on a run in a thread that waits after each commit. Calling what is yielded lets it make the next one.
+
+    A free-running worker would take a whole core for as long as the browser needs.
+    """
+    committed = threading.Semaphore(0)
+    may_go_on = threading.Semaphore(0)
+
+    def wait_after_commit():
+        committed.release()
+        if control.status(store).state.active:
+            may_go_on.acquire()
+
+    def advance():
+        may_go_on.release()
+        assert committed.acquire(timeout=PATIENCE_SECONDS)
+
+    with ThreadPoolExecutor(1) as thread:
+        work = thread.submit(worker.work, store, watch=wait_after_commit)
+        try:
+            assert committed.acquire(timeout=PATIENCE_SECONDS)
+            yield advance
+        finally:
+            if control.status(store).state.active:
+                control.pause(store)
+            may_go_on.release()
+            work.result()
+
+
 def type_in(page, label, text):
     page.get_by_role("spinbutton", name=label).fill(text)
     page.keyboard.press("Enter")

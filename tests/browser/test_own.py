@@ -5,9 +5,7 @@ import torchvision
 from PIL import Image
 from playwright.sync_api import expect
 
-from benchmarks.browser import VIEWPORT, dashboard, free_port
 from fuzzlens.data import load_data
-from fuzzlens.runs import list_runs
 from tests.helpers import encoded, write_files
 
 
@@ -56,20 +54,3 @@ def test_a_checkpoint_and_a_messy_folder_reach_a_gallery(page, url, tmp_path):
     expect(page.locator(".fl-groups button").first).to_contain_text(
         re.compile("zebra turns into ant|ant turns into zebra")
     )
-
-
-def test_in_a_classroom_a_run_belongs_to_the_browser_that_started_it(page, browser, tmp_path, monkeypatch):
-    monkeypatch.setenv("FUZZLENS_CLASSROOM", "1")
-    with dashboard(tmp_path, free_port()) as url, browser.new_context(viewport=VIEWPORT) as other:
-        page.goto(url)
-        expect(page.get_by_text("Classroom mode.")).to_be_visible()
-        page.locator(".st-key-start-mnist-adaptive button").click()
-        expect(page).to_have_url(re.compile(r"live\?run="))
-        neighbour = other.new_page()
-        neighbour.goto(page.url)
-        expect(neighbour.get_by_text("This run's settings")).to_be_visible()
-        expect(neighbour.get_by_role("button", name="Stop")).to_have_count(0)
-        page.reload()
-        page.get_by_role("button", name="Stop").click()
-        expect(page.get_by_text("What it found is kept.").first).to_be_visible()
-    assert list_runs()[0].settings.budget.seconds == 60

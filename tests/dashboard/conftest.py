@@ -14,3 +14,8 @@ def started(monkeypatch):
     settings = []
     monkeypatch.setattr(runs, "start", settings.append)
     return settings
+
+
+@pytest.fixture
+def in_classroom(monkeypatch):
+    monkeypatch.setenv("FUZZLENS_CLASSROOM", "1")

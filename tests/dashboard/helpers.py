@@ -1,3 +1,5 @@
+import json
+
 from streamlit.testing.v1 import AppTest
 
 from benchmarks import ROOT
@@ -19,3 +21,13 @@ def button(app, label):
 
 def said(elements):
     return " ".join(element.value for element in elements).replace("\\", "")
+
+
+def component_data(app, name):
+    """What each of the page's `assets/web/NAME.js` components was given."""
+    components = [element.proto for element in app.get("bidi_component")]
+    return [json.loads(component.json) for component in components if component.component_name == f"fuzzlens_{name}"]
+
+
+def offered_controls(app):
+    return next(iter(component_data(app, "controls")), None)

@@ -15,7 +15,7 @@ from fuzzlens.settings import CampaignSettings, files
 from fuzzlens.settings.generator import GeneratorSettings
 from fuzzlens.settings.study import StudySettings
 from pages.components import classroom, runs
-from tests.dashboard.helpers import button, open_page, said
+from tests.dashboard.helpers import button, offered_controls, open_page, said
 from tests.helpers import REFERENCE, digit_folders, fuzz
 
 
@@ -151,18 +151,18 @@ def test_a_classroom_caps_every_kind_of_work():
 def test_visitors_get_no_path_box_and_cannot_touch_each_others_runs(monkeypatch):
     create_run(CampaignSettings(name="the owner's"))
     monkeypatch.setenv("FUZZLENS_CLASSROOM", "1")
-    monkeypatch.setattr(classroom, "visitor", lambda: "ann")
+    monkeypatch.setattr(classroom, "current_visitor", lambda: "ann")
     assert (list_runs(), "A name or a path…" in open_page("campaign").selectbox(key="form0.model").options) == (
         [],
         False,
     )
     for owner in ("ann", "ben"):
         store = create_run(CampaignSettings(), owner)
-        assert ("Stop" in [each.label for each in open_page("live", run=store.id).button]) == (owner == "ann")
+        assert bool(offered_controls(open_page("live", run=store.id))) == (owner == "ann")
         assert open_page("library", {"shelf": "Everything stored"}).button(key=f"delete-{store.id}").disabled == (
             owner != "ann"
         )
     create_run(CampaignSettings(), "ann")
     with pytest.raises(SettingsError, match="2 runs going at once"):
-        classroom.require_room()
+        classroom.require_room("ann")
     assert control.status(store).state.active

@@ -11,7 +11,7 @@ from fuzzlens.runs.catalogue import delete_run
 from fuzzlens.settings import CampaignSettings, files
 from fuzzlens.settings.strategies import StrategySettings
 from pages.components import charts
-from tests.dashboard.helpers import button, open_page, said
+from tests.dashboard.helpers import button, offered_controls, open_page, said
 from tests.helpers import fuzz
 
 FILLED = ("mnist-adaptive", "mnist-coverage", "mnist-deephunter-attacks", "cifar10-deepxplore", "cifar10-fuzzgan")
@@ -114,8 +114,9 @@ def test_live_says_how_a_run_ended_and_offers_the_right_controls():
     failed.mark("failed", "The model file is gone.")
     app = open_page("live")
     assert "The model file is gone." in said(app.error)
-    assert [each.label for each in app.button] == ["Resume", "Stop"]
-    assert "Stopped" in said(button(app, "Stop").click().run().info)
+    assert offered_controls(app)["offered"] == ["resume", "stop"]
+    control.stop(failed)
+    assert "Stopped" in said(app.run().info)
 
 
 def test_every_criterion_has_a_curve_and_a_baseline_and_a_count_is_no_percentage():

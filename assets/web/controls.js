@@ -1,0 +1,50 @@
+// Pause, Resume and Stop. A click is a request of its own, so it does not depend on the page's Streamlit session.
+
+function makeButton({ action, label, icon, hint }) {
+  const button = Object.assign(document.createElement("button"), { type: "button", title: hint });
+  button.dataset.action = action;
+  const symbol = Object.assign(document.createElement("i"), { textContent: icon, ariaHidden: "true" });
+  button.append(symbol, label);
+  return button;
+}
+
+function mount(parent, buttons) {
+  const node = parent.appendChild(document.createElement("div"));
+  node.className = "fl-controls";
+  // Every button is made once and then only shown or hidden. One that was replaced under the pointer would lose a click.
+  node.buttons = new Map(buttons.map((button) => [button.action, makeButton(button)]));
+  node.notice = Object.assign(document.createElement("span"), { role: "alert" });
+  node.append(node.notice, ...node.buttons.values());
+  return node;
+}
+
+// Resolves to why the dashboard refused, or to "" if it acted.
+async function send(command) {
+  const response = await fetch("fuzzlens/control", {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(command),
+  });
+  const answer = await response.json();
+  return answer.refusal;
+}
+
+export default function ({ data, parentElement, setTriggerValue }) {
+  const node = parentElement.querySelector(".fl-controls") ?? mount(parentElement, data.buttons);
+
+  async function press(action, event) {
+    if (event.detail > 1) return; // the second half of a double click, which may land on the next state's button
+    node.notice.textContent = "";
+    try {
+      const refusal = await send({ run: data.run, action, secret: data.secret });
+      setTriggerValue("answered", { refusal });
+    } catch {
+      node.notice.textContent = "The dashboard does not answer.";
+    }
+  }
+
+  for (const [action, button] of node.buttons) {
+    button.hidden = !data.offered.includes(action);
+    button.onclick = (event) => press(action, event);
+  }
+}

@@ -1,0 +1,106 @@
+"""Pause, Resume and Stop: the buttons, and the HTTP endpoint that they call.
+
+They are not `st.button`s, because Streamlit hands a click to the next run of the page's script and may lose it on the
+way: when that run is cut short by another, or when the dashboard has restarted and no longer knows the button.
+"""
+
+from typing import Literal
+
+import streamlit as st
+from pydantic import BaseModel, ValidationError
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from streamlit.web.server.starlette.starlette_websocket import is_host_allowed
+
+from fuzzlens.errors import FuzzLensError, RunError
+from fuzzlens.records import RunState
+from fuzzlens.runs import Store, control, open_store
+from pages.components import classroom, custom, status
+from pages.components.frame import as_text
+
+_IDLE_TICK_SECONDS = 2.5
+_BUTTONS = (
+    {"action": "pause", "label": "Pause", "icon": "pause", "hint": "Resume carries on from exactly here."},
+    {"action": "resume", "label": "Resume", "icon": "play_arrow", "hint": "Carry on from the last saved step."},
+    {"action": "stop", "label": "Stop", "icon": "stop", "hint": "End the run for good. What it found is kept."},
+)
+
+
+class Command(BaseModel):
+    """What a click sends. `secret` identifies a classroom visitor whose browser keeps no cookies."""
+
+    run: str
+    action: Literal["pause", "resume", "stop"]
+    secret: str = ""
+
+
+def offered_actions(state: RunState) -> list[str]:
+    if state.active:
+        return ["pause", "stop"]
+    if state.resumable:
+        return ["resume", "stop"]
+    return []
+
+
+def run_controls(store: Store, state: RunState) -> None:
+    """The buttons that suit `state`, for the run's owner only."""
+    if not offered_actions(state) or not classroom.owns(store):
+        return
+    # An active run's page ticks anyway. A paused one's must too, to notice a Resume and to reconnect after a restart.
+    tick = _IDLE_TICK_SECONDS if state.resumable else None
+    with st.container(width="content"):
+        st.fragment(_buttons, run_every=tick)(store, state)
+
+
+def _buttons(store: Store, drawn_as: RunState) -> None:
+    data = {
+        "run": store.id,
+        "secret": classroom.session_secret(),
+        "buttons": _BUTTONS,
+        "offered": offered_actions(drawn_as),
+    }
+    answer = custom.mount("controls", data, key=f"controls-{store.id}", event="answered", width="content")
+    if answer and answer["refusal"]:
+        st.toast(as_text(answer["refusal"]))
+    status.rerun_if_changed(store, drawn_as)
+
+
+async def endpoint(request: Request) -> JSONResponse:
+    """Carries out a `Command`. The answer's `refusal` says why it was not carried out, and is empty if it was."""
+    if not _is_from_the_dashboard(request):
+        return _answer("Only the dashboard's own pages can control a run.", 403)
+    try:
+        command = Command.model_validate_json(await request.body())
+    except ValidationError:
+        return _answer("The request does not name a run and an action.", 400)
+    visitor = classroom.visitor_with(command.secret or request.cookies.get(classroom.COOKIE, ""))
+    try:
+        await run_in_threadpool(_carry_out, command, visitor)
+    except FuzzLensError as error:  # the run may have moved on since its buttons were drawn
+        return _answer(str(error), 409)
+    return _answer("", 200)
+
+
+def _is_from_the_dashboard(request: Request) -> bool:
+    # A browser sends JSON to another site only with that site's consent (CORS), which is never given here.
+    is_json = request.headers.get("content-type") == "application/json"
+    # A site that points its own name at this machine is not "another site" to the browser, but its name gives it away.
+    return is_json and is_host_allowed(request.headers.get("host"))
+
+
+def _carry_out(command: Command, visitor: str) -> None:
+    store = open_store(command.run)
+    if not classroom.is_owner(visitor, store):
+        raise RunError("Only the browser that started a run can pause, resume or stop it.")
+    if command.action == "pause":
+        control.pause(store)
+    elif command.action == "resume":
+        classroom.require_room(visitor)
+        control.resume_in_background(store)
+    else:
+        control.stop(store)
+
+
+def _answer(refusal: str, status_code: int) -> JSONResponse:
+    return JSONResponse({"refusal": refusal}, status_code)

@@ -1,0 +1,45 @@
+"""What the dashboard serves beside Streamlit's own routes."""
+
+from importlib.resources import files
+
+from starlette.requests import Request
+from starlette.responses import FileResponse, HTMLResponse, RedirectResponse
+from starlette.routing import Route
+
+from pages.components import controls
+from pages.components.frame import HOME_PAGE, PAGES
+
+# Matches `server.baseUrlPath`, if there is one. Streamlit's configuration cannot be read before the app is built.
+_BASE = "/{base:path}"
+_HIDE_SCRIPT_STATUS = '<style>[data-testid="stStatusWidget"] { display: none; }</style>'
+
+
+def _first_html(request: Request) -> HTMLResponse:
+    """Streamlit's own index.html, with its "running" sign hidden from the start.
+
+    That sign has a Stop button, which stops the page's script and not the run. Our style sheet hides it too, but
+    arrives only with the page, and a slow first load leaves time for a click on the wrong Stop.
+    """
+    html = (files("streamlit") / "static" / "index.html").read_text(encoding="utf-8")
+    html = html.replace("</head>", f"{_HIDE_SCRIPT_STATUS}</head>")
+    return HTMLResponse(html, headers={"Cache-Control": "no-cache"})
+
+
+def _to_home_page(request: Request) -> RedirectResponse:
+    """Streamlit knows its default page only as `/`, and would greet the page's own name with "Page not found"."""
+    return RedirectResponse("./")
+
+
+def _plotly(request: Request) -> FileResponse:
+    """Plotly's own copy of plotly.js, so that charts need no network."""
+    script = files("plotly") / "package_data" / "plotly.min.js"
+    return FileResponse(str(script), media_type="text/javascript")
+
+
+ROUTES = [
+    Route(f"{_BASE}fuzzlens/plotly.min.js", _plotly),
+    Route(f"{_BASE}fuzzlens/control", controls.endpoint, methods=["POST"]),
+    Route("/", _first_html),
+    Route(f"{_BASE}{HOME_PAGE}", _to_home_page),
+    *(Route(f"{_BASE}{name}", _first_html) for name in PAGES if name != HOME_PAGE),
+]
