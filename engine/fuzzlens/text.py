@@ -1,32 +1,40 @@
 """Reading the small text files that people write, and counting in words."""
 
-import codecs
+import math
 from collections import Counter
 from collections.abc import Sequence
+
+# In order of preference. Latin-1 takes any bytes, among them the five that Windows-1252 leaves undefined.
+_ENCODINGS = ["utf_16", "utf_8", "cp1252", "latin_1"]
 
 
 def decode(content: bytes) -> str:
     """Text as Notepad, Excel or any other editor saved it: UTF-8, UTF-16 or Windows-1252, with any line ends."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = content.decode("utf-16", "replace")
-    else:
-        try:
-            text = content.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = content.decode("cp1252", "replace")
+    from charset_normalizer import from_bytes  # here, to keep it out of every command's start-up
+
+    # Its scores are made for prose: they reject short tables, or prefer `Â½` to `½`. So any valid reading counts.
+    readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    text = str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding)))
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ss') else 's'}"
+    """A count with its noun, as in `1 image` or `1,000 classes`."""
+    if count == 1:
+        return f"{count} {noun}"
+    ending = "es" if noun.endswith("ss") else "s"
+    return f"{count:,} {noun}{ending}"
 
 
 def join_truncated(names: list[str], limit: int = 5) -> str:
-    """`a, b, c and 4 more`."""
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
+    """The first `limit` names and a count of the rest, as in `a, b, c and 4 more`."""
+    shown = ", ".join(names[:limit])
+    if len(names) <= limit:
+        return shown
+    return f"{shown} and {len(names) - limit:,} more"
 
 
 def distinct(names: Sequence[str]) -> list[str]:
-    """A name that occurs twice, as ImageNet's crane does, gets its number."""
+    """The names, with its number added to any that is empty or occurs twice, as ImageNet's crane does."""
     counts = Counter(names)
-    return [name if counts[name] == 1 and name else f"{name} ({number})" for number, name in enumerate(names)]
+    return [name if name and counts[name] == 1 else f"{name} ({number})" for number, name in enumerate(names)]

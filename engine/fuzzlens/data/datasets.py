@@ -24,12 +24,13 @@ from fuzzlens.text import join_truncated
 DOWNLOADS = {"mnist": "MNIST", "fashion-mnist": "FashionMNIST", "cifar10": "CIFAR10"}
 LSUN_PER_CATEGORY = 10_000
 _FASHION = ("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot")
-_LSUN = re.compile(r"(.+)_(train|val)_lmdb")
+_LSUN_FOLDER = re.compile(r"(?P<category>.+)_(?P<split>train|val)_lmdb")
 
 
 def download(name: str, split: str | None) -> Path:
     """The folder of one of torchvision's data sets, which it fetches the first time."""
-    key = next((each for each in DOWNLOADS if each.replace("-", "") == re.sub("[-_]", "", name.lower())), None)
+    keys = {key.replace("-", ""): key for key in DOWNLOADS}
+    key = keys.get(re.sub("[-_]", "", name.lower()))
     if key is None:
         raise DataError(f"{unknown('torchvision data', name, DOWNLOADS)} For LSUN, give the folder of its databases.")
     from torchvision import datasets
@@ -48,13 +49,15 @@ def read_dataset(source: str, root: Path, split: str | None) -> ImageSet | None:
     places = [root, root / "raw", root / "MNIST/raw", root / "FashionMNIST/raw", root / "cifar-10-batches-py"]
     found = [place for place in places if _idx_files(place) or (place / "batches.meta").is_file()]
     if len(found) > 1:
-        raise DataError(
-            f"{source} holds several data sets ({join_truncated(list(map(str, found)))}). Give one of them."
-        )
+        folder_names = join_truncated([str(folder) for folder in found])
+        raise DataError(f"{source} holds several data sets ({folder_names}). Give one of them.")
     if found:
-        return (_read_mnist if _idx_files(found[0]) else _read_cifar10)(source, found[0], split or "test")
-    databases = [path.parent for path in (*root.glob("data.mdb"), *sorted(root.glob("*_lmdb/data.mdb")))]
-    return _read_lsun(source, databases, split) if databases else None
+        read = _read_mnist if _idx_files(found[0]) else _read_cifar10
+        return read(source, found[0], split or "test")
+    database_files = [*root.glob("data.mdb"), *sorted(root.glob("*_lmdb/data.mdb"))]
+    if database_files:
+        return _read_lsun(source, [file.parent for file in database_files], split)
+    return None
 
 
 def _idx_files(folder: Path) -> list[Path]:
@@ -62,15 +65,20 @@ def _idx_files(folder: Path) -> list[Path]:
 
 
 def _read_mnist(source: str, folder: Path, split: str) -> ImageSet:
-    words = ("train",) if split == "train" else ("t10k", "test")
-    path = next((path for path in _idx_files(folder) if any(word in path.name for word in words)), None)
+    """MNIST or Fashion-MNIST, whose files have the same names, so that only their folders tell them apart."""
+    files = _idx_files(folder)
+    split_words = "train" if split == "train" else "t10k|test"
+    path = next((file for file in files if re.search(split_words, file.name)), None)
     if path is None:
-        raise DataError(f"{folder} has no {split} images. Give the file itself, such as {_idx_files(folder)[0]}.")
-    fashion = any("fashion" in part.lower() for part in folder.absolute().parts[-2:])
-    return replace(arrays.read_idx(source, path), class_names=_FASHION if fashion else ())
+        raise DataError(f"{folder} has no {split} images. Give the file itself, such as {files[0]}.")
+    data = arrays.read_idx(source, path)
+    folder = folder.absolute()
+    if "fashion" in f"{folder.parent.name}/{folder.name}".lower():
+        return replace(data, class_names=_FASHION)
+    return data
 
 
-class _Inert:
+class _ArrayStandIn:
     """Stands in for NumPy's constructors in a pickle, and only keeps what it is given."""
 
     def __init__(self, *arguments: Any) -> None:
@@ -80,11 +88,11 @@ class _Inert:
         self.state = state
 
     @property
-    def content(self) -> bytes:
-        return next(part for part in self.state if isinstance(part, bytes | bytearray))  # type: ignore[return-value]
+    def content(self) -> bytes | bytearray:
+        return next(part for part in self.state if isinstance(part, bytes | bytearray))
 
 
-class _BatchReader(pickle.Unpickler):
+class _BatchUnpickler(pickle.Unpickler):
     """CIFAR-10's batches are pickles. This reads their bytes and lists, and runs none of the code that they name."""
 
     def find_class(self, module: str, name: str) -> Any:
@@ -92,15 +100,16 @@ class _BatchReader(pickle.Unpickler):
             return lambda text, _: text.encode("latin-1")
         if module.partition(".")[0] != "numpy":
             raise pickle.UnpicklingError(f"it asks for {module}.{name}, which is no part of CIFAR-10")
-        return _Inert
+        return _ArrayStandIn
 
 
 def _read_cifar10(source: str, folder: Path, split: str) -> ImageSet:
-    images, labels = [], []
-    for path in sorted(folder.glob("data_batch_*")) if split == "train" else [folder / "test_batch"]:
+    paths = sorted(folder.glob("data_batch_*")) if split == "train" else [folder / "test_batch"]
+    images = []
+    labels = []
+    for path in paths:
         try:
-            with path.open("rb") as file:
-                batch = {_text(key): value for key, value in _BatchReader(file, encoding="bytes").load().items()}
+            batch = _unpickle_batch(path)
             images.append(np.frombuffer(batch["data"].content, np.uint8).reshape(-1, 3, 32, 32))
             labels += batch["labels"]
         except Exception as error:
@@ -109,43 +118,59 @@ def _read_cifar10(source: str, folder: Path, split: str) -> ImageSet:
     return replace(data, class_names=bundled.CLASSES["cifar10"])
 
 
-def _text(key: str | bytes) -> str:
-    return key.decode() if isinstance(key, bytes) else key
+def _unpickle_batch(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        batch = _BatchUnpickler(file, encoding="bytes").load()
+    # Python 2 wrote the original files, so their keys arrive as bytes.
+    return {key.decode() if isinstance(key, bytes) else key: value for key, value in batch.items()}
+
+
+def _read_lsun(source: str, database_folders: list[Path], split: str | None) -> ImageSet:
+    """LSUN has a database for each category and split. Its keys are hashes, so the first images are a fair sample."""
+    databases = {
+        category: _open_lmdb(folder.resolve(), (folder / "data.mdb").stat().st_ino)
+        for category, folder in _lsun_categories(source, database_folders, split).items()
+    }
+    labels = {}  # by `category/key`
+    for category, database in databases.items():
+        with database.begin() as transaction:
+            for key in islice(transaction.cursor().iternext(values=False), LSUN_PER_CATEGORY):
+                labels[f"{category}/{key.decode('latin-1')}"] = category
+
+    def read(name: str) -> bytes:
+        category, _, key = name.partition("/")
+        with databases[category].begin() as transaction:
+            return transaction.get(key.encode("latin-1"))
+
+    names = list(labels)
+    data = folders.gather(source, Tree(names, read), names, labels, skipped=[])
+    if any(database.stat()["entries"] > LSUN_PER_CATEGORY for database in databases.values()):
+        return replace(data, notes=(f"Only the first {LSUN_PER_CATEGORY:,} images of each category are used.",))
+    return data
+
+
+def _lsun_categories(source: str, database_folders: list[Path], split: str | None) -> dict[str, Path]:
+    """The folder of each category in the split. A database on its own is read whichever split it holds."""
+    wanted = "train" if split == "train" else "val"
+    categories = {}
+    for folder in database_folders:
+        parts = _LSUN_FOLDER.fullmatch(folder.name)
+        if parts and parts["split"] == wanted:
+            categories[parts["category"]] = folder
+    if categories:
+        return categories
+    if len(database_folders) > 1:
+        raise DataError(f"{source} has no {split or 'val'} databases. Add :train or :val to say which to read.")
+    folder = database_folders[0]
+    return {re.sub(r"_(train|val)_lmdb$", "", folder.name): folder}
 
 
 @cache
-def _open_lmdb(folder: Path, changed: int) -> Any:
-    """LMDB lets a process open a database only once."""
+def _open_lmdb(folder: Path, inode: int) -> Any:
+    """LMDB lets a process open a database only once. With `inode`, a file that was replaced is opened anew."""
     import lmdb
 
     try:
         return lmdb.open(str(folder), readonly=True, lock=False, readahead=False)
     except lmdb.Error as error:
         raise DataError(f"Cannot read the database {folder} ({describe(error)}). Download it again.") from None
-
-
-def _read_lsun(source: str, databases: list[Path], split: str | None) -> ImageSet:
-    """A database per category and split. Keys are hashes, so a category's first images are a fair sample."""
-    named = {found[1]: path for path in databases if (found := _LSUN.fullmatch(path.name)) and _is(found[2], split)}
-    if not named and len(databases) > 1:
-        raise DataError(f"{source} has no {split or 'val'} databases. Add :train or :val to say which to read.")
-    chosen = named or {re.sub(r"_(train|val)_lmdb$", "", databases[0].name): databases[0]}
-    opened = {name: _open_lmdb(path.resolve(), (path / "data.mdb").stat().st_ino) for name, path in chosen.items()}
-    labels: dict[str, str] = {}
-    for category, database in opened.items():
-        with database.begin() as view:
-            keys = islice(view.cursor().iternext(values=False), LSUN_PER_CATEGORY)
-            labels |= {f"{category}/{key.decode('latin-1')}": category for key in keys}
-
-    def read(name: str) -> bytes:
-        category, _, key = name.partition("/")
-        with opened[category].begin() as view:
-            return view.get(key.encode("latin-1"))
-
-    data = folders.gather(source, Tree(list(labels), read), list(labels), labels, [])
-    sampled = any(database.stat()["entries"] > LSUN_PER_CATEGORY for database in opened.values())
-    return replace(data, notes=(f"Only the first {LSUN_PER_CATEGORY:,} images of each category are used.",) * sampled)
-
-
-def _is(part: str, split: str | None) -> bool:
-    return (part == "train") == (split == "train")

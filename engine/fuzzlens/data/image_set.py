@@ -13,13 +13,18 @@ from fuzzlens.errors import DataError
 
 _CHANNELS = (1, 3)
 _CHUNK_BYTES = 2**26
+_UNIT_TOLERANCE = 1e-6  # how far rounding may carry a float outside [0, 1]
+
+_Converter = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
 class ImageSet:
-    """`images` is uint8 `[N, H, W, C]` with C of 1 or 3; `labels` is int64 `[N]`, or None if unlabelled.
+    """Images of one shape, with their labels if they have any.
 
     Attributes:
+        images: uint8 `[N, H, W, C]`, with C of 1 or 3.
+        labels: int64 `[N]`, or None if the images are unlabelled.
         names: if there are any, `labels` number these folders or words, and are not yet any model's classes.
         class_names: what the classes are called, where the data knows.
         skipped: a line for each file that was left out, with the reason.
@@ -36,17 +41,20 @@ class ImageSet:
 
     @classmethod
     def from_arrays(cls, name: str, images: Any, labels: Any = None) -> "ImageSet":
-        """Accepts arrays or tensors: channels first, last or absent; 8-bit or in [0, 1]; labels plain, one-hot or
-        words. A memory-mapped array stays on disk."""
+        """An image set from arrays or tensors. A memory-mapped array stays on disk.
+
+        Images may have their channels first, last or absent, and be 8-bit, 16-bit or in [0, 1]. Labels may be numbers,
+        one-hot rows or words.
+        """
         array = _channels_last(name, _to_array(name, images))
         convert = _converter(name, array)
-        pixels = _mapped(array, convert) if isinstance(images, np.memmap) else np.ascontiguousarray(convert(array))
+        pixels = _streamed(array, convert) if isinstance(images, np.memmap) else np.ascontiguousarray(convert(array))
         if labels is None:
             return cls(name, pixels, None)
         names: tuple[str, ...] = ()
-        if not hasattr(labels, "detach") and (words := np.asarray(labels)).dtype.kind in "SU":
-            unique, labels = np.unique(words.astype(str), return_inverse=True)
-            names = tuple(unique.tolist())
+        if _are_words(labels):
+            words, labels = np.unique(np.asarray(labels).astype(str), return_inverse=True)
+            names = tuple(words.tolist())
         return cls(name, pixels, _to_classes(name, _to_array(name, labels), len(pixels)), names)
 
     def __len__(self) -> int:
@@ -54,34 +62,49 @@ class ImageSet:
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        """Height, width and channels of one image."""
-        return self.images.shape[1:]  # type: ignore[return-value]
+        """The height, width and channels of one image."""
+        _, height, width, channels = self.images.shape
+        return height, width, channels
 
     def subset(self, rows: np.ndarray) -> "ImageSet":
+        """The images and labels at these row numbers."""
         images = self.images.subset(rows) if isinstance(self.images, Stream) else self.images[rows]
-        return replace(self, images=images, labels=None if self.labels is None else self.labels[rows])
+        labels = None if self.labels is None else self.labels[rows]
+        return replace(self, images=images, labels=labels)
 
     @cached_property
     def digest(self) -> str:
+        """A hash of the images and the labels."""
         digest = hashlib.sha256(repr(self.images.shape).encode())
         digest.update(self.images.fingerprint.encode() if isinstance(self.images, Stream) else self.images.data)
-        digest.update(b"" if self.labels is None else self.labels.tobytes())
+        if self.labels is not None:
+            digest.update(self.labels.tobytes())
         return digest.hexdigest()
 
 
-def _mapped(array: np.ndarray, convert: Callable[[np.ndarray], np.ndarray]) -> Stream:
-    digest, step = hashlib.sha256(), max(1, _CHUNK_BYTES // array[0].nbytes)
-    for start in range(0, len(array), step):
-        digest.update(array[start : start + step].tobytes())
+def _streamed(array: np.ndarray, convert: _Converter) -> Stream:
+    """A stream over a memory-mapped array, which is hashed a chunk at a time."""
+    digest = hashlib.sha256()
+    chunk_rows = max(1, _CHUNK_BYTES // array[0].nbytes)
+    for start in range(0, len(array), chunk_rows):
+        digest.update(array[start : start + chunk_rows].tobytes())
     return Stream(array.shape, lambda rows: np.ascontiguousarray(convert(array[rows])), digest.hexdigest())
+
+
+def _is_tensor(values: Any) -> bool:
+    return hasattr(values, "detach")  # asking torch would mean importing it
+
+
+def _are_words(labels: Any) -> bool:
+    return not _is_tensor(labels) and np.issubdtype(np.asarray(labels).dtype, np.character)
 
 
 def _to_array(name: str, values: Any) -> np.ndarray:
     try:
-        array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+        array = np.asarray(values.detach().cpu() if _is_tensor(values) else values)
     except (ValueError, TypeError):
         raise DataError(f"{name} is not one array. Give images of one size, stacked as N×H×W×C.") from None
-    if array.dtype.kind not in "biuf":
+    if array.dtype.kind not in "biuf":  # booleans, signed and unsigned integers, floats
         raise DataError(f"{name} holds {array.dtype} values. Images must be numbers, and labels numbers or words.")
     return array
 
@@ -98,31 +121,33 @@ def _channels_last(name: str, images: np.ndarray) -> np.ndarray:
     raise DataError(f"The images in {name} have shape {images.shape}. Reshape them to N×H×W×C, with 1 or 3 channels.")
 
 
-def _converter(name: str, images: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """What turns any part of `images` into bytes."""
+def _converter(name: str, images: np.ndarray) -> _Converter:
+    """The function that turns any part of `images` into uint8. It is chosen once, by the range of them all."""
     if images.dtype == np.uint8:
         return np.asarray
-    low, high = float(images.min()), float(images.max())
+    low = float(images.min())
+    high = float(images.max())
     if not np.isfinite([low, high]).all():
         raise DataError(f"The images in {name} contain NaN or infinity. Remove or repair those images.")
-    if images.dtype.kind in "fb" and low >= -1e-6 and high <= 1 + 1e-6:
+    are_integers = np.issubdtype(images.dtype, np.integer)
+    if not are_integers and low >= -_UNIT_TOLERANCE and high <= 1 + _UNIT_TOLERANCE:
         return lambda part: np.rint(part.astype(np.float32) * 255).astype(np.uint8)
-    if images.dtype.kind in "iu" and low >= 0 and high <= 255:
+    if are_integers and low >= 0 and high <= 255:
         return lambda part: part.astype(np.uint8)
-    if images.dtype.kind == "u" and images.dtype.itemsize == 2:
-        return lambda part: np.rint(part / np.float32(257)).astype(np.uint8)
-    advice = (
-        "They look normalised: give the plain pixels, and name the normalisation apart (--normalise)."
-        if low < 0
-        else "Convert them to uint8 (0 to 255) or to floats from 0 to 1."
-    )
+    if np.issubdtype(images.dtype, np.uint16):
+        return lambda part: np.rint(part / np.float32(65_535 / 255)).astype(np.uint8)
+    if low < 0:
+        advice = "They look normalised: give the plain pixels, and name the normalisation apart (--normalise)."
+    else:
+        advice = "Convert them to uint8 (0 to 255) or to floats from 0 to 1."
     raise DataError(f"The images in {name} are {images.dtype} from {low:.3g} to {high:.3g}. {advice}")
 
 
 def _to_classes(name: str, labels: np.ndarray, count: int) -> np.ndarray:
+    """The int64 `[count]` class numbers in a list, a column or one-hot rows."""
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
-    elif labels.ndim == 2 and np.isin(labels, (0, 1)).all() and (labels.sum(1) == 1).all():
+    elif _is_one_hot(labels):
         labels = labels.argmax(1)
     if labels.shape != (count,):
         raise DataError(f"{name} has {count} images but labels of shape {labels.shape}. Give one class per image.")
@@ -130,3 +155,7 @@ def _to_classes(name: str, labels: np.ndarray, count: int) -> np.ndarray:
     if wrong.any():
         raise DataError(f"{name} has the label {labels[wrong][0]}. Labels must be whole numbers from 0.")
     return labels.astype(np.int64)
+
+
+def _is_one_hot(labels: np.ndarray) -> bool:
+    return bool(labels.ndim == 2 and np.isin(labels, (0, 1)).all() and (labels.sum(1) == 1).all())

@@ -3,6 +3,7 @@
 import os
 import zipfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,11 +14,19 @@ MAX_FILES = 200_000
 MAX_FILE_BYTES = 256 * 2**20
 MAX_UNPACKED_BYTES = 8 * 2**30
 _LITTER = frozenset(("__macosx", "thumbs.db", "desktop.ini", "ehthumbs.db", "__pycache__", "@eadir", "$recycle.bin"))
+# Bits in the flags of a zip's member:
+_ENCRYPTED = 0x1
+_NAME_IS_UTF8 = 0x800
 
 
 @dataclass(frozen=True)
 class Tree:
-    """`names` are sorted relative paths with forward slashes, without system litter."""
+    """Files that can be read by name.
+
+    Attributes:
+        names: sorted relative paths with forward slashes, without system litter such as `.DS_Store`.
+        read: gives a file's content, or raises `UnreadableError`.
+    """
 
     names: list[str]
     read: Callable[[str], bytes]
@@ -37,6 +46,7 @@ def _require_small(size: int) -> None:
 
 
 def folder_tree(folder: Path) -> Tree:
+    """The files in and under a folder."""
     names = []
     for name in _walk(folder):
         names.append(name)
@@ -44,11 +54,12 @@ def folder_tree(folder: Path) -> Tree:
             raise _too_many(folder)
 
     def read(name: str) -> bytes:
+        path = folder / name
         try:
-            if not (folder / name).is_file():
+            if not path.is_file():
                 raise UnreadableError("missing, or not a plain file")
-            _require_small((folder / name).stat().st_size)
-            return (folder / name).read_bytes()
+            _require_small(path.stat().st_size)
+            return path.read_bytes()
         except OSError as error:
             raise UnreadableError(error.strerror) from None
 
@@ -56,54 +67,66 @@ def folder_tree(folder: Path) -> Tree:
 
 
 def _walk(folder: Path) -> Iterator[str]:
-    """Follows links, of which data sets are often made, but not round in a circle."""
-    seen = set()
-    for top, folders, files in os.walk(folder, followlinks=True):
-        if (real := os.path.realpath(top)) in seen:
-            folders.clear()
+    """The relative path of each file. It follows links, of which data sets are often made, but not in a circle."""
+    visited = set()
+    for parent, subfolders, files in os.walk(folder, followlinks=True):
+        real_parent = os.path.realpath(parent)
+        if real_parent in visited:
+            subfolders.clear()  # os.walk enters only what is left in this list
             continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not _is_litter(name))
-        start = Path(top).relative_to(folder)
-        yield from ((start / name).as_posix() for name in files if not _is_litter(name))
+        visited.add(real_parent)
+        subfolders[:] = sorted(name for name in subfolders if not _is_litter(name))
+        relative_parent = Path(parent).relative_to(folder)
+        for name in files:
+            if not _is_litter(name):
+                yield (relative_parent / name).as_posix()
 
 
 def zip_tree(path: Path) -> Tree:
+    """The files in a zip, which stays open for as long as the tree is used."""
     try:
         archive = zipfile.ZipFile(path)
     except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile) as error:
         raise DataError(f"Cannot read {path} as a zip ({describe(error)}). Make the archive again.") from None
-    members = {name: member for member in archive.infolist() if (name := _member_name(member))}
+    members = {}
+    for member in archive.infolist():
+        if name := _member_name(member):
+            members[name] = member
     if len(members) > MAX_FILES:
         raise _too_many(path)
     require_unpackable(path, archive)
-    if any(member.flag_bits & 1 for member in members.values()):
+    if any(member.flag_bits & _ENCRYPTED for member in members.values()):
         raise DataError(f"{path} has a password. Unpack it, and give the folder.")
 
     def read(name: str) -> bytes:
-        _require_small(members[name].file_size)
+        member = members[name]
+        _require_small(member.file_size)
         try:
-            with archive.open(members[name]) as file:
-                return file.read(members[name].file_size)  # no further than it declared
-        except Exception as error:  # each compression has its own
+            with archive.open(member) as file:
+                return file.read(member.file_size)  # no further than it declared
+        except Exception as error:  # each kind of compression raises its own
             raise UnreadableError("damaged in the archive") from error
 
     return Tree(sorted(members), read)
 
 
 def require_unpackable(path: Path, archive: zipfile.ZipFile) -> None:
-    if (size := sum(member.file_size for member in archive.infolist())) > MAX_UNPACKED_BYTES:
+    """Refuse an archive whose files add up to more than `MAX_UNPACKED_BYTES`."""
+    size = sum(member.file_size for member in archive.infolist())
+    if size > MAX_UNPACKED_BYTES:
         raise DataError(
             f"{path} unpacks to {size / 2**30:.1f} GB, over the limit of 8 GB. Give a sample, a folder or an .npy file."
         )
 
 
 def _member_name(member: zipfile.ZipInfo) -> str | None:
+    """A member's relative path, without any `..` in it. None for a folder or for litter."""
     name = member.filename
-    if not member.flag_bits & 0x800:  # macOS and Linux write UTF-8 without saying so
-        try:
+    if not member.flag_bits & _NAME_IS_UTF8:
+        with suppress(UnicodeError):  # macOS and Linux write UTF-8 without saying so
             name = name.encode("cp437").decode()
-        except UnicodeError:
-            name = member.filename
-    parts = [part for part in name.replace("\\", "/").split("/") if part.strip(".")]
-    return None if name.endswith(("/", "\\")) or any(map(_is_litter, parts)) else "/".join(parts)
+    name = name.replace("\\", "/")
+    parts = [part for part in name.split("/") if part.strip(".")]
+    if name.endswith("/") or any(_is_litter(part) for part in parts):
+        return None
+    return "/".join(parts)
