@@ -15,38 +15,39 @@ def _lenet(channels: tuple[int, int], dense: tuple[int, ...]) -> nn.Sequential:
         layers[f"pool{number}"] = nn.MaxPool2d(2)
         width = size
     layers["flatten"] = nn.Flatten()
-    width *= 7 * 7
+    width *= 7 * 7  # two poolings leave 7×7 of 28×28
     for number, size in enumerate(dense, start=1):
         layers[f"fc{number}"] = nn.Linear(width, size)
-        layers[f"relu{number + 2}"] = nn.ReLU()
+        layers[f"relu{len(channels) + number}"] = nn.ReLU()
         width = size
     layers[f"fc{len(dense) + 1}"] = nn.Linear(width, 10)
     return nn.Sequential(layers)
 
 
 def lenet1() -> nn.Module:
-    return _lenet((4, 12), ())
+    return _lenet(channels=(4, 12), dense=())
 
 
 def lenet4() -> nn.Module:
-    return _lenet((6, 16), (84,))
+    return _lenet(channels=(6, 16), dense=(84,))
 
 
 def lenet5() -> nn.Module:
-    return _lenet((6, 16), (120, 84))
+    return _lenet(channels=(6, 16), dense=(120, 84))
 
 
 def _block(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
-    return nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU())
+    convolution = nn.Conv2d(inputs, outputs, 3, stride=stride, padding=1, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
 
 
 def mnist_referee() -> nn.Module:
-    """Small kernels, strides and batch normalisation, so that it shares few habits with a LeNet."""
+    """A network with small kernels, strides and batch normalisation, so that it shares few habits with a LeNet."""
     return nn.Sequential(
         _block(1, 16),
-        _block(16, 32, 2),
+        _block(16, 32, stride=2),
         _block(32, 32),
-        _block(32, 64, 2),
+        _block(32, 64, stride=2),
         _block(64, 64),
         nn.Flatten(),
         nn.Linear(64 * 7 * 7, 128),
@@ -70,8 +71,9 @@ class _Residual(nn.Sequential):
 def vgg11_slim() -> nn.Module:
     """VGG-11's eight convolutions, five poolings and three dense layers, narrowed and with batch normalisation."""
     layers: OrderedDict[str, nn.Module] = OrderedDict()
+    channels = (32, 64, 96, 96, 128, 128, 128, 128)
     width = 3
-    for number, size in enumerate((32, 64, 96, 96, 128, 128, 128, 128), start=1):
+    for number, size in enumerate(channels, start=1):
         layers[f"conv{number}"] = nn.Conv2d(width, size, 3, padding=1, bias=False)
         layers[f"norm{number}"] = nn.BatchNorm2d(size)
         layers[f"relu{number}"] = nn.ReLU()
@@ -81,25 +83,32 @@ def vgg11_slim() -> nn.Module:
     layers["flatten"] = nn.Flatten()
     for number in (1, 2):
         layers[f"fc{number}"] = nn.Linear(width, width)
-        layers[f"relu{number + 8}"] = nn.ReLU()
+        layers[f"relu{len(channels) + number}"] = nn.ReLU()
     layers["fc3"] = nn.Linear(width, 10)
     return _Centred(layers)
 
 
 def cifar10_cnn() -> nn.Module:
     """Four strided convolutions: a quick second opinion for DeepXplore."""
-    blocks = (_block(3, 32, 2), _block(32, 64, 2), _block(64, 64), _block(64, 128, 2))
-    return _Centred(*blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(128, 10))
+    return _Centred(
+        _block(3, 32, stride=2),
+        _block(32, 64, stride=2),
+        _block(64, 64),
+        _block(64, 128, stride=2),
+        nn.AdaptiveAvgPool2d(1),
+        nn.Flatten(),
+        nn.Linear(128, 10),
+    )
 
 
 def cifar10_referee() -> nn.Module:
     """A residual network with strides and no pooling, so that it shares few habits with a VGG."""
     return _Centred(
         _block(3, 24),
-        _block(24, 48, 2),
+        _block(24, 48, stride=2),
         _Residual(_block(48, 48), _block(48, 48)),
-        _block(48, 96, 2),
-        _block(96, 128, 2),
+        _block(48, 96, stride=2),
+        _block(96, 128, stride=2),
         _Residual(_block(128, 128), _block(128, 128)),
         nn.AdaptiveAvgPool2d(1),
         nn.Flatten(),

@@ -10,47 +10,68 @@ from torch import Tensor
 
 from fuzzlens.errors import ModelError, SettingsError
 
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")
+
 
 def pick_device(name: str) -> torch.device:
+    """The device called `name`, or for `auto` the fastest that there is."""
     if name == "auto":
-        name = next(filter(_is_available, ("cuda", "mps", "cpu")))
+        name = next(candidate for candidate in ("cuda", "mps", "cpu") if _is_available(candidate))
     if not _is_available(name):
         raise SettingsError(f"The device {name!r} is not available to PyTorch on this machine. Use 'cpu' or 'auto'.")
     return torch.device(name)
 
 
 def _is_available(name: str) -> bool:
-    return name == "cpu" or (torch.cuda.is_available() if name == "cuda" else torch.backends.mps.is_available())
+    if name == "cpu":
+        return True
+    if name == "cuda":
+        return torch.cuda.is_available()
+    return torch.backends.mps.is_available()
 
 
 def default_batch_size(shape: tuple[int, ...], device: torch.device) -> int:
-    """A power of two that keeps the pixels of one batch near a fixed number."""
-    pixels, least, size = (2**19, 8, 512) if device.type == "cpu" else (2**23, 32, 2048)
-    return max(least, min(size, 2 ** int(math.log2(pixels / math.prod(shape)))))
+    """A power of two that keeps the pixels in one batch of images of this shape near a fixed number."""
+    if device.type == "cpu":
+        return _batch_size(shape, pixels=2**19, smallest=8, largest=512)
+    return _batch_size(shape, pixels=2**23, smallest=32, largest=2048)
+
+
+def _batch_size(shape: tuple[int, ...], *, pixels: int, smallest: int, largest: int) -> int:
+    power_of_two = 2 ** int(math.log2(pixels / math.prod(shape)))
+    return max(smallest, min(largest, power_of_two))
 
 
 def full_precision(device: torch.device) -> AbstractContextManager[object]:
-    """Keeps cuDNN from TF32, whose rounding would make results depend on the batch size."""
+    """A context that keeps cuDNN from TF32, whose rounding would make results depend on the batch size."""
     if device.type != "cuda":
         return nullcontext()
     return torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False)
 
 
+def reduced_precision(device: torch.device, precision: str) -> AbstractContextManager[object]:
+    """A context in which a model computes in `precision`, the name of a floating-point dtype."""
+    if precision == "float32":
+        return nullcontext()
+    return torch.autocast(device.type, getattr(torch, precision))
+
+
 def is_out_of_memory(error: BaseException) -> bool:
-    """CUDA has a class for it. MPS and the CPU have only words."""
-    words = ("out of memory", "can't allocate memory", "not enough memory")
-    named = isinstance(error, RuntimeError) and any(each in str(error) for each in words)
-    return named or isinstance(error, torch.OutOfMemoryError | MemoryError)
+    if isinstance(error, torch.OutOfMemoryError | MemoryError):
+        return True
+    # Only CUDA has a class for it. MPS and the CPU say so in the message.
+    return isinstance(error, RuntimeError) and any(words in str(error) for words in _OUT_OF_MEMORY)
 
 
 class BatchLimit:
-    """How many images a model can take at once, learnt by running out of memory."""
+    """How many images the model called `name` can take at once, learnt by running out of memory."""
 
     def __init__(self, name: str) -> None:
-        self._name, self.size = name, sys.maxsize
+        self._name = name
+        self.size = sys.maxsize
 
     def halve(self, tried: int, error: BaseException) -> None:
-        """Raises `error` again if it is about anything but memory."""
+        """Lower the limit after a batch of `tried` images failed. Raises `error` again if memory was not the cause."""
         if not is_out_of_memory(error):
             raise error
         if tried <= 1:
@@ -60,16 +81,19 @@ class BatchLimit:
         self.size = min(self.size, tried // 2)
 
     def run_in_parts(self, work: Callable[..., tuple[Tensor, ...]], *batch: Tensor) -> tuple[Tensor, ...]:
-        """`work(*batch)`, in as many parts as it takes."""
+        """The result of `work(*batch)`, in as many parts as it takes. Every tensor has a row for each image."""
+        count = len(batch[0])
         while True:
             try:
-                if len(batch[0]) <= self.size:
+                if count <= self.size:
                     return work(*batch)
-                parts = [work(*part) for part in zip(*(each.split(self.size) for each in batch), strict=True)]
-                return tuple(map(torch.cat, zip(*parts, strict=True)))
+                return self._run_split(work, batch)
             except (RuntimeError, MemoryError) as error:
-                self.halve(min(self.size, len(batch[0])), error)
+                self.halve(min(self.size, count), error)
 
-
-def reduced_precision(device: torch.device, precision: str) -> AbstractContextManager[object]:
-    return nullcontext() if precision == "float32" else torch.autocast(device.type, getattr(torch, precision))
+    def _run_split(self, work: Callable[..., tuple[Tensor, ...]], batch: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        results = []
+        for start in range(0, len(batch[0]), self.size):
+            part = [tensor[start : start + self.size] for tensor in batch]
+            results.append(work(*part))
+        return tuple(torch.cat(pieces) for pieces in zip(*results, strict=True))

@@ -19,24 +19,33 @@ def fit_network(network: Network, shape: Shape) -> Network:
     height, width, channels = shape
     if network.shape or _takes(network, (channels, height, width)):
         return network
-    found = next((each for each in _candidates(network, shape) if _takes(network, each)), None)
+    found = next((candidate for candidate in _candidates(network, shape) if _takes(network, candidate)), None)
     if found is None:
         return network  # its first reading will say what went wrong
+    _, new_height, new_width = found
+    if (new_height, new_width) == (height, width):
+        return replace(network, shape=found)
     note = (
-        f"{network.name} cannot read {height}×{width} images, so they are resized to {found[1]}×{found[2]}, which it "
-        "can. If it was trained on another size, give that (--size)."
+        f"{network.name} cannot read {height}×{width} images, so they are resized to {new_height}×{new_width}, which "
+        "it can. If it was trained on another size, give that (--size)."
     )
-    return replace(network, shape=found, notes=network.notes + (note,) * (found[1:] != (height, width)))
+    return replace(network, shape=found, notes=(*network.notes, note))
 
 
 def _candidates(network: Network, shape: Shape) -> Iterator[tuple[int, int, int]]:
-    colours = dict.fromkeys((network.channels or shape[2], 3, 1))
-    for size in (shape[:2], *((side, side) for side in _USUAL_SIDES)):
-        yield from ((channels, *size) for channels in colours)
+    """The (C, H, W) shapes to try, likeliest first: the images' own size, then the usual squares."""
+    height, width, own_channels = shape
+    channel_counts = dict.fromkeys((network.channels or own_channels, 3, 1))  # in order, without repeats
+    for channels in channel_counts:
+        yield channels, height, width
+    for side in _USUAL_SIDES:
+        for channels in channel_counts:
+            yield channels, side, side
 
 
 @torch.no_grad()
 def _takes(network: Network, shape: tuple[int, int, int]) -> bool:
+    """Whether the network gives class scores for two grey images of this (C, H, W) shape."""
     module = network.module.eval().float()
     device = next((weight.device for weight in module.parameters()), None)
     try:
@@ -47,11 +56,15 @@ def _takes(network: Network, shape: tuple[int, int, int]) -> bool:
 
 
 def frame_for(network: Network, data: ImageSet) -> ImageSet:
-    """Image files as the network is used to them. Small ones of one size stay so, and the network enlarges them."""
+    """`data` with its image files scaled and cropped as the network's training images were."""
     if network.shape is None or not isinstance(data.images, FileStream):
         return data
-    channels, *size = network.shape
-    (own, *others) = {shape[:2] for shape in data.images.files.shapes}
-    if not others and own[0] * size[1] == own[1] * size[0] and 2 * own[0] <= size[0]:
-        return reframe(data, Framing((*own, channels)))
-    return reframe(data, Framing((size[0], size[1], channels), network.crop, network.interpolation))
+    channels, height, width = network.shape
+    sizes = {(file_height, file_width) for file_height, file_width, _ in data.images.files.shapes}
+    if len(sizes) == 1:
+        # Small images of one size, such as CIFAR-10's, stay as they are, and the network enlarges them.
+        own_height, own_width = sizes.pop()
+        has_same_proportions = own_height * width == own_width * height
+        if has_same_proportions and own_height <= height / 2:
+            return reframe(data, Framing((own_height, own_width, channels)))
+    return reframe(data, Framing((height, width, channels), network.crop, network.interpolation))

@@ -13,7 +13,7 @@ from fuzzlens.settings.model_and_data import Normalisation
 
 
 def from_timm(source: str, *, pretrained: bool) -> Network:
-    """`timm:resnet18`, or with the tag of its weights: `timm:resnet18.a1_in1k`."""
+    """The network called `timm:resnet18`, or with the tag of its weights, `timm:resnet18.a1_in1k`."""
     import timm
 
     name = source.removeprefix("timm:").removeprefix("timm/")
@@ -23,45 +23,62 @@ def from_timm(source: str, *, pretrained: bool) -> Network:
         _require_known(source, name, timm.list_pretrained(f"{architecture}.*"))
     module = _build(source, timm.create_model, name, pretrained=pretrained)
     config = timm.data.resolve_model_data_config(module)
-    normalisation = Normalisation(tuple(config["mean"]), tuple(config["std"]))
-    framing = min(1.0, config["crop_pct"]), config["interpolation"]
-    return Network(source, module, tuple(config["input_size"]), normalisation, _timm_names(module), *framing)
+    return Network(
+        source,
+        module,
+        shape=tuple(config["input_size"]),
+        normalisation=Normalisation(tuple(config["mean"]), tuple(config["std"])),
+        classes=_timm_class_names(module),
+        crop=min(1.0, config["crop_pct"]),
+        interpolation=config["interpolation"],
+    )
 
 
-def _timm_names(module: Any) -> tuple[str, ...]:
+def _timm_class_names(module: Any) -> tuple[str, ...]:
     from timm.data import ImageNetInfo, infer_imagenet_subset
 
     if names := module.pretrained_cfg.get("label_names"):
         return tuple(names)
-    if (subset := infer_imagenet_subset(module)) in (None, "imagenet-1k"):
-        return imagenet_names() if subset else ()
+    subset = infer_imagenet_subset(module)
+    if subset is None:
+        return ()
+    if subset == "imagenet-1k":
+        return imagenet_names()
     info = ImageNetInfo(subset)
     return tuple(f"{wnid} {info.label_name_to_description(wnid)}" for wnid in info.label_names())
 
 
 def from_torchvision(source: str, *, pretrained: bool) -> Network:
-    """`torchvision:vgg16`, or with the name of its weights: `torchvision:resnet50.IMAGENET1K_V1`."""
+    """The network called `torchvision:vgg16`, or with the name of its weights, `torchvision:vgg16.IMAGENET1K_V1`."""
     from torchvision import models
 
     name, _, tag = source.removeprefix("torchvision:").lower().partition(".")
     _require_known(source, name, models.list_models(models))
+    version = tag.upper() or "DEFAULT"
     versions = models.get_model_weights(name).__members__
-    _require_known(source, tag.upper() or "DEFAULT", versions)
-    weights = versions[tag.upper() or "DEFAULT"]
-    module, steps = (
-        _build(source, models.get_model, name, weights=weights if pretrained else None),
-        weights.transforms(),
+    _require_known(source, version, versions)
+    weights = versions[version]
+    module = _build(source, models.get_model, name, weights=weights if pretrained else None)
+    transform = weights.transforms()
+    side = transform.crop_size[0]
+    return Network(
+        source,
+        module,
+        shape=(3, side, side),
+        normalisation=Normalisation(tuple(transform.mean), tuple(transform.std)),
+        classes=tuple(weights.meta["categories"]),
+        crop=side / transform.resize_size[0],
+        interpolation=transform.interpolation.value,
     )
-    side, normalisation = steps.crop_size[0], Normalisation(tuple(steps.mean), tuple(steps.std))
-    framing = side / steps.resize_size[0], steps.interpolation.value
-    return Network(source, module, (3, side, side), normalisation, tuple(weights.meta["categories"]), *framing)
 
 
 def _require_known(source: str, name: str, known: Collection[str]) -> None:
-    if name not in known:
-        close = difflib.get_close_matches(name, list(known), 4) or list(known)[:4]
-        remedy = f"Try {', '.join(close)}." if close else "Leave out the part after the dot."
-        raise ModelError(f"Unknown model {source!r}: {source.partition(':')[0]} has no {name!r}. {remedy}")
+    if name in known:
+        return
+    hub, _, _ = source.partition(":")
+    close = difflib.get_close_matches(name, list(known), n=4) or list(known)[:4]
+    remedy = f"Try {', '.join(close)}." if close else "Leave out the part after the dot."
+    raise ModelError(f"Unknown model {source!r}: {hub} has no {name!r}. {remedy}")
 
 
 def _build(source: str, builder: Any, name: str, **options: Any) -> Any:

@@ -16,7 +16,7 @@ from fuzzlens.settings.model_and_data import Normalisation
 
 @dataclass(frozen=True)
 class Network:
-    """A module that is ours to move and freeze.
+    """A module that FuzzLens may move between devices and freeze, with its preprocessing and its class names.
 
     Attributes:
         shape: (C, H, W), to which images are converted. None if the module takes them as they come.
@@ -35,7 +35,7 @@ class Network:
 
     @classmethod
     def copy_of(cls, name: str, module: Any) -> "Network":
-        """The caller's module keeps its mode, device, gradients and buffers."""
+        """A network around a copy, so that the caller's module keeps its mode, device, gradients and buffers."""
         plain = plain_module(name, module)
         try:
             return cls(name, copy.deepcopy(plain))
@@ -44,9 +44,11 @@ class Network:
 
     @property
     def channels(self) -> int | None:
-        """How many its first convolution takes, if that looks like an image's."""
+        """The number of channels that its first convolution takes, if it is an image's: 1 or 3."""
         first = next((part for part in self.module.modules() if isinstance(part, nn.Conv2d)), None)
-        return first.in_channels if first and first.in_channels in (1, 3) else None
+        if first is None or first.in_channels not in (1, 3):
+            return None
+        return first.in_channels
 
     @cached_property
     def digest(self) -> str:
@@ -55,7 +57,8 @@ class Network:
         for value in self.module.state_dict().values():
             if isinstance(value, torch.Tensor):
                 dense = value.dequantize() if value.is_quantized else value.detach()
-                digest.update(dense.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+                as_bytes = dense.cpu().contiguous().view(-1).view(torch.uint8)
+                digest.update(as_bytes.numpy().data)
         return digest.hexdigest()
 
 
@@ -67,4 +70,6 @@ def plain_module(name: str, module: Any) -> nn.Module:
         raise ModelError(f"{name} gave a {type(module).__name__}. It must give a torch.nn.Module.")
     if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
         return plain_module(name, module.module)
-    return plain_module(name, module._orig_mod) if "_orig_mod" in module._modules else module
+    if "_orig_mod" in module._modules:  # where torch.compile keeps it
+        return plain_module(name, module._orig_mod)
+    return module

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from fnmatch import fnmatchcase
 from functools import partial
-from itertools import accumulate
 from typing import Any
 
 import torch
@@ -21,133 +20,186 @@ from fuzzlens.errors import ModelError
 from fuzzlens.records import Layer
 from fuzzlens.text import join_truncated
 
-_CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
-_ACTIVATIONS = frozenset(
-    "relu relu6 leaky_relu prelu elu selu celu gelu silu mish tanh sigmoid hardtanh hardswish softplus".split()  # noqa: SIM905
-)
+_WEIGHTED = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
+_RECTIFIERS = {"relu", "relu6", "leaky_relu", "prelu", "elu", "selu", "celu", "gelu", "silu", "mish", "hardswish"}
+_ACTIVATIONS = frozenset(_RECTIFIERS | {"softplus", "tanh", "hardtanh", "sigmoid"})
+_ROOT_NAME = "model"  # PyTorch leaves the outermost module unnamed
+_CHANNEL_AXIS = 1
 
 
 class NeuronReader:
-    """Collects the neurons of one forward pass, keyed by name and call number.
+    """Collects the neurons of one forward pass: run it inside `listening`, then call `finish`.
 
-    `weighted` listens to convolution and linear modules. `deepxplore` listens to activation and pooling functions,
-    so `F.relu` inside `forward` is seen just as `nn.ReLU` is. `fuzzgan` does the same, and averages absolute values.
+    The convention `weighted` listens to convolution and linear modules. `deepxplore` listens to activation and pooling
+    functions, so `F.relu` inside `forward` is seen just as `nn.ReLU` is. `fuzzgan` does the same, and averages absolute
+    values. What runs several times in a pass is a layer each time: `relu`, `relu#2` and so on.
+
+    Attributes:
+        layers: the layers that the last pass read, in the order in which they ran.
+        feeders: for each of those, the last weighted module that ran up to it.
     """
 
     def __init__(self, module: nn.Module, convention: str) -> None:
-        self._convention = convention
-        self._modules = [(name or "model", child) for name, child in module.named_modules()]
-        self._weighted = [pair for pair in self._modules if isinstance(pair[1], (nn.Linear, *_CONVOLUTIONS))]
+        self._reads_functions = convention != "weighted"
+        self._takes_absolute_values = convention == "fuzzgan"
+        self._modules = [(name or _ROOT_NAME, child) for name, child in module.named_modules()]
+        self._weighted_modules = [(name, child) for name, child in self._modules if isinstance(child, _WEIGHTED)]
+        self._wanted: set[str] | None = None  # None for every layer
+        self._feeder_shape: torch.Size | None = None  # of the last weighted module's output
+        self._feeder_axis = _CHANNEL_AXIS
+        self._start_pass(batch=0)
+
+    def _start_pass(self, batch: int) -> None:
         self.layers: list[Layer] = []
-        self.feeders: list[nn.Module | None] = []  # per layer, the last weighted module that ran up to it
-        self._feeder: nn.Module | None = None
-        self._values: list[Tensor] = []
+        self.feeders: list[nn.Module | None] = []
+        self._batch = batch
+        self._values: list[Tensor] = []  # [batch, width] for each layer
         self._calls: Counter[str] = Counter()
-        self._inside: list[tuple[str, nn.Module]] = []
-        self._last_weighted: tuple[torch.Size, int] | None = None
-        self._batch = 0
-        self._wanted: set[str] | None = None
+        self._running: list[tuple[str, nn.Module]] = []  # the modules entered and not yet left, outermost first
+        self._feeder: nn.Module | None = None
 
     def keep_only(self, patterns: Sequence[str]) -> list[Layer]:
         """Read from now on only those of the last pass's layers that match, and return them."""
         if not patterns:
             return self.layers
         names = [layer.name for layer in self.layers]
-        matches = {pattern: {name for name in names if _matches(name, pattern)} for pattern in patterns}
-        if stray := next((pattern for pattern, found in matches.items() if not found), None):
-            close = join_truncated(difflib.get_close_matches(stray, names) or names, 8)
-            raise ModelError(f"No layer matches {stray!r}. Try {close}; `fuzzlens check` lists them all.")
-        self._wanted = set().union(*matches.values())
-        kept = [place for place, name in enumerate(names) if name in self._wanted]
-        self.layers, self.feeders = [self.layers[place] for place in kept], [self.feeders[place] for place in kept]
+        self._wanted = {name for pattern in filter(None, patterns) for name in _matching(names, pattern)}
+        kept = [index for index, name in enumerate(names) if name in self._wanted]
+        self.layers = [self.layers[index] for index in kept]
+        self.feeders = [self.feeders[index] for index in kept]
         return self.layers
 
     @contextmanager
     def listening(self, batch: int) -> Iterator[None]:
-        """Hooks exist only inside this block, even if the model raises."""
-        self.layers, self._values, self._calls, self._inside, self._batch = [], [], Counter(), [], batch
-        self.feeders, self._feeder = [], None
-        with ExitStack() as stack:
-            for name, child in self._weighted:
-                stack.enter_context(child.register_forward_hook(partial(self._after_weighted, name)))
-            if self._convention != "weighted":
-                for name, child in self._modules:
-                    stack.enter_context(child.register_forward_pre_hook(partial(self._enter, name)))
-                    stack.enter_context(child.register_forward_hook(self._leave))
-                stack.enter_context(_ActivationRecorder(self._after_function))
+        """Hook the model for one pass over `batch` images. The hooks go when the block ends, even if it raises."""
+        self._start_pass(batch)
+        with ExitStack() as hooks:
+            for name, module in self._weighted_modules:
+                hooks.enter_context(module.register_forward_hook(partial(self._after_weighted, name)))
+            if self._reads_functions:
+                for name, module in self._modules:
+                    hooks.enter_context(module.register_forward_pre_hook(partial(self._enter, name)))
+                    hooks.enter_context(module.register_forward_hook(self._leave))
+                hooks.enter_context(_ActivationRecorder(self._after_function))
             yield
 
     def finish(self, logits: Tensor) -> Tensor:
         """The `[batch, neurons]` matrix of the pass that gave `logits`."""
-        if self._convention != "weighted":
-            self._record("logits", "logits", logits, 1)
-            self._record("softmax", "softmax", logits.softmax(1), 1)
-        values, self._values = self._values, []
-        return torch.cat(values, 1) if values else logits[:, :0]
+        if self._reads_functions:
+            self._record("logits", "logits", logits, _CHANNEL_AXIS)
+            self._record("softmax", "softmax", logits.softmax(1), _CHANNEL_AXIS)
+        values = self._values
+        self._values = []  # or they would keep the pass's graph alive
+        if not values:
+            return logits[:, :0]
+        return torch.cat(values, 1)
+
+    def incoming_weights(self, device: torch.device) -> Tensor:
+        """Each neuron's mean incoming weight, `[neurons]`; zero where no weighted module of its width feeds it."""
+        pairs = zip(self.layers, self.feeders, strict=True)
+        return torch.cat([_mean_weights(feeder, layer.width).to(device) for layer, feeder in pairs])
 
     def _enter(self, name: str, module: nn.Module, inputs: Any) -> None:
-        self._inside.append((name, module))
+        self._running.append((name, module))
 
     def _leave(self, module: nn.Module, inputs: Any, output: Any) -> None:
-        self._inside.pop()
+        self._running.pop()
 
     def _after_weighted(self, name: str, module: nn.Module, inputs: Any, output: Tensor) -> None:
-        axis = output.ndim - 1 if isinstance(module, nn.Linear) else 1
-        self._last_weighted, self._feeder = (output.shape, axis), module
-        if self._convention == "weighted":
+        axis = output.ndim - 1 if isinstance(module, nn.Linear) else _CHANNEL_AXIS
+        self._feeder = module
+        self._feeder_shape = output.shape
+        self._feeder_axis = axis
+        if not self._reads_functions:
             self._record(name, type(module).__name__, output, axis)
 
     def _after_function(self, function: str, output: Tensor) -> None:
-        name, module = self._inside[-1]
-        if not type(module).__module__.startswith("torch.nn.modules") or next(module.children(), None) is not None:
-            name = function if name == "model" else f"{name}.{function}"
         # An activation keeps the layout of the layer that fed it.
-        fed = self._last_weighted
-        self._record(name, function, output, fed[1] if fed and fed[0] == output.shape else 1)
+        axis = self._feeder_axis if output.shape == self._feeder_shape else _CHANNEL_AXIS
+        self._record(self._layer_name(function), function, output, axis)
+
+    def _layer_name(self, function: str) -> str:
+        """A function is named after the module that it runs in: `block.act` for an `nn.ReLU`, or else `block.relu`."""
+        name, module = self._running[-1]
+        if _is_torch_leaf(module):
+            return name
+        if name == _ROOT_NAME:
+            return function
+        return f"{name}.{function}"
 
     def _record(self, name: str, kind: str, output: Tensor, axis: int) -> None:
-        if output.ndim < 2 or len(output) % self._batch:
+        """Keep `output` as a layer whose neurons lie along `axis`."""
+        if output.ndim < 2 or len(output) % self._batch != 0:
             return  # not a function of each image: a learnt position table, say
         self._calls[name] += 1
-        key = name if self._calls[name] == 1 else f"{name}#{self._calls[name]}"
-        if self._wanted is not None and key not in self._wanted:
+        if self._calls[name] > 1:
+            name = f"{name}#{self._calls[name]}"
+        if self._wanted is not None and name not in self._wanted:
             return
-        self.layers.append(Layer(key, kind, output.shape[axis], axis))
+        if self._takes_absolute_values:
+            output = output.abs()
+        self.layers.append(Layer(name, kind, output.shape[axis], axis))
         self.feeders.append(self._feeder)
-        self._values.append(
-            _channel_means(output.abs() if self._convention == "fuzzgan" else output, axis, self._batch)
-        )
-
-
-def _matches(name: str, pattern: str) -> bool:
-    return name == pattern or name.startswith(f"{pattern}.") or fnmatchcase(name, pattern)
-
-
-def _channel_means(output: Tensor, axis: int, batch: int) -> Tensor:
-    others = [dim for dim in range(1, output.ndim) if dim != axis]
-    means = output.mean(others, dtype=torch.float32) if others else output.to(torch.float32, copy=True)
-    # Windowed attention folds each image's windows into the batch axis.
-    return means if len(means) == batch else means.reshape(batch, -1, means.shape[1]).mean(1)
+        self._values.append(_channel_means(output, axis, self._batch))
 
 
 class _ActivationRecorder(TorchFunctionMode):
-    def __init__(self, report: Callable[[str, Tensor], None]) -> None:
+    """Tells `on_output` the name and the output of each activation or pooling function that runs inside it."""
+
+    def __init__(self, on_output: Callable[[str, Tensor], None]) -> None:
         super().__init__()
-        self._report = report
+        self._on_output = on_output
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         output = func(*args, **(kwargs or {}))
         name = getattr(func, "__name__", "").strip("_")
         if isinstance(output, Tensor) and (name in _ACTIVATIONS or "_pool" in name):
-            self._report(name, output)
+            self._on_output(name, output)
         return output
+
+
+def _is_torch_leaf(module: nn.Module) -> bool:
+    """Whether it is one of PyTorch's own modules, with no other inside it."""
+    return type(module).__module__.startswith("torch.nn.modules") and next(module.children(), None) is None
+
+
+def _matching(names: list[str], pattern: str) -> list[str]:
+    """The layers that are called `pattern`, lie inside it, or fit its wildcards. Raises if there is none."""
+    found = [name for name in names if name == pattern or name.startswith(f"{pattern}.") or fnmatchcase(name, pattern)]
+    if not found:
+        close = join_truncated(difflib.get_close_matches(pattern, names) or names, 8)
+        raise ModelError(f"No layer matches {pattern!r}. Try {close}; `fuzzlens check` lists them all.")
+    return found
+
+
+def _channel_means(output: Tensor, axis: int, batch: int) -> Tensor:
+    """The `[batch, width]` means of `output` over every axis but the batch's and `axis`."""
+    other_axes = [other for other in range(1, output.ndim) if other != axis]
+    means = output.mean(other_axes, dtype=torch.float32) if other_axes else output.to(torch.float32, copy=True)
+    if len(means) == batch:
+        return means
+    # Windowed attention folds each image's windows into the batch axis.
+    return means.reshape(batch, -1, means.shape[1]).mean(1)
+
+
+def _mean_weights(feeder: nn.Module | None, width: int) -> Tensor:
+    """The mean weight into each of a module's `width` outputs, or zeros if its weights are not arranged by them."""
+    weight = getattr(feeder, "weight", None)
+    if weight is None or len(weight) != width or getattr(feeder, "transposed", False):
+        return torch.zeros(width)
+    return weight.flatten(1).mean(1)
 
 
 def spans(layers: Sequence[Layer]) -> list[slice]:
     """Each layer's columns in the neuron matrix."""
-    ends = accumulate(layer.width for layer in layers)
-    return [slice(end - layer.width, end) for layer, end in zip(layers, ends, strict=True)]
+    columns = []
+    start = 0
+    for layer in layers:
+        columns.append(slice(start, start + layer.width))
+        start += layer.width
+    return columns
 
 
 def neuron_names(layers: Sequence[Layer]) -> list[str]:
+    """A name such as `conv1[3]` for each column of the neuron matrix."""
     return [f"{layer.name}[{index}]" for layer in layers for index in range(layer.width)]

@@ -1,0 +1,67 @@
+"""One pass of a batch through a network: from pixels to logits, and to neurons where they are wanted."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from fuzzlens.models.devices import full_precision
+from fuzzlens.models.network import Network
+from fuzzlens.models.neurons import NeuronReader
+from fuzzlens.models.outputs import OutputKind, class_scores
+from fuzzlens.models.preprocessing import Preprocessor
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a model made of a batch of images."""
+
+    logits: Tensor  # [batch, classes]
+    neurons: Tensor  # [batch, neurons]
+    parents: Tensor | None = None  # the neurons of the images that these were made from
+
+    @property
+    def finite(self) -> Tensor:
+        """Whether each image's reading is free of NaN and infinity."""
+        return (self.logits.sum(1) + self.neurons.sum(1)).isfinite()
+
+
+class ForwardPass:
+    """A network, frozen in evaluation mode on a device, between its preprocessing and the meaning of its output.
+
+    Its methods take `[batch, C, H, W]` floats in [0, 1], which the model may overwrite, and are differentiable.
+    `trials.run_trials` chooses its memory layout and its kind of output.
+    """
+
+    def __init__(self, network: Network, device: torch.device) -> None:
+        self.network = network
+        self.device = device
+        self.module = network.module.eval().requires_grad_(False).float().to(device)
+        self.preprocessor = Preprocessor(network, device)
+        self.output_kind = OutputKind.LOGITS
+        self.use_layout(torch.contiguous_format)
+
+    def use_layout(self, layout: torch.memory_format) -> None:
+        """Keep the inputs and the convolutions' weights in this memory layout."""
+        self.preprocessor.layout = layout
+        for part in self.module.modules():
+            if isinstance(part, nn.Conv2d) and isinstance(part.weight, nn.Parameter):
+                part.weight.data = part.weight.data.clone(memory_format=layout)
+
+    def scores(self, pixels: Tensor) -> Tensor:
+        """The model's own `[batch, outputs]` scores, of whichever kind they are."""
+        inputs = self.preprocessor(pixels)
+        with full_precision(self.device):
+            output = self.module(inputs)
+        return class_scores(output, len(pixels), self.network.name)
+
+    def logits(self, pixels: Tensor) -> Tensor:
+        return self.output_kind.to_logits(self.scores(pixels))
+
+    def read(self, pixels: Tensor, reader: NeuronReader) -> Reading:
+        """The logits, and the neurons that `reader` collects on the way."""
+        inputs = self.preprocessor(pixels)
+        with reader.listening(len(pixels)), full_precision(self.device):
+            output = self.module(inputs)
+        logits = self.output_kind.to_logits(class_scores(output, len(pixels), self.network.name))
+        return Reading(logits, reader.finish(logits))

@@ -1,0 +1,42 @@
+"""The gradient of a model's loss with respect to its pixels, which attacks climb. Not every model has one."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from fuzzlens.errors import ModelError, describe
+from fuzzlens.models.devices import BatchLimit, full_precision
+from fuzzlens.models.forward import ForwardPass
+from fuzzlens.models.pixels import to_unit
+
+
+class LossGradient:
+    """Gives the gradient of each image's cross-entropy, for `[batch, C, H, W]` floats in [0, 1] and their labels."""
+
+    def __init__(self, forward: ForwardPass, batch_limit: BatchLimit) -> None:
+        self._forward = forward
+        self._batch_limit = batch_limit
+
+    def __call__(self, pixels: Tensor, labels: Tensor) -> Tensor:
+        (gradient,) = self._batch_limit.run_in_parts(self._of_part, pixels, labels)
+        return gradient
+
+    def _of_part(self, pixels: Tensor, labels: Tensor) -> tuple[Tensor]:
+        with torch.enable_grad(), full_precision(self._forward.device):
+            pixels = pixels.detach().requires_grad_()
+            logits = self._forward.logits(pixels.clone())  # a copy, since the model may overwrite its input
+            loss = F.cross_entropy(logits, labels, reduction="sum")
+            (gradient,) = torch.autograd.grad(loss, pixels)
+        return (gradient.contiguous(),)
+
+    def require(self, images: Tensor, user: str) -> None:
+        """Try it on two of these uint8 images. If it fails, the error says that `user` needs it."""
+        pixels = to_unit(images[:2])
+        labels = torch.zeros(len(pixels), dtype=torch.long, device=pixels.device)
+        try:
+            self(pixels, labels)
+        except RuntimeError as error:
+            raise ModelError(
+                f"{user} needs gradients, and {self._forward.network.name} gives none ({describe(error)}). "
+                "Make its forward pass differentiable, or use the adaptive strategy with pixel and geometric mutators."
+            ) from error
