@@ -1,0 +1,111 @@
+"""What a health check gives: plain records for the terminal, the Library page and Python callers."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from fuzzlens.records import Layer
+from fuzzlens.settings import CampaignSettings
+
+Status = Literal["good", "warning", "fault"]
+
+_FIRST_CAMPAIGN_SECONDS = 60
+_READINGS_PER_SEED = 120  # a search is about half as fast as plain reading, so each seed gets about sixty tries
+
+
+@dataclass(frozen=True)
+class Check:
+    """One line of the health check. `value` is its short result, and `detail` explains that in sentences."""
+
+    name: str
+    status: Status
+    value: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Group:
+    """The images of one folder or label.
+
+    Attributes:
+        target: the label's class, −1 if it is left out, or None if nothing says.
+        mostly: the class that the model most often takes its sampled images for. None if none was sampled.
+        share: the share of its sampled images that the model takes for that class.
+    """
+
+    label: str
+    images: int
+    target: int | None
+    mostly: int | None
+    share: float
+
+
+@dataclass(frozen=True)
+class View:
+    """One sampled image as the model sees it, with the model's answer."""
+
+    image: np.ndarray  # uint8 H×W×C, in the model's size and colours
+    label: str | None
+    prediction: int
+    wrong: bool
+
+
+@dataclass(frozen=True)
+class Health:
+    """The result of a health check.
+
+    Attributes:
+        accuracy: on `sampled` of the data's `images`. None if they have no labels.
+        dead: the names of the neurons that never varied over the sample.
+        speed: images read in a second.
+        shape: the height, width and channels that the model is given.
+        skipped: a line for each file that was left out, with the reason.
+        fix: the settings that would raise a low accuracy.
+    """
+
+    checks: list[Check]
+    images: int = 0
+    sampled: int = 0
+    accuracy: float | None = None
+    neurons: int = 0
+    dead: list[str] = field(default_factory=list)
+    gradients: bool = False
+    speed: float = 0.0
+    shape: tuple[int, ...] = ()
+    class_names: list[str] = field(default_factory=list)
+    layers: list[Layer] = field(default_factory=list)
+    groups: list[Group] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    fix: dict[str, str] = field(default_factory=dict)
+    views: list[View] = field(default_factory=list)
+
+    @property
+    def fault(self) -> Check | None:
+        """The first check that would keep any campaign from starting."""
+        return next((check for check in self.checks if check.status == "fault"), None)
+
+    @property
+    def likely_mapping(self) -> list[str]:
+        """The `label=class` pairs that would move each label to the class that the model mostly takes it for.
+
+        It is empty if the model takes two labels for the same class.
+        """
+        sampled = [group for group in self.groups if group.mostly is not None]
+        if len({group.mostly for group in sampled}) < len(sampled):
+            return []
+        return [f"{group.label}={group.mostly}" for group in sampled if group.mostly != group.target]
+
+    def first_campaign(self, settings: CampaignSettings) -> CampaignSettings:
+        """A minute of the adaptive strategy, on as many seeds as it can try about sixty times each."""
+        seeds = self.speed * _FIRST_CAMPAIGN_SECONDS / _READINGS_PER_SEED
+        return CampaignSettings.build(
+            {
+                **settings.model_and_data,
+                "referee_confidence": settings.referee_confidence,
+                "strategy": "adaptive",
+                "seeds": int(np.clip(seeds, 16, 500)),
+                "budget": {"seconds": _FIRST_CAMPAIGN_SECONDS},
+            }
+        )

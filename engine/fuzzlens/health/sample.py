@@ -1,0 +1,125 @@
+"""The sample of images that a health check reads once, and on which all its lines rest."""
+
+import time
+
+import numpy as np
+import torch
+
+from fuzzlens.campaign.model_under_test import ModelUnderTest
+from fuzzlens.coverage.profile import profile_of
+from fuzzlens.data import labels
+from fuzzlens.health.results import Group, View
+from fuzzlens.models.pixels import to_bytes, to_device, to_host, to_unit
+
+SHOWN = 12
+"""How many of the sampled images a health check shows."""
+
+_BATCHES = 2
+_LEAST_IMAGES = 64
+
+
+class Sample:
+    """A few batches of the data, with every label among them if there is room, and what the model made of them.
+
+    Attributes:
+        images: uint8 `[N, H, W, C]`.
+        truth: each image's class, or `LEFT_OUT` where it has none.
+        predictions: the model's class for each image.
+        speed: the images read in a second.
+        profile: the neurons' statistics over these images.
+        unmatched: the data's labels that match none of the model's `classes`.
+    """
+
+    def __init__(self, tested: ModelUnderTest) -> None:
+        self.tested = tested
+        self.classes = tested.classes(tested.data)
+        self._matches = self._match_labels()
+        self.unmatched = [word for word, number in self._matches.items() if number is None]
+
+        # A label index is the position of an image's label in `_matches`. Unlabelled images all have index 0.
+        if self._matches:
+            _, data_label_indices = labels.label_words(tested.data)
+        else:
+            data_label_indices = np.zeros(len(tested.data), np.int64)
+        rows = _spread_over_labels(data_label_indices, max(_LEAST_IMAGES, _BATCHES * tested.batch_size))
+        self._label_sizes = np.bincount(data_label_indices)
+        self._label_indices = data_label_indices[rows]
+        self.images = tested.data.images[rows]
+        self.truth = self._class_of_each_label()[self._label_indices]
+
+        model = tested.model
+        start = time.perf_counter()
+        readings = list(model.read_all(self.images, tested.batch_size))
+        self.predictions = torch.cat([reading.logits.argmax(1) for reading in readings]).cpu().numpy()
+        self.speed = len(rows) / (time.perf_counter() - start)
+        complaint = f"{model.network.name} gives NaN or infinity on {tested.data.name}."
+        self.profile = profile_of((reading.neurons for reading in readings), model.layers, complaint)
+
+    def _match_labels(self) -> dict[str, int | None]:
+        """Each label's class. Empty for unlabelled data."""
+        data = self.tested.data
+        if data.labels is None:
+            return {}
+        matches = labels.match(data, self.classes, self.tested.mapping)
+        return {} if labels.is_one_stray_folder(data, matches) else matches
+
+    def _class_of_each_label(self) -> np.ndarray:
+        if not self._matches:
+            return np.array([labels.LEFT_OUT])
+        return np.array([labels.LEFT_OUT if number is None else number for number in self._matches.values()])
+
+    @property
+    def has_class(self) -> np.ndarray:
+        """Whether each image has a true class."""
+        return self.truth != labels.LEFT_OUT
+
+    def accuracy_of(self, predictions: np.ndarray) -> float | None:
+        """The accuracy of these answers for the first images. None if none of those has a class."""
+        count = len(predictions)
+        has_class = self.has_class[:count]
+        if not has_class.any():
+            return None
+        is_right = predictions == self.truth[:count]
+        return float(is_right[has_class].mean())
+
+    def groups(self, least_sampled: int = 0) -> list[Group]:
+        """What the model takes each label for, among the labels with at least `least_sampled` images here."""
+        groups = []
+        for index, (word, target) in enumerate(self._matches.items()):
+            answers = self.predictions[self._label_indices == index]
+            if len(answers) < least_sampled:
+                continue
+            size = int(self._label_sizes[index])
+            if len(answers) == 0:
+                groups.append(Group(word, size, target, mostly=None, share=0.0))
+            else:
+                votes = np.bincount(answers)
+                share = float(votes.max() / len(answers))
+                groups.append(Group(word, size, target, mostly=int(votes.argmax()), share=share))
+        return groups
+
+    def views(self) -> list[View]:
+        """The first few images, in the model's size and colours."""
+        model = self.tested.model
+        pixels = to_unit(to_device(self.images[:SHOWN], model.device))
+        images = to_host(to_bytes(model.resized(pixels)))
+        names_by_number = {str(number): name for number, name in enumerate(self.tested.data.class_names)}
+        label_names = [names_by_number.get(word, word) for word in self._matches]
+        is_wrong = self.has_class & (self.predictions != self.truth)
+        return [
+            View(
+                image,
+                label=label_names[self._label_indices[row]] if label_names else None,
+                prediction=int(self.predictions[row]),
+                wrong=bool(is_wrong[row]),
+            )
+            for row, image in enumerate(images)
+        ]
+
+
+def _spread_over_labels(label_indices: np.ndarray, count: int) -> np.ndarray:
+    """Up to `count` rows in a fixed random order, with each label's first ahead, so that no small folder is missed."""
+    order = np.random.default_rng(0).permutation(len(label_indices))
+    _, firsts = np.unique(label_indices[order], return_index=True)
+    firsts = np.sort(firsts)
+    return np.concatenate([order[firsts], np.delete(order, firsts)])[:count]
