@@ -6,31 +6,32 @@ import unicodedata
 
 Rows = list[list[str]]
 
-_MAX_CELLS = 2**26
+_QUOTED = re.compile(r'"[^"]*"')
+_PADDING_CELLS = 2**22  # how many empty cells a ragged table may be given
 
 
-def read_rows(text: str, delimiter: str, limit: int | None = None) -> Rows:
+def read_rows(text: str, delimiter: str, limit: int | None = None, max_columns: int = 2**15) -> Rows:
     """The rows of a table, or its first `limit`, without the empty ones. Cells are stripped, and stay text.
 
-    Every row is padded to the same length. Headers and titles are rows like any other.
+    Headers and titles are rows like any other. Short rows are padded, and a row that is far too long is left out.
     """
     import pandas as pd  # slow to import, and most data has no table
 
-    # pandas takes a table's width from its first line, which may be a title. So it gets a header of column numbers.
-    columns = range(_width(text, delimiter, limit))
-    header = delimiter.join(map(str, columns))
+    # pandas takes a table's width from its first row, which may be a title. So an empty row goes before it.
+    width = min(max_columns, _width(text, delimiter, limit))
+    empty_row = delimiter.join(['""'] * width)
 
     def parse(body: str) -> Rows:
         table = pd.read_csv(
-            io.StringIO(f"{header}\n{body}"),
+            io.StringIO(f"{empty_row}\n{body}"),
             sep=delimiter,
-            usecols=columns,
-            index_col=False,
-            nrows=limit,
+            header=None,
+            nrows=None if limit is None else 1 + limit,
             dtype=object,
             na_filter=False,  # "None" and "NA" can be labels
             skipinitialspace=True,
             skip_blank_lines=False,
+            on_bad_lines="skip",
         )
         return table.to_numpy().tolist()
 
@@ -44,10 +45,12 @@ def read_rows(text: str, delimiter: str, limit: int | None = None) -> Rows:
 
 
 def _width(text: str, delimiter: str, limit: int | None) -> int:
-    """Enough columns for the longest line, unless one freak line would then fill the memory with padding."""
+    """Enough columns for the longest row, unless one freak row would then fill the memory with padding."""
     lines = text.split("\n")[:limit]
-    longest = 1 + max(line.count(delimiter) for line in lines)
-    return min(longest, max(2, _MAX_CELLS // len(lines)))
+    joined_lines = _QUOTED.sub("", "\n".join(lines)).split("\n")  # a quoted cell can span lines
+    longest = 1 + max(line.count(delimiter) for line in (*lines, *joined_lines))
+    cells = sum(line.count(delimiter) + 1 for line in lines)
+    return min(longest, (cells + _PADDING_CELLS) // len(lines))
 
 
 def filled(row: list[str]) -> list[str]:

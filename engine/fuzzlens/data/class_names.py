@@ -1,9 +1,11 @@
 """A model's class names, from the lists, tables and JSON in which people keep them."""
 
+import csv
 import json
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ MAX_NAMES_BYTES = 4 * 2**20
 _DELIMITERS = ",;\t"
 _NAME_TITLES = frozenset(("name", "names", "class", "classes", "class name", "class names", "label", "labels"))
 _TITLE_ROWS = 10  # how far down a header may be, below a spreadsheet's title and notes
+_MAX_COLUMNS = 2000  # beyond this it is a line of names, and no table
 _JSON_KEYS = ("id2label", "label_names", "class_to_idx", "idx_to_class", "class_names", "classes", "labels")
 _NUMBER_THEN_NAME = re.compile(r'"?(?P<number>\d+)"?(?:\s*[,;:\t]\s*|\s+)(?P<name>.+)')
 _NAME_THEN_NUMBER = re.compile(r'(?P<name>.+?)\s*[,;\t]\s*"?(?P<number>\d+)"?')
@@ -90,7 +93,7 @@ def _from_table(text: str) -> _Names | None:
     for delimiter in _DELIMITERS:
         if delimiter not in text:
             continue
-        rows = read_rows(text, delimiter)
+        rows = read_rows(text, delimiter, max_columns=_MAX_COLUMNS)
         header = next((row for row in rows[:_TITLE_ROWS] if len(filled(row)) > 1), [])
         if any(normalise_name(title) in _NAME_TITLES for title in header):
             body = [row for row in rows[rows.index(header) :] if row != header]
@@ -135,7 +138,12 @@ def _from_lines(text: str) -> _Names:
 
 def _split_line(line: str) -> list[str]:
     """The line's cells, by the delimiter that gives the most."""
-    splits = [filled(row) for delimiter in _DELIMITERS for row in read_rows(line, delimiter, limit=1)]
+    splits = []
+    for delimiter in _DELIMITERS:
+        # Not with pandas, which takes seconds over a row of twenty thousand columns.
+        with suppress(csv.Error):
+            (cells,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+            splits.append(filled([cell.strip() for cell in cells]))
     return max(splits, key=len, default=[])
 
 

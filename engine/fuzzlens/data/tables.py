@@ -68,7 +68,7 @@ def read_labels(
         return None
     files_at = _chosen_file_column(origin, sample, file_column) if file_column else _find_file_column(sample)
 
-    rows = [row for row in read_rows(text, sample.delimiter) if row[files_at]]
+    rows = [row for row in read_rows(text, sample.delimiter) if files_at < len(row) and row[files_at]]
     header, body = _split_header(rows, files_at, index, chosen_title=file_column or label_column)
     if label_column:
         labels_at = _chosen_column(origin, header, label_column)
