@@ -12,13 +12,16 @@ import torchvision
 from fuzzlens.data import ImageSet, load_data, trees
 from fuzzlens.data.stream import Stream
 from fuzzlens.errors import DataError
+from tests.data.helpers import labels_of
 from tests.helpers import encoded, noise_images
 
-IMAGES, LABELS = noise_images(5, (6, 7, 1)), np.array([0, 2, 1, 1, 0])
+IMAGES = noise_images(5, (6, 7, 1))
+LABELS = np.array([0, 2, 1, 1, 0])
 
 
 def test_mnist_is_whole(mnist, mnist_train):
-    assert (mnist.images.shape, mnist_train.images.shape) == ((10_000, 28, 28, 1), (60_000, 28, 28, 1))
+    assert mnist.images.shape == (10_000, 28, 28, 1)
+    assert mnist_train.images.shape == (60_000, 28, 28, 1)
     assert mnist.labels[:5].tolist() == [7, 2, 1, 0, 4]
     assert np.bincount(mnist_train.labels).tolist() == [5923, 6742, 5958, 6131, 5842, 5421, 5918, 6265, 5851, 5949]
 
@@ -80,17 +83,21 @@ def test_missing_damaged_and_oversized_files_are_refused(tmp_path, monkeypatch):
         load_data(str(path))
 
 
-def test_the_cifar10_sample_is_the_start_of_each_split():
-    test, train = load_data("cifar10:test"), load_data("cifar10:train")
-    assert (test.images.shape, train.images.shape) == ((2000, 32, 32, 3), (4000, 32, 32, 3))
-    assert (test.labels[:6].tolist(), train.labels[:6].tolist()) == ([3, 8, 8, 0, 6, 6], [6, 9, 9, 4, 1, 1])
-    assert (test.images[0, 0, 0].tolist(), train.images[0, 0, 0].tolist()) == ([158, 112, 49], [59, 62, 63])
+@pytest.mark.parametrize(
+    ("split", "count", "first_labels", "first_pixel"),
+    [("test", 2000, [3, 8, 8, 0, 6, 6], [158, 112, 49]), ("train", 4000, [6, 9, 9, 4, 1, 1], [59, 62, 63])],
+)
+def test_the_cifar10_sample_is_the_start_of_each_split(split, count, first_labels, first_pixel):
+    data = load_data(f"cifar10:{split}")
+    assert data.images.shape == (count, 32, 32, 3)
+    assert data.labels[:6].tolist() == first_labels
+    assert data.images[0, 0, 0].tolist() == first_pixel
 
 
 def test_an_npz_in_the_manner_of_keras_gives_the_split_asked_for(tmp_path):
     np.savez(tmp_path / "d.npz", x_train=IMAGES[:3], y_train=LABELS[:3], x_test=IMAGES[3:], y_test=["b", "a"])
-    test, train = load_data(f"{tmp_path}/d.npz"), load_data(f"{tmp_path}/d.npz:train")
-    assert ([test.names[n] for n in test.labels], train.labels.tolist()) == (["b", "a"], [0, 2, 1])
+    assert labels_of(load_data(f"{tmp_path}/d.npz")) == ["b", "a"]
+    assert load_data(f"{tmp_path}/d.npz:train").labels.tolist() == [0, 2, 1]
 
 
 @pytest.mark.parametrize(("images", "labels"), [("images", "labels"), ("X_test", "y_test"), ("pets", "pets_labels")])
@@ -99,7 +106,8 @@ def test_an_npy_file_streams_and_finds_its_labels(tmp_path, images, labels):
     np.save(tmp_path / labels, LABELS)
     data = load_data(f"{tmp_path / images}.npy")
     assert isinstance(data.images, Stream)
-    assert (data.images[[4, 1]].tolist(), data.labels.tolist()) == (IMAGES[[4, 1]].tolist(), LABELS.tolist())
+    assert np.array_equal(data.images[[4, 1]], IMAGES[[4, 1]])
+    assert np.array_equal(data.labels, LABELS)
     assert np.array_equal(data.subset(np.array([3, 0])).images[1], IMAGES[0])
 
 
@@ -108,7 +116,10 @@ def write_idx(folder, pack):
     for prefix, rows in (("train", slice(3)), ("t10k", slice(3, 5))):
         for kind, array in (("images-idx3", IMAGES[rows, ..., 0]), ("labels-idx1", LABELS[rows].astype(np.uint8))):
             content = struct.pack(f">3sB{array.ndim}I", b"\0\0\x08", array.ndim, *array.shape) + array.tobytes()
-            (folder / f"{prefix}-{kind}-ubyte{'.gz' * pack}").write_bytes(gzip.compress(content) if pack else content)
+            if pack:
+                (folder / f"{prefix}-{kind}-ubyte.gz").write_bytes(gzip.compress(content))
+            else:
+                (folder / f"{prefix}-{kind}-ubyte").write_bytes(content)
 
 
 @pytest.mark.parametrize(("name", "key"), [("MNIST", "mnist"), ("FashionMNIST", "fashion-mnist")])
@@ -118,10 +129,8 @@ def test_torchvisions_idx_folders_read_as_torchvision_reads_them(home, name, key
     for suffix, train in (("", False), (":train", True)):
         theirs = getattr(torchvision.datasets, name)(root, train=train)
         for ours in (load_data(f"{root}{suffix}"), load_data(f"torchvision:{key}{suffix}")):
-            assert (ours.images[..., 0].tolist(), ours.labels.tolist()) == (
-                theirs.data.tolist(),
-                theirs.targets.tolist(),
-            )
+            assert np.array_equal(ours.images[..., 0], theirs.data.numpy())
+            assert np.array_equal(ours.labels, theirs.targets.numpy())
     assert list(ours.class_names) == (theirs.classes if "Fashion" in name else [])
 
 
@@ -144,13 +153,15 @@ class Mkdir:
 
 @pytest.mark.parametrize("protocol", [2, 4, 5])
 def test_cifar10_batches_are_read_without_running_their_code(tmp_path, protocol):
-    folder, images = tmp_path / "cifar-10-batches-py", noise_images(3, (32, 32, 3))
+    images = noise_images(3, (32, 32, 3))
+    folder = tmp_path / "cifar-10-batches-py"
     folder.mkdir()
     (folder / "batches.meta").touch()
     batch = {b"data": images.transpose(0, 3, 1, 2).reshape(3, -1), b"labels": [3, 8, 0]}
     (folder / "test_batch").write_bytes(pickle.dumps(batch, protocol))
     data = load_data(str(tmp_path))
-    assert (data.images.tolist(), data.class_names[data.labels[0]]) == (images.tolist(), "cat")
+    assert np.array_equal(data.images, images)
+    assert data.class_names[data.labels[0]] == "cat"
     (folder / "test_batch").write_bytes(pickle.dumps({b"data": Mkdir(tmp_path / "ran")}, protocol))
     with pytest.raises(DataError, match="no part of CIFAR-10"):
         load_data(str(tmp_path))
@@ -166,7 +177,9 @@ def test_lsun_databases_read_as_torchvision_reads_them(tmp_path, monkeypatch):
             with lmdb.open(f"{root}/{name}_lmdb") as database, database.begin(write=True) as change:
                 for number, image in enumerate(part):
                     change.put(b"%040x" % number, encoded(image, "WEBP", lossless=True))
-    ours, theirs = load_data("ours"), torchvision.datasets.LSUN("theirs", ["bridge_val", "tower_val"])
+    ours = load_data("ours")
+    theirs = torchvision.datasets.LSUN("theirs", ["bridge_val", "tower_val"])
     assert ours.images[:].tolist() == [np.asarray(image).tolist() for image, _ in theirs]
-    assert (ours.names, ours.labels.tolist()) == (("bridge", "tower"), [label for _, label in theirs])
+    assert ours.names == ("bridge", "tower")
+    assert ours.labels.tolist() == [label for _, label in theirs]
     assert np.array_equal(load_data("ours:train").images[:], images[3:])

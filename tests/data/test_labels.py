@@ -3,8 +3,8 @@ import pytest
 
 import fuzzlens
 from fuzzlens.data import ImageSet
+from fuzzlens.data.class_names import read_class_names
 from fuzzlens.data.labels import Classes, assign, imagenet_names
-from fuzzlens.data.tables import read_class_names
 from fuzzlens.errors import DataError
 from tests.helpers import digit_folders, noise_images, write_files
 

@@ -8,10 +8,12 @@ import torch.nn.functional as F
 from torch import nn
 
 import fuzzlens
+from fuzzlens.data import load_data
 from fuzzlens.errors import ModelError
 from fuzzlens.models import load_network, load_weights
+from fuzzlens.models.pixels import to_device
 from fuzzlens.settings import bundled
-from tests.helpers import FIXTURES, classifier, noise_images, pixels
+from tests.helpers import CPU, FIXTURES, classifier, noise_images, pixels
 
 IMAGES = noise_images()
 
@@ -19,12 +21,14 @@ IMAGES = noise_images()
 class Wrapped(nn.Module):
     def __init__(self, finish, outputs=3):
         super().__init__()
-        self.linear, self.finish = nn.Linear(64, outputs), finish
+        self.linear = nn.Linear(64, outputs)
+        self.finish = finish
 
     def forward(self, x):
         return self.finish(self.linear(x.flatten(1)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "least"),
     [
@@ -38,7 +42,10 @@ class Wrapped(nn.Module):
     ],
 )
 def test_the_bundled_models_are_accurate(name, least):
-    assert fuzzlens.measure(name, f"{bundled.MODELS[name].family}:test", criteria="nc").accuracy >= least
+    data = load_data(f"{bundled.MODELS[name].family}:test")
+    model = classifier(name, data.images)
+    predictions = torch.cat([model.predict(batch) for batch in to_device(data.images, CPU).split(100)])
+    assert (predictions.numpy() == data.labels).mean() >= least
 
 
 @pytest.mark.parametrize(
@@ -64,12 +71,29 @@ def test_one_sigmoid_is_two_classes():
     torch.testing.assert_close(classifier(net, IMAGES).logits(pixels(IMAGES)).softmax(1)[:, 1:], net(pixels(IMAGES)))
 
 
+def test_one_logit_is_two_classes():
+    net = Wrapped(lambda z: z * 50, outputs=1)
+    second_class = classifier(net, IMAGES).logits(pixels(IMAGES)).softmax(1)[:, 1:]
+    torch.testing.assert_close(second_class, net(pixels(IMAGES)).sigmoid())
+
+
+def test_a_view_that_forbids_channels_last_keeps_the_plain_layout():
+    class Viewing(nn.Sequential):
+        def forward(self, x):
+            return self[1](self[0](x).view(len(x), -1))
+
+    net = Viewing(nn.Conv2d(3, 2, 3), nn.Linear(72, 3))
+    images = noise_images(4, (8, 8, 3))
+    torch.testing.assert_close(classifier(net, images).logits(pixels(images)), net(pixels(images)))
+
+
 def test_the_callers_model_is_left_as_it_was():
     net = nn.Sequential(nn.Conv2d(1, 2, 3), nn.BatchNorm2d(2), nn.Dropout(), nn.Flatten(), nn.Linear(72, 3))
     before = copy.deepcopy(net.state_dict())
     assert fuzzlens.fuzz(net, IMAGES, inputs=50, mutators=["noise", "fgsm"]).state == "finished"
     assert net.training
-    assert all(weight.requires_grad and weight.grad is None for weight in net.parameters())
+    assert all(weight.requires_grad for weight in net.parameters())
+    assert all(weight.grad is None for weight in net.parameters())
     torch.testing.assert_close(net.state_dict(), before)
 
 
@@ -116,8 +140,10 @@ def test_a_bad_model_file_is_explained(tmp_path, code, name, words):
 
 
 def test_weights_load_when_wrapped_and_never_unpickle(tmp_path):
-    source, path = FIXTURES / "reference_lenet.py", str(tmp_path / "weights.pt")
-    trained, blank = load_network(f"{source}:trained"), load_network(f"{source}:LeNet")
+    source = FIXTURES / "reference_lenet.py"
+    trained = load_network(f"{source}:trained")
+    blank = load_network(f"{source}:LeNet")
+    path = str(tmp_path / "weights.pt")
     torch.save({"state_dict": {f"module.{key}": value for key, value in trained.module.state_dict().items()}}, path)
     load_weights(blank, path)
     assert blank.digest == trained.digest

@@ -23,8 +23,8 @@ def widths(model):
     [("lenet1", 26, 52), ("lenet4", 116, 148), ("lenet5", 236, 268), (REFERENCE, 236, 268)],
 )
 def test_both_conventions_count_as_published(mnist, name, weighted, deepxplore):
-    counts = [sum(widths(classifier(name, mnist.images, each)).values()) for each in ("weighted", "deepxplore")]
-    assert counts == [weighted, deepxplore]
+    assert sum(widths(classifier(name, mnist.images, "weighted")).values()) == weighted
+    assert sum(widths(classifier(name, mnist.images, "deepxplore")).values()) == deepxplore
 
 
 @pytest.mark.parametrize("inplace", [False, True])
@@ -54,9 +54,10 @@ def test_functional_activations_are_read_and_named(mnist):
 
 
 def test_a_reused_module_is_a_layer_per_call():
-    net = torchvision.models.ResNet(torchvision.models.resnet.Bottleneck, [1, 1, 1, 1], 4)
-    found = widths(classifier(net, noise_images(2, (32, 32, 3)), "deepxplore"))
-    assert [found[f"layer1.0.relu{call}"] for call in ("", "#2", "#3")] == [64, 64, 256]
+    block = torchvision.models.resnet.Bottleneck(16, 4)
+    net = nn.Sequential(nn.Conv2d(1, 16, 3), nn.Sequential(block), nn.Flatten(), nn.Linear(16 * 6 * 6, 3))
+    found = widths(classifier(net, IMAGES, "deepxplore"))
+    assert [found[f"1.0.relu{call}"] for call in ("", "#2", "#3")] == [4, 4, 16]
 
 
 def test_transformer_layouts_give_channel_widths_and_silent_modules_stay_out():
@@ -75,7 +76,8 @@ def test_no_hook_or_graph_outlives_a_pass_even_one_that_raises(layers):
     assert not neurons(model).requires_grad
     with pytest.raises(RuntimeError):
         neurons(model, noise_images(2, (5, 5, 1)))
-    assert not any(part._forward_hooks or part._forward_pre_hooks for part in model.network.module.modules())
+    assert not any(part._forward_hooks for part in model.network.module.modules())
+    assert not any(part._forward_pre_hooks for part in model.network.module.modules())
 
 
 def test_a_model_with_no_layer_is_refused():

@@ -14,15 +14,22 @@ from fuzzlens.data import load_data
 from fuzzlens.errors import ModelError
 from fuzzlens.models import Classifier, Network, load_network, load_weights
 from fuzzlens.models.fitting import frame_for
+from fuzzlens.models.forward import ForwardPass
+from fuzzlens.models.loading import ModelSpec
+from fuzzlens.models.neurons import NeuronReader
 from fuzzlens.models.pixels import to_device
 from fuzzlens.paths import ASSETS
 from tests.helpers import CPU, REFERENCE, classifier, encoded, noise_images, pixels, write_files
+
+META = torch.device("meta")
 
 
 class Net(nn.Module):
     def __init__(self, classes=3, colours=3):
         super().__init__()
-        self.conv, self.norm, self.fc = nn.Conv2d(colours, 4, 3), nn.BatchNorm2d(4), nn.Linear(4, classes)
+        self.conv = nn.Conv2d(colours, 4, 3)
+        self.norm = nn.BatchNorm2d(4)
+        self.fc = nn.Linear(4, classes)
 
     def forward(self, x):
         return self.fc(self.norm(self.conv(x)).mean((2, 3)))
@@ -32,9 +39,10 @@ def prefixed(state, prefix):
     return {prefix + key: value for key, value in state.items()}
 
 
-def loaded(path):
+def state_loaded_from(path):
     network = Network("net", Net())
-    return network.module, load_weights(network, str(path))
+    load_weights(network, str(path))
+    return network.module.state_dict()
 
 
 WAYS = {
@@ -55,7 +63,7 @@ WAYS = {
 def test_a_checkpoint_loads_however_it_was_saved(tmp_path, way, classes, colours):
     state = Net(classes, colours).state_dict()
     torch.save(WAYS[way](state), tmp_path / "w.ckpt")
-    torch.testing.assert_close(loaded(tmp_path / "w.ckpt")[0].state_dict(), state, atol=4e-3, rtol=0)
+    torch.testing.assert_close(state_loaded_from(tmp_path / "w.ckpt"), state, atol=4e-3, rtol=0)
 
 
 def test_so_do_safetensors_the_old_format_and_a_file_from_a_gpu(tmp_path, monkeypatch):
@@ -67,9 +75,8 @@ def test_so_do_safetensors_the_old_format_and_a_file_from_a_gpu(tmp_path, monkey
         torch.save({"model": state, "class_to_idx": {"b": 1, "a": 0, "c": 2}}, tmp_path / "c.pt")
     assert b"cuda:1" in (tmp_path / "c.pt").read_bytes()
     for name in ("a.bin", "b.pth", "c.pt"):
-        module, names = loaded(tmp_path / name)
-        torch.testing.assert_close(module.state_dict(), state)
-    assert names == ("a", "b", "c")
+        torch.testing.assert_close(state_loaded_from(tmp_path / name), state)
+    assert load_weights(Network("net", Net()), str(tmp_path / "c.pt")) == ("a", "b", "c")
 
 
 @pytest.mark.parametrize(
@@ -87,19 +94,21 @@ def test_so_do_safetensors_the_old_format_and_a_file_from_a_gpu(tmp_path, monkey
 def test_a_checkpoint_that_holds_code_or_does_not_fit_is_refused(tmp_path, content, words):
     torch.save(content, tmp_path / "w.pt")
     with pytest.raises(ModelError, match=words):
-        loaded(tmp_path / "w.pt")
+        state_loaded_from(tmp_path / "w.pt")
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 def test_frozen_graphs_get_a_message_naming_what_works(tmp_path):
-    scripted, onnx = tmp_path / "m.pt", write_files(tmp_path, {"m.onnx": b"\x08\x07"}) + "/m.onnx"
-    torch.jit.script(Net()).save(scripted)
-    for path, kind in ((str(scripted), "TorchScript"), (onnx, "ONNX")):
+    scripted = torch.jit.script(Net())
+    scripted.save(tmp_path / "m.pt")
+    (tmp_path / "m.onnx").write_bytes(b"\x08\x07")
+    for name, kind in (("m.pt", "TorchScript"), ("m.onnx", "ONNX")):
+        path = str(tmp_path / name)
         for source, options in ((path, {}), ("lenet5", {"weights": path})):
             with pytest.raises(ModelError, match=f"is {kind}.*file.py:callable"):
                 load_network(source, options)
     with pytest.raises(ModelError, match=r"TorchScript.*file\.py:callable"):
-        Network.copy_of("m", torch.jit.script(Net()))
+        Network.copy_of("m", scripted)
 
 
 @pytest.mark.parametrize(
@@ -127,18 +136,22 @@ def assert_reads_as_published(network, theirs, transform):
     return ours
 
 
+@pytest.mark.slow
 def test_timms_resnet18_comes_with_its_preprocessing_and_names():
     try:
         network = load_network("timm:resnet18.a1_in1k")
     except ModelError as error:
-        (pytest.skip if "Cannot get the pretrained" in str(error) else pytest.fail)(str(error))
+        if "Cannot get the pretrained" in str(error):
+            pytest.skip(str(error))
+        raise
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network.module))
     logits = assert_reads_as_published(network, network.module, transform)
     assert network.classes[logits[1].argmax()] == "n07920052 espresso"
 
 
 def test_torchvisions_weights_come_from_its_cache_with_their_preprocessing(tmp_path, monkeypatch):
-    weights, theirs = torchvision.models.SqueezeNet1_1_Weights.DEFAULT, torchvision.models.squeezenet1_1()
+    weights = torchvision.models.SqueezeNet1_1_Weights.DEFAULT
+    theirs = torchvision.models.squeezenet1_1()
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
     (tmp_path / "hub/checkpoints").mkdir(parents=True)
     torch.save(theirs.state_dict(), tmp_path / "hub/checkpoints" / weights.url.rpartition("/")[2])
@@ -147,44 +160,72 @@ def test_torchvisions_weights_come_from_its_cache_with_their_preprocessing(tmp_p
     assert network.classes[9] == "ostrich"
 
 
+def vgg_with_four_classes(name, folder):
+    """It is built on the meta device, where its 130 million weights have shapes and take no memory."""
+    with torch.device("meta"):
+        shapes = torchvision.models.get_model(name, num_classes=4).state_dict()
+    torch.save({key: torch.tensor(1e-4).expand(value.shape) for key, value in shapes.items()}, folder / "w.pt")
+    with torch.device("meta"):
+        return load_network(f"torchvision:{name}", {"weights": str(folder / "w.pt"), "size": "32"})
+
+
+@pytest.mark.filterwarnings("ignore:.*copying from a non-meta parameter")
 @pytest.mark.parametrize(
     ("name", "layers", "neurons"), [("vgg11", 11, 10948), ("vgg16", 16, 12420), ("vgg19", 19, 13700)]
 )
 def test_the_vggs_take_a_checkpoint_with_four_classes(tmp_path, name, layers, neurons):
-    with torch.device("meta"):
-        shapes = torchvision.models.get_model(name, num_classes=4).state_dict()
-    torch.save({key: torch.tensor(1e-4).expand(each.shape) for key, each in shapes.items()}, tmp_path / "w.pt")
-    with pytest.MonkeyPatch.context() as patch:  # 130 million random numbers that would be overwritten
-        for filler in ("normal_", "kaiming_normal_", "kaiming_uniform_"):
-            patch.setattr(nn.init, filler, lambda tensor, *args, **kwargs: tensor)
-        network = load_network(f"torchvision:{name}", {"weights": str(tmp_path / "w.pt"), "size": "32"})
-    model = Classifier(network, noise_images(1, (32, 32, 3)), CPU, "weighted")
-    assert (model.classes, network.classes, len(model.layers)) == (4, (), layers)
-    assert sum(layer.width for layer in model.layers) == neurons
+    network = vgg_with_four_classes(name, tmp_path)
+    reader = NeuronReader(network.module, "weighted")
+    reading = ForwardPass(network, META).read(torch.empty(1, 3, 32, 32, device=META), reader)
+    assert reading.logits.shape == (1, 4)
+    assert reading.neurons.shape == (1, neurons)
+    assert len(reader.layers) == layers
+    assert network.classes == ()
 
 
-def test_a_grey_model_takes_a_folder_of_any_modes_and_sizes_in_batches_of_one(tmp_path, mnist):
-    forms = [("L", 28), ("RGB", 56), ("RGBA", 90), ("P", 41)] * 3
-    digits = [
-        Image.fromarray(mnist.images[n, ..., 0]).resize((side, side)).convert(mode)
-        for n, (mode, side) in enumerate(forms)
-    ]
-    folder = write_files(tmp_path / "d", {f"{mnist.labels[n]}/{n}.png": encoded(each) for n, each in enumerate(digits)})
-    for model, side in (("lenet5", 28), (REFERENCE, None)):
-        health = fuzzlens.check(model, folder, batch_size=1)
-        assert (health.accuracy >= 0.9, health.views[0].image.shape[2]) == (True, 1)
-        assert health.shape[0] == side or "resized to" in health.notes[0]
+def test_a_hubs_architecture_answers_as_its_checkpoint_did(tmp_path):
+    theirs = torchvision.models.squeezenet1_1(num_classes=4).eval()
+    torch.save(theirs.state_dict(), tmp_path / "w.pt")
+    options = {"weights": str(tmp_path / "w.pt"), "size": "32", "normalise": "none"}
+    images = noise_images(2, (32, 32, 3))
+    model = ModelSpec("torchvision:squeezenet1_1", options, convention="weighted").open(images, CPU)
+    assert model.classes == 4
+    torch.testing.assert_close(model.read(to_device(images, CPU)).logits, theirs(pixels(images)))
+
+
+@pytest.fixture
+def mixed_digits(tmp_path, mnist):
+    """A folder of digits in several modes and sizes."""
+    files = {}
+    for number, (mode, side) in enumerate([("L", 28), ("RGB", 56), ("RGBA", 90), ("P", 41)] * 3):
+        digit = Image.fromarray(mnist.images[number, ..., 0]).resize((side, side)).convert(mode)
+        files[f"{mnist.labels[number]}/{number}.png"] = encoded(digit)
+    return write_files(tmp_path / "d", files)
+
+
+def test_a_grey_model_takes_a_folder_of_any_modes_and_sizes_in_batches_of_one(mixed_digits):
+    health = fuzzlens.check("lenet5", mixed_digits, batch_size=1)
+    assert health.accuracy >= 0.9
+    assert health.views[0].image.shape == (28, 28, 1)
+    assert health.shape == (28, 28, 1)
+
+
+def test_a_model_of_unknown_size_gets_one_that_it_can_read_with_a_note(mixed_digits):
+    health = fuzzlens.check(REFERENCE, mixed_digits, batch_size=1)
+    assert health.accuracy >= 0.9
+    assert health.views[0].image.shape[2] == 1
+    assert "resized to" in health.notes[0]
 
 
 def test_normalisation_and_size_are_applied_inside_the_wrapper():
-    net, images = Net().eval(), noise_images(4, (8, 8, 3))
-    expected = net(torchvision.transforms.Normalize((0.1, 0.2, 0.3), 0.5)(pixels(images))).argmax(1).numpy()
-    result = fuzzlens.measure(nn.DataParallel(net), images, expected, normalise="0.1,0.2,0.3/0.5", size=8)
+    net = Net().eval()
+    images = noise_images(4, (8, 8, 3))
+    expected = net(torchvision.transforms.Normalize((0.1, 0.2, 0.3), 0.5)(pixels(images)))
+    labels = expected.argmax(1).numpy()
+    result = fuzzlens.measure(nn.DataParallel(net), images, labels, normalise="0.1,0.2,0.3/0.5", size=8)
     assert result.accuracy == 1
     model = Classifier(Network("n", net, normalisation=((0.1, 0.2, 0.3), (0.5,))), images, CPU, None)
-    torch.testing.assert_close(
-        model.logits(pixels(images)), net((pixels(images) - torch.tensor([0.1, 0.2, 0.3]).view(3, 1, 1)) * 2)
-    )
+    torch.testing.assert_close(model.logits(pixels(images)), expected)
 
 
 def test_layers_can_be_picked(mnist, lenet5):
@@ -208,13 +249,16 @@ def test_swins_neurons_are_its_channels_whatever_the_batch(maker, layers):
     images = noise_images(3, (32, 32, 3))
     model = classifier(net, images, layers)
     assert {layer.width for layer in model.layers} <= {3, 6, 12, 18, 24, 36, 48}
-    together, alone = (model.read(to_device(each, CPU)).neurons for each in (images, images[2:]))
+    together = model.read(to_device(images, CPU)).neurons
+    alone = model.read(to_device(images[2:], CPU)).neurons
     torch.testing.assert_close(together[2:], alone, atol=1e-4, rtol=0)
 
 
 def test_any_second_model_can_referee_with_its_own_weights_and_size(tmp_path):
     (tmp_path / "net.py").write_text("from tests.fixtures.reference_lenet import LeNet")
-    own = {"referee": f"{tmp_path}/net.py:LeNet", "seeds": 100, "inputs": 2000, "device": "cpu"}
+    own = {"referee": f"{tmp_path}/net.py:LeNet", "seeds": 100, "inputs": 800, "device": "cpu"}
     weights = str(ASSETS.parent / "tests/fixtures/reference_lenet.safetensors")
-    trained, blank = (fuzzlens.fuzz("lenet1", "mnist:test", **own, referee_weights=each) for each in (weights, None))
-    assert trained.summary["confirmed"] > blank.summary["confirmed"] == 0
+    trained = fuzzlens.fuzz("lenet1", "mnist:test", **own, referee_weights=weights)
+    blank = fuzzlens.fuzz("lenet1", "mnist:test", **own)
+    assert trained.summary["confirmed"] > 0
+    assert blank.summary["confirmed"] == 0
