@@ -11,6 +11,7 @@ from fuzzlens.cli.reporters import reporter_for
 from fuzzlens.errors import FuzzLensError, SettingsError
 from fuzzlens.records import VERDICTS
 from fuzzlens.runs import CampaignStore, Store, TrainingStore, control, list_runs, open_store
+from fuzzlens.runs.kinds import require_known_kind
 from fuzzlens.settings.base import unknown
 
 _PATIENCE_SECONDS = 30  # how long `pause` and `stop` wait for the worker to obey
@@ -24,6 +25,7 @@ def runs(as_json: options.Json = False) -> None:
     for store in list_runs():
         try:
             summaries.append(display.summarise(store))
+            require_known_kind(store)  # a newer kind is listed, with a note that it cannot be opened
         except FuzzLensError as error:  # one run that cannot be read must not hide the others
             print(error, file=sys.stderr)
     if as_json:

@@ -74,7 +74,7 @@ class UnknownKindReporter(Reporter):
             "run": self.store.id,
             "kind": self.store.kind,
             "state": status.state.value,
-            "name": f"A {self.store.kind}, which needs a newer FuzzLens",
+            "name": self.store.kind,
             "reason": status.reason,
         }
 
