@@ -1,3 +1,8 @@
+"""The command line, with its exit codes: 0 for success, 1 for a failed run, 2 for bad input and 3 for a failed gate.
+
+Ctrl-C's 130 is tested with the other interruptions, in `runs/test_lifecycle.py`.
+"""
+
 import json
 import subprocess
 import sys
@@ -7,9 +12,10 @@ import numpy as np
 import pytest
 
 from fuzzlens.runs import list_runs
-from tests.helpers import FIXTURES, cli, cli_json
+from tests.helpers import COMMAND, FIXTURES, cli, cli_json
+from tests.runs.helpers import unpack_released_runs
 
-MODEL = """
+CHATTY_MODEL = """
 from torch import nn
 import helper
 print("chatter on import")
@@ -25,41 +31,66 @@ class Net(nn.Sequential):
         return super().forward(x)
 """
 
+IMPORT_AND_LIST_RUNS = """
+import importlib, sys
+for name in {modules}:
+    importlib.import_module(name)
+importlib.import_module("fuzzlens.cli.stored").runs()
+print("torch is loaded:", "torch" in sys.modules)
+"""
+
+
+@pytest.fixture
+def digits(tmp_path, mnist):
+    """The name of a file in `tmp_path` that holds a hundred digits."""
+    np.savez(tmp_path / "digits.npz", images=mnist.images[:100], labels=mnist.labels[:100])
+    return "digits.npz"
+
 
 def test_run_list_and_export(tmp_path):
-    run = cli_json("run", "mnist-deephunter", "--inputs", 2000, "--mutator", "translate", "--guide", "kmnc:50")
-    assert (run["state"], run["inputs"], run["passes"]) == ("finished", 2000, 2000)
-    assert 0 < run["confirmed"] <= run["findings"] <= run["failures"]
+    flags = ["--seeds", 100, "--inputs", 1000, "--mutator", "translate", "--guide", "kmnc:50"]
+    run = cli_json("run", "mnist-deephunter", *flags)
+    assert run["state"] == "finished"
+    assert run["inputs"] == 1000
+    assert run["passes"] == 1000
+    assert run["confirmed"] > 0
+    assert run["findings"] >= run["confirmed"]
+    assert run["failures"] >= run["findings"]
     assert list(run["coverage"]) == ["kmnc:50", "kmnc:1000", "nbc", "snac", "nc:0.75", "tknc:3"]
     assert cli_json("runs") == {"runs": [run]}
     assert cli_json("resume", run["run"][-5:]) == run
-    assert [cli("resume", "latest", "--max-findings", run["confirmed"] - less).returncode for less in (0, 1)] == [0, 3]
+    assert cli("resume", "latest", "--max-findings", run["confirmed"]).returncode == 0
+    assert cli("resume", "latest", "--max-findings", run["confirmed"] - 1).returncode == 3
     assert cli("export", "latest", tmp_path / "out.npz", "--verdict", "confirmed").returncode == 0
     assert len(np.load(tmp_path / "out.npz")["images"]) == run["confirmed"]
 
 
-def test_too_many_findings_fail_a_users_ci():
-    result = cli("run", "--inputs", 1000, "--seeds", 100, "--referee", "none", "--max-findings", 0, "--json")
-    assert (result.returncode, json.loads(result.stdout)["findings"] > 0) == (3, True)
+def test_too_many_findings_fail_a_users_ci(digits, tmp_path):
+    small = ["--model", "lenet1", "--data", digits, "--profile-data", digits, "--inputs", 500]
+    result = cli("run", *small, "--referee", "none", "--max-findings", 0, "--json", cwd=tmp_path)
+    assert result.returncode == 3
+    assert json.loads(result.stdout)["findings"] > 0
     assert "more than the 0 allowed" in result.stderr
 
 
-def test_coverage_of_a_model_file_with_its_weights(tmp_path, mnist):
-    np.savez(tmp_path / "data.npz", images=mnist.images[:100], labels=mnist.labels[:100])
+def test_coverage_of_a_model_file_with_its_weights(digits, tmp_path):
     model = ["--model", f"{FIXTURES}/reference_lenet.py:LeNet", "--weights", FIXTURES / "reference_lenet.safetensors"]
-    data = ["--data", "data.npz", "--profile-data", "data.npz"]
+    data = ["--data", digits, "--profile-data", digits]
     result = cli_json("coverage", *model, *data, "--criterion", "nbc", "--criterion", "kmnc:1", cwd=tmp_path)
-    assert (result["neurons"], result["coverage"]) == (236, {"nbc": 0, "kmnc:1": 1})
+    assert result["neurons"] == 236
+    assert result["coverage"] == {"nbc": 0, "kmnc:1": 1}
     assert result["accuracy"] > 0.95
 
 
 def test_a_users_model_may_print_and_its_crash_exits_1(tmp_path):
-    (tmp_path / "net.py").write_text(MODEL)
+    (tmp_path / "net.py").write_text(CHATTY_MODEL)
     (tmp_path / "helper.py").write_text("PIXELS = 784")
     arguments = ["run", "--model", "net.py:Net", "--guide", "nc", "--criterion", "none", "--name", "[red]x[/oops]"]
     assert cli_json(*arguments, "--inputs", 10, cwd=tmp_path)["state"] == "finished"
     crashed = cli(*arguments, "--inputs", 77, cwd=tmp_path)
-    assert (crashed.returncode, "unlucky batch" in crashed.stderr, "Traceback" in crashed.stderr) == (1, True, False)
+    assert crashed.returncode == 1
+    assert "unlucky batch" in crashed.stderr
+    assert "Traceback" not in crashed.stderr
     assert list_runs()[0].settings.model == f"{tmp_path / 'net.py'}:Net"
     assert "[red]x[/oops]" in cli("runs").stdout
 
@@ -74,26 +105,57 @@ def test_a_users_model_may_print_and_its_crash_exits_1(tmp_path):
         (["run", "--inputs", "many"], "must be a number"),
         (["run", "--model", "resnet"], "Unknown model 'resnet'"),
         (["run", "--normalise", "0.5"], "MEAN/STD"),
+        (["coverage", "--model", "lenet1", "--data", "mnist:test", "--criterion", "nbcc"], "Did you mean 'nbc'"),
         (["stop", "nothing"], "There is no run"),
+        (["pause", "nothing"], "There is no run"),
+        (["resume", "nothing"], "There is no run"),
         (["export", "nothing", "out.npz"], "There is no run"),
+        (["export", "latest", "out.npz", "--verdict", "real"], "Unknown verdict"),
         (["check"], "nothing to check"),
+        (["study", "--repeats", "0"], "repeats"),
+        (["repair", "nothing"], "There is no run"),
+        (["generator", "train", "--learn-steps", "0"], "learn_steps"),
     ],
 )
 def test_bad_input_exits_2_with_one_line(arguments, words):
     result = cli(*arguments)
-    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert result.returncode == 2
+    assert result.stdout == ""
+    assert result.stderr.count("\n") == 1
     assert words in result.stderr
     assert list_runs() == []
 
 
+def test_a_flag_that_does_not_exist_exits_2():
+    assert cli("run", "--no-such-flag").returncode == 2
+
+
+def test_only_a_study_takes_a_scheduler(home):
+    runs = unpack_released_runs(home)["runs"]
+    paused = max(run_id for run_id, kind in runs.items() if kind == "campaign")
+    result = cli("resume", paused, "--scheduler", "none")
+    assert result.returncode == 2
+    assert "only a study has a scheduler" in result.stderr
+
+
 def test_help_lists_every_name():
     text = cli("run", "--help").stdout
-    assert all(
-        name in text for name in ("mnist-random", "mdiim:eps=", "tknp:k=1", "alpha-beta", "deephunter:selection")
-    )
+    for name in ("mnist-random", "mdiim:eps=", "tknp:k=1", "alpha-beta", "deephunter:selection"):
+        assert name in text
 
 
-def test_reading_runs_needs_no_torch():
-    pages = ", pages.campaign.form, pages.components.inspector" if find_spec("streamlit") else ""
-    code = f"import sys, fuzzlens.cli, fuzzlens.api, fuzzlens.data{pages}; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], cwd=FIXTURES.parents[1]).returncode == 0
+def test_the_package_runs_as_a_module():
+    assert subprocess.check_output([*COMMAND, "--version"], text=True).startswith("fuzzlens ")
+
+
+@pytest.mark.slow
+def test_importing_starts_nothing_and_reading_runs_needs_no_torch(home):
+    runs = unpack_released_runs(home)["runs"]
+    modules = ["fuzzlens.__main__", "fuzzlens.worker.__main__", "fuzzlens.api", "fuzzlens.data"]
+    if find_spec("streamlit"):
+        modules += ["pages.campaign.form", "pages.components.inspector"]
+    # If importing did run the command, --version would make it exit at once, and not serve the dashboard.
+    command = [sys.executable, "-c", IMPORT_AND_LIST_RUNS.format(modules=modules), "--version"]
+    printed = subprocess.check_output(command, cwd=FIXTURES.parents[1], text=True)
+    assert all(run_id in printed for run_id in runs)
+    assert printed.endswith("torch is loaded: False\n")

@@ -1,8 +1,5 @@
 """What earlier versions stored must open, whole, in this one."""
 
-import json
-import zipfile
-
 import pytest
 
 import fuzzlens
@@ -11,28 +8,58 @@ from fuzzlens.data import load_data
 from fuzzlens.runs import GeneratorStore, RepairStore, StudyStore, list_runs
 from fuzzlens.settings import files
 from fuzzlens.training.explorer import GeneratorExplorer
-from tests.helpers import FIXTURES, cli_json
+from tests.helpers import cli_json
+from tests.runs.helpers import unpack_released_runs
 
 
-@pytest.mark.parametrize("name", ["format-1"])
-def test_everything_stored_still_opens(name, home, tmp_path):
-    with zipfile.ZipFile(FIXTURES / f"{name}.zip") as archive:
-        archive.extractall(home)
-    expected = json.loads((home / "expected.json").read_text())
+@pytest.fixture(params=["format-1"], autouse=True)
+def expected(request, home):
+    return unpack_released_runs(home, request.param)
+
+
+def test_every_run_is_listed_with_its_kind(expected):
     listed = cli_json("runs")["runs"]
     assert {row["run"]: row["kind"] for row in listed} == expected["runs"]
+
+
+def test_a_campaign_keeps_its_totals_findings_and_reviews(expected, tmp_path):
     run = fuzzlens.open_run(expected["summary"]["run"])
     assert run.summary.items() >= expected["summary"].items()
-    assert (len(run.images), run.findings.review[0]) == (run.summary["findings"], "doubtful")
-    assert run.reproduce(run.findings.id[0]).prediction == run.findings.prediction[0]
+    assert len(run.images) == run.summary["findings"]
+    first = run.findings.iloc[0]
+    assert first.review == "doubtful"
+    assert run.reproduce(first.id).prediction == first.prediction
     run.export(tmp_path / "report.html")
-    paused = next(row["run"] for row in listed if row["state"] == "paused")
-    assert fuzzlens.open_run(paused).resume().summary["inputs"] == 5000
-    (generator,), (repair,), (study,) = map(list_runs, (GeneratorStore, RepairStore, StudyStore))
+    assert run.id in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_paused_campaign_resumes():
+    run = fuzzlens.open_run("latest")
+    assert run.state == "paused"
+    assert run.resume().summary["inputs"] == 5000
+
+
+def test_a_generator_draws():
+    (generator,) = list_runs(GeneratorStore)
     assert GeneratorExplorer(generator.id).generated(7, 0, 0, 3).images.shape == (3, 8, 8, 1)
-    assert fuzzlens.measure("lenet1", "mnist:test", weights=repair.product, criteria="nc").accuracy == pytest.approx(
-        repair.meta("report")["accuracy"]["clean"]["repaired"], abs=0.002
-    )
+
+
+def test_a_repairs_weights_are_as_accurate_as_it_reported():
+    (repair,) = list_runs(RepairStore)
+    reported = repair.meta("report")["accuracy"]["clean"]["repaired"]
+    measured = fuzzlens.measure("lenet1", "mnist:test", weights=repair.product, criteria="nc").accuracy
+    assert measured == pytest.approx(reported, abs=0.002)
+
+
+def test_a_study_has_all_its_cells():
+    (study,) = list_runs(StudyStore)
     assert len(study.results()) == len(study.settings.cells)
-    assert len(load_data(library.entries("data")[0].source)) == 20
+
+
+def test_a_library_entry_loads():
+    (entry,) = library.entries("data")
+    assert len(load_data(entry.source)) == 20
+
+
+def test_a_settings_file_loads(home):
     assert len(files.load(str(home / "settings.toml")).mutators) == 11

@@ -1,13 +1,13 @@
-"""Real processes, paused, stopped and killed."""
+"""Runs that are queued, paused, stopped, killed and resumed, many of them in real processes."""
 
 import json
+import os
 import signal
-import sqlite3
-import subprocess
-from contextlib import closing, contextmanager
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
+import torch
 
 import fuzzlens
 from fuzzlens import worker
@@ -15,132 +15,164 @@ from fuzzlens.campaign.loop import Campaign
 from fuzzlens.errors import RunError
 from fuzzlens.models import load_network
 from fuzzlens.records import RunState
-from fuzzlens.runs import control, create_run, list_runs, open_store
-from fuzzlens.settings import CampaignSettings
-from tests.helpers import COMMAND, assert_same_results, cli, cli_json, fuzz, wait_for
+from fuzzlens.runs import control, list_runs
+from tests.helpers import assert_same_results, cli, cli_json, fuzz, wait_for
+from tests.runs.helpers import ENDLESS, exit_code, finished, held_command, held_worker, kill, queued_campaign
 
-LONG = {"seeds": 200, "device": "cpu", "budget": {"inputs": 10**9}}
+MODEL = """
+from fuzzlens.models import load_network
 
-
-@contextmanager
-def running(*arguments):
-    """A command, with its store once it has committed a step of its own."""
-    before = list_runs()[0].progress().step if arguments[0] == "resume" else 0
-    with subprocess.Popen(
-        [*COMMAND, *arguments, "--json"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    ) as process:
-        try:
-            store = wait_for(list_runs)[0]
-            wait_for(lambda: store.progress().step > before)
-            yield process, store
-        finally:
-            process.kill()
+def build():
+    net = load_network("lenet1").module
+    net.register_forward_pre_hook(lambda _, inputs: inputs[0] * {brightness})
+    return net
+"""
 
 
-def paused_run(values):
-    store = create_run(CampaignSettings.build({**LONG, **values}))
+def pause_at_the_first_commit(store):
     worker.work(store, watch=lambda: control.pause(store))
     assert control.status(store).state == RunState.PAUSED
-    return store
 
 
-def test_a_run_killed_paused_and_interrupted_ends_like_an_undisturbed_one():
-    with running("run", "--seeds", "200", "--inputs", "60000", "--device", "cpu") as (process, store):
+def is_waiting(store):
+    return "Waiting" in control.status(store).reason
+
+
+@pytest.mark.slow
+def test_a_run_killed_paused_and_interrupted_ends_like_an_undisturbed_one(digits_file, tmp_path):
+    run = ["run", "--model", "lenet1", "--data", digits_file, "--profile-data", digits_file, "--device", "cpu"]
+    run += ["--batch-size", "32", "--inputs", "640"]
+    with held_command(run, last_step=4, folder=tmp_path / "killed") as process:
+        (store,) = wait_for(list_runs)
+        wait_for(lambda: store.last_step() == 4)
         shown = store.progress()
-        process.kill()
-        process.wait()
+        kill(process)
     assert cli_json("runs")["runs"][0]["state"] == "interrupted"
-    assert store.progress().inputs >= shown.inputs
-    assert store.findings.count() == store.progress().findings
-    with running("resume", store.id) as (process, _):
+    assert store.progress() == shown
+    assert store.findings.count() == shown.findings
+
+    resume = ["resume", store.id, "--json"]
+    with held_command(resume, last_step=8, folder=tmp_path / "paused") as process:
+        wait_for(lambda: store.last_step() == 8)
         control.pause(store)
-        assert (json.loads(process.stdout.read())["state"], process.wait()) == ("paused", 0)
-    with running("resume", store.id) as (process, _):
-        process.send_signal(signal.SIGINT)
-        assert (json.loads(process.stdout.read())["state"], process.wait()) == ("paused", 130)
+        assert exit_code(process) == 0
+    assert json.loads((tmp_path / "paused/out").read_text())["state"] == "paused"
+
+    with held_command(resume, last_step=12, folder=tmp_path / "interrupted") as process:
+        wait_for(lambda: store.last_step() == 12)
+        os.kill(process.pid, signal.SIGINT)
+        assert exit_code(process) == 130
+    assert json.loads((tmp_path / "interrupted/out").read_text())["state"] == "paused"
+
+    assert store.journal() != []
     assert cli_json("resume", store.id)["state"] == "finished"
-    assert_same_results(fuzzlens.open_run(store.id), fuzz(inputs=60_000))
+    assert_same_results(fuzzlens.open_run(store.id), fuzzlens.open_run(finished(store.settings).id))
     assert store.journal() == []
 
 
-def test_workers_queue_for_a_slot_and_obey_stop_wherever_they_are(monkeypatch):
+@pytest.mark.slow
+def test_workers_queue_for_a_slot_and_obey_stop_wherever_they_are(small, monkeypatch):
     monkeypatch.setenv("FUZZLENS_SLOTS", "1")
-    first, second, third = stores = [create_run(CampaignSettings.build(LONG)) for _ in range(3)]
-    try:
-        control.launch(first)
-        wait_for(lambda: first.progress().inputs)
-        with pytest.raises(RunError, match="already running"):
-            control.resume_in_background(first)
-        for store in (second, third):
-            control.launch(store)
-        wait_for(lambda: all("Waiting" in control.status(store).reason for store in (second, third)))
-        assert cli("stop", third.id).stdout.endswith("is stopped.\n")
-        assert cli("pause", first.id).stdout.endswith("is paused.\n")
-        wait_for(lambda: second.progress().inputs)
-    finally:
-        for store in stores:
-            control.stop(store)
-        assert [control.wait_until_idle(store, 60).state for store in stores] == [RunState.STOPPED] * 3
+    stores = [queued_campaign(small, ENDLESS) for _ in range(3)]
+    first, second, third = stores
+    with held_worker(first, last_step=1):
+        try:
+            wait_for(first.last_step)
+            with pytest.raises(RunError, match="already running"):
+                control.resume_in_background(first)
+            control.launch(second)
+            control.launch(third)
+            wait_for(lambda: is_waiting(second))
+            wait_for(lambda: is_waiting(third))
+            assert cli("stop", third.id).stdout.endswith("is stopped.\n")
+            assert cli("pause", first.id).stdout.endswith("is paused.\n")
+            wait_for(second.last_step)
+        finally:
+            for store in stores:
+                control.stop(store)
+    for store in stores:
+        assert control.wait_until_idle(store, 90).state == RunState.STOPPED
     assert third.progress().inputs == 0
     with pytest.raises(RunError, match="Start a new run"):
         control.resume_in_background(first)
 
 
-def test_a_worker_that_never_came_leaves_the_run_resumable():
-    store = create_run(CampaignSettings.build({**LONG, "budget": {"inputs": 10}}))
+@pytest.mark.slow
+def test_ten_workers_share_two_slots_and_stop_leaves_none(small):
+    stores = [queued_campaign(small, ENDLESS) for _ in range(10)]
+    with ExitStack() as workers:
+        processes = [workers.enter_context(held_worker(store, last_step=1)) for store in stores]
+        wait_for(lambda: sum(store.last_step() for store in stores) == 2)
+        working = [store for store in stores if store.last_step()]
+        waiting = [store for store in stores if store not in working]
+        wait_for(lambda: all(map(is_waiting, waiting)))
+        for store in waiting + working:
+            control.stop(store)
+        assert [exit_code(process) for process in processes] == [0] * 10
+    assert {control.status(store).state for store in stores} == {RunState.STOPPED}
+    assert [store.last_step() for store in waiting] == [0] * 8
+
+
+def test_a_worker_that_never_came_leaves_the_run_resumable(small, monkeypatch):
+    monkeypatch.setattr(control, "_LAUNCH_SECONDS", 3600)
+    store = queued_campaign(small, inputs=10)
     assert control.status(store).state == RunState.QUEUED
     store.mark(RunState.QUEUED, launched=0)
     assert control.status(store).state == RunState.INTERRUPTED
     assert fuzzlens.open_run(store.id).resume().summary["inputs"] == 10
 
 
-def test_a_resume_refuses_changed_data_or_code_and_leaves_the_run_as_it_was(tmp_path, mnist):
-    code = "from fuzzlens.models import *\ndef build():\n    net = load_network('lenet1').module\n{}    return net"
-    (tmp_path / "net.py").write_text(code.format(""))
-    np.savez(tmp_path / "data.npz", images=mnist.images[:50], labels=mnist.labels[:50])
-    store = paused_run({"model": f"{tmp_path}/net.py:build", "data": f"{tmp_path}/data.npz"})
-    (tmp_path / "net.py").write_text(code.format("    net.register_forward_pre_hook(lambda _, x: x[0] / 2)\n"))
+def test_a_resume_refuses_changed_data_or_code_and_leaves_the_run_as_it_was(small, tmp_path, mnist):
+    model_file = tmp_path / "net.py"
+    data_file = tmp_path / "data.npz"
+    model_file.write_text(MODEL.format(brightness=1))
+    np.savez(data_file, images=mnist.images[:50], labels=mnist.labels[:50])
+    store = queued_campaign(small, ENDLESS, model=f"{model_file}:build", data=str(data_file))
+    pause_at_the_first_commit(store)
+
+    model_file.write_text(MODEL.format(brightness=0.5))
     with pytest.raises(RunError, match="model has changed"):
         fuzzlens.open_run(store.id).resume()
-    np.savez(tmp_path / "data.npz", images=mnist.images[1:51], labels=mnist.labels[1:51])
+    np.savez(data_file, images=mnist.images[1:51], labels=mnist.labels[1:51])
     with pytest.raises(RunError, match="data has changed"):
         fuzzlens.open_run(store.id).resume()
     assert control.status(store).state == RunState.PAUSED
 
 
+def test_a_resume_leaves_the_callers_thread_count_as_it_was(small):
+    store = queued_campaign(small, inputs=64)
+    pause_at_the_first_commit(store)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(threads + 1)
+    try:
+        fuzzlens.open_run(store.id).resume()
+        assert torch.get_num_threads() == threads + 1
+    finally:
+        torch.set_num_threads(threads)
+
+
 def test_a_run_on_python_objects_fails_with_its_reason_and_resumes_with_them(mnist, monkeypatch):
     monkeypatch.setattr(Campaign, "commit_seconds", 0)
-    net, images, labels, steps = load_network("lenet5").module, mnist.images[:200], mnist.labels[:200], []
+    batch_size = 64
+    full_batches = 0
 
-    def fail_once(module, inputs):
-        steps.append(len(inputs[0]) == 512)
-        if sum(steps) == 5 and steps[-1]:
-            raise OSError("a cable fell out")
+    def fail_on_the_fifth_full_batch(module, inputs):
+        nonlocal full_batches
+        if len(inputs[0]) == batch_size:
+            full_batches += 1
+            if full_batches == 5:
+                raise OSError("a cable fell out")
 
-    net.register_forward_pre_hook(fail_once)
+    net = load_network("lenet1").module
+    net.register_forward_pre_hook(fail_on_the_fifth_full_batch)
+    objects = (net, mnist.images[:50], mnist.labels[:50])
     with pytest.raises(OSError, match="cable"):
-        fuzz(net, images, labels, inputs=4000)
+        fuzz(*objects, inputs=500, batch_size=batch_size)
     run = fuzzlens.open_run("latest")
-    assert (run.state, run.summary["reason"], run.summary["inputs"]) == ("failed", "OSError: a cable fell out", 2048)
+    assert run.state == "failed"
+    assert run.summary["reason"] == "OSError: a cable fell out"
+    assert run.summary["inputs"] == 4 * batch_size
     assert "Resume it there" in cli("resume", run.id).stderr
     with pytest.raises(fuzzlens.FuzzLensError, match="Pass it to resume"):
         run.resume(net)
-    assert_same_results(run.resume(net, images, labels), fuzz(net, images, labels, inputs=4000))
-
-
-def test_damaged_and_newer_runs_are_named_and_the_rest_still_listed():
-    damaged, newer, healthy = (open_store(fuzz(inputs=10).id) for _ in range(3))
-    (damaged.folder / "run.sqlite").write_bytes(b"SQLite format 3\0 and then nothing")
-    with closing(sqlite3.connect(newer.folder / "run.sqlite")) as db:
-        db.execute("PRAGMA user_version = 99")
-    result = cli("runs", "--json")
-    assert [row["run"] for row in json.loads(result.stdout)["runs"]] == [healthy.id]
-    assert f"Cannot read run {damaged.id}" in result.stderr
-    assert f"Run {newer.id} has format 99" in result.stderr
-
-
-@pytest.mark.parametrize("name", ["", "..", "../runs", "*", "nothing"])
-def test_only_a_real_id_opens_a_run(name):
-    fuzz(inputs=1)
-    with pytest.raises(RunError, match="There is no run"):
-        fuzzlens.open_run(name)
+    assert_same_results(run.resume(*objects), fuzz(*objects, inputs=500, batch_size=batch_size))

@@ -1,0 +1,96 @@
+"""Small runs, and real workers that wait at a chosen step so that a test never has to outrun them."""
+
+import json
+import sqlite3
+import time
+import zipfile
+from contextlib import closing, contextmanager
+
+from fuzzlens import worker
+from fuzzlens.runs import create_run, database, driver
+from fuzzlens.settings import CampaignSettings
+from fuzzlens.worker import process as worker_process
+from tests import forks
+from tests.helpers import FIXTURES
+
+ENDLESS = 10**9  # inputs
+
+
+def queued_campaign(values, inputs, **changes):
+    return create_run(CampaignSettings.build({**values, "budget": {"inputs": inputs}, **changes}))
+
+
+def finished(settings):
+    store = create_run(settings)
+    worker.work(store)
+    return store
+
+
+def unpack_released_runs(home, name="format-1"):
+    """Fill `home` with what a released version stored, and return what that version said about it."""
+    with zipfile.ZipFile(FIXTURES / f"{name}.zip") as archive:
+        archive.extractall(home)
+    return json.loads((home / "expected.json").read_text())
+
+
+def connect(store):
+    """A connection to a run's file that goes through none of our code."""
+    return closing(sqlite3.connect(store.folder / database.FILE, isolation_level=None))
+
+
+class HeldJob:
+    """A job that commits after every step and goes no further than `last_step`. It still obeys pause and stop."""
+
+    commit_seconds = 0
+
+    def __init__(self, job, last_step):
+        self._job = job
+        self._last_step = last_step
+        self.commit = job.commit
+        self.close = job.close
+
+    def step(self):
+        if self._job.steps_done < self._last_step:
+            return self._job.step()
+        time.sleep(0.05)  # an empty step, which must not take a whole core
+        return None
+
+
+def _hold_at(last_step, target, arguments):
+    def drive(store, job, watch):
+        driver.drive(store, HeldJob(job, last_step), watch)
+
+    worker_process.drive = drive
+    target(*arguments)
+
+
+@contextmanager
+def forked(target, *arguments):
+    """A process that does not outlive the block."""
+    process = forks.fork(target, *arguments)
+    try:
+        yield process
+    finally:
+        kill(process)
+
+
+def held_worker(store, last_step):
+    """A worker process that waits at `last_step`."""
+    return forked(_hold_at, last_step, forks.work, (store.id,))
+
+
+def held_command(arguments, last_step, folder):
+    """A `fuzzlens` process whose run waits at `last_step`. It prints to the files `out` and `err` in a new `folder`."""
+    folder.mkdir()
+    return forked(_hold_at, last_step, forks.command, (arguments, folder, [folder / "out", folder / "err"]))
+
+
+def kill(process):
+    process.kill()
+    process.join()
+
+
+def exit_code(process):
+    """The process's exit code once it has ended by itself, or None if it never does."""
+    process.join(timeout=200)
+    return process.exitcode

@@ -1,0 +1,30 @@
+"""Listing runs and finding them by name."""
+
+import json
+
+import pytest
+
+import fuzzlens
+from fuzzlens.errors import RunError
+from fuzzlens.runs import create_run, database
+from fuzzlens.settings import CampaignSettings
+from tests.helpers import cli
+from tests.runs.helpers import connect
+
+
+def test_damaged_and_newer_runs_are_named_and_the_rest_still_listed():
+    damaged, newer, healthy = (create_run(CampaignSettings()) for _ in range(3))
+    (damaged.folder / database.FILE).write_bytes(b"SQLite format 3\0 and then nothing")
+    with connect(newer) as db:
+        db.execute("PRAGMA user_version = 99")
+    result = cli("runs", "--json")
+    assert [row["run"] for row in json.loads(result.stdout)["runs"]] == [healthy.id]
+    assert f"Cannot read run {damaged.id}" in result.stderr
+    assert f"Run {newer.id} has format 99" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["", "..", "../runs", "*", "nothing"])
+def test_only_a_real_id_opens_a_run(name):
+    create_run(CampaignSettings())
+    with pytest.raises(RunError, match="There is no run"):
+        fuzzlens.open_run(name)
