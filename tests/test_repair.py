@@ -11,79 +11,95 @@ import fuzzlens
 from fuzzlens import worker
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.models import load_network
+from fuzzlens.records import NO_SEED, RunState
 from fuzzlens.repair.data import RepairData, split_by_seed
 from fuzzlens.repair.job import Repair
 from fuzzlens.runs import control, create_run
 from fuzzlens.settings.repair import RepairSettings
+from tests.gan.helpers import save_rows, work_until_paused
 from tests.helpers import cli, cli_json, fuzz
 
 
-@pytest.fixture
-def training(tmp_path, mnist_train):
-    np.savez(tmp_path / "train.npz", images=mnist_train.images[:600], labels=mnist_train.labels[:600])
-    return str(tmp_path / "train.npz")
+def origins(findings):
+    """The seed of each finding or, for a generated one, its image."""
+    return {finding.image.tobytes() if finding.seed_id == NO_SEED else finding.seed_id for finding in findings}
 
 
-@given(st.lists(st.integers(-1, 9), min_size=2).filter(lambda seeds: len(set(seeds)) > 1), st.integers(4, 40))
-def test_no_seed_or_image_is_on_both_sides_of_the_split(seeds, most):
-    findings = [SimpleNamespace(seed_id=seed, image=np.array([place % 3])) for place, seed in enumerate(seeds)]
-    halves = split_by_seed(findings, most, np.random.default_rng(0))
-    origins = [{each.seed_id if each.seed_id >= 0 else each.image.tobytes() for each in half} for half in halves]
-    assert not origins[0] & origins[1]
-    assert all(0 < len(half) <= most // 2 for half in halves)
+@given(st.lists(st.integers(NO_SEED, 9), min_size=2).filter(lambda seeds: len(set(seeds)) > 1), st.integers(4, 40))
+def test_no_seed_or_image_is_on_both_sides_of_the_split(seeds, limit):
+    findings = [SimpleNamespace(seed_id=seed, image=np.array([index % 3])) for index, seed in enumerate(seeds)]
+    train, held_out = split_by_seed(findings, limit, np.random.default_rng(0))
+    assert origins(train).isdisjoint(origins(held_out))
+    assert 0 < len(train) <= limit // 2
+    assert 0 < len(held_out) <= limit // 2
 
 
-def test_clean_images_leave_out_the_seeds_that_were_taught(mnist):
-    run = fuzz("lenet1", inputs=5000)
-    evidence = RepairData.gather(RepairSettings(runs=(run.id,)))
+def test_clean_images_leave_out_the_seeds_of_findings_that_are_trained_on(mnist):
+    run = fuzz("lenet1", inputs=2000)
+    data = RepairData.gather(RepairSettings(runs=(run.id,)))
     seed_of = {image.tobytes(): seed for image, seed in zip(run.images, run.findings.seed_id, strict=True)}
-    train_findings = {mnist.images[seed_of[image.tobytes()]].tobytes() for image in evidence.train_findings.images}
-    assert len(evidence.train_findings) + len(evidence.held_out) == run.summary["confirmed"]
-    assert len(evidence.clean) == 10_000 - len(train_findings)
-    assert not train_findings & {image.tobytes() for image in evidence.clean.images}
-    assert len(evidence.mixed()) == 3 * len(evidence.held_out)
+    trained_seeds = {mnist.images[seed_of[image.tobytes()]].tobytes() for image in data.train_findings.images}
+    assert len(data.train_findings) + len(data.held_out) == run.summary["confirmed"]
+    assert len(data.clean) == len(mnist) - len(trained_seeds)
+    assert trained_seeds.isdisjoint(image.tobytes() for image in data.clean.images)
+    assert len(data.mixed()) == 3 * len(data.held_out)
 
 
-def test_findings_of_two_strategies_repair_what_plain_retraining_does_not(tmp_path, mnist_train):
-    np.savez(tmp_path / "third.npz", images=mnist_train.images[:20_000], labels=mnist_train.labels[:20_000])
-    before = load_network("lenet1").digest
-    runs = [fuzz("lenet1", preset="mnist-fuzzgan", inputs=1500).id, fuzz("lenet1", inputs=5000).id]
-    result = cli_json("repair", *runs, "--data", tmp_path / "third.npz", "--epochs", 1, "--fresh-inputs", 600)
-    accuracy, fresh = result["report"]["accuracy"], result["report"]["fresh"]
+@pytest.mark.slow
+def test_findings_of_two_strategies_repair_what_plain_retraining_does_not(tmp_path, mnist, mnist_train):
+    training = save_rows(tmp_path / "train.npz", mnist_train, slice(6400))
+    profile_data = save_rows(tmp_path / "profile.npz", mnist_train, slice(500))
+    test = save_rows(tmp_path / "test.npz", mnist, slice(-1000, None))
+    digest_before = load_network("lenet1").digest
+    generated = fuzz("lenet1", test, profile_data=profile_data, preset="mnist-fuzzgan", inputs=600)
+    mutated = fuzz("lenet1", test, profile_data=profile_data, inputs=2000)
+    flags = ["--data", training, "--epochs", 1, "--share", 0.3, "--rate", 0.002, "--fresh-inputs", 256]
+    result = cli_json("repair", generated.id, mutated.id, *flags)
+
+    accuracy = result["report"]["accuracy"]
     assert accuracy["held_out"]["original"] == 0
     assert accuracy["held_out"]["repaired"] > accuracy["held_out"]["control"] + 0.2
     assert accuracy["clean"]["repaired"] > 0.98
+    fresh = result["report"]["fresh"]
     assert set(fresh) == {"fuzzgan", "deephunter"}
     assert fresh["fuzzgan"]["repaired"] < fresh["fuzzgan"]["control"] * 0.7
-    assert load_network("lenet1").digest == before
-    measured = fuzzlens.measure("lenet1", "mnist:test", weights=result["product"], criteria="nc").accuracy
+    assert load_network("lenet1").digest == digest_before
+    measured = fuzzlens.measure("lenet1", test, weights=result["product"], criteria="nc").accuracy
     assert measured == pytest.approx(accuracy["clean"]["repaired"], abs=0.002)
     assert "held-out findings" in cli("resume", result["run"]).stdout
 
 
-def test_a_repair_paused_in_each_stage_ends_the_same(training, monkeypatch):
+@pytest.mark.slow
+def test_a_repair_paused_in_each_stage_ends_the_same(tmp_path, mnist, mnist_train, monkeypatch):
     monkeypatch.setattr(Repair, "commit_seconds", 0)
-    run = fuzz("lenet1", inputs=3000, guide="nc", criteria=[])
-    settings = RepairSettings(runs=(run.id,), data=training, epochs=2, fresh_inputs=600, device="cpu")
-    paused, undisturbed = create_run(settings), create_run(settings)
-    for stop in (3, 10):
-        worker.work(paused, watch=lambda stop=stop: paused.last_step() == stop and control.pause(paused))
+    training = save_rows(tmp_path / "train.npz", mnist_train, slice(300))
+    test = save_rows(tmp_path / "test.npz", mnist, slice(250))
+    run = fuzz("lenet1", test, inputs=1500, guide="nc", criteria=[])
+    settings = RepairSettings(runs=(run.id,), data=training, epochs=2, fresh_inputs=400, device="cpu")
+
+    paused = create_run(settings)
+    for step, stage in ((2, "Retraining"), (7, "Running fresh campaigns")):
+        work_until_paused(paused, step)
+        assert control.status(paused).state == RunState.PAUSED
+        assert paused.last_point()["stage"] == stage
         control.requeue(paused)
-    for store in (paused, undisturbed):
-        worker.work(store)
+    worker.work(paused)
+    undisturbed = create_run(settings)
+    worker.work(undisturbed)
     assert paused.meta("report") == undisturbed.meta("report")
     torch.testing.assert_close(load_file(paused.product), load_file(undisturbed.product), atol=0, rtol=0)
 
 
+def assert_refused(runs, words):
+    with pytest.raises(FuzzLensError, match=words):
+        worker.check(RepairSettings.build({"runs": [run.id for run in runs]}))
+
+
 def test_impossible_repairs_are_refused(mnist):
-    one, five, unchecked = fuzz("lenet1", inputs=2000), fuzz(inputs=2000), fuzz(inputs=2000, referee="none")
-    in_memory = fuzz("lenet5", mnist.images[:100], inputs=10)
-    cases = {
-        (): "No campaign is chosen",
-        (one.id, five.id): "differ in their model",
-        (unchecked.id,): "no confirmed findings",
-        (in_memory.id,): "objects in a Python program",
-    }
-    for runs, words in cases.items():
-        with pytest.raises(FuzzLensError, match=words):
-            worker.check(RepairSettings.build({"runs": runs}))
+    attack = {"strategy": "attack", "guide": "nc", "criteria": [], "seeds": 20, "inputs": 20}
+    assert_refused([], "No campaign is chosen")
+    assert_refused([fuzz("lenet1", **attack), fuzz("lenet5", **attack)], "differ in their model")
+    unchecked = fuzz("lenet1", referee="none", **attack)
+    assert unchecked.summary["findings"] > 0
+    assert_refused([unchecked], "no confirmed findings")
+    assert_refused([fuzz("lenet1", mnist.images[:100], **attack)], "objects in a Python program")

@@ -1,5 +1,4 @@
-import json
-import subprocess
+import signal
 
 import numpy as np
 import pytest
@@ -13,13 +12,14 @@ from fuzzlens.records import RunState
 from fuzzlens.runs import control, create_run, list_runs, locate_generator, open_store
 from fuzzlens.settings.generator import GeneratorSettings
 from fuzzlens.training.generator import GeneratorTraining
-from tests.helpers import COMMAND, cli, cli_json, fuzz, noise_images, wait_for
+from tests import forks
+from tests.gan.helpers import module_home, run_command_until_killed, save_small_digits, work_until_paused
+from tests.helpers import cli, cli_json, fuzz, noise_images
 
 
 def settings(**values):
-    return GeneratorSettings.build(
-        {"data": "mnist:test", "learn_steps": 3, "steer_steps": 3, "device": "cpu", **values}
-    )
+    defaults = {"data": "mnist:test", "learn_steps": 3, "steer_steps": 8, "device": "cpu"}
+    return GeneratorSettings.build(defaults | values)
 
 
 def train(**values):
@@ -28,59 +28,80 @@ def train(**values):
     return store
 
 
-def assert_same_weights(one, other):
-    torch.testing.assert_close(load_file(one.product), load_file(other.product), atol=0, rtol=0)
+@pytest.fixture(scope="module")
+def few_digits(tmp_path_factory, mnist):
+    """Forty tiny images of three classes."""
+    rows = np.flatnonzero(mnist.labels < 3)[:40]
+    return save_small_digits(tmp_path_factory.mktemp("data") / "few.npz", mnist, rows, side=8)
 
 
-def test_a_training_paused_in_each_stage_ends_with_the_same_weights(monkeypatch):
+@pytest.fixture(scope="module")
+def short_training(tmp_path_factory, few_digits):
+    with module_home(tmp_path_factory):
+        return train(data=few_digits)
+
+
+@pytest.mark.slow
+def test_a_training_paused_in_each_stage_ends_with_the_same_weights(few_digits, short_training, monkeypatch):
     monkeypatch.setattr(GeneratorTraining, "commit_seconds", 0)
-    store = create_run(settings(steer_steps=8))
-    for stop in (1, 2, 6):
-        worker.work(store, watch=lambda stop=stop: store.last_step() == stop and control.pause(store))
-        assert (control.status(store).state, store.last_step()) == (RunState.PAUSED, stop + 1)
+    store = create_run(settings(data=few_digits))
+    for step in (2, 3, 7):  # within the first stage, between the two, and within the second
+        work_until_paused(store, step)
+        assert control.status(store).state == RunState.PAUSED
+        assert store.last_step() == step
         assert store.last_point()["remaining"] > 0
         with pytest.raises(FuzzLensError, match="has not finished"):
             locate_generator(store.id)
         control.requeue(store)
     worker.work(store)
-    assert_same_weights(store, train(steer_steps=8))
-    assert (store.frame_steps(), store.state()) == ([1, 3, 4, 11], {})
+    torch.testing.assert_close(load_file(store.product), load_file(short_training.product), atol=0, rtol=0)
+    assert store.frame_steps() == [1, 3, 4, 11]
+    assert store.state() == {}
+    assert open_store("latest").id == store.id
 
 
+def test_too_little_data_and_a_failed_generator_are_said_plainly(short_training):
+    warnings = " ".join(job_summary.warnings(short_training))
+    assert "too little data" in warnings
+    assert "ignores its label" in warnings
+
+
+@pytest.mark.slow
 def test_a_killed_training_resumes_and_its_generator_fuzzes_another_model(tmp_path):
-    arguments = ["--model", "lenet5", "--reuse", "mnist-lenet1", "--steer-steps", "100", "--layer", "logits=1"]
-    with subprocess.Popen([*COMMAND, "generator", "train", *arguments], stderr=subprocess.DEVNULL) as process:
-        store = wait_for(list_runs)[0]
-        wait_for(store.last_step)
-        process.kill()
+    command = "generator train --model lenet5 --reuse mnist-lenet1 --steer-steps 20 --lambda1 3 --layer logits=1"
+    process = forks.fork(run_command_until_killed, command.split(), 2)
+    process.join()
+    assert process.exitcode == -signal.SIGKILL
+    (store,) = list_runs()
     assert control.status(store).state == RunState.INTERRUPTED
+    assert store.last_step() == 2
+
     result = cli_json("resume", store.id)
-    assert (result["state"], result["steps"], result["warnings"]) == ("finished", 100, [])
+    assert result["state"] == "finished"
+    assert result["steps"] == 20
+    assert result["warnings"] == []
     assert result["report"]["errors"] > 0.1
     assert result["report"]["drawn_as_asked"] > 0.9
-    assert json.loads(cli("generator", "list", "--json").stdout)["generators"][-1]["generator"] == store.id
-    assert cli("export", store.id, tmp_path / "mine.safetensors").returncode == 0
-    assert "File exists" in cli("export", store.id, tmp_path / "mine.safetensors").stderr
-    by_file, by_id = (
-        fuzz(strategy="fuzzgan", generator=each, inputs=300) for each in (tmp_path / "mine.safetensors", "latest")
-    )
+    assert cli_json("generator", "list")["generators"][-1]["generator"] == store.id
+
+    exported = tmp_path / "mine.safetensors"
+    assert cli("export", store.id, exported).returncode == 0
+    assert "File exists" in cli("export", store.id, exported).stderr
+    by_file = fuzz(strategy="fuzzgan", generator=exported, criteria=[], inputs=300)
+    by_id = fuzz(strategy="fuzzgan", generator="latest", criteria=[], inputs=300)
     assert by_id.settings.generator == store.id
-    assert by_file.summary["confirmed"] == by_id.summary["confirmed"] > 20
+    assert by_id.summary["confirmed"] > 20
+    assert by_file.summary["confirmed"] == by_id.summary["confirmed"]
 
 
-def test_the_first_stage_learns_recognisable_digits():
-    looks = [point["vitals"] for point in train(learn_steps=200, steer_steps=1).points() if "vitals" in point]
-    assert looks[0]["drawn_as_asked"] < 0.2 < 0.7 < looks[-2]["drawn_as_asked"]
-    assert looks[-2]["spread"] > 0.15  # one image per class would score 0
-
-
-def test_too_little_data_and_a_failed_generator_are_said_plainly(tmp_path, mnist):
-    np.savez(tmp_path / "few.npz", images=mnist.images[:40], labels=mnist.labels[:40])
-    store = train(data=str(tmp_path / "few.npz"))
-    said = " ".join(job_summary.warnings(store))
-    assert "too little data" in said
-    assert "ignores its label" in said
-    assert open_store("latest").id == store.id
+@pytest.mark.slow
+def test_the_first_stage_learns_recognisable_digits(tmp_path, mnist):
+    data = save_small_digits(tmp_path / "small.npz", mnist, slice(2000), side=14)
+    store = train(data=data, learn_steps=100, steer_steps=1, random_seed=1)
+    scores = {point["step"]: point["vitals"] for point in store.points() if "vitals" in point}
+    assert scores[1]["drawn_as_asked"] < 0.2
+    assert scores[100]["drawn_as_asked"] > 0.7
+    assert scores[100]["spread"] > 0.15  # one image per class would score 0
 
 
 @pytest.mark.parametrize(

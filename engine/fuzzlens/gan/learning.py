@@ -14,7 +14,6 @@ from fuzzlens.mutators import Target, build_mutator
 from fuzzlens.settings.mutators import MutatorSettings
 
 BATCH = 64
-_HALF_BATCH = BATCH // 2
 _GENERATOR_RATE = 1e-3
 _CRITIC_RATE = 1.5e-3
 _CLASSIFIER_RATE = 2e-3
@@ -155,21 +154,23 @@ class Learning:
 
         That half reconstructs real images, which keeps the generator from collapsing. The other comes from pure noise.
         """
-        noise = draw_noise(rng, BATCH, real.device)
-        originals = real[:_HALF_BATCH]
-        mean, log_variance = self._recogniser(originals, labels[:_HALF_BATCH])
-        recognised_noise = mean + noise[:_HALF_BATCH] * (log_variance / 2).exp()
-        fake = self._latest(torch.cat([recognised_noise, noise[_HALF_BATCH:]]), labels)
+        noise = draw_noise(rng, len(real), real.device)
+        half = len(real) // 2
+        originals = real[:half]
+        mean, log_variance = self._recogniser(originals, labels[:half])
+        recognised_noise = mean + noise[:half] * (log_variance / 2).exp()
+        fake = self._latest(torch.cat([recognised_noise, noise[half:]]), labels)
         kl_divergence = (mean**2 + log_variance.exp() - 1 - log_variance).sum(1).mean() / 2
-        reconstruction_error = F.mse_loss(fake[:_HALF_BATCH], originals)
+        reconstruction_error = F.mse_loss(fake[:half], originals)
         return fake, _LIKENESS_WEIGHT * (reconstruction_error + _DIVERGENCE_WEIGHT * kl_divergence)
 
     def _augment(self, pixels: Tensor, labels: Tensor, rng: np.random.Generator) -> Tensor:
         """The batch with each augmentation on a random half of it, which makes the label classifier harder to fool."""
         augmented = pixels.clone()
+        half = len(pixels) // 2
         unused_target = Target(labels, gradient=lambda x, _: x)  # only an attack reads its target
         for mutator in self._augmentations:
-            chosen = torch.from_numpy(rng.permutation(BATCH)[:_HALF_BATCH]).to(pixels.device)
+            chosen = torch.from_numpy(rng.permutation(len(pixels))[:half]).to(pixels.device)
             # Training pixels are never rounded to 8 bits, as `Mutator.mutate` would round them.
-            augmented[chosen] = mutator(augmented[chosen], mutator.draw(_HALF_BATCH, rng), unused_target)
+            augmented[chosen] = mutator(augmented[chosen], mutator.draw(half, rng), unused_target)
         return augmented
