@@ -1,5 +1,6 @@
-from collections import Counter
+from collections import Counter, defaultdict
 from html.parser import HTMLParser
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,143 +10,183 @@ from torch import nn
 import fuzzlens
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.inspection import explain
-from fuzzlens.inspection.inspector import FindingInspector
+from fuzzlens.inspection.inspector import FindingInspector, as_batch
 from fuzzlens.inspection.shrink import shrink
 from fuzzlens.models import load_network
-from fuzzlens.models.pixels import to_device
 from fuzzlens.presentation.weaknesses import weaknesses
 from fuzzlens.repair.data import RepairData
 from fuzzlens.runs import Selection, open_store, reviews
 from fuzzlens.runs.neurons import neuron_report
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.repair import RepairSettings
-from tests.helpers import CPU, classifier, fuzz, mutate, noise_images, pixels
+from tests.gan.helpers import module_home
+from tests.helpers import classifier, fuzz, mutate, noise_images, pixels
 
 
-@pytest.fixture
-def deep():
-    """A run whose lineages are several links long."""
-    store = open_store(fuzz("lenet1", strategy="deephunter:deeptest:keep=1", inputs=2500, batch_size=64).id)
-    return store, sorted(store.findings.select(), key=lambda finding: -len(finding.lineage))
+@pytest.fixture(scope="module")
+def deep_run(tmp_path_factory):
+    """A run whose lineages are several mutations long, with its store. No test may change it."""
+    with module_home(tmp_path_factory):
+        run = fuzz("lenet1", strategy="deephunter:deeptest:keep=1", inputs=2500, batch_size=64)
+        return SimpleNamespace(table=run.findings, store=open_store(run.id))
+
+
+@pytest.fixture(scope="module")
+def store(deep_run):
+    return deep_run.store
+
+
+@pytest.fixture(scope="module")
+def findings(store):
+    """The deep run's findings, the longest lineage first."""
+    return sorted(store.findings.select(), key=lambda finding: len(finding.lineage), reverse=True)
+
+
+@pytest.fixture(scope="module")
+def inspector(store):
+    return FindingInspector(store)
 
 
 @pytest.mark.parametrize("name", MutatorSettings.members)
 def test_a_mutator_at_no_strength_changes_nothing(name, mnist, lenet5):
-    x, member = pixels(mnist.images[:2]), MutatorSettings.members[name]
-    still = member.model_construct(**{**dict(member()), **member.neutral})
-    torch.testing.assert_close(mutate(still, x, lenet5, torch.tensor([7, 2])), x, atol=1e-5, rtol=0)
+    images = pixels(mnist.images[:2])
+    settings_class = MutatorSettings.members[name]
+    neutral = settings_class.model_construct(**(dict(settings_class()) | settings_class.neutral))
+    torch.testing.assert_close(mutate(neutral, images, lenet5, torch.tensor([7, 2])), images, atol=1e-5, rtol=0)
 
 
-def test_lineages_replay_exactly_and_the_filmstrip_marks_the_flip(deep):
-    (store, findings), inspector = deep, FindingInspector(deep[0])
+def test_lineages_replay_exactly(findings, inspector):
     assert len(findings[0].lineage) > 2
     for finding in findings[:10]:
-        result, frames = inspector.reproduce(finding), inspector.filmstrip(finding)
-        assert (result.identical, result.prediction) == (True, finding.prediction)
-        assert frames[0].confidence == pytest.approx(store.seed(finding.seed_id).top[0][1], abs=1e-4)
-        flip = [frame.flip for frame in frames].index(True)
-        assert [frame.prediction == finding.label for frame in frames[: flip + 1]] == [True] * flip + [False]
+        reproduction = inspector.reproduce(finding)
+        assert reproduction.identical
+        assert reproduction.prediction == finding.prediction
 
 
-def test_shrinking_drops_and_weakens_mutations_and_keeps_the_failure(deep):
-    (store, findings), inspector = deep, FindingInspector(deep[0])
-    results = [(finding, shrink(inspector, finding)) for finding in findings[:5]]
-    for finding, result in results:
-        assert inspector.model.predict(to_device(result.image[None], CPU)) == finding.prediction
-        assert np.array_equal(inspector.replay(finding, [result.lineage])[0].permute(1, 2, 0), result.image)
+def test_the_filmstrip_starts_at_the_seed_and_marks_the_first_wrong_frame(store, findings, inspector):
+    for finding in findings[:10]:
+        frames = inspector.filmstrip(finding)
+        _, seed_confidence = store.seed(finding.seed_id).top[0]
+        assert frames[0].confidence == pytest.approx(seed_confidence, abs=1e-4)
+        wrong = [index for index, frame in enumerate(frames) if frame.prediction != finding.label]
+        marked = [index for index, frame in enumerate(frames) if frame.flip]
+        assert marked == [wrong[0]]
+
+
+def test_shrinking_drops_and_weakens_mutations_and_keeps_the_failure(store, findings, inspector):
+    originals = findings[:5]
+    shrunk = [shrink(inspector, finding) for finding in originals]
+    for finding, result in zip(originals, shrunk, strict=True):
+        assert inspector.model.predict(as_batch(result.image)) == finding.prediction
+        assert torch.equal(inspector.replay(finding, [result.lineage]), as_batch(result.image))
         distance = np.linalg.norm(result.image / 255 - store.seed(finding.seed_id).image / 255)
         assert result.change == pytest.approx(distance, abs=1e-3)
-    assert sum(result.change for _, result in results) < sum(finding.change for finding, _ in results)
-    assert any(len(result.lineage) < len(finding.lineage) for finding, result in results)
+    assert sum(result.change for result in shrunk) < sum(finding.change for finding in originals)
+    assert sum(len(result.lineage) for result in shrunk) < sum(len(finding.lineage) for finding in originals)
 
 
 def test_a_walks_finding_shrinks_by_pixels_given_its_model_again(mnist):
-    net = load_network("lenet1").module
-    run = fuzz(net, mnist.images[:64], mnist.labels[:64], strategy="dlfuzz", inputs=400)
+    module = load_network("lenet1").module
+    run = fuzz(module, mnist.images[:64], mnist.labels[:64], strategy="dlfuzz", inputs=400)
     first = run.findings.iloc[0]
-    assert run.shrink(first.id, net).change < first.change
-    assert run.reproduce(first.id, net).prediction == first.prediction
-    for model, words in ((None, "as model="), (load_network("lenet4").module, "has changed")):
-        with pytest.raises(FuzzLensError, match=words):
-            run.shrink(first.id, model)
+    assert run.shrink(first.id, module).change < first.change
+    assert run.reproduce(first.id, module).prediction == first.prediction
+    with pytest.raises(FuzzLensError, match="as model="):
+        run.shrink(first.id)
+    with pytest.raises(FuzzLensError, match="has changed"):
+        run.shrink(first.id, load_network("lenet4").module)
 
 
 def test_grad_cam_is_the_class_activation_map_of_a_pooled_network():
     """Selvaraju et al. prove that the two agree."""
-    net = nn.Sequential(
-        nn.Conv2d(1, 3, 1),
-        nn.ReLU(),
-        nn.Conv2d(3, 4, 3, padding=1),
-        nn.AdaptiveAvgPool2d(1),
-        nn.Flatten(),
-        nn.Linear(4, 2),
-    )
+    convolutions = nn.Sequential(nn.Conv2d(1, 3, 1), nn.ReLU(), nn.Conv2d(3, 4, 3, padding=1))
+    head = nn.Linear(4, 2)
     images = noise_images(1)
+    model = classifier(nn.Sequential(convolutions, nn.AdaptiveAvgPool2d(1), nn.Flatten(), head), images)
+    feature_maps = convolutions(pixels(images))[0]
     for target in (0, 1):
-        expected = torch.einsum("c,chw->hw", net[5].weight[target], net[:3](pixels(images))[0]).relu().detach()
-        found = explain.attention(classifier(net, images), images[0], target)
+        expected = torch.einsum("c,chw->hw", head.weight[target], feature_maps).relu().detach()
+        found = explain.attention(model, images[0], target)
         np.testing.assert_allclose(found.heat, expected / expected.max().clamp_min(1e-20), atol=1e-4)
-    dense = nn.Sequential(nn.Flatten(), nn.Linear(64, 2))
-    saliency, weights = explain.attention(classifier(dense, images), images[0], 1), dense[1].weight[1].abs().detach()
-    np.testing.assert_allclose(saliency.heat.flatten(), weights / weights.max(), atol=1e-5)
 
 
-def test_what_a_finding_newly_covers_is_what_it_adds_to_the_seeds(deep):
-    store, findings = deep
-    seeds = np.stack([seed.image for seed in store.seeds() if seed.label == seed.prediction])
-    before, after = (fuzzlens.measure("lenet1", each) for each in (seeds, np.concatenate([seeds, [findings[0].image]])))
+def test_the_saliency_of_a_linear_model_is_its_weights():
+    linear = nn.Linear(64, 2)
+    images = noise_images(1)
+    found = explain.attention(classifier(nn.Sequential(nn.Flatten(), linear), images), images[0], target=1)
+    weights = linear.weight[1].abs().detach()
+    np.testing.assert_allclose(found.heat.flatten(), weights / weights.max(), atol=1e-5)
+
+
+def test_what_a_finding_newly_covers_is_what_it_adds_to_the_seeds(store, findings, inspector):
+    seeds = [seed.image for seed in store.seeds() if seed.label == seed.prediction]
+    before = fuzzlens.measure("lenet1", np.stack(seeds))
+    after = fuzzlens.measure("lenet1", np.stack([*seeds, findings[0].image]))
     added = {name: round((after.coverage[name] - share) * after.cells[name]) for name, share in before.coverage.items()}
-    assert {each.criterion: each.cells for each in explain.novelty(FindingInspector(store), findings[0])} == added
+    assert {novelty.criterion: novelty.cells for novelty in explain.novelty(inspector, findings[0])} == added
     assert added["kmnc:1000"] > 0
 
 
-def test_a_neurons_witness_covers_it_and_the_cells_add_up(deep):
-    store, setup = deep[0], deep[0].setup()
-    reports, model = (
-        [neuron_report(store, setup, neuron) for neuron in range(setup.neurons)],
-        FindingInspector(store).model,
-    )
-    sections = sum(report.cells[0].covered.sum() for report in reports)
-    assert sections / 26_000 == store.progress().coverage["kmnc:1000"]
-    pushed = [
-        (n, report, cells) for n, report in enumerate(reports) for cells in report.cells if cells.criterion == "snac"
-    ]
-    assert all((cells.first_hit is not None) == cells.covered[0] for *_, cells in pushed)
-    witnessed = [(n, report, cells.first_hit) for n, report, cells in pushed if cells.first_hit]
-    assert any(number > 0 for *_, (number, _) in witnessed)
-    for neuron, report, (_, image) in witnessed:
-        assert model.read(to_device(image[None], CPU)).neurons[0, neuron] > report.profiled[1]
+@pytest.fixture(scope="module")
+def neuron_reports(store):
+    """For each neuron, its report and that report's cells by criterion."""
+    setup = store.setup()
+    reports = [neuron_report(store, setup, neuron) for neuron in range(setup.neurons)]
+    return [(report, {cells.criterion: cells for cells in report.cells}) for report in reports]
+
+
+def test_the_neurons_cells_add_up_to_the_coverage(store, neuron_reports):
+    sections_hit = sum(cells["kmnc:1000"].covered.sum() for _, cells in neuron_reports)
+    assert sections_hit / 26_000 == store.progress().coverage["kmnc:1000"]
+
+
+def test_a_neurons_first_hit_does_cover_it(neuron_reports, inspector):
+    input_numbers = []
+    for neuron, (report, cells) in enumerate(neuron_reports):
+        upper_corner = cells["snac"]
+        assert (upper_corner.first_hit is not None) == upper_corner.covered[0]
+        if upper_corner.first_hit:
+            input_number, image = upper_corner.first_hit
+            input_numbers.append(input_number)
+            _, profiled_high = report.profiled
+            assert inspector.model.read(as_batch(image)).neurons[0, neuron] > profiled_high
+    assert max(input_numbers) > 0  # some were mutants, and not seeds
 
 
 @pytest.mark.parametrize(
     ("by", "columns"), [("pair", ["label", "prediction"]), ("cause", ["cause"]), ("seed", ["seed_id"])]
 )
-def test_weaknesses_are_the_largest_groups_and_their_filters_find_them(deep, by, columns):
-    store, table = deep[0], fuzzlens.open_run(deep[0].id).findings
+def test_weaknesses_are_the_largest_groups_and_their_filters_find_them(deep_run, store, by, columns):
     found = weaknesses(store.findings, store.setup(), Selection(), by, 3)
-    assert [each.count for each in found] == table.value_counts(columns)[:3].tolist()
-    members = list(store.findings.select(Selection(**found[0].filters)))
-    causes = Counter(each.cause for each in members)
-    assert f"{len(members)} finding" in found[0].sentence
-    assert by == "cause" or causes[found[0].sentence.rpartition("under ")[2][:-1]] == max(causes.values())
+    assert [weakness.count for weakness in found] == deep_run.table.value_counts(columns)[:3].tolist()
+    largest = found[0]
+    members = list(store.findings.select(Selection(**largest.filters)))
+    assert f"{len(members)} finding" in largest.sentence
+    if by != "cause":
+        causes = Counter(finding.cause for finding in members)
+        _, _, named_cause = largest.sentence.removesuffix(".").rpartition("under ")
+        assert causes[named_cause] == max(causes.values())
 
 
 def test_reviews_change_the_counts_feed_a_repair_and_undo_in_order():
     run = fuzz("lenet1", inputs=1500)
-    store, before, table = open_store(run.id), run.summary["confirmed"], run.findings
-    wrong, right = table.query("verdict == 'confirmed'").id[:2]
-    for number, real in ((wrong, True), (wrong, False), (right, True)):
-        run.review(number, real)
-    assert run.summary["confirmed"] == before - 1 == (run.findings.verdict == "confirmed").sum()
-    assert "agrees with you on 1 of 2" in reviews.tally(store.folder).sentence
-    evidence = RepairData.gather(RepairSettings(runs=(run.id,)))
-    assert len(evidence.train_findings) + len(evidence.held_out) == before - 1
-    assert [reviews.undo(store.folder) for _ in range(2)] == [right, wrong]
-    assert (run.finding(wrong).review, run.finding(right).review, run.summary["confirmed"]) == (
-        "confirmed",
-        None,
-        before,
-    )
+    folder = open_store(run.id).folder
+    confirmed_before = run.summary["confirmed"]
+    rejected, accepted = run.findings.query("verdict == 'confirmed'").id[:2]
+    run.review(rejected, True)
+    run.review(rejected, False)
+    run.review(accepted, True)
+    assert run.summary["confirmed"] == confirmed_before - 1
+    assert (run.findings.verdict == "confirmed").sum() == confirmed_before - 1
+    assert "agrees with you on 1 of 2" in reviews.tally(folder).sentence
+    data = RepairData.gather(RepairSettings(runs=(run.id,)))
+    assert len(data.train_findings) + len(data.held_out) == confirmed_before - 1
+
+    assert reviews.undo(folder) == accepted
+    assert reviews.undo(folder) == rejected
+    assert run.finding(rejected).review == "confirmed"
+    assert run.finding(accepted).review is None
+    assert run.summary["confirmed"] == confirmed_before
 
 
 def test_with_no_referee_a_persons_verdicts_are_enough_to_repair():
@@ -156,21 +197,34 @@ def test_with_no_referee_a_persons_verdicts_are_enough_to_repair():
     assert len(RepairData.gather(RepairSettings(runs=(run.id,))).train_findings) == 2
 
 
+class Page(HTMLParser):
+    """The text of an HTML page, and the attributes of its elements by tag."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.text = ""
+        self.elements = defaultdict(list)
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.elements[tag].append(dict(attributes))
+
+    def handle_data(self, data):
+        self.text += data
+
+
 def test_the_report_stands_alone_and_keeps_users_text_as_text(tmp_path):
     names = [f'<script>"{digit}' for digit in range(10)]
     run = fuzz("lenet1", inputs=1500, classes=names, name="<img src=//x>")
     run.export(tmp_path / "report.html")
-    tags, texts, parser = [], [], HTMLParser()
-    parser.handle_starttag, parser.handle_data = (
-        lambda tag, attributes: tags.append((tag, dict(attributes))),
-        texts.append,
-    )
-    parser.feed((tmp_path / "report.html").read_text())
-    text = "".join(texts)
-    assert not {"script", "link", "a"} & {tag for tag, _ in tags}
-    assert all(each["src"].startswith("data:image/png") and each["alt"] for tag, each in tags if tag == "img")
-    assert sum(tag == "polyline" for tag, _ in tags) == 7
-    assert all(
-        part in text
-        for part in (f"{run.summary['confirmed']} confirmed", "<img src=//x>", 'into <script>"', "--inputs 1500")
-    )
+    page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert page.elements.keys().isdisjoint({"script", "link", "a"})
+    assert page.elements["img"]
+    for image in page.elements["img"]:
+        assert image["src"].startswith("data:image/png")
+        assert image["alt"]
+    assert len(page.elements["polyline"]) == 7
+    assert f"{run.summary['confirmed']} confirmed" in page.text
+    assert "<img src=//x>" in page.text
+    assert 'into <script>"' in page.text
+    assert "--inputs 1500" in page.text

@@ -1,4 +1,5 @@
 import copy
+from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -18,7 +19,10 @@ CONFIG = [
     {"method": "Translate", "params": {"x_bias": [0.1, 0.2], "y_bias": [0.2]}},
     {"method": "FGSM", "params": {"eps": [0.1, 0.2, 0.3], "alpha": [0.1]}},
 ]
-SAME = {"method": "Contrast", "params": {}}
+UNCHANGED = {"method": "Contrast", "params": {}}  # a config must have a pixel method, and this one does nothing
+ONE_HOT = np.eye(10, dtype=np.float32)
+
+Fuzzed = namedtuple("Fuzzed", ["samples", "labels", "outputs", "methods", "report"])
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +30,7 @@ def seeded():
     np.random.seed(0)
 
 
-def flat(side=20, channels=1):
+def linear_model(side=20, channels=1):
     return nn.Sequential(nn.Flatten(), nn.Linear(channels * side * side, 10))
 
 
@@ -34,64 +38,95 @@ def random_images(count, side=20):
     return np.random.rand(count, 1, side, side).astype(np.float32)
 
 
+def as_floats(images):
+    """Stored images as `[N, C, H, W]` floats in [0, 1]."""
+    return images.transpose(0, 3, 1, 2) / np.float32(255)
+
+
+def outputs_of(model, images):
+    return model(torch.tensor(np.array(images))).detach().numpy()
+
+
 def seeds_of(images, labels=None):
-    return [[image, np.eye(10, dtype=np.float32)[0 if labels is None else labels[n]]] for n, image in enumerate(images)]
+    labels = labels or [0] * len(images)
+    return [[image, ONE_HOT[label]] for image, label in zip(images, labels, strict=True)]
 
 
-def mutants(method, params, image, model=None, count=12):
-    fuzzer = Fuzzer(model or flat(), random_images(8, len(image[0])), 10)
-    config = [{"method": method, "params": params}, SAME]
-    samples, _, _, methods, _ = fuzzer.fuzzing(config, seeds_of([image]), max_iters=1, mutate_num_per_seed=count)
-    return np.array([sample for sample, name in zip(samples, methods, strict=True) if name == method])
+def run(fuzzer, config, seeds, **options):
+    return Fuzzed(*fuzzer.fuzzing(config, seeds, **options))
+
+
+def mutants(method, params, image):
+    """Several mutants of one `[1, 20, 20]` image, each by this method alone."""
+    fuzzer = Fuzzer(linear_model(), random_images(8), 10)
+    config = [{"method": method, "params": params}, UNCHANGED]
+    fuzzed = run(fuzzer, config, seeds_of([image]), max_iters=1, mutate_num_per_seed=12)
+    return np.array(fuzzed.samples)[np.array(fuzzed.methods) == method]
 
 
 def test_the_fuzzer_example_runs_and_its_report_is_true():
-    model, initial_seeds = flat(32), seeds_of(random_images(3, 32), [1, 2, 3])
-    before, fuzzer = copy.deepcopy(initial_seeds), Fuzzer(model, random_images(32, 32), 10, 1000)
-    samples, labels, preds, strategies, report = fuzzer.fuzz_testing(CONFIG, initial_seeds, max_iters=50)
-    assert len(samples) == len(labels) == len(preds) == len(strategies) == 1000  # so coverage requeued mutants
-    assert (samples[0].shape, samples[0].dtype, set(strategies)) == (
-        (1, 32, 32),
-        np.float32,
-        {e["method"] for e in CONFIG},
-    )
-    np.testing.assert_allclose(preds, model(torch.tensor(np.array(samples))).detach(), atol=1e-5)
-    right, attacked = np.argmax(preds, 1) == np.argmax(labels, 1), np.array(strategies) == "FGSM"
-    assert (report["Accuracy"], report["Attack_success_rate"]) == (right.mean(), 1 - right[attacked].mean())
-    assert list(report)[2:] == [f"Neural_coverage_{name}" for name in ("KMNC", "NBC", "SNAC")]
-    np.testing.assert_equal(initial_seeds, before)
-    assert list(fuzzer.fuzzing(CONFIG, initial_seeds, "NBC", ["accuracy"], 2)[4]) == ["Accuracy"]
+    model = linear_model(32)
+    initial_seeds = seeds_of(random_images(3, 32), [1, 2, 3])
+    seeds_before = copy.deepcopy(initial_seeds)
+    fuzzer = Fuzzer(model, random_images(32, 32), 10, 1000)
+    samples, labels, outputs, methods, report = fuzzer.fuzz_testing(CONFIG, initial_seeds, max_iters=50)
+
+    for returned in (samples, labels, outputs, methods):
+        assert len(returned) == 1000  # three seeds alone would give 60, so coverage queued mutants
+    assert samples[0].shape == (1, 32, 32)
+    assert samples[0].dtype == np.float32
+    assert set(methods) == {entry["method"] for entry in CONFIG}
+    np.testing.assert_allclose(outputs, outputs_of(model, samples), atol=1e-5)
+    np.testing.assert_equal(initial_seeds, seeds_before)
+
+    right = np.argmax(outputs, 1) == np.argmax(labels, 1)
+    attacked = np.array(methods) == "FGSM"
+    assert report["Accuracy"] == right.mean()
+    assert report["Attack_success_rate"] == 1 - right[attacked].mean()
+    assert list(report)[2:] == ["Neural_coverage_KMNC", "Neural_coverage_NBC", "Neural_coverage_SNAC"]
+    *_, short_report = fuzzer.fuzzing(CONFIG, initial_seeds, "NBC", ["accuracy"], 2)
+    assert list(short_report) == ["Accuracy"]
 
 
 def test_the_coverage_example_follows_the_definition_to_the_last_image():
-    net, train, test = flat(), random_images(70), random_images(45) * 1.2
-    metrics = ModelCoverageMetrics(Model(net), 10, 50, train)
-    for part in (test[:40], test[40:]):
-        metrics.calculate_coverage(part)
-    known, seen = (net(torch.tensor(each)).detach().numpy() for each in (train, test))
-    sections = np.floor((seen - known.min(0)) / np.ptp(known, axis=0) * 50)
-    hit = sum(len(set(column[(column >= 0) & (column < 50)])) for column in sections.T)
-    upper, lower = (sections >= 50).any(0).sum(), (sections < 0).any(0).sum()
-    assert (metrics.get_kmnc(), metrics.get_nbc(), metrics.get_snac()) == (hit / 500, (upper + lower) / 20, upper / 10)
+    model = linear_model()
+    train = random_images(70)
+    test = random_images(45) * 1.2
+    metrics = ModelCoverageMetrics(Model(model), 10, 50, train)
+    metrics.calculate_coverage(test[:40])
+    metrics.calculate_coverage(test[40:])
+
+    known = outputs_of(model, train)
+    sections = np.floor((outputs_of(model, test) - known.min(0)) / np.ptp(known, axis=0) * 50)
+    sections_hit = sum(len(set(column) & set(range(50))) for column in sections.T)
+    upper_corners = (sections >= 50).any(0).sum()
+    lower_corners = (sections < 0).any(0).sum()
+    assert metrics.get_kmnc() == sections_hit / 500
+    assert metrics.get_nbc() == (upper_corners + lower_corners) / 20
+    assert metrics.get_snac() == upper_corners / 10
 
 
-def test_neuron_num_counts_back_from_the_output_and_gives_the_reference_values(mnist, mnist_train):
-    train, test = (each.images[:10_000].transpose(0, 3, 1, 2) / np.float32(255) for each in (mnist_train, mnist))
-    metrics = ModelCoverageMetrics(trained(), 10_000, 100, train)
-    metrics.calculate_coverage(test, batch_size=500)
-    assert (metrics.get_kmnc(), metrics.get_nbc(), metrics.get_snac()) == pytest.approx(
-        (0.952, 0.4407, 0.4322), abs=1e-4
-    )
-    layers = ModelCoverageMetrics(trained(), 14, 10, train[:9]).reader.layers
-    assert [layer.width for layer in layers] == [4, 10]
+def test_all_the_neurons_give_the_reference_values(mnist, mnist_train):
+    metrics = ModelCoverageMetrics(trained(), 10_000, 100, as_floats(mnist_train.images[:10_000]))
+    metrics.calculate_coverage(as_floats(mnist.images), batch_size=500)
+    assert metrics.get_kmnc() == pytest.approx(0.952, abs=1e-4)
+    assert metrics.get_nbc() == pytest.approx(0.4407, abs=1e-4)
+    assert metrics.get_snac() == pytest.approx(0.4322, abs=1e-4)
+
+
+def test_neuron_num_counts_back_from_the_output(mnist):
+    metrics = ModelCoverageMetrics(trained(), 14, 10, as_floats(mnist.images[:9]))
+    assert [layer.width for layer in metrics.reader.layers] == [4, 10]
 
 
 def test_bias_widens_one_call_and_a_constant_neuron_is_harmless():
-    net, train = flat(), random_images(40)
-    net[1].weight.data[0] = 0
-    metrics = ModelCoverageMetrics(net, 10, 5, train)
+    model = linear_model()
+    model[1].weight.data[0] = 0
+    train = random_images(40)
+    metrics = ModelCoverageMetrics(model, 10, 5, train)
     metrics.calculate_coverage(train * 2, bias_coefficient=100)
-    assert metrics.get_nbc() == 0 < metrics.get_kmnc() <= 0.9
+    assert metrics.get_nbc() == 0
+    assert 0 < metrics.get_kmnc() <= 0.9
     metrics.calculate_coverage(train * 2)
     assert metrics.get_nbc() > 0
 
@@ -105,7 +140,7 @@ def test_tones_are_pillows(method, factor):
 
 
 @pytest.mark.parametrize(
-    ("method", "params", "columns"),
+    ("method", "params", "first_and_last_column"),
     [
         ("Translate", {"x_bias": [0.2]}, (4, 7)),
         ("Scale", {"factor_x": [2]}, (9, 10)),
@@ -113,11 +148,12 @@ def test_tones_are_pillows(method, factor):
         ("Shear", {"factor_x": [1]}, (4, 15)),
     ],
 )
-def test_a_block_lands_where_mindarmour_puts_it(method, params, columns):
+def test_a_block_lands_where_mindarmour_puts_it(method, params, first_and_last_column):
     block = np.zeros((1, 20, 20), np.float32)
     block[..., 8:12] = 1
-    lit = np.flatnonzero((mutants(method, params, block)[0, 0] > 0.4).any(0))
-    assert (lit[0], lit[-1]) == columns
+    moved = mutants(method, params, block)[0].squeeze()
+    lit_columns = np.flatnonzero((moved > 0.4).any(0))
+    assert (lit_columns[0], lit_columns[-1]) == first_and_last_column
 
 
 def test_noise_leaves_the_share_that_its_factor_says():
@@ -132,77 +168,98 @@ def test_noise_leaves_the_share_that_its_factor_says():
 def test_attacks_keep_to_eps_and_bounds(method, params):
     image = np.full((1, 20, 20), 0.4, np.float32)
     attacked = mutants(method, {"eps": [0.2], "bounds": [(0.35, 0.85)], **params}, image)
-    assert (attacked.min(), attacked.max()) == pytest.approx((0.35, 0.5), abs=0.003)
+    assert attacked.min() == pytest.approx(0.35, abs=0.003)  # the lower bound
+    assert attacked.max() == pytest.approx(0.5, abs=0.003)  # eps is a share of the width of the bounds
 
 
-def test_one_seed_is_enough_total_success_is_reported_and_an_affine_step_comes_once(mnist):
-    images = mnist.images[:50].transpose(0, 3, 1, 2) / np.float32(255)
+def test_one_seed_is_enough_total_success_is_reported_and_an_attack_comes_once(mnist):
+    images = as_floats(mnist.images[:50])
     fuzzer = Fuzzer(load_network("lenet5").module, images, 10)
-    attack = [SAME, {"method": "PGD", "params": {"eps": [0.5], "nb_iter": [8]}}]
-    _, _, _, methods, report = fuzzer.fuzzing(attack, seeds_of(images[:1], [7]), max_iters=5, mutate_num_per_seed=6)
-    assert (report["Attack_success_rate"], "PGD" in methods[6:]) == (1, False)
-    _, _, _, methods, report = fuzzer.fuzzing([SAME], seeds_of(images[:2], [7, 2]))
-    assert (len(methods), report["Attack_success_rate"], report["Accuracy"]) == (40, None, 1)  # the seeds count already
+    config = [UNCHANGED, {"method": "PGD", "params": {"eps": [0.5], "nb_iter": [8]}}]
+    fuzzed = run(fuzzer, config, seeds_of(images[:1], [7]), max_iters=5, mutate_num_per_seed=6)
+    assert fuzzed.report["Attack_success_rate"] == 1
+    assert len(fuzzed.methods) > 6
+    assert "PGD" not in fuzzed.methods[6:]  # only attacked images add coverage, so they are the later parents
+
+
+def test_the_seeds_count_first_so_their_copies_are_not_queued(mnist):
+    images = as_floats(mnist.images[:50])
+    fuzzed = run(Fuzzer(load_network("lenet5").module, images, 10), [UNCHANGED], seeds_of(images[:2], [7, 2]))
+    assert len(fuzzed.methods) == 40
+    assert fuzzed.report["Attack_success_rate"] is None
+    assert fuzzed.report["Accuracy"] == 1
 
 
 def test_with_a_constraint_a_seed_that_has_no_valid_mutant_is_returned_itself():
-    fuzzer = Fuzzer(flat(), random_images(8), 10, constraint="alpha-beta")
-    assert fuzzer.fuzzing([{"method": "Contrast", "params": {"factor": [-1]}}], seeds_of(random_images(1)))[3] == [None]
+    fuzzer = Fuzzer(linear_model(), random_images(8), 10, constraint="alpha-beta")
+    fuzzed = run(fuzzer, [{"method": "Contrast", "params": {"factor": [-1]}}], seeds_of(random_images(1)))
+    assert fuzzed.methods == [None]
 
 
-@pytest.mark.parametrize(("shape", "white"), [((20, 20), 1), ((20, 20, 3), 255), ((3, 20, 20), 1)])
-def test_each_layout_and_scale_comes_back_as_it_went_in(shape, white):
+@pytest.mark.parametrize(("shape", "channels", "white"), [((20, 20), 1, 1), ((20, 20, 3), 3, 255), ((3, 20, 20), 3, 1)])
+def test_each_layout_and_scale_comes_back_as_it_went_in(shape, channels, white):
     images = (np.random.randint(0, 256, (4, *shape)) * white / 255).astype(np.float32)
-    net = flat(channels=images[0].size // 400)
-    samples, _, preds, _, _ = Fuzzer(net, images, 10).fuzzing([SAME], seeds_of(images[:1]), max_iters=1)
-    np.testing.assert_allclose(samples[0], images[0], rtol=1e-5)
-    np.testing.assert_allclose(preds[0], net(torch.tensor(images[:1]))[0].detach(), atol=1e-4 * white)
+    model = linear_model(channels=channels)
+    fuzzed = run(Fuzzer(model, images, 10), [UNCHANGED], seeds_of(images[:1]), max_iters=1)
+    np.testing.assert_allclose(fuzzed.samples[0], images[0], rtol=1e-5)
+    np.testing.assert_allclose(fuzzed.outputs[0], outputs_of(model, images[:1])[0], atol=1e-4 * white)
 
 
-def entry(method, **params):
-    return {"mutate_config": [SAME, {"method": method, "params": params}]}
+def config_with(method, **params):
+    return [UNCHANGED, {"method": method, "params": params}]
 
 
 @pytest.mark.parametrize(
-    ("error", "arguments"),
+    ("argument", "value", "error"),
     [
-        *((TypeError, {"eval_metrics": each}) for each in (3, [3])),
-        *((ValueError, {"eval_metrics": each}) for each in ("kmnc", ["speed"])),
-        (ValueError, {"coverage_metric": "NC"}),
-        *((TypeError, {"mutate_config": each}) for each in (SAME, ["Blur"], [{"method": "Blur", "params": []}])),
-        (KeyError, {"mutate_config": [{"method": "Blur"}]}),
-        (ValueError, {"mutate_config": CONFIG[2:]}),
-        *((TypeError, each) for each in (entry("Blur", radius=1), entry("FGSM", eps=[1]), entry("PGD", nb_iter=[2.0]))),
-        *((ValueError, each) for each in (entry("Melt"), entry("FGSM", eps=[1.0]), entry("FGSM", prob=[0.5]))),
-        *((ValueError, each) for each in (entry("PGD", bounds=[(1, 0)]), entry("MDIIM", norm_level=[3]))),
-        *(
-            (TypeError, {"initial_seeds": each})
-            for each in ("x", [3], [[[0], np.eye(10)[0]]], [[np.ones((20, 20)), 3]])
-        ),
-        *((ValueError, {"initial_seeds": each}) for each in ([], [[1]], seeds_of(-np.ones((1, 20, 20))))),
-        (TypeError, {"max_iters": 1.5}),
-        (ValueError, {"mutate_num_per_seed": 0}),
+        ("eval_metrics", 3, TypeError),
+        ("eval_metrics", [3], TypeError),
+        ("eval_metrics", "kmnc", ValueError),
+        ("eval_metrics", ["speed"], ValueError),
+        ("coverage_metric", "NC", ValueError),
+        ("mutate_config", UNCHANGED, TypeError),
+        ("mutate_config", ["Blur"], TypeError),
+        ("mutate_config", [{"method": "Blur", "params": []}], TypeError),
+        ("mutate_config", [{"method": "Blur"}], KeyError),
+        ("mutate_config", CONFIG[2:], ValueError),
+        ("mutate_config", config_with("Blur", radius=1), TypeError),
+        ("mutate_config", config_with("FGSM", eps=[1]), TypeError),
+        ("mutate_config", config_with("PGD", nb_iter=[2.0]), TypeError),
+        ("mutate_config", config_with("Melt"), ValueError),
+        ("mutate_config", config_with("FGSM", eps=[1.0]), ValueError),
+        ("mutate_config", config_with("FGSM", prob=[0.5]), ValueError),
+        ("mutate_config", config_with("PGD", bounds=[(1, 0)]), ValueError),
+        ("mutate_config", config_with("MDIIM", norm_level=[3]), ValueError),
+        ("initial_seeds", "x", TypeError),
+        ("initial_seeds", [3], TypeError),
+        ("initial_seeds", [[[0], ONE_HOT[0]]], TypeError),
+        ("initial_seeds", [[np.ones((20, 20)), 3]], TypeError),
+        ("initial_seeds", [], ValueError),
+        ("initial_seeds", [[1]], ValueError),
+        ("initial_seeds", seeds_of(-np.ones((1, 20, 20))), ValueError),
+        ("max_iters", 1.5, TypeError),
+        ("mutate_num_per_seed", 0, ValueError),
     ],
 )
-def test_bad_arguments_raise_what_mindarmour_raises(error, arguments):
+def test_bad_arguments_raise_what_mindarmour_raises(argument, value, error):
+    fuzzer = Fuzzer(linear_model(), random_images(4), 10)
+    arguments = {"mutate_config": CONFIG, "initial_seeds": seeds_of(random_images(1)), argument: value}
     with pytest.raises(error):
-        Fuzzer(flat(), random_images(4), 10).fuzzing(
-            **{"mutate_config": CONFIG, "initial_seeds": seeds_of(random_images(1)), **arguments}
-        )
+        fuzzer.fuzzing(**arguments)
 
 
 @pytest.mark.parametrize(
-    ("error", "arguments"),
-    [(ValueError, (10**9 + 1, 5, 4)), (ValueError, (0, 5, 4)), (TypeError, (10, 2.0, 4)), (ValueError, (10, 5, 0))],
+    ("neuron_num", "segmented_num", "image_count", "error"),
+    [(10**9 + 1, 5, 4, ValueError), (0, 5, 4, ValueError), (10, 2.0, 4, TypeError), (10, 5, 0, ValueError)],
 )
-def test_so_do_the_constructors(error, arguments):
+def test_bad_arguments_of_the_constructor_raise_what_mindarmour_raises(neuron_num, segmented_num, image_count, error):
     with pytest.raises(error):
-        ModelCoverageMetrics(flat(), *arguments[:2], random_images(arguments[2]))
+        ModelCoverageMetrics(linear_model(), neuron_num, segmented_num, random_images(image_count))
 
 
 def test_a_config_is_imported_from_code_without_running_it():
     code = f">>> net = Net()\n>>> mutate_config = {CONFIG}\n>>> x = y[0]".replace("}}, ", "}},\n>>>   ")
-    assert [each.spelling for each in to_mutators(code)] == [
+    assert [mutator.spelling for mutator in to_mutators(code)] == [
         "blur:radius=0..1.5",
         "contrast:factor=2",
         "translate:x=-0.2,-0.1:y=-0.2",

@@ -17,7 +17,7 @@ from fuzzlens.models.pixels import to_bytes, to_device, to_host, to_unit
 from fuzzlens.mutators import Target, build_mutator
 from fuzzlens.oracle import Referee
 from fuzzlens.presentation.lineages import cause_of
-from fuzzlens.records import Finding, Mutation
+from fuzzlens.records import NO_SEED, Finding, Mutation
 from fuzzlens.runs import CampaignStore, Selection
 from fuzzlens.settings.campaign import IN_MEMORY
 from fuzzlens.settings.mutators import MutatorSettings
@@ -99,7 +99,7 @@ class FindingInspector:
 
     def seed(self, finding: Finding) -> Tensor:
         """The image that a finding was made from, as uint8 `[1, C, H, W]`."""
-        if finding.seed_id < 0:
+        if finding.seed_id == NO_SEED:
             raise RunError("A generated image has no seed, and so no change to follow or to shrink.")
         return as_batch(self.store.seed(finding.seed_id).image)
 

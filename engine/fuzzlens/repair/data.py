@@ -9,7 +9,7 @@ from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
 from fuzzlens.data import ImageSet, load_data
 from fuzzlens.data.folders import reframe
 from fuzzlens.errors import DataError, RunError
-from fuzzlens.records import Finding, Setup
+from fuzzlens.records import NO_SEED, Finding, Setup
 from fuzzlens.runs import CampaignStore, Selection, open_store
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.repair import RepairSettings
@@ -136,8 +136,7 @@ def split_by_seed(
     """
     by_origin: dict[int | bytes, list[Finding]] = {}
     for finding in findings:
-        is_generated = finding.seed_id < 0
-        if is_generated:
+        if finding.seed_id == NO_SEED:
             by_origin[finding.image.tobytes()] = [finding]
         else:
             by_origin.setdefault(finding.seed_id, []).append(finding)

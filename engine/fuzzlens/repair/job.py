@@ -211,7 +211,7 @@ class Repair(TrainingJob):
         test_sizes = {key: len(test_set) for key, test_set in test_sets.items()}
         return {
             "accuracy": {key: self._accuracies(MODELS, test_set) for key, test_set in test_sets.items()},
-            "sizes": {"taught": len(data.train_findings), **test_sizes},
+            "sizes": {"taught": len(data.train_findings), **test_sizes},  # "taught" is a stored key
             "fresh": self._fresh_findings,
             "unchecked": [campaign.strategy.name for campaign in data.campaigns if campaign.referee_source is None],
             "campaign": data.campaigns[0].plain(),
