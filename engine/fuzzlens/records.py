@@ -68,6 +68,18 @@ class Layer:
 
 
 @dataclass(frozen=True)
+class Fact:
+    """One line of the account of what was tested, such as which tensors were loaded or where the labels came from.
+
+    `topic` is a word or two, and `text` one or more full sentences. A `doubtful` fact is also shown as a warning.
+    """
+
+    topic: str
+    text: str
+    doubtful: bool = False
+
+
+@dataclass(frozen=True)
 class Setup:
     """What a campaign learnt before its first step. `cells` is each share criterion's denominator."""
 

@@ -21,7 +21,11 @@ MODULES: dict[str, tuple[str, ...]] = {
     "fuzzlens.settings.command": ("fuzzlens.presentation.command",),
     "fuzzlens.settings.criteria": ("fuzzlens.presentation.colours",),
     "fuzzlens.settings.mutate_config": ("fuzzlens.mindarmour.config",),
-    "fuzzlens.settings.subject": ("fuzzlens.settings.model_and_data",),
+    "fuzzlens.settings.subject": (
+        "fuzzlens.settings.model_and_data",
+        "fuzzlens.settings.model_options",
+        "fuzzlens.settings.data_options",
+    ),
     "fuzzlens.strategies.walks": ("fuzzlens.strategies.sampling",),
     "fuzzlens.studio": ("fuzzlens.training.explorer",),
     "fuzzlens.teaching.lab": ("fuzzlens.teaching.lesson_model",),

@@ -17,10 +17,10 @@ from fuzzlens.models import Classifier, Network
 from fuzzlens.models.devices import default_batch_size, pick_device
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.models.neurons import neuron_names
-from fuzzlens.records import Measurement
+from fuzzlens.records import Fact, Measurement
 from fuzzlens.settings import CampaignSettings, bundled
 from fuzzlens.settings.criteria import CriterionSettings
-from fuzzlens.settings.model_and_data import read_mapping
+from fuzzlens.settings.data_options import read_mapping
 from fuzzlens.text import join_truncated, plural
 
 GRADIENT_BATCH = 128
@@ -126,15 +126,22 @@ class ModelUnderTest:
         return data
 
     @property
-    def notes(self) -> list[str]:
-        """What was guessed or left out on the way."""
-        notes = [*self.model.network.notes, *self.data.notes]
+    def facts(self) -> list[Fact]:
+        """The account of what is tested: the model as it was loaded, and the data as it was read."""
+        facts = [*self.model.facts, *self.data.facts]
+        facts += [Fact("Data", note, doubtful=True) for note in self.data.notes]
         image_sets = {data.name: data for data in (self.data, self.profile_data) if data}
         for name, data in image_sets.items():
             if data.skipped:
                 count = plural(len(data.skipped), "file")
-                notes.append(f"{count} of {name} left out: {join_truncated(list(data.skipped))}.")
-        return notes
+                text = f"{count} of {name} left out: {join_truncated(list(data.skipped))}."
+                facts.append(Fact("Left out", text, doubtful=True))
+        return facts
+
+    @property
+    def notes(self) -> list[str]:
+        """The doubtful part of the account, as warnings."""
+        return [fact.text for fact in self.facts if fact.doubtful]
 
     def space(self, on_progress: ProgressCallback) -> NeuronSpace:
         """What the criteria are built on. It profiles the neurons, if there is profile data."""

@@ -36,19 +36,13 @@ def _family_help(family: type[Component]) -> str:
     return "\n".join(lines)
 
 
+@options.with_model_and_data_flags
 def run(
     context: typer.Context,
     source: options.Source = None,
     model: options.Model = None,
-    weights: options.Weights = None,
-    classes: options.Classes = None,
-    size: options.Size = None,
-    normalise: options.Normalise = None,
-    only_layers: options.OnlyLayers = None,
-    mapping: options.Mapping = None,
     peers: Annotated[list[str] | None, setting("peers", "M", "--peer")] = None,
     referee: Annotated[Text, setting("referee", "M|none")] = None,
-    referee_weights: options.RefereeWeights = None,
     generator: Annotated[Text, setting("generator", "G")] = None,
     data: options.Data = None,
     profile_data: options.ProfileData = None,
@@ -83,16 +77,11 @@ def settings_from(source: str | None, parameters: dict[str, Any]) -> CampaignSet
     return CampaignSettings.build(files.override(values, options.to_values(parameters)))
 
 
+@options.with_model_and_data_flags
 def coverage(
     context: typer.Context,
     model: Annotated[str, setting("model", "M")],
     data: Annotated[str, typer.Option(metavar="D", help="The images to measure, named as for `run`.")],
-    weights: options.Weights = None,
-    classes: options.Classes = None,
-    size: options.Size = None,
-    normalise: options.Normalise = None,
-    only_layers: options.OnlyLayers = None,
-    mapping: options.Mapping = None,
     profile_data: options.ProfileData = None,
     layers: options.Layers = None,
     criteria: Annotated[

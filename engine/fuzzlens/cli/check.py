@@ -19,19 +19,13 @@ _MARKS = {"good": "ok", "warning": "warning", "fault": "FAULT"}
 _MAX_ROWS = 20
 
 
+@options.with_model_and_data_flags
 def check(
     context: typer.Context,
     source: options.Source = None,
     model: options.Model = None,
     data: options.Data = None,
-    weights: options.Weights = None,
-    classes: options.Classes = None,
-    size: options.Size = None,
-    normalise: options.Normalise = None,
-    only_layers: options.OnlyLayers = None,
-    mapping: options.Mapping = None,
     referee: Annotated[Text, setting("referee", "M|none")] = None,
-    referee_weights: options.RefereeWeights = None,
     layers: options.Layers = None,
     device: options.Device = None,
     batch_size: options.BatchSize = None,

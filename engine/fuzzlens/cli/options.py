@@ -1,14 +1,18 @@
 """Flags that stand for settings. Their help is the settings' own description.
 
-A command declares its flags as parameters, and reads them all at once from `context.params` with `given`.
+A command declares its own flags as parameters, and reads them all at once from `context.params` with `given`.
 """
 
-from typing import Annotated, Any
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, get_origin
 
 import typer
 
 from fuzzlens.settings import Budget, CampaignSettings
 from fuzzlens.settings.base import Settings
+from fuzzlens.settings.model_and_data import ModelAndDataSettings
 
 
 def setting(field: str, metavar: str, *names: str, owner: type[Settings] = CampaignSettings) -> Any:
@@ -43,6 +47,30 @@ MaxFindings = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
 Source = Annotated[Text, typer.Argument(metavar="[PRESET | FILE.toml]", help="What the flags override.")]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the end of one, or latest.")]
+
+
+def with_model_and_data_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command every flag that describes a user's model and data. Their values arrive in `context.params`."""
+    signature = inspect.signature(command)
+    flags = [_as_parameter(field) for field in ModelAndDataSettings.flags() if field not in signature.parameters]
+
+    @functools.wraps(command)
+    def run(**parameters: Any) -> None:
+        command(**{name: parameters[name] for name in signature.parameters})
+
+    # Typer makes its options from the signature and the annotations.
+    parameters = [*signature.parameters.values(), *flags]
+    run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _as_parameter(field: str) -> inspect.Parameter:
+    flag = ModelAndDataSettings.flags()[field]
+    is_repeatable = get_origin(ModelAndDataSettings.model_fields[field].annotation) is tuple
+    kind = list[str] | None if is_repeatable else Text
+    annotation = Annotated[kind, setting(field, flag.metavar, *flag.names)]  # type: ignore[valid-type]
+    return inspect.Parameter(field, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
 def given(parameters: dict[str, Any], owner: type[Settings]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ _study_setting = partial(options.setting, owner=StudySettings)
 _Texts = list[str] | None
 
 
+@options.with_model_and_data_flags
 def study(
     context: typer.Context,
     source: Annotated[Text, typer.Argument(metavar="[example | FILE.toml]", help="What the flags override.")] = None,
@@ -22,16 +23,9 @@ def study(
     models: Annotated[_Texts, _study_setting("models", "M", "--model")] = None,
     repeats: Annotated[Text, _study_setting("repeats", "N")] = None,
     passes: Annotated[Text, _study_setting("passes", "N")] = None,
-    weights: options.Weights = None,
-    classes: options.Classes = None,
-    size: options.Size = None,
-    normalise: options.Normalise = None,
-    only_layers: options.OnlyLayers = None,
-    mapping: options.Mapping = None,
     data: options.Data = None,
     profile_data: options.ProfileData = None,
     referee: Annotated[Text, _study_setting("referee", "M|none")] = None,
-    referee_weights: options.RefereeWeights = None,
     peers: Annotated[_Texts, _study_setting("peers", "M", "--peer")] = None,
     seeds: Annotated[Text, _study_setting("seeds", "N")] = None,
     mutators: Annotated[_Texts, _study_setting("mutators", "NAME", "--mutator")] = None,

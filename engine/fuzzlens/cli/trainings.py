@@ -22,18 +22,12 @@ _repair_setting = partial(options.setting, owner=RepairSettings)
 
 
 @generator.command()
+@options.with_model_and_data_flags
 def train(
     context: typer.Context,
     model: Annotated[Text, _training_setting("model", "M")] = None,
-    weights: options.Weights = None,
-    classes: options.Classes = None,
-    size: options.Size = None,
-    normalise: options.Normalise = None,
-    only_layers: options.OnlyLayers = None,
-    mapping: options.Mapping = None,
     data: Annotated[Text, _training_setting("data", "D")] = None,
     referee: Annotated[Text, _training_setting("referee", "M|none")] = None,
-    referee_weights: options.RefereeWeights = None,
     reuse: Annotated[Text, _training_setting("reuse", "G")] = None,
     learn_steps: Annotated[Text, _training_setting("learn_steps", "N")] = None,
     steer_steps: Annotated[Text, _training_setting("steer_steps", "N")] = None,

@@ -10,6 +10,7 @@ import numpy as np
 
 from fuzzlens.data.stream import Stream
 from fuzzlens.errors import DataError
+from fuzzlens.records import Fact
 
 _CHANNELS = (1, 3)
 _CHUNK_BYTES = 2**26
@@ -28,7 +29,8 @@ class ImageSet:
         names: if there are any, `labels` number these folders or words, and are not yet any model's classes.
         class_names: what the classes are called, where the data knows.
         skipped: a line for each file that was left out, with the reason.
-        notes: whatever else the user should know about how it was read.
+        notes: warnings about how it was read.
+        facts: the account of how it was read: where its labels came from, and what went unused.
     """
 
     name: str
@@ -38,6 +40,7 @@ class ImageSet:
     class_names: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    facts: tuple[Fact, ...] = ()
 
     @classmethod
     def from_arrays(cls, name: str, images: Any, labels: Any = None) -> "ImageSet":

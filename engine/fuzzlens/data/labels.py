@@ -11,7 +11,7 @@ from fuzzlens.data.cells import normalise_name, whole_number
 from fuzzlens.data.image_set import ImageSet
 from fuzzlens.errors import DataError
 from fuzzlens.settings.base import unknown
-from fuzzlens.settings.model_and_data import SKIP
+from fuzzlens.settings.data_options import SKIP
 from fuzzlens.text import join_truncated, plural
 
 LEFT_OUT = -1

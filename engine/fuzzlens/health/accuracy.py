@@ -13,7 +13,7 @@ from fuzzlens.health.sample import Sample
 from fuzzlens.models import Network
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.models.pixels import to_device
-from fuzzlens.settings.model_and_data import MAX_SIDE, NORMALISATIONS
+from fuzzlens.settings.model_options import MAX_SIDE, NORMALISATIONS
 from fuzzlens.text import plural
 
 _NAME = "Clean accuracy"

@@ -70,6 +70,7 @@ class FindingInspector:
 
     def __init__(self, store: CampaignStore, module: Any = None) -> None:
         settings = store.settings
+        store.settings.require_known_components()
         setup = store.setup()
         first_finding = next(store.findings.select(Selection(), limit=1), None)
         if setup is None or first_finding is None:

@@ -18,6 +18,7 @@ from fuzzlens.models.pixels import LUMA as LUMA  # part of this module's public 
 from fuzzlens.models.pixels import grey as grey  # likewise
 from fuzzlens.models.pixels import to_device, to_unit
 from fuzzlens.models.trials import run_trials
+from fuzzlens.records import Fact
 from fuzzlens.text import join_truncated
 
 
@@ -70,6 +71,11 @@ class Classifier:
                 f"There are {len(network.classes)} class names ({names}), and {network.name} has {self.classes} "
                 "classes. Give one name for each output, in order, and nothing else."
             )
+
+    @property
+    def facts(self) -> list[Fact]:
+        """The account of this model: its weights, preprocessing, output and layers."""
+        return [Fact("Model", note, doubtful=True) for note in self.network.notes]
 
     # Answers
 

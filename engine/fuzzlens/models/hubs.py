@@ -9,7 +9,7 @@ from typing import Any
 from fuzzlens.data.labels import imagenet_names
 from fuzzlens.errors import ModelError, describe
 from fuzzlens.models.network import Network
-from fuzzlens.settings.model_and_data import Normalisation
+from fuzzlens.settings.model_options import Normalisation
 
 
 def from_timm(source: str, *, pretrained: bool) -> Network:

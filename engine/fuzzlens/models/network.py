@@ -11,7 +11,7 @@ from torch import nn
 
 from fuzzlens.errors import ModelError, describe
 from fuzzlens.formats import WHAT_WORKS
-from fuzzlens.settings.model_and_data import Normalisation
+from fuzzlens.settings.model_options import Normalisation
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from fuzzlens.models.user_code import build_from_file
 from fuzzlens.paths import ASSETS, require_owner
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import unknown
-from fuzzlens.settings.model_and_data import read_normalisation, read_size
+from fuzzlens.settings.model_options import read_normalisation, read_size
 
 _HUBS = {"timm": hubs.from_timm, "torchvision": hubs.from_torchvision}
 _CHECKPOINTS = (".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".tar")

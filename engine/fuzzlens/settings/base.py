@@ -4,6 +4,7 @@ import difflib
 import inspect
 import json
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -29,6 +30,14 @@ def unknown(what: str, value: object, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(str(value).lower(), names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return f"Unknown {what} {value!r}.{hint} Choose from: {', '.join(names)}."
+
+
+@dataclass(frozen=True)
+class Flag:
+    """Marks a field as a command-line flag. Without `names`, the flag is named after the field."""
+
+    metavar: str
+    names: tuple[str, ...] = ()
 
 
 class Settings(BaseModel):
@@ -58,6 +67,12 @@ class Settings(BaseModel):
             return str(cause)
         reason = str(cause) if cause else error["msg"].replace("Input", "it", 1)
         return f"Cannot use {cls._prefix()}{field} = {error['input']!r}: {reason}."
+
+    @classmethod
+    def flags(cls) -> dict[str, Flag]:
+        """The fields that are marked as flags."""
+        fields = cls.model_fields.items()
+        return {name: mark for name, field in fields for mark in field.metadata if isinstance(mark, Flag)}
 
     @classmethod
     def _prefix(cls) -> str:

@@ -15,8 +15,9 @@ from fuzzlens.paths import ASSETS
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import RunSettings, unknown
 from fuzzlens.settings.campaign import CampaignSettings
+from fuzzlens.settings.data_options import OF_DATA
 from fuzzlens.settings.generator import GeneratorSettings
-from fuzzlens.settings.model_and_data import OF_MODEL
+from fuzzlens.settings.model_options import OF_MODEL
 from fuzzlens.settings.strategies import STRATEGY_ORDER, StrategySettings
 from fuzzlens.text import decode
 
@@ -111,7 +112,7 @@ def fuzzgan_settings(generator: str, training: GeneratorSettings) -> CampaignSet
 def override(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """`values` with `changes` on top. A budget is replaced whole, and what describes a model, data, a referee or a
     strategy leaves with it."""
-    described_by = {"model": OF_MODEL, "data": ("mapping",), "referee": ("referee_weights",)}
+    described_by = {"model": OF_MODEL, "data": OF_DATA, "referee": ("referee_weights",)}
     dropped: set[str] = set()
     for key, descriptions in described_by.items():
         if key in changes and changes[key] != values.get(key):

@@ -1,127 +1,18 @@
 """What describes a user's own model and labels, in every kind of run that loads them."""
 
-import json
-import re
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
-
-from pydantic import field_validator
+from typing import Any
 
 from fuzzlens.settings.base import RunSettings
-
-OF_MODEL = ("weights", "classes", "size", "normalise", "only_layers")  # the settings that describe a model
-MAX_SIDE = 1024
-SKIP = "skip"  # the class of a label whose images are left out
-
-
-class Normalisation(NamedTuple):
-    """The model is given (pixel − mean) / std, with pixels from 0 to 1. Each has one value, or one per channel."""
-
-    mean: tuple[float, ...]
-    std: tuple[float, ...]
+from fuzzlens.settings.data_options import SKIP as SKIP
+from fuzzlens.settings.data_options import DataOptions
+from fuzzlens.settings.data_options import read_mapping as read_mapping
+from fuzzlens.settings.model_options import NORMALISATIONS as NORMALISATIONS
+from fuzzlens.settings.model_options import OF_MODEL as OF_MODEL
+from fuzzlens.settings.model_options import ModelOptions
 
 
-NORMALISATIONS = {
-    "none": Normalisation((0,), (1,)),
-    "imagenet": Normalisation((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
-    "half": Normalisation((0.5,), (0.5,)),
-    "cifar10": Normalisation((0.4914, 0.4822, 0.4465), (0.247, 0.2435, 0.2616)),
-    "mnist": Normalisation((0.1307,), (0.3081,)),
-    "0-255": Normalisation((0,), (1 / 255,)),
-}
-
-
-def read_normalisation(text: str) -> Normalisation:
-    if text.lower() in NORMALISATIONS:
-        return NORMALISATIONS[text.lower()]
-    try:
-        mean, std = (tuple(map(float, part.strip("[]() ").split(","))) for part in text.split("/"))
-    except ValueError:
-        mean = std = ()
-    has_lengths = {len(mean), len(std)} <= {1, 3}
-    in_range = all(0 <= value <= 1 for value in mean) and all(0 < value <= 10 for value in std)
-    if not (has_lengths and in_range):
-        names = ", ".join(NORMALISATIONS)
-        raise ValueError(f"give one of {names}, or MEAN/STD for pixels from 0 to 1, as in 0.5,0.5,0.5/0.2,0.2,0.2")
-    return Normalisation(mean, std)
-
-
-def read_size(text: str) -> tuple[int, int]:
-    """The height and width in text such as `224` or `96x128`."""
-    sides = re.fullmatch(r"(\d{1,9})(?:\s*[xX×,]\s*(\d{1,9}))?", text.strip())
-    height, width = (int(sides[1]), int(sides[2] or sides[1])) if sides else (0, 0)
-    if not 1 <= min(height, width) <= max(height, width) <= MAX_SIDE:
-        raise ValueError(f"give one side (224) or height and width (96x128), of at most {MAX_SIDE}")
-    return height, width
-
-
-def read_mapping(pairs: Iterable[str]) -> dict[str, str]:
-    """The class of each label, from texts such as `cats=0`."""
-    mapping = {}
-    for pair in pairs:
-        label, _, target = pair.rpartition("=")
-        if not label.strip() or not target.strip():
-            raise ValueError("write each as LABEL=CLASS, as in cats=0")
-        mapping[label.strip()] = target.strip()
-    return mapping
-
-
-class ModelAndDataSettings(RunSettings):
+class ModelAndDataSettings(DataOptions, ModelOptions):
     """The settings that adapt a model to its checkpoint and preprocessing, and labels to its classes."""
-
-    weights: str | None = None
-    """A checkpoint to load into the model: safetensors, or a state dict saved by torch.save."""
-    classes: str | None = None
-    """The model's class names in the order of its outputs: a text, CSV or JSON file, or cat,dog."""
-    size: str | None = None
-    """The image size that the model was trained on, as 224 or 96x128. By default, the model's own."""
-    normalise: str | None = None
-    """What the model's training did to pixels: none, imagenet, half (to ±1), cifar10, mnist, 0-255, or MEAN/STD.
-    By default a timm or torchvision model's own, and otherwise none."""
-    only_layers: tuple[str, ...] = ()
-    """Read the neurons of these layers alone: names, the start of names (layer4), or patterns (*.conv2)."""
-    mapping: tuple[str, ...] = ()
-    """Which class a folder or label stands for, as cats=0 or cats=tabby. With cats=skip its images are left out."""
-    referee_weights: str | None = None
-    """A checkpoint to load into the referee."""
-
-    @field_validator("classes", mode="before")
-    @classmethod
-    def _accept_list(cls, value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return json.dumps(list(map(str, value)), ensure_ascii=False)
-        return value
-
-    @field_validator("size", mode="before")
-    @classmethod
-    def _check_size(cls, value: Any) -> Any:
-        if value in (None, ""):
-            return None
-        if isinstance(value, list | tuple):
-            value = "x".join(map(str, value))
-        height, width = read_size(str(value))
-        return str(height) if height == width else f"{height}x{width}"
-
-    @field_validator("normalise")
-    @classmethod
-    def _check_normalise(cls, value: str | None) -> str | None:
-        if not value:
-            return None
-        read_normalisation(value)
-        return value
-
-    @field_validator("only_layers", "mapping", mode="before")
-    @classmethod
-    def _accept_text_or_table(cls, value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return [f"{label}={target}" for label, target in value.items()]
-        return [value] if isinstance(value, str) else value
-
-    @field_validator("mapping")
-    @classmethod
-    def _check_mapping(cls, pairs: tuple[str, ...]) -> tuple[str, ...]:
-        read_mapping(pairs)
-        return pairs
 
     @property
     def model_and_data(self) -> dict[str, Any]:
