@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
-from fuzzlens.errors import SettingsError, describe
+from fuzzlens.errors import RunError, SettingsError, describe
 from fuzzlens.records import CellResult
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.study.cell import run_cell
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 GPU = "GPU"  # the Dask resource that a worker with one declares
 CONNECT_SECONDS = 5
+SCHEDULER_LOST = "The cluster has gone. Finished cells are kept; resume with --scheduler ADDRESS."
 
 
 def connect(address: str) -> "Client":
@@ -26,7 +27,8 @@ def connect(address: str) -> "Client":
     except ImportError:
         raise SettingsError("A scheduler needs Dask. Install it with: pip install 'fuzzlens[cluster]'") from None
     # A lost scheduler fails the study with one message. Dask's client would add its own tracebacks.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for logger in ("distributed", "distributed.client"):  # Dask sets a level on each
+        logging.getLogger(logger).setLevel(logging.CRITICAL)
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -52,15 +54,25 @@ class ClusterPool:
         self._executor = self._client.get_executor(pure=False, resources=resources)
         self._payloads: dict[tuple[str, ...], Any] = {}  # Dask's futures, by model and peers
 
+    @property
+    def _is_connected(self) -> bool:
+        return self._client.status == "running"
+
     def _has_worker(self, *, with_gpu: bool) -> bool:
-        workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
+        # The answer has no list of workers if the scheduler is lost before it comes.
+        workers = self._client.scheduler_info(n_workers=-1).get("workers", {}).values()
         if with_gpu:
             return any(worker["resources"].get(GPU, 0) >= 1 for worker in workers)
         return len(workers) > 0
 
     def submit(self, number: int, settings: CampaignSettings, expected: Mapping[str, str]) -> Future[CellResult]:
-        payload = self._payload(settings)
-        return self._executor.submit(run_cell, number, settings_for_worker(settings, self._device), expected, payload)
+        worker_settings = settings_for_worker(settings, self._device)
+        try:
+            return self._executor.submit(run_cell, number, worker_settings, expected, self._payload(settings))
+        except Exception as error:
+            if self._is_connected:
+                raise
+            raise RunError(SCHEDULER_LOST) from error
 
     def _payload(self, settings: CampaignSettings) -> Any:
         """Dask's future of a cell's models and data. They are sent once for all the cells that share them."""
@@ -73,10 +85,10 @@ class ClusterPool:
         return self._payloads[key]
 
     def waiting_reason(self) -> str:
-        if self._client.status != "running":
-            return ""  # the scheduler is lost, which the cells' futures will report
         if self._has_worker(with_gpu=self._needs_gpu):
             return ""
+        if not self._is_connected:
+            return ""  # no worker would help, and the cells' futures are about to say so
         if self._needs_gpu:
             return f"Waiting for a Dask worker with --resources {GPU}=1"
         return "Waiting for a Dask worker"

@@ -111,7 +111,7 @@ class StudyJob:
         except BrokenExecutor:
             raise RunError("A worker died, perhaps for lack of memory. Finished cells are kept; resume.") from None
         except CancelledError:
-            raise RunError("The cluster has gone. Finished cells are kept; resume with --scheduler ADDRESS.") from None
+            raise RunError(cluster.SCHEDULER_LOST) from None
         except FuzzLensError:
             raise
         except Exception as error:
