@@ -15,15 +15,32 @@ from fuzzlens.study.analysis import Analysis, Study, example
 from fuzzlens.study.measures import MEASURES
 from fuzzlens.study.verdicts import verdicts
 
+GRID = {"strategies": "dlfuzz", "criteria": ["nbc", "snac", "tknp"], "models": ["lenet1", "lenet4", "lenet5"]}
+SETTINGS = StudySettings.build(GRID)
+ARMS = 6  # three baselines, and three guides
 
-def made_up(bonus, seed=0, **values):
-    """Every arm finds the same, but for noise, a large effect of the model, and the `bonus` of its guide."""
-    grid = {"strategies": "dlfuzz", "criteria": ["nbc", "snac", "tknp"], "models": ["lenet1", "lenet4", "lenet5"]}
-    settings, rng, results = StudySettings.build(grid | values), np.random.default_rng(seed), []
-    for number, (_, arm, model) in enumerate(settings.cells):
-        found = max(0, 500 * (1 + settings.models.index(model)) + rng.normal(bonus.get(arm.guide, 0), 10))
-        coverage = {"nbc": [0.25, 0.5], "snac": [0.5, 0.55], "tknp:1": [10, 30]}
-        results.append(CellResult(number, "cpu", 1, 1, 2.0, 1, 1, None, [0, found], [0, found], coverage))
+
+def made_up(bonus, seed=0, settings=SETTINGS):
+    """A study in which every arm finds the same, but for noise, a large effect of the model, and its guide's bonus."""
+    rng = np.random.default_rng(seed)
+    results = []
+    for number, cell in enumerate(settings.cells):
+        model_effect = 500 * (1 + settings.models.index(cell.model))
+        found = max(0, model_effect + rng.normal(bonus.get(cell.arm.guide, 0), 10))
+        result = CellResult(
+            cell=number,
+            device="cpu",
+            inputs=1,
+            passes=1,
+            seconds=2.0,
+            seeds_broken=1,
+            class_pairs=1,
+            distance=None,
+            failures=[0, found],
+            found=[0, found],
+            coverage={"nbc": [0.25, 0.5], "snac": [0.5, 0.55], "tknp:1": [10, 30]},
+        )
+        results.append(result)
     return Study(settings, results)
 
 
@@ -35,21 +52,35 @@ def test_a_real_difference_is_named():
     said = verdict(made_up({"snac": 50, "nbc": -50}))
     assert "without coverage: clearly better with snac; clearly worse with nbc; no clear difference with tknp:1" in said
     assert "snac is clearly the best criterion" in said
-    assert "ranks first, clearly ahead of tknp:1, with no clear difference from" in verdict(
-        made_up({"snac": 50, "nbc": 50})
-    )
 
 
+def test_two_equal_leaders_are_not_told_apart():
+    said = verdict(made_up({"snac": 50, "nbc": 50}))
+    assert "ranks first, clearly ahead of tknp:1, with no clear difference from" in said
+
+
+@pytest.mark.slow
 def test_noise_is_rarely_called_a_difference():
-    analyses = (Analysis(made_up({}, seed), MEASURES["confirmed"]) for seed in range(100))
-    families = [[each for each in analysis.comparisons if each.family == "criteria"] for analysis in analyses]
-    assert sum(any(each.outcome != "no clear difference" for each in family) for family in families) <= 8
-    assert sum(any(each.p < 0.05 for each in family) for family in families) > 8
+    false_alarms = 0
+    false_alarms_without_correction = 0
+    for seed in range(100):
+        analysis = Analysis(made_up({}, seed), MEASURES["confirmed"])
+        family = [comparison for comparison in analysis.comparisons if comparison.family == "criteria"]
+        if any(comparison.outcome != "no clear difference" for comparison in family):
+            false_alarms += 1
+        if any(comparison.p < 0.05 for comparison in family):
+            false_alarms_without_correction += 1
+    assert false_alarms <= 8
+    assert false_alarms_without_correction > 8
+
+
+def test_no_difference_is_said_plainly():
     assert "No clear difference between the criteria." in verdict(made_up({}))
 
 
 def test_too_few_repeats_are_said_however_large_the_gap():
-    assert "too few repeats" in verdict(made_up({"snac": 400}, repeats=3, models="lenet5"))
+    settings = StudySettings.build(GRID | {"repeats": 3, "models": "lenet5"})
+    assert "too few repeats" in verdict(made_up({"snac": 400}, settings=settings))
 
 
 def test_less_time_is_better_and_finding_nothing_is_worst():
@@ -59,11 +90,12 @@ def test_less_time_is_better_and_finding_nothing_is_worst():
 
 def test_shares_rise_in_points_and_counts_in_their_own_unit():
     study = made_up({})
-    own, mean = Analysis(study, MEASURES["coverage"]), Analysis(study, MEASURES["mean_coverage"])
+    own = Analysis(study, MEASURES["coverage"])
+    mean = Analysis(study, MEASURES["mean_coverage"])
     assert [own.estimate(Arm("random"), name).mean for name in own.criteria] == pytest.approx([25, 5, 20])
     assert [own.measure.unit(name) for name in own.criteria] == ["points", "points", "patterns"]
     assert mean.estimate(Arm("random")).mean == pytest.approx(15)
-    assert not any(each.family == "criteria" for each in own.comparisons)
+    assert "criteria" not in {comparison.family for comparison in own.comparisons}
 
 
 @pytest.mark.parametrize("done", [0, 1, 4, 18, 25])
@@ -71,19 +103,24 @@ def test_an_unfinished_study_never_mixes_unequal_sets_of_models(done):
     whole = made_up({})
     study = Study(whole.settings, whole.results[:done])
     analysis = Analysis(study, MEASURES["confirmed"])
-    estimates = [each for arm in study.settings.arms if (each := analysis.estimate(arm))]
-    assert [each.mean for each in estimates] == pytest.approx([1000] * min(6, done // 3), abs=30)
+    estimates = [analysis.estimate(arm) for arm in study.settings.arms]
+    means = [estimate.mean for estimate in estimates if estimate]
+    arms_done_on_every_model = min(ARMS, done // len(study.settings.models))
+    assert means == pytest.approx([1000] * arms_done_on_every_model, abs=30)
     assert len(tables.everything(study)["cells"]) == done
 
 
 def test_a_name_stays_text_in_the_csv():
-    study = made_up({}, models=["=cmd,x.py:build"], repeats=1)
-    rows = list(csv.DictReader(io.StringIO(rows_to_csv(tables.cell_rows(study)).decode())))
-    assert (rows[0]["model"], rows[0]["distance"], rows[0]["tknp:1 count gained"]) == ("'=cmd,x.py:build", "", "20.0")
+    study = made_up({}, settings=StudySettings.build(GRID | {"models": "=cmd,x.py:build", "repeats": 1}))
+    row = next(csv.DictReader(io.StringIO(rows_to_csv(tables.cell_rows(study)).decode())))
+    assert row["model"] == "'=cmd,x.py:build"
+    assert row["distance"] == ""
+    assert row["tknp:1 count gained"] == "20.0"
 
 
 def test_the_example_is_the_whole_of_its_recipe():
     study = example()
     assert study.settings == StudySettings.build(files.read_values("example", files.STUDIES))
     assert [result.cell for result in study.results] == list(range(len(study.settings.cells)))
-    assert (study.settings.repeats, study.settings.models) == (5, ("lenet1", "lenet4", "lenet5"))
+    assert study.settings.repeats == 5
+    assert study.settings.models == ("lenet1", "lenet4", "lenet5")

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,27 +11,49 @@ from fuzzlens.study import statistics
 SAMPLES = st.lists(st.integers(0, 5), min_size=2, max_size=5).map(np.array)
 
 
-def test_one_stratum_is_mann_and_whitneys_test():
-    for size, method in ((5, "exact"), (12, "exact"), (40, "asymptotic")):
-        a, b = np.random.default_rng(size).normal([[0.7], [0]], size=(2, size))
-        expected = stats.mannwhitneyu(a, b, method=method, use_continuity=False)
-        assert statistics.rank_sum_test([(a, b)]) == pytest.approx(expected.pvalue)
-        assert statistics.superiority([(a, b)]) == pytest.approx(expected.statistic / size**2)
+@pytest.mark.parametrize(("size", "method"), [(5, "exact"), (12, "exact"), (40, "asymptotic")])
+def test_one_stratum_is_mann_and_whitneys_test(size, method):
+    first, second = np.random.default_rng(size).normal([[0.7], [0]], size=(2, size))
+    expected = stats.mannwhitneyu(first, second, method=method, use_continuity=False)
+    assert statistics.rank_sum_test([(first, second)]) == pytest.approx(expected.pvalue)
 
 
 @given(SAMPLES, SAMPLES)
-def test_ties_get_the_exact_permutation_p_value(a, b):
-    def offset(x, y, axis):
-        return abs(stats.mannwhitneyu(x, y, axis=axis, method="asymptotic").statistic - len(a) * len(b) / 2)
+def test_ties_get_the_exact_permutation_p_value(first, second):
+    def deviation(x, y, axis):
+        wins = stats.mannwhitneyu(x, y, axis=axis, method="asymptotic").statistic
+        return abs(wins - len(first) * len(second) / 2)
 
-    expected = stats.permutation_test((a, b), offset, alternative="greater", n_resamples=np.inf).pvalue
-    assert statistics.rank_sum_test([(a, b)]) == pytest.approx(expected)
+    expected = stats.permutation_test((first, second), deviation, alternative="greater", n_resamples=np.inf)
+    assert statistics.rank_sum_test([(first, second)]) == pytest.approx(expected.pvalue)
+
+
+def share_won(first, second):
+    """A12 by its definition."""
+    pairs = list(product(first, second))
+    wins = [(a, b) for a, b in pairs if a > b]
+    ties = [(a, b) for a, b in pairs if a == b]
+    return (len(wins) + len(ties) / 2) / len(pairs)
+
+
+@given(st.lists(st.lists(st.tuples(SAMPLES, SAMPLES), min_size=1, max_size=3), max_size=3))
+def test_superiority_is_the_share_of_pairs_won_whatever_the_samples_sizes(comparisons):
+    expected = [np.mean([share_won(first, second) for first, second in strata]) for strata in comparisons]
+    assert statistics.superiorities(comparisons) == pytest.approx(expected)
+
+
+def test_minus_infinity_loses_to_everything_but_itself():
+    assert statistics.superiority([(np.array([-np.inf, 1]), np.array([-np.inf, 0]))]) == 2.5 / 4
 
 
 def test_strata_are_ranked_apart():
-    low, high = (np.array([3, 4]), np.array([1, 2])), (np.array([103, 104]), np.array([101, 102]))
-    assert statistics.rank_sum_test([low, high]) == pytest.approx(2 / 36) == statistics.least_p([low, high])
-    assert statistics.rank_sum_test([low, high[::-1]]) == pytest.approx(1)
+    low = np.array([1, 2])
+    high = np.array([3, 4])
+    agreeing = [(high, low), (high + 100, low + 100)]
+    opposed = [(high, low), (low + 100, high + 100)]
+    assert statistics.rank_sum_test(agreeing) == pytest.approx(2 / 36)
+    assert statistics.least_p(agreeing) == pytest.approx(2 / 36)
+    assert statistics.rank_sum_test(opposed) == pytest.approx(1)
 
 
 def test_holm_on_paper():
@@ -40,5 +64,10 @@ def test_the_interval_is_students():
     values = np.array([3.0, 5, 4, 9, 7])
     low, high = stats.ttest_1samp(values, 0).confidence_interval()
     estimate = statistics.estimate(values)
-    assert (estimate.mean - estimate.margin, estimate.mean + estimate.margin) == pytest.approx((low, high))
+    assert estimate.mean - estimate.margin == pytest.approx(low)
+    assert estimate.mean + estimate.margin == pytest.approx(high)
     assert statistics.estimate(values[:1]).margin is None
+
+
+def test_equal_values_have_an_interval_of_no_width():
+    assert statistics.estimate(np.full(5, 3.0)) == statistics.Estimate(mean=3, margin=0)
