@@ -1,5 +1,8 @@
 """The batched criteria against their definitions, written here as plain sets, and against other tools' values."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 import torch
@@ -8,84 +11,135 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import fuzzlens
-from fuzzlens.coverage import Profile
+from fuzzlens.coverage import NeuronSpace, Profile
+from fuzzlens.coverage.base import CellCriterion
 from fuzzlens.errors import SettingsError
+from fuzzlens.models import Reading
 from fuzzlens.records import Layer
-from tests.helpers import REFERENCE, feed, track
+from fuzzlens.settings.criteria import NcSettings
+from tests.helpers import CPU, REFERENCE, feed, track
 
 LAYERS = [Layer("a", "Linear", 3, 1), Layer("b", "Linear", 10, 1)]
-GROUPS = [range(3), range(3, 13)]
-LOW, HIGH, STD = np.full(13, -2.0), np.array([-2.0] + [2.0] * 12), np.array([0.0] + [2.0] * 12)  # neuron 0 is dead
-PROFILE = Profile.of(*(torch.tensor(each, dtype=torch.float32) for each in (LOW, HIGH, STD)), LAYERS)
+NEURONS = 13
+COLUMNS_BY_LAYER = [range(3), range(3, 13)]
+# Neuron 0 is dead.
+LOW = [-2.0] * NEURONS
+HIGH = [-2.0] + [2.0] * 12
+STD = [0.0] + [2.0] * 12
+PROFILE = Profile.of(torch.tensor(LOW), torch.tensor(HIGH), torch.tensor(STD), LAYERS)
+ROWS = 24
 
 
-def top(row, group, k):
-    return frozenset(sorted(group, key=lambda n: (-row[n], n))[:k])
+def top(row, columns, k):
+    return frozenset(sorted(columns, key=lambda neuron: (-row[neuron], neuron))[:k])
 
 
-def scaled(row, n):
-    values = [row[m] for group in GROUPS if n in group for m in group]
-    return (row[n] - min(values)) / (max(values) - min(values)) if max(values) > min(values) else 0
+def top_neurons(row, k):
+    return {neuron for columns in COLUMNS_BY_LAYER for neuron in top(row, columns, k)}
+
+
+def top_pattern(row, k):
+    return {tuple(top(row, columns, k) for columns in COLUMNS_BY_LAYER)}
+
+
+def above(row, threshold):
+    return {neuron for neuron, value in enumerate(row) if value > threshold}
+
+
+def scaled(row):
+    result = []
+    for columns in COLUMNS_BY_LAYER:
+        values = [row[neuron] for neuron in columns]
+        extent = max(values) - min(values)
+        result += [(value - min(values)) / extent if extent else 0 for value in values]
+    return result
 
 
 def sections(row, k, sigma=0):
-    low, high = LOW - sigma * STD, HIGH + sigma * STD
-    live = (n for n in range(1, 13) if low[n] <= row[n] <= high[n])
-    return {(n, min(k - 1, int((row[n] - low[n]) / (high[n] - low[n]) * k))) for n in live}
+    hit = set()
+    for neuron in range(1, NEURONS):
+        low = LOW[neuron] - sigma * STD[neuron]
+        high = HIGH[neuron] + sigma * STD[neuron]
+        if low <= row[neuron] <= high:
+            section = int((row[neuron] - low) / (high - low) * k)
+            hit.add((neuron, min(section, k - 1)))
+    return hit
+
+
+def lower_corners(row, sigma=0):
+    return {(neuron, "low") for neuron in range(NEURONS) if row[neuron] < LOW[neuron] - sigma * STD[neuron]}
+
+
+def upper_corners(row, sigma=0):
+    return {(neuron, "high") for neuron in range(NEURONS) if row[neuron] > HIGH[neuron] + sigma * STD[neuron]}
 
 
 def corners(row, sigma=0):
-    below = {(n, "low") for n in range(13) if row[n] < LOW[n] - sigma * STD[n]}
-    return below | {(n, "high") for n in range(13) if row[n] > HIGH[n] + sigma * STD[n]}
+    return lower_corners(row, sigma) | upper_corners(row, sigma)
 
 
-def both_corners(cells):
-    return sum((n, "low") in cells and (n, "high") in cells for n in range(13))
+def count_both_corners(cells):
+    return len([neuron for neuron in range(NEURONS) if {(neuron, "low"), (neuron, "high")} <= cells])
 
 
-DEFINITIONS = {  # spelling: the cells that a row hits, how a set of cells is counted, and the denominator
-    "nc:0.5": (lambda row: {n for n in range(13) if scaled(row, n) > 0.5}, len, 13),
-    "nc:1:values=raw": (lambda row: {n for n in range(13) if row[n] > 1}, len, 13),
-    "kmnc:4": (lambda row: sections(row, 4), len, 52),
-    "kmnc:8:sigma=1": (lambda row: sections(row, 8, 1), len, 104),
-    "nbc": (corners, len, 26),
-    "nbc:0.5": (lambda row: corners(row, 0.5), len, 26),
-    "nbc:corners=both": (corners, both_corners, 13),
-    "snac": (lambda row: {cell for cell in corners(row) if cell[1] == "high"}, len, 13),
-    "snac:0.5": (lambda row: {cell for cell in corners(row, 0.5) if cell[1] == "high"}, len, 13),
-    "tknc:2": (lambda row: {n for group in GROUPS for n in top(row, group, 2)}, len, 13),
-    "tknc:9": (lambda row: {n for group in GROUPS for n in top(row, group, 9)}, len, 13),
-    "tknp:2": (lambda row: {tuple(top(row, group, 2) for group in GROUPS)}, len, 1),
+@dataclass
+class Definition:
+    cells_hit: Callable[[list[float]], set]  # by one row
+    denominator: int
+    count: Callable[[set], int] = len
+
+
+DEFINITIONS = {
+    "nc:0.5": Definition(lambda row: above(scaled(row), 0.5), NEURONS),
+    "nc:1:values=raw": Definition(lambda row: above(row, 1), NEURONS),
+    "kmnc:4": Definition(lambda row: sections(row, 4), 4 * NEURONS),
+    "kmnc:8:sigma=1": Definition(lambda row: sections(row, 8, sigma=1), 8 * NEURONS),
+    "nbc": Definition(corners, 2 * NEURONS),
+    "nbc:0.5": Definition(lambda row: corners(row, sigma=0.5), 2 * NEURONS),
+    "nbc:corners=both": Definition(corners, NEURONS, count_both_corners),
+    "snac": Definition(upper_corners, NEURONS),
+    "snac:0.5": Definition(lambda row: upper_corners(row, sigma=0.5), NEURONS),
+    "tknc:2": Definition(lambda row: top_neurons(row, 2), NEURONS),
+    "tknc:9": Definition(lambda row: top_neurons(row, 9), NEURONS),
+    "tknp:2": Definition(lambda row: top_pattern(row, 2), 1),
 }
 
 
-def tracker(spellings=DEFINITIONS):
+def new_tracker(spellings=DEFINITIONS):
     return track(spellings, LAYERS, PROFILE)
 
 
+# Small halves give many ties, flat layers and values that lie exactly on a bound.
 @given(
-    arrays(np.int8, (24, 13), elements=st.integers(-8, 8), fill=st.nothing()),
-    arrays(bool, 24, fill=st.nothing()),
-    st.integers(1, 24),
+    arrays(np.int8, (ROWS, NEURONS), elements=st.integers(-8, 8), fill=st.nothing()),
+    arrays(bool, ROWS, fill=st.nothing()),
+    st.integers(1, ROWS),
 )
 def test_each_gain_is_exact_whatever_the_batch_size_and_across_a_restore(halves, counted, batch):
-    values, gains, current = torch.tensor(halves / 2, dtype=torch.float32), [], tracker()
-    for start in range(0, 24, batch):
-        gains.append(feed(current, values[start : start + batch], counted[start : start + batch]))
-        if start % 2:
-            state, current = current.state(), tracker()
-            current.restore(state)
-    for (spelling, (hit, count, total)), got in zip(
-        DEFINITIONS.items(), np.concatenate(gains, 1).tolist(), strict=True
-    ):
-        cells, totals = set(), [0]
-        for row, counts in zip(values.tolist(), counted, strict=True):
-            cells |= hit(row) if counts else set()
-            totals.append(count(cells))
-        assert got == np.diff(totals).tolist(), spelling
-        assert current.compute()[spelling] == totals[-1] / total
+    values = torch.tensor(halves / 2, dtype=torch.float32)
+    tracker = new_tracker()
+    batches = []
+    for number, start in enumerate(range(0, ROWS, batch)):
+        batches.append(feed(tracker, values[start : start + batch], counted[start : start + batch]))
+        if number == 1:
+            state = tracker.state()
+            tracker = new_tracker()
+            tracker.restore(state)
+    gains = dict(zip(DEFINITIONS, np.hstack(batches).tolist(), strict=True))
+    coverage = tracker.compute()
+
+    for spelling, definition in DEFINITIONS.items():
+        cells = set()
+        totals = [0]
+        for row, is_counted in zip(values.tolist(), counted, strict=True):
+            if is_counted:
+                cells |= definition.cells_hit(row)
+            totals.append(definition.count(cells))
+        assert gains[spelling] == np.diff(totals).tolist(), spelling
+        assert coverage[spelling] == totals[-1] / definition.denominator, spelling
 
 
+@pytest.mark.slow
 def test_reference_values(mnist, mnist_train):
     expected = {
         "kmnc:100": 0.9520,
@@ -104,22 +158,48 @@ def test_reference_values(mnist, mnist_train):
 
 
 def test_a_flat_layer_is_inactive():
-    assert feed(tracker(["nc:0"]), torch.ones(2, 13)) == [[0, 0]]
+    assert feed(new_tracker(["nc:0"]), torch.ones(2, 13)) == [[0, 0]]
 
 
 def test_rows_that_do_not_count_may_hold_anything():
     values = torch.tensor([[torch.nan] * 13, [torch.inf] * 13, [-torch.inf] * 13])
-    assert not np.any(feed(tracker(), values, [False] * 3))
+    assert not np.any(feed(new_tracker(), values, [False] * 3))
 
 
 def test_serial_numbers_start_again_before_they_overflow():
-    current = tracker(["kmnc:4"])
-    current.criteria["kmnc:4"]._serial = 2**31 - 4
-    assert feed(current, torch.zeros(2, 13)) == [[12, 0]]
-    assert feed(current, torch.tensor([[0.0], [1.5]]).expand(2, 13)) == [[0, 12]]
+    tracker = new_tracker(["kmnc:4"])
+    tracker.criteria["kmnc:4"]._serial = 2**31 - 4
+    assert feed(tracker, torch.zeros(2, 13)) == [[12, 0]]
+    assert feed(tracker, torch.tensor([[0.0], [1.5]]).expand(2, 13)) == [[0, 12]]
 
 
 def test_a_table_too_large_for_memory_is_refused():
     wide = [Layer("wide", "Linear", 30_000, 1)]
     with pytest.raises(SettingsError, match="Use k = 8333 or less"):
         track(["kmnc:100000"], wide)
+
+
+class PositiveByMask(CellCriterion):
+    """A user's criterion, with a cell for each neuron that has been positive."""
+
+    def update(self, reading, counted):
+        return self._claim_mask(reading.neurons > 0, counted)
+
+    def objective(self, reading, targets):
+        return reading.neurons.gather(1, targets)
+
+
+class PositiveByIndices(PositiveByMask):
+    def update(self, reading, counted):
+        cells = torch.arange(self._size).expand_as(reading.neurons)
+        return self._claim_indices(cells, (reading.neurons > 0) & counted[:, None])
+
+
+@pytest.mark.parametrize("criterion_class", [PositiveByMask, PositiveByIndices])
+def test_a_users_criterion_can_rely_on_the_helpers_of_its_base_class(criterion_class):
+    criterion = criterion_class(NcSettings(), NeuronSpace(LAYERS[:1], None, CPU), cells=3)
+    values = torch.tensor([[1.0, 0, 0], [0, 1, 0], [1, 0, 1]])
+    gains = criterion.update(Reading(values, values), counted=torch.tensor([True, False, True]))
+    assert gains.tolist() == [1, 0, 1]
+    assert criterion.covered.tolist() == [True, False, True]
+    assert criterion._any_vacant(torch.tensor([0, 0]), 3, chances=torch.tensor([0.0, 0.99])).tolist() == [1, 1]

@@ -24,11 +24,14 @@ def test_nlc_on_paper():
 
 
 def test_nlc_adds_up_the_layers_as_numpy_does_and_never_falls():
-    values, tracker = torch.randn(50, 5), track(["nlc"], [*PLANE, Layer("next", "Linear", 3, 1)])
+    values = torch.randn(50, 5)
+    tracker = track(["nlc"], [*PLANE, Layer("next", "Linear", 3, 1)])
     feed(tracker, values)
-    expected = sum(np.abs(np.cov(part.T, bias=True)).mean() for part in np.split(values.numpy(), [2], 1))
+    layers = [values[:, :2].numpy(), values[:, 2:].numpy()]
+    expected = sum(np.abs(np.cov(layer.T, bias=True)).mean() for layer in layers)
     assert tracker.compute()["nlc"] == pytest.approx(expected, rel=1e-5)
-    assert np.min([feed(tracker, torch.randn(8, 5)) for _ in range(30)]) == 0
+    later_gains = [feed(tracker, torch.randn(8, 5)) for _ in range(30)]
+    assert np.min(later_gains) == 0
     assert tracker.compute()["nlc"] > expected
 
 
@@ -44,11 +47,16 @@ def test_novelty_on_paper():
 
 @given(arrays(np.int8, (30, 2), elements=st.integers(-4, 4), fill=st.nothing()), st.integers(1, 30))
 def test_novelty_is_first_come_whatever_the_batch_size(points, batch):
-    tracker, kept, expected = track(["novelty:1.5"], PLANE), [], []
-    gains = [gain for start in range(0, 30, batch) for gain in feed(tracker, points[start : start + batch])[0]]
+    tracker = track(["novelty:1.5"], PLANE)
+    (gains,) = np.hstack([feed(tracker, points[start : start + batch]) for start in range(0, 30, batch)]).tolist()
+    kept = []
+    expected = []
     for point in points:
-        expected.append(all(np.linalg.norm(point - other) > 1.5 for other in kept))
-        kept += [point] * expected[-1]
+        if all(np.linalg.norm(point - other) > 1.5 for other in kept):
+            kept.append(point)
+            expected.append(1)
+        else:
+            expected.append(0)
     assert gains == expected
 
 

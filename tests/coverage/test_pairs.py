@@ -14,6 +14,7 @@ from fuzzlens.records import Layer
 from tests.helpers import feed, track
 
 NAMES = ["ssc", "svc", "vsc", "vvc"]
+RATIOS = {"svc": 2, "vvc": 5}
 
 
 def layers(*widths):
@@ -37,31 +38,49 @@ def layers(*widths):
 def test_one_pair_on_paper(mutant, gains):
     tracker = track(NAMES, layers(2, 2))
     assert feed(tracker, [mutant, mutant], parents=[[1] * 4] * 2) == [[gain, 0] for gain in gains]
-    assert list(tracker.compute().values()) == [gains[0] / 4, gains[1] / 4, gains[2] / 2, gains[3] / 2]
+    ssc, svc, vsc, vvc = gains
+    assert tracker.compute() == {"ssc": ssc / 4, "svc": svc / 4, "vsc": vsc / 2, "vvc": vvc / 2}
 
 
-def cells(name, parent, mutant):
-    flipped = [(a > 0) != (b > 0) for a, b in zip(parent, mutant, strict=True)]
-    sizes = [sorted(map(abs, pair)) for pair in zip(parent, mutant, strict=True)]
-    ratio, hit = {"svc": 2, "vvc": 5}.get(name), set()
+def changed_sign(before, after):
+    return (before > 0) != (after > 0)
+
+
+def changed_as_a_decision(name, before, after):
+    if name not in RATIOS:
+        return changed_sign(before, after)
+    smaller, larger = sorted([abs(before), abs(after)])
+    return not changed_sign(before, after) and larger > 0 and larger >= RATIOS[name] * smaller
+
+
+def cells_hit(name, parent, mutant):
+    """The criterion's definition, for layers of three, two and four neurons."""
+    hit = set()
     for conditions, decisions in pairwise([range(3), range(3, 5), range(5, 9)]):
-        changed = [n for n in conditions if flipped[n]]
-        decided = [
-            n for n in decisions if (not flipped[n] and 0 < sizes[n][1] >= ratio * sizes[n][0] if ratio else flipped[n])
-        ]
-        if len(changed) == (name[0] == "s"):
-            hit |= set(product(changed or [None], decided))
+        flipped = [neuron for neuron in conditions if changed_sign(parent[neuron], mutant[neuron])]
+        decided = [neuron for neuron in decisions if changed_as_a_decision(name, parent[neuron], mutant[neuron])]
+        if name in ("ssc", "svc") and len(flipped) == 1:
+            hit.update(product(flipped, decided))
+        if name in ("vsc", "vvc") and not flipped:
+            hit.update(decided)
     return hit
 
 
+# Mostly positive values, so that a layer often has no change of sign, or just one.
 @given(arrays(np.int8, (2, 20, 9), elements=st.integers(-2, 7), fill=st.nothing()), st.integers(1, 20))
 def test_each_gain_is_exact_whatever_the_batch_size(values, batch):
-    (parents, mutants), tracker = values, track(NAMES, layers(3, 2, 4))
-    parts = [slice(start, start + batch) for start in range(0, 20, batch)]
-    gains = np.concatenate([feed(tracker, mutants[part], parents=parents[part]) for part in parts], 1)
-    for name, got in zip(NAMES, gains.tolist(), strict=True):
-        hits = [cells(name, *pair) for pair in zip(parents.tolist(), mutants.tolist(), strict=True)]
-        assert got == [len(hit.difference(*hits[:row])) for row, hit in enumerate(hits)]
+    parents, mutants = values
+    tracker = track(NAMES, layers(3, 2, 4))
+    batches = [slice(start, start + batch) for start in range(0, 20, batch)]
+    gains_by_criterion = np.hstack([feed(tracker, mutants[rows], parents=parents[rows]) for rows in batches])
+    for name, gains in zip(NAMES, gains_by_criterion.tolist(), strict=True):
+        covered = set()
+        expected = []
+        for parent, mutant in zip(parents.tolist(), mutants.tolist(), strict=True):
+            hit = cells_hit(name, parent, mutant)
+            expected.append(len(hit - covered))
+            covered |= hit
+        assert gains == expected, name
     assert tracker.cells == {"ssc": 14, "svc": 14, "vsc": 6, "vvc": 6}
 
 

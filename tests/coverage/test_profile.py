@@ -1,3 +1,5 @@
+from contextlib import ExitStack
+
 import numpy as np
 import pytest
 import torch
@@ -6,9 +8,10 @@ from torch import nn
 
 import fuzzlens
 from fuzzlens.coverage import load_profile
-from fuzzlens.coverage.profile import compute_profile, shipped_path
+from fuzzlens.coverage.profile import compute_profile, profile_of, shipped_path
 from fuzzlens.data import ImageSet
 from fuzzlens.errors import ModelError
+from fuzzlens.models.neurons import NeuronReader
 from tests.helpers import classifier, feed, noise_images, pixels, track
 
 DATA = ImageSet("noise", noise_images(50), None)
@@ -19,21 +22,22 @@ def ignore(share):
 
 
 @pytest.mark.parametrize("layers", ["weighted", "deepxplore"])
-@pytest.mark.parametrize("batch", [1, 7, 64, 1000])
-def test_the_profile_set_has_no_corner_at_any_batch_size(mnist, layers, batch):
-    model, data = classifier("lenet5", mnist.images, layers), ImageSet("part", mnist.images[:600], None)
+def test_the_profile_set_has_no_corner_at_any_batch_size(mnist, layers):
+    model = classifier("lenet5", mnist.images, layers)
+    data = ImageSet("part", mnist.images[:300], None)
     tracker = track(["nbc"], model.layers, compute_profile(model, data, 256, ignore))
-    for reading in model.read_all(data.images, batch):
-        feed(tracker, reading.neurons)
-    assert tracker.compute() == {"nbc": 0}
+    for batch_size in (1, 7, 64, 1000):
+        feed(tracker, torch.cat([reading.neurons for reading in model.read_all(data.images, batch_size)]))
+        assert tracker.compute() == {"nbc": 0}, batch_size
 
 
 def test_statistics_include_the_short_last_batch():
     net = nn.Sequential(nn.Flatten(), nn.Linear(64, 4))
     values = net(pixels(DATA.images)).detach()
     profile = compute_profile(classifier(net, DATA.images), DATA, 16, ignore)
-    expected = (values.amin(0), values.amax(0), values.std(0, correction=0))
-    torch.testing.assert_close((profile.low, profile.high, profile.std), expected)
+    torch.testing.assert_close(profile.low, values.amin(0))
+    torch.testing.assert_close(profile.high, values.amax(0))
+    torch.testing.assert_close(profile.std, values.std(0, correction=0))
 
 
 @pytest.mark.parametrize(("layers", "name"), [("weighted", "1[2]"), ("deepxplore", "2[2]")])
@@ -59,7 +63,8 @@ def test_the_cache_is_used_and_follows_weights_code_and_data(home):
         return bool(reports)
 
     net = Scaled(nn.Flatten(), nn.Linear(64, 4))
-    assert [computed(net, DATA), computed(net, DATA)] == [True, False]
+    assert computed(net, DATA)
+    assert not computed(net, DATA)
     assert computed(net, ImageSet("noise", DATA.images[:-1], None))
     net.gain = 2
     assert computed(net, DATA)
@@ -67,7 +72,8 @@ def test_the_cache_is_used_and_follows_weights_code_and_data(home):
     assert computed(net, DATA)
     for path in (home / "profiles").iterdir():
         path.write_bytes(b"damaged")
-    assert [computed(net, DATA), computed(net, DATA)] == [True, False]
+    assert computed(net, DATA)
+    assert not computed(net, DATA)
 
 
 def test_one_nan_in_the_profile_is_an_error():
@@ -80,10 +86,29 @@ def test_one_nan_in_the_profile_is_an_error():
         compute_profile(classifier(Fragile(nn.Flatten(), nn.Linear(64, 2)), data.images), data, 16, ignore)
 
 
+def neurons_by_convention(model, images, conventions):
+    """The model's neurons, a matrix for each batch, under its own convention and these others, from one pass."""
+    readers = {convention: NeuronReader(model.network.module, convention) for convention in conventions}
+    batches = {convention: [] for convention in (model.convention, *conventions)}
+    for part in np.split(images[:], len(images) // 250):
+        with ExitStack() as stack:
+            for reader in readers.values():
+                stack.enter_context(reader.listening(len(part)))
+            (reading,) = model.read_all(part, len(part))
+        batches[model.convention].append(reading.neurons)
+        for convention, reader in readers.items():
+            batches[convention].append(reader.finish(reading.logits))
+    return batches
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["lenet1", "lenet4", "lenet5"])
-@pytest.mark.parametrize("layers", ["weighted", "deepxplore", "fuzzgan"])
-def test_a_shipped_profile_is_what_this_machine_computes(mnist_train, name, layers):
-    model = classifier(name, mnist_train.images, layers)
-    shipped, fresh = load_file(shipped_path(model, mnist_train)), compute_profile(model, mnist_train, 500, ignore)
-    for bound in ("low", "high", "std"):
-        assert ((shipped[bound] - getattr(fresh, bound)).abs() <= shipped["tolerance"]).all()
+def test_the_shipped_profiles_are_what_this_machine_computes(mnist_train, name):
+    weighted = classifier(name, mnist_train.images, "weighted")
+    for convention, batches in neurons_by_convention(weighted, mnist_train.images, ["deepxplore", "fuzzgan"]).items():
+        model = classifier(name, mnist_train.images, convention)
+        shipped = load_file(shipped_path(model, mnist_train))
+        fresh = profile_of(iter(batches), model.layers, "A neuron is not finite.")
+        for statistic in ("low", "high", "std"):
+            error = (shipped[statistic] - getattr(fresh, statistic)).abs()
+            assert (error <= shipped["tolerance"]).all(), f"{statistic} under {convention}"

@@ -5,8 +5,9 @@ from dnn_tip.surprise import DSA, LSA, MultiModalSA, SurpriseCoverageMapper
 
 from fuzzlens.errors import DataError, SettingsError
 from fuzzlens.models import Reading
+from fuzzlens.models.neurons import spans
 from fuzzlens.records import Layer
-from tests.helpers import classifier, feed, track
+from tests.helpers import feed, track
 
 
 def surprise(spelling, traces, classes):
@@ -14,27 +15,40 @@ def surprise(spelling, traces, classes):
     return track([spelling], layers, sample=lambda count, columns: (traces[:count, columns], classes[:count]))
 
 
+def read_twelve_neurons(model, images):
+    """LeNet-5's logits, and the first twelve neurons of its last hidden layer."""
+    (reading,) = model.read_all(images, len(images))
+    last_hidden = reading.neurons[:, spans(model.layers)[-2]]
+    return Reading(reading.logits, last_hidden[:, :12])
+
+
 @pytest.fixture(scope="module")
-def readings(mnist, mnist_train):
-    """LeNet-5's predictions and the first twelve neurons of its last hidden layer."""
-    model = classifier("lenet5", mnist.images)
-    both = (next(model.read_all(images, 1500)) for images in (mnist_train.images, mnist.images[:300]))
-    return [Reading(each.logits, each.neurons[:, -94:-82]) for each in both]
+def profile_reading(lenet5, mnist_train):
+    return read_twelve_neurons(lenet5, mnist_train.images[:1500])
+
+
+@pytest.fixture(scope="module")
+def new_reading(lenet5, mnist):
+    return read_twelve_neurons(lenet5, mnist.images[:300])
+
+
+def dnn_tip_scores(name, profile_reading, new_reading):
+    traces = profile_reading.neurons.double().numpy()
+    classes = profile_reading.logits.argmax(1).numpy()
+    if name == "dsc":
+        scorer = DSA(traces, classes, badge_size=300)
+    else:
+        scorer = MultiModalSA.build_by_class(traces, classes, lambda class_traces, _: LSA(class_traces))
+    return scorer(new_reading.neurons.double().numpy(), new_reading.logits.argmax(1).numpy())
 
 
 @pytest.mark.parametrize(("name", "upper"), [("lsc", 40), ("dsc", 2)])
-def test_scores_and_coverage_agree_with_dnn_tip(readings, name, upper):
-    (traces, classes), (values, predictions) = (
-        (each.neurons.double().numpy(), each.logits.argmax(1).numpy()) for each in readings
-    )
-    if name == "dsc":
-        expected = DSA(traces, classes)(values, predictions)
-    else:
-        expected = MultiModalSA.build_by_class(traces, classes, lambda own, _: LSA(own))(values, predictions)
-    tracker = surprise(f"{name}:50:upper={upper}", readings[0].neurons, readings[0].logits.argmax(1))
+def test_scores_and_coverage_agree_with_dnn_tip(profile_reading, new_reading, name, upper):
+    expected = dnn_tip_scores(name, profile_reading, new_reading)
+    tracker = surprise(f"{name}:50:upper={upper}", profile_reading.neurons, profile_reading.logits.argmax(1))
     (criterion,) = tracker.criteria.values()
-    np.testing.assert_allclose(criterion.score(readings[1]), expected, rtol=2e-3, atol=2e-3)
-    feed(tracker, readings[1].neurons, logits=readings[1].logits)
+    np.testing.assert_allclose(criterion.score(new_reading), expected, rtol=2e-3, atol=2e-3)
+    feed(tracker, new_reading.neurons, logits=new_reading.logits)
     buckets = SurpriseCoverageMapper(50, upper).get_coverage_profile(expected).any(0)
     assert criterion.covered.tolist() == buckets.tolist()
     assert 10 < buckets.sum() < 50
