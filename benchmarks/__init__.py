@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 @contextmanager
 def scratch_home() -> Iterator[Path]:
-    """Keeps a benchmark's runs out of the user's own."""
+    """A temporary FUZZLENS_HOME, which keeps a benchmark's runs out of the user's own."""
     with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, FUZZLENS_HOME=folder):
         yield Path(folder)
 
@@ -27,7 +27,13 @@ def seconds(work: Callable[[], object]) -> float:
 
 def ratio(title: str, ours: Callable[[], float], theirs: Callable[[], float], rounds: int = 5) -> float:
     """Print and return the median of `ours() / theirs()`. They take turns, so a busy spell slows both."""
-    pairs = [(ours(), theirs()) for _ in range(rounds)]
-    ratios, took = [a / b for a, b in pairs], statistics.median(a for a, _ in pairs)
-    print(f"{title}: {statistics.median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f}), {took:.3g} s", flush=True)
-    return statistics.median(ratios)
+    our_seconds = []
+    ratios = []
+    for _ in range(rounds):
+        took = ours()
+        our_seconds.append(took)
+        ratios.append(took / theirs())
+    median = statistics.median(ratios)
+    spread = f"{min(ratios):.2f}–{max(ratios):.2f}"
+    print(f"{title}: {median:.2f}× ({spread}), {statistics.median(our_seconds):.3g} s", flush=True)
+    return median

@@ -10,18 +10,19 @@ from benchmarks import ROOT, scratch_home
 from benchmarks.browser import VIEWPORT, dashboard, free_port, launch_chromium
 from benchmarks.dashboard import TILE, idle, start, stop
 
-SIZE, TICKS = (1024, 576), 8
+SIZE = (1024, 576)
+LIVE_FRAMES = 8
 
 
 def record(page: Page, url: str) -> list[tuple[bytes, int]]:
-    """Screenshots, each with its milliseconds."""
+    """Screenshots of a campaign from its start to one finding, each with the milliseconds to show it for."""
     page.goto(url)
     page.get_by_role("button", name="Start campaign").wait_for()
     idle(page)
     frames = [(page.screenshot(), 1500)]
     start(page, url)
     page.mouse.move(0, 0)
-    for _ in range(TICKS):
+    for _ in range(LIVE_FRAMES):
         frames.append((page.screenshot(), 450))
         time.sleep(2.2)
     stop()
@@ -36,11 +37,15 @@ def record(page: Page, url: str) -> list[tuple[bytes, int]]:
     return [*frames, (page.screenshot(), 2500)]
 
 
+def to_frame(screenshot: bytes) -> Image.Image:
+    picture = Image.open(io.BytesIO(screenshot)).convert("RGB")
+    return picture.resize(SIZE, Image.Resampling.LANCZOS).quantize(128, Image.Quantize.FASTOCTREE)
+
+
 if __name__ == "__main__":
     with scratch_home() as home, dashboard(home, free_port()) as address, sync_playwright() as playwright:
-        shots = record(launch_chromium(playwright).new_page(viewport=VIEWPORT), address)  # type: ignore[arg-type]
-    pictures = [Image.open(io.BytesIO(shot)).convert("RGB").resize(SIZE, Image.Resampling.LANCZOS) for shot, _ in shots]
-    first, *rest = (picture.quantize(128, Image.Quantize.FASTOCTREE) for picture in pictures)
-    first.save(
-        ROOT / "docs/images/live.gif", save_all=True, append_images=rest, duration=[ms for _, ms in shots], loop=0
-    )
+        tab = launch_chromium(playwright).new_page(viewport=VIEWPORT)  # type: ignore[arg-type]
+        shots = record(tab, address)
+    first, *rest = [to_frame(screenshot) for screenshot, _ in shots]
+    durations = [milliseconds for _, milliseconds in shots]
+    first.save(ROOT / "docs/images/live.gif", save_all=True, append_images=rest, duration=durations, loop=0)

@@ -47,5 +47,8 @@ def audit(images: np.ndarray) -> np.ndarray:
 
 def label_kept(runs: Sequence[Run], verdict: str) -> float:
     """The share of these runs' findings with that verdict in which the auditor sees the expected label."""
-    kept = [(audit(run.images) == run.findings.label)[run.findings.verdict == verdict] for run in runs]
+    kept = []
+    for run in runs:
+        sees_label = audit(run.images) == run.findings.label
+        kept.append(sees_label[run.findings.verdict == verdict])
     return float(np.concatenate(kept).mean())

@@ -6,6 +6,7 @@ FOLDER holds photographs in folders named by ImageNet class. With no arguments, 
 import resource
 import subprocess
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -24,28 +25,22 @@ def run_preset(name: str, data: str | None = None, **changes: Any) -> fuzzlens.R
     settings = files.load(name)
     run = fuzzlens.fuzz(settings.model, data or settings.data, preset=name, **changes)
     totals = {key: run.summary[key] for key in ("seeds", "inputs", "findings", "confirmed", "seeds_broken")}
-    print(
-        name,
-        totals,
-        {key: round(value, 3) for key, value in run.coverage.items()},
-        f"{run.summary['seconds']:.0f} s",
-        flush=True,
-    )
+    coverage = {criterion: round(value, 3) for criterion, value in run.coverage.items()}
+    print(name, totals, coverage, f"{run.summary['seconds']:.0f} s", flush=True)
     return run
 
 
 def cifar10() -> None:
-    for name in (name for name, model in bundled.MODELS.items() if model.family == "cifar10"):
-        print(
-            f"{name}: {fuzzlens.measure(name, 'cifar10:test', criteria='nc').accuracy:.1%} of the bundled test images"
-        )
+    for name, model in bundled.MODELS.items():
+        if model.family == "cifar10":
+            accuracy = fuzzlens.measure(name, "cifar10:test", criteria="nc").accuracy
+            print(f"{name}: {accuracy:.1%} of the bundled test images")
     runs = [run_preset(f"cifar10-{strategy}", passes=8000) for strategy in STRATEGIES]
-    findings_sheet(runs, 14, 14).save(ROOT / "docs/images/cifar10.png", optimize=True)
+    findings_sheet(runs, count=14, columns=14).save(ROOT / "docs/images/cifar10.png", optimize=True)
 
 
 def generator() -> None:
-    studio = GeneratorExplorer("cifar10-vgg11")
-    for row in studio.assess().rows():
+    for row in GeneratorExplorer("cifar10-vgg11").assess().rows():
         print(*row, sep=" | ")
     run = run_preset("cifar10-fuzzgan", inputs=3000, batch_size=16)
     print(f"NC after 1,000 failures: {np.interp(1000, run.curves.failures, run.curves['nc:0.6']):.1%}")
@@ -53,9 +48,8 @@ def generator() -> None:
     print(f"NC of 1,000 real images: {real.coverage['nc:0.6']:.1%} of {real.neurons:,} neurons")
     first = run.findings[:56]
     captions = [f"{label}\nas {said}" for label, said in zip(first.label_name, first.prediction_name, strict=True)]
-    contact_sheet(list(run.images[:56]), captions, 14, 2).save(
-        ROOT / "docs/images/cifar10-generated.png", optimize=True
-    )
+    sheet = contact_sheet(list(run.images[: len(first)]), captions, columns=14, zoom=2)
+    sheet.save(ROOT / "docs/images/cifar10-generated.png", optimize=True)
 
 
 def imagenet(folder: str) -> None:
@@ -64,15 +58,26 @@ def imagenet(folder: str) -> None:
 
 
 def memory(folder: str) -> None:
-    """A whole command's peak, profile included."""
-    own = ["--model", "timm:resnet50.a1_in1k", "--data", folder, "--profile-data", folder, "--guide", "kmnc:1000"]
-    subprocess.run([sys.executable, "-m", "fuzzlens", "run", *own, "--seeds", "100", "--inputs", "200"], check=True)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    """Print the peak memory of a whole command, profiling included."""
+    flags = ["--model", "timm:resnet50.a1_in1k", "--data", folder, "--profile-data", folder, "--guide", "kmnc:1000"]
+    subprocess.run([sys.executable, "-m", "fuzzlens", "run", *flags, "--seeds", "100", "--inputs", "200"], check=True)
+    bytes_per_unit = 1 if sys.platform == "darwin" else 1024
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * bytes_per_unit
     print(f"ResNet-50 with KMNC-1000: {peak / 1e9:.2f} GB at its peak")
 
 
+PARTS: dict[str, Callable[..., None]] = {
+    "cifar10": cifar10,
+    "generator": generator,
+    "imagenet": imagenet,
+    "memory": memory,
+}
+
 if __name__ == "__main__":
-    parts: dict[str, Any] = {each.__name__: each for each in (cifar10, generator, imagenet, memory)}
     with scratch_home():
-        for part in sys.argv[1:2] or ["cifar10", "generator"]:
-            parts[part](*sys.argv[2:])
+        if len(sys.argv) > 1:
+            part, *arguments = sys.argv[1:]
+            PARTS[part](*arguments)
+        else:
+            cifar10()
+            generator()

@@ -19,6 +19,7 @@ from fuzzlens.settings import Budget, files
 from pages.components import charts
 
 TILE = ".fl-grid button"
+TRIES = 7
 # In the page itself, from the click to the change, so that Playwright's own polling is left out.
 _STOPWATCH = """([selector, attribute]) => {
   const read = () => document.querySelector(selector)?.getAttribute(attribute), before = read();
@@ -36,6 +37,7 @@ def idle(page: Page) -> None:
 
 
 def response(page: Page, action: Callable[[], None], selector: str = TILE, attribute: str = "data-id") -> float:
+    """Seconds from the action's click until this attribute of the first matching element changes."""
     idle(page)
     page.evaluate(_STOPWATCH, [selector, attribute])
     action()
@@ -60,7 +62,8 @@ def start(page: Page, url: str) -> float:
 
 
 def stop() -> None:
-    control.stop(store := open_store("latest"))
+    store = open_store("latest")
+    control.stop(store)
     control.wait_until_idle(store, 30)
 
 
@@ -70,12 +73,12 @@ def watching(page: Page, url: str) -> None:
         times.append(start(page, url))
         stop()
     report("Start to curves and findings on screen", times)
-    control.launch(
-        store := create_run(files.load("mnist-deephunter").model_copy(update={"budget": Budget(seconds=900)}))
-    )
+    settings = files.load("mnist-deephunter").model_copy(update={"budget": Budget(seconds=900)})
+    store = create_run(settings)
+    control.launch(store)
 
     def pace(address: str) -> float:
-        """Seconds for 10,000 inputs."""
+        """The campaign's seconds for 10,000 inputs while the browser shows this address."""
         page.goto(address)
         time.sleep(3.5)
         before = store.progress()
@@ -95,13 +98,16 @@ def large_gallery(page: Page, url: str) -> None:
     print(f"{run.summary['findings']:,} findings")
     page.goto(f"{url}/gallery?run={run.id}&sort=closest")
     page.locator(TILE).first.wait_for()
-    report("Gallery page turn", [response(page, page.get_by_role("button", name="Next page").click) for _ in range(7)])
+    next_page = page.get_by_role("button", name="Next page")
+    report("Gallery page turn", [response(page, next_page.click) for _ in range(TRIES)])
     page.get_by_role("tab", name="Confusions").click()
-    report("Gallery filter", [response(page, page.locator(".fl-matrix button").nth(9 * n).click) for n in range(7)])
-    report("What a Live tick reads, after an hour", [seconds(partial(read_for_live, aged(run.id))) for _ in range(7)])
+    squares = page.locator(".fl-matrix button")
+    report("Gallery filter", [response(page, squares.nth(9 * n).click) for n in range(TRIES)])
+    reads = [seconds(partial(read_for_live, with_longest_curve(run.id))) for _ in range(TRIES)]
+    report("What a Live tick reads, after an hour", reads)
 
 
-def aged(run_id: str) -> CampaignStore:
+def with_longest_curve(run_id: str) -> CampaignStore:
     """The run with as long a curve as is ever kept, which an hour reaches."""
     store = open_store(run_id, CampaignStore)
     last = store.last_point()
@@ -123,12 +129,12 @@ def read_for_live(store: CampaignStore) -> None:
 def playground(page: Page, url: str) -> None:
     page.goto(f"{url}/learn")
     page.locator(".fl-answer").wait_for()
-    track = page.get_by_test_id("stSlider").first
-    moves = (partial(track.click, position={"x": 20 + 18 * n, "y": 46}) for n in range(7))
+    slider = page.get_by_test_id("stSlider").first
+    moves = (partial(slider.click, position={"x": 20 + 18 * n, "y": 46}) for n in range(TRIES))
     report("Playground, slider to picture", [response(page, move, ".fl-subject img", "src") for move in moves])
 
 
-def foreign_upload(page: Page, url: str, folder: Path) -> None:
+def damaged_upload(page: Page, url: str, folder: Path) -> None:
     (folder / "damaged.zip").write_bytes(b"PK" + bytes(5_000_000))
     page.goto(f"{url}/library")
     page.get_by_role("button", name="Add images").click()
@@ -143,7 +149,7 @@ def foreign_upload(page: Page, url: str, folder: Path) -> None:
 if __name__ == "__main__":
     with scratch_home() as home, dashboard(home, free_port()) as address, sync_playwright() as playwright:
         tab = launch_chromium(playwright).new_page(viewport=VIEWPORT)  # type: ignore[arg-type]
-        foreign_upload(tab, address, home)
+        damaged_upload(tab, address, home)
         watching(tab, address)
         playground(tab, address)
         large_gallery(tab, address)

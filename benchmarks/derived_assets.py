@@ -15,7 +15,7 @@ from benchmarks import scratch_home
 from benchmarks.sheets import contact_sheet
 from fuzzlens.coverage.profile import compute_profile, save_profile, shipped_path
 from fuzzlens.data import load_data
-from fuzzlens.models import Classifier, load_network
+from fuzzlens.models.loading import ModelSpec
 from fuzzlens.paths import ASSETS
 from fuzzlens.settings import bundled, files
 from fuzzlens.settings.campaign import Layers
@@ -25,23 +25,31 @@ PASSES = {"mnist": 30_000, "cifar10": 6000, "imagenet": 400}
 PROFILED = ("lenet1", "lenet4", "lenet5", "vgg11-slim")
 
 
-def draw(preset: files.Preset, taken: set[tuple[str, str]]) -> Image.Image:
-    """Confirmed findings whose (label, prediction) no earlier card shows; for a measurement, plain seeds."""
+def draw(preset: files.Preset, shown: set[tuple[str, str]]) -> Image.Image:
+    """A preset's card: confirmed findings, or plain seeds if the preset only measures coverage.
+
+    It prefers pairs of a label and a prediction that are not in `shown`, and adds its own to that set.
+    """
     settings = preset.settings
     if settings.budget.coverage_only:
         data = load_data(settings.data)
         assert data.labels is not None
-        return contact_sheet(list(data.images[:TILES]), [str(label) for label in data.labels[:TILES]], TILES, 5)
+        labels = [str(label) for label in data.labels[:TILES]]
+        return contact_sheet(list(data.images[:TILES]), labels, columns=TILES, zoom=5)
     run = fuzzlens.fuzz(settings.model, settings.data, preset=preset.name, passes=PASSES[preset.family])
     findings = run.findings
-    attacks = any(mutator.kind == "gradient" for mutator in settings.mutators)
-    typical = findings.lineage.str.contains("fgsm|pgd|mdiim") | (not attacks)
-    findings["shown"] = [pair in taken for pair in zip(findings.label_name, findings.prediction_name, strict=True)]
-    ranked = findings[typical].sort_values(["shown", "referee_confidence"], ascending=[True, False])
-    best = ranked.iloc[ranked.groupby("label").cumcount().argsort(kind="stable")[:TILES]]
-    taken.update(zip(best.label_name, best.prediction_name, strict=True))
+    pairs = zip(findings.label_name, findings.prediction_name, strict=True)
+    findings["shown"] = [pair in shown for pair in pairs]
+    if any(mutator.kind == "gradient" for mutator in settings.mutators):
+        findings = findings[findings.lineage.str.contains("fgsm|pgd|mdiim")]  # the card should show what sets it apart
+    ranked = findings.sort_values(["shown", "referee_confidence"], ascending=[True, False])
+    # The best of each label comes before the second best of any.
+    rank_within_label = ranked.groupby("label").cumcount()
+    best = ranked.iloc[rank_within_label.argsort(kind="stable")[:TILES]]
+    shown.update(zip(best.label_name, best.prediction_name, strict=True))
     captions = [f"read as {name}" if name.isdecimal() else f"as {name}" for name in best.prediction_name]
-    return contact_sheet(list(run.images[best.index]), captions, TILES, 5 if preset.family == "mnist" else 4)
+    zoom = 5 if preset.family == "mnist" else 4
+    return contact_sheet(list(run.images[best.index]), captions, columns=TILES, zoom=zoom)
 
 
 def write_profiles() -> None:
@@ -49,18 +57,23 @@ def write_profiles() -> None:
         old.unlink()
     for name, convention in itertools.product(PROFILED, get_args(Layers)):
         data = load_data(f"{bundled.MODELS[name].family}:train")
-        model = Classifier(load_network(name), data.images, torch.device("cpu"), convention)
-        save_profile(compute_profile(model, data, 512, lambda share: None), shipped_path(model, data))
+        model = ModelSpec(name, convention=convention).open(data.images, torch.device("cpu"))
+        profile = compute_profile(model, data, batch_size=512, on_progress=lambda share: None)
+        save_profile(profile, shipped_path(model, data))
 
 
-def write_pictures(start: str) -> None:
+def write_pictures(prefix: str) -> None:
     shown: set[tuple[str, str]] = set()
     for preset in files.presets():
-        if preset.name.startswith(start):
+        if preset.name.startswith(prefix):
             draw(preset, shown).quantize(256).save(preset.picture, optimize=True)
 
 
 if __name__ == "__main__":
     with scratch_home():
-        for part in sys.argv[1:] or ["profiles", ""]:
-            write_profiles() if part == "profiles" else write_pictures(part)
+        every_preset = ""
+        for part in sys.argv[1:] or ["profiles", every_preset]:
+            if part == "profiles":
+                write_profiles()
+            else:
+                write_pictures(part)

@@ -13,8 +13,10 @@ from fuzzlens.study.analysis import EXAMPLE, Study
 
 if __name__ == "__main__":
     settings = StudySettings.build(files.read_values("example", files.STUDIES))
-    store = open_store(sys.argv[1] if sys.argv[1:] else create_run(settings).id, StudyStore)
-    if not sys.argv[1:]:
+    if len(sys.argv) > 1:
+        store = open_store(sys.argv[1], StudyStore)
+    else:
+        store = open_store(create_run(settings).id, StudyStore)
         print(f"Watch run {store.id} on the Compare page.")
         worker.work(store)
     study = Study(settings, store.results())

@@ -32,10 +32,12 @@ def fill(home: Path) -> None:
     run = fuzzlens.fuzz("lenet1", "mnist:test", inputs=1000, **small)  # type: ignore[arg-type]
     run.review(run.findings.id[0], False)
     paused = create_run(CampaignSettings.build({**small, "model": "lenet1", "budget": {"inputs": 5000}}))
-    worker.work(
-        paused,
-        watch=lambda: control.pause(paused) if paused.last_step() and control.status(paused).state.active else None,
-    )
+
+    def pause_once_started() -> None:
+        if paused.last_step() and control.status(paused).state.active:
+            control.pause(paused)
+
+    worker.work(paused, watch=pause_once_started)
     for settings in (
         GeneratorSettings(data=tiny.source, learn_steps=2, steer_steps=2, only_layers=("logits",)),
         RepairSettings(runs=(run.id,), data="mnist:test", epochs=1, fresh_inputs=64),
@@ -43,9 +45,8 @@ def fill(home: Path) -> None:
     ):
         worker.work(create_run(settings))
     (home / "settings.toml").write_text(files.to_toml(files.load("mnist-deephunter-attacks")), encoding="utf-8")
-    (home / "expected.json").write_text(
-        json.dumps({"runs": {x.id: x.kind for x in list_runs()}, "summary": run.summary})
-    )
+    expected = {"runs": {store.id: store.kind for store in list_runs()}, "summary": run.summary}
+    (home / "expected.json").write_text(json.dumps(expected))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ Exits 1 if a target is missed.
 """
 
 import sys
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from fuzzlens.settings.repair import RepairSettings
 from fuzzlens.training.explorer import GeneratorExplorer
 
 REPEATS = 10
+IMAGES = 5000
 CPU = torch.device("cpu")
 
 
@@ -33,32 +35,56 @@ def campaign(**changes: Any) -> fuzzlens.Run:
     return fuzzlens.fuzz("lenet1", "mnist:test", preset="mnist-fuzzgan", **changes)
 
 
-def failures() -> tuple[float, float, float]:
-    """Errors, label kept and least spread over 5,000 images aimed at random neurons. No failure is left out."""
-    run = campaign(strategy="fuzzgan:aim=any", inputs=5000)
-    images, findings, total = run.images, run.findings, run.summary["failures"]
-    labels, weights = findings.label.to_numpy(), findings.repeats.to_numpy() + 1
-    every, classes = images.repeat(weights, 0), labels.repeat(weights)  # a near-duplicate stands in as a copy
-    order = np.random.default_rng(0).permutation(total)
-    spreads = spread(to_device(every[order], CPU), classes[order], load_data("mnist:train"))
-    captions = [f"{label} as {prediction}" for label, prediction in zip(labels, findings.prediction, strict=True)]
-    contact_sheet(list(images[:120]), captions[:120], 20, 2).save(ROOT / "docs/images/generated.png", optimize=True)
+@dataclass(frozen=True)
+class FailureQuality:
+    """The share of images that the model gets wrong, the share of those that keep their label, and their variety."""
+
+    error_rate: float
+    label_kept: float
+    least_spread: float  # over the classes
+
+
+def assess_failures() -> FailureQuality:
+    """The quality of images that are aimed at random neurons. No failure is left out."""
+    run = campaign(strategy="fuzzgan:aim=any", inputs=IMAGES)
+    findings = run.findings
+    failure_count = run.summary["failures"]
+    # Near-duplicates are not stored, so a copy of the finding stands in for each.
+    copies = findings.repeats.to_numpy() + 1
+    images = run.images.repeat(copies, 0)
+    labels = findings.label.to_numpy().repeat(copies)
+    order = np.random.default_rng(0).permutation(failure_count)
+    spreads = spread(to_device(images[order], CPU), labels[order], load_data("mnist:train"))
+
+    first = findings[:120]
+    captions = [f"{label} as {prediction}" for label, prediction in zip(first.label, first.prediction, strict=True)]
+    sheet = contact_sheet(list(run.images[: len(first)]), captions, columns=20, zoom=2)
+    sheet.save(ROOT / "docs/images/generated.png", optimize=True)
     print(f"spread by class: {np.round(list(spreads.values()), 2)}")
-    print(f"confirmed: {run.summary['confirmed'] / len(images):.1%} of the findings")
-    return total / 5000, float((audit(every) == classes).mean()), min(spreads.get(label, 0) for label in range(10))
+    print(f"confirmed: {run.summary['confirmed'] / len(findings):.1%} of the findings")
+    return FailureQuality(
+        error_rate=failure_count / IMAGES,
+        label_kept=float((audit(images) == labels).mean()),
+        least_spread=min(spreads.get(label, 0) for label in range(10)),
+    )
 
 
 @torch.no_grad()
 def errors_without_poses() -> float:
     """How much of the error rate the strokes earn by themselves, before they are shifted, turned and stretched."""
-    generator, rng = GeneratorFile.load(locate_generator("mnist-lenet1"), CPU).steered, np.random.default_rng(0)
-    labels, neurons = torch.from_numpy(rng.integers(10, size=2000)), rng.integers(generator.starts[-1], size=2000)
-    images, _ = generator.draw(draw_noise(rng, 2000, CPU), labels, neurons)
-    return float((load_network("lenet1").module.eval()(images).argmax(1) != labels).float().mean())
+    count = 2000
+    generator = GeneratorFile.load(locate_generator("mnist-lenet1"), CPU).steered
+    rng = np.random.default_rng(0)
+    labels = torch.from_numpy(rng.integers(10, size=count))
+    neuron_count = generator.starts[-1]
+    neurons = rng.integers(neuron_count, size=count)
+    images, _ = generator.draw(draw_noise(rng, count, CPU), labels, neurons)
+    predictions = load_network("lenet1").module.eval()(images).argmax(1)
+    return float((predictions != labels).float().mean())
 
 
 def failures_to_full_coverage(aim: str) -> list[float]:
-    """Algorithm 1 as printed: one image at a time, until every neuron is covered."""
+    """Each repeat's failures until every neuron is covered, one image at a time as in the paper's Algorithm 1."""
     runs = [
         campaign(
             strategy=f"fuzzgan:aim={aim}",
@@ -75,16 +101,17 @@ def failures_to_full_coverage(aim: str) -> list[float]:
 
 
 def real_coverage() -> list[float]:
-    samples = np.random.default_rng(0).permutation(load_data("mnist:test").images[:])[: 100 * REPEATS]
-    measurements = (
-        fuzzlens.measure("lenet1", each, layers="fuzzgan", criteria="nc:0.6") for each in np.split(samples, REPEATS)
-    )
-    return [each.coverage["nc:0.6"] for each in measurements]
+    """The neuron coverage of each of several samples of 100 real images."""
+    shuffled = np.random.default_rng(0).permutation(load_data("mnist:test").images[:])
+    samples = np.split(shuffled[: 100 * REPEATS], REPEATS)
+    return [
+        fuzzlens.measure("lenet1", sample, layers="fuzzgan", criteria="nc:0.6").coverage["nc:0.6"] for sample in samples
+    ]
 
 
 def repair() -> dict[str, Any]:
-    """As in the paper: 1,000 findings to train on, 1,000 held out, five epochs."""
-    settings = RepairSettings(runs=(campaign(inputs=5000).id,))
+    """The accuracies around a repair like the paper's: 1,000 findings to train on, 1,000 held out, five epochs."""
+    settings = RepairSettings(runs=(campaign(inputs=IMAGES).id,))
     store = create_run(settings)
     worker.work(store)
     for row in job_summary.repair_rows(store.meta("report"), settings.fresh_inputs):
@@ -95,24 +122,27 @@ def repair() -> dict[str, Any]:
 def main() -> int:
     for row in GeneratorExplorer("mnist-lenet1").assess().rows():
         print(*row, sep=" | ")
-    errors, kept, least_spread = failures()
+    quality = assess_failures()
     print(f"errors without poses: {errors_without_poses():.1%}")
-    aimed, unaimed, real = failures_to_full_coverage("uncovered"), failures_to_full_coverage("any"), real_coverage()
+    aimed = failures_to_full_coverage("uncovered")
+    unaimed = failures_to_full_coverage("any")
+    real = real_coverage()
     print(f"failures to 100% NC: {sorted(aimed)}; aimed at any neuron: {sorted(unaimed)}")
     print(f"NC of 100 real images: {np.mean(real):.1%} ({min(real):.1%}–{max(real):.1%})")
     accuracy = repair()
-    mixed, clean = (100 * (accuracy[key]["repaired"] - accuracy[key]["original"]) for key in ("mixed", "clean"))
+    mixed = 100 * (accuracy["mixed"]["repaired"] - accuracy["mixed"]["original"])
+    clean = 100 * (accuracy["clean"]["repaired"] - accuracy["clean"]["original"])
     results = {
-        f"errors {errors:.1%}": errors >= 0.6,
-        f"label kept {kept:.1%}": kept >= 0.9,
-        f"least spread {least_spread:.2f}": least_spread >= 0.6,
+        f"errors {quality.error_rate:.1%}": quality.error_rate >= 0.6,
+        f"label kept {quality.label_kept:.1%}": quality.label_kept >= 0.9,
+        f"least spread {quality.least_spread:.2f}": quality.least_spread >= 0.6,
         f"100% NC within {max(aimed)} failures": max(aimed) <= 100,
         f"mixed set {mixed:+.1f} points": mixed >= 28,
         f"clean accuracy {clean:+.2f} points": clean >= -0.2,
     }
     for text, met in results.items():
         print(f"{text}: {'met' if met else 'MISSED'}")
-    return int(not all(results.values()))
+    return 0 if all(results.values()) else 1
 
 
 if __name__ == "__main__":

@@ -15,24 +15,30 @@ from benchmarks import ratio, scratch_home, seconds
 from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest, silent
 from fuzzlens.coverage import Tracker
 from fuzzlens.models import Reading, load_network
+from fuzzlens.models.neurons import spans
 from fuzzlens.models.pixels import to_device, to_unit
 from fuzzlens.mutators import Target, build_mutator
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.criteria import DscSettings, KmncSettings
 from fuzzlens.settings.mutators import PgdSettings
 
-COUNT, LAST_HIDDEN = 128, slice(142, 226)
+COUNT = 128
 
 
 def criteria(tested: ModelUnderTest, reading: Reading) -> None:
-    """Both sides get the same neurons, and both are set up beforehand."""
-    space, neurons, classes = tested.space(silent), reading.neurons.numpy(), reading.logits.argmax(1).numpy()
+    """Time KMNC and DSC in dnn-tip and here. Both sides get the same neurons, and both are set up beforehand."""
+    space = tested.space(silent)
     assert space.profile is not None
     assert space.sample is not None
-    traces, known = (each.numpy() for each in space.sample(DscSettings().traces, LAST_HIDDEN))
+    neurons = reading.neurons.numpy()
+    classes = reading.logits.argmax(1).numpy()
+    *_, last_hidden, _logits = spans(space.layers)
+    traces, trace_classes = space.sample(DscSettings().traces, last_hidden)
+    their_kmnc = KMNC([space.profile.low.numpy()], [space.profile.high.numpy()], KmncSettings().k)
+    their_dsa = DSA(traces.numpy(), trace_classes.numpy())
     theirs = {
-        KmncSettings(): partial(KMNC([space.profile.low.numpy()], [space.profile.high.numpy()], 1000), [neurons]),
-        DscSettings(): partial(DSA(traces, known), neurons[:, LAST_HIDDEN], classes),
+        KmncSettings(): partial(their_kmnc, [neurons]),
+        DscSettings(): partial(their_dsa, neurons[:, last_hidden], classes),
     }
     for criterion, work in theirs.items():
         ours = partial(Tracker([criterion], space).update, reading, reading.finite)
@@ -41,11 +47,11 @@ def criteria(tested: ModelUnderTest, reading: Reading) -> None:
 
 def attack(tested: ModelUnderTest, pixels: torch.Tensor, labels: torch.Tensor) -> None:
     mutator = build_mutator(PgdSettings(eps=0.1, step=0.03, steps=10))
-    ours = partial(
-        mutator, pixels, mutator.draw(COUNT, np.random.default_rng(0)), Target(labels, tested.model.loss_gradient)
-    )
-    theirs = partial(torchattacks.PGD(load_network("lenet5").module.eval(), 0.1, 0.03, 10), pixels, labels)
-    ratio("torchattacks' time over ours, PGD", partial(seconds, theirs), partial(seconds, ours), 9)
+    parameters = mutator.draw(COUNT, np.random.default_rng(0))
+    ours = partial(mutator, pixels, parameters, Target(labels, tested.model.loss_gradient))
+    their_pgd = torchattacks.PGD(load_network("lenet5").module.eval(), eps=0.1, alpha=0.03, steps=10)
+    theirs = partial(their_pgd, pixels, labels)
+    ratio("torchattacks' time over ours, PGD", partial(seconds, theirs), partial(seconds, ours), rounds=9)
 
 
 if __name__ == "__main__":

@@ -37,6 +37,7 @@ def uniform(count: int, low: float, high: float) -> Tensor:
 
 
 def sometimes(chance: float, changed: Tensor, images: Tensor) -> Tensor:
+    """Each of the images, replaced by its changed version with this chance."""
     return torch.where(torch.rand(len(images), 1, 1, 1) < chance, changed, images)
 
 
@@ -44,11 +45,19 @@ def warp(images: Tensor, degrees: float, zoom: float, slant: float, shift: float
     """Rotate, scale, shear and shift by up to these amounts either way, weakened at random per image."""
     count = len(images)
     strength = torch.rand(count).sqrt()
-    limits = (math.radians(degrees), zoom, zoom, slant, 2 * shift, 2 * shift)
-    angle, zoom_x, zoom_y, shear, shift_x, shift_y = (strength * uniform(count, -limit, limit) for limit in limits)
-    zoom_x, zoom_y = zoom_x.exp(), zoom_y.exp()
-    rows = (zoom_x * angle.cos(), shear - angle.sin(), shift_x, angle.sin(), zoom_y * angle.cos(), shift_y)
-    grid = F.affine_grid(torch.stack(rows, 1).view(-1, 2, 3), list(images.shape), align_corners=False)
+
+    def draw(limit: float) -> Tensor:
+        return strength * uniform(count, -limit, limit)
+
+    angle = draw(math.radians(degrees))
+    zoom_x = draw(zoom).exp()
+    zoom_y = draw(zoom).exp()
+    shear = draw(slant)
+    shift_x = draw(2 * shift)  # the grid runs from −1 to 1, so a whole side is 2
+    shift_y = draw(2 * shift)
+    first_row = torch.stack([zoom_x * angle.cos(), shear - angle.sin(), shift_x], 1)
+    second_row = torch.stack([angle.sin(), zoom_y * angle.cos(), shift_y], 1)
+    grid = F.affine_grid(torch.stack([first_row, second_row], 1), list(images.shape), align_corners=False)
     return F.grid_sample(images, grid, align_corners=False)
 
 
@@ -66,15 +75,16 @@ def train(recipe: Recipe, split: Split, test: Split, target: Path) -> None:
     images, labels = split
     network = recipe.build().to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=recipe.decay)
-    steps = math.ceil(len(images) / BATCH)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, recipe.rate, total_steps=recipe.epochs * steps)
+    steps_per_epoch = math.ceil(len(images) / BATCH)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, recipe.rate, total_steps=recipe.epochs * steps_per_epoch)
     parts: tuple[Any, ...] = (network, optimiser, schedule)
     home().mkdir(parents=True, exist_ok=True)
     checkpoint = home() / f"{target.stem}.checkpoint"
     if checkpoint.exists():
         for part, state in zip(parts, torch.load(checkpoint, weights_only=True), strict=True):
             part.load_state_dict(state)
-    for epoch in range(schedule.last_epoch // steps, recipe.epochs):
+    epochs_done = schedule.last_epoch // steps_per_epoch  # the schedule calls each step an epoch
+    for epoch in range(epochs_done, recipe.epochs):
         torch.manual_seed(epoch + 1)
         network.train()
         for rows in torch.randperm(len(images)).split(BATCH):

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 
 import fuzzlens
@@ -35,13 +34,16 @@ def repeated(work: Callable[[], object], times: int) -> float:
     return time.perf_counter() - start
 
 
-class Rig:
+class Workload:
     """A campaign in memory beside its bare module, and one batch of its images."""
 
     def __init__(self, values: dict[str, Any]) -> None:
-        self.campaign = Campaign(CampaignInputs.build(CampaignSettings.build({**values, "budget": {"inputs": 10**9}})))
+        settings = CampaignSettings.build({**values, "budget": {"inputs": 10**9}})
+        campaign_inputs = CampaignInputs.build(settings)
+        self.campaign = Campaign(campaign_inputs)
         self.module = load_network(values["model"]).module.eval().requires_grad_(False).to(DEVICE)
-        seeds, self.size = self.campaign.strategy.context.seeds, self.campaign.setup.batch_size  # type: ignore[attr-defined]
+        self.size = self.campaign.setup.batch_size
+        seeds, _ = campaign_inputs.stacked_seeds()
         self.images = seeds[torch.arange(self.size) % len(seeds)]
         self.pixels = to_unit(self.images)
         for warm_up in (self.campaign.step, self.forward, self.backward):
@@ -70,37 +72,47 @@ def fuzz(values: dict[str, Any], inputs: int, **changes: Any) -> fuzzlens.Run:
 
 
 def against_the_model(name: str, values: dict[str, Any], steps: int) -> None:
-    rig, walker = Rig(values), Rig({**values, "strategy": "dlfuzz", "guide": "nc:0.75"})
-    bare, tuned = (partial(repeated, work, steps) for work in (rig.forward, rig.tuned))
+    default = Workload(values)
+    dlfuzz = Workload({**values, "strategy": "dlfuzz", "guide": "nc:0.75"})
+    bare = partial(repeated, default.forward, steps)
+    tuned = partial(repeated, default.tuned, steps)
 
     def campaign(**changes: Any) -> float:
-        return fuzz(values, steps * rig.size, **changes).summary["seconds"]
+        return fuzz(values, steps * default.size, **changes).summary["seconds"]
 
-    print(f"{name}, in batches of {rig.size}: {steps * rig.size:,} images a round")
+    print(f"{name}, in batches of {default.size}: {steps * default.size:,} images a round")
     ratio("  campaign over bare", campaign, bare)
-    ratio("  campaign over tuned", campaign, tuned, 3)
+    ratio("  campaign over tuned", campaign, tuned, rounds=3)
     if values is LENET:
-        ratio("  campaign with the referee over bare", partial(campaign, referee="auto"), bare, 3)
-    ratio(
-        "  five criteria over bare",
-        partial(repeated, rig.measure, steps // 2),
-        partial(repeated, rig.forward, steps // 2),
-    )
-    walk, gradient = (partial(repeated, work, steps // 3) for work in (walker.campaign.step, walker.backward))
-    ratio("  DLFuzz step over bare forward and backward", walk, gradient)
+        ratio("  campaign with the referee over bare", partial(campaign, referee="auto"), bare, rounds=3)
+    measuring = partial(repeated, default.measure, steps // 2)
+    ratio("  five criteria over bare", measuring, partial(repeated, default.forward, steps // 2))
+    walking = partial(repeated, dlfuzz.campaign.step, steps // 3)
+    ratio("  DLFuzz step over bare forward and backward", walking, partial(repeated, dlfuzz.backward, steps // 3))
+
+
+def inputs_per_second(run: fuzzlens.Run) -> float:
+    return run.summary["inputs"] / run.summary["seconds"]
+
+
+def megabytes(run: fuzzlens.Run) -> float:
+    return (open_store(run.id).folder / "run.sqlite").stat().st_size / 1e6
 
 
 def ten_times_as_long() -> None:
-    runs = [fuzz(LENET, inputs) for inputs in (50_000, 500_000, 50_000)]
-    speeds = [run.summary["inputs"] / run.summary["seconds"] for run in runs]
-    sizes = [(open_store(run.id).folder / "run.sqlite").stat().st_size / 1e6 for run in runs]
-    print(f"Ten times as long: {speeds[1] / np.mean(speeds[::2]):.2f}× the speed, at {speeds[1]:,.0f} inputs a second")
-    print(f"  {sizes[1]:.1f} against {sizes[0]:.1f} MB on disk")
+    # A short run on either side of the long one, so that a drift in the machine's speed cancels.
+    before = fuzz(LENET, 50_000)
+    long = fuzz(LENET, 500_000)
+    after = fuzz(LENET, 50_000)
+    speed = inputs_per_second(long)
+    short_speed = (inputs_per_second(before) + inputs_per_second(after)) / 2
+    print(f"Ten times as long: {speed / short_speed:.2f}× the speed, at {speed:,.0f} inputs a second")
+    print(f"  {megabytes(long):.1f} against {megabytes(before):.1f} MB on disk")
 
 
 if __name__ == "__main__":
     print(f"{DEVICE.type}, {torch.get_num_threads()} threads, torch {torch.__version__}")
     with scratch_home():
-        against_the_model("LeNet-5", LENET, 60)
-        against_the_model("ResNet-18", RESNET, 12)
+        against_the_model("LeNet-5", LENET, steps=60)
+        against_the_model("ResNet-18", RESNET, steps=12)
         ten_times_as_long()

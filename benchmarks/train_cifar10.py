@@ -24,10 +24,12 @@ def _crop_and_flip(images: Tensor) -> Tensor:
 
 
 def _distort(images: Tensor) -> Tensor:
+    """The images, each with a chance of a warp, a blur, a change of contrast and brightness, and noise."""
+
     def amount(low: float, high: float) -> Tensor:
         return uniform(len(images), low, high).view(-1, 1, 1, 1)
 
-    x = sometimes(0.4, warp(images, 22, 0.2, 0.2, 0.12), images)
+    x = sometimes(0.4, warp(images, degrees=22, zoom=0.2, slant=0.2, shift=0.12), images)
     x = sometimes(0.25, x.lerp(F.avg_pool2d(x, 3, 1, 1, count_include_pad=False), amount(0, 1)), x)
     x = sometimes(0.4, (x - 0.5) * amount(0.55, 1.4) + amount(0.32, 0.68), x)
     return sometimes(0.35, x + amount(0, 0.07) * torch.randn_like(x), x).clamp(0, 1)
@@ -47,9 +49,15 @@ def referee_loss(network: nn.Module, images: Tensor, labels: Tensor) -> Tensor:
 
 
 RECIPES = {
-    "vgg11-slim": Recipe(architectures.vgg11_slim, plain_loss, 14, 3e-3, 0.1, torch.float16),
-    "cifar10-cnn": Recipe(architectures.cifar10_cnn, plain_loss, 10, 8e-3, 0.1, torch.float16),
-    "cifar10-referee": Recipe(architectures.cifar10_referee, referee_loss, 20, 6e-3, 0.1, torch.float16),
+    "vgg11-slim": Recipe(
+        architectures.vgg11_slim, plain_loss, epochs=14, rate=3e-3, decay=0.1, stored_as=torch.float16
+    ),
+    "cifar10-cnn": Recipe(
+        architectures.cifar10_cnn, plain_loss, epochs=10, rate=8e-3, decay=0.1, stored_as=torch.float16
+    ),
+    "cifar10-referee": Recipe(
+        architectures.cifar10_referee, referee_loss, epochs=20, rate=6e-3, decay=0.1, stored_as=torch.float16
+    ),
 }
 
 
@@ -63,6 +71,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="+", choices=RECIPES)
     arguments = parser.parse_args()
-    splits = _split(arguments.folder / "train.npz"), _split(arguments.folder / "test.npz")
+    training = _split(arguments.folder / "train.npz")
+    test = _split(arguments.folder / "test.npz")
     for name in arguments.names:
-        train(RECIPES[name], *splits, ASSETS / "models" / f"{name}.safetensors")
+        train(RECIPES[name], training, test, ASSETS / "models" / f"{name}.safetensors")

@@ -20,15 +20,14 @@ RECIPES = {
 
 
 def publish(store: GeneratorStore, name: str) -> None:
-    """The card names the bundled data, which may be only a sample of what the generator learnt from."""
-    bundle, data = GeneratorFile.load(store.product, torch.device("cpu")), RECIPES[name].data
-    settings, hashes = (
-        {**bundle.metadata.settings, "data": data},
-        {**bundle.metadata.hashes, "data": load_data(data).digest},
-    )
+    """Bundle a trained generator. Its metadata names the bundled data, though it may have learnt from the full set."""
+    generator_file = GeneratorFile.load(store.product, torch.device("cpu"))
+    data = RECIPES[name].data
+    settings = {**generator_file.metadata.settings, "data": data}
     settings.pop("reuse", None)
-    bundle.metadata = replace(bundle.metadata, settings=settings, hashes=hashes)
-    bundle.save(ASSETS / "generators" / f"{name}.safetensors")
+    hashes = {**generator_file.metadata.hashes, "data": load_data(data).digest}
+    generator_file.metadata = replace(generator_file.metadata, settings=settings, hashes=hashes)
+    generator_file.save(ASSETS / "generators" / f"{name}.safetensors")
 
 
 if __name__ == "__main__":

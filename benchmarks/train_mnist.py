@@ -14,10 +14,12 @@ from fuzzlens.paths import ASSETS
 
 
 def _augment(images: Tensor) -> Tensor:
+    """The images, each with a chance of a warp, a blur, a change of contrast and brightness, noise and speckles."""
+
     def amount(low: float, high: float) -> Tensor:
         return uniform(len(images), low, high).view(-1, 1, 1, 1)
 
-    x = sometimes(0.85, warp(images, 28, 0.25, 0.3, 0.14), images)
+    x = sometimes(0.85, warp(images, degrees=28, zoom=0.25, slant=0.3, shift=0.14), images)
     x = sometimes(0.3, x.lerp(F.avg_pool2d(x, 3, 1, 1), amount(0, 1)), x)
     x = sometimes(0.4, x * amount(0.55, 1.3) + amount(-0.1, 0.15), x)
     x = sometimes(0.3, x + amount(0, 0.15) * torch.randn_like(x), x)
@@ -55,7 +57,8 @@ def augmented_loss(network: nn.Module, images: Tensor, labels: Tensor) -> Tensor
 
 def referee_loss(network: nn.Module, images: Tensor, labels: Tensor) -> Tensor:
     """Augmented digits, a third of them attacked, plus junk on which the referee must favour no class."""
-    x, attacked = _augment(images), len(images) // 3
+    x = _augment(images)
+    attacked = len(images) // 3
     x[:attacked] = _attack(network, sometimes(0.5, images, x)[:attacked], labels[:attacked])
     junk = _junk(images[:4])
     targets = torch.cat([F.one_hot(labels, 10).float(), torch.full((len(junk), 10), 0.1)])
@@ -63,11 +66,11 @@ def referee_loss(network: nn.Module, images: Tensor, labels: Tensor) -> Tensor:
 
 
 RECIPES = {
-    "lenet1": Recipe(architectures.lenet1, plain_loss, 12, 1e-2),
-    "lenet4": Recipe(architectures.lenet4, plain_loss, 12, 5e-3),
-    "lenet5": Recipe(architectures.lenet5, plain_loss, 12, 5e-3),
-    "mnist-referee": Recipe(architectures.mnist_referee, referee_loss, 24, 3e-3),
-    "auditor": Recipe(auditor.auditor, augmented_loss, 14, 5e-3),
+    "lenet1": Recipe(architectures.lenet1, plain_loss, epochs=12, rate=1e-2),
+    "lenet4": Recipe(architectures.lenet4, plain_loss, epochs=12, rate=5e-3),
+    "lenet5": Recipe(architectures.lenet5, plain_loss, epochs=12, rate=5e-3),
+    "mnist-referee": Recipe(architectures.mnist_referee, referee_loss, epochs=24, rate=3e-3),
+    "auditor": Recipe(auditor.auditor, augmented_loss, epochs=14, rate=5e-3),
 }
 
 

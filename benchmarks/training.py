@@ -16,18 +16,18 @@ def train(**values: Any) -> list[dict[str, Any]]:
     return [point for point in store.points() if "vitals" in point]
 
 
-def is_usable(vitals: dict[str, float]) -> bool:
-    return vitals["drawn_as_asked"] >= 0.9 and vitals["spread"] >= 0.6
+def is_usable(scores: dict[str, float]) -> bool:
+    return scores["drawn_as_asked"] >= 0.9 and scores["spread"] >= 0.6
 
 
 def show(name: str, point: dict[str, Any]) -> None:
-    vitals = ", ".join(f"{key} {value:.3f}" for key, value in point["vitals"].items() if value is not None)
-    print(f"{name}: step {point['step']:,} after {point['seconds']:.0f} s; {vitals}", flush=True)
+    scores = ", ".join(f"{key} {value:.3f}" for key, value in point["vitals"].items() if value is not None)
+    print(f"{name}: step {point['step']:,} after {point['seconds']:.0f} s; {scores}", flush=True)
 
 
 if __name__ == "__main__":
     with scratch_home():
-        looks = train()
-        show("first recognisable and varied", next(point for point in looks if is_usable(point["vitals"])))
-        show("the defaults", looks[-1])
+        points = train()
+        show("first recognisable and varied", next(point for point in points if is_usable(point["vitals"])))
+        show("the defaults", points[-1])
         show("the paper's objective", train(reuse="mnist-lenet1", objective={"kind": "paper", "error": 0.5})[-1])
