@@ -39,8 +39,8 @@ class MultisectionCoverage(NeuronCells[KmncSettings], settings=KmncSettings):
     def update(self, reading: Reading, counted: Tensor) -> Tensor:
         values = reading.neurons
         k = self.settings.k
-        share_of_range = (values - self._low).div_(self._range)
-        sections = share_of_range.mul_(k).clamp_(0, k - 1).long()
+        # A value's share of the way through its range, times k, rounded down. In place, since the matrix is large.
+        sections = (values - self._low).div_(self._range).mul_(k).clamp_(0, k - 1).long()
         cells = sections.add_(self._first_cells)
         in_range = (values >= self._floor) & (values <= self._ceiling)
         return self._claim_indices(cells, in_range & counted[:, None])
