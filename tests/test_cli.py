@@ -57,7 +57,7 @@ def test_run_list_and_export(tmp_path):
     assert run["findings"] >= run["confirmed"]
     assert run["failures"] >= run["findings"]
     assert list(run["coverage"]) == ["kmnc:50", "kmnc:1000", "nbc", "snac", "nc:0.75", "tknc:3"]
-    assert cli_json("runs") == {"runs": [run]}
+    assert cli_json("runs") == {"runs": [run], "warnings": []}
     assert cli_json("resume", run["run"][-5:]) == run
     assert cli("resume", "latest", "--max-findings", run["confirmed"]).returncode == 0
     assert cli("resume", "latest", "--max-findings", run["confirmed"] - 1).returncode == 3

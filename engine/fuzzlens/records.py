@@ -1,6 +1,7 @@
 """Plain data that passes between the engine, the run store and the pages."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -12,6 +13,11 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 Top: TypeAlias = list[tuple[int, float]]  # the five likeliest classes, with their probabilities
 MUTATOR_TOTALS = ("inputs", "passes", "invalid", "gains", "failures")
 NO_SEED = -1  # the seed of a generated image
+# A stored warning is recognised by these very words, so they must not change.
+USELESS_REFEREE = (
+    "The referee does not recognise most of the unchanged seeds, so its verdicts mean little. "
+    "Choose a referee trained on this data, or none."
+)
 
 
 class RunState(StrEnum):
@@ -72,11 +78,27 @@ class Fact:
     """One line of the account of what was tested, such as which tensors were loaded or where the labels came from.
 
     `topic` is a word or two, and `text` one or more full sentences. A `doubtful` fact is also shown as a warning.
+    `about` names the referee, peer, generator or other model that it describes, and is empty for the model under test.
     """
 
     topic: str
     text: str
     doubtful: bool = False
+    about: str = ""
+
+    @property
+    def sentence(self) -> str:
+        """The text, so that it can be understood apart from the other facts."""
+        return f"{self.about}: {self.text}" if self.about else self.text
+
+
+def facts_about(name: str, facts: Iterable[Fact]) -> list[Fact]:
+    """The facts, marked as describing `name` unless they name something already."""
+    return [replace(fact, about=fact.about or name) for fact in facts]
+
+
+def warnings_in(facts: Iterable[Fact]) -> list[str]:
+    return [fact.sentence for fact in facts if fact.doubtful]
 
 
 @dataclass(frozen=True)
@@ -208,7 +230,10 @@ class CommitBatch:
 
 @dataclass(frozen=True)
 class Measurement:
-    """Coverage of a set of images. `accuracy` is None without labels, `dead` without a profile."""
+    """Coverage of a set of images. `accuracy` is None without labels, `dead` without a profile.
+
+    `tested` is the account of the model and the data.
+    """
 
     images: int
     neurons: int
@@ -218,6 +243,11 @@ class Measurement:
     cells: dict[str, int]
     dead: list[str] | None
     notes: list[str]
+    tested: list[Fact] = field(default_factory=list)
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.notes
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,10 @@ import time
 import zipfile
 from contextlib import closing, contextmanager
 
+from typer.testing import CliRunner
+
 from fuzzlens import worker
+from fuzzlens.cli import app
 from fuzzlens.runs import create_run, database, driver
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.worker import process as worker_process
@@ -24,6 +27,11 @@ def finished(settings):
     store = create_run(settings)
     worker.work(store)
     return store
+
+
+def invoke(*arguments):
+    """Run a command in this process. Bad input raises its `FuzzLensError`."""
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 def unpack_released_runs(home, name="format-1"):

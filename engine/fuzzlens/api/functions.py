@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from fuzzlens import worker
@@ -84,7 +85,7 @@ def measure(
         values["criteria"] = criteria
     chosen = CampaignSettings.build(values)
     tested = ModelUnderTest.open(chosen, objects, chosen.criteria)
-    return tested.measure(chosen.criteria, chosen.layers, silent)
+    return replace(tested.measure(chosen.criteria, chosen.layers, silent), tested=tested.facts)
 
 
 def check(model: Any, images: Any, labels: Any = None, *, referee: Any = None, **settings: Any) -> "Health":

@@ -12,8 +12,8 @@ import pandas as pd
 from fuzzlens import export, worker
 from fuzzlens.api.arguments import split_inputs
 from fuzzlens.errors import RunError, SettingsError
-from fuzzlens.presentation import sentences, summary
-from fuzzlens.records import Finding, NonFinite, RunState
+from fuzzlens.presentation import advice, sentences, summary
+from fuzzlens.records import Fact, Finding, NonFinite, RunState
 from fuzzlens.runs import CampaignStore, control, open_store, reviews
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.campaign import IN_MEMORY
@@ -47,6 +47,16 @@ class Run:
     def summary(self) -> dict[str, Any]:
         """The totals that `fuzzlens run --json` prints."""
         return summary.summarise(self._store)
+
+    @property
+    def tested(self) -> list[Fact]:
+        """The account of what was tested: which weights, preprocessing, labels and layers, and what was left out."""
+        return self._store.tested()
+
+    @property
+    def warnings(self) -> list[str]:
+        """What is doubtful about the results, a sentence each."""
+        return advice.warnings(self._store)
 
     @property
     def coverage(self) -> dict[str, float]:

@@ -1,12 +1,15 @@
 """Loading all that a campaign starts from. Whatever is impossible is refused here, before any search."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from fuzzlens.campaign import account
 from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
 from fuzzlens.campaign.other_models import open_generator, open_peers, open_referee
 from fuzzlens.campaign.seeds import draw_seeds
@@ -15,12 +18,12 @@ from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.models import Classifier
 from fuzzlens.models.pixels import to_device
 from fuzzlens.oracle import Referee
-from fuzzlens.records import Seed, Setup
+from fuzzlens.records import USELESS_REFEREE, Fact, Seed, Setup, warnings_in
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.criteria import TkncSettings
-from fuzzlens.text import distinct
+from fuzzlens.text import distinct, plural
 
-_SEEDS_SHOWN_TO_REFEREE = 64
+_IMAGES_SHOWN_TO_REFEREE = 64
 
 
 @dataclass(frozen=True)
@@ -96,41 +99,83 @@ class CampaignInputs:
             wrong_seeds=len(self.drawn) - len(self.seeds),
             referee=self.referee.model.network.name if self.referee else None,
             peers=[peer.network.name for peer in self.peers],
-            warnings=[*self.tested.notes, *self._warnings(), *tracker.notes],
+            warnings=[*warnings_in(self.facts), *tracker.notes],
             hashes=self.hashes,
             versions={package: version(package) for package in ("fuzzlens", "torch", "numpy")},
             class_names=distinct(self.tested.data.class_names),
         )
 
-    def _warnings(self) -> list[str]:
-        warnings = []
-        mismatch = self.generator.metadata.mismatch(self.tested.model) if self.generator else None
-        if mismatch:
-            warnings.append(mismatch)
-        if len(self.seeds) < 0.5 * len(self.drawn):
-            warnings.append(
-                f"The model gets only {len(self.seeds)} of {len(self.drawn)} unchanged images right. Check its "
-                "weights, normalisation and label order: the Library page and `fuzzlens check` look for the cause."
-            )
-        if self.referee and self.seeds and self._share_of_seeds_confirmed(self.referee) < 0.5:
-            warnings.append(
-                "The referee does not recognise most of the unchanged seeds, so its verdicts mean little. "
-                "Choose a referee trained on this data, or none."
-            )
+    @cached_property
+    def facts(self) -> list[Fact]:
+        """The account of the campaign: its model and data, its seeds or generator, its referee and its peers."""
+        facts = [*self.tested.facts, *self._layer_facts()]
+        facts += self._generator_facts(self.generator) if self.generator else self._seed_facts()
+        facts += self._referee_facts(self.referee) if self.referee else [account.NO_REFEREE]
+        for peer in self.peers:
+            facts += account.model_facts("Peer", peer, "is compared with the model under test")
+        return facts
+
+    def _layer_facts(self) -> list[Fact]:
+        facts = []
         narrowest = min(self.tested.model.layers, key=lambda layer: layer.width)
         for criterion in self.settings.tracked:
             if isinstance(criterion, TkncSettings) and criterion.k >= narrowest.width:
-                warnings.append(
+                text = (
                     f"Layer {narrowest.name} has only {narrowest.width} neurons, "
                     f"so one input covers it for {criterion.spelling}."
                 )
-        return warnings
+                facts.append(Fact("Layers", text, doubtful=True))
+        return facts
 
-    def _share_of_seeds_confirmed(self, referee: Referee) -> float:
-        images, labels = self.stacked_seeds()
-        count = min(_SEEDS_SHOWN_TO_REFEREE, self.tested.batch_size)
-        _, confidence = referee.opinion(images[:count], torch.from_numpy(labels[:count]).to(images.device))
-        return (confidence >= referee.confidence).float().mean().item()
+    def _seed_facts(self) -> list[Fact]:
+        drawn = len(self.drawn)
+        usable = len(self.seeds)
+        if usable >= drawn / 2:
+            return [Fact("Seeds", f"The model gets {usable:,} of the {plural(drawn, 'image')} that were drawn right.")]
+        text = (
+            f"The model gets only {usable} of {drawn} unchanged images right. Check its "
+            "weights, normalisation and label order: the Library page and `fuzzlens check` look for the cause."
+        )
+        return [Fact("Seeds", text, doubtful=True)]
+
+    def _generator_facts(self, generator: GeneratorFile) -> list[Fact]:
+        source = self.settings.generator_source
+        trained_on = generator.metadata.settings
+        text = f"{source}, which learnt {trained_on['data']} and was steered towards {trained_on['model']}."
+        facts = [Fact("Generator", text)]
+        mismatch = generator.metadata.mismatch(self.tested.model)
+        if mismatch:
+            facts.append(Fact("Generator", mismatch, doubtful=True))
+        return facts
+
+    def _referee_facts(self, referee: Referee) -> list[Fact]:
+        purpose = f"confirms a finding if it is {referee.confidence:.0%} sure of the image's label"
+        facts = account.model_facts("Referee", referee.model, purpose)
+        if self._share_recognised(referee) < 0.5:
+            facts.append(Fact("Referee", USELESS_REFEREE, doubtful=True))
+        return facts
+
+    def _share_recognised(self, referee: Referee) -> float:
+        """The share of some unchanged images that the referee would confirm."""
+        images, labels = self._unchanged_images()
+        confidences = []
+        batch_size = self.tested.batch_size
+        for image_batch, label_batch in zip(images.split(batch_size), labels.split(batch_size), strict=True):
+            _, confidence = referee.opinion(image_batch, label_batch)
+            confidences.append(confidence)
+        return (torch.cat(confidences) >= referee.confidence).float().mean().item()
+
+    def _unchanged_images(self) -> tuple[Tensor, Tensor]:
+        """A few seeds or, if there are none, a few images of the data, on the device and with their labels."""
+        model = self.tested.model
+        data = self.tested.data
+        ids = np.array([seed.id for seed in self.seeds]) if self.seeds else np.arange(len(data))
+        # They are spread over the whole set, which may be sorted by class.
+        rows = ids[:: math.ceil(len(ids) / _IMAGES_SHOWN_TO_REFEREE)]
+        images = to_device(data.images[rows], model.device)
+        if data.labels is None:
+            return images, model.predict(images)
+        return images, torch.tensor(data.labels[rows], dtype=torch.int64, device=model.device)
 
 
 def _gradient_user(settings: CampaignSettings) -> str | None:

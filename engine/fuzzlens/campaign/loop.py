@@ -40,6 +40,7 @@ class Campaign:
         self.settings = campaign_inputs.settings
         self.model = tested.model
         self.drawn = campaign_inputs.drawn
+        self.facts = campaign_inputs.facts
         self._peers = campaign_inputs.peers
         self.tracker = Tracker(self.settings.tracked, tested.space(on_progress))
 

@@ -1,6 +1,6 @@
 """The commands that put images through a model: `run` and `coverage`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated, Any
 
 import typer
@@ -98,8 +98,9 @@ def coverage(
         from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
 
         tested = ModelUnderTest.open(settings, InMemoryInputs(), to_measure)
-        result = tested.measure(to_measure, settings.layers, bar)
+        result = replace(tested.measure(to_measure, settings.layers, bar), tested=tested.facts)
     if as_json:
-        terminal.print_json(asdict(result))
+        terminal.print_notes(result.warnings)
+        terminal.print_json({**asdict(result), "warnings": result.warnings})
     else:
         display.print_measurement(result)

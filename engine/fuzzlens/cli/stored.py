@@ -1,6 +1,5 @@
 """The commands that need only a run's files: `runs`, `pause`, `stop` and `export`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,14 +21,16 @@ _COUNT_COLUMNS = ("inputs", "findings", "confirmed")
 def runs(as_json: options.Json = False) -> None:
     """List the stored runs, newest first."""
     summaries = []
+    warnings = []
     for store in list_runs():
         try:
             summaries.append(display.summarise(store))
             require_known_kind(store)  # a newer kind is listed, with a note that it cannot be opened
         except FuzzLensError as error:  # one run that cannot be read must not hide the others
-            print(error, file=sys.stderr)
+            warnings.append(str(error))
+    terminal.print_notes(warnings)
     if as_json:
-        terminal.print_json({"runs": summaries})
+        terminal.print_json({"runs": summaries, "warnings": warnings})
     elif summaries:
         rows = [_table_row(summary) for summary in summaries]
         terminal.print_table((*_TEXT_COLUMNS, *_COUNT_COLUMNS), rows, left=len(_TEXT_COLUMNS))

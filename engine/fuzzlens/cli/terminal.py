@@ -19,6 +19,9 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def print_json(value: Any) -> None:
+    """Print a command's one object. It always has the key `warnings`."""
+    if isinstance(value, dict):
+        value = {**value, "warnings": value.get("warnings", [])}
     print(json.dumps(value))
 
 

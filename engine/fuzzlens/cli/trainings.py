@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from fuzzlens.cli import foreground, options, terminal
+from fuzzlens.cli import display, foreground, options, terminal
 from fuzzlens.cli.options import Text
+from fuzzlens.presentation import account
 from fuzzlens.runs import GeneratorStore, list_runs
 from fuzzlens.settings import bundled
 from fuzzlens.settings.generator import GeneratorSettings, Objective
@@ -75,10 +76,12 @@ def quality(
         settings = GeneratorSettings.build({"device": device or "auto"})  # validates the device's name
         explorer = GeneratorExplorer(source, settings.device)
         result = explorer.assess()
-    terminal.print_notes([*explorer.warnings, *result.notes])
+    warnings = list(dict.fromkeys([*explorer.warnings, *result.notes]))
+    terminal.print_notes(warnings)
     if as_json:
-        terminal.print_json(asdict(result))
+        terminal.print_json(asdict(result) | account.to_json(explorer.facts, warnings))
     else:
+        display.print_account(explorer.facts)
         terminal.print_table(("", "generated", "real"), result.rows())
         print(f"Labels, scores and features are by {result.judge}.")
 

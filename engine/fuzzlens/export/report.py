@@ -12,7 +12,7 @@ from fuzzlens.errors import RunError
 from fuzzlens.export import report_charts
 from fuzzlens.paths import ASSETS
 from fuzzlens.pictures import amplified_difference, data_url, is_photograph
-from fuzzlens.presentation import sentences
+from fuzzlens.presentation import account, sentences
 from fuzzlens.presentation.advice import advice
 from fuzzlens.presentation.command import to_command
 from fuzzlens.presentation.lineages import lineage_text
@@ -65,6 +65,7 @@ def report(store: CampaignStore, selection: Selection) -> str:
         headline=sentences.headline(progress, bool(setup.referee)),
         outcome=sentences.state_sentence(control.status(store)) or "Still at work.",
         notes=advice(store, progress, setup),
+        account=account.sections(store.tested()),
         reviews=reviews.tally(store.folder),
         filtered=selected if selected < progress.findings else None,
         confirmed_only=confirmed_only,

@@ -1,4 +1,4 @@
-"""Why a campaign is not getting anywhere, and what to try."""
+"""What is doubtful about a campaign, why it is not getting anywhere, and what to try."""
 
 import math
 
@@ -15,12 +15,31 @@ _FAILURES_TO_JUDGE_VARIETY = 200
 _FINDINGS_TO_JUDGE_LABELS = 50
 
 
+def warnings(store: CampaignStore) -> list[str]:
+    """A sentence on each thing that makes a campaign's results doubtful, from its set-up and from its progress."""
+    setup = store.setup()
+    if setup is None:
+        return store.setup_warnings()
+    return _warnings(store.progress(), setup)
+
+
 def advice(store: CampaignStore, progress: Progress, setup: Setup) -> list[str]:
-    """The warnings from the campaign's set-up, and then a note on each problem that its progress shows."""
-    notes = [*setup.warnings, *_input_advice(progress, setup)]
+    """The campaign's warnings, and then what to try if its search is not getting anywhere."""
+    notes = _warnings(progress, setup)
     if setup.seeds:
         return notes + _search_advice(store, progress, setup)
-    return notes + _generator_advice(progress, setup)
+    if _is_overdue_for_a_failure(progress):
+        notes.append(
+            f"No failure in {progress.inputs:,} inputs. Steer a generator towards this model, with a larger λ1."
+        )
+    return notes
+
+
+def _warnings(progress: Progress, setup: Setup) -> list[str]:
+    notes = [*setup.warnings, *_input_advice(progress, setup)]
+    if not setup.seeds:
+        notes += _generator_advice(progress, setup)
+    return notes
 
 
 def _input_advice(progress: Progress, setup: Setup) -> list[str]:
@@ -32,7 +51,9 @@ def _input_advice(progress: Progress, setup: Setup) -> list[str]:
         )
     if 0 < progress.batch_size < setup.batch_size:
         notes.append(f"Memory ran out, so batches were cut from {setup.batch_size:,} to {progress.batch_size:,}.")
-    if progress.inputs >= _INPUTS_TO_JUDGE_THE_CONSTRAINT and progress.invalid > progress.inputs / 2:
+    is_all_invalid = 0 < progress.inputs == progress.invalid
+    is_mostly_invalid = progress.inputs >= _INPUTS_TO_JUDGE_THE_CONSTRAINT and progress.invalid > progress.inputs / 2
+    if is_all_invalid or is_mostly_invalid:
         notes.append(
             f"{progress.invalid / progress.inputs:.0%} of the inputs break the constraint and count for nothing. "
             "Narrow the mutators' ranges, or loosen the constraint."
@@ -71,10 +92,6 @@ def _generator_advice(progress: Progress, setup: Setup) -> list[str]:
         notes.append(
             "The referee doubts most findings, so the generator may not be drawing the class asked for. "
             "See its quality on the Generator page."
-        )
-    if _is_overdue_for_a_failure(progress):
-        notes.append(
-            f"No failure in {progress.inputs:,} inputs. Steer a generator towards this model, with a larger λ1."
         )
     return notes
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from fuzzlens.presentation import account
 from fuzzlens.presentation.sentences import state_sentence
 from fuzzlens.records import RunState
 from fuzzlens.runs import Store, TrainingStore, control
@@ -25,6 +26,7 @@ def position(store: Store) -> dict[str, Any]:
         "step": point.get("step", 0),
         "steps": point.get("steps", 0),
         "seconds": point.get("seconds", 0),
+        **account.to_json(store.tested(), store.setup_warnings()),
     }
 
 
@@ -39,8 +41,7 @@ def summarise(store: TrainingStore) -> dict[str, Any]:
 
 def warnings(store: TrainingStore) -> list[str]:
     """A training's warnings from its set-up, and then the notes of its latest diagnosis."""
-    setup = store.meta("setup") or {}
-    found = setup.get("warnings", [])
+    found = store.setup_warnings()
     for point in reversed(store.points()):
         if "notes" in point:
             return found + point["notes"]

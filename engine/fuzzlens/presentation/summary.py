@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fuzzlens.presentation.advice import STALL_INPUTS, advice
+from fuzzlens.presentation import account
+from fuzzlens.presentation.advice import STALL_INPUTS, advice, warnings
 from fuzzlens.presentation.sentences import (
     coverage_text,
     headline,
@@ -69,6 +70,7 @@ def summarise(store: CampaignStore) -> dict[str, Any]:
         "model": settings.model,
         "strategy": settings.strategy.name,
         "reason": status.reason,
+        **account.to_json(store.tested(), warnings(store)),
     }
 
 

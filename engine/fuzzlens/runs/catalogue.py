@@ -45,7 +45,9 @@ def create_run(settings: RunSettings, owner: str = "") -> Store:
         draft.mkdir(parents=True)
         database.create(draft)
         status = {"state": RunState.QUEUED, "reason": "Starting", "launched": time.time()}
-        Store(draft).set_meta(kind=kind.name, created=now.isoformat(), settings=pinned, status=status, owner=owner)
+        Store(draft).set_meta(
+            kind=kind.name, created=now.isoformat(), settings=pinned, status=status, owner=owner, tested=[]
+        )
         draft.rename(folder)
     except (OSError, sqlite3.Error, RunError) as error:
         shutil.rmtree(draft, ignore_errors=True)

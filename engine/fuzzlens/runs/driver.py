@@ -13,7 +13,10 @@ from fuzzlens.runs.store import Store
 
 
 class Job(Protocol):
-    """Work in memory that advances in steps and can be saved between any two."""
+    """Work in memory that advances in steps and can be saved between any two.
+
+    A job that loads a model also has `facts`, a list of `Fact`s, which the worker stores as the run's account.
+    """
 
     commit_seconds: float  # the usual time between commits
 

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterable
+from dataclasses import asdict
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -11,10 +12,11 @@ from typing import Any
 from safetensors.numpy import load, save
 
 from fuzzlens.errors import RunError, SettingsError
-from fuzzlens.records import Arrays, RunState, nest, unnest
+from fuzzlens.records import Arrays, Fact, RunState, nest, unnest, warnings_in
 from fuzzlens.runs.database import transaction
 
 MAX_POINTS = 4096
+NO_ACCOUNT = Fact("Account", "None was kept, because an earlier version of FuzzLens began this run.")
 
 
 class Store:
@@ -51,6 +53,22 @@ class Store:
     def set_meta(self, **values: Any) -> None:
         with transaction(self.folder, write=True) as db:
             put_meta(db, **values)
+
+    def tested(self) -> list[Fact]:
+        """The account of what the run tested. It is empty until a worker has loaded the model and the data."""
+        stored = self.meta("tested")
+        if stored is None:
+            return [NO_ACCOUNT]
+        return [Fact(**plain) for plain in stored]
+
+    def set_tested(self, facts: Iterable[Fact]) -> None:
+        self.set_meta(tested=[asdict(fact) for fact in facts])
+
+    def setup_warnings(self) -> list[str]:
+        """What was doubtful before the first step: those facts of the account, and the set-up's own warnings."""
+        setup = self.meta("setup") or {}
+        warnings = [*warnings_in(self.tested()), *setup.get("warnings", [])]
+        return list(dict.fromkeys(warnings))
 
     def mark(self, state: RunState, reason: str = "", **details: Any) -> None:
         """Store the run's status. `control.status` reads it."""

@@ -11,8 +11,10 @@ from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.gan.learning import draw_noise
 from fuzzlens.models.devices import pick_device
 from fuzzlens.models.pixels import to_device, to_host
+from fuzzlens.records import warnings_in
 from fuzzlens.runs import locate_generator
 from fuzzlens.settings.generator import GeneratorSettings
+from fuzzlens.training.account import training_facts
 from fuzzlens.training.inputs import GeneratorInputs
 
 _NEURONS_TRIED = 64
@@ -42,7 +44,8 @@ class GeneratorExplorer:
         self._model = self._inputs.model
         self._lock = threading.Lock()  # reading a model sets hooks on it
         self.class_names = self._inputs.data.class_names
-        self.warnings = self._inputs.warnings()
+        self.facts = training_facts(self._inputs)
+        self.warnings = [*warnings_in(self.facts), *self._inputs.warnings()]
         if mismatch := self.metadata.mismatch(self._model):
             self.warnings.insert(0, mismatch)
 

@@ -12,10 +12,11 @@ from fuzzlens.gan.learning import Learning, RealImages
 from fuzzlens.gan.networks import Discriminator, Generator, ImageSpec, LabelClassifier
 from fuzzlens.gan.steering import Steering
 from fuzzlens.models.pixels import to_device, to_host
-from fuzzlens.records import Arrays, nest, unnest
+from fuzzlens.records import Arrays, Fact, nest, unnest
 from fuzzlens.runs import TrainingStore, locate_generator
 from fuzzlens.settings.base import unknown
 from fuzzlens.settings.generator import GeneratorSettings
+from fuzzlens.training.account import training_facts
 from fuzzlens.training.inputs import LEAST_PER_CLASS, GeneratorInputs
 from fuzzlens.training.job import TrainingJob, from_arrays, seeded, to_arrays
 
@@ -59,6 +60,13 @@ class GeneratorTraining(TrainingJob):
 
         super().__init__(self._learn_steps + settings.steer_steps, model.device, hashes, self._inputs.warnings())
         self.setup["class_names"] = list(data.class_names)
+
+    @property
+    def facts(self) -> list[Fact]:
+        facts = training_facts(self._inputs)
+        if self.settings.reuse:
+            facts.append(Fact("Generator", f"Its first stage is taken from {self.settings.reuse}."))
+        return facts
 
     def _require_known_layers(self) -> None:
         known = [layer.name for layer in self._inputs.model.layers]

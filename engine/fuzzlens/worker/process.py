@@ -38,6 +38,8 @@ def work(
         on_progress("Loading the model", 0)
         if job is None:
             job = rebuild(store, on_progress)
+        if job.steps_done == 0:
+            store.set_tested(getattr(job, "facts", []))
         drive(store, job, after_commit)
 
 

@@ -1,5 +1,7 @@
 """Building a study's job."""
 
+from fuzzlens.campaign.inputs import CampaignInputs
+from fuzzlens.records import Fact, facts_about
 from fuzzlens.runs import StudyStore
 from fuzzlens.runs.driver import Job
 from fuzzlens.settings.study import StudySettings
@@ -7,8 +9,22 @@ from fuzzlens.study.job import StudyJob
 from fuzzlens.worker.jobs import ProgressCallback
 
 
+class _StudyWithAccount(StudyJob):
+    @property
+    def facts(self) -> list[Fact]:
+        """What holds for every model, and then what holds for each one alone."""
+        names = self.settings.models
+        trials = [trial.model_copy(update={"device": "cpu"}) for trial in self.settings.trials()]
+        accounts = [CampaignInputs.build(trial).facts for trial in trials]
+        shared = [fact for fact in accounts[0] if all(fact in facts for facts in accounts)]
+        own = []
+        for name, facts in zip(names, accounts, strict=True):
+            own += facts_about(f"Model {name}", [fact for fact in facts if fact not in shared])
+        return [Fact("Models", f"{', '.join(names)}."), *shared, *dict.fromkeys(own)]
+
+
 def build(settings: StudySettings, on_progress: ProgressCallback) -> Job:
-    return StudyJob(settings)
+    return _StudyWithAccount(settings)
 
 
 def check(settings: StudySettings) -> None:
@@ -17,6 +33,6 @@ def check(settings: StudySettings) -> None:
 
 
 def rebuild(store: StudyStore, on_progress: ProgressCallback) -> Job:
-    job = StudyJob(store.settings)
+    job = _StudyWithAccount(store.settings)
     job.resume_from(store)
     return job

@@ -38,9 +38,13 @@ class Reporter:
         """What `--json` prints when a command has worked on the run."""
         return self.summary()
 
+    def warnings(self) -> list[str]:
+        """What is doubtful about the run's results, a sentence each."""
+        return self.store.setup_warnings()
+
     def notes(self) -> list[str]:
         """Warnings and advice, for standard error."""
-        return []
+        return self.warnings()
 
     def print_result(self) -> None:
         """Print what a command without `--json` ends with."""
@@ -67,6 +71,9 @@ class Reporter:
 
 class UnknownKindReporter(Reporter):
     """Reports on a run that a newer FuzzLens made, from what every kind of run stores."""
+
+    def warnings(self) -> list[str]:
+        return [str(needs_newer_fuzzlens(self.store))]
 
     def summary(self) -> dict[str, Any]:
         status = control.status(self.store)

@@ -8,7 +8,7 @@ from fuzzlens import export
 from fuzzlens.cli import terminal
 from fuzzlens.cli.reporters.base import Position, Reporter
 from fuzzlens.presentation import sentences, summary
-from fuzzlens.presentation.advice import advice
+from fuzzlens.presentation.advice import advice, warnings
 from fuzzlens.records import Finding
 from fuzzlens.runs import CampaignStore, Selection, control
 from fuzzlens.text import plural
@@ -24,10 +24,13 @@ class CampaignReporter(Reporter):
     def summary(self) -> dict[str, Any]:
         return summary.summarise(self.store)
 
+    def warnings(self) -> list[str]:
+        return warnings(self.store)
+
     def notes(self) -> list[str]:
         setup = self.store.setup()
         if setup is None:
-            return []
+            return self.warnings()
         notes = []
         if setup.wrong_seeds:
             notes.append(sentences.wrong_seeds_sentence(setup))

@@ -19,7 +19,7 @@ class TrainingReporter(Reporter, ABC):
     def summary(self) -> dict[str, Any]:
         return job_summary.summarise(self.store)
 
-    def notes(self) -> list[str]:
+    def warnings(self) -> list[str]:
         return job_summary.warnings(self.store)
 
     def print_result(self) -> None:

@@ -1,0 +1,18 @@
+"""The parts of a run's account that describe the models and images beside those under test."""
+
+from fuzzlens.data import ImageSet
+from fuzzlens.models import Classifier
+from fuzzlens.records import Fact, facts_about
+
+NO_REFEREE = Fact("Referee", "None, so nothing checks that an image still shows its label.")
+
+
+def model_facts(role: str, model: Classifier, purpose: str) -> list[Fact]:
+    """A fact that names a referee or a peer and says what it does, and then that model's own account."""
+    name = model.network.name
+    return [Fact(role, f"{name}, which {purpose}."), *facts_about(f"{role} {name}", model.facts)]
+
+
+def data_facts(data: ImageSet) -> list[Fact]:
+    """The account of an image set that is not the data of a `ModelUnderTest`."""
+    return [*data.facts, *(Fact("Data", note, doubtful=True) for note in data.notes)]
