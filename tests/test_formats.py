@@ -24,7 +24,9 @@ def test_every_run_is_listed_with_its_kind(expected):
 
 def test_a_campaign_keeps_its_totals_findings_and_reviews(expected, tmp_path):
     run = fuzzlens.open_run(expected["summary"]["run"])
-    assert run.summary.items() >= expected["summary"].items()
+    # The release went on counting the seed of the rejected finding as broken.
+    seeds_broken = run.findings.query("verdict == 'confirmed'").seed_id.nunique()
+    assert run.summary.items() >= {**expected["summary"], "seeds_broken": seeds_broken}.items()
     assert len(run.images) == run.summary["findings"]
     first = run.findings.iloc[0]
     assert first.review == "doubtful"

@@ -42,7 +42,10 @@ class RunState(StrEnum):
 
 @dataclass
 class Progress:
-    """A campaign's totals after one step. Step 0 is the seeds alone."""
+    """A campaign's totals after one step. Step 0 is the seeds alone.
+
+    A store gives `findings`, `confirmed` and `seeds_broken` as they stand after a person's reviews.
+    """
 
     step: int = 0
     inputs: int = 0

@@ -147,10 +147,10 @@ def add_a_column_to_every_table(db):
 
 
 def test_a_released_run_reads_the_same_with_more_columns(home, migrations):
-    released = unpack_released_runs(home)["summary"]
+    released = fuzzlens.open_run(unpack_released_runs(home)["summary"]["run"]).summary
     migrations.append(add_a_column_to_every_table)
     run = fuzzlens.open_run(released["run"])
-    assert run.summary.items() >= released.items()
+    assert run.summary == released
     assert len(run.findings) == released["findings"]
     assert len(run.seeds) == released["seeds"]
     run.review(run.findings.id[0], None)

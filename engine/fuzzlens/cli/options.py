@@ -42,7 +42,11 @@ RandomSeed = Annotated[Text, setting("random_seed", "N")]
 Name = Annotated[Text, setting("name", "TEXT")]
 MaxFindings = Annotated[
     int | None,
-    typer.Option(min=0, metavar="N", help="Exit 3 above N confirmed findings; with no referee, above N of any."),
+    typer.Option(
+        min=0,
+        metavar="N",
+        help="Exit 3 above N confirmed findings (with no referee, any not rejected), or if nothing could be tested.",
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
 Source = Annotated[Text, typer.Argument(metavar="[PRESET | FILE.toml]", help="What the flags override.")]

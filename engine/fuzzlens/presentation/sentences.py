@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 from fuzzlens.records import Progress, RunState, Setup
 from fuzzlens.runs.control import Status
+from fuzzlens.runs.counts import Counts
 from fuzzlens.settings.criteria import CriterionSettings, NbcSettings
 from fuzzlens.text import plural
 
 
-def headline(progress: Progress, refereed: bool) -> str:
+def headline(progress: Progress | Counts, refereed: bool) -> str:
     """What a campaign found, as in `12 confirmed findings`."""
     if refereed:
         return plural(progress.confirmed, "confirmed finding")

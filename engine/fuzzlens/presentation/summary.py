@@ -17,8 +17,8 @@ from fuzzlens.presentation.sentences import (
     state_sentence,
     wrong_seeds_sentence,
 )
-from fuzzlens.records import MUTATOR_TOTALS, Progress
-from fuzzlens.runs import control
+from fuzzlens.records import Progress
+from fuzzlens.runs import control, reviews
 from fuzzlens.runs.campaigns import CampaignStore
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.text import plural
@@ -56,6 +56,7 @@ def summarise(store: CampaignStore) -> dict[str, Any]:
         "failures": progress.failures,
         "findings": progress.findings,
         "confirmed": progress.confirmed,
+        "rejected": reviews.tally(store.folder).not_real,
         "coverage": progress.coverage,
         "invalid": progress.invalid,
         "seeds_broken": progress.seeds_broken,
@@ -102,21 +103,7 @@ def recent_speed(curve: Sequence[Progress], seconds: float = 3) -> float:
 
 def mutator_yields(store: CampaignStore) -> list[dict[str, Any]]:
     """A row per mutator. An input or finding is credited to the last mutator of its lineage."""
-    state = store.state("tally", "pairs")
-    setup = store.setup()
-    if not state or setup is None:
-        return []
-    mutators = setup.operators
-    mutator_of_finding = state["pairs/mutator"]
-    is_confirmed = state["pairs/confirmed"]
-    columns = {name: state[f"tally/mutators/{name}"] for name in MUTATOR_TOTALS}
-    columns["findings"] = np.bincount(mutator_of_finding, minlength=len(mutators))
-    columns["confirmed"] = np.bincount(mutator_of_finding[is_confirmed], minlength=len(mutators))
-    rows = []
-    for index, mutator in enumerate(mutators):
-        counts = {name: int(column[index]) for name, column in columns.items()}
-        rows.append({"mutator": mutator, **counts})
-    return rows
+    return store.mutator_yields()
 
 
 def seed_efforts(store: CampaignStore) -> list[dict[str, Any]]:

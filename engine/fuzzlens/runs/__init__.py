@@ -2,6 +2,7 @@
 
 from fuzzlens.runs.campaigns import CampaignStore
 from fuzzlens.runs.catalogue import AnyStore, create_run, list_runs, locate_generator, open_store
+from fuzzlens.runs.counts import Counts
 from fuzzlens.runs.findings import Findings
 from fuzzlens.runs.selection import Selection
 from fuzzlens.runs.store import Store
@@ -11,6 +12,7 @@ from fuzzlens.runs.trainings import GeneratorStore, RepairStore, TrainingStore
 __all__ = [
     "AnyStore",
     "CampaignStore",
+    "Counts",
     "Findings",
     "GeneratorStore",
     "RepairStore",

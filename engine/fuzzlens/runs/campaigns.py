@@ -3,18 +3,41 @@
 import json
 import sqlite3
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from safetensors.numpy import load, save
 
-from fuzzlens.records import Arrays, CommitBatch, NonFinite, Progress, RunState, Seed, Setup
-from fuzzlens.runs import reviews
+from fuzzlens.records import (
+    MUTATOR_TOTALS,
+    Arrays,
+    CommitBatch,
+    NonFinite,
+    Progress,
+    RunState,
+    Seed,
+    Setup,
+    seed_id_of_input,
+)
+from fuzzlens.runs import counts, reviews
+from fuzzlens.runs.counts import Counts
 from fuzzlens.runs.database import transaction
 from fuzzlens.runs.findings import Findings, insert_findings, read_image, read_top
-from fuzzlens.runs.store import Store, empty_table, load_arrays, put_meta, put_progress, put_status, thin_progress
+from fuzzlens.runs.selection import EVERYTHING, Selection
+from fuzzlens.runs.store import (
+    Store,
+    empty_table,
+    get_last_point,
+    get_points,
+    get_state,
+    load_arrays,
+    put_meta,
+    put_progress,
+    put_status,
+    thin_progress,
+)
 from fuzzlens.settings import CampaignSettings
 
 
@@ -49,17 +72,46 @@ class CampaignStore(Store):
 
     def progress(self) -> Progress:
         """The latest totals, with a person's verdicts in place of the referee's."""
-        progress = self.stored_progress()
-        confirmed = progress.confirmed + reviews.tally(self.folder).shift
-        return replace(progress, confirmed=confirmed)
+        with transaction(self.folder) as db:
+            (latest,) = counts.corrected([Progress(**get_last_point(db))], counts.corrections(db))
+        return latest
 
     def stored_progress(self) -> Progress:
-        """The latest totals as the worker committed them."""
+        """The latest totals as the worker committed them, which reviews do not change."""
         return Progress(**self.last_point())
 
     def curve(self, limit: int | None = None) -> list[Progress]:
-        """The totals after every step, or after about `limit` evenly spaced ones."""
-        return [Progress(**point) for point in self.points(limit)]
+        """The totals after every step, or after about `limit` evenly spaced ones. The last is `progress`."""
+        with transaction(self.folder) as db:
+            stored = [Progress(**point) for point in get_points(db, limit)]
+            return counts.corrected(stored, counts.corrections(db))
+
+    def counts(self, selection: Selection = EVERYTHING) -> Counts:
+        """The counts of the selected findings. For all of them, these are the numbers of `progress`."""
+        setup = self.setup()
+        with transaction(self.folder) as db:
+            return counts.count(db, selection, refereed=bool(setup and setup.referee))
+
+    def mutator_yields(self) -> list[dict[str, Any]]:
+        """A row per mutator. An input or finding is credited to the last mutator of its lineage."""
+        setup = self.setup()
+        with transaction(self.folder) as db:
+            state = get_state(db, "tally", "pairs")
+            changes = counts.corrections(db)
+        if not state or setup is None:
+            return []
+        mutator_of_finding = state["pairs/mutator"]
+        findings = np.bincount(mutator_of_finding, minlength=len(setup.operators))
+        confirmed = np.bincount(mutator_of_finding[state["pairs/confirmed"]], minlength=len(setup.operators))
+        rows = []
+        for index, mutator in enumerate(setup.operators):
+            row: dict[str, Any] = {"mutator": mutator}
+            for name in MUTATOR_TOTALS:
+                row[name] = int(state[f"tally/mutators/{name}"][index])
+            row["findings"] = int(findings[index]) + counts.mutator_correction(changes, "findings", mutator)
+            row["confirmed"] = int(confirmed[index]) + counts.mutator_correction(changes, "confirmed", mutator)
+            rows.append(row)
+        return rows
 
     def seeds(self) -> list[Seed]:
         """The images drawn from the data, in its order, the misclassified ones too."""
@@ -104,7 +156,7 @@ class CampaignStore(Store):
             row = db.execute(query, (criterion, neuron)).fetchone()
         if row is None:
             return None
-        seed_id = _seed_id_of(row["input"])
+        seed_id = seed_id_of_input(row["input"])
         if seed_id is not None:
             return row["input"], self.seed(seed_id).image
         return row["input"], load(row["safetensors"])["image"]
@@ -146,6 +198,7 @@ class CampaignStore(Store):
             if batch.curve:
                 thin_progress(db, before=batch.curve[0].step - 1)
             insert_findings(db, batch)
+            reviews.keep_reviewed(db, {finding.pair for finding in batch.findings})
             _insert_first_hits(db, batch)
             _insert_non_finite(db, batch.non_finite)
             if state in (RunState.FINISHED, RunState.STOPPED):
@@ -153,13 +206,6 @@ class CampaignStore(Store):
             else:
                 _append_to_journal(db, batch)
             put_status(db, state, reason)
-
-
-def _seed_id_of(input_number: int) -> int | None:
-    """The seed that an input's number stands for, if any. Seeds 0, 1, 2… are stored as inputs −1, −2, −3…"""
-    if input_number >= 0:
-        return None
-    return -input_number - 1
 
 
 def _insert_seeds(db: sqlite3.Connection, seeds: Sequence[Seed]) -> None:

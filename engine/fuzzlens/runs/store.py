@@ -92,31 +92,17 @@ class Store:
     def points(self, limit: int | None = None) -> list[dict[str, Any]]:
         """Every progress row, or about `limit` evenly spaced ones with the first and the last."""
         with transaction(self.folder) as db:
-            if limit is None:
-                rows = db.execute("SELECT json FROM progress ORDER BY step")
-            else:
-                last = _last_step(db)
-                steps = [*range(0, last, _spacing(last, limit)), last]
-                query = "SELECT json FROM progress WHERE step IN (SELECT value FROM json_each(?)) ORDER BY step"
-                rows = db.execute(query, (json.dumps(steps),))
-            return [json.loads(row["json"]) for row in rows]
+            return get_points(db, limit)
 
     def last_point(self) -> dict[str, Any]:
         """The latest progress row. It is empty before the first commit."""
         with transaction(self.folder) as db:
-            row = db.execute("SELECT json FROM progress ORDER BY step DESC LIMIT 1").fetchone()
-        return json.loads(row["json"]) if row else {}
+            return get_last_point(db)
 
     def state(self, *parts: str) -> Arrays:
         """The named parts of the state to resume from, or all of it. It is empty before the first commit."""
-        arrays: Arrays = {}
         with transaction(self.folder) as db:
-            names = parts or [row["name"] for row in db.execute("SELECT name FROM state")]
-            for name in names:
-                row = db.execute("SELECT safetensors FROM state WHERE name = ?", (name,)).fetchone()
-                if row:
-                    arrays |= nest(name, load_arrays(row["safetensors"]))
-        return arrays
+            return get_state(db, *parts)
 
 
 class UnknownKindStore(Store):
@@ -143,6 +129,32 @@ def load_arrays(blob: bytes) -> Arrays:
 def _get_meta(db: sqlite3.Connection, key: str) -> Any:
     row = db.execute("SELECT json FROM meta WHERE key = ?", (key,)).fetchone()
     return json.loads(row["json"]) if row else None
+
+
+def get_points(db: sqlite3.Connection, limit: int | None) -> list[dict[str, Any]]:
+    if limit is None:
+        rows = db.execute("SELECT json FROM progress ORDER BY step")
+    else:
+        last = _last_step(db)
+        steps = [*range(0, last, _spacing(last, limit)), last]
+        query = "SELECT json FROM progress WHERE step IN (SELECT value FROM json_each(?)) ORDER BY step"
+        rows = db.execute(query, (json.dumps(steps),))
+    return [json.loads(row["json"]) for row in rows]
+
+
+def get_last_point(db: sqlite3.Connection) -> dict[str, Any]:
+    row = db.execute("SELECT json FROM progress ORDER BY step DESC LIMIT 1").fetchone()
+    return json.loads(row["json"]) if row else {}
+
+
+def get_state(db: sqlite3.Connection, *parts: str) -> Arrays:
+    arrays: Arrays = {}
+    names = parts or [row["name"] for row in db.execute("SELECT name FROM state")]
+    for name in names:
+        row = db.execute("SELECT safetensors FROM state WHERE name = ?", (name,)).fetchone()
+        if row:
+            arrays |= nest(name, load_arrays(row["safetensors"]))
+    return arrays
 
 
 def put_meta(db: sqlite3.Connection, **values: Any) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from fuzzlens import export
 from fuzzlens.cli import terminal
 from fuzzlens.cli.reporters.base import Position, Reporter
-from fuzzlens.presentation import sentences, summary
+from fuzzlens.presentation import gate, sentences, summary
 from fuzzlens.presentation.advice import advice, warnings
 from fuzzlens.records import Finding
 from fuzzlens.runs import CampaignStore, Selection, control
@@ -46,7 +46,7 @@ class CampaignReporter(Reporter):
             print(f"{progress.failures:,} raw failures, {progress.invalid:,} invalid inputs, {progress.seconds:.1f} s.")
         if setup:
             terminal.print_coverage(progress.coverage, setup.cells, setup.neurons, store.settings.layers)
-        if progress.findings:
+        if progress.failures:
             print(f"See them with `fuzzlens`, or save them with `fuzzlens export {store.id} findings.zip`.")
 
     def position(self) -> Position:
@@ -56,17 +56,9 @@ class CampaignReporter(Reporter):
         return Position("Fuzzing", share, f"{progress.inputs:,} inputs, {found}")
 
     def gate_failure(self, limit: int | None) -> str | None:
-        """Confirmed findings count, or all findings if there is no referee. So do non-finite outputs."""
         if limit is None:
             return None
-        progress = self.store.progress()
-        findings = progress.confirmed if self._is_refereed else progress.findings
-        if findings + progress.non_finite <= limit:
-            return None
-        found = sentences.headline(progress, self._is_refereed)
-        if progress.non_finite:
-            found += f" and {plural(progress.non_finite, 'non-finite output')}"
-        return f"{found}: more than the {limit:,} allowed."
+        return gate.gate_failure(self.store, limit)
 
     def export(self, path: Path, verdict: str | None) -> None:
         selection = Selection(verdicts=[verdict]) if verdict else Selection()

@@ -1,0 +1,41 @@
+"""Whether a campaign passes a user's limit on findings, as `--max-findings` asks."""
+
+from fuzzlens.presentation.sentences import headline
+from fuzzlens.records import USELESS_REFEREE, Progress, Setup
+from fuzzlens.runs import CampaignStore, Selection
+from fuzzlens.text import plural
+
+
+def gate_failure(store: CampaignStore, limit: int) -> str | None:
+    """Why the campaign fails the gate, or None if it passes.
+
+    The findings that count and the non-finite outputs must together be within `limit`. A campaign that could not
+    have found anything fails too.
+    """
+    progress = store.progress()
+    setup = store.setup()
+    if setup is None or not progress.inputs:
+        return "Nothing was tested, because the campaign tried no input. Give it a budget, or let it finish."
+    counts = store.counts()
+    if counts.counted + progress.non_finite > limit:
+        found = headline(counts, counts.refereed)
+        if progress.non_finite:
+            found += f" and {plural(progress.non_finite, 'non-finite output')}"
+        return f"{found}: more than the {limit:,} allowed."
+    return _why_nothing_could_be_found(store, progress, setup)
+
+
+def _why_nothing_could_be_found(store: CampaignStore, progress: Progress, setup: Setup) -> str | None:
+    if progress.invalid == progress.inputs:
+        return (
+            "Nothing was tested, because every input broke the constraint. "
+            "Narrow the mutators' ranges, or loosen the constraint."
+        )
+    if USELESS_REFEREE in setup.warnings:
+        is_all_reviewed = progress.findings > 0 and store.findings.count(Selection(reviewed=False)) == 0
+        if not is_all_reviewed:
+            return (
+                "Nothing was tested, because the referee does not recognise even the unchanged images, and so would "
+                "confirm no failure. Choose a referee trained on this data, or none (--referee none)."
+            )
+    return None
