@@ -2,12 +2,13 @@
 
 import io
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 MAX_PIXELS = 80_000_000
+CROP_MODES = ("center", "squash", "border")
 # Named, because Pillow would hand some others to outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "JPEG2000")
 _GREY_MODES = ("1", "L", "LA", "I", "F")
@@ -24,11 +25,33 @@ class UnreadableError(Exception):
 
 @dataclass(frozen=True)
 class Framing:
-    """How an image gets `shape`: it is scaled to cover `shape` enlarged by 1 / `crop`, and its middle is cut out."""
+    """How an image gets `shape`: it is scaled to `shape` enlarged by 1 / `crop`, and its middle is cut out.
+
+    Attributes:
+        fill: the RGB colour of a border. timm uses the mean of the model's normalisation, which is ImageNet's here.
+        mode: what happens to an image of other proportions, as in timm's `crop_mode`. With `center` it covers the frame
+            and loses its ends, with `squash` it is stretched, and with `border` it fits inside and is padded.
+    """
 
     shape: Shape
     crop: float = 1.0
     interpolation: str = "bilinear"
+    fill: tuple[int, int, int] = field(default=(124, 116, 104), kw_only=True)
+    mode: str = "center"
+
+    def __post_init__(self) -> None:
+        if self.mode not in CROP_MODES:
+            raise ValueError(f"{self.mode!r} is no crop mode. Give one of {', '.join(CROP_MODES)}.")
+
+    @property
+    def fingerprint(self) -> str:
+        """The text that stands for this framing in a data hash. Stored runs depend on its spelling."""
+        text = f"Framing(shape={self.shape}, crop={self.crop!r}, interpolation={self.interpolation!r})"
+        if self.mode == "squash":
+            return f"{text} squash"
+        if self.mode == "border":
+            return f"{text} border {self.fill}"
+        return text
 
     def apply(self, image: Image.Image) -> np.ndarray:
         """The image as a uint8 array of this shape."""
@@ -36,26 +59,51 @@ class Framing:
         image = image.convert("L" if channels == 1 else "RGB")
         # An image of the very size is taken as framed already, so that an exported finding comes back unchanged.
         if image.size != (width, height):
-            image = self._scale_and_crop(image, width, height)
+            image = self._pad(self._scale_and_crop(image))
         return np.asarray(image).reshape(self.shape)
 
-    def _scale_and_crop(self, image: Image.Image, width: int, height: int) -> Image.Image:
+    def _scaled_size(self, image: Image.Image) -> tuple[int, int]:
+        """The width and height of the whole image once it is scaled."""
+        height, width, _ = self.shape
+        outer_width = _floor(width / self.crop)
+        outer_height = _floor(height / self.crop)
+        if self.mode == "squash":
+            return outer_width, outer_height
+        if self.mode == "border":
+            shrink = max(image.width / outer_width, image.height / outer_height)
+            return max(1, round(image.width / shrink)), max(1, round(image.height / shrink))
+        zoom = max(outer_width / image.width, outer_height / image.height)
+        return _floor(image.width * zoom), _floor(image.height * zoom)
+
+    def _scale_and_crop(self, image: Image.Image) -> Image.Image:
         """What torchvision's `Resize` and `CenterCrop` give, resampling only the part that is kept."""
-        zoom = max(_floor(width / self.crop) / image.width, _floor(height / self.crop) / image.height)
-        left, right = _middle_span(image.width, zoom, width)
-        top, bottom = _middle_span(image.height, zoom, height)
-        return image.resize((width, height), Image.Resampling[self.interpolation.upper()], (left, top, right, bottom))
+        height, width, _ = self.shape
+        scaled_width, scaled_height = self._scaled_size(image)
+        kept_width = min(width, scaled_width)
+        kept_height = min(height, scaled_height)
+        left, right = _middle_span(image.width, scaled_width, kept_width)
+        top, bottom = _middle_span(image.height, scaled_height, kept_height)
+        resampling = Image.Resampling[self.interpolation.upper()]
+        return image.resize((kept_width, kept_height), resampling, (left, top, right, bottom))
+
+    def _pad(self, image: Image.Image) -> Image.Image:
+        """The image in the middle of a border, if it is smaller than the frame."""
+        height, width, _ = self.shape
+        if image.size == (width, height):
+            return image
+        frame = Image.new("RGB", (width, height), self.fill).convert(image.mode)
+        frame.paste(image, ((width - image.width) // 2, (height - image.height) // 2))
+        return frame
 
 
 def _floor(length: float) -> int:
     return int(length + _EPSILON)
 
 
-def _middle_span(side: int, zoom: float, kept: int) -> tuple[float, float]:
-    """Where the middle `kept` pixels of a side start and end once it is zoomed, in the pixels of the original."""
-    zoomed_side = _floor(side * zoom)
-    start = round((zoomed_side - kept) / 2)
-    pixel_size = side / zoomed_side
+def _middle_span(side: int, scaled_side: int, kept: int) -> tuple[float, float]:
+    """Where the middle `kept` pixels of a side start and end once it is scaled, in the pixels of the original."""
+    start = round((scaled_side - kept) / 2)
+    pixel_size = side / scaled_side
     return start * pixel_size, min((start + kept) * pixel_size, side)
 
 

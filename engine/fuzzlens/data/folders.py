@@ -53,7 +53,7 @@ class Files:
         return FileStream(
             shape=(len(self.names), *framing.shape),
             fetch=fetch,
-            fingerprint=f"{self.digest} {framing}",
+            fingerprint=f"{self.digest} {framing.fingerprint}",
             files=self,
             framing=framing,
         )
