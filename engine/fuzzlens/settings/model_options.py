@@ -2,14 +2,36 @@
 
 import json
 import re
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import field_validator
+from pydantic import ValidationInfo, field_validator, model_validator
 
+from fuzzlens.settings import bundled
 from fuzzlens.settings.base import Flag, RunSettings
+from fuzzlens.settings.numbers import Number, spell
 
-OF_MODEL = ("weights", "classes", "size", "normalise", "only_layers")  # the settings that describe a model
+# The settings that describe a model, and those that describe its referee.
+OF_MODEL = (
+    "weights",
+    "weights_entry",
+    "classes",
+    "size",
+    "crop",
+    "interpolation",
+    "normalise",
+    "output",
+    "output_kind",
+    "only_layers",
+)
+OF_REFEREE = ("referee_weights", "referee_weights_entry", "referee_size", "referee_normalise", "referee_output")
 MAX_SIDE = 1024
+FIRST_RULES = 1  # the value of `loading_rules` that the first release's runs have
+WITH_WEIGHTS = "::"  # joins a model and its checkpoint in one name, as in lenet5::tuned.pt
+
+Interpolation = Literal["nearest", "bilinear", "bicubic", "lanczos", "box", "hamming"]
+_CROP_MODES = ("center", "squash", "border")
+_CROP_SHARE = Number(0.1, 1)
 
 
 class Normalisation(NamedTuple):
@@ -53,22 +75,119 @@ def read_size(text: str) -> tuple[int, int]:
     return height, width
 
 
+class Crop(NamedTuple):
+    """How an image is brought to a model's size: timm's `crop_mode`, and the share of each side that is kept."""
+
+    mode: str
+    share: float
+
+    @property
+    def spelling(self) -> str:
+        if self.share == 1:
+            return self.mode
+        return spell(self.share) if self.mode == "center" else f"{self.mode}:{spell(self.share)}"
+
+
+def read_crop(text: str) -> Crop:
+    """The crop in text such as `0.875`, `224/256`, `squash` or `border:0.95`."""
+    text = text.strip().lower().replace("centre", "center")
+    if text in _CROP_MODES:
+        return Crop(text, 1.0)
+    mode, _, share = text.rpartition(":")
+    advice = "give the share that a centre crop keeps (0.875 or 224/256), or squash or border, as in squash:0.95"
+    if mode and mode not in _CROP_MODES:
+        raise ValueError(advice)
+    try:
+        return Crop(mode or "center", float(_CROP_SHARE.read(share)))
+    except ValueError:
+        raise ValueError(advice) from None
+
+
+def split_weights(source: str) -> tuple[str, str | None]:
+    """The model and the checkpoint in a name such as `lenet5::tuned.pt`. Other names have no checkpoint."""
+    model, _, weights = source.partition(WITH_WEIGHTS)
+    return model, weights or None
+
+
 class ModelOptions(RunSettings):
     """What is known about a model besides its name."""
 
     weights: Annotated[str | None, Flag("FILE")] = None
     """A checkpoint to load into the model: safetensors, or a state dict saved by torch.save."""
+    weights_entry: Annotated[str | None, Flag("KEY")] = None
+    """Which weights to take from a checkpoint that has several sets, such as state_dict or state_dict_ema.
+    By default the moving average (EMA), if there is one."""
     classes: Annotated[str | None, Flag("FILE|a,b")] = None
     """The model's class names in the order of its outputs: a text, CSV or JSON file, or cat,dog."""
     size: Annotated[str | None, Flag("N|HxW")] = None
     """The image size that the model was trained on, as 224 or 96x128. By default, the model's own."""
+    crop: Annotated[str | None, Flag("SHARE|squash|border")] = None
+    """How an image gets that size: the share that a centre crop keeps (0.875 or 224/256), squash to stretch it as
+    Resize((H, W)) does, or border to pad it. By default, the model's own."""
+    interpolation: Annotated[Interpolation | None, Flag("NAME")] = None
+    """How an image is resampled: nearest, bilinear, bicubic, lanczos, box or hamming. By default, the model's own."""
     normalise: Annotated[str | None, Flag("NAME|MEAN/STD", ("--normalise", "--normalize"))] = None
     """What the model's training did to pixels: none, imagenet, half (to ±1), cifar10, mnist, 0-255, or MEAN/STD.
     By default a timm or torchvision model's own, and otherwise none."""
+    output: Annotated[str | None, Flag("INDEX|KEY")] = None
+    """Where the class scores are, if the model returns several things: a position from 0, or a key."""
+    output_kind: Annotated[Literal["logits", "probabilities"] | None, Flag("logits|probabilities")] = None
+    """What the class scores are. By default it is found by trial."""
     only_layers: Annotated[tuple[str, ...], Flag("PATTERN", ("--only-layer",))] = ()
     """Read the neurons of these layers alone: names, the start of names (layer4), or patterns (*.conv2)."""
     referee_weights: Annotated[str | None, Flag("FILE")] = None
     """A checkpoint to load into the referee."""
+    referee_weights_entry: Annotated[str | None, Flag("KEY")] = None
+    """Which weights to take from the referee's checkpoint, if it has several sets."""
+    referee_size: Annotated[str | None, Flag("N|HxW")] = None
+    """The image size that the referee was trained on. By default its own, or the model's if they share their code."""
+    referee_normalise: Annotated[str | None, Flag("NAME|MEAN/STD", ("--referee-normalise", "--referee-normalize"))] = (
+        None
+    )
+    """What the referee's training did to pixels. By default its own, or the model's if they share their code."""
+    referee_output: Annotated[str | None, Flag("INDEX|KEY")] = None
+    """Where the referee's class scores are, if it returns several things."""
+    loading_rules: Annotated[int, Number(1, 2, whole=True), Flag("1|2")] = 2
+    """With 1, models are loaded and read as the first release did, faults included. Its stored runs need that."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_meaning_of_first_release(cls, values: Any, info: ValidationInfo) -> Any:
+        """A run that was stored without `loading_rules` goes on with the model that it really tested."""
+        is_stored = info.context and info.context["stored"]
+        if not is_stored or "loading_rules" in values or _has_only_bundled_models(values):
+            return values
+        no_checkpoint = {key: None for key in ("weights", "referee_weights") if values.get(key) == ""}
+        return {**values, **no_checkpoint, "loading_rules": FIRST_RULES}
+
+    @field_validator("weights", "referee_weights")
+    @classmethod
+    def _refuse_empty_path(cls, value: str | None) -> str | None:
+        if value is not None and not value.strip():
+            raise ValueError("it is empty, as an unset shell variable would be. Give a checkpoint, or leave it out")
+        return value
+
+    @field_validator(
+        "weights_entry",
+        "referee_weights_entry",
+        "interpolation",
+        "output",
+        "referee_output",
+        "output_kind",
+        mode="before",
+    )
+    @classmethod
+    def _accept_blank_or_number(cls, value: Any) -> str | None:
+        if value is None:
+            return None
+        return str(value).strip() or None
+
+    @field_validator("crop", mode="before")
+    @classmethod
+    def _check_crop(cls, value: Any) -> str | None:
+        if value in (None, ""):
+            return None
+        return read_crop(str(value)).spelling
 
     @field_validator("classes", mode="before")
     @classmethod
@@ -77,7 +196,7 @@ class ModelOptions(RunSettings):
             return json.dumps(list(map(str, value)), ensure_ascii=False)
         return value
 
-    @field_validator("size", mode="before")
+    @field_validator("size", "referee_size", mode="before")
     @classmethod
     def _check_size(cls, value: Any) -> Any:
         if value in (None, ""):
@@ -87,7 +206,7 @@ class ModelOptions(RunSettings):
         height, width = read_size(str(value))
         return str(height) if height == width else f"{height}x{width}"
 
-    @field_validator("normalise")
+    @field_validator("normalise", "referee_normalise")
     @classmethod
     def _check_normalise(cls, value: str | None) -> str | None:
         if not value:
@@ -99,3 +218,11 @@ class ModelOptions(RunSettings):
     @classmethod
     def _accept_one_layer(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
+
+
+def _has_only_bundled_models(values: Mapping[str, Any]) -> bool:
+    """Whether stored settings name no model or checkpoint of the user's. All rules read the bundled ones alike."""
+    if "weights" in values or "referee_weights" in values:
+        return False
+    sources = [values.get("model"), values.get("referee"), *values.get("models", ()), *values.get("peers", ())]
+    return all(source in (*bundled.MODELS, "auto", "none", None) for source in sources)
