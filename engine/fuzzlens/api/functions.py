@@ -48,6 +48,7 @@ def fuzz(
     preset_values = files.read_values(os.fspath(preset)) if preset else {}
     changes = names | _with_budget(with_plain_paths(settings))
     chosen = CampaignSettings.build(files.override(preset_values, changes))
+    chosen.require_same_task()
     # The campaign is built first, so that impossible settings leave no run behind.
     campaign = Campaign(CampaignInputs.build(chosen, objects))
     store = create_run(chosen)
@@ -84,6 +85,7 @@ def measure(
     if criteria:
         values["criteria"] = criteria
     chosen = CampaignSettings.build(values)
+    chosen.require_same_task()
     tested = ModelUnderTest.open(chosen, objects, chosen.criteria)
     return replace(tested.measure(chosen.criteria, chosen.layers, silent), tested=tested.facts)
 

@@ -93,6 +93,7 @@ def coverage(
 ) -> None:
     """Measure the coverage of a set of images, with no fuzzing."""
     settings = settings_from(None, context.params)
+    settings.require_same_task()
     to_measure = settings.criteria or settings.tracked
     with terminal.progress_bar() as bar:
         from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest

@@ -16,6 +16,7 @@ def check_health(
     settings: CampaignSettings, supplied: InMemoryInputs | None = None, on_progress: ProgressCallback = silent
 ) -> Health:
     """The health of the model and the data in `settings`. Raises if either cannot be opened at all."""
+    settings.require_same_task()
     supplied = supplied or InMemoryInputs()
     on_progress("Loading the model and the data", 0)
     try:

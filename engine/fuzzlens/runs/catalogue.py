@@ -35,6 +35,7 @@ def create_run(settings: CampaignSettings, owner: str = "") -> CampaignStore: ..
 def create_run(settings: RunSettings, owner: str = "") -> Store: ...
 def create_run(settings: RunSettings, owner: str = "") -> Store:
     """A queued run with no worker yet. `owner` is the classroom visitor who started it."""
+    settings.require_same_task()
     kind = kind_for(settings)
     pinned = _pinned(settings)
     now = datetime.now().astimezone()

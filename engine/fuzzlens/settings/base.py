@@ -104,6 +104,9 @@ class RunSettings(Settings):
             names += [f"{item.family} {item.name}" for item in items if isinstance(item, UnknownComponent)]
         return list(dict.fromkeys(names))
 
+    def require_same_task(self) -> None:
+        """Refuse a model and data that are known to be of different tasks. A stored run is never asked."""
+
     def require_known_components(self) -> None:
         if self.unknown_components:
             raise SettingsError(

@@ -31,6 +31,7 @@ DATA = {
 # Each bundled generator, and the model that it was steered towards.
 GENERATORS = {"mnist-lenet1": "lenet1", "cifar10-vgg11": "vgg11-slim"}
 FAMILIES = {"mnist": "Digits", "cifar10": "CIFAR-10", "imagenet": "Photographs"}  # of presets
+_DATA_SET_TITLES = {"mnist": "MNIST's digits", "cifar10": "CIFAR-10"}
 CLASSES = {"cifar10": ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")}
 
 
@@ -40,6 +41,25 @@ def family_of(model: str, data: str) -> str | None:
     if data in DATA and f"{family}:train" in DATA:
         return family
     return MODELS[model].family if model in MODELS else None
+
+
+def data_for(model: str) -> tuple[str, ...]:
+    """The bundled data that suits a model, with its test set first. Any of it may suit a model that is not bundled."""
+    if model not in MODELS:
+        return tuple(DATA)
+    family = MODELS[model].family
+    return f"{family}:test", f"{family}:train"
+
+
+def mismatch(model: str, data: str) -> str | None:
+    """Why a bundled model cannot be tested on bundled data of another task. None for any other pair."""
+    if data not in DATA or data in data_for(model):
+        return None
+    known = MODELS[model]
+    return (
+        f"{known.title} was trained on {_DATA_SET_TITLES[known.family]}, so its answers on {data} would mean nothing. "
+        f"Choose {' or '.join(data_for(model))} as the data, or another model."
+    )
 
 
 def referee_for(choice: str, model: str, data: str) -> str | None:

@@ -1,7 +1,12 @@
 """What describes a user's own model and labels, in every kind of run that loads them."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from pydantic import model_validator
+
+from fuzzlens.errors import SettingsError
+from fuzzlens.settings import bundled
 from fuzzlens.settings.base import RunSettings
 from fuzzlens.settings.data_options import SKIP as SKIP
 from fuzzlens.settings.data_options import DataOptions
@@ -13,6 +18,28 @@ from fuzzlens.settings.model_options import ModelOptions
 
 class ModelAndDataSettings(DataOptions, ModelOptions):
     """The settings that adapt a model to its checkpoint and preprocessing, and labels to its classes."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _let_data_follow_model(cls, values: Any) -> Any:
+        """If no data is named, take the usual split of the data set that a bundled model was trained on."""
+        if not isinstance(values, Mapping) or "data" in values or "data" not in cls.model_fields:
+            return values
+        model = values.get("model") or values.get("models")
+        if model and isinstance(model, list | tuple):
+            model = model[0]
+        if not isinstance(model, str) or model not in bundled.MODELS:
+            return values
+        _, _, split = cls.default_of("data").partition(":")
+        return {**values, "data": f"{bundled.MODELS[model].family}:{split}"}
+
+    def require_same_task(self) -> None:
+        if self.weights:
+            return  # other weights may have taught the model any task
+        values = dict(self)
+        for model in values.get("models") or [values["model"]]:
+            if reason := bundled.mismatch(model, values["data"]):
+                raise SettingsError(reason)
 
     @property
     def model_and_data(self) -> dict[str, Any]:

@@ -24,11 +24,13 @@ class JobBuilder(Protocol):
 
 def build(settings: RunSettings, on_progress: ProgressCallback) -> Job:
     """A new job. Whatever is impossible about its settings is raised here."""
+    settings.require_same_task()
     return _builder(kind_for(settings)).build(settings, on_progress)
 
 
 def check(settings: RunSettings) -> None:
     """Raise what `build` would, without profiling. It works on the CPU, so the caller holds no GPU memory."""
+    settings.require_same_task()
     _builder(kind_for(settings)).check(settings)
 
 
