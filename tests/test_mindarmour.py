@@ -262,7 +262,7 @@ def test_a_config_is_imported_from_code_without_running_it():
     assert [mutator.spelling for mutator in to_mutators(code)] == [
         "blur:radius=0..1.5",
         "contrast:factor=2",
-        "translate:x=-0.2,-0.1:y=-0.2",
+        "translate:x=-0.2,-0.1:y=-0.2:fill=black",
         "fgsm:eps=0.1,0.2,0.3:alpha=0.1",
     ]
     for text in ("[{'method': print('ran')}]", "", "[{'method': 'Blur'}]"):

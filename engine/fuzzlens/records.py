@@ -125,6 +125,7 @@ class Setup:
     hashes: dict[str, str]
     versions: dict[str, str]
     class_names: list[str] = field(default_factory=list)  # empty where classes have only numbers
+    fill: str = "black"  # what the data suggested for warps whose fill is auto
 
     def class_name(self, number: int) -> str:
         return self.class_names[number] if self.class_names else str(number)
@@ -168,8 +169,8 @@ class Mutation:
 class Finding:
     """A failure that was new. Images are uint8, H×W×C.
 
-    `l0`, `linf` and `l2` are distances to `reference`: the seed under the lineage's geometric step, or, where that
-    is None, the seed itself. `change` is always the L2 distance to the seed itself.
+    `l0`, `linf` and `l2` are distances to `reference`: the seed under the lineage's warp and condition, or,
+    where that is None, the seed itself. `change` is always the L2 distance to the seed itself.
 
     `verdict` is a person's `review` if there is one, and otherwise the referee's. `cause` is the last link in words,
     and `x` and `y` are its place on the run's map.

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fuzzlens.campaign.preview import Preview, Previewer
 
 _SHOWN = 7
-_KINDS = {"pixel": "blue", "geometric": "green", "gradient": "violet"}
+_KINDS = {"pixel": "blue", "geometric": "green", "condition": "orange", "gradient": "violet"}
 _SUBJECT = ("model", "weights", "classes", "size", "normalise", "data", "mapping")
 Sources = tuple[tuple[str, Any, float], ...]
 

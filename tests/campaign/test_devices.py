@@ -13,7 +13,9 @@ import fuzzlens
 from fuzzlens.campaign.loop import Campaign
 from fuzzlens.models import Classifier, load_network
 from fuzzlens.models.devices import full_precision
+from fuzzlens.mutators import apply_condition
 from fuzzlens.runs.background_writer import BackgroundWriter
+from fuzzlens.settings.conditions import CONDITIONS, GRADED_WARPS
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.strategies import Allowance
 from tests.helpers import all_passed, assert_same_results, campaign, fuzz, mutate, pixels
@@ -66,10 +68,21 @@ def step_on_meta(**values):
 @pytest.mark.parametrize("layers", ["weighted", "deepxplore"])
 @pytest.mark.parametrize("strategy", ["deephunter", "adaptive"])
 def test_a_step_stays_on_its_device_and_never_reads_it(strategy, layers):
-    mutators = [name if name != "noise" else "noise:speckle=0.1" for name in MutatorSettings.members]
+    on_device = [name for name, member in MutatorSettings.members.items() if not member.on_host]
+    mutators = [name if name != "noise" else "noise:speckle=0.1" for name in on_device]
     criteria = [*ON_DEVICE, "nbc:corners=both", "tknc:9"]
     proposal = step_on_meta(strategy=strategy, mutators=mutators, criteria=criteria, layers=layers)
     assert set(proposal.lineages.last_mutator) == set(range(len(mutators)))
+
+
+@pytest.mark.parametrize("name", [name for name in (*CONDITIONS, *GRADED_WARPS) if name != "jpeg_compression"])
+@pytest.mark.parametrize("severities", [[3], [0, 1.5, 5]])
+def test_so_does_a_condition_on_colour_images(name, severities):
+    images = torch.empty(len(severities), 3, 40, 56, dtype=torch.uint8, device=META)
+    with OneDevice():
+        changed = apply_condition(name, images, severities, 0, fill="white")
+    assert changed.device == META
+    assert changed.shape == images.shape
 
 
 @pytest.mark.parametrize(

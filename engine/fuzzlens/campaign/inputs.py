@@ -17,6 +17,7 @@ from fuzzlens.coverage import Tracker
 from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.models import Classifier
 from fuzzlens.models.pixels import to_device
+from fuzzlens.mutators import choose_fill
 from fuzzlens.oracle import Referee
 from fuzzlens.records import USELESS_REFEREE, Fact, Seed, Setup, warnings_in
 from fuzzlens.settings import CampaignSettings
@@ -62,6 +63,11 @@ class CampaignInputs:
         """The drawn images that the model gets right, which are the only ones to be fuzzed."""
         return [seed for seed in self.drawn if seed.is_usable]
 
+    @property
+    def fill(self) -> str:
+        """What shows behind a warp whose fill is `auto`."""
+        return choose_fill([seed.image for seed in self.drawn])
+
     def stacked_seeds(self) -> tuple[Tensor, np.ndarray]:
         """The seeds' uint8 `[N, C, H, W]` images on the device, and their labels."""
         images = np.array([seed.image for seed in self.seeds], np.uint8).reshape(-1, *self.tested.data.shape)
@@ -103,6 +109,7 @@ class CampaignInputs:
             hashes=self.hashes,
             versions={package: version(package) for package in ("fuzzlens", "torch", "numpy")},
             class_names=distinct(self.tested.data.class_names),
+            fill=self.fill,
         )
 
     @cached_property

@@ -46,10 +46,11 @@ class Campaign:
 
         seeds, labels = campaign_inputs.stacked_seeds()
         seed_ids = np.array([seed.id for seed in campaign_inputs.seeds], np.int64)
+        fill = campaign_inputs.fill
         context = SearchContext(
             seeds=seeds,
             labels=labels,
-            mutators=[build_mutator(settings) for settings in self.settings.mutators],
+            mutators=[build_mutator(settings, fill) for settings in self.settings.mutators],
             model=self.model,
             peers=self._peers,
             guide=self.tracker.criteria[self.settings.guide.spelling],

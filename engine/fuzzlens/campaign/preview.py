@@ -10,7 +10,7 @@ import torch
 from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
 from fuzzlens.campaign.seeds import draw_seeds
 from fuzzlens.models.pixels import to_device, to_host
-from fuzzlens.mutators import Target, build_mutator
+from fuzzlens.mutators import Target, build_mutator, choose_fill
 from fuzzlens.oracle import satisfies
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.constraints import ConstraintSettings
@@ -40,15 +40,17 @@ class Previewer:
         tested = ModelUnderTest.open(settings, InMemoryInputs(), ())
         settings = settings.model_copy(update={"seeds": min(SAMPLE, 2 * tested.batch_size)})
         self.class_names = tested.data.class_names or tuple(map(str, range(tested.model.classes)))
-        seeds = [seed for seed in draw_seeds(tested, settings) if seed.is_usable][: tested.batch_size]
+        drawn = draw_seeds(tested, settings)
+        seeds = [seed for seed in drawn if seed.is_usable][: tested.batch_size]
         self._model = tested.model
+        self._fill = choose_fill([seed.image for seed in drawn])
         self._images = to_device(np.stack([seed.image for seed in seeds]), tested.model.device)
         self._labels = torch.tensor([seed.label for seed in seeds])
 
     def preview(self, settings: MutatorSettings, constraint: ConstraintSettings) -> Preview:
         if settings.kind == "gradient":
             self._model.require_gradient(self._images, settings.name)
-        mutator = build_mutator(settings)
+        mutator = build_mutator(settings, self._fill)
         rows = mutator.draw(len(self._images), np.random.default_rng(0))
         for name, value in settings:
             if isinstance(value, Range):

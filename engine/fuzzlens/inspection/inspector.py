@@ -14,7 +14,7 @@ from fuzzlens.errors import ModelError, RunError
 from fuzzlens.models import Network
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.models.pixels import to_bytes, to_device, to_host, to_unit
-from fuzzlens.mutators import Target, build_mutator
+from fuzzlens.mutators import Mutator, Target, build_mutator
 from fuzzlens.oracle import Referee
 from fuzzlens.presentation.lineages import cause_of
 from fuzzlens.records import NO_SEED, Finding, Mutation
@@ -113,11 +113,16 @@ class FindingInspector:
         images = self.seed(finding).repeat(count, 1, 1, 1)
         target = Target(torch.full((count,), finding.label), self.model.loss_gradient)
         for mutations in zip(*lineages, strict=True):
-            mutator = build_mutator(MutatorSettings.parse(mutations[0].mutator))
+            mutator = self._mutator(mutations[0].mutator)
             keys = [mutation.key for mutation in mutations]
             rows = mutator.rows_for(keys, [mutation.parameters for mutation in mutations])
             images = mutator.mutate(images, rows, target).images
         return images
+
+    def _mutator(self, name: str) -> Mutator:
+        """The mutator as the run had it, since a lineage does not record a warp's fill."""
+        of_run = {settings.name: settings for settings in self.store.settings.mutators}
+        return build_mutator(of_run.get(name) or MutatorSettings.parse(name), self.setup.fill)
 
     def blend(self, finding: Finding, strengths: Sequence[float]) -> Tensor:
         """Images on the straight line from the seed (strength 0) to the finding (1), as uint8."""

@@ -123,8 +123,8 @@ class _Search:
 
     def _try_lineages(self, lineages: Sequence[Lineage]) -> None:
         images = self._inspector.replay(self._finding, lineages)
-        # As in a campaign, the constraint compares an image with its seed moved in the same way.
-        references = self._inspector.replay(self._finding, [_geometric_part(lineage) for lineage in lineages])
+        # As in a campaign, the constraint compares an image with its seed under the same warp and condition.
+        references = self._inspector.replay(self._finding, [_reference_part(lineage) for lineage in lineages])
         taken = self._try_images(images, references)
         if taken is not None:
             self.lineage = list(lineages[taken])
@@ -146,8 +146,9 @@ class _Search:
         return best
 
 
-def _geometric_part(lineage: Lineage) -> Lineage:
-    return [mutation for mutation in lineage if MutatorSettings.members[mutation.mutator].kind == "geometric"]
+def _reference_part(lineage: Lineage) -> Lineage:
+    """The warp and the condition of a lineage, which are all that its reference has had."""
+    return [mutation for mutation in lineage if MutatorSettings.members[mutation.mutator].changes_reference()]
 
 
 def _tile_slices(side: int) -> list[slice]:

@@ -171,7 +171,7 @@ def _merge(method: str, entries: list[Entry]) -> MutatorSettings:
             settings[key] = {"low": values[0], "high": values[-1]}
         else:
             settings[key] = values
-    return MutatorSettings.parse(settings)
+    return MutatorSettings.parse(settings).with_default_fill("black")  # as MindArmour fills
 
 
 def _listed_draws(entry: Entry) -> list[dict[str, Any]]:

@@ -65,18 +65,19 @@ class Mutator(ABC):
 
     def __init__(self, settings: MutatorSettings) -> None:
         self.settings = settings
-        self.names = list(type(settings).model_fields)
+        self.names = settings.drawn_parameters()
+        self._drawn = {name: getattr(settings, name) for name in self.names}
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Random rows for `Parameters`, `[count, 1 + parameters]`."""
         keys = rng.integers(KEYS, size=count)
-        columns = [_draw(setting, count, rng) for _, setting in self.settings]
+        columns = [_draw(setting, count, rng) for setting in self._drawn.values()]
         return np.stack([keys, *columns], axis=1)
 
     def nudge(self, rows: np.ndarray, reach: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Rows near these that `draw` could have given, with new noise. `reach` is `[count]`, a share of each range."""
         keys = rng.integers(KEYS, size=len(rows))
-        columns = [_nudge(setting, rows[:, self.column_of(name)], reach, rng) for name, setting in self.settings]
+        columns = [_nudge(setting, rows[:, self.column_of(name)], reach, rng) for name, setting in self._drawn.items()]
         return np.stack([keys, *columns], axis=1)
 
     def column_of(self, name: str) -> int:
@@ -99,18 +100,22 @@ class Mutator(ABC):
     def mutate(self, images: Tensor, rows: np.ndarray, target: Target, references: Tensor | None = None) -> Mutants:
         """Apply one row of parameters to each uint8 `[batch, C, H, W]` image, and round the results to 8 bits.
 
-        `references` are by default the images themselves. A geometric mutator moves them too, so that the
-        constraint goes on measuring the changes of pixel values alone.
+        `references` are by default the images themselves. A warp or a condition changes them too, so that the
+        constraint goes on measuring what the other mutators did.
         """
-        if self.settings.kind != "geometric":
-            mutated = to_bytes(self(to_unit(images), rows, target))
-            return Mutants(mutated, images if references is None else references)
+        if not self.settings.changes_reference():
+            return Mutants(self._mutate_bytes(images, rows, target), images if references is None else references)
         if references is None:
-            moved = to_bytes(self(to_unit(images), rows, target))
-            return Mutants(moved, moved)
+            mutated = self._mutate_bytes(images, rows, target)
+            return Mutants(mutated, mutated)
+        if self.settings.kind == "condition":
+            return Mutants(self._mutate_bytes(images, rows, target), self._mutate_bytes(references, rows, target))
         both = torch.cat([images, references], dim=1)  # as channels, they share one warp
-        moved, moved_references = to_bytes(self(to_unit(both), rows, target)).chunk(2, dim=1)
+        moved, moved_references = self._mutate_bytes(both, rows, target).chunk(2, dim=1)
         return Mutants(moved, moved_references)
+
+    def _mutate_bytes(self, images: Tensor, rows: np.ndarray, target: Target) -> Tensor:
+        return to_bytes(self(to_unit(images), rows, target))
 
     def __call__(self, pixels: Tensor, rows: np.ndarray, target: Target) -> Tensor:
         """Mutate `[batch, C, H, W]` floats in [0, 1], which are left as they were."""
@@ -121,8 +126,9 @@ class Mutator(ABC):
         """The changed images, for `[batch, C, H, W]` floats in [0, 1]. It must not write to `x`, and need not clip."""
 
 
-def build_mutator(settings: MutatorSettings) -> Mutator:
-    return Mutator.registry[type(settings)](settings)
+def build_mutator(settings: MutatorSettings, fill: str = "black") -> Mutator:
+    """The mutator for these settings. `fill` is what a warp's `auto` stands for; `choose_fill` finds it in the data."""
+    return Mutator.registry[type(settings)](settings.with_default_fill(fill))
 
 
 def _draw(value: Drawn, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Mutators that move the picture: one bilinear warp about the centre, filling with black."""
+"""Mutators that move the picture: one bilinear warp about the centre."""
 
 from abc import abstractmethod
 
@@ -8,20 +8,29 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from fuzzlens.mutators.base import Mutator, Parameters, Target
+from fuzzlens.mutators.fill import fill_colour
 from fuzzlens.settings.mutators import RotateSettings, ScaleSettings, ShearSettings, TranslateSettings
 
 Entry = np.ndarray | float
 
 
-def warp(x: Tensor, matrices: Tensor) -> Tensor:
-    """Sample `x` at `matrices @ (u, v, 1)`: `[batch, 2, 3]`, with u and v running from −1 to 1 across the image."""
+def warp(x: Tensor, matrices: Tensor, fill: str = "black") -> Tensor:
+    """Sample `x` at `matrices @ (u, v, 1)`: `[batch, 2, 3]`, with u and v running from −1 to 1 across the image.
+
+    `fill` is what lies beyond the image: `reflect`, or a colour.
+    """
     height, width = x.shape[2:]
     u = (torch.arange(width, device=x.device) * 2 + 1) / width - 1
     v = (torch.arange(height, device=x.device)[:, None] * 2 + 1) / height - 1
     u_weight, v_weight, offset = matrices[..., None, None].unbind(2)
     # Two broadcast terms are several times quicker than `affine_grid`'s matrix product.
-    grid = u_weight * u + (v_weight * v + offset)
-    return F.grid_sample(x, grid.permute(0, 2, 3, 1), align_corners=False)
+    grid = (u_weight * u + (v_weight * v + offset)).permute(0, 2, 3, 1)
+    if fill == "reflect":
+        return F.grid_sample(x, grid, padding_mode="reflection", align_corners=False)
+    if fill == "black":
+        return F.grid_sample(x, grid, align_corners=False)
+    colour = fill_colour(fill, x)
+    return F.grid_sample(x - colour, grid, align_corners=False).add_(colour)
 
 
 class Geometric(Mutator):
@@ -31,7 +40,8 @@ class Geometric(Mutator):
         height, width = x.shape[2:]
         entries = self.source(parameters, height / width)
         matrices = np.stack(np.broadcast_arrays(*entries), 1).astype(np.float32).reshape(-1, 2, 3)
-        return warp(x, torch.from_numpy(matrices).to(x.device))
+        fill = getattr(self.settings, "fill", "auto")  # a user's warp need not have the setting
+        return warp(x, torch.from_numpy(matrices).to(x.device), "black" if fill == "auto" else fill)
 
     @abstractmethod
     def source(self, parameters: Parameters, aspect: float) -> tuple[Entry, ...]:

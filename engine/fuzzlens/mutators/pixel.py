@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fuzzlens.models.classifier import grey
+from fuzzlens.models.pixels import grey
 from fuzzlens.mutators.base import Mutator, Parameters, Target
 from fuzzlens.mutators.noise import noise
 from fuzzlens.settings.mutators import BlurSettings, BrightnessSettings, ContrastSettings, NoiseSettings

@@ -1,12 +1,15 @@
 """The mutators' parameters. Defaults are mild enough to keep the label and, mostly, the α/β constraint."""
 
+import re
 from collections.abc import Mapping
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import model_validator
+import numpy as np
+from pydantic import AfterValidator, Field, model_validator
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.settings.base import Component
+from fuzzlens.settings.ladders import ImageShape, between_steps
 from fuzzlens.settings.numbers import GREY_LEVEL, Draw, Drawn, Range, extremes
 
 _Radius = Annotated[Drawn, Draw(GREY_LEVEL, 1, pixels=True, slider=(0.01, 0.5))]
@@ -16,6 +19,10 @@ _Shift = Annotated[Drawn, Draw(-1, 1, slider=(-0.5, 0.5))]
 _Zoom = Annotated[Drawn, Draw(0.1, 10, slider=(0.4, 2))]
 _Slant = Annotated[Drawn, Draw(-2, 2, slider=(-1, 1))]
 
+FILL_COLOURS = {"black": "#000000", "white": "#ffffff"}
+
+# The order in which forms show the groups.
+MUTATOR_GROUPS = ("Noise", "Blur", "Weather", "Light and colour", "Digital", "Movement", "Attacks", "Other")
 
 # The order is part of a campaign's random draws, and presets that name no mutator use this list. Never change it.
 DEFAULT_MUTATORS = ("contrast", "brightness", "blur", "noise", "translate", "scale", "shear", "rotate")
@@ -25,9 +32,38 @@ class MutatorSettings(Component):
     """The parameters of one mutator. Each is a value, a list or a range, from which every image draws its own."""
 
     family = "mutator"
-    kind: ClassVar[Literal["pixel", "geometric", "gradient"]] = "pixel"
+    kind: ClassVar[Literal["pixel", "geometric", "condition", "gradient"]] = "pixel"
+    group: ClassVar[str] = "Other"  # its heading in forms
+    on_host: ClassVar[bool] = False  # whether it takes images off the device, and so waits for it
     neutral: ClassVar[dict[str, float]] = {}  # the values at which it changes nothing; Shrink moves towards them
     effects: ClassVar[dict[str, tuple[str, str]]] = {}  # in words, what a parameter does below and above neutral
+
+    @classmethod
+    def parse_stored(cls, value: Any) -> Self:
+        settings = super().parse_stored(value)
+        if "fill" in settings.model_fields_set:
+            return settings
+        return settings.with_default_fill("black")  # a run that stored no fill was made with black
+
+    @classmethod
+    def drawn_parameters(cls) -> list[str]:
+        """The parameters that each image has its own value of, and that a lineage records."""
+        return list(cls.model_fields)
+
+    @classmethod
+    def changes_reference(cls) -> bool:
+        """Whether it is applied to the reference too, so that its own parameters bound it and not the constraint."""
+        return cls.kind in ("geometric", "condition")
+
+    @classmethod
+    def has_severity(cls) -> bool:
+        """Whether one number from 0 to 5 can set its strength."""
+        return "severity" in cls.model_fields
+
+    @classmethod
+    def strength_text(cls, severity: float, shape: ImageShape) -> str:
+        """What a severity comes to on images of this shape."""
+        return f"severity {severity:g}"
 
     @classmethod
     def effect(cls, parameters: Mapping[str, float]) -> str:
@@ -48,6 +84,61 @@ class MutatorSettings(Component):
                 weakened[key] = round(neutral + strength * (parameters[key] - neutral), 4)
         return weakened
 
+    def with_default_fill(self, fill: str) -> Self:
+        """These settings with `fill` in place of `auto`, if they are a warp's."""
+        return self
+
+
+def read_fill(text: str) -> str:
+    fill = text.strip().lower()
+    if fill not in ("auto", "reflect", *FILL_COLOURS) and not re.fullmatch("#[0-9a-f]{6}", fill):
+        raise ValueError("it must be auto, reflect, black, white, or a colour such as #f0ebdc")
+    return fill
+
+
+_Fill = Annotated[
+    str,
+    AfterValidator(read_fill),
+    Field(
+        description="What shows where the image has moved away: reflect, black, white, or a colour such as #f0ebdc. "
+        "Auto takes the data's own background if that is plain, and otherwise reflects."
+    ),
+]
+
+
+class WarpSettings(MutatorSettings):
+    """A mutator that moves the picture.
+
+    A subclass ends with a `fill` field, which is not drawn. It cannot be inherited, since it would then take the first
+    place in a spelling such as `rotate:-25..25`.
+    """
+
+    kind = "geometric"
+    group = "Movement"
+    ladder: ClassVar[tuple[float, ...]] = ()  # the size of the movement at severities 0 to 5, if it has severities
+
+    @classmethod
+    def drawn_parameters(cls) -> list[str]:
+        return [name for name in cls.model_fields if name != "fill"]
+
+    @classmethod
+    def has_severity(cls) -> bool:
+        return bool(cls.ladder)
+
+    @classmethod
+    def size_at(cls, severities: np.ndarray | float) -> np.ndarray:
+        return between_steps(cls.ladder, np.asarray(severities))
+
+    @classmethod
+    def parameters_at(cls, severities: np.ndarray, chances: np.ndarray) -> dict[str, np.ndarray]:
+        """Each image's parameters at its severity. Its chance, uniform on [0, 1), picks the direction."""
+        raise NotImplementedError
+
+    def with_default_fill(self, fill: str) -> Self:
+        if dict(self)["fill"] != "auto":
+            return self
+        return self.model_copy(update={"fill": fill})
+
 
 class ContrastSettings(MutatorSettings):
     """Moves every pixel towards or away from the image's mean grey."""
@@ -55,6 +146,7 @@ class ContrastSettings(MutatorSettings):
     name = "contrast"
     title = "Contrast"
     kind = "pixel"
+    group = "Light and colour"
     neutral = {"factor": 1}
     effects = {"factor": ("less contrast", "more contrast")}
     factor: Annotated[Drawn, Draw(-5, 5, slider=(0, 3))] = Range(0.78, 1.25)
@@ -67,6 +159,7 @@ class BrightnessSettings(MutatorSettings):
     name = "brightness"
     title = "Brightness"
     kind = "pixel"
+    group = "Light and colour"
     neutral = {"factor": 1, "offset": 0}
     effects = dict.fromkeys(("factor", "offset"), ("darkening", "brightening"))
     factor: Annotated[Drawn, Draw(0, 10, slider=(0, 3))] = Range(0.85, 1.15)
@@ -81,6 +174,7 @@ class BlurSettings(MutatorSettings):
     name = "blur"
     title = "Blur"
     kind = "pixel"
+    group = "Blur"
     neutral = {"radius": 0}
     radius: Annotated[Drawn, Draw(0, 20, slider=(0, 3))] = Range(0.3, 0.5)
     """The Gaussian's standard deviation, in pixels."""
@@ -92,6 +186,7 @@ class NoiseSettings(MutatorSettings):
     name = "noise"
     title = "Noise"
     kind = "pixel"
+    group = "Noise"
     neutral = {"std": 0, "speckle": 0}
     std: Annotated[Drawn, Draw(0, 1, pixels=True, slider=(0, 0.4))] = Range(0.01, 0.05)
     """Standard deviation of the Gaussian grain, as a share of the pixel range."""
@@ -99,58 +194,90 @@ class NoiseSettings(MutatorSettings):
     """The share of pixels turned black or white. Under the α/β constraint, use it with std at 0."""
 
 
-class TranslateSettings(MutatorSettings):
-    """Shifts the image, filling with black."""
+class TranslateSettings(WarpSettings):
+    """Shifts the image."""
 
     name = "translate"
     title = "Translate"
-    kind = "geometric"
     neutral = {"x": 0, "y": 0}
     effects = {"x": ("a shift left", "a shift right"), "y": ("a shift up", "a shift down")}
+    ladder = (0, 0.04, 0.08, 0.12, 0.16, 0.2)
     x: _Shift = Range(-0.12, 0.12)
     """Shift to the right, as a share of the width."""
     y: _Shift = Range(-0.12, 0.12)
     """Shift downwards, as a share of the height."""
+    fill: _Fill = "auto"
+
+    @classmethod
+    def parameters_at(cls, severities: np.ndarray, chances: np.ndarray) -> dict[str, np.ndarray]:
+        distance = cls.size_at(severities)
+        direction = 2 * np.pi * chances
+        return {"x": distance * np.cos(direction), "y": distance * np.sin(direction)}
+
+    @classmethod
+    def strength_text(cls, severity: float, shape: ImageShape) -> str:
+        return f"{cls.size_at(severity):.0%} of the side"
 
 
-class ScaleSettings(MutatorSettings):
+class ScaleSettings(WarpSettings):
     """Stretches or shrinks the image about its centre."""
 
     name = "scale"
     title = "Scale"
-    kind = "geometric"
     neutral = {"x": 1, "y": 1}
     effects = {"x": ("narrowing", "widening"), "y": ("flattening", "heightening")}
+    ladder = (1, 1.1, 1.2, 1.35, 1.5, 1.7)
     x: _Zoom = Range(0.7, 1.25)
     """Factor on the width. Above 1 enlarges."""
     y: _Zoom = Range(0.7, 1.25)
     """Factor on the height. Above 1 enlarges."""
+    fill: _Fill = "auto"
+
+    @classmethod
+    def parameters_at(cls, severities: np.ndarray, chances: np.ndarray) -> dict[str, np.ndarray]:
+        size = cls.size_at(severities)
+        factor = np.where(chances < 0.5, size, 1 / size)
+        return {"x": factor, "y": factor}
+
+    @classmethod
+    def strength_text(cls, severity: float, shape: ImageShape) -> str:
+        return f"{cls.size_at(severity):.3g}× larger or smaller"
 
 
-class ShearSettings(MutatorSettings):
+class ShearSettings(WarpSettings):
     """Slants the image, like italics."""
 
     name = "shear"
     title = "Shear"
-    kind = "geometric"
     neutral = {"x": 0, "y": 0}
     effects = {"x": ("a slant left", "a slant right"), "y": ("a slope down", "a slope up")}
     x: _Slant = Range(-0.35, 0.35)
     """Pixels moved left for each pixel below the centre."""
     y: _Slant = Range(-0.2, 0.2)
     """Pixels moved up for each pixel right of the centre."""
+    fill: _Fill = "auto"
 
 
-class RotateSettings(MutatorSettings):
+class RotateSettings(WarpSettings):
     """Turns the image about its centre."""
 
     name = "rotate"
     title = "Rotate"
-    kind = "geometric"
     neutral = {"angle": 0}
     effects = {"angle": ("a clockwise turn", "an anticlockwise turn")}
+    ladder = (0, 5, 10, 15, 25, 35)
     angle: Annotated[Drawn, Draw(-360, 360, slider=(-180, 180))] = Range(-25, 25)
     """Degrees anticlockwise. A half turn makes a 6 a 9."""
+    fill: _Fill = "auto"
+
+    @classmethod
+    def parameters_at(cls, severities: np.ndarray, chances: np.ndarray) -> dict[str, np.ndarray]:
+        size = cls.size_at(severities)
+        return {"angle": np.where(chances < 0.5, size, -size)}
+
+    @classmethod
+    def strength_text(cls, severity: float, shape: ImageShape) -> str:
+        return f"{cls.size_at(severity):.3g}°"
 
 
 class FgsmSettings(MutatorSettings):
@@ -159,6 +286,7 @@ class FgsmSettings(MutatorSettings):
     name = "fgsm"
     title = "FGSM"
     kind = "gradient"
+    group = "Attacks"
     neutral = {"eps": 0, "alpha": 0}
     eps: _Radius = Range(0.03, 0.12)
     """The most that a pixel may change, as a share of the pixel range."""
@@ -180,6 +308,7 @@ class PgdSettings(MutatorSettings):
     name = "pgd"
     title = "PGD"
     kind = "gradient"
+    group = "Attacks"
     neutral = {"eps": 0, "step": 0}
     eps: _Radius = Range(0.03, 0.12)
     """The most that a pixel may change, as a share of the pixel range."""
@@ -197,6 +326,7 @@ class MdiimSettings(MutatorSettings):
     name = "mdiim"
     title = "MDIIM"
     kind = "gradient"
+    group = "Attacks"
     neutral = {"eps": 0}
     eps: _Radius = Range(0.03, 0.12)
     """The most that a pixel may change, as a share of the pixel range."""

@@ -62,7 +62,7 @@ class Proposal:
     """A batch of images that a strategy wants judged. All images are uint8 `[batch, C, H, W]` on the device."""
 
     images: Tensor
-    references: Tensor  # what the constraint compares with: each seed, moved by its lineage's geometric step if any
+    references: Tensor  # what the constraint compares with: each seed under its lineage's warp and condition, if any
     labels: Tensor  # [batch], the expected classes
     lineages: Lineages
     passes: np.ndarray  # [batch], each image's cost, including the passes in which it will be read

@@ -46,7 +46,7 @@ class Lineages:
 
     seed: np.ndarray  # [batch], a row of the campaign's seeds, or NO_SEED if the image was generated
     depth: np.ndarray  # [batch], the number of links
-    moved: np.ndarray  # [batch], whether one of them is geometric; a lineage has at most one such link
+    moved: np.ndarray  # [batch], whether one of them is a warp or a condition, which change the reference too
     links: np.ndarray  # [batch, greatest depth, link width]
 
     @classmethod

@@ -17,7 +17,7 @@ class MutationSearch(Strategy):
     """A search that selects images from a corpus, mutates them, and keeps some of the mutants in the corpus.
 
     Each selected image gets `mutants` children, each by one mutator drawn uniformly. A lineage has at most `depth`
-    links, of which at most one is geometric.
+    links, of which at most one is a warp and at most one a condition.
     """
 
     def __init__(self, context: SearchContext, *, mutants: int, depth: int) -> None:
@@ -26,7 +26,6 @@ class MutationSearch(Strategy):
         self._depth = depth
         self._space = MutationSpace(context, context.mutators)
         self.operators = self._space.operators
-        self._non_geometric = np.flatnonzero(~self._space.geometric)
         self.corpus = Corpus(context.seeds, (depth, self._space.width))
         self.parents = np.empty(0, np.int64)  # the corpus slots behind the latest proposal
 
@@ -42,7 +41,7 @@ class MutationSearch(Strategy):
         size = self.context.batch_size
         selected = self.select(rng, math.ceil(size / self._mutants))
         parents = selected.repeat(self._mutants)[:size]
-        mutators = self._choose_mutators(rng, self.corpus.lineages.moved[parents])
+        mutators = self._choose_mutators(rng, self.corpus.lineages[parents])
         links = self._space.draw(rng, mutators)
         rows = self._space.afford(links, allowance)
         if len(rows) == 0:
@@ -58,17 +57,19 @@ class MutationSearch(Strategy):
     def observe(self, rng: np.random.Generator, proposal: Proposal, outcome: Outcome) -> None:
         lineages = proposal.lineages
         can_be_mutated = lineages.depth < self._depth
-        if len(self._non_geometric) == 0:
-            can_be_mutated &= ~lineages.moved
+        for is_limited, allowed in self._space.successors(lineages):
+            if len(allowed) == 0:
+                can_be_mutated &= ~is_limited
         kept = self.keep(rng, np.flatnonzero(outcome.counted & can_be_mutated), outcome)
         rows = self.context.upload(kept)
         self.corpus.add(proposal.images[rows], proposal.references[rows], lineages[kept])
 
-    def _choose_mutators(self, rng: np.random.Generator, moved: np.ndarray) -> np.ndarray:
-        """A mutator number for each parent. One that has `moved` already gets no geometric mutator."""
-        chosen = rng.integers(len(self.operators), size=len(moved))
-        if moved.any():
-            chosen[moved] = rng.choice(self._non_geometric, moved.sum())
+    def _choose_mutators(self, rng: np.random.Generator, parents: Lineages) -> np.ndarray:
+        """A mutator number for each parent, uniform over those that may extend its lineage."""
+        chosen = rng.integers(len(self.operators), size=len(parents.depth))
+        for is_limited, allowed in self._space.successors(parents):
+            if is_limited.any():
+                chosen[is_limited] = rng.choice(allowed, is_limited.sum())
         return chosen
 
     def _extend(self, parents: Lineages, links: np.ndarray) -> Lineages:

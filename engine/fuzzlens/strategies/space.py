@@ -27,6 +27,7 @@ class MutationSpace:
         self.mutators = mutators
         self.operators = [Operator(mutator.settings.name, mutator.names) for mutator in mutators]
         self.geometric = np.array([mutator.settings.kind == "geometric" for mutator in mutators], bool)
+        self.conditions = np.array([mutator.settings.kind == "condition" for mutator in mutators], bool)
         self._most_parameters = max((len(mutator.names) for mutator in mutators), default=0)
         self.width = FIRST_PARAMETER + self._most_parameters
 
@@ -49,8 +50,26 @@ class MutationSpace:
         return nudged
 
     def moves(self, links: np.ndarray) -> np.ndarray:
-        """Whether each link is geometric."""
-        return self.geometric[operators_of(links)]
+        """Whether each link is a warp or a condition, and so takes the reference away from the seed."""
+        return (self.geometric | self.conditions)[operators_of(links)]
+
+    def holds_condition(self, lineages: Lineages) -> np.ndarray:
+        """Whether each lineage has a condition among its links."""
+        is_used = np.arange(lineages.links.shape[1]) < lineages.depth[:, None]
+        is_condition = self.conditions[lineages.links[..., OPERATOR].astype(np.int64)]
+        return (is_used & is_condition).any(1)
+
+    def successors(self, lineages: Lineages) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The lineages that not every mutator may extend, as pairs of a `[batch]` mask and the mutators that may.
+
+        The constraint does not bound a warp or a condition, so a lineage has at most one of each. The warp comes
+        first, since its fill would otherwise be the one clear corner of a foggy picture.
+        """
+        under_condition = self.holds_condition(lineages)
+        return [
+            (lineages.moved & ~under_condition, np.flatnonzero(~self.geometric)),
+            (under_condition, np.flatnonzero(~self.geometric & ~self.conditions)),
+        ]
 
     def passes(self, links: np.ndarray) -> np.ndarray:
         """What each link costs in passes of the model, including the one that reads its result."""
@@ -77,7 +96,8 @@ class MutationSpace:
                 continue
             parameters = links[rows, mutator_columns(len(mutator.names))]
             target = Target(labels[rows], self._context.model.loss_gradient)
-            parts.append(mutator.mutate(parents[rows], parameters, target, references[rows]))
+            are_seeds = (lineages.depth[rows] == 1).all()  # and so their own references, which saves a second change
+            parts.append(mutator.mutate(parents[rows], parameters, target, None if are_seeds else references[rows]))
         return Proposal(
             images=torch.cat([part.images for part in parts]),
             references=torch.cat([part.references for part in parts]),

@@ -19,7 +19,7 @@ from fuzzlens.models import Reading
 from fuzzlens.models.neurons import spans
 from fuzzlens.models.outputs import top_five
 from fuzzlens.models.pixels import to_device, to_host
-from fuzzlens.mutators import Target, build_mutator
+from fuzzlens.mutators import Target, build_mutator, choose_fill
 from fuzzlens.records import Top
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.mutators import MutatorSettings
@@ -105,6 +105,7 @@ class LessonModel:
         count = 100 if self.small else 24
         rows = np.random.default_rng(0).permutation(len(data))[:count]
         self.images = data.images[rows]
+        self._fill = choose_fill(self.images)
         self.reading = self.read(to_device(self.images, self.model.device))
         self._predictions = self.reading.logits.argmax(1).numpy()
         self.labels = self._predictions if data.labels is None else data.labels[rows]
@@ -144,7 +145,7 @@ class LessonModel:
 
     def mutate(self, images: Tensor, label: int, name: str, rows: np.ndarray) -> Tensor:
         """Apply the mutator `name` to uint8 images of the class `label`, with one of its `rows` for each."""
-        mutator = build_mutator(MutatorSettings.parse(name))
+        mutator = build_mutator(MutatorSettings.parse(name), self._fill)
         target = Target(torch.full((len(images),), label), self.model.loss_gradient)
         with self._lock:
             if mutator.settings.kind == "gradient":
