@@ -32,7 +32,7 @@ def record(page: Page, url: str) -> list[tuple[bytes, int]]:
     frames.append((page.screenshot(), 2000))
     page.locator(TILE).nth(3).click()
     page.get_by_role("tab", name="Step by step").click()
-    page.locator(".fl-marked").wait_for()
+    page.locator(".st-key-marked-figure").wait_for()
     idle(page)
     return [*frames, (page.screenshot(), 2500)]
 

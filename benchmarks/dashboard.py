@@ -16,7 +16,8 @@ from fuzzlens.runs import CampaignStore, Selection, control, create_run, open_st
 from fuzzlens.runs.database import transaction
 from fuzzlens.runs.store import MAX_POINTS, put_progress
 from fuzzlens.settings import Budget, files
-from pages.components import charts
+from pages.live.coverage import curves_figure
+from pages.live.neuron_map import map_figure
 
 TILE = ".fl-grid button"
 TRIES = 7
@@ -119,8 +120,8 @@ def with_longest_curve(run_id: str) -> CampaignStore:
 def read_for_live(store: CampaignStore) -> None:
     setup = store.setup()
     assert setup is not None
-    charts.coverage_curves(store.curve(250), setup, "inputs")
-    charts.neuron_map("kmnc:1000", store.state("coverage")["coverage/kmnc:1000/by_neuron"], setup)
+    curves_figure(store.curve(250), setup, "inputs")
+    map_figure("kmnc:1000", store.state("coverage")["coverage/kmnc:1000/by_neuron"], setup)
     list(store.findings.select(Selection(order="newest"), limit=18))
     summary.advice(store, store.progress(), setup)
     summary.mutator_yields(store)

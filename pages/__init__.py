@@ -1,1 +1,1 @@
-"""One script a page. They lay things out; the engine does the work."""
+"""The dashboard. Each page is a folder whose `page.py` lays out the views beside it; the engine does the work."""

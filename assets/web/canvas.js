@@ -11,18 +11,20 @@ function mount(parent) {
   const pen = canvas.getContext("2d");
   Object.assign(pen, { strokeStyle: "white", lineWidth: SIDE / 11, lineCap: "round", lineJoin: "round" });
   pen.fillRect(0, 0, SIDE, SIDE);
-  const at = (event) => [event.offsetX, event.offsetY].map((offset) => (offset * SIDE) / canvas.clientWidth);
+  const position = (event) => [event.offsetX, event.offsetY].map((offset) => (offset * SIDE) / canvas.clientWidth);
   const draw = (event) => {
-    pen.lineTo(...at(event));
+    pen.lineTo(...position(event));
     pen.stroke();
   };
   canvas.onpointerdown = (event) => {
     canvas.setPointerCapture(event.pointerId);
     pen.beginPath();
-    pen.moveTo(...at(event).map((value) => value + 0.01)); // so that a tap leaves a dot
+    pen.moveTo(...position(event).map((value) => value + 0.01)); // so that a tap leaves a dot
     draw(event);
   };
-  canvas.onpointermove = (event) => canvas.hasPointerCapture(event.pointerId) && draw(event);
+  canvas.onpointermove = (event) => {
+    if (canvas.hasPointerCapture(event.pointerId)) draw(event);
+  };
   canvas.onpointerup = () => node.send(canvas.toDataURL());
   clear.onclick = () => {
     pen.fillRect(0, 0, SIDE, SIDE);

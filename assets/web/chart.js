@@ -28,21 +28,25 @@ function mount(parent) {
   const observer = new ResizeObserver(() => {
     if (!node.isConnected) {
       observer.disconnect();
-      window.Plotly?.purge(node);
+      node.Plotly?.purge(node);
     } else if (node.layout && node.offsetWidth) {
-      window.Plotly.Plots.resize(node);
+      node.Plotly.Plots.resize(node);
     }
   });
   observer.observe(node);
   // Redrawing what is scrolled out of sight would only take the processor from the campaign.
   new IntersectionObserver((changes) => {
-    node.unseen = !changes.at(-1).isIntersecting;
+    node.outOfSight = !changes.at(-1).isIntersecting;
     draw(node);
   }).observe(node);
   // A redraw in the middle of a drag would cancel the zoom being made.
   node.onpointerdown = () => {
     node.dragging = true;
-    const release = () => setTimeout(() => ((node.dragging = false), draw(node)), 100);
+    const resume = () => {
+      node.dragging = false;
+      draw(node);
+    };
+    const release = () => setTimeout(resume, 100); // after Plotly has handled the same event
     for (const event of ["pointerup", "pointercancel"]) window.addEventListener(event, release, { once: true });
   };
   return node;
@@ -50,9 +54,12 @@ function mount(parent) {
 
 async function draw(node) {
   const Plotly = await loadPlotly();
-  if (!node.pending || node.dragging || !node.isConnected || (node.unseen && node.layout)) return;
+  const hasBeenDrawn = Boolean(node.layout);
+  const mustWait = node.dragging || (node.outOfSight && hasBeenDrawn);
+  if (!node.pending || !node.isConnected || mustWait) return;
   const { data, layout, toolbar } = node.pending;
   node.pending = null;
+  node.Plotly = Plotly; // st.plotly_chart brings another copy, which may take over window.Plotly
   layout.font = { ...layout.font, family: getComputedStyle(node).fontFamily };
   await Plotly.react(node, data, layout, { ...CONFIG, displayModeBar: toolbar ? "hover" : false });
   if (!node.listening && node.on) listen(node);
@@ -62,14 +69,20 @@ async function draw(node) {
 function listen(node) {
   node.listening = true;
   node.on("plotly_click", ({ points }) => {
-    const point = points.find((each) => each.customdata != null);
+    const point = points.find((candidate) => candidate.customdata != null);
     if (point) node.send({ point: point.customdata });
   });
-  node.on("plotly_selected", (event) => event?.range && node.send({ box: [...event.range.x, ...event.range.y] }));
+  node.on("plotly_selected", (event) => {
+    if (event?.range) node.send({ box: [...event.range.x, ...event.range.y] });
+  });
 }
 
 export default function ({ data, parentElement, setTriggerValue }) {
-  if (!data.figure) return void loadPlotly().catch(() => {}); // a real chart will try again, and say so
+  if (!data.figure) {
+    // With no figure, the component only loads plotly.js ahead of time. If that fails, a real chart tries again.
+    loadPlotly().catch(() => {});
+    return;
+  }
   const node = parentElement.querySelector(".fl-chart") ?? mount(parentElement);
   node.setAttribute("aria-label", data.alt);
   node.send = (picked) => setTriggerValue("picked", picked);

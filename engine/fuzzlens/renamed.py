@@ -31,7 +31,7 @@ MODULES: dict[str, tuple[str, ...]] = {
     "fuzzlens.teaching.lab": ("fuzzlens.teaching.lesson_model",),
 }
 
-# Classes and functions, by the module that they were released in.
+# Classes, functions and constants, by the module that they were released in.
 NAMES: dict[str, dict[str, str]] = {
     "fuzzlens.campaign.atlas": {"Atlas": "FeatureProjection"},
     "fuzzlens.campaign.ledger": {"Ledger": "FindingRecorder"},
@@ -59,7 +59,7 @@ NAMES: dict[str, dict[str, str]] = {
     "fuzzlens.strategies": {"Workbench": "SearchContext"},
     "fuzzlens.strategies.base": {"Workbench": "SearchContext"},
     "fuzzlens.studio": {"Studio": "GeneratorExplorer"},
-    "fuzzlens.teaching.lab": {"Dial": "Slider", "Lab": "LessonModel"},
+    "fuzzlens.teaching.lab": {"DIALS": "SLIDERS", "Dial": "Slider", "Lab": "LessonModel"},
     "fuzzlens.teaching.showcase": {"Exhibit": "ExampleFinding"},
     "fuzzlens.teaching.walkthrough": {"Specimen": "CorpusImage"},
     "fuzzlens.text": {"some": "join_truncated"},

@@ -1,148 +1,188 @@
 """Every campaign setting by point and click. Each section returns unvalidated values for `CampaignSettings`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import streamlit as st
 
-from fuzzlens.errors import SettingsError
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings import CampaignSettings, files
 from fuzzlens.settings.base import Component
 from fuzzlens.settings.constraints import ConstraintSettings
 from fuzzlens.settings.criteria import CriterionSettings
-from fuzzlens.settings.files import anchor_paths
 from fuzzlens.settings.strategies import StrategySettings
+from pages.campaign import presets
 from pages.campaign.mutator_form import mutator_form
-from pages.components import classroom, frame, runs, sources
+from pages.components import navigation, sources
 from pages.components.fields import Fields, help_of
+from pages.components.messages import as_text
+from pages.components.run_choice import generator_labels
 
 Values = dict[str, Any]
 C = TypeVar("C", bound=Component)
+_SECTIONS = ("Model and data", "Mutators", "Search", "Coverage criteria", "Budget")
 
 
-def fill_form(settings: CampaignSettings, origin: str) -> None:
-    generation = st.session_state.get("generation", 0) + 1
-    st.session_state.update(base=settings, generation=generation, notice=f"The form below now holds {origin}.")
+@dataclass(frozen=True)
+class _Form:
+    """What the sections draw with.
+
+    Attributes:
+        base: the settings that the widgets start from.
+        fields: for widgets that keep their values when another strategy is picked.
+        strategy_fields: for widgets that then start afresh, from that strategy's defaults.
+    """
+
+    base: CampaignSettings
+    fields: Fields
+    strategy_fields: Fields
+
+    def with_strategy(self, strategy: StrategySettings) -> "_Form":
+        if type(strategy) is type(self.base.strategy):
+            return self
+        changes = self.base.defaults_for(type(strategy))
+        changes.pop("guide", None)  # the user's criteria stay
+        return _Form(self.base.model_copy(update=changes), self.fields, self.fields.under(f"as-{strategy.name}"))
 
 
-def campaign_form(fields: Fields, base: CampaignSettings) -> Values:
-    names = ["Model and data", "Mutators", "Search", "Coverage criteria", "Budget"]
-    subject, mutators, search, criteria, budget = st.tabs(names, key="section", on_change="rerun")
-    choices, details = search.columns([45, 55], border=True)
-    with choices:
-        strategy = _pick(fields, StrategySettings, base.strategy)
-    # The settings that follow the strategy start afresh, from its defaults, when another is picked.
-    following = fields
-    if type(strategy) is not type(base.strategy):
-        changes = {key: value for key, value in base.defaults_for(type(strategy)).items() if key != "guide"}
-        following, base = fields.under(f"as-{strategy.name}"), base.model_copy(update=changes)
-    with subject:
-        values = _subject(fields, following, base)
-    with details:
-        values |= _search(fields, following, base, strategy)
-    with criteria:
-        values |= _criteria(fields, following, base)
-    with budget:
-        values |= _budget(fields, following, base)
-    values = anchor_paths(values, Path.cwd())
-    with mutators:
+def campaign_form() -> Values:
+    form = _as_last_filled()
+    model_tab, mutators_tab, search_tab, criteria_tab, budget_tab = st.tabs(_SECTIONS, key="section", on_change="rerun")
+    strategy_column, parameters_column = search_tab.columns([45, 55], border=True)
+    with strategy_column:
+        strategy = _choose_member(form.fields, StrategySettings, form.base.strategy, captions=True)
+    form = form.with_strategy(strategy)
+    with model_tab:
+        values = _model_and_data(form)
+    with parameters_column:
+        values |= _search(form, strategy)
+    with criteria_tab:
+        values |= _criteria(form)
+    with budget_tab:
+        values |= _budget(form)
+    values = files.anchor_paths(values, Path.cwd())
+    with mutators_tab:
         if strategy.mutates:
-            return values | {"mutators": mutator_form(fields, base, values, visible=bool(mutators.open))}
-        st.info(f"{strategy.title} makes its own images, so it uses no mutators. Its settings are under Search.")
-    return values | {"mutators": base.mutators}
+            values["mutators"] = mutator_form(form.fields, form.base, values, visible=bool(mutators_tab.open))
+        else:
+            values["mutators"] = form.base.mutators
+            st.info(f"{strategy.title} makes its own images, so it uses no mutators. Its settings are under Search.")
+    return values
 
 
-def _subject(fields: Fields, following: Fields, base: CampaignSettings) -> Values:
-    model, data, referee = st.columns(3, border=True)
+def _as_last_filled() -> _Form:
+    """The form as `starting.fill_campaign_form` left it, or else with the first preset."""
+    if notice := st.session_state.pop("form-notice", None):
+        st.toast(as_text(notice), icon=":material/edit:")
+    base = st.session_state.get("form-settings") or presets.for_editing(presets.all_presets()[0])
+    fields = Fields(f"form{st.session_state.get('form-number', 0)}")
+    return _Form(base, fields, strategy_fields=fields)
+
+
+def _model_and_data(form: _Form) -> Values:
+    model_column, data_column, referee_column = st.columns(3, border=True)
     values: Values = {}
-    with model:
-        values |= sources.model(fields, base)
-        values["layers"] = following.setting(base, "layers", "Neurons")
-        st.page_link(frame.page("library"), label="Add and check your own", icon=":material/add:")
-    with data:
-        values["data"] = sources.data(fields, base)
-        values["seeds"] = fields.setting(base, "seeds", "Seeds")
-        values["profile_data"] = sources.optional_data(fields, base, "profile_data", "Profile data")
-    with referee:
-        values["referee"] = sources.referee(fields, base)
-        values["referee_confidence"] = fields.setting(base, "referee_confidence", "Confidence needed to confirm")
+    with model_column:
+        values["model"] = sources.model(form.fields, form.base)
+        values["layers"] = form.strategy_fields.setting(form.base, "layers", "Neurons")
+        st.page_link(navigation.page("library"), label="Add and check your own", icon=":material/add:")
+    with data_column:
+        values["data"] = sources.data(form.fields, form.base)
+        values["seeds"] = form.fields.setting(form.base, "seeds", "Seeds")
+        values["profile_data"] = sources.optional_data(form.fields, form.base, "profile_data", "Profile data")
+    with referee_column:
+        values["referee"] = sources.referee(form.fields, form.base)
+        label = "Confidence needed to confirm"
+        values["referee_confidence"] = form.fields.setting(form.base, "referee_confidence", label)
         st.caption("A misread image is a fault only if it still shows its label. The referee checks that it does.")
-    return values | sources.details(fields, base)
+    return values | sources.details(form.fields, form.base)
 
 
-def _pick(fields: Fields, family: type[C], current: C, *, captions: bool = True) -> C:
-    """`current`, or the defaults of another member of its family."""
+def _choose_member(fields: Fields, family: type[C], current: C, *, captions: bool) -> C:
+    """Radio buttons for a family of components. The result is `current`, or another member with its defaults."""
     members = family.members
     name = st.radio(
         family.family.title(),
         members,
-        list(members).index(current.name),
-        lambda name: members[name].title,
+        index=list(members).index(current.name),
+        format_func=lambda name: members[name].title,
         captions=[member.summary() for member in members.values()] if captions else None,
         horizontal=not captions,
         help=help_of(CampaignSettings, family.family),
-        **fields.kept(family.family),
+        **fields.persistent(family.family),
     )
     return current if name == current.name else members[name]()
 
 
-def _search(fields: Fields, following: Fields, base: CampaignSettings, strategy: StrategySettings) -> Values:
+def _search(form: _Form, strategy: StrategySettings) -> Values:
     st.subheader(strategy.title)
     with st.container(horizontal=True):
-        values: Values = {"strategy": fields.parameters(strategy), "constraint": base.constraint}
+        values: Values = {"strategy": form.fields.parameters(strategy)}
     if strategy.needs_peers:
-        values["peers"] = sources.models(fields, base, "peers", "Peers", "Automatic")
+        values["peers"] = sources.models(form.fields, form.base, "peers", "Peers", placeholder="Automatic")
     if strategy.generates:
-        known, example = {"": "Automatic", **runs.generators()}, "path/to/generator.safetensors"
-        st.caption("It needs no seeds or constraint. Under Model and data, choose the model that it was made for.")
-        return values | {"generator": sources.source(fields, base, "generator", "Generator", known, example) or None}
-    constraint = _pick(following, ConstraintSettings, base.constraint, captions=False)
+        values["generator"] = _generator(form)
+        values["constraint"] = form.base.constraint
+    else:
+        values["constraint"] = _constraint(form)
+    return values
+
+
+def _generator(form: _Form) -> str | None:
+    st.caption("It needs no seeds or constraint. Under Model and data, choose the model that it was made for.")
+    known = {"": "Automatic", **generator_labels()}
+    example = "path/to/generator.safetensors"
+    return sources.source(form.fields, form.base, "generator", "Generator", known, example) or None
+
+
+def _constraint(form: _Form) -> Values:
+    constraint = _choose_member(form.strategy_fields, ConstraintSettings, form.base.constraint, captions=False)
     st.caption(constraint.summary())
     with st.container(horizontal=True):
-        return values | {"constraint": following.parameters(constraint)}
+        return form.strategy_fields.parameters(constraint)
 
 
-def _criteria(fields: Fields, following: Fields, base: CampaignSettings) -> Values:
-    used = {criterion.name for criterion in base.tracked}
-    rows = [*base.tracked, *(member() for name, member in CriterionSettings.members.items() if name not in used)]
-    top, grid, chosen = st.container(horizontal=True), st.grid(3, border=True), {}
-    for row, criterion in enumerate(rows):
-        with grid.container(gap="xsmall"):
-            on = st.checkbox(
-                f"**{criterion.title}** `{criterion.name}`", row < len(base.tracked), **fields.kept(f"use{row}")
-            )
+def _criteria(form: _Form) -> Values:
+    """A card for each criterion that is tracked, and one for each other kind. They are known by their index."""
+    tracked = form.base.tracked
+    tracked_names = {criterion.name for criterion in tracked}
+    others = [member() for name, member in CriterionSettings.members.items() if name not in tracked_names]
+    offered = [*tracked, *others]
+    above_cards = st.container(horizontal=True)
+    cards = st.grid(3, border=True)
+    chosen = {}
+    for index, criterion in enumerate(offered):
+        with cards.container(gap="xsmall"):
+            label = f"**{criterion.title}** `{criterion.name}`"
+            is_on = st.checkbox(label, index < len(tracked), **form.fields.persistent(f"use{index}"))
             st.caption(criterion.summary())
-            if on:
+            if is_on:
                 with st.container(horizontal=True):
-                    chosen[row] = fields.under(f"criterion{row}").parameters(criterion)
-    with top:
+                    chosen[index] = form.fields.under(f"criterion{index}").parameters(criterion)
+    with above_cards:
+        titles = {index: _numbered_title(offered, index) for index in chosen}
         hint = help_of(CampaignSettings, "guide")
-        names = {row: f"{rows[row].title}{_ordinal(rows, row)}" for row in chosen}
-        guide = st.selectbox("Guide", names, format_func=names.__getitem__, help=hint, **fields.kept("guide"))
-        counted = following.setting(base, "counted", "Inputs that count towards coverage")
+        guide = st.selectbox(
+            "Guide", titles, format_func=titles.__getitem__, help=hint, **form.fields.persistent("guide")
+        )
+        counted = form.strategy_fields.setting(form.base, "counted", "Inputs that count towards coverage")
     return {"guide": chosen.get(guide), "criteria": list(chosen.values()), "counted": counted}
 
 
-def _ordinal(rows: list[CriterionSettings], row: int) -> str:
-    """Tells apart two criteria of one kind, which a file may hold."""
-    earlier = sum(other.name == rows[row].name for other in rows[:row])
-    return f" ({earlier + 1})" if earlier else ""
+def _numbered_title(criteria: list[CriterionSettings], index: int) -> str:
+    """A criterion's title, with a number if an earlier one is of the same kind, as a loaded file may have it."""
+    criterion = criteria[index]
+    earlier = [other for other in criteria[:index] if other.name == criterion.name]
+    return f"{criterion.title} ({len(earlier) + 1})" if earlier else criterion.title
 
 
-def _budget(fields: Fields, following: Fields, base: CampaignSettings) -> Values:
+def _budget(form: _Form) -> Values:
     st.caption("The campaign ends at the first limit that it reaches. Leave a box empty for no limit.")
-    labels = {"inputs": "Inputs", "passes": "Passes", "seconds": "Seconds", "coverage": "Target coverage (0 to 1)"}
-    with st.container(horizontal=True):
-        budget = {field: fields.under("budget").setting(base.budget, field, label) for field, label in labels.items()}
+    limits = {"inputs": "Inputs", "passes": "Passes", "seconds": "Seconds", "coverage": "Target coverage (0 to 1)"}
+    values: Values = {"budget": form.fields.under("budget").row(form.base.budget, limits)}
     labels = {"name": "Run name", "random_seed": "Random seed", "device": "Device", "precision": "Precision"}
     with st.container(horizontal=True):
-        values = {field: fields.setting(base, field, label) for field, label in labels.items()}
-        return {"budget": budget, **values, "batch_size": following.setting(base, "batch_size", "Batch size")}
-
-
-def to_settings(values: Values) -> CampaignSettings:
-    """Validate the form, first catching the gaps that only a form can leave."""
-    sources.require_typed(values)
-    if values["guide"] is None:
-        raise SettingsError("No criterion is chosen. Tick at least one under Coverage criteria.")
-    return classroom.admit(CampaignSettings.build(values))
+        for field, label in labels.items():
+            values[field] = form.fields.setting(form.base, field, label)
+        values["batch_size"] = form.strategy_fields.setting(form.base, "batch_size", "Batch size")
+    return values

@@ -1,21 +1,20 @@
-"""Setting up a study."""
+"""The dialog that sets up a study."""
 
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any
 
 import streamlit as st
 
-from fuzzlens.errors import FuzzLensError
 from fuzzlens.presentation.command import to_command
-from fuzzlens.presentation.summary import plural
+from fuzzlens.settings.base import Component
 from fuzzlens.settings.criteria import CriterionSettings
-from fuzzlens.settings.files import anchor_paths
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.strategies import StrategySettings
 from fuzzlens.settings.study import StudySettings
-from pages.components import classroom, runs, sources
+from fuzzlens.text import plural
+from pages.components import layout, sources, starting
 from pages.components.fields import Fields, help_of
-from pages.components.frame import as_text
+from pages.components.messages import explained
 
 _SEARCH = {"seeds": "Seeds", "layers": "Neurons", "counted": "Counted inputs", "batch_size": "Batch size"}
 _RUN = {
@@ -29,65 +28,66 @@ _RUN = {
 
 @st.dialog("New study", width="large")
 def study_form() -> None:
-    fields, base = Fields("study"), StudySettings()
+    fields = Fields("study")
+    base = StudySettings()
     values = _grid(fields, base)
     with st.expander("Data, referee and where it runs", type="compact"):
         values |= _advanced(fields, base)
-    try:
-        sources.require_typed(values)
-        settings = classroom.admit(StudySettings.build(anchor_paths(values, Path.cwd())))
+    with explained():
+        settings = starting.settings_from_form(StudySettings, values)
         st.markdown(_in_words(settings))
         st.code(to_command(settings), "shell", wrap_lines=True)
-        if st.button("Start study", type="primary", icon=":material/play_arrow:"):
-            runs.start_checked(settings)
-    except FuzzLensError as error:
-        st.error(as_text(str(error)), icon=":material/error:")
+        if layout.start_button("Start study"):
+            starting.check_and_start(settings)
 
 
 def _in_words(settings: StudySettings) -> str:
-    guided, baselines = len(settings.guided) * len(settings.criteria), plural(len(settings.baselines), "baseline")
-    return (
-        f"**{plural(len(settings.cells), 'cell')}:** {plural(guided, 'guided campaign')} "
-        f"and {baselines}, on {plural(len(settings.models), 'model')}, {plural(settings.repeats, 'time')} each."
-    )
-
-
-def _spellings(fields: Fields, base: StudySettings, field: str, members: list[Any]) -> list[str]:
-    chosen = [each.spelling for each in getattr(base, field)]
-    options = list(dict.fromkeys([*chosen, *(each.spelling for each in members)]))
-    hint = f"{help_of(StudySettings, field)} Type one with other parameters as on the command line."
-    return st.multiselect(field.title(), options, chosen, help=hint, accept_new_options=True, **fields.kept(field))
+    cells = plural(len(settings.cells), "cell")
+    guided = plural(len(settings.guided) * len(settings.criteria), "guided campaign")
+    baselines = plural(len(settings.baselines), "baseline")
+    models = plural(len(settings.models), "model")
+    return f"**{cells}:** {guided} and {baselines}, on {models}, {plural(settings.repeats, 'time')} each."
 
 
 def _grid(fields: Fields, base: StudySettings) -> dict[str, Any]:
-    strategies = [each() for each in StrategySettings.members.values() if each().guided and not each.generates]
+    strategies = [strategy for strategy in _defaults(StrategySettings) if strategy.guided and not strategy.generates]
+    values: dict[str, Any] = {}
     left, right = st.columns(2)
     with left:
-        values: dict[str, Any] = {"strategies": _spellings(fields, base, "strategies", strategies)}
-        values["models"] = sources.models(fields, base, "models", "Models", "Choose at least one")
+        values["strategies"] = _components(fields, base, "strategies", strategies)
+        values["models"] = sources.models(fields, base, "models", "Models", placeholder="Choose at least one")
     with right:
-        values["criteria"] = _spellings(
-            fields, base, "criteria", [each() for each in CriterionSettings.members.values()]
-        )
-        with st.container(horizontal=True):
-            values["repeats"] = fields.setting(base, "repeats", "Repeats")
-            values["passes"] = fields.setting(base, "passes", "Passes for each campaign")
+        values["criteria"] = _components(fields, base, "criteria", _defaults(CriterionSettings))
+        values |= fields.row(base, {"repeats": "Repeats", "passes": "Passes for each campaign"})
     return values
 
 
 def _advanced(fields: Fields, base: StudySettings) -> dict[str, Any]:
     values: dict[str, Any] = {}
-    data, profile, referee, peers = st.columns(4)
-    with data:
+    data_column, profile_column, referee_column, peers_column = st.columns(4)
+    with data_column:
         values["data"] = sources.data(fields, base)
-    with profile:
+    with profile_column:
         values["profile_data"] = sources.optional_data(fields, base, "profile_data", "Profile data")
-    with referee:
+    with referee_column:
         values["referee"] = sources.referee(fields, base)
-    with peers:
-        values["peers"] = sources.models(fields, base, "peers", "Peers", "Automatic")
-    values["mutators"] = _spellings(fields, base, "mutators", [each() for each in MutatorSettings.members.values()])
-    for labels in (_SEARCH, _RUN):
-        with st.container(horizontal=True):
-            values |= {field: fields.setting(base, field, label) for field, label in labels.items()}
-    return values | sources.details(fields, base) | {"scheduler": values["scheduler"] or None}
+    with peers_column:
+        values["peers"] = sources.models(fields, base, "peers", "Peers", placeholder="Automatic")
+    values["mutators"] = _components(fields, base, "mutators", _defaults(MutatorSettings))
+    values |= fields.row(base, _SEARCH)
+    values |= fields.row(base, _RUN)
+    values["scheduler"] = values["scheduler"] or None
+    return values | sources.details(fields, base)
+
+
+def _defaults(family: type[Component]) -> list[Any]:
+    """Every member of a family, with its default parameters."""
+    return [member() for member in family.members.values()]
+
+
+def _components(fields: Fields, base: StudySettings, field: str, offered: Iterable[Component]) -> list[str]:
+    """The spellings of any number of components, chosen from `offered` or typed."""
+    given = [component.spelling for component in getattr(base, field)]
+    options = dict.fromkeys([*given, *(component.spelling for component in offered)])
+    hint = f"{help_of(StudySettings, field)} Type one with other parameters as on the command line."
+    return st.multiselect(field.title(), options, given, help=hint, accept_new_options=True, **fields.persistent(field))

@@ -1,1 +1,1 @@
-"""The views that pages share."""
+"""The views and helpers that several pages share."""

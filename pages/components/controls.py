@@ -17,7 +17,7 @@ from fuzzlens.errors import FuzzLensError, RunError
 from fuzzlens.records import RunState
 from fuzzlens.runs import Store, control, open_store
 from pages.components import classroom, custom, status
-from pages.components.frame import as_text
+from pages.components.messages import as_text
 
 _IDLE_TICK_SECONDS = 2.5
 _BUTTONS = (

@@ -1,5 +1,6 @@
 """A widget for any setting, derived from its type, bounds and description."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_args, get_origin
 
@@ -9,92 +10,155 @@ from pydantic.fields import FieldInfo
 from fuzzlens.settings.base import Component, Settings
 from fuzzlens.settings.numbers import Draw, Drawn, Number, Range, extremes, in_levels, spell
 
-_MODES = ("range", "value", "list")
+_DRAW_MODES = ("range", "value", "list")
+# Steps of a widget add up to numbers such as 0.30000000000000004, which are rounded to these decimals.
+_BOX_DECIMALS = 9
+_SLIDER_DECIMALS = 6
 
 
 def help_of(owner: type[Settings], field: str) -> str:
+    """A field's description, on one line."""
     return " ".join((owner.model_fields[field].description or "").split())
 
 
 @dataclass(frozen=True)
 class Fields:
-    """Draws widgets under a key prefix. A new prefix starts them afresh from the values given."""
+    """Draws widgets whose keys start with `prefix`. Under a new prefix they start afresh from the values given.
+
+    What its methods return is not yet validated.
+    """
 
     prefix: str
 
     def under(self, name: str) -> "Fields":
         return Fields(f"{self.prefix}.{name}")
 
-    def kept(self, name: str) -> dict[str, Any]:
-        """Arguments that keep a widget's value while it is hidden or its page is left."""
+    def persistent(self, name: str) -> dict[str, Any]:
+        """The arguments that keep a widget's value while it is hidden or its page is left."""
         return {"key": f"{self.prefix}.{name}", "persist_state": "session"}
 
     def setting(self, settings: Settings, field: str, label: str | None = None) -> Any:
-        """One field of `settings`. The result is not yet validated."""
-        info, value = type(settings).model_fields[field], getattr(settings, field)
-        label, hint = label or field.replace("_", " "), help_of(type(settings), field)
+        """The widget that suits one field of `settings`."""
+        info = type(settings).model_fields[field]
+        value = getattr(settings, field)
+        label = label or field.replace("_", " ")
+        hint = help_of(type(settings), field)
         if get_origin(info.annotation) is Literal:
             options = get_args(info.annotation)
-            return st.selectbox(label, options, options.index(value), help=hint, **self.kept(field))
+            return st.selectbox(label, options, options.index(value), help=hint, **self.persistent(field))
         bounds = _bounds(info)
         if isinstance(bounds, Draw):
             return self._drawn(field, value, bounds, hint)
         if bounds:
-            return self._number(field, label, value, bounds, hint, optional=type(None) in get_args(info.annotation))
-        return st.text_input(label, value or "", help=hint, **self.kept(field)).strip()
+            optional = type(None) in get_args(info.annotation)
+            return self._number(field, label, value, bounds, hint, optional=optional)
+        return st.text_input(label, value or "", help=hint, **self.persistent(field)).strip()
+
+    def row(self, settings: Settings, labels: Mapping[str, str]) -> dict[str, Any]:
+        """Widgets side by side for the fields that `labels` names."""
+        with st.container(horizontal=True):
+            return {field: self.setting(settings, field, label) for field, label in labels.items()}
 
     def words(self, settings: Settings, field: str, label: str, placeholder: str) -> list[str]:
         """A list of whatever the user types."""
-        given, hint = list(getattr(settings, field)), help_of(type(settings), field)
+        given = list(getattr(settings, field))
         return st.multiselect(
-            label, given, given, help=hint, placeholder=placeholder, accept_new_options=True, **self.kept(field)
+            label,
+            given,
+            default=given,
+            help=help_of(type(settings), field),
+            placeholder=placeholder,
+            accept_new_options=True,
+            **self.persistent(field),
         )
 
     def parameters(self, component: Component) -> dict[str, Any]:
-        """All of a component's parameters, as the table that its family parses."""
+        """Widgets for all of a component's parameters. The result is the table that its family parses."""
         fields = self.under(component.name)
-        return {"name": component.name, **{field: fields.setting(component, field) for field, _ in component}}
+        values = {field: fields.setting(component, field) for field in type(component).model_fields}
+        return {"name": component.name, **values}
 
     def _number(self, field: str, label: str, value: Any, bounds: Number, hint: str, *, optional: bool) -> Any:
-        kind = int if bounds.whole else float
-        limits = {"step": kind(1 if bounds.whole else 0.01), "format": "%d" if bounds.whole else "%g"}
-        key = self.kept(field)
-        # Only a box that starts empty can be emptied again, so an optional one gets its value through the state.
-        if optional and key["key"] not in st.session_state:
-            st.session_state[key["key"]] = None if value is None else kind(value)
+        arguments = self.persistent(field)
+        if bounds.whole:
+            arguments |= {"step": 1, "format": "%d"}
+        else:
+            arguments |= {"step": 0.01, "format": "%g"}
+        start = None if value is None else _number_type(bounds)(value)
+        if optional:
+            # Only a box that starts empty can be emptied again, so an optional one gets its value through the state.
+            st.session_state.setdefault(arguments["key"], start)
+            start = None
         with st.container(gap=None):
-            start = None if optional else kind(value)
-            chosen = st.number_input(label, value=start, help=hint, placeholder="not set", **limits, **key)  # type: ignore[call-overload]
+            chosen = st.number_input(label, value=start, help=hint, placeholder="not set", **arguments)
             if bounds.pixels and chosen is not None:
                 st.caption(in_levels(chosen))
-        return chosen if chosen in (None, value) else round(chosen, 9)
+        if chosen is None or chosen == value:
+            return chosen
+        return round(chosen, _BOX_DECIMALS)
 
     def _drawn(self, field: str, value: Drawn, bounds: Draw, hint: str) -> Any:
-        widget, switch = st.columns([7, 3], vertical_alignment="center")
-        widget = widget.container(gap=None)
-        mode = switch.selectbox(
+        """A parameter that is one value, or is drawn from a range or a list, beside a box that says which."""
+        value_column, mode_column = st.columns([7, 3], vertical_alignment="center")
+        mode = mode_column.selectbox(
             f"How {field} is drawn",
-            _MODES,
-            0 if isinstance(value, Range) else 2 if isinstance(value, tuple) else 1,
+            _DRAW_MODES,
+            _DRAW_MODES.index(_mode_of(value)),
             label_visibility="collapsed",
-            **self.kept(f"{field}.mode"),
+            **self.persistent(f"{field}.mode"),
         )
-        key, ends = self.kept(f"{field}.{mode}"), extremes(value)
-        if mode == "list":
-            listed = value if isinstance(value, tuple) else tuple(dict.fromkeys(ends))
-            return widget.text_input(field, spell(listed), help=f"{hint} Separate the values with commas.", **key)
-        kind = int if bounds.whole else float
-        low, high = bounds.slider or (bounds.low, bounds.high)
-        step = 1 if bounds.whole or high - low > 20 else 0.01 if high - low > 0.45 else 0.005
-        start: Any = tuple(map(kind, ends)) if mode == "range" else kind(ends[1])
-        limits = kind(min(low, ends[0])), kind(max(high, ends[1]))
-        chosen = widget.slider(field, *limits, start, kind(step), "%g", help=hint, **key)
-        picked = [end if end in ends else round(end, 6) for end in (chosen if mode == "range" else [chosen])]
-        if bounds.pixels and any(picked):
-            widget.caption(" to ".join(map(in_levels, picked)))
-        return {"low": picked[0], "high": picked[1]} if mode == "range" else picked[0]
+        arguments = self.persistent(f"{field}.{mode}")
+        with value_column.container(gap=None):
+            if mode == "list":
+                listed = value if isinstance(value, tuple) else tuple(dict.fromkeys(extremes(value)))
+                hint = f"{hint} Separate the values with commas."
+                return st.text_input(field, spell(listed), help=hint, **arguments)
+            return _slider(field, value, bounds, is_range=mode == "range", help=hint, **arguments)
+
+
+def _slider(label: str, value: Drawn, bounds: Draw, *, is_range: bool, **arguments: Any) -> Any:
+    """A slider with one handle or two, which reaches `value` even if that is outside the usual span."""
+    number = _number_type(bounds)
+    smallest, largest = extremes(value)
+    low, high = bounds.slider or (bounds.low, bounds.high)
+    chosen: Any = st.slider(
+        label,
+        min_value=number(min(low, smallest)),
+        max_value=number(max(high, largest)),
+        value=(number(smallest), number(largest)) if is_range else number(largest),
+        step=1 if bounds.whole else _slider_step(high - low),
+        format="%g",
+        **arguments,
+    )
+    handles = chosen if is_range else [chosen]
+    # A handle that has not been moved keeps all its decimals.
+    picked = [handle if handle in (smallest, largest) else round(handle, _SLIDER_DECIMALS) for handle in handles]
+    if bounds.pixels and any(picked):
+        st.caption(" to ".join(map(in_levels, picked)))
+    if is_range:
+        return {"low": picked[0], "high": picked[1]}
+    return picked[0]
+
+
+def _slider_step(span: float) -> float:
+    if span > 20:
+        return 1.0
+    return 0.01 if span > 0.45 else 0.005
+
+
+def _number_type(bounds: Number) -> Any:
+    return int if bounds.whole else float
+
+
+def _mode_of(value: Drawn) -> str:
+    if isinstance(value, Range):
+        return "range"
+    return "list" if isinstance(value, tuple) else "value"
 
 
 def _bounds(info: FieldInfo) -> Number | None:
-    nested = [marker for option in get_args(info.annotation) for marker in getattr(option, "__metadata__", ())]
-    return next((marker for marker in (*info.metadata, *nested) if isinstance(marker, Number)), None)
+    """The `Number` that a field is annotated with, which for an optional field is inside the union."""
+    markers = list(info.metadata)
+    for option in get_args(info.annotation):
+        markers += getattr(option, "__metadata__", ())
+    return next((marker for marker in markers if isinstance(marker, Number)), None)

@@ -7,7 +7,7 @@ from starlette.responses import FileResponse, HTMLResponse, RedirectResponse
 from starlette.routing import Route
 
 from pages.components import controls
-from pages.components.frame import HOME_PAGE, PAGES
+from pages.components.navigation import HOME_PAGE, PAGES
 
 # Matches `server.baseUrlPath`, if there is one. Streamlit's configuration cannot be read before the app is built.
 _BASE = "/{base:path}"

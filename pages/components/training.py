@@ -1,4 +1,4 @@
-"""Watching a run that trains: its header, its progress and its ticking."""
+"""Watching a run that trains a generator or repairs a model."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -7,33 +7,32 @@ import streamlit as st
 
 from fuzzlens.presentation import job_summary
 from fuzzlens.records import RunState
-from fuzzlens.runs import GeneratorStore, RepairStore, control
-from pages.components import runs, status
+from fuzzlens.runs import TrainingStore, control
+from pages.components import layout, status
 from pages.components.controls import run_controls
-from pages.components.frame import as_text
+from pages.components.messages import notes
+from pages.components.run_choice import run_picker
 
-S = TypeVar("S", GeneratorStore, RepairStore)
+S = TypeVar("S", bound=TrainingStore)
+Points = list[dict[str, Any]]
 TICK_SECONDS = 1.5
 
 
-def watch(store: S, body: Callable[[S, list[dict[str, Any]]], None]) -> None:
-    """`body` draws the run's progress points, again on every tick."""
+def watch(store: S, draw_points: Callable[[S, Points], None]) -> None:
+    """The run's header and progress. Below them, `draw_points` shows its progress rows, again on every tick."""
     state = control.status(store).state
-    with st.container(horizontal=True, vertical_alignment="center"):
-        runs.run_picker(store)
+    with layout.row():
+        run_picker(store)
         status.badge(state)
         run_controls(store, state)
-    st.fragment(_tick, run_every=TICK_SECONDS if state.active else None)(store, state, body)
+    tick = TICK_SECONDS if state.active else None
+    st.fragment(_progress, run_every=tick)(store, state, draw_points)
 
 
-def _tick(store: S, drawn_as: RunState, body: Callable[[S, list[dict[str, Any]]], None]) -> None:
-    now = status.rerun_if_changed(store, drawn_as)
+def _progress(store: S, drawn_as: RunState, draw_points: Callable[[S, Points], None]) -> None:
+    current = status.rerun_if_changed(store, drawn_as)
     points = store.points()
-    last = points[-1] if points else {}
     with st.container():
-        if now.state.active and last and not now.reason:
-            st.progress(last["step"] / last["steps"], as_text(job_summary.progress_sentence(last)))
-        else:
-            status.state_line(now, job_summary.outcome_sentence(now, last))
-        status.notes(job_summary.warnings(store))
-    body(store, points)
+        status.job_progress(current, points[-1] if points else {})
+        notes(job_summary.warnings(store))
+    draw_points(store, points)

@@ -2,42 +2,37 @@
 
 import streamlit as st
 
-from fuzzlens.errors import FuzzLensError
 from fuzzlens.settings.files import fuzzgan_settings
-from pages.components import runs, status
-from pages.components.frame import as_text
-from pages.generator import explorer
-from pages.generator.train_tab import training_tab
+from pages.components import layout, starting
+from pages.components.messages import explained, notes
+from pages.components.run_choice import generator_labels
+from pages.generator.loading import load_explorer
+from pages.generator.naked_eye import naked_eye_test
+from pages.generator.playground import playground
+from pages.generator.quality import quality
+from pages.generator.train_tab import train_tab
 
-VIEWS = {
-    "Playground": explorer.playground,
-    "Naked-eye test": explorer.naked_eye_test,
-    "Quality": explorer.quality_card,
-}
+VIEWS_OF_A_GENERATOR = {"Playground": playground, "Naked-eye test": naked_eye_test, "Quality": quality}
+TRAIN = "Train"
+TAB_KEY = "generator-tab"
 
-with st.container(horizontal=True, vertical_alignment="center"):
+with layout.row():
     st.title("Generator", width="stretch")
-    options = runs.generators()
-    source = st.selectbox(
-        "Generator", options, format_func=options.__getitem__, key="generator", persist_state="session",
-        label_visibility="collapsed", width=340,
-    )  # fmt: skip
-    fuzz = st.button("Start a campaign", type="primary", icon=":material/play_arrow:", help="Fuzz with this generator.")
+    source = layout.select("Generator", generator_labels(), key="generator", persist_state="session", width=340)
+    start = layout.start_button("Start a campaign", help="Fuzz with this generator.")
 st.markdown("A generator draws new images from noise, each aimed at one neuron and made for the model to misread.")
-if fuzz:
-    runs.start(fuzzgan_settings(source, explorer.open_studio(source).settings))
+if start:
+    starting.start(fuzzgan_settings(source, load_explorer(source).settings))
 
-if st.session_state.pop("show-training", False) or ("view" not in st.session_state and "run" in st.query_params):
-    st.session_state["view"] = "Train"
-*tabs, train = st.tabs([*VIEWS, "Train"], key="view", on_change="rerun")
-for tab, view in zip(tabs, VIEWS.values(), strict=True):
-    if tab.open:
-        with tab:
-            try:
-                status.notes(explorer.open_studio(source).warnings)
-                view(source)
-            except FuzzLensError as error:
-                st.error(as_text(str(error)), icon=":material/error:")
-if train.open:
-    with train:
-        training_tab()
+# A link to a training, or the start of one, opens the tab that shows it.
+training_id = st.query_params.get("run")
+if training_id and (starting.was_just_started(training_id) or TAB_KEY not in st.session_state):
+    st.session_state[TAB_KEY] = TRAIN
+
+title, tab = layout.open_tab([*VIEWS_OF_A_GENERATOR, TRAIN], key=TAB_KEY)
+with tab, explained():
+    if title == TRAIN:
+        train_tab()
+    else:
+        notes(load_explorer(source).warnings)
+        VIEWS_OF_A_GENERATOR[title](source)

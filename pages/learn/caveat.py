@@ -1,78 +1,93 @@
-"""More coverage does not always mean more faults, from the bundled study."""
+"""The lesson that more coverage does not always mean more faults, from the bundled study."""
+
+from typing import NamedTuple
 
 import streamlit as st
 
 from fuzzlens.settings import bundled
 from fuzzlens.settings.strategies import StrategySettings
-from fuzzlens.settings.study import Arm
 from fuzzlens.study import caveat
-from fuzzlens.study.analysis import example
-from pages.components import charts, frame, markup
-from pages.components.custom import chart
+from fuzzlens.study.analysis import Study, example
+from pages.components import charts, navigation, numbers
+
+_FIRST_CRITERION = "kmnc:1000"
+_FIRST_MODEL = "lenet5"
 
 
-def view() -> None:
+class _Pair(NamedTuple):
+    """One strategy's results without a guide and with one."""
+
+    title: str
+    unguided: caveat.Point
+    guided: caveat.Point
+
+
+def caveat_view() -> None:
     study = example()
     left, right = st.columns([56, 44], gap="large")
     with right:
         st.subheader("More coverage does not always mean more faults")
         with st.container(horizontal=True):
-            criteria = [each.spelling for each in study.settings.criteria if each.is_share]
-            criterion = st.selectbox(
-                "Criterion", criteria, 1, help="It guides the search, and is measured.", key="caveat-criterion"
-            )
-            model = st.selectbox(
-                "Model", study.settings.models, 2, lambda name: bundled.MODELS[name].title, key="caveat-model"
-            )
-        points = caveat.points(study, criterion, model)
-        pairs = [(each, points[each.baseline]) for each in points.values() if each.baseline]
-        rows = [
-            (
-                _title(ours.arm),
-                f"{100 * (ours.coverage - theirs.coverage):+.1f} points",
-                f"{ours.found - theirs.found:+,.0f}",
-            )
-            for ours, theirs in pairs
-        ]
-        markup.table(("With the guide", "Coverage", "Confirmed findings"), rows)
-        tried, higher, no_better = caveat.score(study, model)
+            criterion = _choose_criterion(study)
+            model = _choose_model(study)
+        pairs = _pairs(study, criterion, model)
+        numbers.table(("With the guide", "Coverage", "Confirmed findings"), map(_table_row, pairs))
+        counts = caveat.score(study, model)
         st.markdown(
-            f"Of all {tried} pairings of a strategy and a criterion, {higher} ended with more coverage than the same "
-            f"search with no guide. **{no_better} of those {higher} found no more faults.** Coverage says what was "
-            "exercised, not what was wrong."
+            f"Of all {counts.guided} pairings of a strategy and a criterion, {counts.more_coverage} ended with more "
+            f"coverage than the same search with no guide. **{counts.no_more_faults} of those {counts.more_coverage} "
+            "found no more faults.** Coverage says what was exercised, not what was wrong."
         )
-        st.page_link(
-            frame.page("compare"),
-            label="The whole study, with intervals and tests",
-            icon=":material/compare_arrows:",
-            query_params={"run": "example"},
-        )
+        navigation.link("compare", "The whole study, with intervals and tests", run="example")
     with left:
-        chart(_arrows(pairs, criterion), key="caveat", alt="Confirmed findings against coverage", toolbar=False)
+        charts.still_chart(_arrows(pairs, criterion), alt="Confirmed findings against coverage")
         st.caption(
-            f"Each arrow runs from a search with no guide to the same search with one. Means of "
+            "Each arrow runs from a search with no guide to the same search with one. Means of "
             f"{study.settings.repeats} runs of {study.settings.passes:,} passes. If coverage found faults, all would "
             "point up."
         )
 
 
-def _title(arm: Arm) -> str:
-    return StrategySettings.parse(arm.strategy).title
+def _choose_criterion(study: Study) -> str:
+    shares = [criterion.spelling for criterion in study.settings.criteria if criterion.is_share]
+    hint = "It guides the search, and is measured."
+    return st.selectbox("Criterion", shares, shares.index(_FIRST_CRITERION), help=hint, key="caveat-criterion")
 
 
-def _arrows(pairs: list[tuple[caveat.Point, caveat.Point]], criterion: str) -> charts.Figure:
+def _choose_model(study: Study) -> str:
+    models = study.settings.models
+    first = models.index(_FIRST_MODEL)
+    return st.selectbox("Model", models, first, lambda name: bundled.MODELS[name].title, key="caveat-model")
+
+
+def _pairs(study: Study, criterion: str, model: str) -> list[_Pair]:
+    points = caveat.points(study, criterion, model)
+    return [
+        _Pair(StrategySettings.parse(point.arm.strategy).title, unguided=points[point.baseline], guided=point)
+        for point in points.values()
+        if point.baseline
+    ]
+
+
+def _table_row(pair: _Pair) -> tuple[str, str, str]:
+    more_coverage = 100 * (pair.guided.coverage - pair.unguided.coverage)
+    more_found = pair.guided.found - pair.unguided.found
+    return pair.title, f"{more_coverage:+.1f} points", f"{more_found:+,.0f}"
+
+
+def _arrows(pairs: list[_Pair], criterion: str) -> charts.Figure:
     traces = [
         {
-            "x": [theirs.coverage, ours.coverage],
-            "y": [theirs.found, ours.found],
-            "name": _title(ours.arm),
+            "x": [pair.unguided.coverage, pair.guided.coverage],
+            "y": [pair.unguided.found, pair.guided.found],
+            "name": pair.title,
             "mode": "lines+markers",
-            "line": {"color": charts.series_colour(place), "width": 3},
+            "line": {"color": charts.series_colour(index), "width": 3},
             "marker": {"symbol": ["circle-open", "arrow"], "angleref": "previous", "size": [10, 17]},
         }
-        for place, (ours, theirs) in enumerate(pairs)
+        for index, pair in enumerate(pairs)
     ]
-    x_axis = charts.axis(title={"text": f"coverage ({criterion})"}, tickformat=".0%")
-    y_axis = charts.axis(title={"text": "confirmed findings"}, rangemode="tozero", ticksuffix=" ")
-    legend = {"orientation": "h", "y": 1, "yanchor": "bottom"}
-    return {"data": traces, "layout": charts.base_layout(470, criterion, xaxis=x_axis, yaxis=y_axis, legend=legend)}
+    x_axis = charts.axis(f"coverage ({criterion})", tickformat=".0%")
+    y_axis = charts.axis("confirmed findings", rangemode="tozero", ticksuffix=" ")
+    layout = charts.base_layout(470, criterion, xaxis=x_axis, yaxis=y_axis, legend=charts.LEGEND_ABOVE)
+    return {"data": traces, "layout": layout}

@@ -1,133 +1,176 @@
-"""Five criteria, each filling one layer's cells as images are added."""
+"""The lessons on five criteria, each filling one layer's cells as images are added."""
 
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from string import Template
+from typing import TYPE_CHECKING
 
 import streamlit as st
 
 from fuzzlens.presentation.colours import colour
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.text import plural
-from pages.components import charts, markup
-from pages.components.custom import chart
+from pages.components import charts, layout
+from pages.components.charts import Series
+from pages.components.pictures import Tile, sheet
+from pages.learn.lesson_cells import cells_diagram
 
 if TYPE_CHECKING:
     from fuzzlens.teaching.lesson_model import LessonModel
     from fuzzlens.teaching.lessons import Lesson
 
-MOST_NEURONS, RECENT = 20, 8
-TITLES = {"nc": "NC", "kmnc": "KMNC", "nbc": "NBC", "snac": "SNAC", "tknc": "Top-k"}
-IDEAS = {
-    "nc": "A neuron is covered once any image lifts it above the threshold. Each bar is the newest image's value, "
-    "scaled within the layer. Lower the threshold, and a few images cover nearly everything.",
-    "kmnc": "Each neuron's range on the training images is cut into k sections. An image lands in one section of "
-    "each neuron, at the dot. The larger k is, the more images it takes.",
-    "nbc": "Each neuron has two corners: below and above all that the training images gave it. Ordinary images "
-    "seldom get there, and the more training images set the range, the more seldom.",
-    "snac": "Like NBC, but only the upper corner counts: the neuron fired more strongly than on any training image.",
-    "tknc": "A neuron is covered once it is among the k strongest of its layer for some image. The bars are the "
-    "newest image's. In the last layer, each class brings its own neuron to the top.",
-}
-FORMULAS = {
-    "nc": (r"\text{neurons ever above } {threshold}", "N", "{n}"),
-    "kmnc": (r"\text{sections hit}", r"k \cdot N", r"{k} \cdot {n}"),
-    "nbc": (r"\text{corners hit}", r"2 \cdot N", r"2 \cdot {n}"),
-    "snac": (r"\text{upper corners hit}", "N", "{n}"),
-    "tknc": (r"\text{neurons ever in the top } {k}", "N", "{n}"),
+RECENT_IMAGES = 8
+
+
+@dataclass(frozen=True)
+class _Explanation:
+    """A criterion in words and in LaTeX. In the latter, `$n` is the number of neurons and `$k` the parameter k."""
+
+    title: str
+    idea: str
+    numerator: str
+    denominator: str
+    denominator_in_numbers: str
+
+
+_EXPLANATIONS = {
+    "nc": _Explanation(
+        title="NC",
+        idea="A neuron is covered once any image lifts it above the threshold. Each bar is the newest image's value, "
+        "scaled within the layer. Lower the threshold, and a few images cover nearly everything.",
+        numerator=r"\text{neurons ever above } $threshold",
+        denominator="N",
+        denominator_in_numbers="$n",
+    ),
+    "kmnc": _Explanation(
+        title="KMNC",
+        idea="Each neuron's range on the training images is cut into k sections. An image lands in one section of "
+        "each neuron, at the dot. The larger k is, the more images it takes.",
+        numerator=r"\text{sections hit}",
+        denominator=r"k \cdot N",
+        denominator_in_numbers=r"$k \cdot $n",
+    ),
+    "nbc": _Explanation(
+        title="NBC",
+        idea="Each neuron has two corners: below and above all that the training images gave it. Ordinary images "
+        "seldom get there, and the more training images set the range, the more seldom.",
+        numerator=r"\text{corners hit}",
+        denominator=r"2 \cdot N",
+        denominator_in_numbers=r"2 \cdot $n",
+    ),
+    "snac": _Explanation(
+        title="SNAC",
+        idea="Like NBC, but only the upper corner counts: the neuron fired more strongly than on any training image.",
+        numerator=r"\text{upper corners hit}",
+        denominator="N",
+        denominator_in_numbers="$n",
+    ),
+    "tknc": _Explanation(
+        title="Top-k",
+        idea="A neuron is covered once it is among the k strongest of its layer for some image. The bars are the "
+        "newest image's. In the last layer, each class brings its own neuron to the top.",
+        numerator=r"\text{neurons ever in the top } $k",
+        denominator="N",
+        denominator_in_numbers="$n",
+    ),
 }
 
 
-def view(lesson_model: "LessonModel") -> None:
-    from fuzzlens.teaching.lessons import first_layer, lesson
+def lessons_view(lesson_model: "LessonModel") -> None:
+    from fuzzlens.teaching.lessons import lesson
 
     left, right = st.columns([42, 58], gap="large")
     with left:
-        name = st.segmented_control(
-            "Criterion", TITLES, default="nc", format_func=TITLES.__getitem__, required=True, key="criterion",
-            label_visibility="collapsed",
-        )  # fmt: skip
-        st.markdown(f"**{CriterionSettings.members[name].title}.** {IDEAS[name]}")
+        titles = {name: explanation.title for name, explanation in _EXPLANATIONS.items()}
+        name = layout.switch("Criterion", titles, key="criterion")
+        st.markdown(f"**{CriterionSettings.members[name].title}.** {_EXPLANATIONS[name].idea}")
         with st.container(horizontal=True, gap="medium"):
-            criterion, profiled = _parameters(name, len(lesson_model.training_neurons))
-            layers, hint = lesson_model.model.layers, "N is its number of neurons. A campaign counts over all layers."
-            layer = st.selectbox(
-                "Layer",
-                range(len(layers)),
-                first_layer(lesson_model, criterion),
-                lambda n: f"{layers[n].name} ({layers[n].width})",
-                help=hint,
-                width=170,
-            )
-        result = lesson(lesson_model, criterion, layer, _images(lesson_model), profiled)
+            criterion = _choose_parameter(name)
+            profiled = _choose_profile_size(name, len(lesson_model.training_neurons))
+            layer = _choose_layer(lesson_model, criterion)
+        images = _add_images(lesson_model)
+        result = lesson(lesson_model, criterion, layer, images, profiled)
         _curve(name, result.curve)
     with right:
-        st.latex(formula(criterion, result))
-        _cells(criterion, result)
+        st.latex(_formula(criterion, result))
+        cells_diagram(criterion, result)
 
 
-def _curve(name: str, shares: list[float]) -> None:
-    figure = charts.lines(
-        {name: (list(range(len(shares))), shares)}, "images", str(len(shares)), height=175, shares=True
-    )
-    figure["data"][0]["line"]["color"] = colour(name)
-    figure["layout"]["yaxis"] |= {"range": [-0.02, 1.02]}
-    figure["layout"]["xaxis"] |= {"range": [0, max(10, len(shares) - 1)]}
-    chart(figure, key="lesson-curve", alt="Coverage as images are added", toolbar=False)
-
-
-def _parameters(name: str, training: int) -> tuple[CriterionSettings, int]:
-    """The criterion, and how many training images set the ranges."""
-    values: dict[str, Any] = {"name": name}
+def _choose_parameter(name: str) -> CriterionSettings:
+    values: dict[str, object] = {"name": name}
     if name == "nc":
-        values["threshold"] = st.slider("Threshold", 0.0, 0.95, 0.75, 0.05)
-    elif name in ("kmnc", "tknc"):
-        values["k"] = st.slider("k, sections", 1, 30, 10) if name == "kmnc" else st.slider("k, the strongest", 1, 8, 2)
-    else:
-        training = st.slider("Training images that set the range", 1, max(2, training), min(30, training))
-    return CriterionSettings.parse(values), training
+        values["threshold"] = st.slider("Threshold", 0.0, 0.95, value=0.75, step=0.05)
+    elif name == "kmnc":
+        values["k"] = st.slider("k, sections", 1, 30, value=10)
+    elif name == "tknc":
+        values["k"] = st.slider("k, the strongest", 1, 8, value=2)
+    return CriterionSettings.parse(values)
 
 
-def _images(lesson_model: "LessonModel") -> int:
-    count = min(st.session_state.get("images", 1), len(lesson_model.images))
-    with st.container(horizontal=True, vertical_alignment="center"):
-        for text, target in (("Add an image", count + 1), ("Add ten", count + 10), ("Start again", 0)):
-            kind: Any = "primary" if target == count + 1 else "secondary"
-            full = target > count == len(lesson_model.images)
-            st.button(text, type=kind, on_click=st.session_state.update, args=({"images": target},), disabled=full)
-        st.caption(plural(count, "image"))
-    recent = range(max(0, count - RECENT), count)
-    markup.gallery(
-        ((lesson_model.images[row], "newest" if row == count - 1 else str(row + 1), False) for row in recent), RECENT
+def _choose_profile_size(name: str, available: int) -> int:
+    """How many training images set the neurons' ranges. That is the slider of the criteria that count corners."""
+    if name not in ("nbc", "snac"):
+        return available
+    return st.slider("Training images that set the range", 1, max(2, available), value=min(30, available))
+
+
+def _choose_layer(lesson_model: "LessonModel", criterion: CriterionSettings) -> int:
+    from fuzzlens.teaching.lessons import first_layer
+
+    titles = [f"{layer.name} ({layer.width})" for layer in lesson_model.model.layers]
+    return st.selectbox(
+        "Layer",
+        range(len(titles)),
+        first_layer(lesson_model, criterion),
+        format_func=titles.__getitem__,
+        help="N is its number of neurons. A campaign counts over all layers.",
+        width=170,
     )
+
+
+def _add_images(lesson_model: "LessonModel") -> int:
+    """Buttons that add images, and the last few that were added. The result is how many there are."""
+    available = len(lesson_model.images)
+    count = min(st.session_state.get("images", 1), available)
+    none_left = count == available
+    with layout.row():
+        st.button("Add an image", type="primary", on_click=_set_count, args=(count + 1,), disabled=none_left)
+        st.button("Add ten", on_click=_set_count, args=(count + 10,), disabled=none_left)
+        st.button("Start again", on_click=_set_count, args=(0,))
+        st.caption(plural(count, "image"))
+    tiles = [
+        Tile(image, "newest" if number == count else str(number))
+        for number, image in enumerate(lesson_model.images[:count], start=1)
+    ]
+    sheet(tiles[-RECENT_IMAGES:], columns=RECENT_IMAGES)
     return count
 
 
-def formula(criterion: CriterionSettings, result: "Lesson") -> str:
-    top, bottom, filled = FORMULAS[criterion.name]
-    for key, value in {"n": len(result.covered), **dict(criterion)}.items():
-        top, filled = (text.replace(f"{{{key}}}", str(value)) for text in (top, filled))
-    shares = rf"\frac{{{top}}}{{{bottom}}} = \frac{{{result.covered.sum()}}}{{{filled}}}"
-    return rf"\text{{{TITLES[criterion.name]}}} = {shares} = {100 * result.covered.mean():.1f}\%"
+def _set_count(count: int) -> None:
+    st.session_state["images"] = count
 
 
-def _cells(criterion: CriterionSettings, result: "Lesson") -> None:
-    count = len(result.covered)
-    rows = "".join(
-        f"<span>neuron {row}</span>{_row(criterion, result, row)}" for row in range(min(MOST_NEURONS, count))
+def _curve(name: str, shares: list[float]) -> None:
+    """`shares` is the coverage before any image, and after each."""
+    images = list(range(len(shares)))
+    figure = charts.lines({name: Series(images, shares)}, "images", str(len(shares)), height=175, shares=True)
+    (trace,) = figure["data"]
+    trace["line"]["color"] = colour(name)
+    figure["layout"]["yaxis"]["range"] = [-0.02, 1.02]
+    figure["layout"]["xaxis"]["range"] = [0, max(10, images[-1])]
+    charts.live_chart(figure, key="lesson-curve", alt="Coverage as images are added", toolbar=False)
+
+
+def _formula(criterion: CriterionSettings, result: "Lesson") -> str:
+    """The criterion's definition, then the same with this lesson's numbers, then its value."""
+    explanation = _EXPLANATIONS[criterion.name]
+    parts = (
+        rf"\text{{{explanation.title}}}",
+        _fraction(explanation.numerator, explanation.denominator),
+        _fraction(str(result.covered.sum()), explanation.denominator_in_numbers),
+        rf"{100 * result.covered.mean():.1f}\%",
     )
-    about, hue = f"{result.covered.sum()} of {result.covered.size} cells are covered", colour(criterion.name)
-    st.html(f'<div class="fl-lesson" role="img" aria-label="{about}" style="--fl-hue:{hue}">{rows}</div>')
-    part = f" The first {MOST_NEURONS} of {count:,} neurons are shown." * (count > MOST_NEURONS)
-    st.caption(f"Filled cells are covered. Those with a ring are new with the newest image.{part}")
+    return Template(" = ".join(parts)).substitute(dict(criterion), n=len(result.covered))
 
 
-def _row(criterion: CriterionSettings, result: "Lesson", row: int) -> str:
-    states = zip(result.covered[row], result.fresh[row], strict=True)
-    cells = [f'<i class="{"fl-on" * bool(on)} {"fl-fresh" * bool(fresh)}"></i>' for on, fresh in states]
-    position = None if result.position is None else float(result.position[row])
-    if not criterion.needs_profile:
-        line = f'<em style="left:{criterion.threshold:.0%}"></em>' if hasattr(criterion, "threshold") else ""
-        return f'<div><div class="fl-track"><b style="width:{position or 0:.1%}"></b>{line}</div>{cells[0]}</div>'
-    dot = "" if position is None else f'<u style="left:{min(1.04, max(-0.04, position)):.1%}"></u>'
-    if criterion.name == "kmnc":
-        return f'<div><div class="fl-sections">{"".join(cells)}{dot}</div></div>'
-    return f'<div>{"".join(cells[:-1])}<div class="fl-track">{dot}</div>{cells[-1]}</div>'
+def _fraction(numerator: str, denominator: str) -> str:
+    return rf"\frac{{{numerator}}}{{{denominator}}}"

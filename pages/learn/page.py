@@ -1,45 +1,30 @@
 """Learn: what do these metrics mean?"""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any
-
 import streamlit as st
 
-from pages.components import sources
-from pages.components.frame import explained
-from pages.learn import caveat, lessons, open_lesson_model, playground, showcase, walkthrough
+from pages.components import layout
+from pages.learn import model_choice
+from pages.learn.caveat import caveat_view
+from pages.learn.lessons import lessons_view
+from pages.learn.playground import playground_view
+from pages.learn.showcase import showcase_view
+from pages.learn.walkthrough import walkthrough_view
 
-WITH_MODEL = {"Playground": playground.view, "Coverage criteria": lessons.view, "One fuzzing step": walkthrough.view}
-FIXED = {"Three strategies": showcase.view, "Does coverage find faults?": caveat.view}
+VIEWS_OF_A_MODEL = {
+    "Playground": playground_view,
+    "Coverage criteria": lessons_view,
+    "One fuzzing step": walkthrough_view,
+}
+FIXED_VIEWS = {"Three strategies": showcase_view, "Does coverage find faults?": caveat_view}
 
-
-def choose(field: str, options: dict[str, str], first: str, **more: Any) -> str:
-    st.session_state.setdefault(f"learn-{field}", first)
-    return st.selectbox(
-        field.title(), options, format_func=options.__getitem__, key=f"learn-{field}", persist_state="session",
-        label_visibility="collapsed", width=270, **more,
-    )  # fmt: skip
-
-
-@st.fragment
-def with_model(view: Callable[[Any], None], model: str, data: str) -> None:
-    with explained():
-        view(open_lesson_model(model, data))
-
-
-with st.container(horizontal=True, vertical_alignment="center"):
+with layout.row():
     st.title("Learn", width="stretch")
-    model = choose(
-        "model", sources.known_models(), "lenet5", on_change=partial(sources.follow_model, "learn-model", "learn-data")
-    )
-    data = choose("data", sources.known_data(), "mnist:test")
-for name, tab in zip(
-    (*WITH_MODEL, *FIXED), st.tabs([*WITH_MODEL, *FIXED], key="lesson", on_change="rerun"), strict=True
-):
-    if tab.open:
-        with tab:
-            if name in FIXED:
-                FIXED[name]()
-            else:
-                with_model(WITH_MODEL[name], model, data)
+    model = model_choice.choose_model()
+    data = model_choice.choose_data()
+
+title, tab = layout.open_tab([*VIEWS_OF_A_MODEL, *FIXED_VIEWS], key="lesson")
+with tab:
+    if title in FIXED_VIEWS:
+        FIXED_VIEWS[title]()
+    else:
+        model_choice.show_with_model(VIEWS_OF_A_MODEL[title], model, data)

@@ -1,104 +1,135 @@
-"""The fuzzing loop, a press at a time."""
+"""The fuzzing loop, one stage for each press of a button."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import streamlit as st
 
 from fuzzlens.text import plural
-from pages.components import markup
+from pages.components import layout, numbers
+from pages.components.numbers import Stat
+from pages.components.pictures import Figure, Tile, figures, sheet
 
 if TYPE_CHECKING:
     from fuzzlens.teaching.lesson_model import LessonModel
-    from fuzzlens.teaching.walkthrough import Step, Walkthrough
+    from fuzzlens.teaching.walkthrough import CorpusImage, Step, Walkthrough
 
 STAGES = ("Pick a seed", "Mutate it", "Measure", "Keep or drop")
-SHOWN = 12
-FATES = {
-    "kept": (st.success, "**Kept.** It reached something new, so it joins the corpus and may be mutated again."),
-    "dropped": (st.info, "**Dropped.** The model is right and nothing new was reached."),
-    "failure": (st.error, "**A failure.** In a campaign, the referee now checks that it still shows its label."),
-}
+MAX_SHOWN = 12
+_FIGURE_WIDTH = 170
+_STATE_KEY = "walkthrough"
 
 
-def _state(lesson_model: "LessonModel") -> dict[str, Any]:
+@dataclass
+class _State:
+    """One visitor's walkthrough. `stages_shown` is how many stages of `step` have been revealed."""
+
+    lesson_model: "LessonModel"
+    walkthrough: "Walkthrough"
+    step: "Step | None" = None
+    stages_shown: int = 0
+
+    @property
+    def next_stage(self) -> str:
+        return STAGES[self.stages_shown % len(STAGES)]
+
+    def show_next_stage(self) -> None:
+        if self.step is None or self.stages_shown == len(STAGES):
+            self.step = self.walkthrough.propose()
+            self.stages_shown = 0
+        self.stages_shown += 1
+        if self.stages_shown == len(STAGES):
+            self.walkthrough.accept(self.step)
+
+    def finish_steps(self, count: int) -> None:
+        """A step that is half shown counts as the first."""
+        target = self.walkthrough.steps + count
+        while self.walkthrough.steps < target:
+            self.show_next_stage()
+
+
+def walkthrough_view(lesson_model: "LessonModel") -> None:
+    state = _state_for(lesson_model)
+    _buttons(state)
+    _stage_cards(state)
+    names = lesson_model.class_names
+    left, right = st.columns(2, gap="large")
+    with left:
+        _latest_images("Corpus", state.walkthrough.corpus, names, "The seeds, and every mutant that was kept.")
+    with right:
+        _latest_images("Failures", state.walkthrough.failures, names, "Mutants that the model gets wrong.")
+
+
+def _state_for(lesson_model: "LessonModel") -> _State:
     from fuzzlens.teaching.walkthrough import Walkthrough
 
-    if st.session_state.get("walkthrough", {}).get("lab") is not lesson_model:
-        st.session_state["walkthrough"] = {
-            "lab": lesson_model,
-            "walk": Walkthrough(lesson_model),
-            "step": None,
-            "stage": 0,
-        }
-    return st.session_state["walkthrough"]
+    state = st.session_state.get(_STATE_KEY)
+    if state is None or state.lesson_model is not lesson_model:
+        state = _State(lesson_model, Walkthrough(lesson_model))
+        st.session_state[_STATE_KEY] = state
+    return state
 
 
-def _advance(state: dict[str, Any], stages: int) -> None:
-    for _ in range(stages):
-        state["stage"] = state["stage"] % len(STAGES) + 1
-        if state["stage"] == 1:
-            state["step"] = state["walk"].propose()
-        elif state["stage"] == len(STAGES):
-            state["walk"].accept(state["step"])
-
-
-def view(lesson_model: "LessonModel") -> None:
-    state = _state(lesson_model)
-    walk, stage = state["walk"], state["stage"]
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.button(
-            STAGES[stage % len(STAGES)], type="primary", key="advance", width=150, on_click=_advance, args=(state, 1)
+def _buttons(state: _State) -> None:
+    walkthrough = state.walkthrough
+    sections = f"{walkthrough.covered:,} of {walkthrough.cells:,} sections"
+    with layout.row():
+        st.button(state.next_stage, type="primary", key="advance", width=150, on_click=state.show_next_stage)
+        st.button("Ten whole steps", on_click=state.finish_steps, args=(10,))
+        st.button("Start again", type="tertiary", on_click=st.session_state.pop, args=(_STATE_KEY,))
+        st.markdown(
+            f"{plural(walkthrough.steps, 'step')}, **{sections}** covered.",
+            help="The guide is KMNC with k = 3: the low, middle and high third of each neuron's usual range.",
+            width="content",
         )
-        st.button("Ten whole steps", on_click=_advance, args=(state, 10 * len(STAGES) - stage % len(STAGES)))
-        st.button("Start again", type="tertiary", on_click=st.session_state.pop, args=("walkthrough",))
-        hint = "The guide is KMNC with k = 3: the low, middle and high third of each neuron's usual range."
-        totals = f"{plural(walk.steps, 'step')}, **{walk.covered:,} of {walk.cells:,} sections** covered."
-        st.markdown(totals, help=hint, width="content")
-    for place, (title, column) in enumerate(zip(STAGES, st.columns(len(STAGES)), strict=True)):
-        with column.container(
-            border=True, height=295, gap="xsmall", key=f"stage-{place}{'-now' * (place + 1 == stage)}"
-        ):
-            st.markdown(f"**{place + 1}. {title}**" if place < stage else f":gray[{place + 1}. {title}]")
-            if place < stage:
-                _stage(place, lesson_model, walk, state["step"])
-    piles = {
-        "Corpus": (walk.corpus, "The seeds, and every mutant that was kept."),
-        "Failures": (walk.failures, "Mutants that the model gets wrong."),
-    }
-    for column, (title, (specimens, hint)) in zip(st.columns(2, gap="large"), piles.items(), strict=True):
-        with column:
-            st.subheader(f"{title}: {len(specimens)}", help=hint)
-            markup.gallery(
-                (
-                    (x.image, lesson_model.class_names[x.prediction], x.prediction != x.label)
-                    for x in specimens[-SHOWN:]
-                ),
-                SHOWN,
-            )
 
 
-def _stage(place: int, lesson_model: "LessonModel", walk: "Walkthrough", step: "Step") -> None:
-    parent, mutant = walk.corpus[step.parent], step.mutant
-    if place == 0:
-        markup.figures(
-            [(parent.image, f"Class {lesson_model.class_names[parent.label]}", "Drawn from the corpus.")], 170
-        )
-    elif place == 1:
-        markup.figures([(mutant.image, step.change[0].upper() + step.change[1:], "Chosen at random.")], 170)
-    elif place == 2:
-        gain = (
-            ("–", "a failure adds no coverage")
-            if step.fate == "failure"
-            else (str(step.gain), "that no earlier image hit")
-        )
-        markup.stats(
-            [
-                markup.Stat(
-                    "The model reads it as", lesson_model.class_names[mutant.prediction], f"{step.confidence:.0%} sure"
-                )
-            ]
-        )
-        markup.stats([markup.Stat("New sections", *gain)])
+def _stage_cards(state: _State) -> None:
+    views = (_picked_seed, _mutant, _measurement, _fate)
+    for number, (column, title, view) in enumerate(zip(st.columns(len(STAGES)), STAGES, views, strict=True), start=1):
+        key = "current-stage" if number == state.stages_shown else f"stage-{number}"
+        with column.container(border=True, height=295, gap="xsmall", key=key):
+            if state.step and number <= state.stages_shown:
+                st.markdown(f"**{number}. {title}**")
+                view(state, state.step)
+            else:
+                st.markdown(f":gray[{number}. {title}]")
+
+
+def _picked_seed(state: _State, step: "Step") -> None:
+    parent = state.walkthrough.corpus[step.parent]
+    heading = f"Class {state.lesson_model.class_names[parent.label]}"
+    figures([Figure(parent.image, heading, "Drawn from the corpus.")], _FIGURE_WIDTH)
+
+
+def _mutant(state: _State, step: "Step") -> None:
+    heading = step.change[:1].upper() + step.change[1:]
+    figures([Figure(step.mutant.image, heading, "Chosen at random.")], _FIGURE_WIDTH)
+
+
+def _measurement(state: _State, step: "Step") -> None:
+    answer = state.lesson_model.class_names[step.mutant.prediction]
+    numbers.stats([Stat("The model reads it as", answer, f"{step.confidence:.0%} sure")])
+    if step.fate == "failure":
+        numbers.stats([Stat("New sections", "–", "a failure adds no coverage")])
     else:
-        show, text = FATES[step.fate]
-        show(text)
+        numbers.stats([Stat("New sections", str(step.gain), "that no earlier image hit")])
+
+
+def _fate(state: _State, step: "Step") -> None:
+    if step.fate == "kept":
+        st.success("**Kept.** It reached something new, so it joins the corpus and may be mutated again.")
+    elif step.fate == "dropped":
+        st.info("**Dropped.** The model is right and nothing new was reached.")
+    else:
+        st.error("**A failure.** In a campaign, the referee now checks that it still shows its label.")
+
+
+def _latest_images(title: str, images: Sequence["CorpusImage"], class_names: Sequence[str], hint: str) -> None:
+    st.subheader(f"{title}: {len(images)}", help=hint)
+    tiles = [
+        Tile(entry.image, class_names[entry.prediction], wrong=entry.prediction != entry.label)
+        for entry in images[-MAX_SHOWN:]
+    ]
+    sheet(tiles, columns=MAX_SHOWN)

@@ -2,12 +2,13 @@
 
 import streamlit as st
 
+from pages.components import layout
 from pages.library.check_tab import check_tab
-from pages.library.stored_tab import shelves_tab
+from pages.library.stored_tab import stored_tab
+
+VIEWS = {"Add and check": check_tab, "Everything stored": stored_tab}
 
 st.title("Library")
-check, shelves = st.tabs(["Add and check", "Everything stored"], key="shelf", on_change="rerun")
-for tab, view in ((check, check_tab), (shelves, shelves_tab)):
-    if tab.open:
-        with tab:
-            view()
+title, tab = layout.open_tab(VIEWS, key="library-tab")
+with tab:
+    VIEWS[title]()

@@ -1,106 +1,146 @@
-"""The Library's second tab: everything stored, with its size, to rename or delete."""
+"""The "Everything stored" tab: models, data, generators and runs with their size, to rename or delete."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import streamlit as st
 
 from fuzzlens import library
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.paths import home, in_classroom
-from fuzzlens.runs import AnyStore, GeneratorStore, control, list_runs
+from fuzzlens.runs import GeneratorStore, Store, control, list_runs
 from fuzzlens.runs.catalogue import delete_run, rename_run
-from pages.components import classroom, frame, runs, sources
-from pages.components.frame import as_text, explained
+from fuzzlens.runs.kinds import KINDS
+from pages.components import classroom, layout, navigation, sources
+from pages.components.messages import as_text, explained
+from pages.library.new_entry import MAX_NAME
 
+T = TypeVar("T")
 PAGE_SIZE = 10
 
 
-@dataclass(frozen=True)
-class Item:
+@dataclass(frozen=True, kw_only=True)
+class _Item:
+    """One line of a list: an entry of the library, or a run.
+
+    Attributes:
+        deletion_note: what is lost if it is deleted.
+        page: the page that shows it, if there is one.
+        may_change: whether this visitor may rename and delete it.
+    """
+
     name: str
-    about: str
+    description: str
     folder: Path
     rename: Callable[[str], None]
     delete: Callable[[], None]
-    loss: str  # what deleting it means
-    run: AnyStore | None = None
+    deletion_note: str
+    page: str | None = None
+    may_change: bool = True
 
 
-def size_text(size: int) -> str:
-    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB" if size >= 1e5 else f"{size / 1e3:.0f} kB"
-
-
-def _of_entry(entry: library.Entry) -> Item:
-    origin = entry.values[entry.kind]
-    about = "Uploaded" if origin.startswith(library.UPLOADS) else origin
-    loss = "Its uploads go with it; a file that it only names stays. Its runs still open, but cannot be resumed."
-    return Item(entry.name, f"{about} · {entry.source}", entry.folder, entry.rename, entry.delete, loss)
-
-
-def _of_run(store: AnyStore) -> Item:
-    try:
-        model = f" · {runs.short(store.settings.model)}" if hasattr(store.settings, "model") else ""
-        name, about = (
-            store.settings.title,
-            f"{store.kind}{model} · {control.status(store).state} · {store.created:%d %b %H:%M}",
-        )
-    except FuzzLensError as error:
-        name, about = store.id, str(error)
-    actions = partial(rename_run, store), partial(delete_run, store)
-    return Item(name, about, store.folder, *actions, "All that it found or trained goes with it.", store)
-
-
-def shelves_tab() -> None:
-    stores = list_runs()
-    generators = [store for store in stores if isinstance(store, GeneratorStore)]
-    _shelf("Models", sources.own_entries("model"), _of_entry, "None of your own yet. Add one on the first tab.")
-    _shelf("Data", sources.own_entries("data"), _of_entry, "None of your own yet. Add images on the first tab.")
-    _shelf("Generators", generators, _of_run, "None of your own yet. Train one on the Generator page.")
-    _shelf("Runs", [store for store in stores if store not in generators], _of_run, "None yet. Start a campaign.")
+def stored_tab() -> None:
+    generators = list_runs(GeneratorStore)
+    other_runs = [store for store in list_runs() if store.kind != GeneratorStore.kind]
+    _section("Models", sources.own_entries("model"), _entry_item, "None of your own yet. Add one on the first tab.")
+    _section("Data", sources.own_entries("data"), _entry_item, "None of your own yet. Add images on the first tab.")
+    _section("Generators", generators, _run_item, "None of your own yet. Train one on the Generator page.")
+    _section("Runs", other_runs, _run_item, "None yet. Start a campaign.")
     if not in_classroom():
         st.caption(as_text(f"All of it is in {home()}."))
 
 
-def _shelf(title: str, things: Sequence, describe: Callable[..., Item], empty: str) -> None:
+def _entry_item(entry: library.Entry) -> _Item:
+    origin = entry.values[entry.kind]
+    if origin.startswith(library.UPLOADS):
+        origin = "Uploaded"
+    return _Item(
+        name=entry.name,
+        description=f"{origin} · {entry.source}",
+        folder=entry.folder,
+        rename=entry.rename,
+        delete=entry.delete,
+        deletion_note="Its uploads go with it; a file that it only names stays. "
+        "Its runs still open, but cannot be resumed.",
+    )
+
+
+def _run_item(store: Store) -> _Item:
+    try:
+        name = store.settings.title
+        description = _run_description(store)
+    except FuzzLensError as error:  # it is damaged, or of a kind that only a newer FuzzLens knows
+        name = store.id
+        description = str(error)
+    return _Item(
+        name=name,
+        description=description,
+        folder=store.folder,
+        rename=partial(rename_run, store),
+        delete=partial(delete_run, store),
+        deletion_note="All that it found or trained goes with it.",
+        page=KINDS[store.kind].page if store.kind in KINDS else None,
+        may_change=classroom.owns(store),
+    )
+
+
+def _run_description(store: Store) -> str:
+    model = library.title(getattr(store.settings, "model", ""))
+    parts = (store.kind, model, control.status(store).state, f"{store.created:%d %b %H:%M}")
+    return " · ".join(part for part in parts if part)
+
+
+def _section(title: str, stored: Sequence[T], to_item: Callable[[T], _Item], if_empty: str) -> None:
+    """A list, a page at a time. Only what is on that page is read."""
+    pages = math.ceil(len(stored) / PAGE_SIZE)
+    page = 1
     with st.container(border=True, gap="xsmall"):
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.subheader(title, width="stretch" if things else 110)
-            pages = math.ceil(len(things) / PAGE_SIZE)
-            page = st.pagination(pages, key=f"{title}-{pages}") if pages > 1 else 1
-            if not things:
-                st.caption(empty)
-        for thing in things[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]:
-            _row(describe(thing))
+        with layout.row():
+            st.subheader(title, width="stretch" if stored else 110)
+            if pages > 1:
+                page = st.pagination(pages, key=f"{title}-{pages}")
+            if not stored:
+                st.caption(if_empty)
+        first = (page - 1) * PAGE_SIZE
+        for entry_or_run in stored[first : first + PAGE_SIZE]:
+            _line(to_item(entry_or_run))
 
 
-def _row(item: Item) -> None:
-    key = item.folder.name
-    with st.container(horizontal=True, vertical_alignment="center", key=f"item-{key}"):
-        st.markdown(f"**{as_text(item.name)}** &nbsp; :gray[{as_text(item.about)}]", width="stretch")
-        st.caption(size_text(library.size_on_disk(item.folder)), width=70, text_alignment="right")
-        if item.run:
-            st.page_link(frame.page(runs.PAGE_OF[item.run.kind]), label="Open", query_params={"run": key})
-        theirs = item.run is not None and not classroom.owns(item.run)
-        if (
-            st.button("Rename", key=f"rename-{key}", icon=":material/edit:", type="tertiary", disabled=theirs)
-            and not theirs
-        ):
-            _rename(item)
-        if (
-            st.button("Delete", key=f"delete-{key}", icon=":material/delete:", type="tertiary", disabled=theirs)
-            and not theirs
-        ):
-            _delete(item)
+def _line(item: _Item) -> None:
+    item_id = item.folder.name
+    with st.container(horizontal=True, vertical_alignment="center", key=f"item-{item_id}"):
+        st.markdown(f"**{as_text(item.name)}** &nbsp; :gray[{as_text(item.description)}]", width="stretch")
+        st.caption(_size_text(library.size_on_disk(item.folder)), width=70, text_alignment="right")
+        if item.page:
+            st.page_link(navigation.page(item.page), label="Open", query_params={"run": item_id})
+        if _change_button(item, "Rename", ":material/edit:"):
+            _rename_dialog(item)
+        if _change_button(item, "Delete", ":material/delete:"):
+            _delete_dialog(item)
+
+
+def _change_button(item: _Item, label: str, icon: str) -> bool:
+    key = f"{label.lower()}-{item.folder.name}"
+    pressed = st.button(label, key=key, icon=icon, type="tertiary", disabled=not item.may_change)
+    return pressed and item.may_change
+
+
+def _size_text(size: int) -> str:
+    if size >= 1e9:
+        return f"{size / 1e9:.1f} GB"
+    if size >= 1e5:
+        return f"{size / 1e6:.1f} MB"
+    return f"{size / 1e3:.0f} kB"
 
 
 @st.dialog("Rename")
-def _rename(item: Item) -> None:
+def _rename_dialog(item: _Item) -> None:
     with st.form("rename", border=False):
-        name = st.text_input("New name", item.name, max_chars=80)
+        name = st.text_input("New name", item.name, max_chars=MAX_NAME)
         if st.form_submit_button("Save", type="primary"):
             with explained():
                 item.rename(name)
@@ -108,8 +148,8 @@ def _rename(item: Item) -> None:
 
 
 @st.dialog("Delete")
-def _delete(item: Item) -> None:
-    st.markdown(f"Delete **{as_text(item.name)}** for good? {item.loss}")
+def _delete_dialog(item: _Item) -> None:
+    st.markdown(f"Delete **{as_text(item.name)}** for good? {item.deletion_note}")
     if st.button("Delete for good", type="primary"):
         with explained():
             item.delete()

@@ -8,11 +8,7 @@ from pydantic import model_validator
 from fuzzlens.errors import SettingsError
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import RunSettings
-from fuzzlens.settings.data_options import SKIP as SKIP
 from fuzzlens.settings.data_options import DataOptions
-from fuzzlens.settings.data_options import read_mapping as read_mapping
-from fuzzlens.settings.model_options import NORMALISATIONS as NORMALISATIONS
-from fuzzlens.settings.model_options import OF_MODEL as OF_MODEL
 from fuzzlens.settings.model_options import ModelOptions
 
 

@@ -53,7 +53,7 @@ class Slider:
 
 
 # The playground's sliders, in the order in which they are applied.
-DIALS = (
+SLIDERS = (
     Slider("Rotate", "rotate", ("angle",), -90, 90, 1),
     Slider("Shift across", "translate", ("x",), -0.4, 0.4, 0.01),
     Slider("Shift down", "translate", ("y",), -0.4, 0.4, 0.01),
@@ -165,7 +165,7 @@ class LessonModel:
         shown = slice(0, 1)
         sweep = slice(1, None)
         images = to_device(image[None], self.model.device).repeat(1 + len(stops), 1, 1, 1)
-        for slider in DIALS:
+        for slider in SLIDERS:
             positions = np.full(len(images), float(values.get(slider, slider.neutral)))
             if slider == swept:
                 positions[sweep] = stops

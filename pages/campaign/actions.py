@@ -1,0 +1,114 @@
+"""What can be done with the form's settings: load and save them, read them in words, and start them."""
+
+import streamlit as st
+
+from fuzzlens import library
+from fuzzlens.errors import FuzzLensError, SettingsError
+from fuzzlens.mindarmour.config import to_mutators
+from fuzzlens.presentation.command import to_command
+from fuzzlens.settings import CampaignSettings, files
+from fuzzlens.text import plural
+from pages.campaign.form import Values
+from pages.components import classroom, layout, starting
+from pages.components.messages import as_text, explained
+
+_COVERAGE_ONLY = {
+    "name": "Coverage only",
+    "budget": {"inputs": 0},
+    "strategy": "random",
+    "mutators": [],
+    "referee": "none",
+    "peers": [],
+}
+
+
+def actions(values: Values) -> None:
+    buttons = layout.row()
+    below_buttons = st.container()
+    settings = None
+    with below_buttons, explained():
+        settings = _to_settings(values)
+        st.markdown(as_text(_in_words(settings)))
+        st.code(to_command(settings), "shell", wrap_lines=True)
+    with buttons:
+        st.header("Or build your own", width="stretch")
+        with st.popover("Load", icon=":material/upload:"):
+            _load_file()
+            _import_mutate_config(settings or CampaignSettings())
+        _save(settings)
+        measure = st.button("Coverage only", help="Measure the seeds' coverage, and mutate nothing.")
+        start = layout.start_button("Start campaign", disabled=settings is None)
+    with below_buttons, explained():
+        if measure:
+            starting.check_and_start(_to_settings(values | _COVERAGE_ONLY))
+        elif start and settings:
+            starting.check_and_start(settings)
+
+
+def _to_settings(values: Values) -> CampaignSettings:
+    if values["guide"] is None:
+        raise SettingsError("No criterion is chosen. Tick at least one under Coverage criteria.")
+    return starting.settings_from_form(CampaignSettings, values)
+
+
+def _in_words(settings: CampaignSettings) -> str:
+    model = library.title(settings.model)
+    model_on_seeds = f"{model} on {plural(settings.seeds, 'seed')} from {library.title(settings.data)}"
+    if settings.budget.coverage_only:
+        return f"Measure the coverage of {model_on_seeds}."
+    if settings.strategy.generates:
+        return f"Fuzz {model} with generated images, guided by {settings.guide.spelling}."
+    method = settings.strategy.title
+    if settings.strategy.mutates:
+        method = f"{plural(len(settings.mutators), 'mutator')} and {method}"
+    if settings.strategy.guided:
+        method += f" guided by {settings.guide.spelling}"
+    if settings.peer_sources:
+        method += f", against {' and '.join(map(library.title, settings.peer_sources))}"
+    return f"Fuzz {model_on_seeds}, with {method}."
+
+
+def _save(settings: CampaignSettings | None) -> None:
+    layout.download_button(
+        "Save",
+        files.to_toml(settings) if settings else "",
+        "campaign.toml",
+        icon=":material/download:",
+        disabled=settings is None,
+        help="Save these settings as TOML, to load here or to give to `fuzzlens run`.",
+    )
+
+
+def _load_file() -> None:
+    st.file_uploader("A settings file", "toml", key="upload", on_change=_read_upload, max_upload_size=1)
+    if problem := st.session_state.get("upload-error"):
+        st.error(as_text(problem))
+
+
+def _read_upload() -> None:
+    st.session_state.pop("upload-error", None)
+    upload = st.session_state["upload"]
+    if upload is None:
+        return
+    try:
+        settings = CampaignSettings.build(files.parse_toml(upload.getvalue(), upload.name))
+        starting.fill_campaign_form(classroom.admit(settings), upload.name)
+    except FuzzLensError as error:
+        st.session_state["upload-error"] = str(error)
+
+
+def _import_mutate_config(settings: CampaignSettings) -> None:
+    text = st.text_area(
+        "Or paste a MindArmour mutate_config",
+        placeholder="[{'method': 'Blur', 'params': {'radius': [0.5, 1]}}]",
+        help="MindArmour refuses no image, so the constraint becomes none. Nothing that you paste is run.",
+        width=440,
+    )
+    if not st.button("Import"):
+        return
+    with explained():
+        strategy = settings.strategy if settings.strategy.mutates else "deephunter"
+        changes = {"mutators": to_mutators(text), "constraint": "none", "strategy": strategy}
+        imported = CampaignSettings.build(files.override(settings.plain(), changes))
+        starting.fill_campaign_form(imported, "your mutate_config")
+        st.rerun()

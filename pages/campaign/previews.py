@@ -1,0 +1,116 @@
+"""Real seeds before and after one mutator, with the model's answers, for the settings that the form holds."""
+
+from collections.abc import Mapping, Sequence
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import streamlit as st
+
+from fuzzlens import library
+from fuzzlens.errors import FuzzLensError
+from fuzzlens.settings.constraints import ConstraintSettings
+from fuzzlens.settings.mutators import MutatorSettings
+from pages.components.messages import as_text
+from pages.components.pictures import img_tag
+
+if TYPE_CHECKING:
+    from fuzzlens.campaign.preview import Preview, Previewer
+
+_SHOWN = 7
+_SIDE = 96
+_MOSTLY_INVALID = 0.5
+_MODEL_AND_DATA = ("model", "weights", "classes", "size", "normalise", "data", "mapping")
+
+
+def are_possible(values: Mapping[str, Any]) -> bool:
+    """Whether the form's model, data and constraint can be used. If not, the page says why."""
+    try:
+        ConstraintSettings.parse(values["constraint"])
+        _previewer_for(values)
+    except FuzzLensError as error:
+        st.warning(as_text(f"No previews. {error}"))
+        return False
+    return True
+
+
+def strip(values: Mapping[str, Any], mutator: Mapping[str, Any]) -> None:
+    """Three rows for one mutator's table: the seeds, their mutants, and what the model reads those as."""
+    sources = _sources(values)
+    try:
+        mutator_spelling = MutatorSettings.parse(mutator).spelling
+        constraint_spelling = ConstraintSettings.parse(values["constraint"]).spelling
+        preview = _preview(sources, _times_of_change(sources), mutator_spelling, constraint_spelling)
+    except FuzzLensError as error:
+        st.error(as_text(str(error)))
+        return
+    st.html(_strip_html(preview, mutator["name"], _previewer_for(values).class_names))
+    invalid = 1 - preview.valid.mean()
+    if invalid > _MOSTLY_INVALID:
+        st.warning(
+            f"{invalid:.0%} of these would be invalid. Narrow the values, or loosen the constraint under Search."
+        )
+
+
+def _strip_html(preview: "Preview", mutator: str, class_names: Sequence[str]) -> str:
+    count = min(_SHOWN, len(preview.before))
+    before = []
+    after = []
+    answers = []
+    for index in range(count):
+        label = class_names[preview.labels[index]]
+        before.append(img_tag(preview.before[index], f"A seed of class {label}", _SIDE))
+        after.append(img_tag(preview.after[index], f"The same seed after {mutator}", _SIDE))
+        answers.append(_answer(preview, index, class_names))
+    padding = "<span></span>" * (_SHOWN - count)
+    rows = {"before": before, "after": after, "read as": answers}
+    cells = "".join(f'<span class="fl-muted">{title}</span>{"".join(row)}{padding}' for title, row in rows.items())
+    return f'<div class="fl-strip" data-mutator="{mutator}">{cells}</div>'
+
+
+def _answer(preview: "Preview", index: int, class_names: Sequence[str]) -> str:
+    if not preview.valid[index]:
+        return '<span class="fl-invalid">invalid</span>'
+    name = escape(class_names[preview.predictions[index]])
+    if preview.predictions[index] == preview.labels[index]:
+        return f'<span title="{name}">{name}</span>'
+    return f'<span class="fl-wrong" title="{name}">✗ {name}</span>'
+
+
+def _sources(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {field: values[field] for field in _MODEL_AND_DATA if values.get(field) is not None}
+
+
+def _times_of_change(sources: Mapping[str, Any]) -> list[float]:
+    """When each file that `sources` name was last changed. It is part of the caches' keys, so an edit shows."""
+    return [_time_of_change(field, source) for field, source in sources.items() if isinstance(source, str)]
+
+
+def _time_of_change(field: str, source: str) -> float:
+    """0 for a source that is no file."""
+    try:
+        if entry := library.find("data" if field == "data" else "model", source):
+            return entry.folder.stat().st_mtime
+        if ".py:" in source:
+            source = source.rpartition(":")[0]
+        return Path(source).stat().st_mtime
+    except (OSError, ValueError):
+        return 0
+
+
+def _previewer_for(values: Mapping[str, Any]) -> "Previewer":
+    sources = _sources(values)
+    return _previewer(sources, _times_of_change(sources))
+
+
+@st.cache_resource(max_entries=2, show_spinner="Loading the model for the previews…")
+def _previewer(sources: dict[str, Any], times_of_change: list[float]) -> "Previewer":
+    from fuzzlens.campaign.preview import Previewer
+
+    return Previewer(sources)
+
+
+@st.cache_data(max_entries=64, show_spinner=False)
+def _preview(sources: dict[str, Any], times_of_change: list[float], mutator: str, constraint: str) -> "Preview":
+    previewer = _previewer(sources, times_of_change)
+    return previewer.preview(MutatorSettings.parse(mutator), ConstraintSettings.parse(constraint))

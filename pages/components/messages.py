@@ -1,0 +1,64 @@
+"""Users' text in Markdown, errors without tracebacks, and what a page says when it has nothing to show."""
+
+import logging
+import re
+import string
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import streamlit as st
+
+from fuzzlens.errors import FuzzLensError, describe
+from pages.components import navigation
+
+_BACKSLASHED = str.maketrans({character: f"\\{character}" for character in string.punctuation})
+# Streamlit rewrites some text even when it is escaped. These are places inside such text, where it is cut in two.
+_CUTS = re.compile(
+    r"""
+    (?<=www)(?=\.) | (?<=:)(?=//) | (?=@)      # addresses, which would become links
+    | (?<=:)(?=[\w+-]+:)                       # :shortcodes:, which would become icons
+    | (?<=[-<>~])(?=[->=]>?(?:\s|$))           # ->, --, <= and the like, which would become single signs
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+INVISIBLE_CUT = ":gray[]"
+
+
+def as_text(text: str) -> str:
+    """Markdown that shows `text` as it is, on one line. Every user's name or path goes through here."""
+    pieces = _CUTS.split(" ".join(text.split()))
+    return INVISIBLE_CUT.join(piece.translate(_BACKSLASHED) for piece in pieces)
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Shows a user's mistake where it was made, and lets the rest of the page go on."""
+    try:
+        yield
+    except FuzzLensError as error:
+        show_error(error)
+
+
+def show_error(error: Exception) -> bool:
+    """Shows any error as one message. The result tells Streamlit to leave out its traceback."""
+    if isinstance(error, FuzzLensError):
+        st.error(as_text(str(error)), icon=":material/error:")
+    else:
+        logging.getLogger("fuzzlens").error("A page failed", exc_info=error)
+        st.error(as_text(f"This page failed ({describe(error)}). Your runs are safe; the terminal has the details."))
+    return True
+
+
+def notes(texts: Sequence[str]) -> None:
+    """Advice and warnings in one box, a line each."""
+    if texts:
+        st.warning("  \n".join(map(as_text, texts)), icon=":material/lightbulb:")
+
+
+def empty_state(title: str, text: str) -> None:
+    """What a page shows in place of runs that do not exist yet, with a button that leads to starting one."""
+    with st.container(border=True, horizontal_alignment="center", vertical_alignment="center", height=260):
+        st.subheader(title, text_alignment="center")
+        st.markdown(text, text_alignment="center")
+        if st.button("Choose a campaign", type="primary", icon=":material/tune:"):
+            navigation.go_to("campaign")

@@ -1,0 +1,79 @@
+"""Pictures on a page. Each is a lossless PNG, and a small one is drawn with crisp pixels."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from html import escape
+
+import numpy as np
+import streamlit as st
+
+from fuzzlens.pictures import data_url, is_photograph
+from pages.components.messages import as_text
+
+THUMBNAIL_SIDE = 160
+_ENLARGED_SIDE = 640
+_FIGURE_GAP = 15  # pixels between Streamlit's columns
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A large picture with a heading and a caption. One figure on a page may be `marked` with an outline."""
+
+    image: np.ndarray
+    heading: str
+    caption: str = ""
+    marked: bool = False
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A small picture with a caption, which is red if it reports something `wrong`."""
+
+    image: np.ndarray
+    caption: str
+    wrong: bool = False
+
+
+def picture(image: np.ndarray, alt: str, caption: str | None = None) -> None:
+    """A uint8 H×W×C image, as wide as its container. `caption` is Markdown."""
+    if not is_photograph(image.shape):
+        # A browser would blur the pixels when it enlarges them.
+        factor = _ENLARGED_SIDE // max(image.shape[:2])
+        image = image.repeat(factor, axis=0).repeat(factor, axis=1)
+    # Given anything but a URL, st.image makes a JPEG of it.
+    st.image(data_url(image), caption, width="stretch", alt=alt)
+
+
+def figures(items: Sequence[Figure], width: int = 280) -> None:
+    """Figures side by side and centred, each at most `width` pixels wide."""
+    total_width = len(items) * (width + _FIGURE_GAP) - _FIGURE_GAP
+    columns = st.container(horizontal_alignment="center").columns(len(items), width=total_width)
+    for column, figure in zip(columns, items, strict=True):
+        with column.container(key="marked-figure" if figure.marked else None):
+            picture(figure.image, figure.heading, f"**{as_text(figure.heading)}**  \n{as_text(figure.caption)}")
+
+
+def img_tag(image: np.ndarray, alt: str, side: int | None = None) -> str:
+    """An image for use inside other markup, shrunk if it is larger than `side` pixels."""
+    classes = "fl-pixels fl-smooth" if is_photograph(image.shape) else "fl-pixels"
+    return f'<img class="{classes}" src="{data_url(image, side)}" alt="{escape(alt)}">'
+
+
+def sheet(tiles: Iterable[Tile], columns: int) -> None:
+    """A dense grid of pictures that are only to be looked at."""
+    cells = []
+    for tile in tiles:
+        style = "fl-wrong" if tile.wrong else ""
+        caption = escape(tile.caption)
+        image = img_tag(tile.image, tile.caption, THUMBNAIL_SIDE)
+        cells.append(f'<div class="{style}" title="{caption}">{image}{caption}</div>')
+    st.html(f'<div class="fl-sheet" style="--fl-columns:{columns}">{"".join(cells)}</div>')
+
+
+def answer_caption(label: int, prediction: int, class_names: Sequence[str]) -> str:
+    """The label, and the model's answer if that differs. Numbers fit on one line, as in `7 → 1`; names take two."""
+    if label == prediction:
+        return class_names[label] if class_names else str(label)
+    if class_names:
+        return f"{class_names[label]}\n→ {class_names[prediction]}"
+    return f"{label} → {prediction}"

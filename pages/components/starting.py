@@ -1,0 +1,87 @@
+"""Starting a run from a page, and handing settings to the Campaign form."""
+
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from fuzzlens.errors import SettingsError
+from fuzzlens.runs import Store, control, create_run
+from fuzzlens.runs.kinds import kind_of
+from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.base import RunSettings
+from fuzzlens.settings.files import anchor_paths
+from pages.components import classroom, navigation
+
+S = TypeVar("S", bound=RunSettings)
+_DOUBLE_CLICK_SECONDS = 2
+
+
+@dataclass
+class _LastStart:
+    """The run that a tab started last. The two halves of a double click can reach `start` at once, in two threads."""
+
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    settings: RunSettings | None = None
+    store: Store | None = None
+    moment: float = 0
+
+    def repeated_by(self, settings: RunSettings) -> Store | None:
+        """That run, if a start of `settings` would only repeat it while it is still getting under way."""
+        if self.store is None or settings != self.settings or not self.store.folder.exists():
+            return None
+        is_recent = time.monotonic() < self.moment + _DOUBLE_CLICK_SECONDS
+        is_setting_up = control.status(self.store).state.active and self.store.last_step() == 0
+        return self.store if is_recent or is_setting_up else None
+
+
+def settings_from_form(kind: type[S], values: Mapping[str, Any]) -> S:
+    """A form's values, validated. Relative paths start from the folder in which the dashboard was started."""
+    for name in ("model", "data", "referee"):
+        if values.get(name) == "":
+            raise SettingsError(f"No {name} is given. Type its name or path, or choose one from the list.")
+    return classroom.admit(kind.build(anchor_paths(values, Path.cwd())))
+
+
+def start(settings: RunSettings) -> None:
+    """Launches a worker, and goes to the page that watches it."""
+    visitor = classroom.current_visitor()
+    last = st.session_state.setdefault("last-start", _LastStart())
+    # Nothing in this block may call Streamlit, which would end the script there if a second click has come.
+    with last.lock:
+        store = last.repeated_by(settings)
+        if store is None:
+            classroom.require_room(visitor)
+            store = create_run(classroom.admit(settings), visitor)
+            control.launch(store)
+            last.settings = settings
+            last.store = store
+            last.moment = time.monotonic()
+    st.session_state["just-started"] = store.id
+    navigation.go_to(kind_of(store).page, run=store.id)
+
+
+def check_and_start(settings: RunSettings) -> None:
+    """Loads the model and the data here first, so that a mistake is shown beside the form and leaves no run."""
+    with st.spinner("Checking the model and the data…"):
+        from fuzzlens.worker import check
+
+        check(classroom.admit(settings))
+    start(settings)
+
+
+def was_just_started(run_id: str) -> bool:
+    """Whether `start` has just led to this run's page. It says so only once."""
+    return st.session_state.pop("just-started", None) == run_id
+
+
+def fill_campaign_form(settings: CampaignSettings, origin: str) -> None:
+    """Makes the Campaign form start afresh from `settings`. `origin` says to the user what they are."""
+    st.session_state["form-settings"] = settings
+    st.session_state["form-notice"] = f"The form below now holds {origin}."
+    # The number is part of every widget's key, so a new one discards what the user had entered.
+    st.session_state["form-number"] = st.session_state.get("form-number", 0) + 1

@@ -1,0 +1,95 @@
+"""The Gallery's filters. All are kept in the URL: most through a widget, and the rest by a click on the overview."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import streamlit as st
+
+from fuzzlens.records import VERDICTS, Setup
+from fuzzlens.runs import CampaignStore, Selection
+from fuzzlens.runs.selection import ORDERS
+from pages.components.messages import as_text
+
+# Fields of `Selection`, with their names in the URL.
+_WITH_A_WIDGET = {"labels": "label", "predictions": "prediction"}
+_ONLY_IN_THE_URL = {"seeds": "seed", "causes": "cause", "region": "region"}
+_REVIEWED = {"any": None, "not yet": False, "done": True}
+_MAX_VALUES = 50
+_MAX_CHARACTERS = 80
+_LARGEST_SEED_ID = 2**62  # SQLite raises for an integer that is too large
+
+
+def filter_row(store: CampaignStore, setup: Setup) -> Selection:
+    true_classes, predicted_classes = store.findings.classes()
+    possible_verdicts = [verdict for verdict in VERDICTS if verdict != "unchecked" or not setup.referee]
+    operator = store.settings.strategy.operator
+    with st.container(horizontal=True):
+        labels = _any_of("True class", "label", true_classes, "What the image should show.", setup.class_name)
+        predictions = _any_of(
+            "Predicted class", "prediction", predicted_classes, "What the model says.", setup.class_name
+        )
+        mutators = _any_of(operator.title(), "mutator", setup.operators, "Anywhere in the lineage.")
+        hint = "Confirmed: the referee, a second model, is sure that the image still shows its true class; or you are."
+        verdicts = _any_of("Verdict", "verdict", possible_verdicts, hint)
+        review = _one_of("Your review", "review", _REVIEWED, "Open a finding to review it.")
+        order = _one_of("Sort by", "sort", ORDERS, "Closest: the smallest change from the seed.")
+    return Selection(
+        labels=labels,
+        predictions=predictions,
+        mutators=mutators,
+        verdicts=verdicts,
+        reviewed=_REVIEWED[review],
+        order=order,
+        seeds=[seed for seed in _from_url("seeds", int) if abs(seed) < _LARGEST_SEED_ID],
+        causes=_from_url("causes", str),
+        region=_region_from_url(),
+    )
+
+
+def _any_of(label: str, parameter: str, options: Iterable[Any], hint: str, title: Callable[[Any], str] = str) -> list:
+    return st.multiselect(
+        label, options, format_func=title, key=parameter, bind="query-params", placeholder="Any", help=hint
+    )
+
+
+def _one_of(label: str, parameter: str, options: Iterable[str], hint: str) -> str:
+    return st.selectbox(label, options, key=parameter, bind="query-params", help=hint)
+
+
+def _from_url(field: str, parse: Callable[[str], Any]) -> list[Any]:
+    """A filter's values in the URL, or none if one of them cannot be read."""
+    texts = st.query_params.get_all(_ONLY_IN_THE_URL[field])[:_MAX_VALUES]
+    try:
+        return [parse(text[:_MAX_CHARACTERS]) for text in texts]
+    except ValueError:
+        return []
+
+
+def _region_from_url() -> list[float]:
+    """The left, right, bottom and top of a box on the map, or nothing."""
+    edges = _from_url("region", float)
+    is_box = len(edges) == 4 and all(map(math.isfinite, edges))
+    return edges if is_box else []
+
+
+def set_filters(filters: Mapping[str, list[Any]]) -> None:
+    """Sets fields of the `Selection` that the page is next drawn with. An empty list clears one."""
+    for field, values in filters.items():
+        if field in _WITH_A_WIDGET:
+            st.session_state[_WITH_A_WIDGET[field]] = values
+        else:
+            st.query_params[_ONLY_IN_THE_URL[field]] = [str(value) for value in values]
+
+
+def clear_buttons(selection: Selection) -> None:
+    """A button for each filter that is set and has no widget, which shows it and clears it."""
+    titles = {
+        "seeds": f"Seed {', '.join(map(str, selection.seeds))}",
+        "causes": ", ".join(selection.causes),
+        "region": "Part of the map",
+    }
+    for field, title in titles.items():
+        if getattr(selection, field) and st.button(as_text(title), icon=":material/close:", key=f"clear-{field}"):
+            set_filters({field: []})
+            st.rerun()

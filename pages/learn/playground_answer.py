@@ -1,0 +1,105 @@
+"""What the model makes of the Playground's image: its answer, its confidence along one slider, and its neurons."""
+
+from collections.abc import Sequence
+from html import escape
+from typing import TYPE_CHECKING
+
+import numpy as np
+import streamlit as st
+
+from pages.components import charts, numbers
+from pages.components.pictures import img_tag
+
+if TYPE_CHECKING:
+    from fuzzlens.teaching.lesson_model import LessonModel, Slider, Trial
+
+MAX_LAYERS = 6
+MAX_NEURONS = 120  # of each layer
+ON_ABOVE = 0.5
+
+
+def answer(
+    lesson_model: "LessonModel", image: np.ndarray, label: int | None, values: dict["Slider", float], swept: "Slider"
+) -> None:
+    """With no `label`, the model's answer on the unchanged image counts as right."""
+    names = lesson_model.class_names
+    unchanged = lesson_model.glance(image)
+    if label is None:
+        label = _prediction(unchanged)
+    changed = lesson_model.trial(image, label, values, swept)
+    picture_column, answer_column, sweep_column = st.columns([27, 29, 44], gap="medium")
+    with picture_column:
+        st.html(f'<div class="fl-subject">{img_tag(changed.image, "The changed image")}</div>')
+    with answer_column:
+        prediction = _prediction(changed)
+        classes = "fl-answer" if prediction == label else "fl-answer fl-wrong"
+        st.html(f'<p class="{classes}">Read as {escape(names[prediction])}</p>')
+        numbers.top_five(changed.top, label, names.__getitem__)
+    with sweep_column:
+        figure = _sweep(changed, label, names, swept.title, values[swept])
+        charts.live_chart(figure, key="sweep", alt=f"Confidence against {swept.title}", toolbar=False)
+    _neurons(lesson_model, unchanged, changed)
+
+
+def _prediction(trial: "Trial") -> int:
+    likeliest, _ = trial.top[0]
+    return likeliest
+
+
+def _sweep(trial: "Trial", label: int, class_names: Sequence[str], title: str, value: float) -> charts.Figure:
+    """The confidence in the label and in its strongest rival along one slider, which now stands at `value`."""
+    stops = trial.stops.tolist()
+    peaks = trial.beliefs.max(axis=0)
+    peaks[label] = -np.inf
+    rival = int(peaks.argmax())
+    traces = [
+        {
+            "x": stops,
+            "y": trial.beliefs[:, number].tolist(),
+            "name": escape(class_names[number]),
+            "mode": "lines",
+            "line": {"color": hue, "width": 3},
+        }
+        for number, hue in ((label, charts.RIGHT), (rival, charts.WRONG))
+    ]
+    half_step = (stops[1] - stops[0]) / 2
+    wrong_stops = trial.stops[trial.beliefs.argmax(axis=1) != label].tolist()
+    shade = {"type": "rect", "fillcolor": charts.WRONG, "opacity": 0.13, "line": {"width": 0}, **charts.FULL_HEIGHT}
+    shades = [{**shade, "x0": stop - half_step, "x1": stop + half_step} for stop in wrong_stops]
+    layout = charts.base_layout(
+        235,
+        title,
+        xaxis=charts.axis(title, range=[stops[0], stops[-1]]),
+        yaxis=charts.axis(range=[-0.02, 1.02], tickformat=".0%", ticksuffix=" "),
+        shapes=[*shades, charts.upright_line(value)],
+        legend=charts.LEGEND_ABOVE,
+    )
+    return {"data": traces, "layout": layout}
+
+
+def _neurons(lesson_model: "LessonModel", unchanged: "Trial", changed: "Trial") -> None:
+    layers = lesson_model.model.layers
+    switched = [
+        (before > ON_ABOVE) != (after > ON_ABOVE)
+        for before, after in zip(unchanged.active, changed.active, strict=True)
+    ]
+    in_all_layers = np.concatenate(switched)
+    hint = f"A square per neuron, stronger the higher it stands in its layer. It is on above {ON_ABOVE}."
+    st.subheader(f"Neurons: {in_all_layers.sum():,} of {len(in_all_layers):,} switched on or off", help=hint)
+    evenly_spaced = np.unique(np.linspace(0, len(layers) - 1, MAX_LAYERS).round().astype(int))
+    rows = "".join(
+        f"<span>{escape(layers[index].name)}</span><div>{_squares(changed.active[index], switched[index])}</div>"
+        for index in evenly_spaced
+    )
+    st.html(f'<div class="fl-neurons" role="img" aria-label="The neurons of each layer">{rows}</div>')
+    is_sample = len(layers) > MAX_LAYERS or any(layer.width > MAX_NEURONS for layer in layers)
+    sample = " A sample is shown." if is_sample else ""
+    st.caption(f"Orange rings mark the neurons that switched.{sample} The chart is shaded where the model is wrong.")
+
+
+def _squares(values: np.ndarray, switched: np.ndarray) -> str:
+    squares = []
+    for value, has_switched in zip(values[:MAX_NEURONS], switched[:MAX_NEURONS], strict=True):
+        style = "fl-switched" if has_switched else ""
+        squares.append(f'<i class="{style}" style="--fl-share:{value:.0%}"></i>')
+    return "".join(squares)

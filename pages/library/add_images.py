@@ -1,0 +1,80 @@
+"""The dialog that adds images to the library. A set that cannot be read is not kept."""
+
+from pathlib import Path, PurePosixPath
+
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from fuzzlens import library
+from fuzzlens.classroom import policy
+from fuzzlens.errors import SettingsError
+from fuzzlens.paths import in_classroom
+from fuzzlens.settings.files import anchor_paths
+from pages.components import classroom, sources
+from pages.components.messages import explained
+from pages.library.new_entry import MAX_NAME, choose_and_close
+
+_FOLDER = "Upload a folder"
+_FILES = "Upload files or a zip"
+_PATH = "A path on this machine"
+
+
+@st.dialog("Add images", width="large")
+def add_images() -> None:
+    ways = [_FOLDER, _FILES]
+    accepted = (
+        "A folder for each class, images with a CSV of labels, or images with no labels. Any mix of sizes and formats "
+        "will do."
+    )
+    if not in_classroom():
+        ways.append(_PATH)
+        accepted += " So will npz, npy and idx files, and torchvision data sets."
+    way = st.segmented_control("From", ways, default=_FOLDER, required=True, label_visibility="collapsed")
+    st.caption(accepted)
+    uploads = []
+    path = ""
+    if way == _PATH:
+        path = sources.typed_path(st.text_input("Path", placeholder=sources.DATA_EXAMPLE, help="It is not copied."))
+    else:
+        uploads = _uploader(way)
+    name = st.text_input("Name", placeholder="The folder's name", max_chars=MAX_NAME)
+    if st.button("Add images", type="primary", key="save-data"):
+        with explained():
+            choose_and_close(_save(name.strip(), uploads, path))
+
+
+def _uploader(way: str) -> list[UploadedFile]:
+    return st.file_uploader(
+        way,
+        accept_multiple_files="directory" if way == _FOLDER else True,
+        max_upload_size=policy.UPLOAD_MEGABYTES if in_classroom() else None,
+        label_visibility="collapsed",
+    )
+
+
+def _save(name: str, uploads: list[UploadedFile], path: str) -> library.Entry:
+    if not uploads and not path:
+        raise SettingsError("There are no images yet. Choose some, and wait until they have been uploaded.")
+    if in_classroom():
+        sizes = {upload.name: upload.size for upload in uploads}
+        policy.admit_upload(sizes, earlier=len(sources.own_entries("data")))
+    name = name or _default_name(uploads, path)[:MAX_NAME]
+    with st.spinner("Reading the images…"), library.draft("data", name, classroom.current_visitor()) as entry:
+        from fuzzlens.data.sources import load_entry, main_upload
+
+        if uploads:
+            saved = [entry.upload(upload.name, upload.getvalue()) for upload in uploads]
+            entry.values["data"] = main_upload(saved)
+        else:
+            entry.values.update(anchor_paths({"data": path}, Path.cwd()))
+        load_entry(entry)
+    return entry
+
+
+def _default_name(uploads: list[UploadedFile], path: str) -> str:
+    """The name of the folder or of the one file that was given."""
+    if not uploads:
+        return library.title(path)
+    top, *below = PurePosixPath(uploads[0].name).parts
+    are_loose_files = not below and len(uploads) > 1
+    return "My images" if are_loose_files else top

@@ -1,0 +1,88 @@
+"""Running the health check, and the parts of its report."""
+
+from html import escape
+from typing import TYPE_CHECKING
+
+import streamlit as st
+
+from fuzzlens.settings import CampaignSettings
+from fuzzlens.text import plural
+from pages.components.messages import notes
+from pages.components.pictures import Tile, sheet
+
+if TYPE_CHECKING:
+    from fuzzlens.health import Check, Health
+
+_MARKS = {"good": "✓", "warning": "!", "fault": "✗"}
+_FEW_FILES = 6  # so many are listed without a click
+_MAX_FILES = 1000
+
+
+def check(settings: CampaignSettings) -> "Health":
+    """The health of a model on some images. It is kept until `settings` change, or until `forget`."""
+    checked_settings, health = st.session_state.get("health", (None, None))
+    if checked_settings != settings:
+        with st.spinner("Checking the model on these images…"):
+            from fuzzlens.health import check_health
+
+            health = check_health(settings.model_copy(update={"device": "cpu"}))
+            st.session_state["health"] = (settings, health)
+    return health
+
+
+def forget() -> None:
+    st.session_state.pop("health", None)
+
+
+def checks(health: "Health") -> None:
+    st.subheader("Health check")
+    st.html(f'<div class="fl-checks">{"".join(map(_check_row, health.checks))}</div>')
+    notes(health.notes)
+
+
+def _check_row(check: "Check") -> str:
+    detail = check.detail
+    if check.status == "fault" and check.name != "Stability":
+        # The engine's advice names a flag of the command line, and this page has an editor for the same.
+        detail = "Nothing says which class each folder is. Choose below."
+    return (
+        f'<i class="{check.status}" role="img" aria-label="{check.status}">{_MARKS[check.status]}</i>'
+        f"<span>{escape(check.name)}</span>"
+        f"<b>{escape(check.value)}</b>"
+        f'<span class="fl-muted">{escape(detail)}</span>'
+    )
+
+
+def as_the_model_sees_them(health: "Health") -> None:
+    if not health.views:
+        return
+    st.subheader("As the model sees them")
+    tiles = []
+    for view in health.views:
+        answer = f"→ {health.class_names[view.prediction]}"
+        caption = answer if view.label is None else f"{view.label}\n{answer}"
+        tiles.append(Tile(view.image, caption, wrong=view.wrong))
+    sheet(tiles, columns=6)
+    height, width, channels = health.shape
+    colours = "grey" if channels == 1 else "colour"
+    st.caption(
+        f"{plural(health.images, 'image')}, read at {height}×{width} in {colours}. "
+        "Under each: its label → the model's answer."
+    )
+
+
+def choose_layers(health: "Health") -> list[str]:
+    """The names of the layers to measure. An empty list means all."""
+    if not health.layers:
+        return []
+    titles = {layer.name: f"{layer.name} ({layer.width:,})" for layer in health.layers}
+    hint = "Coverage is measured on these. The number is each layer's neurons."
+    with st.expander(f"Layers: {len(titles):,}"):
+        return st.multiselect("Only these layers", titles, format_func=titles.__getitem__, placeholder="All", help=hint)
+
+
+def skipped_files(health: "Health") -> None:
+    if health.skipped:
+        count = len(health.skipped)
+        with st.expander(f"{plural(count, 'file')} left out", expanded=count <= _FEW_FILES):
+            st.text("\n".join(health.skipped[:_MAX_FILES]))

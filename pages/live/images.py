@@ -1,0 +1,49 @@
+"""Live's pictures: the newest findings, the seeds that were set aside, and the inputs that gave NaN."""
+
+import streamlit as st
+
+from fuzzlens.presentation.sentences import wrong_seeds_sentence
+from fuzzlens.records import Setup
+from fuzzlens.runs import CampaignStore, Selection
+from pages.components import layout, navigation
+from pages.components.finding_grid import caption_legend, finding_grid
+from pages.components.pictures import Tile, answer_caption, sheet
+
+NEWEST = 18
+NEWEST_WITH_NAMES = 10  # their tiles are larger
+MAX_WRONG_SEEDS = 120
+
+
+def newest_findings(store: CampaignStore, setup: Setup, active: bool) -> None:
+    with layout.row():
+        st.subheader("Newest findings", help="Images that the model gets wrong, each a new kind of failure.")
+        navigation.link("gallery", "See all", run=store.id)
+    limit = NEWEST_WITH_NAMES if setup.class_names else NEWEST
+    findings = list(store.findings.select(Selection(order="newest"), limit=limit))
+    finding_grid(findings, setup, key=f"newest-{store.id}", tile_width=76, arriving=active)
+    if findings:
+        doubt = " Amber with ?: the referee doubts the label." if setup.referee else ""
+        st.caption(f"{caption_legend(setup)} Click one to inspect it.{doubt}")
+    elif active:
+        st.caption("None yet. Misread images appear here as they are found.")
+    else:
+        st.caption("None.")
+
+
+def wrong_seeds(store: CampaignStore, setup: Setup) -> None:
+    panel = st.expander(wrong_seeds_sentence(setup), key="wrong-seeds", on_change="rerun")
+    if not panel.open:
+        return
+    seeds = store.wrong_seeds()[:MAX_WRONG_SEEDS]
+    tiles = [Tile(seed.image, answer_caption(seed.label, seed.prediction, setup.class_names)) for seed in seeds]
+    with panel:
+        st.caption("The model gets these wrong unchanged, so they are never fuzzed and count towards nothing.")
+        sheet(tiles, columns=12 if setup.class_names else 20)
+
+
+def non_finite(store: CampaignStore, setup: Setup) -> None:
+    st.subheader("Non-finite outputs", help="The model gave NaN or infinity on these. Only the first are kept.")
+    tiles = [
+        Tile(failure.image, f"{setup.class_name(failure.label)} → NaN", wrong=True) for failure in store.non_finite()
+    ]
+    sheet(tiles, columns=16)

@@ -1,0 +1,76 @@
+"""The part of Live that ticks: where each view goes, for a search and for a run that only measures."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from fuzzlens.records import Progress, RunState, Setup
+from fuzzlens.runs import CampaignStore
+from pages.components import status
+from pages.live import coverage, headlines, images
+from pages.live.neuron_map import neuron_map
+from pages.live.yields import yields
+
+# The first results are eagerly awaited. After them, slow ticks leave the cores to the campaign.
+FIRST_TICK_SECONDS = 0.4
+TICK_SECONDS = 2.5
+CURVE_POINTS = 250
+
+
+def results(store: CampaignStore, state: RunState) -> None:
+    has_stepped = _has_stepped(store)
+    tick = None
+    if state.active:
+        tick = TICK_SECONDS if has_stepped else FIRST_TICK_SECONDS
+    st.fragment(_draw, run_every=tick)(store, state, has_stepped)
+
+
+def _has_stepped(store: CampaignStore) -> bool:
+    return store.last_step() > 0
+
+
+def _draw(store: CampaignStore, drawn_as: RunState, had_stepped: bool) -> None:
+    current = status.rerun_if_changed(store, drawn_as)
+    if _has_stepped(store) != had_stepped:
+        st.rerun()  # to change the pace of the ticks
+    active = current.state.active
+    setup = store.setup()
+    curve = store.curve(CURVE_POINTS)
+    with st.container():  # one element however many notes there are, or the charts below would lose their zoom
+        headlines.progress_and_advice(store, current, setup)
+    if active and not had_stepped:
+        coverage.placeholder()
+        return
+    if setup is None or not curve:
+        return
+    if store.settings.budget.coverage_only:
+        _measurement(store, curve[-1], setup)
+    else:
+        _search(store, curve, setup, active)
+    if curve[-1].non_finite:
+        images.non_finite(store, setup)
+    if setup.wrong_seeds:
+        images.wrong_seeds(store, setup)
+
+
+def _search(store: CampaignStore, curve: Sequence[Progress], setup: Setup, active: bool) -> None:
+    headlines.search_stats(store, curve, setup)
+    left, right = st.columns([58, 42], gap="medium")
+    with left:
+        coverage.curves(store, curve, setup)
+    with right:
+        images.newest_findings(store, setup, active)
+    left, right = st.columns([58, 42], gap="medium")
+    with left:
+        neuron_map(store, setup)
+    with right:
+        yields(store, setup)
+
+
+def _measurement(store: CampaignStore, progress: Progress, setup: Setup) -> None:
+    headlines.coverage_stats(store, progress, setup)
+    left, right = st.columns([42, 58], gap="medium")
+    with left:
+        coverage.bars(store, progress, setup)
+    with right:
+        neuron_map(store, setup)
