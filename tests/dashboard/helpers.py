@@ -3,24 +3,53 @@ import json
 from streamlit.testing.v1 import AppTest
 
 from benchmarks import ROOT
+from pages.components.messages import INVISIBLE_CUT
 
 
 def open_page(name, state=None, **query):
-    app = AppTest.from_file(str(ROOT / "pages" / name / "page.py"), default_timeout=60)
+    """Runs a page's script once, with `state` in its session and `query` in its URL."""
+    app = AppTest.from_file(str(ROOT / "pages" / name / "page.py"), default_timeout=300)
     app.query_params.update(query)
     for key, value in (state or {}).items():
         app.session_state[key] = value
+    return rerun(app)
+
+
+def rerun(app):
     app.run()
     assert not app.exception
     return app
 
 
+def labelled(widgets, label):
+    return next(widget for widget in widgets if widget.label == label)
+
+
 def button(app, label):
-    return next(each for each in app.button if each.label == label)
+    return labelled(app.button, label)
+
+
+def click(app, label):
+    button(app, label).click()
+    return rerun(app)
+
+
+def unescaped(markdown):
+    return markdown.replace(INVISIBLE_CUT, "").replace("\\", "")
 
 
 def said(elements):
-    return " ".join(element.value for element in elements).replace("\\", "")
+    """The text of some elements, as a reader sees it."""
+    return unescaped(" ".join(element.value for element in elements))
+
+
+def markup(app):
+    """All the HTML that a page has written itself."""
+    return " ".join(element.proto.body for element in app.get("html"))
+
+
+def table_rows(table):
+    return [[unescaped(cell) for cell in row] for row in table.value.itertuples(index=False)]
 
 
 def component_data(app, name):
@@ -29,5 +58,11 @@ def component_data(app, name):
     return [json.loads(component.json) for component in components if component.component_name == f"fuzzlens_{name}"]
 
 
-def offered_controls(app):
+def controls_data(app):
+    """What the page's Pause, Resume and Stop were given, or None if it has none."""
     return next(iter(component_data(app, "controls")), None)
+
+
+def shown_findings(app):
+    (grid,) = component_data(app, "grid")
+    return [tile["id"] for tile in grid["tiles"]]

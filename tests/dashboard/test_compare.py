@@ -1,33 +1,36 @@
+"""The Compare page: studies, and campaigns laid over each other."""
+
+import csv
 import shlex
 
 import pytest
 
+from fuzzlens import worker
 from fuzzlens.runs import control, create_run
 from fuzzlens.settings.study import Arm, StudySettings
 from fuzzlens.study import overlay
 from fuzzlens.study.analysis import Analysis, example
 from fuzzlens.study.measures import MEASURES, number_text
-from pages.compare import study_charts
-from tests.dashboard.helpers import button, open_page, said
-from tests.helpers import fuzz
+from pages.compare.heat_map import heat_map
+from tests.dashboard.helpers import click, open_page, rerun, said, table_rows
+from tests.dashboard.stored_runs import stored_campaign
 
 
+@pytest.mark.slow
 def test_with_no_runs_the_example_is_shown_as_one_under_every_measure():
     app = open_page("compare")
     assert "An example" in said(app.info)
     assert shlex.split(app.code[0].value)[:2] == ["fuzzlens", "study"]
     for measure in MEASURES:
-        app.selectbox(key="measure").set_value(measure).run()
-        assert not app.exception
-        assert "**DLFuzz.** Against itself without coverage" in said(app.markdown)
+        app.selectbox(key="measure").set_value(measure)
+        assert "**DLFuzz.** Against itself without coverage" in said(rerun(app).markdown)
 
 
 def test_the_heat_map_holds_each_mean_in_its_place():
-    analysis = Analysis(example(), MEASURES["confirmed"], ["lenet5"])
-    figure = study_charts.heat_map(analysis)
+    figure = heat_map(Analysis(example(), MEASURES["confirmed"], ["lenet5"]))
     row = figure["layout"]["yaxis"]["ticktext"].index("DLFuzz ")
     column = figure["layout"]["xaxis"]["ticktext"].index("nbc")
-    found = [results[0].found[-1] for results in example().repeats(Arm("dlfuzz", "nbc"), ["lenet5"])]
+    found = [result.found[-1] for (result,) in example().repeats(Arm("dlfuzz", "nbc"), ["lenet5"])]
     assert figure["data"][0]["text"][row][column].rstrip(" ▲▼") == number_text(sum(found) / 5)
 
 
@@ -36,17 +39,36 @@ def test_a_study_without_results_opens_under_every_measure(values):
     control.stop(create_run(StudySettings.build(values)))
     app = open_page("compare")
     for measure in MEASURES:
-        assert not app.selectbox(key="measure").set_value(measure).run().exception
+        app.selectbox(key="measure").set_value(measure)
+        assert not rerun(app).error
     assert "An example" not in said(app.info)
 
 
-def test_the_form_opens_on_the_default_study():
-    app = button(open_page("compare"), "New study").click().run()
+@pytest.mark.slow
+def test_from_the_form_to_a_study_of_ones_own_and_its_csv(launched, redirects, downloads):
+    app = click(open_page("compare"), "New study")
     assert f"{len(StudySettings().cells)} cells" in said(app.markdown)
+    for field, value in {"repeats": 1, "passes": 200, "seeds": 20, "workers": 1}.items():
+        app.number_input(key=f"study.{field}").set_value(value)
+    assert "10 cells" in said(rerun(app).markdown)
+    assert "--passes 200" in said(app.code)
+
+    click(app, "Start study")
+    (store,) = launched
+    assert redirects == [("compare", {"run": store.id})]
+    worker.work(store)
+
+    app = open_page("compare", run=store.id)
+    assert "Finished. 10 of 10 cells" in said(app.success)
+    assert "too few repeats" in said(app.markdown)
+    rows = list(csv.DictReader(downloads("Every cell's results").decode("utf-8-sig").splitlines()))
+    assert len(rows) == 10
+    assert {"random", "attack", "dlfuzz:weight=0"} < {row["strategy"] for row in rows}
 
 
 def test_an_overlay_names_what_differs_and_what_does_not_compare():
-    one, other = fuzz(inputs=600, strategy="adaptive"), fuzz("lenet1", inputs=600, strategy="random")
+    one = stored_campaign("adaptive")
+    other = stored_campaign("random_lenet1")
     assert overlay.differences([one.settings, other.settings]) == {
         "model": ["lenet5", "lenet1"],
         "strategy": ["adaptive", "random"],
@@ -55,3 +77,5 @@ def test_an_overlay_names_what_differs_and_what_does_not_compare():
     app = open_page("compare", runs=[one.id, "gone", other.id])
     assert app.multiselect(key="overlaid").value == [one.id, other.id]
     assert "different models" in said(app.warning)
+    _, differences = app.table
+    assert ["model", "lenet5", "lenet1"] in table_rows(differences)

@@ -15,7 +15,7 @@ from fuzzlens.settings.repair import RepairSettings
 from fuzzlens.settings.study import StudySettings
 from pages.components import classroom
 from pages.components.routes import ROUTES
-from tests.dashboard.helpers import offered_controls, open_page
+from tests.dashboard.helpers import controls_data, open_page
 
 ENDPOINT = "/fuzzlens/control"
 
@@ -25,14 +25,6 @@ def client():
     """Calls the routes in this process, as a browser on this machine would."""
     with patch_config_options({"server.allowedHosts": ["127.0.0.1"]}):
         yield TestClient(Starlette(routes=ROUTES), base_url="http://127.0.0.1")
-
-
-@pytest.fixture
-def launched(monkeypatch):
-    """The ids of the runs for which a worker would have been started."""
-    ids = []
-    monkeypatch.setattr(control, "launch", lambda store: ids.append(store.id))
-    return ids
 
 
 def paused_run(settings=None, owner=""):
@@ -48,7 +40,7 @@ def press(client, action, store, **more):
 def test_resume_pause_and_stop_act_on_the_run(client, launched):
     store = paused_run()
     assert press(client, "resume", store).json() == {"refusal": ""}
-    assert launched == [store.id]
+    assert [run.id for run in launched] == [store.id]
     press(client, "pause", store)
     assert control.requested(store) == RunState.PAUSED
     press(client, "stop", store)
@@ -112,7 +104,7 @@ def test_knowing_the_stored_owner_does_not_make_one_the_owner(client, in_classro
 
 def test_a_visitor_without_cookies_controls_a_run_by_the_tabs_secret(client, in_classroom):
     store = paused_run(owner=classroom.visitor_with("ann's"))
-    controls = offered_controls(open_page("live", {"visitor": "ann's"}))
+    controls = controls_data(open_page("live", {"visitor": "ann's"}))
     press(client, "stop", store, secret=controls["secret"])
     assert control.status(store).state == RunState.STOPPED
 
@@ -139,8 +131,8 @@ def test_every_kind_of_run_has_the_controls_that_suit_its_state(page, settings):
     paused_run()  # for the repair to name
     store = create_run(settings)
     with control.claim(store):
-        assert offered_controls(open_page(page, run=store.id))["offered"] == ["pause", "stop"]
+        assert controls_data(open_page(page, run=store.id))["offered"] == ["pause", "stop"]
     store.mark(RunState.PAUSED)
-    assert offered_controls(open_page(page, run=store.id))["offered"] == ["resume", "stop"]
+    assert controls_data(open_page(page, run=store.id))["offered"] == ["resume", "stop"]
     control.stop(store)
-    assert offered_controls(open_page(page, run=store.id)) is None
+    assert controls_data(open_page(page, run=store.id)) is None

@@ -1,3 +1,5 @@
+"""The Learn page, and the lessons behind it."""
+
 import numpy as np
 import pytest
 
@@ -7,8 +9,9 @@ from fuzzlens.study.analysis import example
 from fuzzlens.teaching.lesson_model import LessonModel
 from fuzzlens.teaching.lessons import lesson
 from fuzzlens.teaching.walkthrough import Walkthrough
-from tests.dashboard.helpers import button, open_page, said
-from tests.helpers import REFERENCE, digit_folders, fuzz
+from tests.dashboard.helpers import click, markup, open_page, said
+
+SECOND_LAYER = slice(6, 22)  # of LeNet-5's neurons
 
 
 @pytest.fixture(scope="module")
@@ -16,65 +19,94 @@ def lesson_model():
     return LessonModel({"model": "lenet5", "data": "mnist:test"})
 
 
-def test_each_lesson_counts_what_its_definition_counts(lesson_model):
-    values, known = lesson_model.reading.neurons[:12, 6:22].numpy(), lesson_model.training_neurons[:30, 6:22].numpy()
+def covered_by_definition(spelling, values, profiled):
+    """The cells that `values` cover, `[images, neurons]`, with ranges from the images `profiled`."""
     scaled = (values - values.min(1, keepdims=True)) / np.ptp(values, axis=1, keepdims=True)
-    place = (values - known.min(0)) / np.ptp(known, axis=0)
-    expected = {
+    in_range = (values - profiled.min(0)) / np.ptp(profiled, axis=0)
+    below = (in_range < 0).any(0).sum()
+    above = (in_range > 1).any(0).sum()
+    counts = {
         "nc:0.6": (scaled > 0.6).any(0).sum(),
-        "kmnc:7": sum(len({int(7 * each) for each in column if 0 <= each <= 1}) for column in place.T),
-        "nbc": (place < 0).any(0).sum() + (place > 1).any(0).sum(),
-        "snac": (place > 1).any(0).sum(),
+        "kmnc:7": sum(len({int(7 * value) for value in neuron if 0 <= value <= 1}) for neuron in in_range.T),
+        "nbc": below + above,
+        "snac": above,
         "tknc:2": len(np.unique(values.argsort(1)[:, -2:])),
     }
-    for spelling, count in expected.items():
-        now, before = (lesson(lesson_model, CriterionSettings.parse(spelling), 1, images, 30) for images in (12, 11))
-        assert (now.covered.sum(), round(now.curve[-1] * now.covered.size)) == (count, count)
-        assert np.array_equal(now.fresh, now.covered & ~before.covered)
+    return counts[spelling]
+
+
+@pytest.mark.parametrize("spelling", ["nc:0.6", "kmnc:7", "nbc", "snac", "tknc:2"])
+def test_each_lesson_counts_what_its_definition_counts(lesson_model, spelling):
+    values = lesson_model.reading.neurons[:12, SECOND_LAYER].numpy()
+    profiled = lesson_model.training_neurons[:30, SECOND_LAYER].numpy()
+    expected = covered_by_definition(spelling, values, profiled)
+    criterion = CriterionSettings.parse(spelling)
+    before = lesson(lesson_model, criterion, layer=1, images=11, profiled=30)
+    after = lesson(lesson_model, criterion, layer=1, images=12, profiled=30)
+    assert after.covered.sum() == expected
+    assert round(after.curve[-1] * after.covered.size) == expected
+    assert np.array_equal(after.fresh, after.covered & ~before.covered)
 
 
 def test_the_formula_follows_the_images_and_k():
     app = open_page("learn", {"lesson": "Coverage criteria", "criterion": "kmnc", "images": 0})
     assert r"\frac{0}{10 \cdot 16} = 0.0" in app.latex[0].value
     app.slider[0].set_value(4)
-    app.session_state["lesson"] = "Coverage criteria"
-    assert r"\frac{16}{4 \cdot 16} = 25.0" in button(app, "Add an image").click().run().latex[0].value
+    app.session_state["lesson"] = "Coverage criteria"  # AppTest does not keep a tab open by itself
+    assert r"\frac{16}{4 \cdot 16} = 25.0" in click(app, "Add an image").latex[0].value
+
+
+@pytest.mark.parametrize(
+    ("criterion", "definition"),
+    [
+        ("nc", r"\frac{\text{neurons ever above } 0.75}{N}"),
+        ("nbc", r"\frac{\text{corners hit}}{2 \cdot N}"),
+        ("snac", r"\frac{\text{upper corners hit}}{N}"),
+        ("tknc", r"\frac{\text{neurons ever in the top } 2}{N}"),
+    ],
+)
+def test_every_other_lesson_states_its_definition(criterion, definition):
+    assert definition in open_page("learn", {"lesson": "Coverage criteria", "criterion": criterion}).latex[0].value
 
 
 def test_a_short_walkthrough_shows_every_fate(lesson_model):
-    walk, fates = Walkthrough(lesson_model), []
+    walkthrough = Walkthrough(lesson_model)
+    fates = []
     for _ in range(20):
-        before, step = walk.covered, walk.propose()
-        walk.accept(step)
+        covered_before = walkthrough.covered
+        step = walkthrough.propose()
+        walkthrough.accept(step)
         fates.append(step.fate)
-        assert walk.covered == before + step.gain
-    assert (len(walk.corpus), len(walk.failures)) == (10 + fates.count("kept"), fates.count("failure"))
+        assert walkthrough.covered == covered_before + step.gain
+    assert len(walkthrough.corpus) == 10 + fates.count("kept")
+    assert len(walkthrough.failures) == fates.count("failure")
     assert set(fates) == {"kept", "dropped", "failure"}
 
 
+def test_a_half_shown_step_is_the_first_of_ten_whole_ones():
+    app = open_page("learn", {"lesson": "One fuzzing step"})
+    click(app, "Pick a seed")
+    click(app, "Mutate it")
+    assert "0 steps" in said(app.markdown)
+    assert "10 steps" in said(click(app, "Ten whole steps").markdown)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("tab", ["Playground", "Coverage criteria", "One fuzzing step"])
 def test_the_lessons_work_in_colour(tab):
     assert not open_page("learn", {"lesson": tab, "learn-model": "vgg11-slim", "learn-data": "cifar10:test"}).error
 
 
-def test_the_strategies_and_the_caveat_are_computed():
-    assert (
-        sum(each.proto.body.count("read as") for each in open_page("learn", {"lesson": "Three strategies"}).get("html"))
-        >= 9
-    )
-    tried, higher, no_better = caveat.score(example(), "lenet5")
-    assert tried == 48 > higher > no_better > 0
-    assert f"{no_better} of those {higher}" in said(
-        open_page("learn", {"lesson": "Does coverage find faults?"}).markdown
-    )
+@pytest.mark.slow
+def test_each_of_three_strategies_shows_three_findings():
+    assert markup(open_page("learn", {"lesson": "Three strategies"})).count('alt="read as') == 9
 
 
-def test_every_view_of_a_finding_works_for_a_users_own_model_and_folder(tmp_path, mnist):
-    run = fuzz(REFERENCE, digit_folders(tmp_path / "d", mnist, 40), inputs=1000, referee="lenet5")
-    for view in ("What happened", "Step by step", "Where it looks", "Neurons", "Shrink", "Reproduce"):
-        app = open_page("gallery", {"inspector-view": view}, finding="1")
-        assert not app.error
-    assert "identical to the stored one" in said(app.success)
-    scope = {}
-    exec(app.code[0].value, scope)
-    assert np.array_equal(scope["result"].image, run.finding(1).image)
+def test_the_caveat_is_computed_from_the_example_study():
+    counts = caveat.score(example(), "lenet5")
+    assert counts.guided == 48
+    assert counts.more_coverage < counts.guided
+    assert counts.no_more_faults < counts.more_coverage
+    assert counts.no_more_faults > 0
+    app = open_page("learn", {"lesson": "Does coverage find faults?"})
+    assert f"{counts.no_more_faults} of those {counts.more_coverage}" in said(app.markdown)

@@ -1,37 +1,37 @@
-from types import SimpleNamespace
+"""The Library page, and the entries behind it."""
 
-import psutil
+import re
+
 import pytest
-from streamlit import config
+import torch
+import torchvision
+from PIL import Image
 
 import fuzzlens
-from fuzzlens import library
-from fuzzlens.classroom.policy import admit, admit_upload
-from fuzzlens.cli.dashboard import server_command
+from fuzzlens import library, worker
+from fuzzlens.data import load_data
 from fuzzlens.errors import SettingsError
-from fuzzlens.runs import control, create_run, list_runs
+from fuzzlens.runs import control, create_run
 from fuzzlens.runs.catalogue import delete_run, rename_run
-from fuzzlens.settings import CampaignSettings, files
-from fuzzlens.settings.generator import GeneratorSettings
-from fuzzlens.settings.study import StudySettings
-from pages.components import classroom, runs
-from tests.dashboard.helpers import button, offered_controls, open_page, said
-from tests.helpers import REFERENCE, digit_folders, fuzz
+from fuzzlens.settings import Budget, CampaignSettings
+from pages.components.run_choice import run_labels
+from tests.dashboard.helpers import button, click, component_data, labelled, markup, open_page, rerun, said
+from tests.dashboard.stored_runs import stored_campaign
+from tests.helpers import REFERENCE, digit_folders, encoded, fuzz
 
 
-def add(kind, name, owner="", **values):
-    with library.draft(kind, name, owner) as entry:
+def add(kind, name, **values):
+    with library.draft(kind, name) as entry:
         entry.values.update(values)
     return entry
 
 
 def test_a_run_keeps_its_entry_through_a_rename_and_opens_after_a_delete(tmp_path, mnist):
-    model, data = (
-        add("model", "Mine", model=REFERENCE),
-        add("data", "Digits", data=digit_folders(tmp_path / "d", mnist)),
-    )
+    model = add("model", "Mine", model=REFERENCE)
+    data = add("data", "Digits", data=digit_folders(tmp_path / "d", mnist))
     run = fuzz("library:Mine", "library:Digits", inputs=1000)
-    assert (run.settings.model, run.settings.data) == (model.source, data.source)
+    assert run.settings.model == model.source
+    assert run.settings.data == data.source
     model.rename("Renamed")
     assert fuzzlens.measure(run.settings.model, run.settings.data).accuracy > 0.9
     data.delete()
@@ -47,122 +47,88 @@ def test_an_entry_that_fails_to_open_leaves_nothing(home):
     assert list((home / "library/data").iterdir()) == []
 
 
-def test_the_mapping_editor_mends_labels_for_good(tmp_path, mnist, started):
-    data = add("data", "Words", data=digit_folders(tmp_path / "d", mnist, 3, {7: "a", 2: "b", 1: "c"}.get))
+def test_the_mapping_editor_corrects_labels_for_good(tmp_path, mnist, launched):
+    folder = digit_folders(tmp_path / "d", mnist, 3, {7: "a", 2: "b", 1: "c"}.get)
+    data = add("data", "Words", data=folder)
     app = open_page("library", {"check-model": "lenet5", "check-data": data.source})
     assert button(app, "Start campaign").disabled
-    button(app, "Map labels as the model reads them").click().run()
-    next(box for box in app.selectbox if box.label.startswith("**c**")).set_value(-1)
-    button(app, "Save mapping").click().run()
-    button(app, "Start campaign").click().run()
-    result = fuzzlens.measure(started[0].model, started[0].data, criteria="nc")
-    assert (result.images, result.accuracy) == (2, 1)
+    click(app, "Map labels as the model reads them")
+    labelled(app.selectbox, "**c**, 1 image").set_value(-1)  # left out
+    click(app, "Save mapping")
+    click(app, "Start campaign")
+    settings = launched[0].settings
+    result = fuzzlens.measure(settings.model, settings.data, criteria="nc")
+    assert result.images == 2
+    assert result.accuracy == 1
 
 
-def test_runs_are_listed_with_their_size_renamed_and_deleted():
-    fuzz(inputs=500)
-    (store,), waiting = list_runs(), create_run(CampaignSettings())
-    assert runs.labels([store])[store.id].startswith("DeepHunter · lenet5")
+def save_fine_tuned(path, images, labels):
+    """Saves a ResNet-18 whose head has been fitted to these 32×32 images, as a training script would."""
+    net = torchvision.models.resnet18(num_classes=2).eval()
+    normalise = torchvision.transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+    pixels = normalise(torch.tensor(images).permute(0, 3, 1, 2) / 255)
+    *backbone, head = net.children()
+    with torch.no_grad():
+        features = torch.nn.Sequential(*backbone)(pixels).flatten(1)
+        head.weight.copy_((features.pinverse() @ torch.eye(2)[labels]).T * 5)
+        head.bias.zero_()
+    weights = {f"module.{key}": tensor for key, tensor in net.state_dict().items()}
+    torch.save({"epoch": 3, "state_dict": weights}, path)
+
+
+def messy_folder(images, labels):
+    """An uploaded folder's files, by name: two classes in mixed colour modes, a broken image and a stray file."""
+    files = {"pets/ant/broken.jpg": b"\xff\xd8", "pets/.DS_Store": b"x"}
+    for number, (image, label) in enumerate(zip(images, labels, strict=True)):
+        folder = "ant" if label == 1 else "zebra"
+        mode = "RGBA" if number % 2 == 1 else "RGB"
+        files[f"pets/{folder}/{number}.PNG"] = encoded(Image.fromarray(image).convert(mode))
+    return files
+
+
+@pytest.mark.slow
+def test_a_checkpoint_and_a_messy_folder_reach_a_gallery(tmp_path, launched):
+    images = load_data("cifar10:test").images[:12]
+    labels = [0, 1] * 6
+    save_fine_tuned(tmp_path / "best.pth", images, labels)
+
+    app = click(open_page("library"), "Add a model")
+    labelled(app.selectbox, "Architecture").set_value("torchvision:resnet18")
+    labelled(app.text_input, "Or its path").set_value(str(tmp_path / "best.pth"))
+    labelled(app.text_input, "Image size").set_value("32")
+    click(app, "Add model")
+    click(app, "Add images")
+    uploads = [(name, content, "application/octet-stream") for name, content in messy_folder(images, labels).items()]
+    app.file_uploader[0].set_value(uploads)
+    app.button(key="save-data").click()
+    rerun(app)
+
+    click(app, "Map labels as the model reads them")
+    assert "100.0%" in markup(app)
+    assert "broken.jpg: " in said(app.text)
+    click(app, "Start campaign")
+    # The same campaign, with a budget in inputs in place of its minute.
+    store = create_run(launched[0].settings.model_copy(update={"budget": Budget(inputs=32), "batch_size": 32}))
+    worker.work(store)
+    (weaknesses,) = component_data(open_page("gallery", run=store.id), "picker")
+    assert re.search("zebra turns into ant|ant turns into zebra", weaknesses["html"])
+
+
+def test_runs_are_listed_with_their_size_and_their_latest_name():
+    store = stored_campaign("unrefereed")
+    assert run_labels([store])[store.id].startswith("DeepHunter · lenet5")
     rename_run(store, "  *new*  name ")
-    assert runs.labels([store])[store.id].startswith("*new* name · lenet5")
-    app = open_page("library", {"shelf": "Everything stored"})
-    assert r"\*new\* name" in " ".join(each.value for each in app.markdown)
+    assert run_labels([store])[store.id].startswith("*new* name · lenet5")
+    app = open_page("library", {"library-tab": "Everything stored"})
+    assert r"\*new\* name" in " ".join(markdown.value for markdown in app.markdown)
     assert f"{(store.folder / 'run.sqlite').stat().st_size / 1e6:.1f} MB" in said(app.caption)
-    with pytest.raises(SettingsError, match="Stop it first"):
-        delete_run(waiting)
-    (store.folder / "run.sqlite").write_bytes(b"damaged" * 99)
-    delete_run(store)
-    assert [path.name for path in store.folder.parent.iterdir()] == [waiting.id]
 
 
-def test_a_mutate_config_fills_the_form(started):
-    app = open_page("campaign")
-    app.text_area[0].set_value("[{'method': 'Brightness', 'params': {'factor': [2, 3]}}]")
-    button(button(app, "Import").click().run(), "Start campaign").click().run()
-    assert ([each.spelling for each in started[0].mutators], started[0].constraint.name) == (
-        ["brightness:factor=2,3:offset=0"],
-        "none",
-    )
-
-
-@pytest.mark.parametrize(
-    ("configured", "bound", "expected"),
-    [
-        *((address, "127.0.0.1", False) for address in ("127.0.0.1", "localhost", "::1", "127.0.0.2")),
-        *((address, "127.0.0.1", True) for address in (None, "", "0.0.0.0", "::", "192.0.2.1", "teacher.example")),
-        ("127.0.0.1", "0.0.0.0", True),  # uvicorn's own --host
-    ],
-)
-def test_any_address_but_loopback_means_a_classroom(monkeypatch, configured, bound, expected):
-    socket = SimpleNamespace(laddr=SimpleNamespace(ip=bound), status=psutil.CONN_LISTEN)
-    monkeypatch.setattr(psutil.Process, "net_connections", lambda *_: [socket])
-    options = {"server.address": configured, "server.allowedHosts": ["localhost"]}
-    monkeypatch.setattr(config, "get_option", options.get)
-    monkeypatch.setattr(config, "set_option", options.__setitem__)
-    monkeypatch.setenv("FUZZLENS_CLASSROOM", "0")
-    classroom.detect_mode.__wrapped__()
-    assert (classroom.in_classroom(), options["server.allowedHosts"] == []) == (expected, expected)
-    assert f"--server.address={configured}" in server_command(configured, None)
-
-
-@pytest.fixture
-def in_class(monkeypatch):
-    monkeypatch.setenv("FUZZLENS_CLASSROOM", "1")
-
-
-@pytest.mark.parametrize(
-    "values",
-    [
-        *({key: REFERENCE} for key in ("model", "referee")),
-        {"model": "timm:resnet18"},
-        {"strategy": "deepxplore", "peers": [REFERENCE]},
-        *({key: __file__} for key in ("weights", "referee_weights", "classes", "data", "profile_data")),
-        {"model": "lenet1", "strategy": "fuzzgan", "generator": "g.safetensors"},
-    ],
-)
-def test_a_classroom_opens_no_code_or_path_in_the_form_or_in_the_engine(in_class, values):
-    with pytest.raises(SettingsError, match="Classroom mode"):
-        admit(CampaignSettings.build(values))
-    with pytest.raises(SettingsError, match="Classroom mode"):
-        fuzz(
-            values.get("model", "lenet5"),
-            values.get("data", "mnist:test"),
-            inputs=1,
-            **{k: v for k, v in values.items() if k not in ("model", "data")},
-        )
-
-
-def test_a_classroom_caps_every_kind_of_work():
-    campaign = admit(CampaignSettings.build({"seeds": 9000, "budget": {"coverage": 1}}))
-    assert (campaign.seeds, campaign.budget.seconds, campaign.budget.inputs) == (2000, 60, 100_000)
-    assert (admit(GeneratorSettings()).learn_steps, admit(StudySettings()).workers) == (500, 1)
-    assert all(admit(preset.settings) for preset in files.presets() if preset.family != "imagenet")
-    for refused in (
-        CampaignSettings.build({"mutators": "pgd:steps=5..900"}),
-        StudySettings(scheduler="tcp://127.0.0.1:1"),
-    ):
-        with pytest.raises(SettingsError, match="lassroom mode"):
-            admit(refused)
-    for sizes, earlier in (({"a.png": 2**26}, 0), ({"a.npz": 1}, 0), ({"a.png": 1}, 5)):
-        with pytest.raises(SettingsError, match="lassroom mode"):
-            admit_upload(sizes, earlier)
-
-
-def test_visitors_get_no_path_box_and_cannot_touch_each_others_runs(monkeypatch):
-    create_run(CampaignSettings(name="the owner's"))
-    monkeypatch.setenv("FUZZLENS_CLASSROOM", "1")
-    monkeypatch.setattr(classroom, "current_visitor", lambda: "ann")
-    assert (list_runs(), "A name or a path…" in open_page("campaign").selectbox(key="form0.model").options) == (
-        [],
-        False,
-    )
-    for owner in ("ann", "ben"):
-        store = create_run(CampaignSettings(), owner)
-        assert bool(offered_controls(open_page("live", run=store.id))) == (owner == "ann")
-        assert open_page("library", {"shelf": "Everything stored"}).button(key=f"delete-{store.id}").disabled == (
-            owner != "ann"
-        )
-    create_run(CampaignSettings(), "ann")
-    with pytest.raises(SettingsError, match="2 runs going at once"):
-        classroom.require_room("ann")
-    assert control.status(store).state.active
+def test_a_damaged_run_can_be_deleted_and_an_active_one_cannot():
+    damaged = stored_campaign("unrefereed")
+    (damaged.folder / "run.sqlite").write_bytes(b"damaged" * 99)
+    active = create_run(CampaignSettings())
+    with control.claim(active), pytest.raises(SettingsError, match="Stop it first"):
+        delete_run(active)
+    delete_run(damaged)
+    assert [path.name for path in damaged.folder.parent.iterdir()] == [active.id]

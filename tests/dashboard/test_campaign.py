@@ -1,0 +1,146 @@
+"""The Campaign page: its form, and starting what the form holds."""
+
+import threading
+
+import pytest
+import streamlit as st
+
+from fuzzlens.presentation.command import to_command
+from fuzzlens.records import RunState
+from fuzzlens.runs import control, list_runs
+from fuzzlens.settings import CampaignSettings, files
+from fuzzlens.settings.strategies import StrategySettings
+from pages.components import starting
+from tests.dashboard.helpers import button, click, open_page, rerun, said
+
+PRESETS = (
+    "mnist-adaptive",
+    "mnist-coverage",
+    "mnist-deephunter-attacks",
+    "cifar10-deepxplore",
+    "cifar10-fuzzgan",
+    "imagenet-dlfuzz",
+    "imagenet-attack",
+)
+UNUSUAL = {
+    "name": "x",
+    "classes": "a,b",
+    "size": "20x30",
+    "normalise": "half",
+    "only_layers": ["fc*"],
+    "mapping": ["a b=1"],
+    "layers": "deepxplore",
+    "referee": "none",
+    "strategy": "deephunter:deeptest:keep=0.0125",
+    "constraint": "linf:8/255",
+    "mutators": ["rotate:angle=-200..0.123456789", "pgd:eps=8/255:steps=2,50", "blur:radius=9"],
+    "guide": "kmnc:10",
+    "criteria": ["kmnc:10", "kmnc:20:sigma=0.5", "tknp:2"],
+    "budget": {"seconds": 2.5, "coverage": 0.9},
+    "batch_size": 7,
+}
+
+
+@pytest.mark.parametrize("settings", [*map(files.load, PRESETS), CampaignSettings.build(UNUSUAL)])
+def test_the_form_gives_back_exactly_what_it_was_filled_with(settings, monkeypatch):
+    started = []
+    monkeypatch.setattr(starting, "check_and_start", started.append)
+    app = open_page("campaign", {"form-settings": settings})
+    assert app.code[0].value == to_command(settings)
+    click(app, "Start campaign")
+    assert started == [settings]
+
+
+def test_clicks_reach_the_settings(launched):
+    app = open_page("campaign")
+    app.radio(key="form0.strategy").set_value("random")
+    app.toggle(key="form0.use.fgsm").set_value(True)
+    app.selectbox(key="form0.rotate.angle.mode").set_value("list")
+    app.number_input(key="form0.seeds").set_value(20)
+    app.number_input(key="form0.budget.inputs").set_value(None)
+    app.number_input(key="form0.budget.passes").set_value(50).run()
+    app.text_input(key="form0.rotate.angle.list").set_value("5, 10")
+    click(app, "Start campaign")
+    search = launched[0].settings
+    assert search.title == "Random"
+    assert search.plain()["budget"] == {"passes": 50}
+    assert [mutator.spelling for mutator in search.mutators[-2:]] == ["rotate:angle=5,10", "fgsm"]
+
+
+def test_coverage_only_starts_a_measurement_and_goes_to_live(launched, redirects):
+    app = open_page("campaign")
+    app.number_input(key="form0.seeds").set_value(20)
+    click(app, "Coverage only")
+    (store,) = launched
+    assert store.settings.budget.coverage_only
+    assert redirects == [("live", {"run": store.id})]
+
+
+@pytest.mark.parametrize("name", StrategySettings.members)
+def test_picking_a_strategy_brings_its_own_defaults(name, launched):
+    app = open_page("campaign")
+    app.selectbox(key="form0.model").set_value("lenet1")
+    app.number_input(key="form0.seeds").set_value(20)
+    app.radio(key="form0.strategy").set_value(name)
+    click(app, "Start campaign")
+    started = launched[0].settings
+    expected = CampaignSettings.build({"model": "lenet1", "strategy": name})
+    assert started.strategy == expected.strategy
+    assert started.constraint == expected.constraint
+    assert started.counted == expected.counted
+    assert started.layers == expected.layers
+    assert started.batch_size == expected.batch_size
+
+
+def test_an_impossible_form_says_why_and_cannot_start():
+    app = open_page("campaign")
+    for toggle in app.toggle:
+        toggle.set_value(False)
+    assert "No mutator" in said(rerun(app).error)
+    assert button(app, "Start campaign").disabled
+
+
+def test_a_missing_model_is_reported_as_text_and_leaves_no_run():
+    app = open_page("campaign")
+    app.selectbox(key="form0.model").set_value("A name or a path…").run()
+    app.text_input(key="form0.model.path").set_value("![x](y)*a*.py:build").run()
+    click(app, "Start campaign")
+    assert r"\!\[x\]\(y\)\*a\*\.py does not exist" in app.error[0].value
+    assert list_runs() == []
+
+
+def test_a_mutate_config_fills_the_form(launched):
+    app = open_page("campaign")
+    app.number_input(key="form0.seeds").set_value(20)
+    app.text_area[0].set_value("[{'method': 'Brightness', 'params': {'factor': [2, 3]}}]")
+    click(app, "Import")
+    click(app, "Start campaign")
+    started = launched[0].settings
+    assert [mutator.spelling for mutator in started.mutators] == ["brightness:factor=2,3:offset=0"]
+    assert started.constraint.name == "none"
+
+
+@pytest.fixture
+def one_tab(monkeypatch):
+    """Lets `starting.start` be called as from one tab's scripts, with no page around it."""
+    monkeypatch.setattr(st, "session_state", {})
+    monkeypatch.setattr(st, "stop", lambda: None)
+
+
+def test_the_second_half_of_a_double_click_starts_nothing_even_while_the_first_is_at_it(one_tab, monkeypatch):
+    second_click = threading.Thread(target=starting.start, args=(CampaignSettings(),))
+    monkeypatch.setattr(control, "launch", lambda store: second_click.start())
+    starting.start(CampaignSettings())
+    second_click.join()
+    assert len(list_runs()) == 1
+
+
+def test_the_same_settings_start_again_only_once_the_last_run_is_under_way_or_over(one_tab, launched, monkeypatch):
+    monkeypatch.setattr(starting, "_DOUBLE_CLICK_SECONDS", 0)
+    starting.start(CampaignSettings())
+    with control.claim(launched[0]):
+        starting.start(CampaignSettings())
+    assert len(launched) == 1
+    launched[0].mark(RunState.STOPPED)
+    starting.start(CampaignSettings())
+    assert len(launched) == 2

@@ -1,0 +1,62 @@
+"""The Generator page."""
+
+import pytest
+
+from fuzzlens import worker
+from fuzzlens.runs import create_run
+from fuzzlens.settings import Budget
+from tests.dashboard.helpers import click, labelled, markup, open_page, rerun, said, shown_findings, table_rows
+
+
+def test_new_noise_draws_other_samples():
+    app = open_page("generator")
+    before = markup(app)
+    assert "<img" in before
+    assert markup(click(app, "New noise")) != before
+
+
+def test_calling_every_image_real_scores_half_in_the_naked_eye_test():
+    app = open_page("generator", {"generator-tab": "Naked-eye test"})
+    for number in range(1, 11):
+        assert f"Image {number} of 10" in app.get("progress")[0].proto.text
+        app.session_state["generator-tab"] = "Naked-eye test"  # AppTest does not keep a tab open by itself
+        click(app, "Real")
+    assert app.subheader[0].value == "You got 5 of 10"
+
+
+@pytest.mark.slow
+def test_the_quality_tab_sets_generated_images_beside_real_ones():
+    app = open_page("generator", {"generator-tab": "Quality"})
+    assert "Inception Score" in [measure for measure, *_ in table_rows(app.table[0])]
+    assert len(app.get("plotly_chart")) == 1
+
+
+def test_a_campaign_with_the_generator_gives_findings_that_have_no_seed(launched):
+    click(open_page("generator"), "Start a campaign")
+    settings = launched[0].settings
+    assert settings.generator_source == "mnist-lenet1"
+    store = create_run(settings.model_copy(update={"budget": Budget(inputs=64), "batch_size": 64}))
+    worker.work(store)
+    assert shown_findings(open_page("live", run=store.id))
+    first, *_ = shown_findings(open_page("gallery", run=store.id))
+    # The tab that was last open is one that a finding with no seed does not have.
+    app = open_page("gallery", {"inspector-tab": "Shrink"}, run=store.id, finding=str(first))
+    assert "It has no seed" in said(app.markdown)
+
+
+@pytest.mark.slow
+def test_train_a_generator_and_look_back_through_it(launched, redirects):
+    app = open_page("generator", {"generator-tab": "Train"})
+    app.number_input(key="training.steer_steps").set_value(2)
+    app.session_state["generator-tab"] = "Train"
+    click(app, "Start training")
+    (store,) = launched
+    assert redirects == [("generator", {"run": store.id})]
+    worker.work(store)
+    assert store.product.exists()
+
+    app = open_page("generator", run=store.id)
+    assert "Finished. 2 of 2 steps" in said(app.success)
+    assert "Step 2. A column per class" in said(app.caption)
+    labelled(app.slider, "The same noise, through training").set_value(0)
+    assert "Step 1. A column per class" in said(rerun(app).caption)

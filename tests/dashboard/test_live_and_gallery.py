@@ -1,0 +1,144 @@
+"""Live and the Gallery, and the inspector that both open."""
+
+import numpy as np
+import pytest
+
+from fuzzlens.pictures import amplified_difference
+from fuzzlens.records import RunState
+from fuzzlens.runs import control, create_run
+from fuzzlens.runs.catalogue import delete_run
+from fuzzlens.settings import CampaignSettings
+from pages.live.coverage import curves_figure
+from pages.live.neuron_map import map_figure
+from tests.dashboard.helpers import controls_data, labelled, open_page, rerun, said
+from tests.dashboard.stored_runs import stored_campaign
+from tests.helpers import REFERENCE, digit_folders, fuzz
+
+both_pages = pytest.mark.parametrize("name", ["live", "gallery"])
+
+
+def never_started():
+    store = create_run(CampaignSettings())
+    control.stop(store)
+    return store
+
+
+@both_pages
+def test_with_no_runs_a_page_says_what_to_do(name):
+    app = open_page(name, run="gone")
+    assert app.title[0].value == name.title()
+    assert app.button[0].label == "Choose a campaign"
+    assert "no run 'gone'" in said(app.warning)
+
+
+@both_pages
+def test_a_finding_in_the_url_opens(name):
+    app = open_page(name, run=stored_campaign("unrefereed").id, finding="1")
+    assert "Unchecked" in said(app.info)
+    assert not app.error
+
+
+@both_pages
+@pytest.mark.parametrize("finding", ["999999", "x", "9" * 30])
+def test_a_finding_that_does_not_exist_is_named_and_leaves_the_url(name, finding):
+    app = open_page(name, run=stored_campaign("unrefereed").id, finding=finding)
+    assert "This run has no finding" in said(app.toast)
+    assert "finding" not in app.query_params
+    assert "Unchecked" not in said(app.info)
+    assert not app.error
+
+
+@both_pages
+@pytest.mark.parametrize("finding", ["1", "999999", "x", "9" * 30])
+def test_a_run_without_findings_opens_with_any_finding_in_the_url(name, finding):
+    for store in (stored_campaign("measurement"), never_started()):
+        app = open_page(name, run=store.id, finding=finding)
+        assert "This run has no finding" in said(app.toast)
+        assert not app.error
+
+
+@both_pages
+def test_a_run_deleted_while_it_is_open_gives_way_to_another(name):
+    kept = stored_campaign("adaptive")
+    deleted = stored_campaign("unrefereed")
+    app = open_page(name, run=deleted.id)
+    delete_run(deleted)
+    assert "may have been deleted" in said(rerun(app).warning)
+    assert labelled(app.selectbox, "Run").value == kept.id
+
+
+def test_picking_another_run_drops_what_belongs_to_the_first():
+    first = stored_campaign("unrefereed")
+    second = stored_campaign("adaptive")
+    app = open_page("gallery", run=first.id, seed="3", cause="blur")
+    labelled(app.selectbox, "Run").set_value(second.id)
+    assert rerun(app).query_params == {"run": second.id}
+
+
+def test_live_says_what_a_finished_run_found():
+    confirmed = stored_campaign("refereed").progress().confirmed
+    outcome = said(open_page("live").success)
+    assert f"Spent the budget of 4,000 inputs. {confirmed} confirmed findings from 4,000 inputs" in outcome
+
+
+def test_live_links_to_the_gallery_of_its_own_run(links):
+    store = stored_campaign("unrefereed")
+    open_page("live")
+    assert links == [("gallery", {"run": store.id})]
+
+
+def test_live_says_why_a_run_failed_and_offers_the_right_controls():
+    store = create_run(CampaignSettings())
+    store.mark(RunState.FAILED, "The model file is gone.")
+    app = open_page("live")
+    assert "The model file is gone." in said(app.error)
+    assert controls_data(app)["offered"] == ["resume", "stop"]
+    control.stop(store)
+    assert "Stopped" in said(rerun(app).info)
+
+
+def test_every_criterion_has_a_curve_and_a_baseline_and_a_count_is_no_percentage():
+    store = stored_campaign("refereed")
+    curve = store.curve()
+    traces = curves_figure(curve, store.setup(), "inputs")["data"]
+    baselines = [trace for trace in traces if trace["uid"].startswith("seeds")]
+    lines = [trace for trace in traces if trace["uid"].startswith("line")]
+    assert [trace["y"] for trace in baselines] == [[value, value] for value in curve[0].coverage.values()]
+    assert [trace["y"][-1] for trace in lines] == list(curve[-1].coverage.values())
+    count = next(trace for trace in lines if "tknp" in trace["name"])
+    assert count["yaxis"] == "y2"
+    assert "%" not in count["name"]
+
+
+def test_the_neuron_map_has_a_square_per_neuron_and_marks_the_dead():
+    store = stored_campaign("measurement")
+    setup = store.setup()
+    shares = store.state("coverage")["coverage/kmnc:1000/by_neuron"]
+    squares, crosses = map_figure("kmnc:1000", shares, setup)["data"]
+    drawn = [share for row in squares["z"] for share in row if share is not None]
+    assert len(drawn) == 268
+    assert np.mean(drawn) == pytest.approx(store.progress().coverage["kmnc:1000"], abs=1e-3)
+    assert setup.dead
+    assert len(crosses["x"]) == len(setup.dead)
+
+
+def test_a_difference_is_amplified_by_the_gain_it_states():
+    original = np.full((1, 3, 1), 100, np.uint8)
+    picture, gain = amplified_difference(np.array([[[110], [100], [95]]], np.uint8), original)
+    lighter, same, darker = picture[0]
+    assert gain == 25
+    assert lighter[0] == 250  # red
+    assert same.sum() == 0
+    assert darker[2] == 125  # blue
+
+
+@pytest.mark.slow
+def test_every_view_of_a_finding_works_for_a_users_own_model_and_folder(tmp_path, mnist):
+    run = fuzz(REFERENCE, digit_folders(tmp_path / "d", mnist, 40), inputs=1000, referee="lenet5")
+    for view in ("What happened", "Step by step", "Where it looks", "Neurons", "Shrink", "Reproduce"):
+        app = open_page("gallery", {"inspector-tab": view}, finding="1")
+        assert not app.error
+    assert "identical to the stored one" in said(app.success)
+    scope = {}
+    exec(app.code[0].value, scope)
+    assert np.array_equal(scope["result"].image, run.finding(1).image)
