@@ -81,6 +81,7 @@ def paced_worker(store):
             work.result()
 
 
-def type_in(page, label, text):
-    page.get_by_role("spinbutton", name=label).fill(text)
-    page.keyboard.press("Enter")
+def chart_data(chart, expression):
+    """Waits until a chart has been drawn, and evaluates some JavaScript on its Plotly `node`."""
+    expect(chart.locator(".main-svg").first).to_be_attached()
+    return chart.evaluate(f"node => {expression}")

@@ -9,21 +9,30 @@ from playwright.sync_api import expect
 
 from benchmarks import ROOT
 from benchmarks.browser import dashboard, free_port
+from tests.browser.helpers import visit
+
+PYTHON = [sys.executable, "-P"]
+
+
+def unpack_wheel(folder):
+    wheel = next(WheelBuilder(str(ROOT)).build(directory=str(folder), versions=["standard"]))
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(folder / "site")
+    return folder / "site"
 
 
 def test_a_wheel_runs_from_another_folder(page, tmp_path, monkeypatch):
-    site, folder = tmp_path / "site", tmp_path / "my project"
-    with zipfile.ZipFile(next(WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"]))) as wheel:
-        wheel.extractall(site)
-    folder.mkdir()
-    for name in ("random", "engine", "app", "pages"):
-        (folder / f"{name}.py").write_text("raise SystemExit('a file of the user was imported')")
+    site = unpack_wheel(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(site))
-    python = [sys.executable, "-P"]
-    where = subprocess.check_output([*python, "-c", "from fuzzlens.paths import ASSETS; print(ASSETS)"], text=True)
-    assert where.startswith(str(site))
-    with dashboard(folder, free_port(), [*python, "-m", "fuzzlens"]) as url:
-        page.goto(url)
+    assets = subprocess.check_output([*PYTHON, "-c", "from fuzzlens.paths import ASSETS; print(ASSETS)"], text=True)
+    assert assets.startswith(str(site))
+
+    project = tmp_path / "my project"
+    project.mkdir()
+    for name in ("random", "engine", "app", "pages"):
+        (project / f"{name}.py").write_text("raise SystemExit('a file of the user was imported')")
+    with dashboard(project, free_port(), [*PYTHON, "-m", "fuzzlens"]) as url:
+        visit(page, url, "See where an image classifier breaks")
         page.get_by_text("Baselines and more presets").click()
         page.locator(".st-key-start-mnist-coverage button").click()
         expect(page.get_by_text("Measured the coverage of the seeds.")).to_be_visible()

@@ -1,0 +1,81 @@
+"""What needs a browser on Compare, Generator, Repair, Learn and the Library. Each is opened by its own URL."""
+
+import re
+
+from playwright.sync_api import expect
+from safetensors.torch import load_file
+
+from fuzzlens import library
+from tests.browser.helpers import button, chart_data, drag, visit, wait_for_script
+from tests.dashboard.stored_runs import AWKWARD_NAME, stored_campaign, unpack_released_runs
+from tests.helpers import digit_folders, write_files
+
+
+def test_a_study_is_drawn_and_two_runs_are_overlaid_by_any_axis(page, url):
+    stores = [stored_campaign("refereed"), stored_campaign("dlfuzz")]
+    visit(page, f"{url}/compare?runs={stores[0].id}&runs={stores[1].id}", "Compare")
+    names = [f"1. {AWKWARD_NAME}", "2. DLFuzz"]
+    expect(page.locator(".fl-chart .legendtext")).to_have_text(names)
+    results = page.get_by_test_id("stTable").first
+    expect(results.locator("thead th")).to_have_text(["Result", *names])
+    expect(results.locator("a, img, strong")).to_have_count(0)
+
+    page.get_by_role("radio", name="inputs").click()
+    chart = page.get_by_label("Confirmed findings against inputs")
+    expect(chart.locator(".xtitle")).to_have_text("inputs")
+    ends = [[store.progress().inputs, store.progress().confirmed] for store in stores]
+    assert chart_data(chart, "node.data.map((line) => [line.x.at(-1), line.y.at(-1)])") == ends
+
+    wait_for_script(page)
+    page.get_by_role("radio", name="Studies").click()
+    expect(page.get_by_text("An example")).to_be_visible()
+    expect(page.locator(".fl-chart .heatmap-label").first).to_be_visible()
+
+
+def test_a_training_is_drawn_beside_streamlits_own_charts(page, url):
+    unpack_released_runs()
+    visit(page, f"{url}/generator", "Generator")
+    expect(page.locator(".stPlotlyChart .legendtext")).to_have_text(["generated", "real"])
+    page.get_by_role("tab", name="Train").click()
+    expect(page.get_by_label("Errors, label kept and spread").locator(".legendtext")).to_have_count(3)
+
+
+def test_a_repair_is_drawn_and_its_weights_download(page, url):
+    unpack_released_runs()
+    visit(page, f"{url}/repair", "Repair")
+    expect(page.get_by_role("cell", name="fresh deephunter campaign of 64 inputs")).to_be_visible()
+    expect(page.get_by_label("Accuracy on clean images").locator(".legendtext")).to_have_text(["repaired", "control"])
+    with page.expect_download() as download:
+        button(page, "Download weights").click()
+    assert "conv1.weight" in load_file(download.value.path())
+
+
+def test_draw_a_seven_and_turn_it_until_it_breaks(page, url):
+    visit(page, f"{url}/learn", "Learn")
+    page.get_by_role("radio", name="Draw").click()
+    expect(page.get_by_text("Draw or upload an image")).to_be_visible()
+    wait_for_script(page)
+    drag(page, page.locator("canvas"), (0.27, 0.27), (0.72, 0.27), (0.45, 0.8))
+    expect(page.locator(".fl-answer")).to_have_text("Read as 7")
+    wait_for_script(page)
+    page.get_by_role("slider", name="Rotate").press("Home")
+    expect(page.locator(".fl-answer.fl-wrong")).to_be_visible()
+    expect(page.locator(".fl-switched").first).to_be_visible()
+
+
+def test_an_uploaded_folder_keeps_its_class_folders_and_is_chosen(page, url, tmp_path, mnist):
+    folder = tmp_path / "digits"
+    digit_folders(folder, mnist, count=3)
+    write_files(folder, {".DS_Store": b"x"})
+    dialog = page.get_by_role("dialog")
+    visit(page, f"{url}/library", "Library")
+    button(page, "Add images").click()
+    dialog.locator("input[type=file]").set_input_files(folder)
+    expect(button(dialog, re.compile("^Remove"))).to_have_count(4)
+    wait_for_script(page)
+    button(dialog, "Add images").click()
+    expect(dialog).to_be_hidden()
+    expect(page.get_by_role("combobox", name="Images")).to_have_value("digits")
+    (entry,) = library.entries("data")
+    images = sorted(path.relative_to(entry.folder).as_posix() for path in entry.folder.rglob("*.png"))
+    assert images == ["files/digits/1/002.png", "files/digits/2/001.png", "files/digits/7/000.png"]
