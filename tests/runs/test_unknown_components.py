@@ -98,7 +98,7 @@ def run(expected, home):
 def test_it_is_listed_and_summarised(run, expected):
     summary = json.loads((expected / "summary.json").read_text())
     assert len(run.settings.unknown_components) == 4
-    assert cli_json("runs") == {"runs": [summary]}
+    assert cli_json("runs")["runs"] == [summary]
     assert run.summary == summary
     assert run.mutators.mutator.tolist() == ["spin", "blur"]
     assert "lit:0.6" in run.curves

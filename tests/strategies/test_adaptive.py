@@ -31,7 +31,8 @@ def test_both_make_one_mutation_of_a_seed_within_the_same_settings(strategy):
         assert torch.equal(proposal.parents, search.strategy.context.seeds[proposal.lineages.seed])
     links = np.concatenate([proposal.lineages.last_links for proposal in proposals])
     for number, settings in enumerate(search.settings.mutators):
-        for drawn, (name, allowed) in zip(links[links[:, 0] == number, 2:].T, settings, strict=False):
+        parameters = [(name, allowed) for name, allowed in settings if name != "fill"]  # which is not drawn
+        for drawn, (name, allowed) in zip(links[links[:, 0] == number, 2:].T, parameters, strict=False):
             if isinstance(allowed, Range) and name != "steps":
                 assert allowed.low <= drawn.min() < drawn.max() <= allowed.high
             else:

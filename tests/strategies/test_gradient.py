@@ -158,6 +158,8 @@ def test_every_criterion_guides_every_kind_of_search_on_colour_images(name):
         "inputs": 400,
         "batch_size": 40,
         "counted": "valid",
+        # On noise, only a black border gives the neurons something new.
+        "mutators": ["brightness", "contrast", "noise", "rotate:fill=black", "translate:fill=black"],
     }
     for strategy, peers in (("deephunter", ()), ("adaptive", ()), ("dlfuzz", ()), ("deepxplore", [peer])):
         run = fuzz(net, images[:3], strategy=strategy, peers=peers, **values)
