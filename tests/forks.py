@@ -3,19 +3,24 @@
 import multiprocessing
 import os
 import runpy
+import signal
 import sys
 
+MAIN_MODULE = sys.modules["__main__"]
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(["fuzzlens.cli", "fuzzlens.repair.job", "fuzzlens.training.generator", "torch._dynamo"])
 
 
 def fork(target, *arguments):
     process = CONTEXT.Process(target=_enter, args=(dict(os.environ), target, arguments))
+    # AppTest leaves a page behind as `__main__`, which the new process would run.
+    sys.modules["__main__"] = MAIN_MODULE
     process.start()
     return process
 
 
 def _enter(environment, target, arguments):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell makes its background jobs ignore Ctrl-C
     os.environ.clear()
     os.environ.update(environment)
     target(*arguments)

@@ -1,5 +1,3 @@
-import sys
-
 import pytest
 import streamlit as st
 from streamlit.components.v2.component_manager import BidiComponentManager
@@ -12,12 +10,6 @@ from pages.components import navigation
 def no_search_for_components(monkeypatch):
     """Each AppTest would scan every installed package for custom components, and ours need no finding."""
     monkeypatch.setattr(BidiComponentManager, "discover_and_register_components", lambda *args, **kwargs: None)
-
-
-@pytest.fixture(autouse=True)
-def own_main_module(monkeypatch):
-    """Streamlit leaves a page behind as `__main__`, which every process that a later test forks would run."""
-    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
 
 
 @pytest.fixture(autouse=True)
