@@ -1,7 +1,11 @@
 """Where the bundled files and the user's runs live, and how a file is written safely."""
 
+import io
 import os
+import shutil
+import signal
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -48,18 +52,43 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
     A reader sees the old file or the new one, never a part. Missing folders are made.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    # A file in a temporary folder gets the usual permissions. A temporary file could be read by its owner alone.
-    with tempfile.TemporaryDirectory(prefix=".", suffix=".partial", dir=path.parent) as folder:
-        draft = Path(folder, "draft")
-        with draft.open("wb") as file:
-            yield file
-        draft.replace(path)
+    # The block may take minutes. It fills a file with no name, of which nothing is left however the process ends.
+    with tempfile.TemporaryFile(dir=path.parent) as content:
+        yield content
+        content.seek(0)
+        _replace(path, content)
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """Write `content` with `atomic_write`."""
-    with atomic_write(path) as file:
-        file.write(content)
+    """Like `atomic_write`, for content that is ready."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    _replace(path, io.BytesIO(content))
+
+
+def _replace(path: Path, content: IO[bytes]) -> None:
+    # A file in a temporary folder gets the usual permissions. A temporary file could be read by its owner alone.
+    with _sigterm_deferred(), tempfile.TemporaryDirectory(prefix=".", suffix=".partial", dir=path.parent) as folder:
+        draft = Path(folder, "draft")
+        with draft.open("wb") as file:
+            shutil.copyfileobj(content, file)
+        draft.replace(path)
+
+
+@contextmanager
+def _sigterm_deferred() -> Iterator[None]:
+    """Let the block end before a SIGTERM ends the process. Only the main thread can do so."""
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    if not is_main_thread or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    received = threading.Event()
+    signal.signal(signal.SIGTERM, lambda number, frame: received.set())
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if received.is_set():
+            signal.raise_signal(signal.SIGTERM)
 
 
 def size_on_disk(folder: Path) -> int:

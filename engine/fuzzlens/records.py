@@ -126,6 +126,8 @@ class Setup:
     versions: dict[str, str]
     class_names: list[str] = field(default_factory=list)  # empty where classes have only numbers
     fill: str = "black"  # what the data suggested for warps whose fill is auto
+    # For the model and the referee, the `output` and `output_kind` that they were read with.
+    outputs: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def class_name(self, number: int) -> str:
         return self.class_names[number] if self.class_names else str(number)

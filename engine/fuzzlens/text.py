@@ -1,6 +1,8 @@
 """Reading the small text files that people write, and counting in words."""
 
 import math
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -16,6 +18,17 @@ def decode(content: bytes) -> str:
     readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     text = str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding)))
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def printable(text: str) -> str:
+    """The text with `?` for whatever cannot be encoded. A file's name need not be valid text."""
+    return text.encode(errors="replace").decode()
+
+
+def normalise_name(text: str) -> str:
+    """What stays of a name when case, accents' encoding and separators are ignored."""
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return re.sub(r"[\s_-]+", " ", folded).strip()
 
 
 def plural(count: int, noun: str) -> str:

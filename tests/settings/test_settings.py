@@ -172,3 +172,16 @@ def test_stored_components_that_are_unknown_keep_their_names_and_values():
         settings.require_known_components()
     with pytest.raises(SettingsError, match="Unknown strategy 'anneal'"):
         CampaignSettings.build(stored)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [{"mapping": ["cats=0", "cats =1"]}, {"guide": "kmnc:10:k=20"}, {"mutators": ["rotate:angle=5:angle=50"]}],
+)
+def test_two_values_for_one_key_are_refused(values):
+    with pytest.raises(SettingsError, match="twice"):
+        CampaignSettings.build(values)
+
+
+def test_a_stored_run_keeps_the_last_class_of_a_repeated_label():
+    assert CampaignSettings.from_stored({"mapping": ["cats=0", "dogs=2", "cats=1"]}).mapping == ("cats=1", "dogs=2")

@@ -12,6 +12,7 @@ import typer
 
 from fuzzlens.settings import Budget, CampaignSettings
 from fuzzlens.settings.base import Settings
+from fuzzlens.settings.data_options import DataOptions
 from fuzzlens.settings.model_and_data import ModelAndDataSettings
 
 
@@ -50,13 +51,22 @@ MaxFindings = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
 Source = Annotated[Text, typer.Argument(metavar="[PRESET | FILE.toml]", help="What the flags override.")]
-RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the end of one, or latest.")]
+RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id or name, the end of its id, or latest.")]
 
 
 def with_model_and_data_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command every flag that describes a user's model and data. Their values arrive in `context.params`."""
+    return _with_flags(command, ModelAndDataSettings)
+
+
+def with_data_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Like `with_model_and_data_flags`, for a command that takes data but no model."""
+    return _with_flags(command, DataOptions)
+
+
+def _with_flags(command: Callable[..., None], owner: type[Settings]) -> Callable[..., None]:
     signature = inspect.signature(command)
-    flags = [_as_parameter(field) for field in ModelAndDataSettings.flags() if field not in signature.parameters]
+    flags = [_as_parameter(field) for field in owner.flags() if field not in signature.parameters]
 
     @functools.wraps(command)
     def run(**parameters: Any) -> None:

@@ -32,6 +32,15 @@ def unknown(what: str, value: object, known: Iterable[str]) -> str:
     return f"Unknown {what} {value!r}.{hint} Choose from: {', '.join(names)}."
 
 
+def without_conflicts(pairs: Iterable[tuple[str, str]], what: str) -> dict[str, str]:
+    """The pairs as a dict. A key that is given two different values is refused, since one would be dropped."""
+    values: dict[str, str] = {}
+    for key, value in pairs:
+        if values.setdefault(key, value).strip() != value.strip():
+            raise SettingsError(f"Cannot use {what} {key!r} twice, as {values[key]!r} and as {value!r}. Keep one.")
+    return values
+
+
 @dataclass(frozen=True)
 class Flag:
     """Marks a field as a command-line flag. Without `names`, the flag is named after the field."""
@@ -190,17 +199,17 @@ class Component(Settings):
     @classmethod
     def _read_arguments(cls, arguments: list[str]) -> dict[str, str]:
         fields = list(cls.model_fields)
-        values = {}
+        pairs = []
         for position, argument in enumerate(arguments):
             key, equals_sign, text = argument.rpartition("=")
             if equals_sign:
-                values[key.strip()] = text
+                pairs.append((key.strip(), text))
             elif position < len(fields):
-                values[fields[position]] = text
+                pairs.append((fields[position], text))
             else:
                 takes = ", ".join(fields) or "no parameters"
                 raise SettingsError(f"Cannot place {argument!r}: {cls.name} takes {takes}.")
-        return values
+        return without_conflicts(pairs, f"{cls.name}'s parameter")
 
     @classmethod
     def _prefix(cls) -> str:

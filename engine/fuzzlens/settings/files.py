@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,9 +16,9 @@ from fuzzlens.paths import ASSETS
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import RunSettings, unknown
 from fuzzlens.settings.campaign import CampaignSettings
-from fuzzlens.settings.data_options import OF_DATA
+from fuzzlens.settings.data_options import NO_TABLE, OF_DATA, SPLIT_WORDS
 from fuzzlens.settings.generator import GeneratorSettings
-from fuzzlens.settings.model_options import OF_MODEL
+from fuzzlens.settings.model_options import OF_MODEL, OF_REFEREE, WITH_WEIGHTS, split_weights
 from fuzzlens.settings.strategies import STRATEGY_ORDER, StrategySettings
 from fuzzlens.text import decode
 
@@ -27,7 +28,7 @@ MAX_BYTES = 1_000_000
 DATA_KEYS = ("data", "profile_data")
 MODEL_KEYS = ("model", "referee", "peers", "models")
 FILE_KEYS = ("weights", "referee_weights", "classes", "generator", "reuse")
-_SOURCE_SUFFIX = re.compile(r"((?<=\.py):\w+|:(train|test|val))\Z")  # as in net.py:build and pets:train
+_SOURCE_SUFFIX = re.compile(rf"((?<=\.py):\w+|:(?i:{'|'.join(SPLIT_WORDS)}))\Z")  # as in net.py:build and pets:train
 
 
 def preset_names(folder: Path = PRESETS) -> list[str]:
@@ -112,7 +113,7 @@ def fuzzgan_settings(generator: str, training: GeneratorSettings) -> CampaignSet
 def override(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """`values` with `changes` on top. A budget is replaced whole, and what describes a model, data, a referee or a
     strategy leaves with it."""
-    described_by = {"model": OF_MODEL, "data": OF_DATA, "referee": ("referee_weights",)}
+    described_by = {"model": OF_MODEL, "data": OF_DATA, "referee": OF_REFEREE}
     dropped: set[str] = set()
     for key, descriptions in described_by.items():
         if key in changes and changes[key] != values.get(key):
@@ -130,7 +131,25 @@ def _strategy_name(values: Mapping[str, Any]) -> str:
 def anchor_paths(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Make absolute each source that names a file from `folder`, so that a run can resume from anywhere."""
     sources = (*DATA_KEYS, *MODEL_KEYS, *FILE_KEYS)
-    return {key: _anchor(key, value, folder) if key in sources else value for key, value in values.items()}
+    anchored = {key: _anchor(key, value, folder) if key in sources else value for key, value in values.items()}
+    table = values.get("labels_table")
+    if isinstance(table, str) and table != NO_TABLE and not _is_inside(str(anchored.get("data")), table):
+        anchored["labels_table"] = _anchor("labels_table", table, folder)
+    return anchored
+
+
+def _is_inside(data: str, table: str) -> bool:
+    """Whether `table` names a file in the data's folder or zip, which comes before a file of that name elsewhere."""
+    location = Path(_SOURCE_SUFFIX.sub("", data))
+    if table.startswith(("./", "../")) or Path(table).is_absolute():
+        return False
+    try:
+        if location.is_dir():
+            return (location / table).is_file()
+        with zipfile.ZipFile(location) as archive:
+            return any(f"/{name}".endswith(f"/{table}") for name in archive.namelist())
+    except (OSError, ValueError, zipfile.BadZipFile):
+        return False
 
 
 def _anchor(key: str, source: Any, folder: Path) -> Any:
@@ -138,6 +157,9 @@ def _anchor(key: str, source: Any, folder: Path) -> Any:
         return [_anchor(key, item, folder) for item in source]
     if not isinstance(source, str) or not source:
         return source
+    architecture, weights = split_weights(source)
+    if key in MODEL_KEYS and weights:
+        return f"{_anchor(key, architecture, folder)}{WITH_WEIGHTS}{_anchor('weights', weights, folder)}"
     name = _SOURCE_SUFFIX.sub("", source)
     path = folder / os.path.expanduser(name)  # noqa: PTH111 (pathlib's raises for an unknown user)
     # The checks are os.path's, because pathlib's raise for an over-long name.

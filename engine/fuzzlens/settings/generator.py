@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, field_validator
 
 from fuzzlens.settings import bundled
-from fuzzlens.settings.base import Settings
+from fuzzlens.settings.base import Settings, without_conflicts
 from fuzzlens.settings.model_and_data import ModelAndDataSettings
 from fuzzlens.settings.numbers import Number
 
@@ -39,7 +39,7 @@ class Objective(Settings):
         pairs = [pair.rsplit("=", 1) for pair in value.split(",") if pair.strip()]
         if any(len(pair) != 2 for pair in pairs):
             raise ValueError("write each layer's name with its weight, as in relu1=4")
-        return {name.strip(): weight for name, weight in pairs}
+        return without_conflicts([(name.strip(), weight) for name, weight in pairs], "the layer")
 
     @classmethod
     def parse(cls, value: Any) -> Any:

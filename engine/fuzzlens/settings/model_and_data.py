@@ -9,7 +9,7 @@ from fuzzlens.errors import SettingsError
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import RunSettings
 from fuzzlens.settings.data_options import DataOptions
-from fuzzlens.settings.model_options import ModelOptions
+from fuzzlens.settings.model_options import ModelOptions, split_weights
 
 
 class ModelAndDataSettings(DataOptions, ModelOptions):
@@ -24,6 +24,8 @@ class ModelAndDataSettings(DataOptions, ModelOptions):
         model = values.get("model") or values.get("models")
         if model and isinstance(model, list | tuple):
             model = model[0]
+        if isinstance(model, str):
+            model, _ = split_weights(model)
         if not isinstance(model, str) or model not in bundled.MODELS:
             return values
         _, _, split = cls.default_of("data").partition(":")

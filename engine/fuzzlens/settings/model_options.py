@@ -106,7 +106,7 @@ def read_crop(text: str) -> Crop:
 def split_weights(source: str) -> tuple[str, str | None]:
     """The model and the checkpoint in a name such as `lenet5::tuned.pt`. Other names have no checkpoint."""
     model, _, weights = source.partition(WITH_WEIGHTS)
-    return model, weights or None
+    return (model, weights) if weights else (source, None)
 
 
 class ModelOptions(RunSettings):

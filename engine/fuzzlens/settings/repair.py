@@ -5,12 +5,12 @@ from typing import Annotated, Self
 from pydantic import model_validator
 
 from fuzzlens.errors import SettingsError
-from fuzzlens.settings.base import RunSettings
+from fuzzlens.settings.data_options import DataOptions
 from fuzzlens.settings.numbers import Number
 
 
-class RepairSettings(RunSettings):
-    """One retraining of a model on the findings of some campaigns."""
+class RepairSettings(DataOptions):
+    """One retraining of a model on the findings of some campaigns. The data options describe its training data."""
 
     runs: tuple[str, ...] = ()
     """The campaigns whose confirmed findings are used. They must all have tested the same model."""

@@ -1,5 +1,6 @@
 """Everything that defines a study, and the grid of campaigns that it stands for."""
 
+from collections.abc import Mapping
 from itertools import product
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -10,6 +11,7 @@ from fuzzlens.settings import bundled
 from fuzzlens.settings.campaign import AnyCriterion, AnyMutator, AnyStrategy, CampaignSettings, Layers
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.model_and_data import ModelAndDataSettings
+from fuzzlens.settings.model_options import WITH_WEIGHTS
 from fuzzlens.settings.mutators import default_mutators
 from fuzzlens.settings.numbers import Number
 from fuzzlens.settings.strategies import (
@@ -52,7 +54,7 @@ class StudySettings(ModelAndDataSettings):
     criteria: tuple[AnyCriterion, ...] = tuple(map(CriterionSettings.parse, ("nc:0.75", "kmnc:1000", "nbc")))
     """Each guides every strategy in turn, and all are measured in every cell."""
     models: tuple[str, ...] = ("lenet5",)
-    """The models under test, all for the same task, named as in a campaign."""
+    """The models under test, all for the same task, named as in a campaign. MODEL::FILE adds a checkpoint."""
     repeats: Annotated[int, Number(1, 100, whole=True)] = 5
     """How often each campaign is run, from other seeds and another random seed."""
     passes: Annotated[int, Number(1, 10**12, whole=True)] = 20_000
@@ -80,6 +82,27 @@ class StudySettings(ModelAndDataSettings):
     scheduler: str | None = None
     """The address of a Dask scheduler, such as tcp://127.0.0.1:8786, to run the campaigns on its cluster."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _make_a_model_of_each_checkpoint(cls, values: Any) -> Any:
+        """Several checkpoints are all for one architecture, or else each for the model in the same place."""
+        if not isinstance(values, Mapping) or not isinstance(values.get("weights"), list | tuple):
+            return values
+        checkpoints = values["weights"]
+        if len(checkpoints) <= 1:
+            return {**values, "weights": next(iter(checkpoints), None)}
+        models = values.get("models", cls.default_of("models"))
+        models = [models] if isinstance(models, str) else list(models)
+        if len(models) == 1:
+            models *= len(checkpoints)
+        if len(models) != len(checkpoints) or not all(str(weights).strip() for weights in checkpoints):
+            raise SettingsError(
+                f"Cannot pair the checkpoints {checkpoints} with the models {models}. "
+                "Give one model for all of them, or one for each in the same order."
+            )
+        paired = [f"{model}{WITH_WEIGHTS}{weights}" for model, weights in zip(models, checkpoints, strict=True)]
+        return {**values, "models": paired, "weights": None}
+
     @field_validator("strategies", "criteria", "models", "peers", "mutators", mode="before")
     @classmethod
     def _accept_one(cls, value: Any) -> Any:
@@ -103,7 +126,7 @@ class StudySettings(ModelAndDataSettings):
                 "Leave it out of the study, and overlay its run on others instead."
             )
         if self.weights and len(self.models) > 1:
-            raise SettingsError("Weights fit one model, and this study has several. Add each to the Library.")
+            raise SettingsError("Weights fit one model, and this study has several. Give a checkpoint for each.")
         count = self.repeats * len(self.arms) * len(self.models)
         if count > MAX_CELLS:
             raise SettingsError(f"This study has {count:,} cells, over the limit of {MAX_CELLS:,}. Split it up.")
