@@ -1,6 +1,3 @@
-import argparse
-
-import numpy as np
 import pytest
 import timm
 import torch
@@ -83,8 +80,6 @@ def test_so_do_safetensors_the_old_format_and_a_file_from_a_gpu(tmp_path, monkey
     ("content", "words"),
     [
         (Net(), "Save it again"),
-        ({"state_dict": Net().state_dict(), "args": argparse.Namespace()}, "Save it again"),
-        ({"state_dict": Net().state_dict(), "best": np.float64(1)}, "Save it again"),
         ({"a": Net().state_dict(), "b": Net().state_dict()}, "Cannot tell where"),
         ({**Net().state_dict(), "conv.weight": torch.ones(4, 3, 5, 5)}, r"conv.weight is \(4, 3, 5, 5\)"),
         ({**Net().state_dict(), "extra": torch.ones(1)}, r"too many \(extra\)"),

@@ -1,129 +1,98 @@
-"""Loading weights as people save them. Nothing in a file is ever run."""
+"""Loading weights into a module, as people save them. Nothing in a file is ever run."""
 
-import pickle
-from collections import Counter
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from fuzzlens.data.class_names import names_from
-from fuzzlens.errors import ModelError, describe
-from fuzzlens.formats import RESAVE, checkpoint_format
+from fuzzlens.errors import ModelError
+from fuzzlens.models import checkpoint_account as account
+from fuzzlens.models import weight_sets
+from fuzzlens.models.checkpoint_file import CheckpointFile, StateDict
 from fuzzlens.models.network import Network
+from fuzzlens.models.training_record import SavedNormalisation
+from fuzzlens.models.weight_sets import WeightSet
+from fuzzlens.records import Fact
 from fuzzlens.text import join_truncated, plural
 
-StateDict = dict[str, Tensor]
 
-# The keys under which training scripts keep the weights and the class names, in order of preference.
-_WEIGHTS_KEYS = (
-    "state_dict",
-    "model_state_dict",
-    "model_state",
-    "model",
-    "net",
-    "network",
-    "weights",
-    "params",
-    "module",
-)
-_CLASS_NAME_KEYS = ("class_to_idx", "idx_to_class", "id2label", "class_names", "classes")
-_WRAPPER_NAMES = ("module", "_orig_mod")  # what DataParallel and torch.compile add to a tensor's name
+@dataclass(frozen=True)
+class LoadedWeights:
+    """The account of a checkpoint that was loaded, and any normalisation that lay beside its weights."""
+
+    facts: list[Fact]
+    normalisation: SavedNormalisation | None
 
 
 def load_weights(network: Network, path: str) -> tuple[str, ...]:
     """Load a checkpoint strictly, resizing the head to its classes. Returns any class names that were saved with it."""
+    checkpoint = CheckpointFile.read(path)
+    load_checkpoint(network, checkpoint)
+    return checkpoint.class_names
+
+
+def load_checkpoint(network: Network, checkpoint: CheckpointFile, entry: str | None = None) -> LoadedWeights:
+    """Load the set of weights that `entry` names, or else the likeliest one."""
+    own_names = network.module.state_dict().keys()
+    sets = weight_sets.find_weight_sets(checkpoint, own_names)
+    fitting = weight_sets.best_fitting(sets, own_names)
+    named = weight_sets.sets_under(entry, sets) if entry else []
+    if entry and not named and len(sets) > 1:
+        raise ModelError(
+            f"{checkpoint.path} has no entry {entry!r}. Its weights are under "
+            f"{join_truncated([found.name for found in fitting])}. Name one, as in --weights-entry {fitting[0].name}."
+        )
+    choices = weight_sets.best_fitting(named, own_names) if named else fitting
+    if network.follows_first_rules:
+        chosen = weight_sets.choose_as_first_release(choices)
+    else:
+        chosen = weight_sets.choose(checkpoint, choices)
+
+    normalisation = None if network.follows_first_rules else _saved_normalisation(checkpoint, chosen, own_names)
+    statistics = normalisation.keys if normalisation else ()
+    state = {
+        name: tensor
+        for name, tensor in chosen.tensors(checkpoint).items()
+        if name in own_names or chosen.keys[name] not in statistics
+    }
+    _load_state(network, state, checkpoint.path)
+
+    is_given = len(named) == 1
+    facts = [
+        account.describe_choice(checkpoint, chosen, len(state)),
+        *account.describe_other_sets(checkpoint, chosen, fitting, is_given=is_given),
+        *account.describe_left_out(checkpoint, chosen, fitting, [*chosen.keys.values(), *statistics]),
+    ]
+    if entry and not named:  # as when a repair's weights take the place of the checkpoint that it began from
+        text = f"{checkpoint.name} has no entry {entry!r}, so its only weights are tested. Leave out --weights-entry."
+        facts.append(Fact(account.TOPIC, text, doubtful=True))
+    return LoadedWeights(facts, normalisation)
+
+
+def _saved_normalisation(
+    checkpoint: CheckpointFile, chosen: WeightSet, own_names: Collection[str]
+) -> SavedNormalisation | None:
+    """The normalisation of a wrapper around the module, or else one that was noted at the top of the file."""
+    in_module = {key for name, key in chosen.keys.items() if name in own_names}
+    beside = {key: tensor for key, tensor in checkpoint.entries[chosen.entry].items() if key not in in_module}
+    at_top = {key: value for key, value in checkpoint.content.items() if chosen.entry or key not in in_module}
+    return SavedNormalisation.among(beside) or SavedNormalisation.among(at_top)
+
+
+def _load_state(network: Network, state: StateDict, path: str) -> None:
     module = network.module
-    checkpoint = _read(path)
-    state = _find_weights(path, checkpoint)
-    state = _without_prefix(state, module.state_dict())
     state = _with_plain_head(state, module)
     _resize_stem_and_head(module, state)
     try:
         _require_fit(state, module.state_dict())
         module.load_state_dict(state, strict=False)
     except (ValueError, RuntimeError) as error:
-        raise ModelError(
-            f"{path} does not fit {network.name}: {error}. Give the architecture it was saved from."
-        ) from None
-    return _saved_class_names(checkpoint)
-
-
-def _read(path: str) -> Mapping[str, Any]:
-    file_format = checkpoint_format(path)
-    try:
-        if file_format == "safetensors":
-            checkpoint = load_file(path)
-        else:
-            checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError:
-        raise ModelError(f"{path} holds more than tensors, and loading it could run code. {RESAVE}") from None
-    except Exception as error:
-        raise ModelError(f"Cannot read the weights in {path} ({describe(error)}). {RESAVE}") from None
-    if not isinstance(checkpoint, Mapping):
-        raise ModelError(f"{path} holds a {type(checkpoint).__name__}, not named weights. {RESAVE}")
-    return checkpoint
-
-
-def _saved_class_names(checkpoint: Mapping[str, Any]) -> tuple[str, ...]:
-    for key in _CLASS_NAME_KEYS:
-        if isinstance(checkpoint.get(key), dict | list | tuple):
-            with suppress(TypeError, ValueError):
-                return names_from(checkpoint[key])
-    return ()
-
-
-def _find_weights(path: str, checkpoint: Mapping[str, Any]) -> StateDict:
-    """The weights: under one of the usual keys, under the only key that has any, or else at the top."""
-    entries = {key: value for key, value in checkpoint.items() if isinstance(value, Mapping)}
-    for key in _WEIGHTS_KEYS:
-        if key in entries:
-            return _find_weights(path, entries[key])
-    with_tensors = [entry for entry in entries.values() if any(map(torch.is_tensor, entry.values()))]
-    if len(with_tensors) == 1:
-        return _find_weights(path, with_tensors[0])
-    state = {str(key): value for key, value in checkpoint.items() if isinstance(value, Tensor)}
-    if not state:
-        keys = join_truncated([str(key) for key in checkpoint])
-        raise ModelError(f"Cannot tell where the weights are in {path}, which holds {keys}. {RESAVE}")
-    return state
-
-
-def _without_prefix(state: StateDict, own_state: Mapping[str, Any]) -> StateDict:
-    """The saved tensors under the module's own names, without the prefix that a wrapper gave them.
-
-    What lies outside that prefix, such as a loss's weights, is dropped.
-    """
-    own_keys = {_unwrapped(key): key for key in own_state}
-    if len(own_keys) < len(own_state):
-        return state  # the module needs a part called `module` to tell its tensors apart
-    saved = {_unwrapped(key): tensor for key, tensor in state.items()}
-    prefix = _likeliest_prefix(saved, own_keys)
-    renamed = {}
-    for key, tensor in saved.items():
-        if key.startswith(prefix):
-            short_key = key.removeprefix(prefix)
-            renamed[own_keys.get(short_key, short_key)] = tensor
-    return renamed
-
-
-def _unwrapped(key: str) -> str:
-    return ".".join(part for part in key.split(".") if part not in _WRAPPER_NAMES)
-
-
-def _likeliest_prefix(saved: StateDict, own_keys: Mapping[str, str]) -> str:
-    """The prefix without which the most saved tensors have one of the module's names. In a tie, no prefix."""
-    votes = Counter({"": 0})
-    for key in saved:
-        prefix = ""
-        for part in key.split("."):
-            if key.removeprefix(prefix) in own_keys:
-                votes[prefix] += 1
-            prefix += f"{part}."
-    return max(votes, key=votes.__getitem__)
+        remedy = "Give the architecture it was saved from"
+        if network.name.startswith("timm:") and "another size" in str(error):
+            remedy += ", and the image size that it was built for (--size)"
+        raise ModelError(f"{path} does not fit {network.name}: {error}. {remedy}.") from None
 
 
 def _weighted_layers(module: nn.Module) -> dict[str, nn.Linear | nn.Conv2d]:

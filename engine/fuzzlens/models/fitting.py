@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
 import torch
 
 from fuzzlens.data import ImageSet
 from fuzzlens.data.decoding import Framing, Shape
 from fuzzlens.data.folders import FileStream, reframe
 from fuzzlens.models.network import Network
-from fuzzlens.models.outputs import class_scores
+from fuzzlens.models.output_choice import class_scores
 
 _USUAL_SIDES = (28, 32, 64, 224, 96, 128, 48, 256, 299, 384)
 
@@ -57,14 +58,27 @@ def _takes(network: Network, shape: tuple[int, int, int]) -> bool:
 
 def frame_for(network: Network, data: ImageSet) -> ImageSet:
     """`data` with its image files scaled and cropped as the network's training images were."""
-    if network.shape is None or not isinstance(data.images, FileStream):
+    if not isinstance(data.images, FileStream):
         return data
+    is_chosen = network.is_chosen("crop") or network.is_chosen("interpolation")
+    if network.shape is None:
+        return reframe(data, _framing(network, data.shape)) if is_chosen else data
     channels, height, width = network.shape
     sizes = {(file_height, file_width) for file_height, file_width, _ in data.images.files.shapes}
-    if len(sizes) == 1:
+    if len(sizes) == 1 and not is_chosen:
         # Small images of one size, such as CIFAR-10's, stay as they are, and the network enlarges them.
         own_height, own_width = sizes.pop()
         has_same_proportions = own_height * width == own_width * height
         if has_same_proportions and own_height <= height / 2:
             return reframe(data, Framing((own_height, own_width, channels)))
-    return reframe(data, Framing((height, width, channels), network.crop, network.interpolation))
+    return reframe(data, _framing(network, (height, width, channels)))
+
+
+def _framing(network: Network, shape: Shape) -> Framing:
+    framing = Framing(shape, network.crop, network.interpolation, mode=network.crop_mode)
+    if network.crop_mode != "border":
+        return framing
+    # As in timm, a border has the colour that the model's normalisation turns into zero.
+    mean = network.normalisation.mean if network.normalisation else (0,)
+    red, green, blue = (round(255 * value) for value in np.resize(mean, 3).tolist())
+    return replace(framing, fill=(red, green, blue))

@@ -1,18 +1,44 @@
 """Architectures from timm and torchvision, with the preprocessing and class names that they were published with."""
 
 import difflib
+import math
 import sys
 from collections.abc import Collection
 from contextlib import redirect_stdout
+from dataclasses import dataclass
 from typing import Any
 
 from fuzzlens.data.labels import imagenet_names
 from fuzzlens.errors import ModelError, describe
-from fuzzlens.models.network import Network
+from fuzzlens.models.checkpoint_file import CheckpointFile
+from fuzzlens.models.network import Network, Origin, published
+from fuzzlens.models.training_record import TrainingRecord
+from fuzzlens.records import Fact
 from fuzzlens.settings.model_options import Normalisation
 
+_TOPIC = "Architecture"
+_PREPROCESSING = ("size", "crop", "interpolation", "normalise")
+_FROM_SCRATCH = "NONE"  # the tag of a torchvision model that was built with `weights=None`
+# The torchvision models that are built otherwise for their pretrained weights, and a tensor of an auxiliary head.
+_INCEPTIONS = {"inception_v3": "AuxLogits.conv0.conv.weight", "googlenet": "aux1.conv.conv.weight"}
 
-def from_timm(source: str, *, pretrained: bool) -> Network:
+
+@dataclass(frozen=True)
+class BuildHints:
+    """What an architecture must be built to suit: a checkpoint, and the height and width of its images."""
+
+    checkpoint: CheckpointFile | None = None
+    size: tuple[int, int] | None = None
+
+    @property
+    def record(self) -> TrainingRecord:
+        return TrainingRecord.of(self.checkpoint) if self.checkpoint else TrainingRecord()
+
+    def tensor(self, name: str) -> Any:
+        return self.checkpoint.find_tensor(name) if self.checkpoint else None
+
+
+def from_timm(source: str, *, pretrained: bool, hints: BuildHints | None = None) -> Network:
     """The network called `timm:resnet18`, or with the tag of its weights, `timm:resnet18.a1_in1k`."""
     import timm
 
@@ -21,17 +47,95 @@ def from_timm(source: str, *, pretrained: bool) -> Network:
     _require_known(source, architecture, timm.list_models())
     if tag:
         _require_known(source, name, timm.list_pretrained(f"{architecture}.*"))
-    module = _build(source, timm.create_model, name, pretrained=pretrained)
+    hints = hints or BuildHints()
+    options = _timm_options(timm.models.get_pretrained_cfg(name), hints)
+    module = _build(source, timm.create_model, name, downloads=pretrained, pretrained=pretrained, **options)
+    origins = _origins(pretrained or hints.record.script == "timm")  # timm's script takes the published by default
+    if "img_size" not in options and (side := _timm_side_of_checkpoint(module, hints)):
+        options["img_size"] = (side, side)
+        origins["size"] = Origin.SAVED
+        module = _build(source, timm.create_model, name, downloads=False, **options)
     config = timm.data.resolve_model_data_config(module)
+    channels, *size = config["input_size"]
+    height, width = options.get("img_size", size)
     return Network(
         source,
         module,
-        shape=tuple(config["input_size"]),
+        shape=(channels, height, width),
         normalisation=Normalisation(tuple(config["mean"]), tuple(config["std"])),
         classes=_timm_class_names(module),
         crop=min(1.0, config["crop_pct"]),
         interpolation=config["interpolation"],
+        crop_mode=config["crop_mode"],
+        origins=origins,
+        facts=(*_weights_facts(source, pretrained), *_timm_doubts(source, name, module, hints.record)),
     )
+
+
+def _timm_options(config: Any, hints: BuildHints) -> dict[str, Any]:
+    """The arguments of `create_model` that give a backbone its checkpoint's head, pooling and size."""
+    options: dict[str, Any] = {}
+    if hints.record.script == "timm" and hints.record.arguments["gp"]:
+        options["global_pool"] = str(hints.record.arguments["gp"])
+    if config is None:
+        return options
+    if hints.size and config.fixed_input_size and hints.size != tuple(config.input_size[1:]):
+        options["img_size"] = hints.size
+    if config.num_classes == 0:
+        classifier = config.classifier if isinstance(config.classifier, str) else "head"
+        head = hints.tensor(f"{classifier}.weight")
+        if head is not None:
+            options["num_classes"] = len(head)
+    return options
+
+
+def _timm_side_of_checkpoint(module: Any, hints: BuildHints) -> int | None:
+    """The side of the square images that a transformer's saved position table is for, if it is not the module's."""
+    saved = hints.tensor("pos_embed")
+    own = getattr(module, "pos_embed", None)
+    patches = getattr(module, "patch_embed", None)
+    if saved is None or not hasattr(own, "shape") or not hasattr(patches, "grid_size"):
+        return None
+    assert own is not None
+    assert patches is not None
+    if saved.ndim != 3 or own.ndim != 3 or saved.shape[1] == own.shape[1]:
+        return None
+    other_tokens = own.shape[1] - math.prod(patches.grid_size)
+    return _side(saved.shape[1] - other_tokens, patches.patch_size[0])
+
+
+def _side(patch_count: int, patch_side: int) -> int | None:
+    """The side of a square image that is cut into this many patches."""
+    across = math.isqrt(max(0, patch_count))
+    return across * patch_side if across**2 == patch_count else None
+
+
+def _timm_doubts(source: str, name: str, module: Any, record: TrainingRecord) -> list[Fact]:
+    doubts = []
+    if getattr(module, "num_classes", None) == 0:
+        doubts.append(
+            f"{source} has no classification head, so its features are taken for classes. "
+            "Give a checkpoint that was tuned with a head (--weights)."
+        )
+    if record.script == "timm":
+        trained = str(record.arguments["model"])
+        compared = name if "." in trained else name.partition(".")[0]
+        if compared != trained:  # such as tf_efficientnet_b0, which has the same tensors as efficientnet_b0
+            doubts.append(f"The checkpoint was trained as {trained}, and is tested as {name}. Give timm:{trained}.")
+        if record.arguments["model_kwargs"]:
+            doubts.append(
+                "The checkpoint was trained with --model-kwargs, which are not applied. "
+                "Build the model with them in a file, and give it as file.py:callable."
+            )
+    return [Fact(_TOPIC, text, doubtful=True) for text in doubts]
+
+
+def _origins(is_published: bool) -> dict[str, Origin]:
+    return published(*_PREPROCESSING) if is_published else dict.fromkeys(_PREPROCESSING, Origin.ARCHITECTURE)
+
+
+def _weights_facts(source: str, pretrained: bool) -> list[Fact]:
+    return [Fact("Weights", f"The weights are those that were published for {source}.")] if pretrained else []
 
 
 def _timm_class_names(module: Any) -> tuple[str, ...]:
@@ -48,28 +152,72 @@ def _timm_class_names(module: Any) -> tuple[str, ...]:
     return tuple(f"{wnid} {info.label_name_to_description(wnid)}" for wnid in info.label_names())
 
 
-def from_torchvision(source: str, *, pretrained: bool) -> Network:
+def from_torchvision(source: str, *, pretrained: bool, hints: BuildHints | None = None) -> Network:
     """The network called `torchvision:vgg16`, or with the name of its weights, `torchvision:vgg16.IMAGENET1K_V1`."""
     from torchvision import models
 
     name, _, tag = source.removeprefix("torchvision:").lower().partition(".")
     _require_known(source, name, models.list_models(models))
-    version = tag.upper() or "DEFAULT"
+    tag = tag.upper()
+    if tag == _FROM_SCRATCH and pretrained:
+        raise ModelError(f"{source} has no weights of its own. Give a checkpoint (--weights).")
+    version = "DEFAULT" if tag in ("", _FROM_SCRATCH) else tag
     versions = models.get_model_weights(name).__members__
     _require_known(source, version, versions)
     weights = versions[version]
-    module = _build(source, models.get_model, name, weights=weights if pretrained else None)
     transform = weights.transforms()
     side = transform.crop_size[0]
+    crop = side / transform.resize_size[0]
+    origins = _origins(pretrained)
+    facts = _weights_facts(source, pretrained)
+    options: dict[str, Any] = {"weights": weights if pretrained else None}
+    if hints and hints.checkpoint and name in _INCEPTIONS:
+        transforms_input, fact = _transforms_input(name, tag, hints.record)
+        has_auxiliary_heads = hints.tensor(_INCEPTIONS[name]) is not None
+        options |= {"transform_input": transforms_input, "aux_logits": has_auxiliary_heads, "init_weights": False}
+        facts.append(fact)
+    if hints and (saved_side := _torchvision_side_of_checkpoint(hints)):
+        side = saved_side
+        options["image_size"] = side
+        origins["size"] = Origin.SAVED
+    module = _build(source, models.get_model, name, downloads=pretrained, **options)
     return Network(
         source,
         module,
         shape=(3, side, side),
         normalisation=Normalisation(tuple(transform.mean), tuple(transform.std)),
         classes=tuple(weights.meta["categories"]),
-        crop=side / transform.resize_size[0],
+        crop=crop,
         interpolation=transform.interpolation.value,
+        origins=origins,
+        facts=tuple(facts),
     )
+
+
+def _transforms_input(name: str, tag: str, record: TrainingRecord) -> tuple[bool, Fact]:
+    """Whether an Inception was tuned from torchvision's weights, and so rescales its input. No tensor shows that."""
+    is_known = bool(tag) or record.script == "torchvision"
+    if tag or not is_known:
+        was_pretrained = tag != _FROM_SCRATCH
+    else:
+        was_pretrained = bool(record.arguments["weights"] or record.arguments["pretrained"])
+    if not was_pretrained:
+        return False, Fact(_TOPIC, f"{name} is built as for training from scratch, without transform_input.")
+    text = f"{name} is built as for tuning torchvision's pretrained weights, with transform_input."
+    if is_known:
+        return True, Fact(_TOPIC, text)
+    advice = f"If it was trained from scratch, give torchvision:{name}.NONE; if not, torchvision:{name}.DEFAULT."
+    return True, Fact(_TOPIC, f"{text} {advice}", doubtful=True)
+
+
+def _torchvision_side_of_checkpoint(hints: BuildHints) -> int | None:
+    """The side of the images that a saved vision transformer was built for."""
+    positions = hints.tensor("encoder.pos_embedding")
+    patch_weights = hints.tensor("conv_proj.weight")
+    if positions is None or patch_weights is None:
+        return None
+    patch_count = positions.shape[1] - 1  # without the class token
+    return _side(patch_count, patch_weights.shape[-1])
 
 
 def _require_known(source: str, name: str, known: Collection[str]) -> None:
@@ -81,11 +229,16 @@ def _require_known(source: str, name: str, known: Collection[str]) -> None:
     raise ModelError(f"Unknown model {source!r}: {hub} has no {name!r}. {remedy}")
 
 
-def _build(source: str, builder: Any, name: str, **options: Any) -> Any:
+def _build(source: str, builder: Any, name: str, *, downloads: bool, **options: Any) -> Any:
     try:
         with redirect_stdout(sys.stderr):  # where a download is announced
             return builder(name, **options)
     except Exception as error:
+        if not downloads:
+            raise ModelError(
+                f"Cannot build {source} for this checkpoint ({describe(error)}). "
+                "Give the architecture that it was saved from, and the size that it was built for (--size)."
+            ) from None
         raise ModelError(
             f"Cannot get the pretrained weights of {source} ({describe(error)}). "
             "Check the connection, or give a checkpoint of your own (--weights)."

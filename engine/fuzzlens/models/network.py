@@ -2,7 +2,9 @@
 
 import copy
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +13,19 @@ from torch import nn
 
 from fuzzlens.errors import ModelError, describe
 from fuzzlens.formats import WHAT_WORKS
+from fuzzlens.records import Fact
 from fuzzlens.settings.model_options import Normalisation
+
+
+class Origin(IntEnum):
+    """Where the value of one of a network's settings came from. A later origin overrides an earlier one."""
+
+    ASSUMED = 0
+    ARCHITECTURE = 1  # assumed too: it was published for other weights of the same architecture
+    PUBLISHED = 2
+    INHERITED = 3  # from the model under test, by a referee or a peer with the same source
+    SAVED = 4
+    GIVEN = 5
 
 
 @dataclass(frozen=True)
@@ -20,8 +34,13 @@ class Network:
 
     Attributes:
         shape: (C, H, W), to which images are converted. None if the module takes them as they come.
-        crop, interpolation: how an image file is brought to that shape (see `Framing`).
-        notes: what had to be guessed about it, for the user.
+        crop, crop_mode, interpolation: how an image is brought to that shape (see `Framing`).
+        notes: what had to be guessed about its size, for the user.
+        output, output_kind: the settings of those names. None leaves them to be found by trial.
+        origins: where each setting came from, by its name, such as `size` or `normalise`.
+        facts: the account of how it was built and of its weights.
+        metadata: what a safetensors file of its weights must carry, to be loaded as its checkpoint was.
+        follows_first_rules: whether it is loaded and read as the first release did, for a run that that one stored.
     """
 
     name: str
@@ -32,15 +51,30 @@ class Network:
     crop: float = 1.0
     interpolation: str = "bilinear"
     notes: tuple[str, ...] = ()
+    crop_mode: str = "center"
+    output: str | None = None
+    output_kind: str | None = None
+    origins: Mapping[str, Origin] = field(default_factory=dict)
+    facts: tuple[Fact, ...] = ()
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    follows_first_rules: bool = False
 
     @classmethod
     def copy_of(cls, name: str, module: Any) -> "Network":
         """A network around a copy, so that the caller's module keeps its mode, device, gradients and buffers."""
         plain = plain_module(name, module)
         try:
-            return cls(name, copy.deepcopy(plain))
+            copied = copy.deepcopy(plain, _detached_attributes(plain))
         except Exception as error:
             raise ModelError(f"Cannot copy {name} ({describe(error)}). Give it as file.py:callable instead.") from error
+        return cls(name, copied, facts=(Fact("Weights", "The weights are those of the module that was given."),))
+
+    def origin(self, setting: str) -> Origin:
+        return self.origins.get(setting, Origin.ASSUMED)
+
+    def is_chosen(self, setting: str) -> bool:
+        """Whether the user or the checkpoint set it, so that it applies to every image, whatever its source."""
+        return self.origin(setting) >= Origin.INHERITED
 
     @property
     def channels(self) -> int | None:
@@ -60,6 +94,21 @@ class Network:
                 as_bytes = dense.cpu().contiguous().view(-1).view(torch.uint8)
                 digest.update(as_bytes.numpy().data)
         return digest.hexdigest()
+
+
+def _detached_attributes(module: nn.Module) -> dict[int, Any]:
+    """Copies, by the original's id, of the computed tensors that `deepcopy` refuses, such as `weight_norm` leaves."""
+    attributes = [value for part in module.modules() for value in vars(part).values()]
+    return {
+        id(value): value.detach().clone()
+        for value in attributes
+        if isinstance(value, torch.Tensor) and not value.is_leaf
+    }
+
+
+def published(*settings: str) -> dict[str, Origin]:
+    """The origins of settings that came with a model's weights."""
+    return dict.fromkeys(settings, Origin.PUBLISHED)
 
 
 def plain_module(name: str, module: Any) -> nn.Module:

@@ -1,4 +1,4 @@
-"""Building a network from its name or its file, and adapting it to a user's checkpoint and preprocessing."""
+"""Building a network from its name or its file."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,103 +6,82 @@ from typing import Any
 
 import torch
 from safetensors.torch import load_file
-from torch import nn
 
 from fuzzlens import library
-from fuzzlens.data.class_names import read_class_names
 from fuzzlens.errors import ModelError
 from fuzzlens.formats import refuse_frozen_graph
 from fuzzlens.models import architectures, hubs
-from fuzzlens.models.checkpoints import load_weights
-from fuzzlens.models.network import Network
-from fuzzlens.models.user_code import build_from_file
+from fuzzlens.models.adapting import adapt_to, read_checkpoint, with_settings
+from fuzzlens.models.checkpoint_file import CheckpointFile
+from fuzzlens.models.network import Network, Origin, published
+from fuzzlens.models.user_code import network_from_file
 from fuzzlens.paths import ASSETS, require_owner
+from fuzzlens.records import Fact
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import unknown
-from fuzzlens.settings.model_options import read_normalisation, read_size
+from fuzzlens.settings.model_options import FIRST_RULES, read_size, split_weights
 
 _HUBS = {"timm": hubs.from_timm, "torchvision": hubs.from_torchvision}
 _CHECKPOINTS = (".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".tar")
 
+Options = Mapping[str, Any]
 
-def load_network(source: str, options: Mapping[str, Any] | None = None) -> Network:
+
+def load_network(source: str, options: Options | None = None, inherited: Options | None = None) -> Network:
     """The network that `source` names, as on the command line.
 
-    `options` are the settings `weights`, `classes`, `size` and `normalise`. They override a library entry's own.
+    Args:
+        options: the settings that describe a model, such as `weights` and `size`. They override a library entry's own.
+        inherited: those of the model under test, for whatever neither `options` nor the checkpoint says.
     """
     given = {key: value for key, value in (options or {}).items() if value}
+    inherited = inherited or {}
+    source, weights = split_weights(source)
+    if weights:
+        given.setdefault("weights", weights)
     if entry := library.find("model", source):
-        return load_entry(entry, given)
+        return load_entry(entry, given, inherited)
+    if "weights_entry" in given and "weights" not in given:
+        raise ModelError(f"The entry {given['weights_entry']!r} is given with no checkpoint. Give one (--weights).")
+    checkpoint = read_checkpoint(given)
     # Whatever a builder leaves randomly initialised must come out the same on resume.
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        network = _build(source, pretrained="weights" not in given)
-        return adapt(network, given)
+        network = _build(source, checkpoint, _build_hints(checkpoint, given, inherited))
+        return with_settings(adapt_to(network, checkpoint, given), inherited, Origin.INHERITED)
 
 
-def load_entry(entry: library.Entry, options: Mapping[str, Any]) -> Network:
+def load_entry(entry: library.Entry, options: Options, inherited: Options | None = None) -> Network:
     """The network of a library entry, under the entry's name."""
-    network = load_network(entry.settings["model"], {**entry.settings, **options})
+    own = entry.settings
+    if options.get("weights"):
+        own.pop("weights_entry", None)  # it belongs to the checkpoint that is being replaced
+    network = load_network(own["model"], {**own, **options}, inherited)
     return replace(network, name=entry.name)
 
 
-def adapt(network: Network, options: Mapping[str, Any]) -> Network:
-    """The network with the `weights`, `classes`, `size` and `normalise` that `options` give."""
-    if weights := options.get("weights"):
-        network = _with_weights(network, weights)
-    if classes := options.get("classes"):
-        network = replace(network, classes=read_class_names(classes))
-    if size := options.get("size"):
-        height, width = read_size(size)
-        network = replace(network, shape=(_input_channels(network), height, width))
-    if normalise := options.get("normalise"):
-        network = replace(network, normalisation=read_normalisation(normalise))
-    return network
+def adapt(network: Network, options: Options, inherited: Options | None = None) -> Network:
+    """The network with the checkpoint, the class names, the preprocessing and the output that `options` give."""
+    return with_settings(adapt_to(network, read_checkpoint(options), options), inherited or {}, Origin.INHERITED)
 
 
-def _with_weights(network: Network, path: str) -> Network:
-    """Load a checkpoint, which may have other classes or colours than the architecture was published with."""
-    require_owner("a weights file")
-    old_outputs = _head_outputs(network.module)
-    old_channels = network.channels
-    saved_names = load_weights(network, path)
-
-    class_count = max(2, _head_outputs(network.module))  # one output stands for two classes
-    if len(saved_names) == class_count:
-        network = replace(network, classes=saved_names)
-    elif class_count != old_outputs:
-        network = replace(network, classes=())
-
-    if network.shape and network.channels and network.channels != old_channels:
-        _, height, width = network.shape
-        network = replace(network, shape=(network.channels, height, width))
-    return network
+def _build_hints(checkpoint: CheckpointFile | None, given: Options, inherited: Options) -> hubs.BuildHints | None:
+    if given.get("loading_rules") == FIRST_RULES:
+        return None
+    hints = hubs.BuildHints(checkpoint)
+    size = given.get("size") or hints.record.options.get("size") or inherited.get("size")
+    return replace(hints, size=read_size(size)) if size else hints
 
 
-def _input_channels(network: Network) -> int:
-    if network.shape:
-        return network.shape[0]
-    return network.channels or 3
-
-
-def _head_outputs(module: nn.Module) -> int:
-    """The width of the last linear or convolution module, or 0 if there is none."""
-    for part in reversed(list(module.modules())):
-        if isinstance(part, nn.Linear):
-            return part.out_features
-        if isinstance(part, nn.Conv2d):
-            return part.out_channels
-    return 0
-
-
-def _build(source: str, *, pretrained: bool) -> Network:
+def _build(source: str, checkpoint: CheckpointFile | None, hints: hubs.BuildHints | None) -> Network:
     """The network from whichever kind of source this is: bundled, a hub's, or the user's own code."""
     if source in bundled.MODELS:
-        return _build_bundled(source)
+        network = _build_bundled(source)
+        return replace(network, origins=published("size")) if checkpoint else network
     require_owner("model code or downloads")
     prefix, _, _ = source.partition(":")
     if prefix in _HUBS:
-        return _HUBS[prefix](source, pretrained=pretrained)
+        return _HUBS[prefix](source, pretrained=checkpoint is None, hints=hints)
     refuse_frozen_graph(source)
     if source.lower().endswith(_CHECKPOINTS):
         raise ModelError(
@@ -113,15 +92,22 @@ def _build(source: str, *, pretrained: bool) -> Network:
         raise ModelError(f"{source} needs the name of what builds the model, as in {source}:build_model.")
     file, _, name = source.rpartition(":")
     if file.endswith(".py"):
-        return Network(source, build_from_file(file, name))
+        return network_from_file(file, name, has_checkpoint=checkpoint is not None)
     raise ModelError(
         f"{unknown('model', source, bundled.MODELS)} Or give timm:NAME, torchvision:NAME or file.py:callable."
     )
 
 
 def _build_bundled(name: str) -> Network:
-    facts = bundled.MODELS[name]
+    known = bundled.MODELS[name]
     builder = getattr(architectures, name.replace("-", "_"))
     module = builder()
     module.load_state_dict(load_file(ASSETS / "models" / f"{name}.safetensors"))
-    return Network(name, module, shape=facts.shape, classes=bundled.CLASSES.get(facts.family, ()))
+    return Network(
+        name,
+        module,
+        shape=known.shape,
+        classes=bundled.CLASSES.get(known.family, ()),
+        origins=published("size", "normalise"),
+        facts=(Fact("Weights", f"The weights of {name} are those that ship with FuzzLens."),),
+    )

@@ -1,34 +1,71 @@
 """Building a module with a user's own Python file, as `file.py:callable` asks."""
 
-import hashlib
-import importlib.util
 import os
-import sys
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
+import torch
 from torch import nn
 
 from fuzzlens.errors import ModelError, describe
-from fuzzlens.models.network import plain_module
+from fuzzlens.models.importing import import_file
+from fuzzlens.models.network import Network, plain_module
+from fuzzlens.records import Fact
+from fuzzlens.text import join_truncated, plural
 
 
-def build_from_file(file: str, name: str) -> nn.Module:
-    """The module that `name` in `file` gives: a function or class that takes no arguments, or a ready module."""
+def network_from_file(file: str, name: str, *, has_checkpoint: bool) -> Network:
+    """The network that `name` in `file` gives: a function or class that takes no arguments, or a ready module."""
     source = f"{file}:{name}"
-    if not os.path.isfile(file):  # noqa: PTH113 (pathlib's raises for an over-long name)
-        raise ModelError(f"The model file {file} does not exist. Check the path.")
-    try:
-        code = _import_file(Path(file).absolute())
-        model = vars(code).get(name)
-        if callable(model) and not isinstance(model, nn.Module):
-            model = model()
-    except (Exception, SystemExit) as error:
-        raise ModelError(f"{source} raised {describe(error)}. It must build the model with no arguments.") from error
+    code = _import(file, source)
     if name not in vars(code):
         builders = ", ".join(_defined_in(code)) or "it has none"
         raise ModelError(f"{file} defines no {name!r}. Name one of its builders: {builders}.")
+    builder = vars(code)[name]
+    is_ready = isinstance(builder, nn.Module) or not callable(builder)
+    module = plain_module(source, builder) if is_ready else _call(builder, source)
+    if has_checkpoint:
+        return Network(source, module)
+
+    short_source = f"{Path(file).name}:{name}"
+    facts = [Fact("Weights", f"No checkpoint is given, so the weights are those that {short_source} builds.")]
+    # A second build starts from another random state, so whatever differs was never loaded from anywhere.
+    random_names = [] if is_ready else _differing_weights(module, _call(builder, source))
+    if random_names:
+        text = (
+            f"{short_source} leaves {plural(len(random_names), 'tensor')} random ({join_truncated(random_names, 3)}), "
+            "so an untrained model is tested. Give its checkpoint (--weights)."
+        )
+        facts.append(Fact("Weights", text, doubtful=True))
+    return Network(source, module, facts=tuple(facts))
+
+
+def _import(file: str, source: str) -> ModuleType:
+    if not os.path.isfile(file):  # noqa: PTH113 (pathlib's raises for an over-long name)
+        raise ModelError(f"The model file {file} does not exist. Check the path.")
+    try:
+        return import_file(Path(file).absolute())
+    except (Exception, SystemExit) as error:
+        remedy = "The file must run when it is imported; put a script's work under if __name__ == '__main__'."
+        raise _explained(source, error, remedy) from error
+
+
+def _call(builder: Callable[[], Any], source: str) -> nn.Module:
+    try:
+        model = builder()
+    except (Exception, SystemExit) as error:
+        raise _explained(source, error, "It must build the model with no arguments.") from error
     return plain_module(source, model)
+
+
+def _explained(source: str, error: BaseException, remedy: str) -> ModelError:
+    if isinstance(error, ModuleNotFoundError):
+        remedy = "Install that package, or add the folder that holds it to PYTHONPATH."
+    elif isinstance(error, ImportError) and "relative import" in str(error):
+        remedy = "Put an __init__.py in each folder of its package."
+    return ModelError(f"{source} raised {describe(error)}. {remedy}")
 
 
 def _defined_in(code: ModuleType) -> list[str]:
@@ -36,14 +73,10 @@ def _defined_in(code: ModuleType) -> list[str]:
     return [name for name, value in vars(code).items() if getattr(value, "__module__", None) == code.__name__]
 
 
-def _import_file(path: Path) -> ModuleType:
-    name = "_fuzzlens_model_" + hashlib.sha256(bytes(path)).hexdigest()[:12]
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec is not None
-    code = importlib.util.module_from_spec(spec)
-    sys.modules[name] = code
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # last, so that its neighbours import but shadow nothing
-    # Compiled afresh: cached bytecode can miss an edit made within the same second.
-    exec(compile(path.read_bytes(), str(path), "exec"), vars(code))
-    return code
+def _differing_weights(one: nn.Module, other: nn.Module) -> list[str]:
+    other_weights = dict(other.named_parameters())
+    names = []
+    for name, weight in one.named_parameters():
+        if nn.parameter.is_lazy(weight) or name not in other_weights or not torch.equal(weight, other_weights[name]):
+            names.append(name)
+    return names

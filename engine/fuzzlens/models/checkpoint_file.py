@@ -1,0 +1,110 @@
+"""A checkpoint as it lies in its file: its groups of tensors, and what it says about the model's training."""
+
+import json
+import pickle
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file
+from torch import Tensor
+
+from fuzzlens.data.class_names import names_from
+from fuzzlens.errors import ModelError, describe
+from fuzzlens.formats import RESAVE, checkpoint_format
+from fuzzlens.models.pickles import StandIn, load_inertly
+from fuzzlens.text import join_truncated
+
+StateDict = dict[str, Tensor]
+METADATA_KEY = "fuzzlens"  # in a safetensors file, the JSON of what another checkpoint would hold beside its weights
+
+_CLASS_NAME_KEYS = ("class_to_idx", "idx_to_class", "id2label", "class_names", "classes")  # in order of preference
+_DEEPEST_ENTRY = 5
+
+
+@dataclass(frozen=True)
+class CheckpointFile:
+    """The content of a weights file. Nothing in the file has been run."""
+
+    path: str
+    content: Mapping[Any, Any]
+
+    @classmethod
+    def read(cls, path: str) -> "CheckpointFile":
+        file_format = checkpoint_format(path)
+        try:
+            content = _read_safetensors(path) if file_format == "safetensors" else _read_pickle(path)
+        except Exception as error:
+            raise ModelError(f"Cannot read the weights in {path} ({describe(error)}). {RESAVE}") from None
+        if isinstance(content, StandIn):
+            raise ModelError(f"{path} holds a whole {content.name}, and loading that could run code. {RESAVE}")
+        if not isinstance(content, Mapping):
+            raise ModelError(f"{path} holds a {type(content).__name__}, not named weights. {RESAVE}")
+        checkpoint = cls(path, content)
+        if not checkpoint.entries:
+            keys = join_truncated([str(key) for key in content]) or "nothing"
+            raise ModelError(f"Cannot tell where the weights are in {path}, which holds {keys}. {RESAVE}")
+        return checkpoint
+
+    @property
+    def name(self) -> str:
+        return Path(self.path).name
+
+    @cached_property
+    def entries(self) -> dict[tuple[str, ...], StateDict]:
+        """Each group of tensors, by the keys that lead to it. Those at the top have no keys."""
+        return dict(_groups_of_tensors(self.content, ()))
+
+    def find_tensor(self, name: str) -> Tensor | None:
+        """The first tensor that has this name, with or without a prefix."""
+        for state in self.entries.values():
+            for key, tensor in state.items():
+                if key == name or key.endswith(f".{name}"):
+                    return tensor
+        return None
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        for key in _CLASS_NAME_KEYS:
+            names = self.content.get(key)
+            if isinstance(names, dict | list | tuple) and not _has_stand_in(names):
+                with suppress(TypeError, ValueError):
+                    return names_from(names)
+        return ()
+
+
+def _read_safetensors(path: str) -> dict[str, Any]:
+    with safe_open(path, "pt") as file:
+        metadata = file.metadata() or {}
+    return json.loads(metadata.get(METADATA_KEY, "{}")) | load_file(path)
+
+
+def _read_pickle(path: str) -> Any:
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Detected pickle protocol")
+            return torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError:
+        return load_inertly(path)
+
+
+def _groups_of_tensors(container: Any, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], StateDict]]:
+    items = list(container.items() if isinstance(container, Mapping) else enumerate(container))
+    state = {str(key): value for key, value in items if isinstance(value, Tensor)}
+    if state:
+        yield keys, state
+    if len(keys) < _DEEPEST_ENTRY:
+        for key, value in items:
+            if isinstance(value, Mapping | list | tuple):
+                yield from _groups_of_tensors(value, (*keys, str(key)))
+
+
+def _has_stand_in(names: dict[Any, Any] | list[Any] | tuple[Any, ...]) -> bool:
+    values = [*names, *names.values()] if isinstance(names, dict) else names
+    return any(isinstance(value, StandIn) for value in values)
