@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from fuzzlens.models import Network, Reading
 from fuzzlens.models.devices import pick_device
 from fuzzlens.models.loading import ModelSpec
-from fuzzlens.models.outputs import class_scores
+from fuzzlens.models.output_choice import class_scores
 from fuzzlens.models.pixels import to_bytes, to_host
 from fuzzlens.records import Layer
 

@@ -1,25 +1,26 @@
 """A network as the engine sees it: pixels in, logits and neurons out."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from fuzzlens.data.class_names import fit_to_count
 from fuzzlens.data.stream import Stream
 from fuzzlens.errors import ModelError
+from fuzzlens.models import account
 from fuzzlens.models.devices import BatchLimit, reduced_precision
 from fuzzlens.models.fitting import fit_network
 from fuzzlens.models.forward import ForwardPass, Reading
 from fuzzlens.models.gradients import LossGradient
 from fuzzlens.models.network import Network
 from fuzzlens.models.neurons import NeuronReader
-from fuzzlens.models.pixels import LUMA as LUMA  # part of this module's public interface
-from fuzzlens.models.pixels import grey as grey  # likewise
 from fuzzlens.models.pixels import to_device, to_unit
 from fuzzlens.models.trials import run_trials
 from fuzzlens.records import Fact
-from fuzzlens.text import join_truncated
+from fuzzlens.text import join_truncated, plural
 
 
 class Classifier:
@@ -35,6 +36,7 @@ class Classifier:
     Attributes:
         classes: how many classes it tells apart.
         layers: the layers whose neurons are read, out of `all_layers`.
+        facts: the account of its weights, preprocessing, output and layers.
         tie: two logits closer than this could swap places at another batch size.
         batch_noise: how far the logits moved with the batch size, as a share of their size.
     """
@@ -53,10 +55,10 @@ class Classifier:
         self.convention = convention or "weighted"
         self.batch_limit = BatchLimit(network.name)
         self._forward = ForwardPass(self.network, device)
-        self._reader = NeuronReader(self._forward.module, self.convention)
+        self._reader = NeuronReader(self._forward.module, self.convention, first_rules=network.follows_first_rules)
         self._gradient = LossGradient(self._forward, self.batch_limit)
 
-        trial = run_trials(self._forward, self._read_in_parts, sample)
+        trial = run_trials(self._forward, self._reader, self._read_in_parts, sample)
         self.classes = trial.classes
         self.tie = trial.tie
         self.batch_noise = trial.batch_noise
@@ -65,17 +67,40 @@ class Classifier:
 
         if convention and not self.layers:
             raise ModelError(f"{network.name} has no convolution or linear module to read. Try layers 'deepxplore'.")
-        if network.classes and len(network.classes) != self.classes:
-            names = join_truncated(list(network.classes), 3)
+        # Whoever opens this network again, on other images, then reads its output in the same way.
+        self.network = replace(
+            self.network,
+            classes=fit_to_count(network.classes, self.classes),
+            output=trial.output.key or None,
+            output_kind=trial.kind.value,
+        )
+        self._require_a_name_for_each_class()
+
+        self.facts = [
+            Fact("Model", f"{network.name}, with {plural(self.classes, 'class')}."),
+            *network.facts,
+            *account.describe_input(self.network, sample),
+            *account.describe_output(self.network, trial),
+        ]
+        if convention:
+            module = self.network.module
+            self.facts += account.describe_layers(
+                module, convention, self.layers, self.all_layers, self._reader.measured
+            )
+
+    def _require_a_name_for_each_class(self) -> None:
+        names = self.network.classes
+        if names and len(names) != self.classes:
             raise ModelError(
-                f"There are {len(network.classes)} class names ({names}), and {network.name} has {self.classes} "
-                "classes. Give one name for each output, in order, and nothing else."
+                f"There are {len(names)} class names ({join_truncated(list(names), 3)}), and {self.network.name} has "
+                f"{self.classes} classes. Give one name for each output, in order, and nothing else."
             )
 
     @property
-    def facts(self) -> list[Fact]:
-        """The account of this model: its weights, preprocessing, output and layers."""
-        return [Fact("Model", note, doubtful=True) for note in self.network.notes]
+    def output_settings(self) -> dict[str, str]:
+        """The settings with which the model's output is read as it is now, whatever a later trial would find."""
+        settings = {"output": self.network.output, "output_kind": self.network.output_kind}
+        return {key: value for key, value in settings.items() if value}
 
     # Answers
 

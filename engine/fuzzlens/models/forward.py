@@ -1,6 +1,7 @@
 """One pass of a batch through a network: from pixels to logits, and to neurons where they are wanted."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +9,8 @@ from torch import Tensor, nn
 from fuzzlens.models.devices import full_precision
 from fuzzlens.models.network import Network
 from fuzzlens.models.neurons import NeuronReader
-from fuzzlens.models.outputs import OutputKind, class_scores
+from fuzzlens.models.output_choice import class_scores
+from fuzzlens.models.outputs import OutputKind
 from fuzzlens.models.preprocessing import Preprocessor
 
 
@@ -30,7 +32,7 @@ class ForwardPass:
     """A network, frozen in evaluation mode on a device, between its preprocessing and the meaning of its output.
 
     Its methods take `[batch, C, H, W]` floats in [0, 1], which the model may overwrite, and are differentiable.
-    `trials.run_trials` chooses its memory layout and its kind of output.
+    `trials.run_trials` chooses its memory layout, which of its outputs is taken, and the kind of that.
     """
 
     def __init__(self, network: Network, device: torch.device) -> None:
@@ -38,6 +40,7 @@ class ForwardPass:
         self.device = device
         self.module = network.module.eval().requires_grad_(False).float().to(device)
         self.preprocessor = Preprocessor(network, device)
+        self.output_key: str | None = None
         self.output_kind = OutputKind.LOGITS
         self.use_layout(torch.contiguous_format)
 
@@ -48,12 +51,15 @@ class ForwardPass:
             if isinstance(part, nn.Conv2d) and isinstance(part.weight, nn.Parameter):
                 part.weight.data = part.weight.data.clone(memory_format=layout)
 
-    def scores(self, pixels: Tensor) -> Tensor:
-        """The model's own `[batch, outputs]` scores, of whichever kind they are."""
+    def output(self, pixels: Tensor) -> Any:
+        """Whatever the module returns."""
         inputs = self.preprocessor(pixels)
         with full_precision(self.device):
-            output = self.module(inputs)
-        return class_scores(output, len(pixels), self.network.name)
+            return self.module(inputs)
+
+    def scores(self, pixels: Tensor) -> Tensor:
+        """The model's own `[batch, outputs]` scores, of whichever kind they are."""
+        return class_scores(self.output(pixels), len(pixels), self.network.name, self.output_key)
 
     def logits(self, pixels: Tensor) -> Tensor:
         return self.output_kind.to_logits(self.scores(pixels))
@@ -63,5 +69,5 @@ class ForwardPass:
         inputs = self.preprocessor(pixels)
         with reader.listening(len(pixels)), full_precision(self.device):
             output = self.module(inputs)
-        logits = self.output_kind.to_logits(class_scores(output, len(pixels), self.network.name))
+        logits = self.output_kind.to_logits(class_scores(output, len(pixels), self.network.name, self.output_key))
         return Reading(logits, reader.finish(logits))

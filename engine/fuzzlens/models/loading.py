@@ -1,7 +1,7 @@
 """The one way from a model's name, or a caller's module, to a classifier that is ready to read images."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,13 @@ from fuzzlens.models.classifier import Classifier
 from fuzzlens.models.fitting import fit_network, frame_for
 from fuzzlens.models.network import Network
 from fuzzlens.models.sources import adapt, load_network
+from fuzzlens.records import Setup
 from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.model_options import FIRST_RULES, OF_REFEREE, split_weights
+
+# What a referee or a peer shares with the model under test, if it has the same source. It is given images that were
+# cropped for that model already.
+_INHERITED = ("size", "normalise", "interpolation", "output", "output_kind")
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,7 @@ class ModelSpec:
         in_memory: a network from a Python caller, which is used in place of `source`.
         convention: what counts as a neuron; None for a model whose neurons are not needed.
         only_layers: names, beginnings or patterns of the layers to read. By default, all.
+        inherited: the settings of the model under test that apply unless `options` or the checkpoint say otherwise.
     """
 
     source: str
@@ -33,6 +40,7 @@ class ModelSpec:
     in_memory: Network | None = None
     convention: str | None = None
     only_layers: Sequence[str] = ()
+    inherited: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of_model(cls, settings: CampaignSettings, in_memory: Network | None = None) -> "ModelSpec":
@@ -44,13 +52,34 @@ class ModelSpec:
         """A campaign's referee, or None if it has none."""
         if settings.referee_source is None:
             return None
-        return cls(settings.referee_source, {"weights": settings.referee_weights}, in_memory)
+        options = {key.removeprefix("referee_"): getattr(settings, key) for key in OF_REFEREE}
+        return cls.beside_model(settings, settings.referee_source, in_memory, options)
+
+    @classmethod
+    def beside_model(
+        cls,
+        settings: CampaignSettings,
+        source: str,
+        in_memory: Network | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> "ModelSpec":
+        """A model that works beside a campaign's own, as a peer does."""
+        architecture, _ = split_weights(source)
+        tested_architecture, _ = split_weights(settings.model)
+        inherited = {}
+        if architecture == tested_architecture and settings.loading_rules != FIRST_RULES:
+            inherited = {key: getattr(settings, key) for key in _INHERITED}
+        return cls(source, {**(options or {}), "loading_rules": settings.loading_rules}, in_memory, inherited=inherited)
+
+    def as_read_in(self, setup: Setup, role: str) -> "ModelSpec":
+        """The same model, with its output read as a stored run read that of its `model` or its `referee`."""
+        return replace(self, options={**self.options, **setup.outputs.get(role, {})})
 
     def load_network(self) -> Network:
         """The module with its weights and preprocessing, before it has seen any image."""
         if self.in_memory:
-            return adapt(self.in_memory, self.options)
-        return load_network(self.source, self.options)
+            return adapt(self.in_memory, self.options, self.inherited)
+        return load_network(self.source, self.options, self.inherited)
 
     def open(self, sample: np.ndarray | Stream, device: torch.device) -> Classifier:
         """The classifier, for images like those of `sample`, which is uint8 `[N, H, W, C]`."""

@@ -17,34 +17,49 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from fuzzlens.errors import ModelError
+from fuzzlens.models.batch_axes import TRIAL_BATCHES, BatchAxis, OutputSummary, find_batch_axis
 from fuzzlens.records import Layer
 from fuzzlens.text import join_truncated
 
 _WEIGHTED = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
+_RECURRENT = (nn.RNNBase, nn.RNNCellBase)
 _RECTIFIERS = {"relu", "relu6", "leaky_relu", "prelu", "elu", "selu", "celu", "gelu", "silu", "mish", "hardswish"}
 _ACTIVATIONS = frozenset(_RECTIFIERS | {"softplus", "tanh", "hardtanh", "sigmoid"})
 _ROOT_NAME = "model"  # PyTorch leaves the outermost module unnamed
 _CHANNEL_AXIS = 1
+_LAST_AXIS = -1
+_BATCH_FIRST = BatchAxis()
+
+_Call = tuple[str, int]  # what ran, and for which time in the pass
 
 
 class NeuronReader:
     """Collects the neurons of one forward pass: run it inside `listening`, then call `finish`.
 
-    The convention `weighted` listens to convolution and linear modules. `deepxplore` listens to activation and pooling
-    functions, so `F.relu` inside `forward` is seen just as `nn.ReLU` is. `fuzzgan` does the same, and averages absolute
-    values. What runs several times in a pass is a layer each time: `relu`, `relu#2` and so on.
+    The convention `weighted` listens to convolution, linear and recurrent modules. `deepxplore` listens to
+    recurrent modules and to activation and pooling functions, so `F.relu` inside `forward` is seen just as `nn.ReLU`
+    is. `fuzzgan` does the same, and averages absolute values. What runs several times in a pass is a layer each time:
+    `relu`, `relu#2` and so on.
+
+    Args:
+        first_rules: read only convolution and linear modules, as the first release did.
 
     Attributes:
         layers: the layers that the last pass read, in the order in which they ran.
         feeders: for each of those, the last weighted module that ran up to it.
+        measured: the names of the weighted modules whose work shows in some layer.
     """
 
-    def __init__(self, module: nn.Module, convention: str) -> None:
+    def __init__(self, module: nn.Module, convention: str, *, first_rules: bool = False) -> None:
         self._reads_functions = convention != "weighted"
         self._takes_absolute_values = convention == "fuzzgan"
+        kinds = _WEIGHTED if first_rules else (*_WEIGHTED, *_RECURRENT)
         self._modules = [(name or _ROOT_NAME, child) for name, child in module.named_modules()]
-        self._weighted_modules = [(name, child) for name, child in self._modules if isinstance(child, _WEIGHTED)]
+        self._weighted_modules = [(name, child) for name, child in module.named_modules() if isinstance(child, kinds)]
+        self.measured: set[str] = set()
         self._wanted: set[str] | None = None  # None for every layer
+        self._batch_axes: dict[_Call, BatchAxis | None] = {}
+        self._summaries: dict[_Call, OutputSummary] | None = None  # what a trial pass collects in place of neurons
         self._feeder_shape: torch.Size | None = None  # of the last weighted module's output
         self._feeder_axis = _CHANNEL_AXIS
         self._start_pass(batch=0)
@@ -55,8 +70,20 @@ class NeuronReader:
         self._batch = batch
         self._values: list[Tensor] = []  # [batch, width] for each layer
         self._calls: Counter[str] = Counter()
+        self._layer_counts: Counter[str] = Counter()
         self._running: list[tuple[str, nn.Module]] = []  # the modules entered and not yet left, outermost first
         self._feeder: nn.Module | None = None
+
+    def find_batch_axes(self, read_images: Callable[[int], object]) -> None:
+        """Learn where each layer has the batch. `read_images` reads the first so many of the same images."""
+        trials = []
+        for count in TRIAL_BATCHES:
+            self._summaries = {}
+            read_images(count)
+            trials.append(self._summaries)
+        self._summaries = None
+        of_two, of_three = trials
+        self._batch_axes = {call: find_batch_axis(of_two[call], of_three[call]) for call in of_two if call in of_three}
 
     def keep_only(self, patterns: Sequence[str]) -> list[Layer]:
         """Read from now on only those of the last pass's layers that match, and return them."""
@@ -105,13 +132,19 @@ class NeuronReader:
     def _leave(self, module: nn.Module, inputs: Any, output: Any) -> None:
         self._running.pop()
 
-    def _after_weighted(self, name: str, module: nn.Module, inputs: Any, output: Tensor) -> None:
-        axis = output.ndim - 1 if isinstance(module, nn.Linear) else _CHANNEL_AXIS
+    def _after_weighted(self, name: str, module: nn.Module, inputs: Any, output: Any) -> None:
+        if isinstance(output, tuple):  # a recurrent module adds its state
+            output = output[0]
+        if not isinstance(output, Tensor):
+            return
+        axis = _LAST_AXIS if isinstance(module, (nn.Linear, *_RECURRENT)) else _CHANNEL_AXIS
         self._feeder = module
         self._feeder_shape = output.shape
         self._feeder_axis = axis
-        if not self._reads_functions:
-            self._record(name, type(module).__name__, output, axis)
+        # A recurrent module's activations run inside one operation, where no function can be listened to.
+        is_left_to_functions = self._reads_functions and not isinstance(module, _RECURRENT)
+        if is_left_to_functions or self._record(name or _ROOT_NAME, type(module).__name__, output, axis):
+            self.measured.add(name)
 
     def _after_function(self, function: str, output: Tensor) -> None:
         # An activation keeps the layout of the layer that fed it.
@@ -127,15 +160,26 @@ class NeuronReader:
             return function
         return f"{name}.{function}"
 
-    def _record(self, name: str, kind: str, output: Tensor, axis: int) -> None:
-        """Keep `output` as a layer whose neurons lie along `axis`."""
-        if output.ndim < 2 or len(output) % self._batch != 0:
-            return  # not a function of each image: a learnt position table, say
+    def _record(self, name: str, kind: str, output: Tensor, axis: int) -> bool:
+        """Keep `output` as a layer, with its neurons along `axis` once the batch is first. Returns whether it is."""
+        if output.ndim < 2:
+            return False
         self._calls[name] += 1
-        if self._calls[name] > 1:
-            name = f"{name}#{self._calls[name]}"
-        if self._wanted is not None and name not in self._wanted:
-            return
+        call = (name, self._calls[name])
+        if self._summaries is not None:
+            self._summaries[call] = OutputSummary.of(output)
+            return False
+        batch_axis = self._batch_axes.get(call, _BATCH_FIRST)
+        if batch_axis is None or output.shape[batch_axis.axis] % self._batch != 0:
+            return False
+        self._layer_counts[name] += 1
+        if self._layer_counts[name] > 1:
+            name = f"{name}#{self._layer_counts[name]}"
+        if self._wanted is None or name in self._wanted:
+            self._add_layer(name, kind, batch_axis.to_front(output, self._batch), axis % output.ndim)
+        return True
+
+    def _add_layer(self, name: str, kind: str, output: Tensor, axis: int) -> None:
         if self._takes_absolute_values:
             output = output.abs()
         self.layers.append(Layer(name, kind, output.shape[axis], axis))

@@ -1,16 +1,14 @@
-"""What a model's output means: where its class scores are, and how they become logits."""
+"""What a model's class scores mean, and how they become logits."""
 
-from collections.abc import Mapping
 from enum import StrEnum
-from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from fuzzlens.errors import ModelError
 from fuzzlens.records import Top
 
-_SCORE_KEYS = ("logits", "logit", "out", "output", "scores", "probs")  # in order of preference
+TOP_CLASSES = 5
 _LEAST_PROBABILITY = 1e-30  # keeps a logarithm finite
 
 
@@ -44,37 +42,28 @@ def are_probabilities(scores: Tensor) -> bool:
     return bool(((scores.sum(1) - 1).abs() < 1e-3).all())
 
 
-def class_scores(output: Any, batch: int, name: str) -> Tensor:
-    """The `[batch, outputs]` scores in what the model `name` returned: a tensor, a tuple, a dict or an object."""
-    scores = _unwrap(output)
-    if isinstance(scores, Tensor) and scores.is_floating_point():
-        if scores.ndim < 2:
-            # The model squeezed away the batch axis or the class axis.
-            if batch == 1 or scores.numel() == batch:
-                return scores.reshape(batch, -1).float()
-        elif len(scores) == batch and scores.shape[:2].numel() == scores.numel():
-            # An all-convolutional head leaves a 1×1 map.
-            return scores.flatten(1).float()
-    found = f"shape {tuple(scores.shape)}" if isinstance(scores, Tensor) else f"a {type(scores).__name__}"
-    raise ModelError(f"{name} returns {found} for {batch} images. It must return class scores.")
-
-
-def _unwrap(output: Any) -> Any:
-    """The part of an output that is named as its scores, or else its first part."""
-    if isinstance(output, Mapping) and output:
-        keys = [key for key in _SCORE_KEYS if key in output] or list(output)
-        output = output[keys[0]]
-    elif isinstance(output, tuple | list) and output:
-        output = getattr(output, "logits", output[0])
-    return getattr(output, "logits", output)
-
-
 def top_five(logits: Tensor) -> list[Top]:
     """Each image's five likeliest classes, with their probabilities."""
-    # A stable sort keeps `argmax`'s choice first in a tie.
-    classes = logits.argsort(dim=1, descending=True, stable=True)[:, :5]
-    probabilities = logits.softmax(1).nan_to_num().gather(1, classes).double().round(decimals=6)
+    return as_tops(*likeliest_classes(logits))
+
+
+def likeliest_classes(logits: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """The likeliest classes in order and their probabilities, both `[batch, TOP_CLASSES]` if there are that many."""
+    # Sorting thousands of classes is slow, and `topk` would not keep `argmax`'s choice first in a tie.
+    remaining = logits.nan_to_num(torch.finfo(logits.dtype).max)
+    ranked = []
+    for _ in range(min(TOP_CLASSES, logits.shape[1])):
+        best = remaining.argmax(1, keepdim=True)
+        remaining.scatter_(1, best, -torch.inf)
+        ranked.append(best)
+    classes = torch.cat(ranked, 1)
+    probabilities = logits.softmax(1).gather(1, classes).nan_to_num()
+    return classes.cpu().numpy(), probabilities.detach().cpu().numpy()
+
+
+def as_tops(classes: np.ndarray, probabilities: np.ndarray) -> list[Top]:
+    rounded = probabilities.astype(np.float64).round(6)
     return [
         list(zip(image_classes, image_probabilities, strict=True))
-        for image_classes, image_probabilities in zip(classes.tolist(), probabilities.tolist(), strict=True)
+        for image_classes, image_probabilities in zip(classes.tolist(), rounded.tolist(), strict=True)
     ]

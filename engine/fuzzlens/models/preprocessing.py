@@ -5,8 +5,21 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from fuzzlens.data.decoding import Framing
 from fuzzlens.models.network import Network
 from fuzzlens.models.pixels import grey
+from fuzzlens.settings.model_options import Crop
+
+# PyTorch resamples in fewer ways than Pillow, so the others get the nearest that it has.
+_STAND_INS = {"lanczos": "bicubic", "hamming": "bilinear"}
+_TORCH_MODES = {"nearest": "nearest-exact", "box": "area"}
+
+
+def interpolation_of_arrays(network: Network) -> str:
+    """How images are resampled when they are resized in the model's pass, and not as they are read from files."""
+    if not network.is_chosen("interpolation"):
+        return "bilinear"
+    return _STAND_INS.get(network.interpolation, network.interpolation)
 
 
 class Preprocessor:
@@ -15,6 +28,8 @@ class Preprocessor:
     def __init__(self, network: Network, device: torch.device) -> None:
         self.layout = torch.contiguous_format
         self._shape = network.shape
+        self._crop = Crop(network.crop_mode, network.crop) if network.is_chosen("crop") else None
+        self._interpolation = interpolation_of_arrays(network)
         self._statistics: Tensor | None = None  # the mean and the standard deviation, as [2, 3, 1, 1]
         if network.normalisation is not None:
             per_channel = [np.resize(values, 3).tolist() for values in network.normalisation]
@@ -30,7 +45,26 @@ class Preprocessor:
         channels, height, width = self._shape
         if pixels.shape[1] != channels:
             pixels = grey(pixels).expand(-1, channels, -1, -1)
-        return F.interpolate(pixels, [height, width], mode="bilinear", antialias=True)
+        if self._crop is None or pixels.shape[2:] == (height, width):
+            return self._resampled(pixels, height, width)
+        framing = Framing((height, width, channels), self._crop.share, mode=self._crop.mode)
+        scaled_width, scaled_height = framing.scaled_size(width=pixels.shape[3], height=pixels.shape[2])
+        return self._middle(self._resampled(pixels, scaled_height, scaled_width), height, width)
+
+    def _resampled(self, pixels: Tensor, height: int, width: int) -> Tensor:
+        if self._interpolation in _TORCH_MODES:
+            return F.interpolate(pixels, [height, width], mode=_TORCH_MODES[self._interpolation])
+        resampled = F.interpolate(pixels, [height, width], mode=self._interpolation, antialias=True)
+        return resampled.clamp(0, 1) if self._interpolation == "bicubic" else resampled
+
+    def _middle(self, pixels: Tensor, height: int, width: int) -> Tensor:
+        """The middle `height` × `width` of the pixels. Where they end sooner, the border has the model's mean."""
+        own_height, own_width = pixels.shape[2:]
+        left = round((width - own_width) / 2)
+        top = round((height - own_height) / 2)
+        margins = [left, width - own_width - left, top, height - own_height - top]  # a negative one crops
+        mean = 0 if self._statistics is None else self._statistics[0, : pixels.shape[1]]
+        return F.pad(pixels - mean, margins) + mean
 
     def _normalised(self, pixels: Tensor) -> Tensor:
         if self._statistics is None:

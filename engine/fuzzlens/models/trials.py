@@ -1,8 +1,9 @@
-"""Trial passes over a few images, which find out what a module cannot be asked: its kind of output, its number of
-classes, the memory layouts that it allows, and how steady its answers are."""
+"""Trial passes over a few images, which find out what a module cannot be asked: where its class scores are and of what
+kind, where each layer has the batch, the memory layouts that it allows, and how steady its answers are."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,8 @@ from torch import Tensor
 from fuzzlens.data.stream import Stream
 from fuzzlens.errors import ModelError, UnstableModelError, describe
 from fuzzlens.models.forward import ForwardPass, Reading
+from fuzzlens.models.neurons import NeuronReader
+from fuzzlens.models.output_choice import OutputChoice, choose_output
 from fuzzlens.models.outputs import OutputKind
 from fuzzlens.models.pixels import to_device, to_unit
 
@@ -19,6 +22,8 @@ _LARGE_IMAGE = 2**15  # values in one image
 _SMALL_IMAGES_TRIED = 16
 _LARGE_IMAGES_TRIED = 4
 _LEAST_TIE = 1e-3
+_EXAGGERATION = 1e4
+_SATURATED = 0.01
 # How far logits may move, as a share of their size:
 _MOST_LAYOUT_NOISE = 1e-4
 _MOST_BATCH_NOISE = 0.01
@@ -28,30 +33,42 @@ ReadImages = Callable[[Tensor], Reading]
 
 @dataclass(frozen=True)
 class TrialResult:
-    """What the trial passes measured. `Classifier` describes its fields."""
+    """What the trial passes found. `Classifier` describes `classes`, `tie` and `batch_noise`."""
 
+    output: OutputChoice
+    kind: OutputKind
+    is_kind_a_guess: bool
     classes: int
     tie: float
     batch_noise: float
 
 
 @torch.no_grad()
-def run_trials(forward: ForwardPass, read: ReadImages, sample: np.ndarray | Stream) -> TrialResult:
-    """Set the memory layout and the kind of output of `forward`. Raises if the model cannot be tested.
+def run_trials(
+    forward: ForwardPass, reader: NeuronReader, read: ReadImages, sample: np.ndarray | Stream
+) -> TrialResult:
+    """Set up `forward` and `reader` for their model. Raises if it cannot be tested.
 
     Args:
-        read: reads uint8 images through `forward` as later batches will be read, so that its layers are found too.
+        read: reads uint8 images through both, as later batches will be read, so that the layers are found too.
         sample: uint8 `[N, H, W, C]` images, of which the first few are used.
     """
     images = _trial_images(forward, sample)
-    together, alone = _read_together_and_alone(forward, read, images)
-    if _gains_from_channels_last(forward):
-        forward.use_layout(torch.channels_last)
-        if _still_gives(forward, images[:2], together[:2]):
-            together, alone = _read_together_and_alone(forward, read, images)
-        else:
-            forward.use_layout(torch.contiguous_format)
-    return _compare(forward.network.name, together[: len(alone)], alone)
+    with _explained(forward, images):
+        choice = choose_output(forward.network, forward.output(to_unit(images)), len(images))
+        forward.output_key = choice.key
+        forward.output_kind, is_kind_a_guess = _find_kind(forward, images)
+        if not forward.network.follows_first_rules:
+            reader.find_batch_axes(lambda count: forward.read(_noise_like(images)[:count], reader))
+        together, alone = _read_together_and_alone(forward, read, images)
+        if _gains_from_channels_last(forward):
+            forward.use_layout(torch.channels_last)
+            if _still_gives(forward, images[:2], together[:2]):
+                together, alone = _read_together_and_alone(forward, read, images)
+            else:
+                forward.use_layout(torch.contiguous_format)
+    tie, batch_noise = _compare(forward.network.name, together[: len(alone)], alone)
+    return TrialResult(choice, forward.output_kind, is_kind_a_guess, together.shape[1], tie, batch_noise)
 
 
 def _trial_images(forward: ForwardPass, sample: np.ndarray | Stream) -> Tensor:
@@ -62,13 +79,15 @@ def _trial_images(forward: ForwardPass, sample: np.ndarray | Stream) -> Tensor:
     return to_device(np.resize(sample[:count], (count, *image_shape)), forward.device)
 
 
-def _read_together_and_alone(forward: ForwardPass, read: ReadImages, images: Tensor) -> tuple[Tensor, Tensor]:
-    """The logits of the images as one batch, and of the first few one at a time. It sets the kind of output first."""
-    first_few = images[: max(2, len(images) // 4)]
+def _noise_like(images: Tensor) -> Tensor:
+    """Pixels of the same shape that differ from image to image, as those of a sample may not."""
+    return torch.rand(images.shape, generator=torch.Generator().manual_seed(0)).to(images.device)
+
+
+@contextmanager
+def _explained(forward: ForwardPass, images: Tensor) -> Iterator[None]:
     try:
-        forward.output_kind = OutputKind.of(forward.scores(to_unit(images)))
-        alone = [forward.logits(to_unit(image)) for image in first_few.split(1)]
-        return read(images).logits, torch.cat(alone)
+        yield
     except ModelError:
         raise
     except Exception as error:
@@ -77,6 +96,34 @@ def _read_together_and_alone(forward: ForwardPass, read: ReadImages, images: Ten
             f"{forward.network.name} cannot read {size} images (channels×height×width): {describe(error)}. "
             "Give the size that it was trained on (--size)."
         ) from error
+
+
+def _find_kind(forward: ForwardPass, images: Tensor) -> tuple[OutputKind, bool]:
+    """The kind of the model's scores, and whether that is only a guess."""
+    network = forward.network
+    if network.output_kind:
+        return OutputKind(network.output_kind), False
+    scores = forward.scores(to_unit(images))
+    kind = OutputKind.of(scores)
+    if kind is OutputKind.LOGITS or scores.shape[1] > 1 or network.follows_first_rules:
+        return kind, False
+    # One logit may lie between 0 and 1 by chance. Far outside the range of pixels, only a probability still does.
+    noise = _noise_like(images)
+    try:
+        extremes = forward.scores(_EXAGGERATION * torch.cat([noise, -noise])).nan_to_num(0.5)
+    except Exception:  # the model may check its input
+        return kind, True
+    if OutputKind.of(extremes) is OutputKind.LOGITS:
+        return OutputKind.LOGITS, False
+    saturates = ((extremes < _SATURATED) | (extremes > 1 - _SATURATED)).any()
+    return kind, not saturates
+
+
+def _read_together_and_alone(forward: ForwardPass, read: ReadImages, images: Tensor) -> tuple[Tensor, Tensor]:
+    """The logits of the images as one batch, and of the first few one at a time."""
+    first_few = images[: max(2, len(images) // 4)]
+    alone = [forward.logits(to_unit(image)) for image in first_few.split(1)]
+    return read(images).logits, torch.cat(alone)
 
 
 def _gains_from_channels_last(forward: ForwardPass) -> bool:
@@ -93,8 +140,8 @@ def _still_gives(forward: ForwardPass, images: Tensor, expected: Tensor) -> bool
     return difference <= _MOST_LAYOUT_NOISE * max(1, expected.abs().max().item())
 
 
-def _compare(name: str, together: Tensor, alone: Tensor) -> TrialResult:
-    """What follows from the logits of the same images, read in a batch and one at a time."""
+def _compare(name: str, together: Tensor, alone: Tensor) -> tuple[float, float]:
+    """The tie and the batch noise that follow from the logits of the same images, read in a batch and one at a time."""
     if not together.isfinite().all():
         raise ModelError(f"{name} returns NaN or infinity on ordinary images. Check its weights.")
     noise = (together - alone).abs().max().item()
@@ -106,4 +153,4 @@ def _compare(name: str, together: Tensor, alone: Tensor) -> TrialResult:
         )
     # A tie is well above both the rounding of float32 and the noise that was seen.
     tie = max(_LEAST_TIE, 1e-5 * scale, 10 * noise)
-    return TrialResult(classes=together.shape[1], tie=tie, batch_noise=noise / max(scale, 1))
+    return tie, noise / max(scale, 1)

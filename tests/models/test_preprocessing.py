@@ -1,0 +1,96 @@
+"""How images are prepared for a model and its referee, against torchvision and timm, and the account of that."""
+
+import numpy as np
+import pytest
+import timm
+import torch
+from PIL import Image
+from torch import nn
+from torchvision import transforms
+
+import fuzzlens
+from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
+from fuzzlens.data import ImageSet, load_data
+from fuzzlens.models import Network, load_network
+from fuzzlens.models.fitting import frame_for
+from fuzzlens.models.pixels import to_bytes, to_host
+from fuzzlens.settings import CampaignSettings
+from tests.helpers import cli_json, pixels, write_files
+
+PHOTO = np.asarray(Image.fromarray(load_data("photos:sample").images[0]).resize((120, 90)))
+BICUBIC = transforms.InterpolationMode.BICUBIC
+TRANSFORMS = {
+    "squash": ({"crop": "squash", "interpolation": "bilinear"}, transforms.Resize((32, 32))),
+    "crop": (
+        {"crop": "32/40", "interpolation": "bicubic"},
+        transforms.Compose([transforms.Resize(40, BICUBIC), transforms.CenterCrop(32)]),
+    ),
+}
+
+
+def any_size():
+    return nn.Sequential(nn.Conv2d(3, 2, 3), nn.AdaptiveAvgPool2d(1))
+
+
+def levels_apart(image, expected):
+    return np.abs(image.astype(int) - np.asarray(expected)).max()
+
+
+@pytest.mark.parametrize("as_array", [False, True], ids=["files", "arrays"])
+@pytest.mark.parametrize(("options", "transform"), TRANSFORMS.values(), ids=TRANSFORMS)
+def test_the_flags_give_what_the_users_transform_gives(tmp_path, options, transform, as_array):
+    settings = CampaignSettings.build({"model": "python:net", "data": "python:data", "size": 32, **options})
+    data = load_data(write_files(tmp_path / "set", {"a.png": PHOTO}))
+    if as_array:
+        data = ImageSet.from_arrays("arrays", PHOTO[None])
+    tested = ModelUnderTest.open(settings, InMemoryInputs(Network.copy_of("net", any_size()), data), ())
+    seen = to_host(to_bytes(tested.model.resized(pixels(tested.data.images[:1]))))[0]
+    assert levels_apart(seen, transform(Image.fromarray(PHOTO))) <= 2
+    assert not any(fact.topic == "Preprocessing" for fact in tested.facts)
+
+
+@pytest.mark.parametrize("mode", ["squash", "border"])
+def test_timms_crop_mode_is_followed(tmp_path, monkeypatch, mode):
+    config = {"input_size": (3, 32, 32), "crop_pct": 1.0, "crop_mode": mode, "interpolation": "bicubic"}
+    config |= {"mean": (0.5, 0.4, 0.2), "std": (0.5, 0.5, 0.5)}
+    monkeypatch.setattr(timm.data, "resolve_model_data_config", lambda module: config)
+    torch.save(timm.create_model("test_resnet").state_dict(), tmp_path / "tuned.pt")
+    network = load_network("timm:test_resnet", {"weights": str(tmp_path / "tuned.pt")})
+    framed = frame_for(network, load_data(write_files(tmp_path / "set", {"a.png": PHOTO})))
+    by_timm = timm.data.create_transform(**config, normalize=False)(Image.fromarray(PHOTO))
+    assert levels_apart(framed.images[:1][0], by_timm.permute(1, 2, 0)) <= 2
+
+
+def test_an_assumed_size_is_called_assumed_everywhere(tmp_path):
+    torch.save(timm.create_model("test_resnet", num_classes=2).state_dict(), tmp_path / "tuned.pt")
+    folder = write_files(tmp_path / "set", {"0/a.png": PHOTO, "1/b.png": PHOTO[:50]})
+    flags = ["--model", "timm:test_resnet", "--weights", tmp_path / "tuned.pt", "--data", folder]
+    answer = cli_json("check", *flags, "--normalise", "half")
+    texts = {fact["topic"]: fact["text"] for fact in answer["tested"] if not fact["doubtful"]}
+    assert "160×160 images in colour (assumed from the architecture)" in texts["Size"]
+    assert "(given)" in texts["Normalisation"]
+    assert any("(--size, --crop, --interpolation)" in warning for warning in answer["warnings"])
+
+
+class NeedsNormalising(nn.Module):
+    """It reads digits only if their pixels run from 0 to 255."""
+
+    def __init__(self, name):
+        super().__init__()
+        self.digits = load_network(name).module
+
+    def forward(self, x):
+        return self.digits(x / 255)
+
+
+def referee_share(mnist, model, **settings):
+    images = mnist.images[:40]
+    health = fuzzlens.check(model, images, mnist.labels[:40], referee=NeedsNormalising("lenet4"), **settings)
+    return int(health.checks[-1].value.removesuffix("%"))
+
+
+def test_a_referee_takes_its_own_normalisation_or_that_of_a_model_with_its_source(mnist):
+    assert referee_share(mnist, "lenet5") < 20
+    assert referee_share(mnist, "lenet5", referee_normalise="0-255") > 90
+    assert referee_share(mnist, NeedsNormalising("lenet5"), normalise="0-255") > 90
+    assert referee_share(mnist, NeedsNormalising("lenet5"), normalise="0-255", referee_normalise="none") < 20
