@@ -2,7 +2,9 @@
 
 import io
 import re
-import unicodedata
+from collections.abc import Sequence
+
+from fuzzlens.text import normalise_name
 
 Rows = list[list[str]]
 
@@ -58,13 +60,22 @@ def filled(row: list[str]) -> list[str]:
     return [cell for cell in row if cell]
 
 
-def normalise_name(text: str) -> str:
-    """What stays of a name when case, accents' encoding and separators are ignored."""
-    folded = unicodedata.normalize("NFKC", text).casefold()
-    return re.sub(r"[\s_-]+", " ", folded).strip()
+def title_key(title: str) -> str:
+    """A column's title in one spelling, so that `ClassId`, `class_id` and `#CLASS-ID` are all `classid`."""
+    return normalise_name(title).replace(" ", "").removeprefix("#")
 
 
 def whole_number(text: str) -> int | None:
-    """The number in `3`, `003`, or the `3.0` that a spreadsheet makes of it. None for any other text."""
-    found = re.fullmatch(r"\+?(\d{1,9})(?:[.,]0{1,2})?", text.strip())
-    return int(found[1]) if found else None
+    """The number in `3` or `003`, or in the `3.0` or `3.000e+00` that a program makes of it. None for other text."""
+    text = text.strip()
+    if found := re.fullmatch(r"\+?(\d{1,9})(?:[.,]0{1,2})?", text):
+        return int(found[1])
+    if re.fullmatch(r"\d\.\d+e\+0[0-8]", text) and float(text).is_integer():  # as numpy.savetxt writes
+        return int(float(text))
+    return None
+
+
+def group_alike(first: Sequence[str], second: Sequence[str]) -> bool:
+    """Whether two lists of labels put the same items together, whatever they call each group."""
+    pairs = set(zip(first, second, strict=True))
+    return len(pairs) == len(set(first)) == len(set(second))

@@ -12,11 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from fuzzlens.data import arrays, folders
+from fuzzlens.data import arrays, folders, splits
 from fuzzlens.data.image_set import ImageSet
 from fuzzlens.data.trees import Tree
 from fuzzlens.errors import DataError, describe
 from fuzzlens.paths import home
+from fuzzlens.records import Fact
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import unknown
 from fuzzlens.text import join_truncated
@@ -46,18 +47,42 @@ def download(name: str, split: str | None) -> Path:
 
 def read_dataset(source: str, root: Path, split: str | None) -> ImageSet | None:
     """The set that `root` holds, by default its test split. None if it is an ordinary folder."""
-    places = [root, root / "raw", root / "MNIST/raw", root / "FashionMNIST/raw", root / "cifar-10-batches-py"]
-    found = [place for place in places if _idx_files(place) or (place / "batches.meta").is_file()]
+    if split and splits.is_plain(split):
+        split = splits.meaning(split)
+    found = _places(root)
     if len(found) > 1:
         folder_names = join_truncated([str(folder) for folder in found])
         raise DataError(f"{source} holds several data sets ({folder_names}). Give one of them.")
     if found:
         read = _read_mnist if _idx_files(found[0]) else _read_cifar10
-        return read(source, found[0], split or "test")
-    database_files = [*root.glob("data.mdb"), *sorted(root.glob("*_lmdb/data.mdb"))]
-    if database_files:
-        return _read_lsun(source, [file.parent for file in database_files], split)
+        data = read(source, found[0], "train" if split == "train" else "test")
+        if split in (None, "train", "test"):
+            return data
+        if split != "val":
+            raise DataError(f"{source} has no {split} split. Choose one of test, train (--split).")
+        return data.with_account(notes=[f"{source} has no val split, so its test split is read."])
+    if databases := _databases(root):
+        return _read_lsun(source, databases, split)
     return None
+
+
+def splits_of(root: Path) -> list[str] | None:
+    """The splits of the set that `root` holds. None if it is an ordinary folder."""
+    if _places(root):
+        return ["test", "train"]
+    if databases := _databases(root):
+        return sorted({split for split in (splits.meaning(folder.name) for folder in databases) if split})
+    return None
+
+
+def _places(root: Path) -> list[Path]:
+    """The folders in which `root` holds MNIST, Fashion-MNIST or CIFAR-10."""
+    places = [root, root / "raw", root / "MNIST/raw", root / "FashionMNIST/raw", root / "cifar-10-batches-py"]
+    return [place for place in places if _idx_files(place) or (place / "batches.meta").is_file()]
+
+
+def _databases(root: Path) -> list[Path]:
+    return [file.parent for file in (*root.glob("data.mdb"), *sorted(root.glob("*_lmdb/data.mdb")))]
 
 
 def _idx_files(folder: Path) -> list[Path]:
@@ -71,7 +96,7 @@ def _read_mnist(source: str, folder: Path, split: str) -> ImageSet:
     path = next((file for file in files if re.search(split_words, file.name)), None)
     if path is None:
         raise DataError(f"{folder} has no {split} images. Give the file itself, such as {files[0]}.")
-    data = arrays.read_idx(source, path)
+    data = replace(arrays.read_idx(source, path), split=f"the file {path.name}")
     folder = folder.absolute()
     if "fashion" in f"{folder.parent.name}/{folder.name}".lower():
         return replace(data, class_names=_FASHION)
@@ -115,7 +140,8 @@ def _read_cifar10(source: str, folder: Path, split: str) -> ImageSet:
         except Exception as error:
             raise DataError(f"Cannot read {path} ({describe(error)}). Download CIFAR-10 again.") from None
     data = ImageSet.from_arrays(source, np.concatenate(images) if images else [], labels)
-    return replace(data, class_names=bundled.CLASSES["cifar10"])
+    data = replace(data, class_names=bundled.CLASSES["cifar10"], split=f"CIFAR-10's {split} batches")
+    return data.with_account(Fact("Labels", "The labels are CIFAR-10's own."))
 
 
 def _unpickle_batch(path: Path) -> dict[str, Any]:
@@ -127,9 +153,10 @@ def _unpickle_batch(path: Path) -> dict[str, Any]:
 
 def _read_lsun(source: str, database_folders: list[Path], split: str | None) -> ImageSet:
     """LSUN has a database for each category and split. Its keys are hashes, so the first images are a fair sample."""
+    categories = _lsun_categories(source, database_folders, split)
     databases = {
         category: _open_lmdb(folder.resolve(), (folder / "data.mdb").stat().st_ino)
-        for category, folder in _lsun_categories(source, database_folders, split).items()
+        for category, folder in categories.items()
     }
     labels = {}  # by `category/key`
     for category, database in databases.items():
@@ -144,8 +171,10 @@ def _read_lsun(source: str, database_folders: list[Path], split: str | None) -> 
 
     names = list(labels)
     data = folders.gather(source, Tree(names, read), names, labels, skipped=[])
+    data = replace(data, split=f"the databases {join_truncated([folder.name for folder in categories.values()])}")
+    data = data.with_account(Fact("Labels", "The labels are the categories in the databases' names."))
     if any(database.stat()["entries"] > LSUN_PER_CATEGORY for database in databases.values()):
-        return replace(data, notes=(f"Only the first {LSUN_PER_CATEGORY:,} images of each category are used.",))
+        return data.with_account(notes=[f"Only the first {LSUN_PER_CATEGORY:,} images of each category are used."])
     return data
 
 

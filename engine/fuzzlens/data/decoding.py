@@ -2,17 +2,24 @@
 
 import io
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from fuzzlens.data.levels import Levels, to_eight_bits
 
 MAX_PIXELS = 80_000_000
 CROP_MODES = ("center", "squash", "border")
 # Named, because Pillow would hand some others to outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "JPEG2000")
 _GREY_MODES = ("1", "L", "LA", "I", "F")
+_UPRIGHT = 1  # as an EXIF orientation
 _TURNED = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
+_DEEP_COLOUR = "cut from 16 bits a colour to the upper 8"
+DIM_DEEP_COLOUR = f"{_DEEP_COLOUR}, and then almost black"
+_DIM = 32
 _JPEG_END = b"\xff\xd9"
 _EPSILON = 1e-6  # keeps a side that is whole but for rounding from losing a pixel
 
@@ -62,23 +69,23 @@ class Framing:
             image = self._pad(self._scale_and_crop(image))
         return np.asarray(image).reshape(self.shape)
 
-    def _scaled_size(self, image: Image.Image) -> tuple[int, int]:
-        """The width and height of the whole image once it is scaled."""
-        height, width, _ = self.shape
-        outer_width = _floor(width / self.crop)
-        outer_height = _floor(height / self.crop)
+    def scaled_size(self, *, width: int, height: int) -> tuple[int, int]:
+        """The width and height of a whole image of this size once it is scaled."""
+        frame_height, frame_width, _ = self.shape
+        outer_width = _floor(frame_width / self.crop)
+        outer_height = _floor(frame_height / self.crop)
         if self.mode == "squash":
             return outer_width, outer_height
         if self.mode == "border":
-            shrink = max(image.width / outer_width, image.height / outer_height)
-            return max(1, round(image.width / shrink)), max(1, round(image.height / shrink))
-        zoom = max(outer_width / image.width, outer_height / image.height)
-        return _floor(image.width * zoom), _floor(image.height * zoom)
+            shrink = max(width / outer_width, height / outer_height)
+            return max(1, round(width / shrink)), max(1, round(height / shrink))
+        zoom = max(outer_width / width, outer_height / height)
+        return _floor(width * zoom), _floor(height * zoom)
 
     def _scale_and_crop(self, image: Image.Image) -> Image.Image:
         """What torchvision's `Resize` and `CenterCrop` give, resampling only the part that is kept."""
         height, width, _ = self.shape
-        scaled_width, scaled_height = self._scaled_size(image)
+        scaled_width, scaled_height = self.scaled_size(width=image.width, height=image.height)
         kept_width = min(width, scaled_width)
         kept_height = min(height, scaled_height)
         left, right = _middle_span(image.width, scaled_width, kept_width)
@@ -107,17 +114,77 @@ def _middle_span(side: int, scaled_side: int, kept: int) -> tuple[float, float]:
     return start * pixel_size, min((start + kept) * pixel_size, side)
 
 
+@dataclass(frozen=True)
+class FileFacts:
+    """What a check of one image file shows.
+
+    Attributes:
+        shape: that in which it would be shown.
+        levels: the range of its values, if they have more than 8 bits.
+        treatments: what showing it takes, each as the end of a sentence that starts with some files.
+    """
+
+    shape: Shape
+    levels: Levels | None
+    treatments: list[str]
+
+
 def measure(content: bytes) -> Shape:
     """The shape that a file would be shown in. Raises `UnreadableError` unless it is a whole image."""
+    return examine(content).shape
+
+
+def examine(content: bytes) -> FileFacts:
+    """The facts of a file. Raises `UnreadableError` unless it is a whole image."""
     try:
         image = _open(content)
         is_grey = image.mode.partition(";")[0] in _GREY_MODES
+        treatments = _treatments(image, content)
+        levels = _levels(_open(content)) if _kind_of_values(image) else None
         width, height = _checked_size(image, content)
     except UnreadableError:
         raise
     except Exception as error:  # Pillow's decoders raise many kinds
         raise UnreadableError("damaged or cut short") from error
-    return height, width, 1 if is_grey else 3
+    return FileFacts((height, width, 1 if is_grey else 3), levels, treatments)
+
+
+def _treatments(image: Image.Image, content: bytes) -> list[str]:
+    treatments = []
+    may_be_turned = image.format != "PNG" or b"eXIf" in content  # asking a PNG file would decode it
+    if may_be_turned and image.getexif().get(ExifTags.Base.Orientation, _UPRIGHT) != _UPRIGHT:
+        treatments.append("turned upright by an EXIF tag")
+    if image.has_transparency_data:
+        treatments.append("laid on white where transparent")
+    if image.mode in ("CMYK", "LAB"):
+        treatments.append(f"converted from {image.mode} to RGB")
+    if image.format in ("GIF", "TIFF", "WEBP") and getattr(image, "is_animated", False):
+        treatments.append("read by the first frame alone")
+    if _has_deep_colour(image):
+        treatments.append(_DEEP_COLOUR if _brightest(_open(content)) >= _DIM else DIM_DEEP_COLOUR)
+    return treatments
+
+
+def _has_deep_colour(image: Image.Image) -> bool:
+    """Whether a file has 16 bits for each of several channels. Pillow reads only the upper 8 of them."""
+    tiles = getattr(image, "tile", [])
+    return image.mode in ("RGB", "RGBA") and any(";16" in str(tile.args) for tile in tiles) and image.format != "BMP"
+
+
+def _brightest(image: Image.Image) -> int:
+    return int(np.asarray(image.convert("RGB")).max())
+
+
+def _kind_of_values(image: Image.Image) -> str | None:
+    """The kind of an image's values, if they have more than 8 bits."""
+    if image.mode.startswith("I;16"):
+        return "16-bit integers"
+    return {"I": "integers", "F": "floats"}.get(image.mode)
+
+
+def _levels(image: Image.Image) -> Levels:
+    values = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
+    return Levels(str(_kind_of_values(image)), float(values.min()), float(values.max()))
 
 
 def _checked_size(image: Image.Image, content: bytes) -> tuple[int, int]:
@@ -132,9 +199,12 @@ def _checked_size(image: Image.Image, content: bytes) -> tuple[int, int]:
     return _as_shown(image).size
 
 
-def decode(content: bytes) -> Image.Image:
-    """The image in a file, 8-bit and upright. What is transparent shows white, and an animation its first frame."""
-    return _as_shown(_open(content))
+def decode(content: bytes, whites: Mapping[str, float] | None = None) -> Image.Image:
+    """The image in a file, 8-bit and upright. What is transparent shows white, and an animation its first frame.
+
+    `whites` has the value of white for each kind of values with more than 8 bits. By default it is the image's own.
+    """
+    return _as_shown(_open(content), whites)
 
 
 def _open(content: bytes) -> Image.Image:
@@ -161,19 +231,14 @@ def _why_unidentified(content: bytes) -> str:
     return "not an image"
 
 
-def _as_shown(image: Image.Image) -> Image.Image:
+def _as_shown(image: Image.Image, whites: Mapping[str, float] | None = None) -> Image.Image:
     image = ImageOps.exif_transpose(image)
-    if image.mode.startswith(("I", "F")):  # 16-bit or 32-bit integers, or floats
-        return _to_eight_bits(image)
+    if kind := _kind_of_values(image):
+        # Pillow's own conversion clips, which turns a 16-bit image white.
+        white = whites[kind] if whites else _levels(image).white
+        return Image.fromarray(to_eight_bits(np.asarray(image), white))
+    if image.mode == "LAB":
+        return image.convert("RGB")  # Pillow cannot make it grey in one step
     if image.has_transparency_data:
         return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image
-
-
-def _to_eight_bits(image: Image.Image) -> Image.Image:
-    """The image scaled to 8 bits. Pillow's own conversion clips, which turns a 16-bit image white."""
-    values = np.nan_to_num(np.asarray(image, np.float32))
-    usual_whites = {"F": (1, 255, 65_535), "I": (255, 65_535)}.get(image.mode, (65_535,))
-    brightest = values.max()
-    white = next((usual for usual in usual_whites if brightest <= usual), brightest)
-    return Image.fromarray(np.rint(values * (255 / white)).clip(0, 255).astype(np.uint8))

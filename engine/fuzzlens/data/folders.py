@@ -3,34 +3,48 @@
 import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
+from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 
-from fuzzlens.data import decoding, tables
+from fuzzlens.data import decoding
 from fuzzlens.data.decoding import Framing, Shape, UnreadableError
+from fuzzlens.data.image_index import has_image_suffix
 from fuzzlens.data.image_set import ImageSet
+from fuzzlens.data.labelling import Labeller
+from fuzzlens.data.levels import Levels
 from fuzzlens.data.stream import Stream
+from fuzzlens.data.table_search import SPREADSHEETS, TABLE_SUFFIXES
 from fuzzlens.data.trees import Tree
 from fuzzlens.errors import DataError, describe
-from fuzzlens.text import join_truncated, plural
+from fuzzlens.records import Fact
+from fuzzlens.settings.data_options import NO_OPTIONS, Purpose, ReadOptions
+from fuzzlens.text import join_truncated, plural, printable
 
-TABLES = (".csv", ".tsv")
+TABLES = SPREADSHEETS
 USUAL_SIDE = 224  # for images that share no size
 LARGEST_SIDE = 512  # above this, a shared size is a camera's and not a model's
-_NOT_IMAGES = (*TABLES, ".txt", ".md", ".json", ".xml", ".yaml", ".yml", ".toml", ".py", ".ipynb", ".log")
-_SPLITS = frozenset(("train", "training", "test", "testing", "val", "valid", "validation"))
+_ARRAYS = (".npy", ".npz")
+_NOT_IMAGES = (
+    *(*TABLE_SUFFIXES, *_ARRAYS, ".md", ".xml", ".yaml", ".yml", ".toml", ".py", ".ipynb", ".log"),
+    *(".mat", ".xls", ".xlsx", ".parquet"),
+)
+_RESIZING = "Resizing"  # the topic of the fact that a new framing replaces
 
 
 @dataclass(frozen=True)
 class Files:
-    """The readable image files of a tree. `shapes` counts their own shapes, and `digest` is a hash of their bytes."""
+    """The readable image files of a tree. `shapes` counts their own shapes, and `digest` is a hash of their bytes.
+
+    `whites` has the value that is white throughout the set, for each kind of values with more than 8 bits.
+    """
 
     tree: Tree
     names: list[str]
     shapes: Counter[Shape]
     digest: str
+    whites: dict[str, float] = field(default_factory=dict)
 
     @property
     def usual_shape(self) -> Shape:
@@ -60,7 +74,7 @@ class Files:
 
     def _read(self, name: str, framing: Framing) -> np.ndarray:
         try:
-            return framing.apply(decoding.decode(self.tree.read(name)))
+            return framing.apply(decoding.decode(self.tree.read(name), self.whites))
         except Exception as error:
             raise DataError(f"Cannot read {name} ({describe(error)}). Repair or remove that file.") from error
 
@@ -77,22 +91,56 @@ def reframe(data: ImageSet, framing: Framing) -> ImageSet:
     """`data` with its image files in the new framing. Arrays have only their own size, and stay as they are."""
     if not isinstance(data.images, FileStream):
         return data
-    return replace(data, images=data.images.files.framed(framing))
+    files = data.images.files
+    facts = [fact for fact in data.facts if fact.topic != _RESIZING]
+    return replace(data, images=files.framed(framing), facts=(*facts, _resizing(files, framing)))
 
 
-def read_tree(source: str, tree: Tree, table: str | None = None) -> ImageSet:
-    """The images of a tree, with their labels. `table` is the file that holds those, if the user named it."""
+def _resizing(files: Files, framing: Framing) -> Fact:
+    height, width, channels = framing.shape
+    resized = sum(count for shape, count in files.shapes.items() if shape[:2] != (height, width))
+    recoloured = sum(count for shape, count in files.shapes.items() if shape[2] != channels)
+    if resized:
+        how = {"center": "scaled and cropped", "squash": "stretched", "border": "scaled and padded"}[framing.mode]
+        text = f"Of {plural(len(files.names), 'image file')}, {resized:,} had to be {how} to {height}×{width}."
+    else:
+        text = f"The image files are read at their own size, {height}×{width}."
+    if recoloured:
+        change = "from colour to grey" if channels == 1 else "from grey to colour"
+        text += f" {plural(recoloured, 'file')} had to be converted {change}."
+    return Fact(_RESIZING, text)
+
+
+def image_names(source: str, tree: Tree) -> list[str]:
+    """The files of a tree that may be images. Raises if there are none."""
     images = [name for name in tree.names if not name.lower().endswith(_NOT_IMAGES)]
+    arrays = [name for name in tree.names if name.lower().endswith(_ARRAYS) and "label" not in name.lower()]
+    if arrays and not any(map(has_image_suffix, images)):
+        raise DataError(f"{source} holds arrays and no image files. Give one of them: {join_truncated(arrays)}.")
     if not images:
         raise DataError(f"{source} holds no images. Give a folder of JPEG, PNG, WebP, BMP, GIF or TIFF files.")
-    label_table = _find_table(source, tree, images, table)
-    labels = label_table.labels if label_table else _labels_from_folders(source, images)
-    if not labels:
-        return gather(source, tree, images, labels=None, skipped=[])
-    skipped = [f"{name}: it has no label" for name in images if name not in labels]
-    if label_table:
-        skipped += [f"{name}: in the table, but not found" for name in label_table.strays]
-    return gather(source, tree, [name for name in images if name in labels], labels, skipped)
+    return images
+
+
+def read_tree(
+    source: str,
+    tree: Tree,
+    table: str | None = None,
+    *,
+    options: ReadOptions = NO_OPTIONS,
+    purpose: Purpose = "test",
+) -> ImageSet:
+    """The images of a tree, with their labels. `table` is the file that holds those, if the user named it."""
+    if table:
+        options = replace(options, labels_table=table)
+    labelling = Labeller(source, tree, image_names(source, tree), options, purpose).run()
+    data = gather(source, tree, labelling.images, labelling.labels or None, labelling.skipped)
+    facts = labelling.facts
+    others = [name for name in tree.names if name.lower().endswith(_NOT_IMAGES) and name not in labelling.tables]
+    if others:
+        text = f"{plural(len(others), 'file')} of other kinds went unread: {join_truncated(others, 3)}."
+        facts = [*facts, Fact("Unused", text)]
+    return replace(data, split=labelling.split, facts=(*facts, *data.facts), notes=(*labelling.notes, *data.notes))
 
 
 def gather(
@@ -102,92 +150,82 @@ def gather(
 
     `skipped` has a line for each file that the caller has left out already.
     """
-    files, unreadable = _check_files(tree, names)
-    if not files.names:
-        raise DataError(f"No image in {source} can be read ({join_truncated(unreadable, 3)}). Give JPEG or PNG files.")
-    images = files.framed(Framing(files.usual_shape))
-    left_out = tuple(_printable(line) for line in (*unreadable, *skipped))
-    if labels is None:
-        return ImageSet(source, images, labels=None, skipped=left_out)
-    words, numbers = np.unique([_printable(labels[name]) for name in files.names], return_inverse=True)
-    return ImageSet(source, images, labels=numbers.astype(np.int64), names=tuple(words.tolist()), skipped=left_out)
-
-
-def _check_files(tree: Tree, names: Sequence[str]) -> tuple[Files, list[str]]:
-    """The files that can be read, and a line with the reason for each that cannot."""
-    readable = []
-    unreadable = []
-    shapes = Counter[Shape]()
-    digest = hashlib.sha256()
+    check = _FileCheck()
     for name in names:
+        check.add(tree, name)
+    if not check.readable:
+        reasons = join_truncated(check.unreadable, 3)
+        raise DataError(printable(f"No image in {source} can be read ({reasons}). Give JPEG or PNG files."))
+    files = check.files(tree)
+    framing = Framing(files.usual_shape)
+    facts, notes = check.account()
+    data = ImageSet(
+        source,
+        files.framed(framing),
+        labels=None,
+        skipped=tuple(printable(line) for line in (*check.unreadable, *skipped)),
+        notes=tuple(notes),
+        facts=(*facts, _resizing(files, framing)),
+    )
+    if labels is None:
+        return data
+    words, numbers = np.unique([printable(labels[name]) for name in files.names], return_inverse=True)
+    return replace(data, labels=numbers.astype(np.int64), names=tuple(words.tolist()))
+
+
+class _FileCheck:
+    """What is learnt from checking image files one by one. `unreadable` has a line with the reason for each."""
+
+    def __init__(self) -> None:
+        self.readable: list[str] = []
+        self.unreadable: list[str] = []
+        self._shapes = Counter[Shape]()
+        self._treatments = Counter[str]()
+        self._levels: dict[str, list[Levels]] = {}  # of each file with more than 8 bits, by their kind
+        self._digest = hashlib.sha256()
+
+    def add(self, tree: Tree, name: str) -> None:
         try:
             content = tree.read(name)
-            shape = decoding.measure(content)
+            facts = decoding.examine(content)
         except UnreadableError as error:
-            unreadable.append(f"{name}: {error}")
-            continue
-        readable.append(name)
-        shapes[shape] += 1
-        digest.update(content)
-    return Files(tree, readable, shapes, digest.hexdigest()), unreadable
+            self.unreadable.append(f"{name}: {error}")
+            return
+        self.readable.append(name)
+        self._shapes[facts.shape] += 1
+        self._treatments.update(facts.treatments)
+        if facts.levels:
+            self._levels.setdefault(facts.levels.kind, []).append(facts.levels)
+        self._digest.update(content)
+
+    def files(self, tree: Tree) -> Files:
+        whites = {kind: reduce(Levels.joined, levels).white for kind, levels in self._levels.items()}
+        digest = self._digest.hexdigest()
+        if any(_white_alone(own) != whites[kind] for kind, levels in self._levels.items() for own in levels):
+            digest += f" {whites}"
+        return Files(tree, self.readable, self._shapes, digest, whites)
+
+    def account(self) -> tuple[list[Fact], list[str]]:
+        """What is done to the pixels: the plain facts, and the warnings."""
+        facts = []
+        notes = []
+        for treatment, count in self._treatments.items():
+            text = f"{plural(count, 'file')} had to be {treatment}."
+            if treatment == decoding.DIM_DEEP_COLOUR and count > len(self.readable) / 2:
+                notes.append(f"{text} If they hold 12 bits or fewer, save them in 8 bits.")
+            else:
+                facts.append(Fact("Pixels", text))
+        for levels in self._levels.values():
+            joined = reduce(Levels.joined, levels)
+            text = joined.describe(plural(len(levels), "file"))
+            if joined.is_plain:
+                facts.append(Fact("Pixels", text))
+            else:
+                notes.append(text)
+        return facts, notes
 
 
-def _printable(name: str) -> str:
-    return name.encode(errors="replace").decode()  # a file's name need not be valid text
-
-
-def _find_table(source: str, tree: Tree, images: list[str], chosen: str | None) -> tables.LabelTable | None:
-    """The one table that labels the images, if there is any.
-
-    A table that the user chose, or that has "label" in its name, must label them. Any other is believed only if all the
-    images are in one folder, since otherwise the folders are likely to be the classes.
-    """
-    all_tables = [name for name in tree.names if name.lower().endswith(TABLES)]
-    declared = [chosen] if chosen else [name for name in all_tables if "label" in PurePosixPath(name).name.lower()]
-    image_folders = {PurePosixPath(name).parent for name in images}
-    if not declared and len(image_folders) > 1:
-        return None
-    fitting = {}
-    for name in declared or all_tables:
-        if table := _read_table(tree, name, images):
-            fitting[name] = table
-    if len(fitting) > 1:
-        raise DataError(
-            f"{source} has several tables of labels ({join_truncated(list(fitting))}). Give one of them as the data."
-        )
-    if declared and not any(table.labels for table in fitting.values()):
-        raise DataError(
-            f"{declared[0]} gives a label for none of the {plural(len(images), 'image')} in and under its folder, such "
-            f"as {images[0]}. It needs a column of file names and a column of labels."
-        )
-    return next(iter(fitting.values()), None)
-
-
-def _read_table(tree: Tree, name: str, images: list[str]) -> tables.LabelTable | None:
-    try:
-        return tables.read_labels(tree.read(name), name, images)
-    except UnreadableError as error:
-        raise DataError(f"Cannot read {name} ({error}). Save the table again.") from None
-
-
-def _labels_from_folders(source: str, images: list[str]) -> dict[str, str]:
-    """Each image's class folder. Empty if most images lie outside any."""
-    folders_of = {name: name.split("/")[:-1] for name in images}
-    depth = _class_depth(list(folders_of.values()))
-    labels = {name: folders[depth] for name, folders in folders_of.items() if len(folders) > depth}
-    classes = set(labels.values())
-    if len(classes) > 1 and all(name.lower() in _SPLITS for name in classes):
-        raise DataError(
-            f"{source} is split into {join_truncated(sorted(classes))}. Add :test, :val or :train, or give one of them."
-        )
-    return labels if len(labels) >= len(images) / 2 else {}
-
-
-def _class_depth(paths: list[list[str]]) -> int:
-    """The first depth at which these lists of folders part. If they never do, that of the innermost folder."""
-    deepest = max(len(folders) for folders in paths)
-    for depth in range(deepest):
-        names = {folders[depth] for folders in paths if len(folders) > depth}
-        if len(names) > 1:
-            return depth
-    return max(0, deepest - 1)
+def _white_alone(levels: Levels) -> float:
+    """The white that a file's bytes stand for in a data hash. Any other scale is added to the hash."""
+    usual = {"floats": (1, 255, 65_535), "integers": (255, 65_535)}.get(levels.kind, (65_535,))
+    return next((white for white in usual if levels.high <= white), levels.high)

@@ -1,22 +1,21 @@
 """Images and labels in the one form the engine uses, from the forms people have."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from fuzzlens.data.levels import OVERSHOOT, Levels, to_eight_bits
 from fuzzlens.data.stream import Stream
 from fuzzlens.errors import DataError
 from fuzzlens.records import Fact
 
 _CHANNELS = (1, 3)
 _CHUNK_BYTES = 2**26
-_UNIT_TOLERANCE = 1e-6  # how far rounding may carry a float outside [0, 1]
-
-_Converter = Callable[[np.ndarray], np.ndarray]
+_IMAGES_GLANCED_AT = 100
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,9 @@ class ImageSet:
         skipped: a line for each file that was left out, with the reason.
         notes: warnings about how it was read.
         facts: the account of how it was read: where its labels came from, and what went unused.
+        split: how its part of the source was found, as in `the folder valid`. None if the source is read whole.
+        first_label: the number that its labels give to a model's first class, if the user has said.
+        is_matched: whether `labels` are a model's classes already, with the user's mapping applied.
     """
 
     name: str
@@ -41,6 +43,9 @@ class ImageSet:
     skipped: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     facts: tuple[Fact, ...] = ()
+    split: str | None = None
+    first_label: int | None = None
+    is_matched: bool = False
 
     @classmethod
     def from_arrays(cls, name: str, images: Any, labels: Any = None) -> "ImageSet":
@@ -50,15 +55,20 @@ class ImageSet:
         one-hot rows or words.
         """
         array = _channels_last(name, _to_array(name, images))
-        convert = _converter(name, array)
-        pixels = _streamed(array, convert) if isinstance(images, np.memmap) else np.ascontiguousarray(convert(array))
+        levels = _levels(name, array)
+        pixels = _streamed(array, levels) if isinstance(images, np.memmap) else _converted(array, levels)
+        data = _with_pixel_account(cls(name, pixels, None), levels)
         if labels is None:
-            return cls(name, pixels, None)
+            return data
         names: tuple[str, ...] = ()
         if _are_words(labels):
             words, labels = np.unique(np.asarray(labels).astype(str), return_inverse=True)
             names = tuple(words.tolist())
-        return cls(name, pixels, _to_classes(name, _to_array(name, labels), len(pixels)), names)
+        return replace(data, labels=_to_classes(name, _to_array(name, labels), len(pixels)), names=names)
+
+    def with_account(self, *facts: Fact, notes: Sequence[str] = ()) -> "ImageSet":
+        """The same set, with these facts and warnings after its own."""
+        return replace(self, facts=(*self.facts, *facts), notes=(*self.notes, *notes))
 
     def __len__(self) -> int:
         return len(self.images)
@@ -85,13 +95,15 @@ class ImageSet:
         return digest.hexdigest()
 
 
-def _streamed(array: np.ndarray, convert: _Converter) -> Stream:
+def _streamed(array: np.ndarray, levels: Levels | None) -> Stream:
     """A stream over a memory-mapped array, which is hashed a chunk at a time."""
     digest = hashlib.sha256()
     chunk_rows = max(1, _CHUNK_BYTES // array[0].nbytes)
     for start in range(0, len(array), chunk_rows):
         digest.update(array[start : start + chunk_rows].tobytes())
-    return Stream(array.shape, lambda rows: np.ascontiguousarray(convert(array[rows])), digest.hexdigest())
+    if levels and not levels.is_plain:
+        digest.update(repr(levels.white).encode())
+    return Stream(array.shape, lambda rows: _converted(array[rows], levels), digest.hexdigest())
 
 
 def _is_tensor(values: Any) -> bool:
@@ -124,21 +136,33 @@ def _channels_last(name: str, images: np.ndarray) -> np.ndarray:
     raise DataError(f"The images in {name} have shape {images.shape}. Reshape them to N×H×W×C, with 1 or 3 channels.")
 
 
-def _converter(name: str, images: np.ndarray) -> _Converter:
-    """The function that turns any part of `images` into uint8. It is chosen once, by the range of them all."""
+def _converted(images: np.ndarray, levels: Levels | None) -> np.ndarray:
+    return np.ascontiguousarray(images if levels is None else to_eight_bits(images, levels.white))
+
+
+def _with_pixel_account(data: ImageSet, levels: Levels | None) -> ImageSet:
+    if levels and not levels.is_plain:
+        return data.with_account(notes=[levels.describe(data.name)])
+    text = levels.describe(data.name) if levels else "The pixels are 8-bit, and are used as they are."
+    notes = []
+    if data.images[:_IMAGES_GLANCED_AT].max() == 1:
+        notes.append(f"The pixels of {data.name} are 0 or 1 out of 255, which is black. If 1 is white, save floats.")
+    return data.with_account(Fact("Pixels", text), notes=notes)
+
+
+def _levels(name: str, images: np.ndarray) -> Levels | None:
+    """The range of all the images, which sets one scale for them. None if they are uint8 already."""
     if images.dtype == np.uint8:
-        return np.asarray
+        return None
     low = float(images.min())
     high = float(images.max())
     if not np.isfinite([low, high]).all():
         raise DataError(f"The images in {name} contain NaN or infinity. Remove or repair those images.")
     are_integers = np.issubdtype(images.dtype, np.integer)
-    if not are_integers and low >= -_UNIT_TOLERANCE and high <= 1 + _UNIT_TOLERANCE:
-        return lambda part: np.rint(part.astype(np.float32) * 255).astype(np.uint8)
-    if are_integers and low >= 0 and high <= 255:
-        return lambda part: part.astype(np.uint8)
-    if np.issubdtype(images.dtype, np.uint16):
-        return lambda part: np.rint(part / np.float32(65_535 / 255)).astype(np.uint8)
+    if not are_integers and low >= -OVERSHOOT and high <= 1 + OVERSHOOT:
+        return Levels("floats", low, high)
+    if are_integers and low >= 0 and (high <= 255 or np.issubdtype(images.dtype, np.uint16)):
+        return Levels("integers", low, high)
     if low < 0:
         advice = "They look normalised: give the plain pixels, and name the normalisation apart (--normalise)."
     else:

@@ -1,25 +1,29 @@
 """Which of a model's classes each folder or label means. A place in a sorted list never decides it."""
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
-from fuzzlens.data.cells import normalise_name, whole_number
+from fuzzlens.data.cells import whole_number
 from fuzzlens.data.image_set import ImageSet
 from fuzzlens.errors import DataError
+from fuzzlens.records import Fact
+from fuzzlens.settings import bundled
 from fuzzlens.settings.base import unknown
 from fuzzlens.settings.data_options import SKIP
-from fuzzlens.text import join_truncated, plural
+from fuzzlens.text import join_truncated, normalise_name, plural
 
 LEFT_OUT = -1
 """The class of a label whose images the user's mapping skips."""
+NO_LABELS = "The images have no labels, so the model's own answer for each stands in for its class."
 
 _IMAGENET_CLASSES = 1000
 _WORDNET_ID = re.compile(r"(?P<wnid>n\d{8})(?:[\s_,-]+|$)", re.IGNORECASE)
-_LEADING_NUMBER = re.compile(r"^\d+[._ -]+")  # as in the folder `02-zebra`
+_LEADING_NUMBER = re.compile(r"^(?P<number>\d{1,9})[._ -]+")  # as in the folder `02-zebra`
 
 
 @cache
@@ -118,11 +122,25 @@ def match(data: ImageSet, classes: Classes, mapping: Mapping[str, str]) -> dict[
     for word in words:
         if normalise_name(word) in mapped:
             matches[word] = mapped[normalise_name(word)]
+        elif data.first_label:
+            matches[word] = _counted_from_one(word, classes)
         elif data.names:
             matches[word] = classes.find(word)
         else:
             matches[word] = classes.numbered(word)
     return matches
+
+
+def _counted_from_one(label: str, classes: Classes) -> int | None:
+    """The class of a label whose numbers start at 1, as in `7` or `007.Parakeet`. A name that matches comes first."""
+    number = whole_number(label)
+    if number is None:
+        leading = _LEADING_NUMBER.match(label)
+        by_name = classes.find(label)
+        if by_name is not None or leading is None:
+            return by_name
+        number = int(leading["number"])
+    return number - 1 if 1 <= number <= classes.count else None
 
 
 def _mapped_class(label: str, target: str, classes: Classes) -> int:
@@ -157,12 +175,11 @@ def is_one_stray_folder(data: ImageSet, matches: Mapping[str, int | None]) -> bo
 
 def assign(data: ImageSet, classes: Classes, mapping: Mapping[str, str], model: str) -> ImageSet:
     """`data` with the model's class numbers for labels, and with the classes' names where either knows them."""
-    if data.labels is None:
-        return replace(data, class_names=classes.titles)
-    matches = match(data, classes, mapping)
-    if is_one_stray_folder(data, matches):
-        note = f"{data.names[0]!r} is no class of the model, so its images count as unlabelled."
-        return replace(data, labels=None, names=(), class_names=classes.titles, notes=(*data.notes, note))
+    if data.is_matched:
+        return data
+    matches = {} if data.labels is None else match(data, classes, mapping)
+    if not matches or is_one_stray_folder(data, matches):
+        return _unlabelled(data, classes)
     unmatched = [word for word, number in matches.items() if number is None]
     if unmatched:
         raise DataError(unmatched_message(data, unmatched, classes, model))
@@ -173,8 +190,71 @@ def assign(data: ImageSet, classes: Classes, mapping: Mapping[str, str], model: 
     if not kept.any():
         raise DataError(f"The mapping leaves out every image of {data.name}. Map at least one label to a class.")
     class_names = classes.titles or _class_names_from_data(data, matches, classes.count)
-    labelled = replace(data, labels=labels, names=(), class_names=class_names)
+    labelled = replace(data, labels=labels, names=(), class_names=class_names, first_label=None, is_matched=True)
+    account = _matching_account(data, matches, classes, mapping, left_out=int((~kept).sum()))
+    labelled = labelled.with_account(Fact("Classes", account), notes=_doubts(data, matches, classes, mapping, model))
     return labelled if kept.all() else labelled.subset(np.flatnonzero(kept))
+
+
+def _unlabelled(data: ImageSet, classes: Classes) -> ImageSet:
+    notes = [f"{name!r} is no class of the model, so its images count as unlabelled." for name in data.names]
+    facts = tuple(fact for fact in data.facts if fact.topic != "Labels")
+    unlabelled = replace(data, labels=None, names=(), class_names=classes.titles, facts=facts, is_matched=True)
+    return unlabelled.with_account(notes=[*notes, NO_LABELS])
+
+
+def _matching_account(
+    data: ImageSet, matches: Mapping[str, int | None], classes: Classes, mapping: Mapping[str, str], left_out: int
+) -> str:
+    """How the labels found their classes, with an example or two of each way."""
+    mapped = {normalise_name(label) for label in mapping}
+    examples: dict[str, list[str]] = {}
+    for word, number in matches.items():
+        if number is None or number == LEFT_OUT:
+            continue
+        title = classes.titles[number] if classes.titles else str(number)
+        if normalise_name(word) in mapped:
+            way = "by your mapping"
+        elif data.first_label and (whole_number(word) is not None or classes.find(word) is None):
+            way = "by number, counted from 1"
+        elif whole_number(word) == number:
+            way = "by number"
+        else:
+            way = "by WordNet id" if _WORDNET_ID.match(word) else "by name"
+        target = f"class {number}" if title in (str(number), word) else f"class {number}, {title}"
+        examples.setdefault(way, []).append(f"{word!r} is {target}")
+    ways = [f"{len(shown):,} {way} ({'; '.join(shown[:2])})" for way, shown in examples.items()]
+    text = f"Of {plural(len(matches), 'label')}, matched to the model's classes: {', '.join(ways)}."
+    skipped = [repr(word) for word, number in matches.items() if number == LEFT_OUT]
+    if skipped:
+        text += f" Your mapping leaves out {join_truncated(skipped)}, with {plural(left_out, 'image')}."
+    return text
+
+
+def _doubts(
+    data: ImageSet, matches: Mapping[str, int | None], classes: Classes, mapping: Mapping[str, str], model: str
+) -> list[str]:
+    """Warnings about labels that were matched by their numbers alone."""
+    if mapping or data.first_label is not None or any(whole_number(word) != matches[word] for word in matches):
+        return []
+    numbers = set(matches.values())
+    if len(numbers) > 1 and numbers == set(range(1, len(numbers) + 1)):
+        return [
+            f"The labels of {data.name} run from 1 to {len(numbers)}, and none is 0. If they are counted from 1, "
+            "add --first-label 1; if not, --first-label 0."
+        ]
+    if data.name.startswith("mnist:") and classes.titles == bundled.CLASSES["cifar10"]:
+        return [f"{model} has the classes of CIFAR-10, and {data.name} holds digits. Choose cifar10:test as the data."]
+    if data.class_names and classes.titles:
+        places = [classes.find(name) for name in data.class_names]
+        are_moved = any(place not in (None, number) for number, place in enumerate(places))
+        if are_moved or set(places) == {None}:
+            return [
+                f"The classes of {data.name} ({join_truncated(list(data.class_names), 3)}) are not those of {model} "
+                f"({join_truncated(list(classes.titles), 3)}), and its labels are matched by number. "
+                "Choose data of the model's own task, or map the labels (--map)."
+            ]
+    return []
 
 
 def _class_names_from_data(data: ImageSet, matches: Mapping[str, int | None], count: int) -> tuple[str, ...]:
@@ -191,13 +271,33 @@ def _class_names_from_data(data: ImageSet, matches: Mapping[str, int | None], co
     return tuple(first_words.get(number, str(number)) for number in range(count))
 
 
+def looks_counted_from_one(data: ImageSet, classes: Classes) -> bool:
+    """Whether every label would find a class if their numbers were counted from 1, which the user has not said."""
+    words, _ = label_words(data)
+    return not data.first_label and all(_counted_from_one(word, classes) is not None for word in words)
+
+
 def unmatched_message(data: ImageSet, words: list[str], classes: Classes, model: str) -> str:
-    """What to tell the user when the labels `words` match no class."""
+    """What to tell the user when the labels `words` match no class. It ends with where the labels came from."""
+    origin = [fact.text for fact in data.facts if fact.topic == "Labels"]
+    return " ".join([_unmatched_advice(data, words, classes, model), *origin, *data.notes])
+
+
+def _unmatched_advice(data: ImageSet, words: list[str], classes: Classes, model: str) -> str:
     class_count = plural(classes.count, "class")
+    if looks_counted_from_one(data, classes):
+        return (
+            f"{data.name} has the label {words[-1]}, but {model}'s {class_count} are numbered from 0 to "
+            f"{classes.count - 1}. The labels seem to be counted from 1. If they are, add --first-label 1."
+        )
+    if data.first_label and "0" in words:
+        return f"{data.name} has the label 0, so its labels are not counted from 1. Give --first-label 0."
+    skip = shlex.quote(f"{words[-1]}={SKIP}")
     if all(whole_number(word) is not None for word in words):
         return (
-            f"{data.name} has the label {words[-1]}, but {model} has {class_count}. "
-            f"Number the labels from 0 to {classes.count - 1}, or say what each stands for (--map {words[-1]}=0)."
+            f"{data.name} has the label {words[-1]}, but {model} has {class_count}. Check that the data is of the "
+            f"model's task. Then say which class each such label stands for (--map {words[-1]}=CLASS), or leave it "
+            f"out (--map {skip})."
         )
     if classes.titles:
         models_classes = f"{model}'s {class_count} ({join_truncated(list(classes.titles), 3)})"
@@ -206,6 +306,6 @@ def unmatched_message(data: ImageSet, words: list[str], classes: Classes, model:
     labels = join_truncated([repr(word) for word in words])
     return (
         f"In {data.name}, {labels} cannot be matched to {models_classes}. Give the class names in order (--classes), "
-        f"or map each label (--map {words[0]}=0, or ={SKIP}). "
+        f"or map each label (--map {shlex.quote(f'{words[0]}=CLASS')}), or leave it out (--map {skip}). "
         "The Library page and `fuzzlens check` show what the model takes each for."
     )

@@ -5,14 +5,18 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
+from fuzzlens.data import splits
 from fuzzlens.data.decoding import UnreadableError
+from fuzzlens.data.image_index import has_image_suffix
 from fuzzlens.errors import DataError, describe
 
 MAX_FILES = 200_000
 MAX_FILE_BYTES = 256 * 2**20
 MAX_UNPACKED_BYTES = 8 * 2**30
+_FILES_OF_OTHER_SPLITS = 20_000
 _LITTER = frozenset(("__macosx", "thumbs.db", "desktop.ini", "ehthumbs.db", "__pycache__", "@eadir", "$recycle.bin"))
 # Bits in the flags of a zip's member:
 _ENCRYPTED = 0x1
@@ -26,10 +30,12 @@ class Tree:
     Attributes:
         names: sorted relative paths with forward slashes, without system litter such as `.DS_Store`.
         read: gives a file's content, or raises `UnreadableError`.
+        location: the folder or the zip, as an absolute path.
     """
 
     names: list[str]
     read: Callable[[str], bytes]
+    location: Path | None = None
 
 
 def _is_litter(part: str) -> bool:
@@ -45,13 +51,18 @@ def _require_small(size: int) -> None:
         raise UnreadableError(f"over the limit of {MAX_FILE_BYTES // 2**20} MB")
 
 
-def folder_tree(folder: Path) -> Tree:
-    """The files in and under a folder."""
-    names = []
-    for name in _walk(folder):
-        names.append(name)
-        if len(names) > MAX_FILES:
-            raise _too_many(folder)
+def folder_tree(folder: Path, split: str | None = None) -> Tree:
+    """The files in and under a folder.
+
+    If `split` has a folder of its own, only the first files of the folders beside it are listed. They may hold a
+    million images that are not wanted, but also the table of labels.
+    """
+    set_aside: list[Path] = []
+    names = list(islice(_walk(folder, folder, split, set_aside), MAX_FILES + 1))
+    if len(names) > MAX_FILES:
+        raise _too_many(folder)
+    for other in set_aside:
+        names += islice(_walk(folder, other, None, []), _FILES_OF_OTHER_SPLITS)
 
     def read(name: str) -> bytes:
         path = folder / name
@@ -63,23 +74,36 @@ def folder_tree(folder: Path) -> Tree:
         except OSError as error:
             raise UnreadableError(error.strerror) from None
 
-    return Tree(sorted(names), read)
+    return Tree(sorted(names), read, folder.absolute())
 
 
-def _walk(folder: Path) -> Iterator[str]:
-    """The relative path of each file. It follows links, of which data sets are often made, but not in a circle."""
+def _walk(root: Path, start: Path, split: str | None, set_aside: list[Path]) -> Iterator[str]:
+    """The path from `root` of each file under `start`. The folders beside that of `split` go into `set_aside`.
+
+    It follows links, of which data sets are often made, but not in a circle.
+    """
     visited = set()
-    for parent, subfolders, files in os.walk(folder, followlinks=True):
+    for parent, subfolders, files in os.walk(start, followlinks=True):
         real_parent = os.path.realpath(parent)
         if real_parent in visited:
             subfolders.clear()  # os.walk enters only what is left in this list
             continue
         visited.add(real_parent)
         subfolders[:] = sorted(name for name in subfolders if not _is_litter(name))
-        relative_parent = Path(parent).relative_to(folder)
-        for name in files:
+        relative_parent = Path(parent).relative_to(root)
+        if split:
+            wanted = splits.folders_of_split(split, subfolders, at_top=not relative_parent.parts)
+            if any(_holds_images(Path(parent, name)) for name in wanted):
+                set_aside += [Path(parent, name) for name in subfolders if name not in wanted]
+                subfolders[:] = wanted
+                split = None  # further down, a folder called train holds pictures of trains
+        for name in sorted(files):
             if not _is_litter(name):
                 yield (relative_parent / name).as_posix()
+
+
+def _holds_images(folder: Path) -> bool:
+    return any(has_image_suffix(name) for name in _walk(folder, folder, None, []))
 
 
 def zip_tree(path: Path) -> Tree:
@@ -107,7 +131,7 @@ def zip_tree(path: Path) -> Tree:
         except Exception as error:  # each kind of compression raises its own
             raise UnreadableError("damaged in the archive") from error
 
-    return Tree(sorted(members), read)
+    return Tree(sorted(members), read, path.absolute())
 
 
 def require_unpackable(path: Path, archive: zipfile.ZipFile) -> None:

@@ -1,7 +1,7 @@
 """The models and data that a user has added: a folder each, with its description and any uploaded files."""
 
 from fuzzlens.library.entry import FORMAT_VERSION, PREFIX, UPLOADS, Entry, Kind, draft, require_name
-from fuzzlens.library.lookup import entries, find, pin, title
+from fuzzlens.library.lookup import entries, find, kept_entries, pin, title
 from fuzzlens.paths import size_on_disk
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "draft",
     "entries",
     "find",
+    "kept_entries",
     "pin",
     "require_name",
     "size_on_disk",

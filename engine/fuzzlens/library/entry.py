@@ -19,6 +19,7 @@ PREFIX = "library:"
 FORMAT_VERSION = 1
 UPLOADS = "files"  # the folder, inside an entry's, that holds its uploads
 ENTRY_FILE = "entry.json"
+KEPT_FILE = "deleted.json"  # what that file is called in an entry that was deleted, and that runs still need
 Kind = Literal["model", "data"]
 
 _MAX_NAME_LENGTH = 80
@@ -72,8 +73,14 @@ class Entry:
         replace(self, name=require_name(name)).save()
 
     def delete(self) -> None:
-        """Delete the entry and its uploads, but no file that it merely names."""
-        shutil.rmtree(self.folder, ignore_errors=True)
+        """Delete the entry and its uploads, but no file that it merely names. Runs that use it keep working."""
+        from fuzzlens.runs.deletion import delete_entry  # here, because runs import the library
+
+        delete_entry(self)
+
+    def hide(self) -> None:
+        """Take the entry out of the library's lists. Its id still finds it."""
+        (self.folder / ENTRY_FILE).replace(self.folder / KEPT_FILE)
 
     def upload(self, name: str, content: bytes) -> str:
         """Keep a file whose name, folders and all, came from a browser. Returns its path for `values`."""
@@ -127,7 +134,7 @@ def draft(kind: Kind, name: str, owner: str = "") -> Iterator[Entry]:
     finally:
         is_saved = os.path.exists(entry.folder / ENTRY_FILE)  # noqa: PTH110 (pathlib's raises without permission)
         if not is_saved:
-            entry.delete()
+            shutil.rmtree(entry.folder, ignore_errors=True)
 
 
 def _new_id(kind: Kind, name: str) -> str:
