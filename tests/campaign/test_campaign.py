@@ -204,3 +204,12 @@ def test_an_impossible_campaign_is_refused_before_a_run_exists(values, words):
     with pytest.raises(FuzzLensError, match=words):
         fuzz(**values)
     assert list_runs() == []
+
+
+def test_a_change_of_brightness_is_named_by_what_it_does():
+    images = noise_images(40) // 8  # so dark that the offset outweighs the factor
+    model = nn.Sequential(nn.Flatten(), nn.Linear(64, 2))
+    model[1].weight.data = torch.tensor([[0.0], [1.0]]).expand(2, 64).clone()
+    model[1].bias.data = torch.tensor([64 * 0.075, 0])
+    run = fuzz(model, images, strategy="random", mutators=["brightness:factor=0.9:offset=0.04"], inputs=40)
+    assert set(run.findings["cause"]) == {"brightening"}

@@ -5,6 +5,7 @@ import pytest
 from fuzzlens import worker
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.settings.study import Arm, StudySettings
+from fuzzlens.study.verdicts import design_warnings
 
 
 def test_the_grid_always_has_its_baselines_at_an_equal_budget():
@@ -39,3 +40,10 @@ def test_a_study_with_no_weighted_strategy_still_has_a_zero_weight_baseline():
 def test_an_impossible_study_is_refused(values, words):
     with pytest.raises(FuzzLensError, match=words):
         worker.check(StudySettings.build(values))
+
+
+@pytest.mark.parametrize(("repeats", "models", "is_flagged"), [(4, 1, True), (5, 1, False), (3, 2, False)])
+def test_a_study_too_small_ever_to_be_clear_is_flagged(repeats, models, is_flagged):
+    # Six comparisons need p < 0.05 / 6, and the least p is 2 / C(2n, n) for each model: 0.029, 0.0079 and 0.005.
+    settings = StudySettings.build({"repeats": repeats, "models": ["lenet1", "lenet4"][:models]})
+    assert bool(design_warnings(settings)) == is_flagged

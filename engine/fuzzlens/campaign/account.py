@@ -1,8 +1,10 @@
-"""The parts of a run's account that describe the models and images beside those under test."""
+"""The parts of a run's account that describe the models, generators and images beside those under test."""
 
 from fuzzlens.data import ImageSet
+from fuzzlens.gan.generator_file import GeneratorMetadata
 from fuzzlens.models import Classifier
 from fuzzlens.records import Fact, facts_about
+from fuzzlens.runs import GeneratorStore, list_runs, locate_generator
 
 NO_REFEREE = Fact("Referee", "None, so nothing checks that an image still shows its label.")
 
@@ -16,3 +18,14 @@ def model_facts(role: str, model: Classifier, purpose: str) -> list[Fact]:
 def data_facts(data: ImageSet) -> list[Fact]:
     """The account of an image set that is not the data of a `ModelUnderTest`."""
     return [*data.facts, *(Fact("Data", note, doubtful=True) for note in data.notes)]
+
+
+def generator_warnings(source: str, metadata: GeneratorMetadata) -> list[str]:
+    """What a generator's training warned of. A file of the first release does not say, but its training does."""
+    if metadata.warnings:
+        return metadata.warnings
+    file = locate_generator(source)
+    for store in list_runs(GeneratorStore):
+        if store.product == file:
+            return store.meta("setup")["warnings"] + store.diagnosis()
+    return []

@@ -110,7 +110,14 @@ class CampaignInputs:
             versions={package: version(package) for package in ("fuzzlens", "torch", "numpy")},
             class_names=distinct(self.tested.data.class_names),
             fill=self.fill,
+            outputs=self._outputs(),
         )
+
+    def _outputs(self) -> dict[str, dict[str, str]]:
+        outputs = {"model": self.tested.model.output_settings}
+        if self.referee:
+            outputs["referee"] = self.referee.model.output_settings
+        return outputs
 
     @cached_property
     def facts(self) -> list[Fact]:
@@ -146,13 +153,15 @@ class CampaignInputs:
         return [Fact("Seeds", text, doubtful=True)]
 
     def _generator_facts(self, generator: GeneratorFile) -> list[Fact]:
-        source = self.settings.generator_source
+        source = str(self.settings.generator_source)
         trained_on = generator.metadata.settings
         text = f"{source}, which learnt {trained_on['data']} and was steered towards {trained_on['model']}."
         facts = [Fact("Generator", text)]
         mismatch = generator.metadata.mismatch(self.tested.model)
         if mismatch:
             facts.append(Fact("Generator", mismatch, doubtful=True))
+        for warning in account.generator_warnings(source, generator.metadata):
+            facts.append(Fact("Training", warning, doubtful=True, about=f"Generator {source}"))
         return facts
 
     def _referee_facts(self, referee: Referee) -> list[Fact]:
@@ -176,9 +185,12 @@ class CampaignInputs:
         """A few seeds or, if there are none, a few images of the data, on the device and with their labels."""
         model = self.tested.model
         data = self.tested.data
-        ids = np.array([seed.id for seed in self.seeds]) if self.seeds else np.arange(len(data))
         # They are spread over the whole set, which may be sorted by class.
-        rows = ids[:: math.ceil(len(ids) / _IMAGES_SHOWN_TO_REFEREE)]
+        count = len(self.seeds) or len(data)
+        rows = np.arange(0, count, math.ceil(count / _IMAGES_SHOWN_TO_REFEREE))
+        if self.seeds:
+            seeds, labels = self.stacked_seeds()
+            return seeds[rows], torch.tensor(labels[rows], device=model.device)
         images = to_device(data.images[rows], model.device)
         if data.labels is None:
             return images, model.predict(images)

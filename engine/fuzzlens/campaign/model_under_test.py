@@ -1,7 +1,9 @@
 """The model under test with its data: what a campaign, a measurement and a preview all start from."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,7 +11,8 @@ from torch import Tensor
 
 from fuzzlens import library
 from fuzzlens.coverage import NeuronSpace, Tracker, load_profile
-from fuzzlens.data import ImageSet, labels, load_data
+from fuzzlens.coverage.profile import Profile
+from fuzzlens.data import ImageSet, labels, load_data, sources
 from fuzzlens.data.decoding import Framing
 from fuzzlens.data.folders import FileStream, reframe
 from fuzzlens.errors import DataError, SettingsError
@@ -20,8 +23,8 @@ from fuzzlens.models.neurons import neuron_names
 from fuzzlens.records import Fact, Measurement
 from fuzzlens.settings import CampaignSettings, bundled
 from fuzzlens.settings.criteria import CriterionSettings
-from fuzzlens.settings.data_options import read_mapping
-from fuzzlens.text import join_truncated, plural
+from fuzzlens.settings.data_options import ReadOptions, read_mapping
+from fuzzlens.text import join_truncated, plural, printable
 
 GRADIENT_BATCH = 128
 
@@ -53,6 +56,7 @@ class ModelUnderTest:
         profile_data: the images that set each neuron's usual range, if a criterion needs that.
         framing: how image files were brought to the model's size.
         mapping: the class that the user gave to each folder or label.
+        stored_profile: the profile that a resumed run began with, if that is to be used and not worked out again.
     """
 
     model: Classifier
@@ -61,6 +65,7 @@ class ModelUnderTest:
     batch_size: int
     framing: Framing
     mapping: dict[str, str]
+    stored_profile: Profile | None = None
 
     @classmethod
     def open(
@@ -78,11 +83,12 @@ class ModelUnderTest:
     def open_unlabelled(cls, settings: CampaignSettings, supplied: InMemoryInputs) -> "ModelUnderTest":
         """Load the model and the data, and leave the labels as the data has them, whatever the model's classes."""
         device = pick_device(settings.device)
-        data = supplied.data or load_data(settings.data)
+        options = settings.read_options
+        data = sources.with_options(supplied.data, options) if supplied.data else load_data(settings.data, options)
         model, data = ModelSpec.of_model(settings, supplied.model).open_with_data(data, device)
-        labels.require_known(data, read_mapping(settings.mapping))
-        entry = None if supplied.data else library.find("data", settings.data)
-        saved_mapping = entry.mapping(library.pin("model", settings.model)) if entry else ()
+        if not data.is_matched:
+            labels.require_known(data, read_mapping(settings.mapping))
+        saved = () if supplied.data else saved_mapping(settings.data, settings.model)
         framing = data.images.framing if isinstance(data.images, FileStream) else Framing(data.shape)
         return cls(
             model=model,
@@ -90,7 +96,7 @@ class ModelUnderTest:
             profile_data=None,
             batch_size=settings.batch_size or _default_batch_size(settings, model, data),
             framing=framing,
-            mapping=read_mapping((*saved_mapping, *settings.mapping)),
+            mapping=read_mapping((*saved, *settings.mapping)),
         )
 
     def classes(self, data: ImageSet) -> labels.Classes:
@@ -114,7 +120,8 @@ class ModelUnderTest:
         elif source == settings.data and not supplied.data:
             data = self.data
         else:
-            data = load_data(source)
+            options = sources.options_for_relative(source, settings.data, settings.read_options)
+            data = _load_profile_data(source, options)
         data = reframe(data, self.framing)
         is_bundled_for_other_model = source in bundled.DATA and settings.model not in bundled.MODELS
         model_resizes = self.model.network.shape is not None
@@ -128,14 +135,22 @@ class ModelUnderTest:
     @property
     def facts(self) -> list[Fact]:
         """The account of what is tested: the model as it was loaded, and the data as it was read."""
-        facts = [*self.model.facts, *self.data.facts]
-        facts += [Fact("Data", note, doubtful=True) for note in self.data.notes]
-        image_sets = {data.name: data for data in (self.data, self.profile_data) if data}
+        tested = self.data
+        with suppress(DataError):  # a health check also describes data whose labels match no class
+            tested = self.labelled(tested)
+        facts = [*self.model.facts, *tested.facts]
+        facts += [Fact("Data", note, doubtful=True) for note in tested.notes]
+        if profile := self.profile_data:
+            where = f"{profile.name} ({profile.split})" if profile.split else profile.name
+            facts.append(Fact("Profile data", printable(f"{plural(len(profile), 'image')} read from {where}.")))
+            own_notes = [note for note in profile.notes if note not in tested.notes]
+            facts += [Fact("Profile data", f"In the profile data: {note}", doubtful=True) for note in own_notes]
+        image_sets = {data.name: data for data in (tested, self.profile_data) if data}
         for name, data in image_sets.items():
             if data.skipped:
                 count = plural(len(data.skipped), "file")
                 text = f"{count} of {name} left out: {join_truncated(list(data.skipped))}."
-                facts.append(Fact("Left out", text, doubtful=True))
+                facts.append(Fact("Left out", printable(text), doubtful=True))
         return facts
 
     @property
@@ -149,7 +164,8 @@ class ModelUnderTest:
         data = self.profile_data
         if data is None:
             return NeuronSpace(model.layers, None, model.device)
-        profile = load_profile(model, data, self.batch_size, lambda share: on_progress("Profiling neurons", share))
+        on_share = partial(on_progress, "Profiling neurons")
+        profile = self.stored_profile or load_profile(model, data, self.batch_size, on_share)
         return NeuronSpace(model.layers, profile, model.device, self._sample)
 
     def _sample(self, count: int, columns: slice) -> tuple[Tensor, Tensor]:
@@ -197,8 +213,24 @@ class ModelUnderTest:
             coverage=tracker.compute(),
             cells=tracker.cells,
             dead=dead,
-            notes=self.notes + tracker.notes,
+            notes=[note for note in self.notes if note != labels.NO_LABELS] + tracker.notes,
         )
+
+
+def saved_mapping(data: str, model: str) -> tuple[str, ...]:
+    """The LABEL=CLASS pairs that the library keeps for this data and this model, if it has the data."""
+    entry = library.find("data", data)
+    return entry.mapping(library.pin("model", model)) if entry else ()
+
+
+def _load_profile_data(source: str, options: ReadOptions) -> ImageSet:
+    try:
+        return load_data(source, options, purpose="profile")
+    except DataError as error:
+        raise DataError(
+            f"Cannot use the profile data. {error} Flags such as --split describe the main data, so give the profile "
+            "data as a folder, as PATH:train, or as an entry of the Library."
+        ) from None
 
 
 def _default_batch_size(settings: CampaignSettings, model: Classifier, data: ImageSet) -> int:

@@ -36,7 +36,7 @@ def open_peers(
     """The models that DeepXplore compares the one under test with."""
     peers = []
     for source, network in zip_longest(settings.peer_sources, given):
-        peer = ModelSpec(source, in_memory=network).open(tested.data.images, tested.model.device)
+        peer = ModelSpec.beside_model(settings, source, network).open(tested.data.images, tested.model.device)
         if _have_same_weights(peer, tested.model):
             if not settings.peers:
                 continue  # the model under test is a copy of this bundled peer, given as a file

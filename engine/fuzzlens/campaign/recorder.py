@@ -142,7 +142,9 @@ class FindingRecorder:
         device_images = _take(proposal.images, rows)
         device_references = _take(proposal.references, rows)
         distances = Distances.between(device_images, device_references)
-        l0, linf, l2 = torch.stack([distances.l0, distances.linf, distances.l2]).tolist()
+        parents = device_references if proposal.parents is None else _take(proposal.parents, rows)
+        lightenings = (device_images.float() - parents).mean((1, 2, 3))
+        l0, linf, l2, lightening = torch.stack([distances.l0, distances.linf, distances.l2, lightenings]).tolist()
         images = to_host(device_images)
         references = to_host(device_references)
         labels = _take(proposal.labels, rows).tolist()
@@ -173,7 +175,7 @@ class FindingRecorder:
                 l2=l2[index] / 255,
                 change=float(winners.change[index]),
                 lineage=lineage,
-                cause=cause_of(lineage[-1]),
+                cause=cause_of(lineage[-1], lightening[index]),
                 image=images[index],
                 reference=references[index] if proposal.lineages.moved[row] else None,
                 peer_predictions=outcome.answers[row].tolist(),

@@ -1,13 +1,27 @@
 """Rebuilding a campaign from its store."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
 from fuzzlens.campaign.inputs import CampaignInputs
 from fuzzlens.campaign.loop import Campaign
 from fuzzlens.campaign.model_under_test import InMemoryInputs, ProgressCallback, silent
-from fuzzlens.records import Seed
+from fuzzlens.coverage.profile import Profile
+from fuzzlens.data import ImageSet
+from fuzzlens.errors import DataError, RunError
+from fuzzlens.records import Fact, Seed
 from fuzzlens.runs import CampaignStore, control
+from fuzzlens.runs.store import NO_ACCOUNT
+from fuzzlens.settings import CampaignSettings
+
+_READ_OTHERWISE = Fact(
+    "Data",
+    "The data is now read otherwise than when this run began, so it went on with the seeds and labels that it had "
+    "stored. Those labels may be wrong: compare a new run.",
+    doubtful=True,
+)
 
 
 def prepare(store: CampaignStore, supplied: InMemoryInputs | None, on_progress: ProgressCallback = silent) -> Campaign:
@@ -18,8 +32,16 @@ def prepare(store: CampaignStore, supplied: InMemoryInputs | None, on_progress: 
 
     torch.set_num_threads(setup.threads)  # sums are split by thread, so the count changes their last bits
     settings = store.settings.model_copy(update={"device": setup.device, "batch_size": setup.batch_size})
-    campaign_inputs = CampaignInputs.build(settings, supplied)
-    control.require_unchanged(store, setup.hashes, campaign_inputs.hashes)
+    try:
+        campaign_inputs = CampaignInputs.build(settings, supplied)
+        control.require_unchanged(store, setup.hashes, campaign_inputs.hashes)
+    except (DataError, RunError):
+        if NO_ACCOUNT not in store.tested():
+            raise
+        campaign_inputs = _from_stored_seeds(store, settings, supplied or InMemoryInputs())
+        unchanged = {role: digest for role, digest in setup.hashes.items() if role not in ("data", "profile data")}
+        control.require_unchanged(store, unchanged, campaign_inputs.hashes)
+        store.set_tested([NO_ACCOUNT, _READ_OTHERWISE])
     # The same weights can sit in edited code, which shows in what the model says about the seeds.
     if not np.allclose(_answers(store.seeds()), _answers(campaign_inputs.drawn), atol=1e-3):
         raise control.changed(store, "model")
@@ -29,6 +51,24 @@ def prepare(store: CampaignStore, supplied: InMemoryInputs | None, on_progress: 
     if state:
         campaign.restore(store.stored_progress(), state, store.journal())
     return campaign
+
+
+def _from_stored_seeds(store: CampaignStore, settings: CampaignSettings, supplied: InMemoryInputs) -> CampaignInputs:
+    """The inputs of a run of the first release, with the seeds, labels and profile that it stored.
+
+    That release read some tables and pixels wrongly, so the very same files may give other seeds today.
+    """
+    seeds = store.seeds()
+    if seeds:
+        images = np.stack([seed.image for seed in seeds])
+        labels = np.array([seed.label for seed in seeds], np.int64)
+        data = ImageSet(settings.data, images, labels, facts=(NO_ACCOUNT, _READ_OTHERWISE), is_matched=True)
+        supplied = replace(supplied, data=data)
+    campaign_inputs = CampaignInputs.build(settings, supplied)
+    drawn = [replace(seed, id=stored.id) for seed, stored in zip(campaign_inputs.drawn, seeds, strict=True)]
+    arrays = store.constants("profile")
+    profile = Profile(**{name: torch.tensor(values) for name, values in arrays.items()}) if arrays else None
+    return replace(campaign_inputs, tested=replace(campaign_inputs.tested, stored_profile=profile), drawn=drawn)
 
 
 def _answers(seeds: list[Seed]) -> list[tuple[int, float]]:

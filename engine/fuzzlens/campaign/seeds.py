@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-import torch
 
 from fuzzlens.campaign.model_under_test import ModelUnderTest
 from fuzzlens.errors import DataError, SettingsError
-from fuzzlens.models.outputs import top_five
+from fuzzlens.models.outputs import TOP_CLASSES, as_tops, likeliest_classes
+from fuzzlens.models.pixels import to_device
 from fuzzlens.records import Seed
 from fuzzlens.settings import CampaignSettings
 
@@ -25,9 +25,7 @@ def draw_seeds(tested: ModelUnderTest, settings: CampaignSettings) -> list[Seed]
             f"{len(ids):,} seeds of this size take more than the limit of 512 MB. Draw at most {limit:,}."
         )
 
-    seeds = []
-    for start in range(0, len(ids), tested.batch_size):  # the logits of all of them together can take gigabytes
-        seeds += _read_seeds(tested, ids[start : start + tested.batch_size])
+    seeds = _read_seeds(tested, ids)
     if not any(seed.is_usable for seed in seeds):
         raise DataError(
             f"There is no usable seed: {tested.model.network.name} already misclassifies all {len(ids)} images drawn "
@@ -39,11 +37,20 @@ def draw_seeds(tested: ModelUnderTest, settings: CampaignSettings) -> list[Seed]
 def _read_seeds(tested: ModelUnderTest, ids: np.ndarray) -> list[Seed]:
     """The images at these places in the data, with the model's answers. Without labels, its answers stand in."""
     images = tested.data.images[ids]
-    logits = torch.cat([reading.logits for reading in tested.model.read_all(images, tested.batch_size)])
-    confidences = logits.softmax(1).nan_to_num().amax(1).tolist()
-    predictions = logits.argmax(1).tolist()
+    # The logits of all of them can take gigabytes. So can the gaps that small results of each batch would leave in the
+    # heap, which is why the results go into arrays that are made beforehand.
+    shape = (len(ids), min(TOP_CLASSES, tested.model.classes))
+    classes = np.empty(shape, np.int64)
+    probabilities = np.empty(shape, np.float32)
+    for start in range(0, len(ids), tested.batch_size):
+        rows = slice(start, start + tested.batch_size)
+        logits = tested.model.read(to_device(images[rows], tested.model.device)).logits
+        classes[rows], probabilities[rows] = likeliest_classes(logits)
+
+    predictions = classes[:, 0].tolist()
+    confidences = probabilities[:, 0].tolist()
     labels = predictions if tested.data.labels is None else tested.data.labels[ids].tolist()
-    tops = top_five(logits)
+    tops = as_tops(classes, probabilities)
     return [
         Seed(
             id=seed_id,

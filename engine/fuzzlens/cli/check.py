@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fuzzlens.cli import options, terminal
+from fuzzlens.cli import display, options, terminal
 from fuzzlens.cli.campaigns import settings_from
 from fuzzlens.cli.options import Text, setting
 from fuzzlens.errors import SettingsError
@@ -54,6 +54,7 @@ def _to_json(health: "Health") -> dict[str, Any]:
     plain = asdict(health)
     del plain["views"]  # pictures, which only the dashboard shows
     plain["likely_mapping"] = health.likely_mapping
+    plain["warnings"] = health.warnings
     return plain
 
 
@@ -61,6 +62,7 @@ def _print_health(health: "Health") -> None:
     if health.images:
         shape = "×".join(map(str, health.shape))
         print(f"{plural(health.images, 'image')}, seen by the model as {shape}.")
+    display.print_account(health.tested)
     terminal.print_notes(health.notes)
     for result in health.checks:
         # A fault's detail is printed last, as the command's error.
@@ -112,7 +114,7 @@ def _class_name(health: "Health", number: int | None) -> str:
 def _print_suggested_flags(health: "Health") -> None:
     flags = []
     for key, value in health.fix.items():
-        flags += [f"--{key}", value]
+        flags += [f"--{key.replace('_', '-')}", value]
     if not flags and len(health.groups) <= _MAX_ROWS:
         for pair in health.likely_mapping:
             flags += ["--map", pair]

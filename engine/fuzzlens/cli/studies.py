@@ -21,6 +21,7 @@ def study(
     strategies: Annotated[_Texts, _study_setting("strategies", "S", "--strategy")] = None,
     criteria: Annotated[_Texts, _study_setting("criteria", "CRITERION", "--criterion")] = None,
     models: Annotated[_Texts, _study_setting("models", "M", "--model")] = None,
+    weights: Annotated[_Texts, typer.Option(metavar="FILE", help="A checkpoint. Each is a model of the study.")] = None,
     repeats: Annotated[Text, _study_setting("repeats", "N")] = None,
     passes: Annotated[Text, _study_setting("passes", "N")] = None,
     data: options.Data = None,

@@ -42,7 +42,11 @@ def check_accuracy(sample: Sample) -> tuple[Check, Fix]:
     tested = sample.tested
     if sample.unmatched:
         message = labels.unmatched_message(tested.data, sample.unmatched, sample.classes, tested.model.network.name)
-        return Check(_NAME, "fault", "Labels unmatched", message), {}
+        fix = {"first_label": "1"} if labels.looks_counted_from_one(tested.data, sample.classes) else {}
+        return Check(_NAME, "fault", "Labels unmatched", message), fix
+    if sample.leaves_out_all:
+        detail = f"The mapping leaves out every image of {tested.data.name}. Map at least one label to a class."
+        return Check(_NAME, "fault", "All left out", detail), {}
     accuracy = sample.accuracy_of(sample.predictions)
     if accuracy is None:
         detail = "There are no labels, so the model's own answer for each image stands in. Look that it is right."

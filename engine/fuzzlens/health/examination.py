@@ -1,7 +1,9 @@
 """A whole health check: open the model and the data, read a sample, and put every line together."""
 
+from fuzzlens.campaign import account
 from fuzzlens.campaign.inputs import open_referee
 from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest, ProgressCallback, silent
+from fuzzlens.data.labels import NO_LABELS
 from fuzzlens.errors import UnstableModelError
 from fuzzlens.health import checks
 from fuzzlens.health.accuracy import check_accuracy
@@ -9,6 +11,7 @@ from fuzzlens.health.results import Check, Health
 from fuzzlens.health.sample import Sample
 from fuzzlens.models import Classifier
 from fuzzlens.models.neurons import neuron_names
+from fuzzlens.records import warnings_in
 from fuzzlens.settings import CampaignSettings
 
 
@@ -34,7 +37,7 @@ def _examine(sample: Sample, referee: Classifier | None, referee_confidence: flo
     tested = sample.tested
     model = tested.model
     data = tested.data
-    labelled = data if sample.unmatched else tested.labelled(data)
+    labelled = data if sample.unmatched or sample.leaves_out_all else tested.labelled(data)
     class_names = sample.classes.titles or labelled.class_names or [str(number) for number in range(model.classes)]
     names = neuron_names(model.layers)
     dead_names = [name for name, is_dead in zip(names, sample.profile.dead.tolist(), strict=True) if is_dead]
@@ -49,8 +52,10 @@ def _examine(sample: Sample, referee: Classifier | None, referee_confidence: flo
         checks.check_dead_neurons(sample, dead_names),
         checks.check_speed(sample),
     ]
+    facts = tested.facts
     if referee:
         lines.append(checks.check_referee(sample, referee, referee_confidence))
+        facts += account.model_facts("Referee", referee, "checks whether an image still shows its label")
 
     return Health(
         checks=lines,
@@ -66,9 +71,11 @@ def _examine(sample: Sample, referee: Classifier | None, referee_confidence: flo
         layers=model.all_layers,
         groups=sample.groups(),
         skipped=list(data.skipped),
-        notes=[*model.network.notes, *labelled.notes],
+        # The line about accuracy says that there are no labels, and `skipped` lists the files that are left out.
+        notes=warnings_in(fact for fact in facts if fact.text != NO_LABELS and fact.topic != "Left out"),
         fix=fix,
         views=sample.views(),
+        tested=facts,
     )
 
 

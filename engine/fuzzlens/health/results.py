@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from fuzzlens.records import Layer
+from fuzzlens.records import Fact, Layer
 from fuzzlens.settings import CampaignSettings
 
 Status = Literal["good", "warning", "fault"]
@@ -61,7 +61,9 @@ class Health:
         speed: images read in a second.
         shape: the height, width and channels that the model is given.
         skipped: a line for each file that was left out, with the reason.
+        notes: the doubtful part of the account.
         fix: the settings that would raise a low accuracy.
+        tested: the account of the model, the data and the referee.
     """
 
     checks: list[Check]
@@ -80,6 +82,13 @@ class Health:
     notes: list[str] = field(default_factory=list)
     fix: dict[str, str] = field(default_factory=dict)
     views: list[View] = field(default_factory=list)
+    tested: list[Fact] = field(default_factory=list)
+
+    @property
+    def warnings(self) -> list[str]:
+        """All that is doubtful, a sentence or two each: the notes, and each check that is not good."""
+        doubtful_checks = [check for check in self.checks if check.status != "good"]
+        return [*self.notes, *(f"{check.name}: {check.value}. {check.detail}" for check in doubtful_checks)]
 
     @property
     def fault(self) -> Check | None:

@@ -36,6 +36,8 @@ class Sample:
         self._matches = self._match_labels()
         self.unmatched = [word for word, number in self._matches.items() if number is None]
 
+        self.leaves_out_all = set(self._matches.values()) == {labels.LEFT_OUT}
+
         # A label index is the position of an image's label in `_matches`. Unlabelled images all have index 0.
         if self._matches:
             _, data_label_indices = labels.label_words(tested.data)

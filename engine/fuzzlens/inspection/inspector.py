@@ -11,8 +11,9 @@ import torch
 from torch import Tensor
 
 from fuzzlens.errors import ModelError, RunError
-from fuzzlens.models import Network
+from fuzzlens.models import Classifier, Network
 from fuzzlens.models.loading import ModelSpec
+from fuzzlens.models.outputs import OutputKind
 from fuzzlens.models.pixels import to_bytes, to_device, to_host, to_unit
 from fuzzlens.mutators import Mutator, Target, build_mutator
 from fuzzlens.oracle import Referee
@@ -84,10 +85,24 @@ class FindingInspector:
 
         in_memory = None if module is None else Network.copy_of(settings.model, module)
         without_names = settings.model_copy(update={"classes": None})  # the set-up has them, and their file may be gone
-        self.model = ModelSpec.of_model(without_names, in_memory).open(self._sample, CPU)
+        spec = ModelSpec.of_model(without_names, in_memory).as_read_in(setup, "model")
+        self.model = spec.open(self._sample, CPU)
+        if not setup.outputs and self.model.classes == 2:
+            self.model = self._with_kind_of_output_that_found(first_finding, spec)
         if self.model.network.digest != setup.hashes["model"]:
             name = self.model.network.name
             raise ModelError(f"{name} has changed since run {store.id}. Put it back to inspect its findings.")
+
+    def _with_kind_of_output_that_found(self, finding: Finding, spec: ModelSpec) -> Classifier:
+        """The model of a run that did not store whether its output was a logit. A finding's confidence tells."""
+
+        def error(model: Classifier) -> float:
+            confidence = model.answer(as_batch(finding.image)).softmax(1)[0, finding.prediction]
+            return abs(float(confidence) - finding.confidence)
+
+        other_kind = next(kind for kind in OutputKind if kind != self.model.network.output_kind)
+        other = replace(spec, options={**spec.options, "output_kind": other_kind}).open(self._sample, CPU)
+        return min(self.model, other, key=error)
 
     @cached_property
     def referee(self) -> Referee | None:
@@ -96,7 +111,7 @@ class FindingInspector:
         spec = ModelSpec.of_referee(settings)
         if spec is None or spec.source.startswith(IN_MEMORY):
             return None
-        return Referee(spec.open(self._sample, CPU), settings.referee_confidence)
+        return Referee(spec.as_read_in(self.setup, "referee").open(self._sample, CPU), settings.referee_confidence)
 
     def seed(self, finding: Finding) -> Tensor:
         """The image that a finding was made from, as uint8 `[1, C, H, W]`."""
@@ -164,16 +179,21 @@ class FindingInspector:
         images = [self.seed(finding)]
         if is_replayable(finding):
             for length, mutation in enumerate(earlier, start=1):
-                steps.append(cause_of(mutation))
                 images.append(self.replay(finding, [earlier[:length]]))
+                steps.append(cause_of(mutation, _lightening(images[-2], images[-1])))
             for strength in strengths:
                 images.append(self.replay(finding, [[*earlier, weakened(last, strength)]]))
         else:
             images.append(self.blend(finding, strengths))
-        steps += [f"{cause_of(last)}, {strength:.0%}" for strength in strengths]
-        steps.append(cause_of(last))
         images.append(as_batch(finding.image))
+        cause = cause_of(last, _lightening(images[len(steps) - 1], images[-1]))
+        steps += [f"{cause}, {strength:.0%}" for strength in strengths]
+        steps.append(cause)
         return steps, torch.cat(images)
+
+
+def _lightening(before: Tensor, after: Tensor) -> float:
+    return float((after.float() - before).mean())
 
 
 def as_batch(image: np.ndarray) -> Tensor:

@@ -13,9 +13,10 @@ from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
 from fuzzlens.data import ImageSet
 from fuzzlens.data.stream import Stream
 from fuzzlens.errors import ModelError, describe
-from fuzzlens.models import Network
+from fuzzlens.models import Network, importing
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.settings import CampaignSettings, bundled
+from fuzzlens.settings.model_options import split_weights
 
 
 def pack(settings: CampaignSettings) -> bytes:
@@ -30,7 +31,7 @@ def pack(settings: CampaignSettings) -> bytes:
         data=_data_to_send(tested.data),
         profile_data=_data_to_send(tested.profile_data),
         referee=_network_to_send(referee) if referee else None,
-        peers=tuple(_network_to_send(ModelSpec(source)) for source in settings.peer_sources),
+        peers=tuple(_network_to_send(ModelSpec.beside_model(settings, source)) for source in settings.peer_sources),
     )
     sources = [settings.model, *settings.peer_sources]
     if referee:
@@ -46,7 +47,8 @@ def pack(settings: CampaignSettings) -> bytes:
 
 def settings_for_worker(settings: CampaignSettings, device: str) -> CampaignSettings:
     """A cell's settings without those that `pack` has applied already, and that may name the user's files."""
-    changes: dict[str, Any] = {"device": device, "weights": None, "referee_weights": None, "classes": None}
+    applied = ("weights", "weights_entry", "referee_weights", "referee_weights_entry", "classes")
+    changes: dict[str, Any] = {"device": device, **dict.fromkeys(applied)}
     if settings.data not in bundled.DATA:  # it is sent with its labels mapped
         changes["mapping"] = ()
     return settings.model_copy(update=changes)
@@ -72,8 +74,9 @@ def _model_files(sources: Sequence[str]) -> set[Path]:
     """The Python files of those models that are given as `file.py:callable`, directly or in the library."""
     files = set()
     for source in sources:
-        entry = library.find("model", source)
-        builder = entry.settings["model"] if entry else source
+        architecture, _ = split_weights(source)
+        entry = library.find("model", architecture)
+        builder = entry.settings["model"] if entry else architecture
         if ".py:" in builder:
             file, _, _ = builder.rpartition(":")
             files.add(Path(file).absolute())
@@ -102,11 +105,7 @@ def _is_model_code(name: str, module: Any, model_files: set[Path]) -> bool:
     origin = vars(module).get("__file__")  # not `getattr`, which would set off a lazy module's import
     if not isinstance(origin, str):
         return False
-    path = Path(origin)
-    top_name, _, _ = name.partition(".")
-    for file in model_files:
-        is_sibling_module = path == file.parent / f"{top_name}.py"
-        is_in_sibling_package = path.is_relative_to(file.parent / top_name)
-        if path == file or is_sibling_module or is_in_sibling_package:
-            return True
-    return False
+    if name.startswith(importing.PRIVATE_PACKAGE):
+        return True
+    roots = [root for file in model_files for root in importing.import_roots(file)]
+    return any(importing.is_under(name, Path(origin), root) for root in roots)

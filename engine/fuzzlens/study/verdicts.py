@@ -3,9 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
 
 from fuzzlens.settings.strategies import StrategySettings
-from fuzzlens.study.analysis import Analysis, Comparison, Family
+from fuzzlens.settings.study import StudySettings
+from fuzzlens.study.analysis import LEVEL, Analysis, Comparison, Family
+from fuzzlens.study.statistics import least_p
+from fuzzlens.text import plural
 
 _MAX_NAMED = 4  # more criteria than this are counted and not listed
 _UNCLEAR = "no clear difference"
@@ -45,6 +51,23 @@ def _sentences(strategy: StrategySettings, comparisons: Sequence[Comparison]) ->
     if by_family["attack"]:
         sentences.append(_against("PGD", by_family["attack"]))
     return sentences
+
+
+def design_warnings(settings: StudySettings) -> list[str]:
+    """A warning if no strategy could beat its baseline clearly in so few repeats, whatever the results."""
+    comparisons = len(settings.guided) * len(settings.criteria)
+    needed = next(repeats for repeats in count(1) if _least_p(repeats, len(settings.models)) * comparisons < LEVEL)
+    if not comparisons or settings.repeats >= needed:
+        return []
+    return [
+        f"With {plural(settings.repeats, 'repeat')}, no difference from a baseline can be clear, however large it is. "
+        f"Give at least {needed}, or compare fewer strategies and criteria."
+    ]
+
+
+def _least_p(repeats: int, models: int) -> float:
+    results = np.zeros(repeats)
+    return least_p([(results, results)] * models)
 
 
 def _all_unclear(comparisons: Sequence[Comparison]) -> bool:

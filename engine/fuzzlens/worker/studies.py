@@ -1,9 +1,14 @@
 """Building a study's job."""
 
+from contextlib import suppress
+
 from fuzzlens.campaign.inputs import CampaignInputs
+from fuzzlens.errors import DataError, RunError
 from fuzzlens.records import Fact, facts_about
 from fuzzlens.runs import StudyStore
 from fuzzlens.runs.driver import Job
+from fuzzlens.runs.store import NO_ACCOUNT
+from fuzzlens.settings.data_options import NO_TABLE
 from fuzzlens.settings.study import StudySettings
 from fuzzlens.study.job import StudyJob
 from fuzzlens.worker.jobs import ProgressCallback
@@ -33,6 +38,18 @@ def check(settings: StudySettings) -> None:
 
 
 def rebuild(store: StudyStore, on_progress: ProgressCallback) -> Job:
-    job = _StudyWithAccount(store.settings)
+    try:
+        return _resumed(store, store.settings)
+    except (DataError, RunError) as error:
+        if NO_ACCOUNT not in store.tested():
+            raise
+        # The first release passed over tables that are read today. The hashes show whether that is all that differs.
+        with suppress(DataError, RunError):
+            return _resumed(store, store.settings.model_copy(update={"labels_table": NO_TABLE}))
+        raise error from None
+
+
+def _resumed(store: StudyStore, settings: StudySettings) -> Job:
+    job = _StudyWithAccount(settings)
     job.resume_from(store)
     return job
