@@ -186,5 +186,5 @@ def _keeping_thread_count() -> Iterator[None]:
 
 
 def open_run(run_id: str) -> Run:
-    """A stored campaign, by its id, the end of its id, or `latest`."""
+    """A stored campaign, by its id or its name, the end of its id, or `latest`."""
     return Run(open_store(run_id, CampaignStore))

@@ -1,5 +1,6 @@
 """Results as files: findings as arrays, PNGs, a table or a report; weights; a study's rows."""
 
+from fuzzlens.export.destination import saving
 from fuzzlens.export.files import export, export_product, export_rows
 from fuzzlens.export.findings import FORMATS, Track, export_bytes, png_name, to_arrays, write
 from fuzzlens.export.report import report
@@ -16,6 +17,7 @@ __all__ = [
     "png_name",
     "report",
     "rows_to_csv",
+    "saving",
     "table_row",
     "to_arrays",
     "write",

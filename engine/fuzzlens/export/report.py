@@ -15,15 +15,17 @@ from fuzzlens.pictures import amplified_difference, data_url, is_photograph
 from fuzzlens.presentation import account, sentences
 from fuzzlens.presentation.advice import advice
 from fuzzlens.presentation.command import to_command
+from fuzzlens.presentation.filters import filter_phrases, without_doubtful
 from fuzzlens.presentation.lineages import lineage_text
 from fuzzlens.presentation.weaknesses import weaknesses
 from fuzzlens.records import Finding, Progress, Setup
 from fuzzlens.runs import CampaignStore, Selection, control, reviews
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.files import to_toml
+from fuzzlens.text import printable
 
 BEST = 24  # findings that get a card
-WEAKNESSES = 5  # groups of each kind
+WEAKNESSES = 6  # groups of each kind
 _CANDIDATES = 10 * BEST
 _CURVE_POINTS = 200
 _PICTURE_SIDE = 224
@@ -45,30 +47,29 @@ class _CoverageRow:
 
 
 def report(store: CampaignStore, selection: Selection) -> str:
-    """The report. Its weaknesses and pictures are of the selected findings, its totals and curves of the whole run."""
+    """The report. Its counts, weaknesses and pictures are of the selected findings, and the rest of the whole run."""
     setup = store.setup()
     if setup is None:
         raise RunError(f"Run {store.id} has not begun, so there is nothing to report. Wait for it, or resume it.")
     progress = store.progress()
     settings = store.settings
     findings = store.findings
-    selected = findings.count(selection)
-    # Unless the user chose verdicts, the confirmed findings are shown if there are any.
-    confirmed = replace(selection, verdicts=["confirmed"])
-    confirmed_only = not selection.verdicts and findings.count(confirmed) > 0
-    shown = confirmed if confirmed_only else selection
-    return _template(setup).render(
+    counts = store.counts(selection)
+    shown = without_doubtful(findings, selection)
+    html = _template(setup).render(
         store=store,
         setup=setup,
         progress=progress,
         tested=f"{library.title(settings.model)} on {library.title(settings.data)}",
-        headline=sentences.headline(progress, bool(setup.referee)),
+        counts=counts,
+        headline=sentences.counts_sentence(counts),
+        filters=filter_phrases(selection, setup),
+        whole_run=sentences.counts_sentence(store.counts()),
         outcome=sentences.state_sentence(control.status(store)) or "Still at work.",
         notes=advice(store, progress, setup),
         account=account.sections(store.tested()),
         reviews=reviews.tally(store.folder),
-        filtered=selected if selected < progress.findings else None,
-        confirmed_only=confirmed_only,
+        grouped=findings.count(shown),
         charts=report_charts.charts(store.curve(_CURVE_POINTS), setup),
         chart_width=report_charts.WIDTH,
         chart_height=report_charts.HEIGHT,
@@ -82,6 +83,7 @@ def report(store: CampaignStore, selection: Selection) -> str:
         command=None if settings.in_memory else to_command(settings),
         toml=to_toml(settings),
     )
+    return printable(html)
 
 
 def _template(setup: Setup) -> jinja2.Template:

@@ -8,6 +8,7 @@ from typing import Any
 from fuzzlens.presentation.lineages import lineage_text
 from fuzzlens.records import Finding
 from fuzzlens.runs.findings import SCALARS
+from fuzzlens.text import printable
 
 _COPIED_COLUMNS = (*SCALARS, "review", "repeats")
 COLUMNS = (*_COPIED_COLUMNS, "lineage", "peer_predictions", "label_name", "prediction_name")
@@ -40,7 +41,7 @@ def to_csv(columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> bytes:
     writer.writeheader()
     for row in rows:
         writer.writerow({column: _escape_formula(value) for column, value in row.items()})
-    content = text.getvalue()
+    content = printable(text.getvalue())
     if content.isascii():
         return content.encode("ascii")
     return content.encode("utf-8-sig")  # without the byte order mark, Excel garbles accents
