@@ -1,6 +1,7 @@
 """Small runs, and real workers that wait at a chosen step so that a test never has to outrun them."""
 
 import json
+import shutil
 import sqlite3
 import time
 import zipfile
@@ -10,8 +11,11 @@ from typer.testing import CliRunner
 
 from fuzzlens import worker
 from fuzzlens.cli import app
+from fuzzlens.paths import ASSETS
+from fuzzlens.records import RunState
 from fuzzlens.runs import create_run, database, driver
 from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.repair import RepairSettings
 from fuzzlens.worker import process as worker_process
 from tests import forks
 from tests.helpers import FIXTURES
@@ -102,3 +106,12 @@ def exit_code(process):
     """The process's exit code once it has ended by itself, or None if it never does."""
     process.join(timeout=200)
     return process.exitcode
+
+
+def finished_repair_of(campaign):
+    """A repair as it is stored when it has ended, with no training done: its weights are those of lenet1."""
+    campaign.mark(RunState.FINISHED)
+    store = create_run(RepairSettings(runs=(campaign.id,)))
+    shutil.copy(ASSETS / "models" / "lenet1.safetensors", store.product)
+    store.mark(RunState.FINISHED)
+    return store

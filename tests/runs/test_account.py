@@ -30,7 +30,7 @@ def known_facts(monkeypatch):
         name = model.network.name
         return [Fact("Weights", f"All of {name}'s."), Fact("Size", f"The size of <{name}> was assumed.", doubtful=True)]
 
-    monkeypatch.setattr(Classifier, "facts", property(facts))
+    monkeypatch.setattr(Classifier, "facts", property(facts, lambda model, own_facts: None), raising=False)
 
 
 def sentences(store):
@@ -84,7 +84,7 @@ def test_a_repair_names_its_campaign_and_its_model(small):
     campaign = queued_campaign(small, inputs=600)
     worker.work(campaign)
     store = finished(RepairSettings(runs=(campaign.id,), epochs=1, fresh_inputs=1, device="cpu"))
-    assert f"The confirmed findings of {campaign.id}." in sentences(store)
+    assert f"copy of lenet1 on the confirmed findings of DeepHunter ({campaign.id})" in sentences(store)[0]
     assert ASSUMED in json.loads(invoke("resume", store.id, "--json").stdout)["warnings"]
 
 

@@ -28,3 +28,12 @@ def test_only_a_real_id_opens_a_run(name):
     create_run(CampaignSettings())
     with pytest.raises(RunError, match="There is no run"):
         fuzzlens.open_run(name)
+
+
+def test_a_run_opens_by_its_name_unless_two_have_it():
+    named = create_run(CampaignSettings(name="Monday"))
+    create_run(CampaignSettings(name="Tuesday"))
+    assert fuzzlens.open_run("Monday").id == named.id
+    create_run(CampaignSettings(name="Monday"))
+    with pytest.raises(RunError, match=f"2 runs are called 'Monday'.*{named.id}"):
+        fuzzlens.open_run("Monday")

@@ -9,6 +9,7 @@ from fuzzlens.errors import RunError
 from fuzzlens.records import RunState
 from fuzzlens.runs import control, create_run, locks
 from fuzzlens.settings import CampaignSettings
+from tests.runs.helpers import connect
 
 
 @pytest.fixture
@@ -77,3 +78,12 @@ def test_a_late_warning_does_not_revive_a_run_that_has_ended(store):
     store.mark_if_active(RunState.FINISHED)
     store.mark_if_active(RunState.RUNNING, "Nothing has moved")
     assert control.status(store).state == RunState.FINISHED
+
+
+def test_stopping_a_paused_run_drops_its_journal(store):
+    with connect(store) as db:
+        db.execute("INSERT INTO journal (last_serial, safetensors) VALUES (1, zeroblob(1000))")
+    store.mark(RunState.PAUSED)
+    control.stop(store)
+    with connect(store) as db:
+        assert db.execute("SELECT * FROM journal").fetchall() == []

@@ -9,7 +9,7 @@ from fuzzlens.cli import display, options, terminal
 from fuzzlens.cli.reporters import reporter_for
 from fuzzlens.errors import FuzzLensError, SettingsError
 from fuzzlens.records import VERDICTS
-from fuzzlens.runs import CampaignStore, Store, TrainingStore, control, list_runs, open_store
+from fuzzlens.runs import CampaignStore, GeneratorStore, Store, TrainingStore, control, list_runs, open_store
 from fuzzlens.runs.kinds import require_known_kind
 from fuzzlens.settings.base import unknown
 
@@ -52,7 +52,7 @@ def pause(name: options.RunName) -> None:
 
 
 def stop(name: options.RunName) -> None:
-    """End a run for good. What it found is kept."""
+    """End a run for good. What it found is kept, and so is a training's generator so far."""
     store = open_store(name)
     control.stop(store)
     _wait_and_print_state(store)
@@ -64,6 +64,8 @@ def _wait_and_print_state(store: Store) -> None:
         print(f"Run {store.id} will obey when its current step ends.")
     else:
         print(f"Run {store.id} is {state}.")
+    if isinstance(store, GeneratorStore) and store.product.exists():
+        print(f"Its generator so far is kept. Use it with --strategy fuzzgan --generator {store.id}")
 
 
 def export(

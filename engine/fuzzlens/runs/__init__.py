@@ -1,9 +1,10 @@
 """Stored runs: the only link between a worker and whoever watches it. Nothing here imports torch."""
 
 from fuzzlens.runs.campaigns import CampaignStore
-from fuzzlens.runs.catalogue import AnyStore, create_run, list_runs, locate_generator, open_store
+from fuzzlens.runs.catalogue import AnyStore, create_run, locate_generator, open_store
 from fuzzlens.runs.counts import Counts
 from fuzzlens.runs.findings import Findings
+from fuzzlens.runs.listing import list_runs
 from fuzzlens.runs.selection import Selection
 from fuzzlens.runs.store import Store
 from fuzzlens.runs.studies import StudyStore

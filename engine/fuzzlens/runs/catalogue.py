@@ -1,4 +1,4 @@
-"""Making, listing and finding runs in the runs folder."""
+"""Making, finding, renaming and deleting runs."""
 
 import os
 import secrets
@@ -7,22 +7,23 @@ import sqlite3
 import time
 from contextlib import suppress
 from datetime import datetime
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, overload
 
 from fuzzlens import library
-from fuzzlens.errors import RunError, SettingsError
-from fuzzlens.paths import ASSETS, home, require_owner
+from fuzzlens.errors import FuzzLensError, RunError, SettingsError
+from fuzzlens.paths import ASSETS, require_owner
 from fuzzlens.records import RunState
-from fuzzlens.runs import control, database
+from fuzzlens.runs import control, database, deletion
 from fuzzlens.runs.campaigns import CampaignStore
-from fuzzlens.runs.kinds import KINDS, kind_for, require_known_kind
-from fuzzlens.runs.store import Store, UnknownKindStore
-from fuzzlens.runs.trainings import GeneratorStore
+from fuzzlens.runs.kinds import kind_for, require_known_kind
+from fuzzlens.runs.listing import kept_folders, list_runs, runs_folder, store_at
+from fuzzlens.runs.store import Store
+from fuzzlens.runs.trainings import GeneratorStore, TrainingStore
 from fuzzlens.settings import CampaignSettings, bundled
 from fuzzlens.settings.base import RunSettings
 from fuzzlens.settings.files import DATA_KEYS, MODEL_KEYS, anchor_paths
+from fuzzlens.text import join_truncated
 
 AnyStore: TypeAlias = Store
 AnySettings: TypeAlias = RunSettings
@@ -39,7 +40,7 @@ def create_run(settings: RunSettings, owner: str = "") -> Store:
     kind = kind_for(settings)
     pinned = _pinned(settings)
     now = datetime.now().astimezone()
-    folder = _runs_folder() / _new_id(now)
+    folder = runs_folder() / _new_id(now)
     # The folder is hidden until it is whole, so that no page lists half a run.
     draft = folder.with_name(f".{folder.name}")
     try:
@@ -59,10 +60,6 @@ def create_run(settings: RunSettings, owner: str = "") -> Store:
     return kind.store(folder)
 
 
-def _runs_folder() -> Path:
-    return home() / "runs"
-
-
 def _new_id(now: datetime) -> str:
     """An id that sorts by age. Its two random characters tell apart runs that are made in the same millisecond."""
     milliseconds = now.microsecond // 1000
@@ -80,7 +77,7 @@ def _pin(key: str, value: Any) -> Any:
         return _pin_library_entries("model", value)
     if key in DATA_KEYS:
         return _pin_library_entries("data", value)
-    if key in ("generator", "reuse") and _names_a_training(value):
+    if key in ("generator", "reuse") and _names_a_training(value) and value not in kept_folders():
         return open_store(value, GeneratorStore).id
     if key == "runs":
         ids = [open_store(name, CampaignStore).id for name in value]
@@ -98,46 +95,18 @@ def _names_a_training(generator: str) -> bool:
     return bool(generator) and generator not in bundled.GENERATORS and not generator.endswith(".safetensors")
 
 
-@lru_cache(maxsize=4096)
-def _stored_kind(folder: Path) -> str:
-    return Store(folder).meta("kind")
-
-
-def _open(folder: Path) -> Store:
-    try:
-        name = _stored_kind(folder)
-    except RunError:
-        return CampaignStore(folder)
-    if name in KINDS:
-        return KINDS[name].store(folder)
-    return UnknownKindStore(folder, name)
-
-
-@overload
-def list_runs() -> list[Store]: ...
-@overload
-def list_runs(kind: type[S]) -> list[S]: ...
-def list_runs(kind: type[Store] = Store) -> list:
-    """The stored runs of a kind, newest first.
-
-    A run whose file cannot be read is listed as a campaign, and raises `RunError` when it is used.
-    """
-    folders = [path.parent for path in _runs_folder().glob(f"[!.]*/{database.FILE}")]
-    stores = [_open(folder) for folder in sorted(folders, reverse=True)]
-    return [store for store in stores if isinstance(store, kind)]
-
-
 @overload
 def open_store(name: str) -> Store: ...
 @overload
 def open_store(name: str, kind: type[S]) -> S: ...
 def open_store(name: str, kind: type[Store] = Store) -> Store:
-    """The run with this id, the only one whose id ends with it, or the `latest` of its kind."""
+    """The run with this id or this name, the only one whose id ends with it, or the `latest` of its kind."""
     matches = _matching_runs(name, kind)
     if not matches:
         raise RunError(f"There is no run {name!r}. `fuzzlens runs` lists the ids.")
     if len(matches) > 1:
-        raise RunError(f"{len(matches)} runs end with {name!r}. Give the whole id; `fuzzlens runs` lists them.")
+        ids = join_truncated([store.id for store in matches])
+        raise RunError(f"{len(matches)} runs are called {name!r} or end with it: {ids}. Give the whole id.")
     store = matches[0]
     if not isinstance(store, kind):
         require_known_kind(store)
@@ -150,7 +119,24 @@ def _matching_runs(name: str, kind: type[Store]) -> list[Store]:
         return []
     if name == "latest":
         return list_runs(kind)[:1]
-    return [store for store in list_runs() if store.id.endswith(name)]
+    stores = list_runs()
+    with_that_id = [store for store in stores if store.id == name]
+    if with_that_id:
+        return with_that_id
+    kept = kept_folders().get(name)
+    if kept and (kept / database.FILE).exists():
+        return [store_at(kept)]  # as an unfinished repair asks for its campaigns
+    # A name comes before the end of an id, which a short name such as `2` would often be by chance.
+    named = [store for store in stores if _title(store) == name]
+    named_of_kind = [store for store in named if isinstance(store, kind)]
+    return named_of_kind or named or [store for store in stores if store.id.endswith(name)]
+
+
+def _title(store: Store) -> str | None:
+    try:
+        return store.settings.title
+    except FuzzLensError:
+        return None
 
 
 def rename_run(store: Store, name: str) -> None:
@@ -160,18 +146,24 @@ def rename_run(store: Store, name: str) -> None:
 
 
 def delete_run(store: Store) -> None:
-    """Delete a run that is not at work, even a damaged one."""
+    """Delete a run that is not at work, even a damaged one. What other runs need of it is kept for them."""
     with suppress(RunError):
         if control.status(store).state.active:
             raise SettingsError(f"Run {store.id} is still at work. Stop it first.")
-    with suppress(FileNotFoundError):
-        # The folder is hidden first, so that no page lists half a run.
-        hidden = store.folder.rename(store.folder.with_name(f".{store.id}.deleted"))
-        shutil.rmtree(hidden, ignore_errors=True)
+    deletion.delete_run(store)
+
+
+def require_product(store: TrainingStore) -> None:
+    """Raise unless a training has left its weights."""
+    if store.product.exists():
+        return
+    if control.status(store).state == RunState.STOPPED:
+        raise RunError(f"Run {store.id} was stopped before it had weights to keep. Start a new one.")
+    raise RunError(f"Run {store.id} has not finished, so it has no weights yet. Resume it, or wait for it to end.")
 
 
 def locate_generator(source: str) -> Path:
-    """The file of a bundled generator, of a finished training, or at a path."""
+    """The file of a bundled generator, of a finished or stopped training, or at a path."""
     if source in bundled.GENERATORS:
         return ASSETS / "generators" / f"{source}.safetensors"
     if source.endswith(".safetensors"):
@@ -179,10 +171,14 @@ def locate_generator(source: str) -> Path:
         if not os.path.isfile(source):  # noqa: PTH113 (pathlib's raises for an over-long name)
             raise SettingsError(f"The generator file {source} does not exist. Check the path.")
         return Path(source)
+    kept = kept_folders().get(source)
+    if kept:
+        return GeneratorStore(kept).product
     if source != "latest" and not _matching_runs(source, GeneratorStore):
         names = ", ".join(bundled.GENERATORS)
-        raise SettingsError(f"Unknown generator {source!r}. Give {names}, a training's id or a .safetensors file.")
+        raise SettingsError(
+            f"Unknown generator {source!r}. Give {names}, a training's id or name, or a .safetensors file."
+        )
     store = open_store(source, GeneratorStore)
-    if not store.product.exists():
-        raise RunError(f"Training {store.id} has not finished, so it has no generator. Resume it, or train another.")
+    require_product(store)
     return store.product

@@ -50,10 +50,11 @@ def status(store: Store) -> Status:
     stored = _stored_status(store)
     if not stored.state.active:
         return _with_late_stop(store, stored)
-    with locks.no_worker(store) as is_idle:
-        if is_idle:
-            return _idle_status(store)
-    return stored
+    try:
+        with locks.no_worker(store) as is_idle:
+            return _idle_status(store) if is_idle else stored
+    except OSError:  # where no lock can be opened, as on a read-only disk, no worker has one
+        return _idle_status(store)
 
 
 def _stored_status(store: Store) -> Status:
@@ -82,6 +83,22 @@ def _request_file(store: Store, state: RunState) -> Path:
     return store.folder / f"{state}.request"
 
 
+def _request(store: Store, state: RunState) -> None:
+    with _writing(store):
+        _request_file(store, state).touch()
+
+
+@contextmanager
+def _writing(store: Store) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RunError(
+            f"Cannot change run {store.id}: {error.strerror}. Check that {store.folder} can be written to and that "
+            "its disk has room."
+        ) from None
+
+
 def requested(store: Store) -> RunState | None:
     """The state that the worker has been asked to leave the run in, if any. A stop outranks a pause."""
     for state in (RunState.STOPPED, RunState.PAUSED):
@@ -99,19 +116,30 @@ def pause(store: Store) -> None:
     """Ask the worker to commit and leave. Returns at once."""
     state = status(store).state
     if state.active:
-        _request_file(store, RunState.PAUSED).touch()
+        _request(store, RunState.PAUSED)
     elif state != RunState.PAUSED:
         raise RunError(f"Run {store.id} is {state}, so there is nothing to pause.")
 
 
 def stop(store: Store) -> None:
-    """End a run for good, keeping its findings. Returns at once."""
+    """End a run for good, keeping its findings or its generator so far. It does not wait for a step to end."""
     if status(store).state == RunState.FINISHED:
         raise RunError(f"Run {store.id} is already finished, so there is nothing to stop.")
-    _request_file(store, RunState.STOPPED).touch()
-    with locks.no_worker(store) as is_idle:
-        if is_idle and _stored_status(store).state != RunState.FINISHED:
-            store.mark(RunState.STOPPED)
+    _request(store, RunState.STOPPED)
+    _wait_for_worker_to_leave(store)
+    with _writing(store), locks.no_worker(store) as is_idle:
+        if is_idle:
+            _finish_stopping(store)
+
+
+def _finish_stopping(store: Store) -> None:
+    """Do what a stop leaves to do when no last commit did it, as for a run that was paused."""
+    state = _stored_status(store).state
+    if state == RunState.FINISHED:
+        return
+    store.wind_up()
+    if state != RunState.STOPPED:
+        store.mark(RunState.STOPPED)
 
 
 def wait_until_idle(store: Store, seconds: float) -> Status:
@@ -158,8 +186,9 @@ def requeue(store: Store, *, step: int | None = None) -> None:
 
     `step` is where the caller's own job stands, which is stale if someone else has worked on the run since.
     """
-    _wait_for_worker_to_leave(store)
-    with locks.no_worker(store) as is_idle:
+    with _writing(store):
+        _wait_for_worker_to_leave(store)
+    with _writing(store), locks.no_worker(store) as is_idle:
         state = _idle_status(store).state if is_idle else RunState.RUNNING
         _require_resumable_state(store, state)
         if step is not None and step != store.last_step():
@@ -220,6 +249,9 @@ def claim(store: Store) -> Iterator[None]:
             raise
         finally:
             database.release_space(store.folder)
+            if requested(store) == RunState.STOPPED:
+                with suppress(RunError, OSError):  # a second stop tries again
+                    _finish_stopping(store)
 
 
 @contextmanager

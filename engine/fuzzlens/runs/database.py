@@ -1,5 +1,6 @@
 """Short-lived connections to a run's SQLite file."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -13,6 +14,9 @@ FORMAT_VERSION = schema.latest_format()
 SPARE = "spare"  # a file that is deleted when the disk is full, to leave room to record that and to read the run
 _SPARE_BYTES = 256 * 1024
 _BUSY_SECONDS = 30  # how long to wait for another process's write
+_WITHOUT_LOCKS = "win32-none" if os.name == "nt" else "unix-none"
+_NO_WRITING = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL)
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)  # the last, for a missing table
 
 
 def create(folder: Path) -> None:
@@ -26,34 +30,74 @@ def reserve_space(folder: Path) -> None:
 
 
 def release_space(folder: Path) -> None:
-    (folder / SPARE).unlink(missing_ok=True)
+    with suppress(OSError):
+        (folder / SPARE).unlink()
 
 
 @contextmanager
 def transaction(folder: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
     """One snapshot to read, or one change that commits whole. A file in an older format is migrated first."""
     try:
-        with closing(_connect(folder)) as db:
-            db.execute("PRAGMA synchronous = NORMAL")
+        with closing(_connect(folder) if write else _connect_to_read(folder)) as db:
             _migrate(folder, db)
             db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             _refuse_newer_format(folder, db)
             yield db
             db.execute("COMMIT")
     except sqlite3.DatabaseError as error:
-        if not (folder / FILE).exists():
-            raise RunError(f"Run {folder.name} has been deleted. Choose another, or start a new one.") from error
         if write:
             release_space(folder)
-            raise RunError(f"Cannot save run {folder.name} ({error}). Free some disk space, then resume.") from error
-        raise RunError(f"Cannot read run {folder.name} ({error}). If it is damaged, delete {folder}.") from error
+        raise RunError(_explain(folder, error, write=write)) from error
+
+
+def _explain(folder: Path, error: sqlite3.DatabaseError, *, write: bool) -> str:
+    if not (folder / FILE).exists():
+        return f"Run {folder.name} has been deleted. Choose another, or start a new one."
+    if write and not os.access(folder, os.W_OK):
+        return f"Cannot save run {folder.name}: {folder} is read-only. It can still be viewed and exported."
+    if write:
+        return f"Cannot save run {folder.name} ({error}). Free some disk space, then resume."
+    if _code_of(error) in _DAMAGE:
+        return f"Cannot read run {folder.name} ({error}). If it is damaged, delete {folder}."
+    return f"Cannot read run {folder.name} ({error}). Check the disk, and that you may read the files in {folder}."
+
+
+def _code_of(error: sqlite3.DatabaseError) -> int:
+    """SQLite's primary result code, which is the low byte of the extended one."""
+    return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
 
 
 def _connect(folder: Path) -> sqlite3.Connection:
     # With mode=rw, a run that was deleted does not come back as an empty file.
-    uri = f"{(folder / FILE).as_uri()}?mode=rw"
+    return _open(folder, "mode=rw", "PRAGMA synchronous = NORMAL")
+
+
+def _connect_to_read(folder: Path) -> sqlite3.Connection:
+    """A connection that can read even where nothing can be written.
+
+    SQLite's readers share an index of its log through a file, which they make if no one else has the run open. If that
+    cannot be made, no worker can be writing either, so the run is read with no locks and with the index in memory.
+    """
+    try:
+        return _connect(folder)
+    except sqlite3.OperationalError as error:
+        if _code_of(error) not in _NO_WRITING:
+            raise
+    if (folder / f"{FILE}-wal").exists():  # a killed worker's last commits are still in the log
+        return _open(folder, f"mode=ro&vfs={_WITHOUT_LOCKS}", "PRAGMA locking_mode = EXCLUSIVE")
+    return _open(folder, "mode=ro&immutable=1", "PRAGMA query_only = ON")
+
+
+def _open(folder: Path, options: str, pragma: str) -> sqlite3.Connection:
+    uri = f"{(folder / FILE).as_uri()}?{options}"
     db = sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
     db.row_factory = sqlite3.Row
+    try:
+        db.execute(pragma)
+        schema.stored_format(db)  # the files are opened only at the first read
+    except sqlite3.DatabaseError:
+        db.close()
+        raise
     return db
 
 

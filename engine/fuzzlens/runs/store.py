@@ -26,6 +26,7 @@ class Store:
     """
 
     kind: str
+    after_stop = "What it has found is kept."  # for whoever is about to stop it
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -54,6 +55,10 @@ class Store:
         with transaction(self.folder, write=True) as db:
             put_meta(db, **values)
 
+    def stored_settings(self) -> list[dict[str, Any]]:
+        """The plain settings that name all that the run reads: its own, and any of another run that it has copied."""
+        return [self.meta("settings")]
+
     def tested(self) -> list[Fact]:
         """The account of what the run tested. It is empty until a worker has loaded the model and the data."""
         stored = self.meta("tested")
@@ -80,6 +85,11 @@ class Store:
         with transaction(self.folder, write=True) as db:
             if RunState(_get_meta(db, "status")["state"]).active:
                 put_status(db, state, reason)
+
+    def wind_up(self) -> None:
+        """Keep what a stopped run has made, and drop what served only to resume it. It may be called again."""
+        with transaction(self.folder, write=True) as db:
+            empty_table(db, "journal")
 
     def move_to(self, scheduler: str | None) -> None:
         """Choose the cluster that does the rest of the work. A kind that can use one overrides this."""

@@ -69,6 +69,9 @@ class Watchdog:
 
     def _end_process(self, state: RunState) -> NoReturn:
         self._mark(state, "A step did not end, so the worker was made to leave.")
+        if state == RunState.STOPPED:
+            with suppress(RunError, OSError):
+                self._store.wind_up()
         print(f"Run {self._store.id} is {state}. A step did not end; the model may hang.", file=sys.stderr)
         os._exit(1)
 
