@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,7 @@ class GeneratorMetadata:
         layers: the model's layers, at whose neurons it aims.
         settings: the settings of its training.
         hashes: the digests of the `model` and the `data`.
+        warnings: what its training warned of.
     """
 
     canvas: ImageSpec
@@ -38,6 +39,7 @@ class GeneratorMetadata:
     layers: list[Layer]
     settings: dict[str, Any]
     hashes: dict[str, str]
+    warnings: list[str] = field(default_factory=list)
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "GeneratorMetadata":
@@ -47,6 +49,7 @@ class GeneratorMetadata:
             layers=[Layer(**layer) for layer in plain["layers"]],
             settings=plain["settings"],
             hashes=plain["hashes"],
+            warnings=[str(warning) for warning in plain.get("warnings", [])],
         )
 
     def mismatch(self, model: Classifier) -> str | None:
@@ -92,13 +95,16 @@ class GeneratorFile(nn.Module):
         self.keeper = keeper
 
     def save(self, path: Path) -> None:
-        """Write the file. Matrices and kernels go in half precision, which halves it and moves no pixel visibly."""
+        write_whole(path, self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        """The file. Matrices and kernels go in half precision, which halves it and moves no pixel visibly."""
         tensors = {}
         for name, value in self.state_dict().items():
             on_host = value.cpu().contiguous()
             tensors[name] = on_host.half() if on_host.ndim > 1 else on_host.clone()
         header = json.dumps({"format": FORMAT_VERSION, **asdict(self.metadata)})
-        write_whole(path, save(tensors, {"fuzzlens": header}))
+        return save(tensors, {"fuzzlens": header})
 
     @classmethod
     def load(cls, path: Path, device: torch.device) -> "GeneratorFile":

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
+from fuzzlens.campaign.account import generator_warnings
 from fuzzlens.gan import quality, sampling
 from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.gan.learning import draw_noise
@@ -39,13 +40,14 @@ class GeneratorExplorer:
     def __init__(self, source: str, device: str = "cpu") -> None:
         self._file = GeneratorFile.load(locate_generator(source), pick_device(device))
         self.metadata = self._file.metadata
-        self.settings = GeneratorSettings.build({**self.metadata.settings, "device": device})
+        self.settings = GeneratorSettings.from_stored({**self.metadata.settings, "device": device})
         self._inputs = GeneratorInputs.open(self.settings)
         self._model = self._inputs.model
         self._lock = threading.Lock()  # reading a model sets hooks on it
         self.class_names = self._inputs.data.class_names
         self.facts = training_facts(self._inputs)
-        self.warnings = [*warnings_in(self.facts), *self._inputs.warnings()]
+        warnings = [*warnings_in(self.facts), *self._inputs.warnings(), *generator_warnings(source, self.metadata)]
+        self.warnings = list(dict.fromkeys(warnings))
         if mismatch := self.metadata.mismatch(self._model):
             self.warnings.insert(0, mismatch)
 

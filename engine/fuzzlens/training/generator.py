@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.gan import sampling, scores
@@ -29,6 +30,7 @@ _MEASURED_CLASSES = 10
 _GRID_ROWS = 4
 _POINTS_PER_STAGE = 60
 _LEAST_STEPS_BETWEEN_POINTS = 50
+_EARLY_POINTS = (1, 10, 25)
 _STEPS_BEFORE_DIAGNOSIS = 400  # every generator draws blurs at first
 
 
@@ -57,6 +59,7 @@ class GeneratorTraining(TrainingJob):
                 self._first_stage = Learning(self._image_spec, self._real)
             self._learn_steps = settings.learn_steps
         self._steering: Steering | None = None  # it starts from the first stage's weights, so it is made later
+        self._diagnosis: list[str] = []
 
         super().__init__(self._learn_steps + settings.steer_steps, model.device, hashes, self._inputs.warnings())
         self.setup["class_names"] = list(data.class_names)
@@ -123,36 +126,78 @@ class GeneratorTraining(TrainingJob):
                 "The generator's loss is no longer finite. Lower λ1 and λ2, or use the bounded objective."
             )
         measured = self._measure(trainer)
-        notes = []
         if step >= _STEPS_BEFORE_DIAGNOSIS or step == steps - 1:
-            notes = scores.diagnose(measured, steered=self.stage == STEERING)
-        return {"losses": losses, "vitals": asdict(measured), "notes": notes}
+            self._diagnosis = self._diagnose(measured, trainer)
+        return {"losses": losses, "vitals": asdict(measured), "notes": self._diagnosis}
+
+    def _diagnose(self, measured: scores.GeneratorScores, trainer: Learning | Steering) -> list[str]:
+        if isinstance(trainer, Learning):
+            return scores.diagnose(measured, steered=False, settings=self.settings)
+        if not scores.diagnose(measured, steered=True):
+            return []
+        plain, _, label_classifier = self._first_stage_networks()
+        before = self._score(*self._draw_sample(plain), label_classifier)
+        return scores.diagnose(measured, steered=True, before_steering=before, settings=self.settings)
+
+    def _draw_sample(self, generator: Generator) -> tuple[Tensor, np.ndarray]:
+        """Images from the same noise every time, and their labels."""
+        labels = np.tile(self._inputs.classes[:_MEASURED_CLASSES], scores.NEIGHBOURHOOD)
+        images, _ = sampling.draw_any(generator, labels, np.random.default_rng(0))
+        return images, labels
+
+    def _score(self, images: Tensor, labels: np.ndarray, label_classifier: LabelClassifier) -> scores.GeneratorScores:
+        inputs = self._inputs
+        return scores.vitals(images, labels, inputs.model, inputs.judge(label_classifier), inputs.data)
 
     def _measure(self, trainer: Learning | Steering) -> scores.GeneratorScores:
-        """Score a sample drawn from the same noise every time, and keep its first rows as this step's frame."""
-        model = self._inputs.model
-        classes = self._inputs.classes[:_MEASURED_CLASSES]
-        labels = np.tile(classes, scores.NEIGHBOURHOOD)
-        images, _ = sampling.draw_any(trainer.generator, labels, np.random.default_rng(0))
-        grid = slice(_GRID_ROWS * len(classes))
+        """Score a sample, and keep its first rows as this step's frame."""
+        images, labels = self._draw_sample(trainer.generator)
+        grid = slice(_GRID_ROWS * len(self._inputs.classes[:_MEASURED_CLASSES]))
         self._frames[self.steps_done + 1] = {  # `steps_done` does not count this step yet
             "images": to_host(images[grid]),
             "labels": labels[grid],
-            "predictions": sampling.predict(model, images[grid]),
+            "predictions": sampling.predict(self._inputs.model, images[grid]),
         }
-        return scores.vitals(images, labels, model, self._inputs.judge(trainer.keeper), self._inputs.data)
+        return self._score(images, labels, trainer.keeper)
 
     def conclude(self, store: TrainingStore) -> dict[str, Any]:
+        self._to_file(store).save(store.product)
+        return self.point["vitals"]
+
+    def product_so_far(self, store: TrainingStore) -> bytes | None:
+        return self._to_file(store).to_bytes() if self.steps_done else None
+
+    def _to_file(self, store: TrainingStore) -> GeneratorFile:
         metadata = GeneratorMetadata(
             canvas=self._image_spec,
             classes=self._inputs.classes,
             layers=self._inputs.model.layers,
             settings=store.meta("settings"),
             hashes=self._model_and_data_hashes(),
+            warnings=[*self._unfinished_warnings(), *self.setup["warnings"], *self._diagnosis],
         )
         plain, critic, label_classifier = self._first_stage_networks()
-        GeneratorFile(metadata, self._second_stage().generator, plain, critic, label_classifier).save(store.product)
-        return self.point["vitals"]
+        steered = self._steering.generator if self._steering else self._not_yet_steered(plain)
+        return GeneratorFile(metadata, steered, plain, critic, label_classifier)
+
+    def _not_yet_steered(self, plain: Generator) -> Generator:
+        """The first stage's generator with untrained transformers, as the second stage would begin."""
+        with seeded(self.settings.random_seed):
+            generator = Generator(self._image_spec, tuple(layer.width for layer in self._inputs.model.layers))
+        generator.load_state_dict(plain.state_dict(), strict=False)
+        return generator
+
+    def _unfinished_warnings(self) -> list[str]:
+        if self.steps_done == self.steps:
+            return []
+        stopped = f"Its training was stopped after {self.steps_done:,} of {self.steps:,} steps"
+        if self.stage == LEARNING:
+            return [f"{stopped}, before it had learnt the data, so its images may not show their class."]
+        return [f"{stopped}, before it was fully steered towards the model, so it may find few faults."]
+
+    def resume_from(self, store: TrainingStore) -> None:
+        super().resume_from(store)
+        self._diagnosis = store.diagnosis()
 
     def state(self) -> Arrays:
         state: Arrays = {}
@@ -171,7 +216,7 @@ class GeneratorTraining(TrainingJob):
 
 
 def _is_point_due(step: int, steps: int) -> bool:
-    """Whether the curves get a point after this step: the first and last of a stage do, and others at even gaps."""
+    """Whether the curves get a point after this step: a stage's first few and last do, and others at even gaps."""
     completed = step + 1
     gap = max(_LEAST_STEPS_BETWEEN_POINTS, steps // _POINTS_PER_STAGE)
-    return completed in (1, steps) or completed % gap == 0
+    return completed in (*_EARLY_POINTS, steps) or completed % gap == 0

@@ -6,11 +6,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
 from fuzzlens.records import Arrays, RunState, nest, unnest
 from fuzzlens.runs import TrainingStore, control
+from fuzzlens.runs.trainings import SO_FAR
 
 
 class TrainingJob(ABC):
@@ -58,6 +60,13 @@ class TrainingJob(ABC):
     @abstractmethod
     def restore(self, state: Arrays) -> None: ...
 
+    def product_so_far(self, store: TrainingStore) -> bytes | None:
+        """The file that a stop should leave, if unfinished weights are of any use.
+
+        Every commit stores it, so that a paused or killed run can be stopped without a worker.
+        """
+        return None
+
     def remaining(self) -> float | None:
         """The seconds to go at the pace so far, or None if there is no estimate."""
         if self.steps_done == 0:
@@ -90,7 +99,11 @@ class TrainingJob(ABC):
         report = self.conclude(store) if state == RunState.FINISHED else None
         latest_point = self.point or self._position(self.stage)
         points = [*self._points, latest_point]
-        store.commit(points, self._frames, self.state(), state, reason, setup=self.setup, report=report)
+        resume = self.state()
+        so_far = None if state == RunState.FINISHED else self.product_so_far(store)
+        if so_far:
+            resume |= nest(SO_FAR, {"file": np.frombuffer(so_far, np.uint8)})
+        store.commit(points, self._frames, resume, state, reason, setup=self.setup, report=report)
         self._points = []
         self._frames = {}
 

@@ -1,5 +1,8 @@
 """Building the job that trains a generator."""
 
+import torch
+
+from fuzzlens.paths import write_whole
 from fuzzlens.runs import GeneratorStore
 from fuzzlens.runs.driver import Job
 from fuzzlens.settings.generator import GeneratorSettings
@@ -20,3 +23,14 @@ def rebuild(store: GeneratorStore, on_progress: ProgressCallback) -> Job:
     job = GeneratorTraining(settings_to_resume(store))
     job.resume_from(store)
     return job
+
+
+def save_generator_so_far(store: GeneratorStore) -> None:
+    """Write the generator of an unfinished training from the networks in its resume state."""
+    threads = torch.get_num_threads()
+    job = GeneratorTraining(store.settings.model_copy(update={"device": "cpu"}))
+    job.resume_from(store)
+    torch.set_num_threads(threads)  # a resume sets the run's own count
+    content = job.product_so_far(store)
+    if content:
+        write_whole(store.product, content)
