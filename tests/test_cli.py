@@ -159,3 +159,10 @@ def test_importing_starts_nothing_and_reading_runs_needs_no_torch(home):
     printed = subprocess.check_output(command, cwd=FIXTURES.parents[1], text=True)
     assert all(run_id in printed for run_id in runs)
     assert printed.endswith("torch is loaded: False\n")
+
+
+def test_ctrl_c_while_the_command_loads_exits_130_in_silence(tmp_path):
+    (tmp_path / "typer.py").write_text("raise KeyboardInterrupt")  # the working folder's modules come first
+    result = subprocess.run([*COMMAND, "runs"], cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert result.returncode == 130
+    assert result.stderr == ""

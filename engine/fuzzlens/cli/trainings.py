@@ -86,6 +86,7 @@ def quality(
         print(f"Labels, scores and features are by {result.judge}.")
 
 
+@options.with_data_flags
 def repair(
     context: typer.Context,
     runs: Annotated[

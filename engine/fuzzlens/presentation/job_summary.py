@@ -35,17 +35,14 @@ def summarise(store: TrainingStore) -> dict[str, Any]:
     summary = position(store)
     summary["warnings"] = warnings(store)
     summary["report"] = store.meta("report")
-    summary["product"] = str(store.product) if summary["state"] == RunState.FINISHED else None
+    is_over = summary["state"] in (RunState.FINISHED, RunState.STOPPED)
+    summary["product"] = str(store.product) if is_over and store.product.exists() else None
     return summary
 
 
 def warnings(store: TrainingStore) -> list[str]:
     """A training's warnings from its set-up, and then the notes of its latest diagnosis."""
-    found = store.setup_warnings()
-    for point in reversed(store.points()):
-        if "notes" in point:
-            return found + point["notes"]
-    return found
+    return store.setup_warnings() + store.diagnosis()
 
 
 def duration(seconds: float) -> str:

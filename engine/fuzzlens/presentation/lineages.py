@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from fuzzlens.records import Mutation
-from fuzzlens.settings.mutators import MutatorSettings
+from fuzzlens.settings.mutators import BrightnessSettings, MutatorSettings
 
 _DEEPXPLORE_CAUSES = {"light": "a change of light", "occlusion": "a painted patch", "blackout": "black patches"}
 
@@ -14,8 +14,13 @@ def mutation_text(link: Mutation) -> str:
     return f"{link.mutator}({parameters})"
 
 
-def cause_of(link: Mutation) -> str:
-    """A mutation in words that can follow "under", as in "under a change of light"."""
+def cause_of(link: Mutation, lightening: float = 0) -> str:
+    """A mutation in words that can follow "under", as in "under a change of light".
+
+    `lightening` is how much it raised the image's mean, if that is known.
+    """
+    if link.mutator == BrightnessSettings.name and lightening:
+        return "brightening" if lightening > 0 else "darkening"  # its factor and its offset may pull both ways
     if link.mutator in MutatorSettings.members:
         return MutatorSettings.members[link.mutator].effect(link.parameters)
     if link.mutator.endswith(" neurons"):  # DLFuzz names a step after the neurons that it aims at

@@ -19,6 +19,14 @@ def headline(progress: Progress | Counts, refereed: bool) -> str:
     return f"{findings}, unchecked"
 
 
+def counts_sentence(counts: Counts) -> str:
+    """The headline, and then the findings that are listed but do not count."""
+    text = headline(counts, counts.refereed)
+    if not counts.doubtful:
+        return text
+    return f"{text}, and {counts.doubtful:,} {'doubtful' if counts.refereed else 'rejected'}"
+
+
 def coverage_text(spelling: str, value: float, cells: Mapping[str, int]) -> tuple[str, str]:
     """A criterion's value and its count: `43.2%` and `102 of 236 neurons`.
 

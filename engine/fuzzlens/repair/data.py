@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
-from fuzzlens.data import ImageSet, load_data
-from fuzzlens.data.folders import reframe
+from fuzzlens.data import ImageSet
 from fuzzlens.errors import DataError, RunError
 from fuzzlens.records import NO_SEED, Finding, Setup
-from fuzzlens.runs import CampaignStore, Selection, open_store
+from fuzzlens.repair.summary import CONFIRMED, RepairSubject, why_unusable
+from fuzzlens.repair.training_data import check_accuracy, load_training_data
+from fuzzlens.runs import CampaignStore, open_store
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.repair import RepairSettings
 
-_CONFIRMED = Selection(verdicts=["confirmed"])
 _MAX_MIXED_FINDINGS = 1000
 
 
@@ -36,14 +36,22 @@ class RepairData:
     clean: ImageSet
     train_findings: ImageSet
     held_out: ImageSet
+    subject: RepairSubject
+    output_settings: dict[str, str]  # with which the campaigns read the model
 
     @classmethod
-    def gather(cls, settings: RepairSettings) -> "RepairData":
+    def gather(cls, settings: RepairSettings, *, has_begun: bool = False) -> "RepairData":
+        """Load the four sets. Unless the repair `has_begun`, training data that the model contradicts is refused."""
         stores = _open_runs(settings.runs)
         hashes = _common_hashes(stores)
-        training, fuzzed = _load_training_and_fuzzed(stores[0], settings.data, hashes["data"])
+        tested = _open_fuzzed(stores[0], hashes["data"])
+        fuzzed = tested.data
+        training = load_training_data(settings, stores[0].settings, tested)
+        if training.labels is None or fuzzed.labels is None or training.shape != fuzzed.shape:
+            raise DataError(f"{training.name} and {fuzzed.name} must both have labels, and images of one size.")
+        training = training.with_account(check_accuracy(tested, training, may_refuse=not has_begun))
 
-        findings = [finding for store in stores for finding in store.findings.select(_CONFIRMED)]
+        findings = [finding for store in stores for finding in store.findings.select(CONFIRMED)]
         rng = np.random.default_rng(settings.random_seed)
         train_findings, held_out = split_by_seed(findings, settings.findings, rng)
         unseen = np.setdiff1d(np.arange(len(fuzzed)), [finding.seed_id for finding in train_findings])
@@ -58,6 +66,8 @@ class RepairData:
             clean=fuzzed.subset(unseen),
             train_findings=_to_image_set(train_findings),
             held_out=_to_image_set(held_out),
+            subject=RepairSubject.of_campaigns(stores),
+            output_settings=tested.model.output_settings,
         )
 
     def mixed(self) -> ImageSet:
@@ -89,32 +99,20 @@ def _common_hashes(stores: list[CampaignStore]) -> dict[str, str]:
 
 
 def _usable_setup(store: CampaignStore) -> Setup:
-    if store.in_memory:
-        raise RunError(f"Run {store.id} tested objects in a Python program. Run it on files to repair its model.")
+    if reason := why_unusable(store):
+        raise RunError(reason)
     setup = store.setup()
-    if setup is None or not store.findings.count(_CONFIRMED):
-        raise RunError(
-            f"Run {store.id} has no confirmed findings. Mark some as real in the Gallery, or choose another campaign."
-        )
+    assert setup is not None  # it has findings
     return setup
 
 
-def _load_training_and_fuzzed(
-    store: CampaignStore, training_source: str | None, fuzzed_digest: str
-) -> tuple[ImageSet, ImageSet]:
-    """The model's training data, and the data that the run drew its seeds from, both framed and labelled alike."""
+def _open_fuzzed(store: CampaignStore, digest: str) -> ModelUnderTest:
+    """The model of a run, with the data that it drew its seeds from."""
     campaign = store.settings
-    source = training_source or campaign.profile_source
-    if source is None:
-        raise DataError("A repair needs the model's training data, or it would forget it. Give it (--data).")
     tested = ModelUnderTest.open(campaign.model_copy(update={"device": "cpu"}), InMemoryInputs(), criteria=())
-    training = tested.labelled(reframe(load_data(source), tested.framing))
-    fuzzed = tested.data
-    if fuzzed.digest != fuzzed_digest:
+    if tested.data.digest != digest:
         raise DataError(f"{campaign.data} has changed since run {store.id}. Put it back, or run a new campaign.")
-    if training.labels is None or fuzzed.labels is None or training.shape != fuzzed.shape:
-        raise DataError(f"{training.name} and {fuzzed.name} must both have labels, and images of one size.")
-    return training, fuzzed
+    return tested
 
 
 def _one_per_strategy(stores: list[CampaignStore]) -> list[CampaignSettings]:

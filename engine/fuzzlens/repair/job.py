@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import torch.nn.functional as F
 from safetensors.torch import save
 from torch import nn
 
+from fuzzlens.campaign import account
 from fuzzlens.campaign.inputs import CampaignInputs
 from fuzzlens.campaign.loop import Campaign
 from fuzzlens.campaign.model_under_test import InMemoryInputs
@@ -23,11 +24,12 @@ from fuzzlens.models.devices import pick_device
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.models.pixels import to_device, to_unit
 from fuzzlens.paths import write_whole
-from fuzzlens.records import Arrays, nest, unnest
+from fuzzlens.records import Arrays, Fact, facts_about, nest, unnest
 from fuzzlens.repair.data import RepairData
 from fuzzlens.runs import TrainingStore
 from fuzzlens.settings import Budget, CampaignSettings
 from fuzzlens.settings.repair import RepairSettings
+from fuzzlens.text import plural
 from fuzzlens.training.job import TrainingJob, from_arrays, to_arrays
 
 MODELS = ("original", "control", "repaired")
@@ -52,9 +54,9 @@ class Repair(TrainingJob):
     After the training steps, each further step is a whole fresh campaign against one of the three models.
     """
 
-    def __init__(self, settings: RepairSettings) -> None:
+    def __init__(self, settings: RepairSettings, *, has_begun: bool = False) -> None:
         self.settings = settings
-        self._data = RepairData.gather(settings)
+        self._data = RepairData.gather(settings, has_begun=has_begun)
         self._device = pick_device(settings.device)
         self._models = {name: self._open_model() for name in MODELS}
         original = self._models["original"]
@@ -72,11 +74,27 @@ class Repair(TrainingJob):
         self._fresh_findings: dict[str, dict[str, int]] = {}  # counts, by strategy and then by model
         steps = self._training_steps + len(self._fresh_campaigns)
         super().__init__(steps, self._device, self._hashes(), self._warnings())
+        self.setup |= asdict(self._data.subject)  # it outlives the campaigns
+
+    @property
+    def facts(self) -> list[Fact]:
+        """The campaigns that the findings come from, the model, and both sets of images."""
+        training = self._data.training
+        clean = self._data.clean
+        return [
+            Fact("Findings", self._data.subject.sentence),
+            *self._models["original"].facts,
+            Fact("Training data", f"{plural(len(training), 'image')} of {training.name}."),
+            *facts_about(f"Training data {training.name}", account.data_facts(training)),
+            Fact("Test data", f"{plural(len(clean), 'image')} of {clean.name}."),
+            *facts_about(f"Test data {clean.name}", account.data_facts(clean)),
+        ]
 
     def _open_model(self) -> Classifier:
         """A new copy of the model that was fuzzed."""
         campaign = self._data.campaigns[0]
-        spec = replace(ModelSpec.of_model(campaign), convention=None, only_layers=())  # no neurons are read
+        options = {**campaign.model_and_data, **self._data.output_settings}
+        spec = ModelSpec(campaign.model, options)
         model = spec.open(self._data.clean.images, self._device)
         if model.network.digest != self._data.model_digest:
             raise ModelError(f"{campaign.model} has changed since it was fuzzed. Put it back, or run a new campaign.")
@@ -191,6 +209,7 @@ class Repair(TrainingJob):
             "random_seed": (original_settings.random_seed + _FRESH_SEED_OFFSET) % 2**32,
             # The model and the data below have had these applied already.
             "weights": None,
+            "weights_entry": None,
             "mapping": (),
         }
         network = self._models[name].network
@@ -205,7 +224,8 @@ class Repair(TrainingJob):
     def conclude(self, store: TrainingStore) -> dict[str, Any]:
         weights = self._copies["repaired"].state_dict()
         # safetensors refuses tensors that share memory, as tied weights do.
-        write_whole(store.product, save({name: value.cpu().contiguous().clone() for name, value in weights.items()}))
+        tensors = {name: value.cpu().contiguous().clone() for name, value in weights.items()}
+        write_whole(store.product, save(tensors, dict(self._models["repaired"].network.metadata) or None))
         data = self._data
         test_sets = {"clean": data.clean, "held_out": data.held_out, "mixed": data.mixed()}
         test_sizes = {key: len(test_set) for key, test_set in test_sets.items()}
@@ -214,7 +234,8 @@ class Repair(TrainingJob):
             "sizes": {"taught": len(data.train_findings), **test_sizes},  # "taught" is a stored key
             "fresh": self._fresh_findings,
             "unchecked": [campaign.strategy.name for campaign in data.campaigns if campaign.referee_source is None],
-            "campaign": data.campaigns[0].plain(),
+            # The repaired weights take the checkpoint's place, and have only one entry.
+            "campaign": data.campaigns[0].model_copy(update={"weights_entry": None}).plain(),
         }
 
     def state(self) -> Arrays:

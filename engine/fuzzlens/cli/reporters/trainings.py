@@ -40,10 +40,16 @@ class TrainingReporter(Reporter, ABC):
 class GeneratorReporter(TrainingReporter):
     store: GeneratorStore
 
+    def print_result(self) -> None:
+        super().print_result()
+        if self.store.product.exists():
+            if self.store.meta("report") is None:
+                print("Its generator so far is kept.")
+            campaign = fuzzgan_settings(self.store.id, self.store.settings)
+            print(f"Use it with: {to_command(campaign)}")
+
     def print_report(self, report: dict[str, Any]) -> None:
         print(", ".join(f"{name}: {text}" for name, text in job_summary.vitals_texts(report).items()))
-        campaign = fuzzgan_settings(self.store.id, self.store.settings)
-        print(f"Use it with: {to_command(campaign)}")
 
 
 class RepairReporter(TrainingReporter):
