@@ -1,28 +1,47 @@
 """Rebuild the assets that derive from the bundled weights: `python -m benchmarks.derived_assets`.
 
-Arguments narrow it to `profiles`, or to the pictures of the presets whose names start with them.
+Arguments narrow it to `profiles`, to `mutators`, or to the pictures of the presets whose names start with them.
 """
 
 import itertools
 import sys
 from typing import get_args
 
+import numpy as np
 import torch
 from PIL import Image
 
 import fuzzlens
 from benchmarks import scratch_home
+from benchmarks.condition_samples import bundled_photos
 from benchmarks.sheets import contact_sheet
 from fuzzlens.coverage.profile import compute_profile, save_profile, shipped_path
 from fuzzlens.data import load_data
 from fuzzlens.models.loading import ModelSpec
+from fuzzlens.models.pixels import to_device, to_host
+from fuzzlens.mutators import Target, build_mutator
 from fuzzlens.paths import ASSETS
 from fuzzlens.settings import bundled, files
 from fuzzlens.settings.campaign import Layers
+from fuzzlens.settings.mutators import MutatorSettings
 
 TILES = 4
 PASSES = {"mnist": 30_000, "cifar10": 6000, "imagenet": 400}
 PROFILED = ("lenet1", "lenet4", "lenet5", "vgg11-slim")
+PICTURED_PHOTO = 0
+PICTURED_STRENGTHS = {
+    "noise": "std=0.1",
+    "blur": "radius=1.6",
+    "contrast": "factor=1.9",
+    "brightness": "factor=1.5",
+    "translate": "x=0.22:y=0.1",
+    "scale": "x=1.6:y=1.6",
+    "shear": "x=0.5:y=0",
+    "rotate": "angle=28",
+    "fgsm": "eps=0.06",
+    "pgd": "eps=0.08",
+    "mdiim": "eps=0.08",
+}
 
 
 def draw(preset: files.Preset, shown: set[tuple[str, str]]) -> Image.Image:
@@ -69,11 +88,29 @@ def write_pictures(prefix: str) -> None:
             draw(preset, shown).quantize(256).save(preset.picture, optimize=True)
 
 
+def write_mutator_pictures() -> None:
+    """A bundled photograph under each mutator, strong enough to be told apart at the size of a card."""
+    photo = Image.fromarray(bundled_photos()[PICTURED_PHOTO])
+    images = to_device(np.asarray(photo.resize((112, 112), Image.Resampling.LANCZOS))[None], torch.device("cpu"))
+    model = ModelSpec("vgg11-slim").open(to_host(images), images.device)
+    target = Target(model.predict(images), model.loss_gradient)
+    (ASSETS / "mutators").mkdir(exist_ok=True)
+    for name in MutatorSettings.members:
+        mutator = build_mutator(
+            MutatorSettings.parse(f"{name}:{PICTURED_STRENGTHS.get(name, 'severity=4')}"), "reflect"
+        )
+        changed = mutator.mutate(images, mutator.draw(1, np.random.default_rng(0)), target).images
+        middle_band = to_host(changed)[0, 20:92]
+        Image.fromarray(middle_band).quantize(128).save(ASSETS / "mutators" / f"{name}.png", optimize=True)
+
+
 if __name__ == "__main__":
     with scratch_home():
         every_preset = ""
-        for part in sys.argv[1:] or ["profiles", every_preset]:
+        for part in sys.argv[1:] or ["profiles", "mutators", every_preset]:
             if part == "profiles":
                 write_profiles()
+            elif part == "mutators":
+                write_mutator_pictures()
             else:
                 write_pictures(part)

@@ -1,43 +1,92 @@
-"""A row for each mutator: its switch, its sliders, and what they do to real seeds."""
+"""Choosing mutators from pictures, family by family, and a row for each chosen one with its sliders and previews."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import streamlit as st
 
+from fuzzlens.paths import ASSETS
+from fuzzlens.pictures import data_url
 from fuzzlens.settings import CampaignSettings
-from fuzzlens.settings.mutators import MutatorSettings
+from fuzzlens.settings.mutators import MUTATOR_GROUPS, MutatorSettings
 from pages.campaign import previews
 from pages.components.fields import Fields
 
-_BADGE_COLOURS = {"pixel": "blue", "geometric": "green", "condition": "orange", "gradient": "violet"}
+# The families that share a line of the form.
+_LINES = (("Noise", "Blur"), ("Weather", "Light and colour"), ("Digital", "Movement", "Attacks"), ("Other",))
+_CARD_WIDTH = 100
+_BOUNDS = {
+    "pixel": "Bounded by the constraint.",
+    "geometric": "A warp: a chain of mutations takes at most one.",
+    "condition": "A condition: bounded by its severity, and a chain takes at most one.",
+    "gradient": "An attack: it needs gradients, and is bounded by the constraint.",
+}
 
 
 def mutator_form(fields: Fields, base: CampaignSettings, values: Mapping[str, Any], *, visible: bool) -> list[Any]:
     """The chosen mutators' tables. `values` are the rest of the form's.
 
-    Previews need torch, so they wait until this part of the form is `visible`.
+    Pictures and previews wait until this part of the form is `visible`, and the previews need torch.
     """
+    given = {mutator.name: mutator for mutator in base.mutators}
+    names = []
+    for groups in _LINES:
+        with st.container(horizontal=True):
+            for group in groups:
+                names += _family(fields, group, given, with_pictures=visible)
     st.caption(
-        "Each input is an image with one of these applied. A parameter is one value, or is drawn for each image from "
-        "a range or a list. A chain of mutations takes at most one geometric step."
+        "Each input is an image with one of the chosen mutators applied. A parameter is one value, or is drawn for "
+        "each image from a range or a list."
     )
     with st.container():
         previewing = visible and previews.are_possible(values)
-    given = {mutator.name: mutator for mutator in base.mutators}
-    chosen = {}
-    for name, member in MutatorSettings.members.items():
-        switch_column, sliders_column, preview_column = st.container(border=True).columns([24, 42, 34], gap="medium")
-        label = f"**{member.title}** :{_BADGE_COLOURS[member.kind]}-badge[{member.kind}]"
-        if not switch_column.toggle(label, name in given, **fields.persistent(f"use.{name}")):
-            sliders_column.caption(member.summary())
-            continue
-        switch_column.caption(member.summary())
-        with sliders_column.container(gap="xsmall"):
-            chosen[name] = fields.parameters(given.get(name) or member())
-        if previewing:
-            with preview_column:
-                previews.strip(values, chosen[name])
     # The order of the mutators feeds the random draws, so a loaded file keeps its own.
-    order = dict.fromkeys([*given, *chosen])
-    return [chosen[name] for name in order if name in chosen]
+    order = [name for name in dict.fromkeys([*given, *MutatorSettings.members]) if name in names]
+    chosen = []
+    for name in order:
+        mutator = given.get(name) or MutatorSettings.members[name]()
+        chosen.append(_row(fields, mutator, values if previewing else None))
+    return chosen
+
+
+def _family(fields: Fields, group: str, given: Mapping[str, Any], *, with_pictures: bool) -> list[str]:
+    """A box with a card for each mutator of a group. The result is the names of those that are ticked."""
+    members = [member for member in MutatorSettings.members.values() if _group_of(member) == group]
+    if not members:
+        return []
+    ticked = []
+    with st.container(border=True, width="content", gap="xsmall"):
+        st.markdown(f"**{group}**")
+        with st.container(horizontal=True, gap="xsmall", width="content"):
+            for member in members:
+                with st.container(width=_CARD_WIDTH, gap=None, key=f"mutator-card-{member.name}"):
+                    if with_pictures and (picture := _picture(member.name)):
+                        st.image(picture, width="stretch", alt=member.summary())
+                    if st.checkbox(member.title, member.name in given, **fields.persistent(f"use.{member.name}")):
+                        ticked.append(member.name)
+    return ticked
+
+
+def _group_of(member: type[MutatorSettings]) -> str:
+    return member.group if member.group in MUTATOR_GROUPS else "Other"
+
+
+@cache
+def _picture(name: str) -> str | None:
+    """A photograph under this mutator. A user's own mutator has none."""
+    path = ASSETS / "mutators" / f"{name}.png"
+    return data_url(path.read_bytes()) if path.is_file() else None
+
+
+def _row(fields: Fields, mutator: MutatorSettings, values_to_preview: Mapping[str, Any] | None) -> dict[str, Any]:
+    text_column, sliders_column, preview_column = st.container(border=True).columns([24, 42, 34], gap="medium")
+    with text_column.container(gap="xsmall"):
+        st.markdown(f"**{mutator.title}**")
+        st.caption(f"{mutator.summary()} {_BOUNDS[mutator.kind]}")
+    with sliders_column.container(gap="xsmall"):
+        table = fields.parameters(mutator)
+    if values_to_preview:
+        with preview_column:
+            previews.strip(values_to_preview, table)
+    return table

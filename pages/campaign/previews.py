@@ -10,6 +10,8 @@ import streamlit as st
 from fuzzlens import library
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.settings.constraints import ConstraintSettings
+from fuzzlens.settings.data_options import OF_DATA
+from fuzzlens.settings.model_options import OF_MODEL
 from fuzzlens.settings.mutators import MutatorSettings
 from pages.components.messages import as_text
 from pages.components.pictures import img_tag
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 _SHOWN = 7
 _SIDE = 96
 _MOSTLY_INVALID = 0.5
-_MODEL_AND_DATA = ("model", "weights", "classes", "size", "normalise", "data", "mapping")
+_MODEL_AND_DATA = ("model", "data", "loading_rules", *OF_DATA, *(key for key in OF_MODEL if key != "only_layers"))
 
 
 def are_possible(values: Mapping[str, Any]) -> bool:
