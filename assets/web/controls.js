@@ -8,13 +8,24 @@ function makeButton({ action, label, icon, hint }) {
   return button;
 }
 
+function makeQuestion() {
+  const dialog = document.createElement("dialog");
+  dialog.innerHTML = `
+    <form method="dialog">
+      <p></p>
+      <div><button value="" autofocus>Cancel</button><button value="stop">Stop for good</button></div>
+    </form>`;
+  return dialog;
+}
+
 function mount(parent, buttons) {
   const node = parent.appendChild(document.createElement("div"));
   node.className = "fl-controls";
   // Every button is made once and then only shown or hidden. One that was replaced under the pointer would lose a click.
   node.buttons = new Map(buttons.map((button) => [button.action, makeButton(button)]));
   node.notice = Object.assign(document.createElement("span"), { role: "alert" });
-  node.append(node.notice, ...node.buttons.values());
+  node.question = makeQuestion();
+  node.append(node.notice, ...node.buttons.values(), node.question);
   return node;
 }
 
@@ -32,8 +43,7 @@ async function send(command) {
 export default function ({ data, parentElement, setTriggerValue }) {
   const node = parentElement.querySelector(".fl-controls") ?? mount(parentElement, data.buttons);
 
-  async function press(action, event) {
-    if (event.detail > 1) return; // the second half of a double click, which may land on the next state's button
+  async function carryOut(action) {
     node.notice.textContent = "";
     try {
       const refusal = await send({ run: data.run, action, secret: data.secret });
@@ -43,6 +53,17 @@ export default function ({ data, parentElement, setTriggerValue }) {
     }
   }
 
+  function press(action, event) {
+    if (event.detail > 1) return; // the second half of a double click, which may land on the next state's button
+    if (action === "stop") node.question.showModal();
+    else carryOut(action);
+  }
+
+  node.question.querySelector("p").textContent = data.question;
+  node.question.querySelector("[value=stop]").onclick = (event) => {
+    if (event.detail > 1) event.preventDefault();
+    else carryOut("stop");
+  };
   for (const [action, button] of node.buttons) {
     button.hidden = !data.offered.includes(action);
     button.onclick = (event) => press(action, event);

@@ -1,16 +1,20 @@
 """What can be done with the form's settings: load and save them, read them in words, and start them."""
 
+import secrets
+
 import streamlit as st
 
 from fuzzlens import library
 from fuzzlens.errors import FuzzLensError, SettingsError
 from fuzzlens.mindarmour.config import to_mutators
+from fuzzlens.paths import in_classroom
 from fuzzlens.presentation.command import to_command
 from fuzzlens.settings import CampaignSettings, files
 from fuzzlens.text import plural
 from pages.campaign.form import Values
-from pages.components import classroom, layout, starting
+from pages.components import classroom, custom, layout, sources, starting
 from pages.components.messages import as_text, explained
+from pages.components.run_choice import generator_labels
 
 _COVERAGE_ONLY = {
     "name": "Coverage only",
@@ -69,14 +73,12 @@ def _in_words(settings: CampaignSettings) -> str:
 
 
 def _save(settings: CampaignSettings | None) -> None:
-    layout.download_button(
-        "Save",
-        files.to_toml(settings) if settings else "",
-        "campaign.toml",
-        icon=":material/download:",
-        disabled=settings is None,
-        help="Save these settings as TOML, to load here or to give to `fuzzlens run`.",
-    )
+    """Streamlit's download button would send the file as it was before the click, without a value just typed."""
+    hint = "Save these settings as TOML, to load here or to give to `fuzzlens run`."
+    pressed = st.button("Save", icon=":material/download:", disabled=settings is None, help=hint)
+    if pressed and settings:
+        data = {"name": "campaign.toml", "text": files.to_toml(settings), "click": secrets.token_hex(8)}
+        custom.run_script("download", data)
 
 
 def _load_file() -> None:
@@ -92,9 +94,25 @@ def _read_upload() -> None:
         return
     try:
         settings = CampaignSettings.build(files.parse_toml(upload.getvalue(), upload.name))
-        starting.fill_campaign_form(classroom.admit(settings), upload.name)
+        settings = classroom.admit(settings)
+        _require_offered(settings)
+        starting.fill_campaign_form(settings, upload.name)
     except FuzzLensError as error:
         st.session_state["upload-error"] = str(error)
+
+
+def _require_offered(settings: CampaignSettings) -> None:
+    """A classroom's form has no box for typing a source, so it could not show one that it does not offer."""
+    if not in_classroom():
+        return
+    data = sources.known_data()
+    for source, offered in (
+        (settings.data, data),
+        (settings.profile_data, data),
+        (settings.generator, generator_labels()),
+    ):
+        if source and source not in offered:
+            raise SettingsError(f"The file names {source}, which you do not have here. Add it, or edit the file.")
 
 
 def _import_mutate_config(settings: CampaignSettings) -> None:

@@ -13,7 +13,7 @@ from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.strategies import StrategySettings
 from pages.campaign import presets
 from pages.campaign.mutator_form import mutator_form
-from pages.components import navigation, sources
+from pages.components import navigation, source_options, sources, starting
 from pages.components.fields import Fields, help_of
 from pages.components.messages import as_text
 from pages.components.run_choice import generator_labels
@@ -74,8 +74,9 @@ def _as_last_filled() -> _Form:
     """The form as `starting.fill_campaign_form` left it, or else with the first preset."""
     if notice := st.session_state.pop("form-notice", None):
         st.toast(as_text(notice), icon=":material/edit:")
-    base = st.session_state.get("form-settings") or presets.for_editing(presets.all_presets()[0])
-    fields = Fields(f"form{st.session_state.get('form-number', 0)}")
+    filled_with, number = starting.campaign_form_filling()
+    base = filled_with or presets.for_editing(presets.all_presets()[0])
+    fields = Fields(f"form{number}")
     return _Form(base, fields, strategy_fields=fields)
 
 
@@ -87,7 +88,7 @@ def _model_and_data(form: _Form) -> Values:
         values["layers"] = form.strategy_fields.setting(form.base, "layers", "Neurons")
         st.page_link(navigation.page("library"), label="Add and check your own", icon=":material/add:")
     with data_column:
-        values["data"] = sources.data(form.fields, form.base)
+        values["data"] = sources.data(form.fields, form.base, values["model"])
         values["seeds"] = form.fields.setting(form.base, "seeds", "Seeds")
         values["profile_data"] = sources.optional_data(form.fields, form.base, "profile_data", "Profile data")
     with referee_column:
@@ -95,7 +96,7 @@ def _model_and_data(form: _Form) -> Values:
         label = "Confidence needed to confirm"
         values["referee_confidence"] = form.fields.setting(form.base, "referee_confidence", label)
         st.caption("A misread image is a fault only if it still shows its label. The referee checks that it does.")
-    return values | sources.details(form.fields, form.base)
+    return values | source_options.details(form.fields, form.base)
 
 
 def _choose_member(fields: Fields, family: type[C], current: C, *, captions: bool) -> C:
@@ -130,7 +131,7 @@ def _search(form: _Form, strategy: StrategySettings) -> Values:
 
 def _generator(form: _Form) -> str | None:
     st.caption("It needs no seeds or constraint. Under Model and data, choose the model that it was made for.")
-    known = {"": "Automatic", **generator_labels()}
+    known = {"": "The bundled one for this model", **generator_labels()}
     example = "path/to/generator.safetensors"
     return sources.source(form.fields, form.base, "generator", "Generator", known, example) or None
 

@@ -23,6 +23,7 @@ FULL_HEIGHT = {"yref": "paper", "y0": 0, "y1": 1}  # for a shape that spans the 
 X_AXES = {"inputs": "inputs", "passes": "passes", "seconds": "seconds"}  # what a campaign can be plotted against
 _TRANSPARENT = "rgba(0,0,0,0)"
 _FONT_SIZE = 13
+_FEW_POINTS = 4  # with fewer, a line alone would show little or nothing
 _GRID = "rgba(128,136,160,0.2)"
 # The palette's first four are reversed, so that a third series is orange and not a blue beside the accent.
 _SERIES_COLOURS = (ACCENT, GREY, *reversed(PALETTE[:4]), *PALETTE[4:])
@@ -106,7 +107,7 @@ def lines(series: Mapping[str, Series], x_title: str, revision: str, *, height: 
             "y": points.y,
             "name": escape(name),
             "uid": f"line{index}",
-            "mode": "lines",
+            "mode": "lines" if len(points.x) >= _FEW_POINTS else "lines+markers",
             "line": {"color": series_colour(index), "width": 2.5},
         }
         for index, (name, points) in enumerate(series.items())

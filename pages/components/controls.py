@@ -23,7 +23,7 @@ _IDLE_TICK_SECONDS = 2.5
 _BUTTONS = (
     {"action": "pause", "label": "Pause", "icon": "pause", "hint": "Resume carries on from exactly here."},
     {"action": "resume", "label": "Resume", "icon": "play_arrow", "hint": "Carry on from the last saved step."},
-    {"action": "stop", "label": "Stop", "icon": "stop", "hint": "End the run for good. What it found is kept."},
+    {"action": "stop", "label": "Stop", "icon": "stop", "hint": "End the run for good."},
 )
 
 
@@ -59,6 +59,7 @@ def _buttons(store: Store, drawn_as: RunState) -> None:
         "secret": classroom.session_secret(),
         "buttons": _BUTTONS,
         "offered": offered_actions(drawn_as),
+        "question": f"Stop this run for good? It cannot be resumed. {store.after_stop}",
     }
     answer = custom.mount("controls", data, key=f"controls-{store.id}", event="answered", width="content")
     if answer and answer["refusal"]:

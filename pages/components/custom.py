@@ -39,6 +39,11 @@ def mount(
     return component(key=key, data=data, width=width, **callbacks)[event]
 
 
+def run_script(name: str, data: dict[str, Any] | None = None) -> None:
+    """Runs `assets/web/NAME.js`, which draws nothing, so it gets no place in the layout."""
+    mount(name, data or {}, key=f"script-{name}")
+
+
 def picker(html: str, *, key: str, on_pick: Callable[[str], None]) -> None:
     """Markup with buttons. `on_pick` gets a pressed button's `data-pick`. All text in `html` must be escaped."""
     mount("picker", {"html": html}, key=key, on_event=on_pick)

@@ -1,7 +1,7 @@
 """A widget for any setting, derived from its type, bounds and description."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args, get_origin
 
 import streamlit as st
@@ -9,6 +9,7 @@ from pydantic.fields import FieldInfo
 
 from fuzzlens.settings.base import Component, Settings
 from fuzzlens.settings.numbers import Draw, Drawn, Number, Range, extremes, in_levels, spell
+from pages.components import drafts
 
 _DRAW_MODES = ("range", "value", "list")
 # Steps of a widget add up to numbers such as 0.30000000000000004, which are rounded to these decimals.
@@ -25,17 +26,26 @@ def help_of(owner: type[Settings], field: str) -> str:
 class Fields:
     """Draws widgets whose keys start with `prefix`. Under a new prefix they start afresh from the values given.
 
-    What its methods return is not yet validated.
+    What its methods return is not yet validated. If it `is_kept`, what the user enters outlasts a move to another page
+    and a reload.
     """
 
     prefix: str
+    is_kept: bool = True
 
     def under(self, name: str) -> "Fields":
-        return Fields(f"{self.prefix}.{name}")
+        return replace(self, prefix=self.key(name))
+
+    def key(self, name: str) -> str:
+        return f"{self.prefix}.{name}"
 
     def persistent(self, name: str) -> dict[str, Any]:
-        """The arguments that keep a widget's value while it is hidden or its page is left."""
-        return {"key": f"{self.prefix}.{name}", "persist_state": "session"}
+        """The arguments that give a widget its key, and keep its value."""
+        key = self.key(name)
+        if not self.is_kept:
+            return {"key": key}
+        drafts.restore(key)
+        return {"key": key, "persist_state": "session", "on_change": drafts.keep, "args": (key,)}
 
     def setting(self, settings: Settings, field: str, label: str | None = None) -> Any:
         """The widget that suits one field of `settings`."""
@@ -43,16 +53,16 @@ class Fields:
         value = getattr(settings, field)
         label = label or field.replace("_", " ")
         hint = help_of(type(settings), field)
-        if get_origin(info.annotation) is Literal:
-            options = get_args(info.annotation)
-            return st.selectbox(label, options, options.index(value), help=hint, **self.persistent(field))
+        if options := _options(info):
+            index = options.index(value or "")
+            return st.selectbox(label, options, index, _option_title, help=hint, **self.persistent(field))
         bounds = _bounds(info)
         if isinstance(bounds, Draw):
             return self._drawn(field, value, bounds, hint)
         if bounds:
             optional = type(None) in get_args(info.annotation)
             return self._number(field, label, value, bounds, hint, optional=optional)
-        return st.text_input(label, value or "", help=hint, **self.persistent(field)).strip()
+        return st.text_input(label, "" if value is None else str(value), help=hint, **self.persistent(field)).strip()
 
     def row(self, settings: Settings, labels: Mapping[str, str]) -> dict[str, Any]:
         """Widgets side by side for the fields that `labels` names."""
@@ -154,6 +164,20 @@ def _mode_of(value: Drawn) -> str:
     if isinstance(value, Range):
         return "range"
     return "list" if isinstance(value, tuple) else "value"
+
+
+def _options(info: FieldInfo) -> list[str]:
+    """The values of a field that is a `Literal`. For an optional one, the empty text stands for None."""
+    if get_origin(info.annotation) is Literal:
+        return list(get_args(info.annotation))
+    for part in get_args(info.annotation):
+        if get_origin(part) is Literal:
+            return ["", *get_args(part)]
+    return []
+
+
+def _option_title(option: str) -> str:
+    return option or "automatic"
 
 
 def _bounds(info: FieldInfo) -> Number | None:

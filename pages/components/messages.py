@@ -3,12 +3,13 @@
 import logging
 import re
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import streamlit as st
 
 from fuzzlens.errors import FuzzLensError, describe
+from fuzzlens.text import printable
 from pages.components import navigation
 
 _BACKSLASHED = str.maketrans({character: f"\\{character}" for character in string.punctuation})
@@ -26,17 +27,17 @@ INVISIBLE_CUT = ":gray[]"
 
 def as_text(text: str) -> str:
     """Markdown that shows `text` as it is, on one line. Every user's name or path goes through here."""
-    pieces = _CUTS.split(" ".join(text.split()))
+    pieces = _CUTS.split(" ".join(printable(text).split()))
     return INVISIBLE_CUT.join(piece.translate(_BACKSLASHED) for piece in pieces)
 
 
 @contextmanager
-def explained() -> Iterator[None]:
-    """Shows a user's mistake where it was made, and lets the rest of the page go on."""
+def explained(reworded: Callable[[str], str] = str) -> Iterator[None]:
+    """Shows a user's mistake where it was made, `reworded` if need be, and lets the rest of the page go on."""
     try:
         yield
     except FuzzLensError as error:
-        show_error(error)
+        show_error(FuzzLensError(reworded(str(error))))
 
 
 def show_error(error: Exception) -> bool:

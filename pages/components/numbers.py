@@ -74,8 +74,8 @@ def bars(title: str, items: Iterable[Bar]) -> None:
     st.html(f'<div class="fl-bars"><strong>{escape(title)}</strong>{"".join(lines)}</div>')
 
 
-def top_five(top: Top, label: int, class_name: Callable[[int], str], title: str = "") -> None:
-    """The model's likeliest classes as bars. The label's is green, and a wrong answer's is red."""
+def top_five(top: Top, label: int | None, class_name: Callable[[int], str], title: str = "") -> None:
+    """The model's likeliest classes as bars. If there is a label, its bar is green and a wrong answer's red."""
     prediction, _ = top[0]
     items = []
     for number, probability in top:
@@ -84,7 +84,7 @@ def top_five(top: Top, label: int, class_name: Callable[[int], str], title: str 
         if number == label:
             name += " ✓"
             tone = "right"
-        elif number == prediction:
+        elif number == prediction and label is not None:
             tone = "wrong"
         items.append(Bar(name, probability, f"{probability:.1%}", tone))
     bars(title, items)

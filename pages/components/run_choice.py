@@ -9,7 +9,8 @@ import streamlit as st
 
 from fuzzlens import library
 from fuzzlens.errors import FuzzLensError
-from fuzzlens.runs import CampaignStore, GeneratorStore, Store, database, list_runs, open_store
+from fuzzlens.repair.summary import RepairSubject
+from fuzzlens.runs import CampaignStore, GeneratorStore, RepairStore, Store, database, list_runs, open_store
 from fuzzlens.settings import bundled
 from pages.components import layout
 from pages.components.messages import as_text, empty_state
@@ -99,11 +100,18 @@ def _label(store: Store) -> str:
 def _title_model_and_start(folder: Path, changed: int) -> tuple[str, str, str]:
     """Cached, since reading every run would slow every page. A rename changes the file's time, `changed`."""
     store = open_store(folder.name)
-    return store.settings.title, getattr(store.settings, "model", ""), f"{store.created:%d %b %H:%M:%S}"
+    return store.settings.title, model_of(store), f"{store.created:%d %b %H:%M:%S}"
+
+
+def model_of(store: Store) -> str:
+    """The one model that a run works on, or nothing if it has several."""
+    if isinstance(store, RepairStore):
+        return RepairSubject.of_repair(store).model
+    return getattr(store.settings, "model", "")
 
 
 def generator_labels(data: str | None = None) -> dict[str, str]:
-    """Labels for the bundled generators and the finished trainings; with `data`, only for those that learnt it."""
+    """Labels for the bundled generators and the trained ones; with `data`, only for those that learnt it."""
     labels = {}
     for name, model in bundled.GENERATORS.items():
         if data is None or data == f"{bundled.MODELS[model].family}:train":

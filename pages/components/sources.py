@@ -1,7 +1,6 @@
 """Choosing a model, data or a referee: bundled, from the library, or by a name or path that the user types."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import streamlit as st
 
@@ -9,12 +8,10 @@ from fuzzlens import library
 from fuzzlens.paths import in_classroom
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import Settings
-from fuzzlens.settings.model_and_data import ModelAndDataSettings
-from pages.components import classroom
+from pages.components import classroom, drafts
 from pages.components.fields import Fields, help_of
 
 DATA_EXAMPLE = "path/to/folder, or a zip, CSV or npz"
-DETAIL_LABELS = {"classes": "Class names", "size": "Image size", "normalise": "Normalisation"}
 HUB_MODELS = {
     "timm:resnet18.a1_in1k": "ResNet-18 (a 47 MB download)",
     "timm:resnet50.a1_in1k": "ResNet-50 (a 102 MB download)",
@@ -85,8 +82,28 @@ def referee(fields: Fields, base: Settings) -> str:
     return source(fields, base, "referee", "Referee", known_referees(), _MODEL_EXAMPLE)
 
 
-def data(fields: Fields, base: Settings, label: str = "Data") -> str:
+def data(fields: Fields, base: Settings, model: str, label: str = "Data") -> str:
+    """The data. When another `model` is chosen, bundled data that does not suit it gives way to data that does."""
+    model_key = fields.key("model-of-data")
+    if st.session_state.get(model_key, model) != model:
+        chosen = st.session_state.get(fields.key("data"), dict(base)["data"])
+        if chosen in bundled.DATA and (suited := data_for(model, split=chosen.partition(":")[2])):
+            drafts.put(fields.key("data"), suited)
+    st.session_state[model_key] = model
     return source(fields, base, "data", label, known_data(), DATA_EXAMPLE)
+
+
+def data_for(model: str, split: str = "test") -> str | None:
+    """The images that go with a model. For a user's own, those are the first whose labels are mapped to it."""
+    if model in bundled.MODELS:
+        return f"{bundled.MODELS[model].family}:{'train' if split == 'train' else 'test'}"
+    if model in HUB_MODELS:
+        return "photos:sample"
+    entries = own_entries("data")
+    if not entries or not model.startswith(library.PREFIX):
+        return None
+    mapped = (entry for entry in entries if entry.mapping(model))
+    return next(mapped, entries[0]).source
 
 
 def optional_data(fields: Fields, base: Settings, field: str, label: str) -> str | None:
@@ -108,17 +125,3 @@ def models(fields: Fields, base: Settings, field: str, label: str, placeholder: 
         **fields.persistent(field),
     )
     return [typed_path(name) for name in chosen]
-
-
-def details(fields: Fields, base: ModelAndDataSettings) -> dict[str, Any]:
-    """The settings that only a user's own model or labels need, folded away unless one of them is set."""
-    labels = {}
-    if not in_classroom():
-        labels = {"weights": "Checkpoint", **DETAIL_LABELS, "referee_weights": "Referee's checkpoint"}
-    any_is_set = any(getattr(base, field) for field in (*labels, "only_layers", "mapping"))
-    with st.expander("Checkpoint, preprocessing, layers and labels", any_is_set, type="compact"):
-        values: dict[str, Any] = {field: typed_path(text) or None for field, text in fields.row(base, labels).items()}
-        with st.container(horizontal=True):
-            values["only_layers"] = fields.words(base, "only_layers", "Only these layers", placeholder="All")
-            values["mapping"] = fields.words(base, "mapping", "Label mapping", placeholder="cats=0")
-    return values

@@ -15,7 +15,7 @@ from fuzzlens.runs.kinds import kind_of
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.base import RunSettings
 from fuzzlens.settings.files import anchor_paths
-from pages.components import classroom, navigation
+from pages.components import classroom, drafts, navigation
 
 S = TypeVar("S", bound=RunSettings)
 _DOUBLE_CLICK_SECONDS = 2
@@ -44,7 +44,9 @@ def settings_from_form(kind: type[S], values: Mapping[str, Any]) -> S:
     for name in ("model", "data", "referee"):
         if values.get(name) == "":
             raise SettingsError(f"No {name} is given. Type its name or path, or choose one from the list.")
-    return classroom.admit(kind.build(anchor_paths(values, Path.cwd())))
+    settings = kind.build(anchor_paths(values, Path.cwd()))
+    settings.require_same_task()
+    return classroom.admit(settings)
 
 
 def start(settings: RunSettings) -> None:
@@ -81,7 +83,16 @@ def was_just_started(run_id: str) -> bool:
 
 def fill_campaign_form(settings: CampaignSettings, origin: str) -> None:
     """Makes the Campaign form start afresh from `settings`. `origin` says to the user what they are."""
-    st.session_state["form-settings"] = settings
+    drafts.put("form-settings", settings.plain())
     st.session_state["form-notice"] = f"The form below now holds {origin}."
     # The number is part of every widget's key, so a new one discards what the user had entered.
-    st.session_state["form-number"] = st.session_state.get("form-number", 0) + 1
+    drafts.restore("form-number")
+    drafts.put("form-number", st.session_state.get("form-number", 0) + 1)
+
+
+def campaign_form_filling() -> tuple[CampaignSettings | None, int]:
+    """The settings that the Campaign form was last filled with, if any, and how often it has been filled."""
+    drafts.restore("form-settings")
+    drafts.restore("form-number")
+    values = st.session_state.get("form-settings")
+    return CampaignSettings.build(values) if values else None, st.session_state.get("form-number", 0)

@@ -9,6 +9,7 @@ from fuzzlens.presentation import job_summary
 from fuzzlens.records import RunState
 from fuzzlens.runs import TrainingStore, control
 from pages.components import layout, status
+from pages.components.account import what_was_tested
 from pages.components.controls import run_controls
 from pages.components.messages import notes
 from pages.components.run_choice import run_picker
@@ -33,6 +34,9 @@ def _progress(store: S, drawn_as: RunState, draw_points: Callable[[S, Points], N
     current = status.rerun_if_changed(store, drawn_as)
     points = store.points()
     with st.container():
-        status.job_progress(current, points[-1] if points else {})
+        postscript = store.after_stop if current.state == RunState.STOPPED and points else ""
+        status.job_progress(current, points[-1] if points else {}, postscript=postscript)
         notes(job_summary.warnings(store))
-    draw_points(store, points)
+    with st.container():
+        draw_points(store, points)
+    what_was_tested(store.tested())

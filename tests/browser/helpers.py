@@ -30,6 +30,11 @@ def button(scope, name):
     return scope.get_by_role("button", name=name)
 
 
+def stop_for_good(page):
+    button(page, "Stop").click()
+    button(page, "Stop for good").click()
+
+
 def drag(page, target, *points):
     """Drags through `points`, which are shares of the target's width and height."""
     target.hover()  # which waits until it has stopped moving

@@ -67,6 +67,20 @@ def test_a_preview_follows_its_slider_and_settings_are_saved_loaded_and_started(
     assert store.settings == files.load(str(edited))
 
 
+def test_save_takes_a_value_that_was_typed_without_enter_and_a_reload_keeps_it(page, url):
+    visit(page, url, "See where an image classifier breaks")
+    page.get_by_role("tab", name="Budget").click()
+    wait_for_script(page)
+    page.get_by_role("spinbutton", name="Inputs").fill("4000")
+    with page.expect_download() as download:
+        button(page, "Save").click()
+    assert "inputs = 4000" in download.value.path().read_text()
+
+    expect(page).to_have_url(re.compile("draft="))
+    page.reload()
+    expect(page.locator("pre")).to_contain_text("--inputs 4000")
+
+
 def wait_for_curve(page, chart, store):
     """Waits until the chart shows all that the run has committed."""
     reached = f"([node, inputs]) => node.data && {GUIDES_CURVE}.x.at(-1) === inputs"

@@ -13,6 +13,7 @@ from tests.browser.helpers import (
     PATIENCE_SECONDS,
     button,
     endless_campaign,
+    stop_for_good,
     visit,
     wait_until_idle,
 )
@@ -46,6 +47,10 @@ def test_a_click_acts_even_if_streamlit_drops_it(page, url):
         button(page, "Pause").click()
         wait_for(lambda: control.requested(store) == RunState.PAUSED, PATIENCE_SECONDS)
         button(page, "Stop").click()
+        expect(page.get_by_text("It cannot be resumed. What it has found is kept.")).to_be_visible()
+        button(page, "Cancel").click()
+        assert control.requested(store) == RunState.PAUSED
+        stop_for_good(page)
         wait_for(lambda: control.requested(store) == RunState.STOPPED, PATIENCE_SECONDS)
 
 
@@ -65,7 +70,7 @@ def test_a_tab_left_open_controls_its_run_across_restarts_of_the_dashboard(page,
         wait_for_more_inputs(store)  # the worker outlives the dashboard that started it
     finally:
         server.start()
-    button(page, "Stop").click()
+    stop_for_good(page)
     expect(page.get_by_text(STOPPED)).to_be_visible()
 
 
@@ -94,6 +99,6 @@ def test_in_a_classroom_a_run_belongs_to_the_browser_that_started_it(classroom_u
 
     page.context.add_cookies(owners_cookies)
     page.reload()
-    button(page, "Stop").click()
+    stop_for_good(page)
     expect(page.get_by_text(STOPPED)).to_be_visible()
     assert wait_until_idle(store) == RunState.STOPPED

@@ -9,6 +9,7 @@ from fuzzlens.presentation.command import to_command
 from fuzzlens.records import RunState
 from fuzzlens.runs import control, list_runs
 from fuzzlens.settings import CampaignSettings, files
+from fuzzlens.settings.mutators import DEFAULT_MUTATORS
 from fuzzlens.settings.strategies import StrategySettings
 from pages.components import starting
 from tests.dashboard.helpers import button, click, open_page, rerun, said
@@ -27,6 +28,11 @@ UNUSUAL = {
     "classes": "a,b",
     "size": "20x30",
     "normalise": "half",
+    "crop": "squash",
+    "interpolation": "bicubic",
+    "output": "1",
+    "referee_normalise": "mnist",
+    "first_label": 0,
     "only_layers": ["fc*"],
     "mapping": ["a b=1"],
     "layers": "deepxplore",
@@ -45,7 +51,7 @@ UNUSUAL = {
 def test_the_form_gives_back_exactly_what_it_was_filled_with(settings, monkeypatch):
     started = []
     monkeypatch.setattr(starting, "check_and_start", started.append)
-    app = open_page("campaign", {"form-settings": settings})
+    app = open_page("campaign", {"form-settings": settings.plain()})
     assert app.code[0].value == to_command(settings)
     click(app, "Start campaign")
     assert started == [settings]
@@ -54,7 +60,7 @@ def test_the_form_gives_back_exactly_what_it_was_filled_with(settings, monkeypat
 def test_clicks_reach_the_settings(launched):
     app = open_page("campaign")
     app.radio(key="form0.strategy").set_value("random")
-    app.toggle(key="form0.use.fgsm").set_value(True)
+    app.checkbox(key="form0.use.fgsm").set_value(True)
     app.selectbox(key="form0.rotate.angle.mode").set_value("list")
     app.number_input(key="form0.seeds").set_value(20)
     app.number_input(key="form0.budget.inputs").set_value(None)
@@ -94,10 +100,38 @@ def test_picking_a_strategy_brings_its_own_defaults(name, launched):
 
 def test_an_impossible_form_says_why_and_cannot_start():
     app = open_page("campaign")
-    for toggle in app.toggle:
-        toggle.set_value(False)
+    for name in DEFAULT_MUTATORS:
+        app.checkbox(key=f"form0.use.{name}").set_value(False)
     assert "No mutator" in said(rerun(app).error)
     assert button(app, "Start campaign").disabled
+
+
+def test_the_data_follows_the_model_and_a_mismatch_is_refused_beside_the_form():
+    app = open_page("campaign")
+    app.selectbox(key="form0.model").set_value("vgg11-slim").run()
+    assert "--data cifar10:test" in app.code[0].value
+    app.selectbox(key="form0.data").set_value("mnist:test").run()
+    assert "would mean nothing" in said(app.error)
+    assert button(app, "Start campaign").disabled
+
+
+def test_a_new_session_with_the_same_address_has_the_same_form():
+    app = open_page("campaign")
+    app.button(key="edit-mnist-dlfuzz").click().run()
+    app.number_input(key="form1.seeds").set_value(0).run()  # an impossible value is kept too
+    app.number_input(key="form1.budget.inputs").set_value(4000).run()
+    reloaded = open_page("campaign", **app.query_params)
+    assert "seeds" in said(reloaded.error)
+    reloaded.number_input(key="form1.seeds").set_value(30).run()
+    assert "--strategy dlfuzz" in reloaded.code[0].value
+    assert "--inputs 4000" in reloaded.code[0].value
+    assert "--strategy adaptive" in open_page("campaign").code[0].value
+
+
+def test_a_classroom_refuses_a_file_whose_data_it_does_not_offer(in_classroom):
+    app = open_page("campaign")
+    app.file_uploader[0].set_value(("mine.toml", b'data = "library:gone"', "text/plain"))
+    assert "library:gone, which you do not have here" in said(rerun(app).error)
 
 
 def test_a_missing_model_is_reported_as_text_and_leaves_no_run():

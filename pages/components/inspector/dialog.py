@@ -47,6 +47,7 @@ def show_if_asked(store: CampaignStore, selection: Selection) -> None:
 
 
 def _contents(store: CampaignStore, setup: Setup, finding: Finding, selection: Selection) -> None:
+    custom.run_script("release_focus")
     review_bar(store, finding, selection)
     left, right = st.columns([29, 71], gap="medium")
     with left:
