@@ -9,8 +9,10 @@ from fuzzlens import library
 from fuzzlens.classroom import policy
 from fuzzlens.errors import SettingsError
 from fuzzlens.paths import in_classroom
+from fuzzlens.settings.data_options import DataOptions, ReadOptions
 from fuzzlens.settings.files import anchor_paths
-from pages.components import classroom, sources
+from pages.components import classroom, source_options, sources
+from pages.components.fields import Fields
 from pages.components.messages import explained
 from pages.library.new_entry import MAX_NAME, choose_and_close
 
@@ -38,9 +40,11 @@ def add_images() -> None:
     else:
         uploads = _uploader(way)
     name = st.text_input("Name", placeholder="The folder's name", max_chars=MAX_NAME)
+    st.caption("Only if the images have several splits, or their table is ambiguous:")
+    options = source_options.row(Fields("add-images", is_kept=False), DataOptions(), source_options.LABELS)
     if st.button("Add images", type="primary", key="save-data"):
-        with explained():
-            choose_and_close(_save(name.strip(), uploads, path))
+        with explained(source_options.in_words_of_forms):
+            choose_and_close(_save(name.strip(), uploads, path, DataOptions.build(options).read_options))
 
 
 def _uploader(way: str) -> list[UploadedFile]:
@@ -52,7 +56,7 @@ def _uploader(way: str) -> list[UploadedFile]:
     )
 
 
-def _save(name: str, uploads: list[UploadedFile], path: str) -> library.Entry:
+def _save(name: str, uploads: list[UploadedFile], path: str, options: ReadOptions) -> library.Entry:
     if not uploads and not path:
         raise SettingsError("There are no images yet. Choose some, and wait until they have been uploaded.")
     if in_classroom():
@@ -62,11 +66,12 @@ def _save(name: str, uploads: list[UploadedFile], path: str) -> library.Entry:
     with st.spinner("Reading the images…"), library.draft("data", name, classroom.current_visitor()) as entry:
         from fuzzlens.data.sources import load_entry, main_upload
 
+        entry.values.update(options.given)
         if uploads:
             saved = [entry.upload(upload.name, upload.getvalue()) for upload in uploads]
             entry.values["data"] = main_upload(saved)
         else:
-            entry.values.update(anchor_paths({"data": path}, Path.cwd()))
+            entry.values.update(anchor_paths({"data": path, **options.given}, Path.cwd()))
         load_entry(entry)
     return entry
 

@@ -11,8 +11,8 @@ from fuzzlens.errors import SettingsError
 from fuzzlens.formats import checkpoint_format
 from fuzzlens.settings.files import anchor_paths
 from fuzzlens.settings.model_options import NORMALISATIONS, OF_MODEL, ModelOptions
-from pages.components import sources
-from pages.components.fields import help_of
+from pages.components import source_options, sources
+from pages.components.fields import Fields, help_of
 from pages.components.messages import explained
 from pages.library.new_entry import MAX_NAME, choose_and_close
 
@@ -30,6 +30,7 @@ ARCHITECTURES = (
     "timm:convnext_tiny",
     "timm:vit_base_patch16_224",
 )
+_OTHER_FIELDS = {field: source_options.TITLES[field] for field in ("crop", "interpolation", "weights_entry", "output")}
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,14 @@ class _Form:
     name: str
     size: str
     normalise: str | None
+    others: dict[str, str | None]
 
 
 @st.dialog("Add a model", width="large")
 def add_model() -> None:
     form = _form()
     if st.button("Add model", type="primary"):
-        with explained():
+        with explained(source_options.in_words_of_forms):
             choose_and_close(_save(form))
 
 
@@ -81,6 +83,7 @@ def _form() -> _Form:
             accept_new_options=True,
             help=help_of(ModelOptions, "normalise"),
         )
+    others = source_options.row(Fields("add-model", is_kept=False), ModelOptions(), _OTHER_FIELDS)
     return _Form(
         architecture=sources.typed_path(architecture or ""),
         weights=weights,
@@ -88,6 +91,7 @@ def _form() -> _Form:
         name=name.strip(),
         size=size,
         normalise=normalise,
+        others=others,
     )
 
 
@@ -105,6 +109,7 @@ def _save(form: _Form) -> library.Entry:
         "classes": form.classes.text or None,
         "size": form.size,
         "normalise": form.normalise,
+        **form.others,
     }
     validated = ModelOptions.build(typed).plain()
     values = {"model": form.architecture} | {field: validated[field] for field in OF_MODEL if field in validated}

@@ -8,10 +8,11 @@ from fuzzlens import library
 from fuzzlens.paths import in_classroom
 from fuzzlens.presentation.command import to_command
 from fuzzlens.settings import CampaignSettings
-from pages.components import layout, navigation, sources, starting
+from pages.components import layout, navigation, source_options, sources, starting
+from pages.components.account import what_was_tested
 from pages.components.fields import help_of
 from pages.components.messages import explained
-from pages.library import corrections, health_report, label_mapping
+from pages.library import corrections, health_report, label_mapping, reading
 from pages.library.add_images import add_images
 from pages.library.add_model import add_model
 from pages.library.new_entry import just_added
@@ -38,8 +39,11 @@ def check_tab() -> None:
     values = {"model": model, "data": data, "referee": referee, **corrections.of_session(model, data)}
     if referee.startswith(_IMAGENET_PREFIXES):
         values["referee_confidence"] = _IMAGENET_CONFIDENCE
-    with explained():
+    has_report = False
+    with st.container(), explained(source_options.in_words_of_forms):
         _report(CampaignSettings.build(values))
+        has_report = True
+    reading.editor(model, data, expanded=not has_report)
 
 
 def _choose_entry(kind: library.Kind, label: str, titles: dict[str, str], placeholder: str) -> str | None:
@@ -81,6 +85,7 @@ def _report(settings: CampaignSettings) -> None:
     label_mapping.editor(settings, health)
     only_layers = health_report.choose_layers(health)
     health_report.skipped_files(health)
+    what_was_tested(health.tested)
     campaign = health.first_campaign(settings).model_copy(update={"only_layers": tuple(only_layers)})
     with buttons:
         _buttons(campaign, health)
@@ -92,13 +97,13 @@ def _buttons(campaign: CampaignSettings, health: "Health") -> None:
     if health.fix and not (in_classroom() and "size" in health.fix):
         ((field, value),) = health.fix.items()
         st.button(
-            f"Use {sources.DETAIL_LABELS[field].lower()} {value}",
+            f"Use {source_options.TITLES[field].lower()} {value}",
             type="primary",
             icon=":material/healing:",
-            on_click=corrections.correct_model,
-            args=(campaign, health.fix),
+            on_click=corrections.correct,
+            args=(campaign.model, campaign.data, health.fix),
         )
-    can_relabel = label_mapping.is_in_doubt(health) and bool(health.likely_mapping)
+    can_relabel = label_mapping.is_in_doubt(health) and bool(health.likely_mapping) and not health.fix
     if can_relabel and st.button("Map labels as the model reads them", type="primary", icon=":material/healing:"):
         corrections.map_labels(campaign, health.likely_mapping)
         st.rerun()

@@ -10,7 +10,7 @@ import streamlit as st
 
 from fuzzlens import library
 from fuzzlens.settings import CampaignSettings
-from fuzzlens.settings.data_options import read_mapping
+from fuzzlens.settings.data_options import OF_DATA, read_mapping
 from pages.library import health_report
 
 
@@ -20,11 +20,15 @@ def of_session(model: str, data: str) -> dict[str, Any]:
     return by_pair.setdefault((model, data), {})
 
 
-def correct_model(settings: CampaignSettings, changes: Mapping[str, Any]) -> None:
-    if entry := library.find("model", settings.model):
-        entry.update(**changes)
-    else:
-        of_session(settings.model, settings.data).update(changes)
+def correct(model: str, data: str, changes: Mapping[str, Any]) -> None:
+    """Keeps changes to the settings that describe a model or its data."""
+    of_data = {field: value for field, value in changes.items() if field in OF_DATA}
+    of_model = {field: value for field, value in changes.items() if field not in OF_DATA}
+    for entry, values in ((library.find("model", model), of_model), (library.find("data", data), of_data)):
+        if entry:
+            entry.update(**values)
+        else:
+            of_session(model, data).update(values)
     health_report.forget()
 
 

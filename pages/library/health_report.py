@@ -9,6 +9,7 @@ from fuzzlens.settings import CampaignSettings
 from fuzzlens.text import plural
 from pages.components.messages import notes
 from pages.components.pictures import Tile, sheet
+from pages.components.source_options import in_words_of_forms
 
 if TYPE_CHECKING:
     from fuzzlens.health import Check, Health
@@ -37,14 +38,14 @@ def forget() -> None:
 def checks(health: "Health") -> None:
     st.subheader("Health check")
     st.html(f'<div class="fl-checks">{"".join(map(_check_row, health.checks))}</div>')
-    notes(health.notes)
+    notes([in_words_of_forms(note) for note in health.notes])
 
 
 def _check_row(check: "Check") -> str:
-    detail = check.detail
-    if check.status == "fault" and check.name != "Stability":
+    detail = in_words_of_forms(check.detail)
+    if check.status == "fault" and "--map" in check.detail:
         # The engine's advice names a flag of the command line, and this page has an editor for the same.
-        detail = "Nothing says which class each folder is. Choose below."
+        detail = "Nothing says which class each label is. Choose below."
     return (
         f'<i class="{check.status}" role="img" aria-label="{check.status}">{_MARKS[check.status]}</i>'
         f"<span>{escape(check.name)}</span>"

@@ -21,7 +21,7 @@ _LEFT_OUT = -1  # in place of a class, as in `Group.target`
 def is_in_doubt(health: "Health") -> bool:
     """Whether a label has no class, or the accuracy suggests that the labels are in another order."""
     accuracy_check = health.checks[0]
-    return any(group.target is None for group in health.groups) or "label order" in accuracy_check.detail
+    return accuracy_check.status == "fault" or "label order" in accuracy_check.detail
 
 
 def editor(settings: CampaignSettings, health: "Health") -> None:
@@ -31,14 +31,20 @@ def editor(settings: CampaignSettings, health: "Health") -> None:
     with st.expander(_title(health.groups), expanded=is_in_doubt(health)), st.form("mapping", border=False):
         grid = st.grid(4)
         changes = []
+        targets = {group.label: group.target for group in health.groups}
         for group in shown:
             with grid.container(gap=None):
                 target = _choose_class(group, health.class_names)
             if target is not None and target != group.target:
                 changes.append(f"{group.label}={SKIP if target == _LEFT_OUT else target}")
+                targets[group.label] = target
         if len(shown) < len(health.groups):
             st.caption(f"The {len(shown)} most doubtful are shown.")
-        if st.form_submit_button("Save mapping"):
+        if not st.form_submit_button("Save mapping"):
+            return
+        if set(targets.values()) == {_LEFT_OUT}:
+            st.error("This mapping leaves out every image, so it is not saved. Give at least one label a class.")
+        else:
             corrections.map_labels(settings, changes)
             st.rerun()
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import TypeVar
 
 import streamlit as st
@@ -12,11 +11,14 @@ import streamlit as st
 from fuzzlens import library
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.paths import home, in_classroom
+from fuzzlens.presentation.dependencies import deletion_notice
 from fuzzlens.runs import GeneratorStore, Store, control, list_runs
 from fuzzlens.runs.catalogue import delete_run, rename_run
+from fuzzlens.runs.dependencies import Stored
 from fuzzlens.runs.kinds import KINDS
 from pages.components import classroom, layout, navigation, sources
 from pages.components.messages import as_text, explained
+from pages.components.run_choice import model_of
 from pages.library.new_entry import MAX_NAME
 
 T = TypeVar("T")
@@ -35,7 +37,7 @@ class _Item:
 
     name: str
     description: str
-    folder: Path
+    stored: Stored
     rename: Callable[[str], None]
     delete: Callable[[], None]
     deletion_note: str
@@ -61,11 +63,10 @@ def _entry_item(entry: library.Entry) -> _Item:
     return _Item(
         name=entry.name,
         description=f"{origin} · {entry.source}",
-        folder=entry.folder,
+        stored=entry,
         rename=entry.rename,
         delete=entry.delete,
-        deletion_note="Its uploads go with it; a file that it only names stays. "
-        "Its runs still open, but cannot be resumed.",
+        deletion_note="Its uploads go with it; a file that it only names stays.",
     )
 
 
@@ -79,7 +80,7 @@ def _run_item(store: Store) -> _Item:
     return _Item(
         name=name,
         description=description,
-        folder=store.folder,
+        stored=store,
         rename=partial(rename_run, store),
         delete=partial(delete_run, store),
         deletion_note="All that it found or trained goes with it.",
@@ -89,7 +90,7 @@ def _run_item(store: Store) -> _Item:
 
 
 def _run_description(store: Store) -> str:
-    model = library.title(getattr(store.settings, "model", ""))
+    model = library.title(model_of(store))
     parts = (store.kind, model, control.status(store).state, f"{store.created:%d %b %H:%M}")
     return " · ".join(part for part in parts if part)
 
@@ -111,10 +112,10 @@ def _section(title: str, stored: Sequence[T], to_item: Callable[[T], _Item], if_
 
 
 def _line(item: _Item) -> None:
-    item_id = item.folder.name
+    item_id = item.stored.folder.name
     with st.container(horizontal=True, vertical_alignment="center", key=f"item-{item_id}"):
         st.markdown(f"**{as_text(item.name)}** &nbsp; :gray[{as_text(item.description)}]", width="stretch")
-        st.caption(_size_text(library.size_on_disk(item.folder)), width=70, text_alignment="right")
+        st.caption(_size_text(library.size_on_disk(item.stored.folder)), width=70, text_alignment="right")
         if item.page:
             st.page_link(navigation.page(item.page), label="Open", query_params={"run": item_id})
         if _change_button(item, "Rename", ":material/edit:"):
@@ -124,7 +125,7 @@ def _line(item: _Item) -> None:
 
 
 def _change_button(item: _Item, label: str, icon: str) -> bool:
-    key = f"{label.lower()}-{item.folder.name}"
+    key = f"{label.lower()}-{item.stored.folder.name}"
     pressed = st.button(label, key=key, icon=icon, type="tertiary", disabled=not item.may_change)
     return pressed and item.may_change
 
@@ -150,6 +151,8 @@ def _rename_dialog(item: _Item) -> None:
 @st.dialog("Delete")
 def _delete_dialog(item: _Item) -> None:
     st.markdown(f"Delete **{as_text(item.name)}** for good? {item.deletion_note}")
+    if notice := deletion_notice(item.stored):
+        st.warning(as_text(notice))
     if st.button("Delete for good", type="primary"):
         with explained():
             item.delete()

@@ -1,6 +1,8 @@
 """The Library page, and the entries behind it."""
 
+import io
 import re
+import zipfile
 
 import pytest
 import torch
@@ -11,7 +13,7 @@ import fuzzlens
 from fuzzlens import library, worker
 from fuzzlens.data import load_data
 from fuzzlens.errors import SettingsError
-from fuzzlens.runs import control, create_run
+from fuzzlens.runs import control, create_run, open_store
 from fuzzlens.runs.catalogue import delete_run, rename_run
 from fuzzlens.settings import Budget, CampaignSettings
 from pages.components.run_choice import run_labels
@@ -26,7 +28,7 @@ def add(kind, name, **values):
     return entry
 
 
-def test_a_run_keeps_its_entry_through_a_rename_and_opens_after_a_delete(tmp_path, mnist):
+def test_a_run_keeps_its_entry_through_a_rename_and_a_delete(tmp_path, mnist):
     model = add("model", "Mine", model=REFERENCE)
     data = add("data", "Digits", data=digit_folders(tmp_path / "d", mnist))
     run = fuzz("library:Mine", "library:Digits", inputs=1000)
@@ -37,6 +39,9 @@ def test_a_run_keeps_its_entry_through_a_rename_and_opens_after_a_delete(tmp_pat
     data.delete()
     assert (tmp_path / "d").is_dir()
     assert not open_page("gallery").error
+    assert library.entries("data") == []
+    assert fuzzlens.measure(run.settings.model, run.settings.data).accuracy > 0.9
+    delete_run(open_store(run.id))
     with pytest.raises(SettingsError, match="may have been deleted"):
         fuzzlens.measure(run.settings.model, run.settings.data)
 
@@ -60,6 +65,47 @@ def test_the_mapping_editor_corrects_labels_for_good(tmp_path, mnist, launched):
     result = fuzzlens.measure(settings.model, settings.data, criteria="nc")
     assert result.images == 2
     assert result.accuracy == 1
+
+
+def test_a_mapping_that_leaves_out_every_label_is_refused_and_can_be_mended(tmp_path, mnist):
+    data = add("data", "Two", data=digit_folders(tmp_path / "d", mnist, 2))
+    chosen = {"check-model": "lenet5", "check-data": data.source}
+    app = open_page("library", chosen)
+    for label in "27":
+        labelled(app.selectbox, f"**{label}**, 1 image").set_value(-1)
+    assert "leaves out every image" in said(click(app, "Save mapping").error)
+    assert library.find("data", data.source).mapping("lenet5") == ()
+
+    data.set_mapping("lenet5", ["2=skip", "7=skip"])  # as the first release would have saved it
+    app = open_page("library", chosen)
+    labelled(app.selectbox, "**7**, 1 image").set_value(7)
+    assert "100.0%" in markup(click(app, "Save mapping"))
+
+
+def test_a_zip_with_splits_names_the_field_that_chooses_one(mnist):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for row, split in enumerate(["train", "train", "train", "test", "test"]):
+            archive.writestr(f"{split}/{mnist.labels[row]}/{row}.png", encoded(mnist.images[row]))
+    app = click(open_page("library", {"check-model": "lenet5"}), "Add images")
+    app.file_uploader[0].set_value([("digits.zip", content.getvalue(), "application/zip")])
+    app.button(key="save-data").click()
+    assert "as in “Split” test" in said(rerun(app).error)
+    with library.draft("data", "Digits") as entry:
+        entry.values.update(data=entry.upload("digits.zip", content.getvalue()), split="test")
+
+    app = open_page("library", {"check-model": "lenet5", "check-data": entry.source})
+    assert "2 images, read at" in said(app.caption)
+    assert "Splits: test, train." in said(app.caption)
+    labelled(app.text_input, "Split").set_value("train")
+    assert "3 images, read at" in said(click(app, "Save and check again").caption)
+    assert library.find("data", entry.source).values["split"] == "train"
+
+
+def test_labels_counted_from_one_are_mended_with_one_button(tmp_path, mnist):
+    data = add("data", "From one", data=digit_folders(tmp_path / "d", mnist, 20, lambda label: label + 1))
+    app = open_page("library", {"check-model": "lenet5", "check-data": data.source})
+    assert "100.0%" in markup(click(app, "Use first label 1"))
 
 
 def save_fine_tuned(path, images, labels):

@@ -1,0 +1,67 @@
+"""The form that corrects how the chosen model is fed and how the chosen images are read."""
+
+from typing import Any
+
+import streamlit as st
+
+from fuzzlens import library
+from fuzzlens.paths import in_classroom
+from fuzzlens.settings import bundled
+from fuzzlens.settings.model_and_data import ModelAndDataSettings
+from pages.components import source_options
+from pages.components.fields import Fields
+from pages.components.messages import as_text, explained
+from pages.library import corrections
+
+_OF_MODEL = {"weights_entry": source_options.TITLES["weights_entry"], **source_options.PREPROCESSING}
+
+
+def editor(model: str, data: str, *, expanded: bool) -> None:
+    """It is drawn even when the health check fails, since these fields are often the remedy."""
+    rows = [] if in_classroom() else [_OF_MODEL, source_options.OUTPUT]
+    if data not in bundled.DATA:
+        rows.append(source_options.LABELS)
+    if not rows:
+        return
+    current = _current_settings(model, data)
+    # The widgets start afresh whenever the stored values change, as a button of the health check can make them.
+    fields = Fields(f"reading-{model}-{data}-{current.plain()}", is_kept=False)
+    with (
+        st.expander("Correct how the model is fed and the labels are found", expanded),
+        st.form("reading", border=False),
+    ):
+        values: dict[str, Any] = {}
+        for labels in rows:
+            values |= source_options.row(fields, current, labels)
+        if data not in bundled.DATA:
+            with explained():
+                st.caption(_choices(data))
+        if st.form_submit_button("Save and check again"):
+            with explained():
+                checked = ModelAndDataSettings.build(values)
+                corrections.correct(model, data, {field: getattr(checked, field) for field in values})
+                st.rerun()
+
+
+def _current_settings(model: str, data: str) -> ModelAndDataSettings:
+    values = dict(corrections.of_session(model, data))
+    for entry in (library.find("model", model), library.find("data", data)):
+        if entry:
+            values |= entry.values
+    return ModelAndDataSettings.build({field: values[field] for field in source_options.TITLES if field in values})
+
+
+@st.cache_data(max_entries=8, ttl=60, show_spinner=False)
+def _choices(data: str) -> str:
+    """Markdown that lists the splits, tables and columns that the images come with."""
+    from fuzzlens.data.contents import list_contents
+
+    contents = list_contents(data)
+    sentences = []
+    if contents.splits:
+        sentences.append(f"Splits: {', '.join(contents.splits)}.")
+    if contents.arrays:
+        sentences.append(f"Arrays: {', '.join(contents.arrays)}.")
+    for table, columns in contents.tables.items():
+        sentences.append(f"{table} has the columns {', '.join(columns)}." if columns else f"{table} may hold labels.")
+    return as_text(" ".join(sentences))
