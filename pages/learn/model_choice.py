@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from fuzzlens.settings import bundled
 from pages.components import layout, sources
 from pages.components.messages import explained
 
@@ -31,21 +30,8 @@ def choose_data() -> str:
 
 
 def _follow_model() -> None:
-    if data := _data_for(st.session_state[_MODEL_KEY]):
+    if data := sources.data_for(st.session_state[_MODEL_KEY]):
         st.session_state[_DATA_KEY] = data
-
-
-def _data_for(model: str) -> str | None:
-    """The images that go with a model. For a user's own, those are the first whose labels are mapped to it."""
-    if model in bundled.MODELS:
-        return f"{bundled.MODELS[model].family}:test"
-    if model in sources.HUB_MODELS:
-        return "photos:sample"
-    entries = sources.own_entries("data")
-    if not entries:
-        return None
-    mapped = (entry for entry in entries if entry.mapping(model))
-    return next(mapped, entries[0]).source
 
 
 @st.fragment

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import streamlit as st
 
+from fuzzlens.settings.conditions import CONDITIONS
+from fuzzlens.settings.mutators import MutatorSettings
 from pages.components import custom
 from pages.components.pictures import img_tag
 from pages.learn.playground_answer import answer
@@ -19,24 +21,22 @@ _FIRST_EXAMPLE = 4
 
 
 class _Start(NamedTuple):
-    """The image that the sliders change. One that the user drew or uploaded has no label."""
+    """The image that the sliders change. One that the user drew or uploaded has no label until they give it."""
 
     image: np.ndarray
     label: int | None
 
 
 def playground_view(lesson_model: "LessonModel") -> None:
-    from fuzzlens.teaching.lesson_model import SLIDERS
-
     left, right = st.columns([31, 69], gap="large")
     with left:
         start = _choose_image(lesson_model)
-        values = _sliders(SLIDERS)
+        values = _sliders()
     with right:
         if start is None:
             st.info("Draw or upload an image, and the model's answer appears here.")
         else:
-            last_moved = SLIDERS[st.session_state.get("last-moved", 0)]
+            last_moved = list(values)[st.session_state.get("last-moved", 0)]
             answer(lesson_model, start.image, start.label, values, swept=last_moved)
 
 
@@ -49,7 +49,19 @@ def _choose_image(lesson_model: "LessonModel") -> _Start | None:
     content = _drawing() if way == "Draw" else _upload()
     if not content:
         return None
-    return _Start(lesson_model.frame(content), label=None)
+    return _Start(lesson_model.frame(content), _ask_label(lesson_model.class_names, content))
+
+
+def _ask_label(class_names: Sequence[str], image_file: bytes) -> int | None:
+    """Only the person knows what they meant. Each new image is asked about afresh."""
+    return st.selectbox(
+        "What is it?",
+        range(len(class_names)),
+        index=None,
+        format_func=class_names.__getitem__,
+        placeholder="Say which class it is",
+        key=f"label-{hash(image_file)}",
+    )
 
 
 def _drawing() -> bytes:
@@ -81,15 +93,21 @@ def _set_example(picked: str) -> None:
     st.session_state["example"] = int(picked)
 
 
-def _sliders(sliders: Sequence["Slider"]) -> dict["Slider", float]:
+def _sliders() -> dict["Slider", float]:
+    from fuzzlens.teaching.lesson_model import SLIDERS, condition_slider
+
     columns = [column.container(gap="xsmall") for column in st.columns(2, gap="medium")]
+    condition_column, severity_column = st.columns(2, gap="medium", vertical_alignment="center")
+    titles = {name: MutatorSettings.members[name].title for name in CONDITIONS}
+    condition = condition_column.selectbox("Condition", titles, CONDITIONS.index("fog"), titles.__getitem__)
+    places = [*(columns[index % len(columns)] for index in range(len(SLIDERS))), severity_column]
     values = {}
     neutral = {}
-    for index, slider in enumerate(sliders):
+    for index, slider in enumerate((*SLIDERS, condition_slider(condition))):
         key = f"slider-{index}"
         neutral[key] = float(slider.neutral)
         st.session_state.setdefault(key, neutral[key])
-        values[slider] = columns[index % len(columns)].slider(
+        values[slider] = places[index].slider(
             slider.title,
             float(slider.low),
             float(slider.high),

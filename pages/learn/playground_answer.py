@@ -21,22 +21,23 @@ ON_ABOVE = 0.5
 def answer(
     lesson_model: "LessonModel", image: np.ndarray, label: int | None, values: dict["Slider", float], swept: "Slider"
 ) -> None:
-    """With no `label`, the model's answer on the unchanged image counts as right."""
+    """With no `label`, no answer is marked as right or wrong."""
     names = lesson_model.class_names
     unchanged = lesson_model.glance(image)
-    if label is None:
-        label = _prediction(unchanged)
-    changed = lesson_model.trial(image, label, values, swept)
+    followed = _prediction(unchanged) if label is None else label
+    changed = lesson_model.trial(image, followed, values, swept)
     picture_column, answer_column, sweep_column = st.columns([27, 29, 44], gap="medium")
     with picture_column:
         st.html(f'<div class="fl-subject">{img_tag(changed.image, "The changed image")}</div>')
     with answer_column:
         prediction = _prediction(changed)
-        classes = "fl-answer" if prediction == label else "fl-answer fl-wrong"
+        classes = "fl-answer" if label in (prediction, None) else "fl-answer fl-wrong"
         st.html(f'<p class="{classes}">Read as {escape(names[prediction])}</p>')
         numbers.top_five(changed.top, label, names.__getitem__)
+        if label is None:
+            st.caption("Say what it is, to see whether that is right.")
     with sweep_column:
-        figure = _sweep(changed, label, names, swept.title, values[swept])
+        figure = _sweep(changed, followed, names, swept.title, values[swept], is_label=label is not None)
         charts.live_chart(figure, key="sweep", alt=f"Confidence against {swept.title}", toolbar=False)
     _neurons(lesson_model, unchanged, changed)
 
@@ -46,12 +47,18 @@ def _prediction(trial: "Trial") -> int:
     return likeliest
 
 
-def _sweep(trial: "Trial", label: int, class_names: Sequence[str], title: str, value: float) -> charts.Figure:
-    """The confidence in the label and in its strongest rival along one slider, which now stands at `value`."""
+def _sweep(
+    trial: "Trial", followed: int, class_names: Sequence[str], title: str, value: float, *, is_label: bool
+) -> charts.Figure:
+    """The confidence in one class and in its strongest rival along one slider, which now stands at `value`.
+
+    If that class `is_label`, the chart is shaded wherever the model gives another.
+    """
     stops = trial.stops.tolist()
     peaks = trial.beliefs.max(axis=0)
-    peaks[label] = -np.inf
+    peaks[followed] = -np.inf
     rival = int(peaks.argmax())
+    hues = (charts.RIGHT, charts.WRONG) if is_label else (charts.ACCENT, charts.GREY)
     traces = [
         {
             "x": stops,
@@ -60,10 +67,10 @@ def _sweep(trial: "Trial", label: int, class_names: Sequence[str], title: str, v
             "mode": "lines",
             "line": {"color": hue, "width": 3},
         }
-        for number, hue in ((label, charts.RIGHT), (rival, charts.WRONG))
+        for number, hue in zip((followed, rival), hues, strict=True)
     ]
     half_step = (stops[1] - stops[0]) / 2
-    wrong_stops = trial.stops[trial.beliefs.argmax(axis=1) != label].tolist()
+    wrong_stops = trial.stops[trial.beliefs.argmax(axis=1) != followed].tolist() if is_label else []
     shade = {"type": "rect", "fillcolor": charts.WRONG, "opacity": 0.13, "line": {"width": 0}, **charts.FULL_HEIGHT}
     shades = [{**shade, "x0": stop - half_step, "x1": stop + half_step} for stop in wrong_stops]
     layout = charts.base_layout(

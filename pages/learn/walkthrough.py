@@ -19,6 +19,7 @@ STAGES = ("Pick a seed", "Mutate it", "Measure", "Keep or drop")
 MAX_SHOWN = 12
 _FIGURE_WIDTH = 170
 _STATE_KEY = "walkthrough"
+RANDOM_SEED = 16  # with it, the first four steps on LeNet-5 show all three fates
 
 
 @dataclass
@@ -66,7 +67,7 @@ def _state_for(lesson_model: "LessonModel") -> _State:
 
     state = st.session_state.get(_STATE_KEY)
     if state is None or state.lesson_model is not lesson_model:
-        state = _State(lesson_model, Walkthrough(lesson_model))
+        state = _State(lesson_model, Walkthrough(lesson_model, RANDOM_SEED))
         st.session_state[_STATE_KEY] = state
     return state
 
@@ -79,10 +80,17 @@ def _buttons(state: _State) -> None:
         st.button("Ten whole steps", on_click=state.finish_steps, args=(10,))
         st.button("Start again", type="tertiary", on_click=st.session_state.pop, args=(_STATE_KEY,))
         st.markdown(
-            f"{plural(walkthrough.steps, 'step')}, **{sections}** covered.",
-            help="The guide is KMNC with k = 3: the low, middle and high third of each neuron's usual range.",
+            f"{plural(walkthrough.steps, 'step')}{_fates(walkthrough)}, **{sections}** covered.",
+            help="The guide is KMNC with k = 5: each neuron's usual range is cut into five sections.",
             width="content",
         )
+
+
+def _fates(walkthrough: "Walkthrough") -> str:
+    if not walkthrough.steps:
+        return ""
+    fates = walkthrough.fates
+    return f" ({fates['kept']} kept, {fates['dropped']} dropped, {plural(fates['failure'], 'failure')})"
 
 
 def _stage_cards(state: _State) -> None:

@@ -9,7 +9,8 @@ from fuzzlens.study.analysis import example
 from fuzzlens.teaching.lesson_model import LessonModel
 from fuzzlens.teaching.lessons import lesson
 from fuzzlens.teaching.walkthrough import Walkthrough
-from tests.dashboard.helpers import click, markup, open_page, said
+from pages.learn.walkthrough import RANDOM_SEED
+from tests.dashboard.helpers import click, labelled, markup, open_page, said
 
 SECOND_LAYER = slice(6, 22)  # of LeNet-5's neurons
 
@@ -70,7 +71,7 @@ def test_every_other_lesson_states_its_definition(criterion, definition):
 
 
 def test_a_short_walkthrough_shows_every_fate(lesson_model):
-    walkthrough = Walkthrough(lesson_model)
+    walkthrough = Walkthrough(lesson_model, RANDOM_SEED)
     fates = []
     for _ in range(20):
         covered_before = walkthrough.covered
@@ -110,3 +111,19 @@ def test_the_caveat_is_computed_from_the_example_study():
     assert counts.no_more_faults > 0
     app = open_page("learn", {"lesson": "Does coverage find faults?"})
     assert f"{counts.no_more_faults} of those {counts.more_coverage}" in said(app.markdown)
+
+
+def test_the_first_steps_of_the_walkthrough_show_all_three_fates():
+    app = open_page("learn", {"lesson": "One fuzzing step"})
+    for _ in range(4 * 4):
+        app.session_state["lesson"] = "One fuzzing step"
+        app.button(key="advance").click().run()
+    assert "(2 kept, 1 dropped, 1 failure)" in said(app.markdown)
+
+
+def test_a_condition_changes_the_playgrounds_image():
+    app = open_page("learn")
+    before = markup(app)
+    labelled(app.selectbox, "Condition").set_value("snow").run()
+    assert markup(app) == before
+    assert markup(labelled(app.slider, "Snow").set_value(3).run()) != before

@@ -22,6 +22,7 @@ from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.mutators import Target, build_mutator, choose_fill
 from fuzzlens.records import Top
 from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.ladders import MAX_SEVERITY
 from fuzzlens.settings.mutators import MutatorSettings
 
 _SMALL_MODEL_BATCH = 64  # a model that takes batches of this size is quick enough for longer demonstrations
@@ -63,6 +64,11 @@ SLIDERS = (
     Slider("Noise", "noise", ("std",), 0, 0.8, 0.01),
     Slider("FGSM attack", "fgsm", ("eps",), 0, 0.3, 0.005),
 )
+
+
+def condition_slider(name: str) -> Slider:
+    """A slider for a condition's severity."""
+    return Slider(MutatorSettings.members[name].title, name, ("severity",), 0, MAX_SEVERITY, 0.1)
 
 
 @dataclass(frozen=True)
@@ -165,7 +171,9 @@ class LessonModel:
         shown = slice(0, 1)
         sweep = slice(1, None)
         images = to_device(image[None], self.model.device).repeat(1 + len(stops), 1, 1, 1)
-        for slider in SLIDERS:
+        *before_attack, attack = SLIDERS
+        conditions = [slider for slider in values if slider not in SLIDERS]
+        for slider in (*before_attack, *conditions, attack):
             positions = np.full(len(images), float(values.get(slider, slider.neutral)))
             if slider == swept:
                 positions[sweep] = stops

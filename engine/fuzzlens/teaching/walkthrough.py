@@ -1,5 +1,6 @@
 """Coverage-guided fuzzing, slowed to one mutant at a time."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,7 +16,7 @@ from fuzzlens.settings.criteria import KmncSettings
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.teaching.lesson_model import LessonModel
 
-GUIDE = KmncSettings(k=3)
+GUIDE = KmncSettings(k=5)
 SEEDS = 10
 # Stronger than a campaign's, so that a class sees a failure within a few steps.
 _GEOMETRIC_MUTATORS = ("rotate:-45..45", "translate:-0.2..0.2:-0.2..0.2", "scale:0.6..1.3:0.6..1.3", "shear:-0.6..0.6")
@@ -58,7 +59,7 @@ class Walkthrough:
 
     Attributes:
         cells, covered: how many cells the guide has, and how many of them the accepted steps and the seeds have hit.
-        steps: how many steps have been accepted.
+        steps, fates: how many steps have been accepted, in all and with each fate.
     """
 
     def __init__(self, lesson_model: LessonModel, random_seed: int = 0) -> None:
@@ -78,6 +79,7 @@ class Walkthrough:
         self.cells = self._tracker.cells[GUIDE.spelling]
         self.covered = self._count_covered()
         self.steps = 0
+        self.fates: Counter[Fate] = Counter()
 
     def _count_covered(self) -> int:
         return round(self._tracker.compute()[GUIDE.spelling] * self.cells)
@@ -115,6 +117,7 @@ class Walkthrough:
         """Carry out the fate of the step that was last proposed."""
         self.covered = self._count_covered()
         self.steps += 1
+        self.fates[step.fate] += 1
         if step.fate == "failure":
             self.failures.append(step.mutant)
         elif step.fate == "kept":
