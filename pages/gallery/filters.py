@@ -15,9 +15,19 @@ from pages.components.messages import as_text
 _WITH_A_WIDGET = {"labels": "label", "predictions": "prediction"}
 _ONLY_IN_THE_URL = {"seeds": "seed", "causes": "cause", "region": "region"}
 _REVIEWED = {"any": None, "not yet": False, "done": True}
+_NO_FILTERS: dict[str, Any] = {"label": [], "prediction": [], "mutator": [], "verdict": [], "review": "any"}
 _MAX_VALUES = 50
 _MAX_CHARACTERS = 80
 _LARGEST_SEED_ID = 2**62  # SQLite raises for an integer that is too large
+
+
+def forget_those_of_another_run(store: CampaignStore) -> None:
+    """Streamlit keeps the widgets' values when the run changes. A first visit keeps those of its link."""
+    if st.session_state.get("filtered-run", store.id) != store.id:
+        st.session_state.update(_NO_FILTERS)
+        for parameter in _ONLY_IN_THE_URL.values():
+            st.query_params.pop(parameter, None)
+    st.session_state["filtered-run"] = store.id
 
 
 def filter_row(store: CampaignStore, setup: Setup) -> Selection:

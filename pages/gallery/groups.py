@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import streamlit as st
 
+from fuzzlens.presentation.filters import without_doubtful
 from fuzzlens.presentation.weaknesses import Grouping, Weakness, weaknesses
 from fuzzlens.records import Setup
 from fuzzlens.runs import CampaignStore, Selection, reviews
@@ -32,11 +33,15 @@ def weakness_list(store: CampaignStore, setup: Setup, selection: Selection) -> N
     if setup.seeds:
         groupings["seed"] = "Seed"
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        hint = "The largest groups of the filtered findings. A cause is the last change before the model went wrong."
+        hint = (
+            "The largest groups of the filtered findings, without the doubtful ones. "
+            "A cause is the last change before the model went wrong."
+        )
         st.caption("Group by", help=hint, width="content")
         grouping = layout.switch("Group by", groupings, key="group")
-    version = (store.id, store.last_step(), reviews.tally(store.folder))
-    groups = _largest_groups(version, _without_filter_of(grouping, selection), grouping, store, setup)
+    version = (store.id, store.last_step(), reviews.tally(store.folder), store.counts(selection))
+    grouped = without_doubtful(store.findings, _without_filter_of(grouping, selection))
+    groups = _largest_groups(version, grouped, grouping, store, setup)
     buttons = [
         _filter_button(group.filters, selection, _weakness_html(group), share=group.count / groups[0].count)
         for group in groups

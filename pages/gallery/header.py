@@ -6,7 +6,6 @@ import streamlit as st
 
 from fuzzlens import export
 from fuzzlens.presentation import sentences
-from fuzzlens.records import Setup
 from fuzzlens.runs import CampaignStore, Selection, control, reviews
 from fuzzlens.text import plural
 from pages.components import layout
@@ -19,13 +18,10 @@ _EXPORTS = {
 }
 
 
-def headline(store: CampaignStore, setup: Setup) -> None:
-    progress = store.progress()
-    text = f"**{sentences.headline(progress, refereed=bool(setup.referee))}**"
-    doubtful = progress.findings - progress.confirmed
-    if setup.referee and doubtful:
-        text += f", and {doubtful:,} doubtful (amber)"
-    text += "."
+def headline(store: CampaignStore) -> None:
+    counts = store.counts()
+    text = f"**{sentences.counts_sentence(counts)}**"
+    text += " (amber)." if counts.doubtful else "."
     reviewed = reviews.tally(store.folder)
     if reviewed.real or reviewed.not_real:
         text += f"  \n:small[{reviewed.sentence}]"

@@ -13,8 +13,9 @@ top = layout.row()
 top.title("Gallery", width="content")
 store = current_campaign(if_none="Every image that a campaign gets the model to misread is collected here.")
 setup = store.setup()
+filters.forget_those_of_another_run(store)
 
-if setup is None or not store.progress().findings:
+if setup is None or not store.findings.count():
     selection = Selection()
     with top:
         st.space("stretch")
@@ -28,7 +29,7 @@ else:
     with right:
         grid(store, setup, selection, count)
     with top:
-        header.headline(store, setup)
+        header.headline(store)
         header.refresh_button(store)
         run_picker(store)
         header.export_menu(store, selection, count)

@@ -7,6 +7,7 @@ import streamlit as st
 from fuzzlens.records import Progress, RunState, Setup
 from fuzzlens.runs import CampaignStore
 from pages.components import status
+from pages.components.account import what_was_tested
 from pages.live import coverage, headlines, images
 from pages.live.neuron_map import neuron_map
 from pages.live.yields import yields
@@ -51,6 +52,7 @@ def _draw(store: CampaignStore, drawn_as: RunState, had_stepped: bool) -> None:
         images.non_finite(store, setup)
     if setup.wrong_seeds:
         images.wrong_seeds(store, setup)
+    what_was_tested(store.tested())
 
 
 def _search(store: CampaignStore, curve: Sequence[Progress], setup: Setup, active: bool) -> None:

@@ -76,8 +76,12 @@ def test_the_overview_narrows_the_grid_and_the_keyboard_reviews_it(page, url):
 
     tiles.first.click()
     press_when_at(page, f"1 of {count}", "y")
+    expect(page.get_by_role("dialog").get_by_text(f"2 of {count}", exact=True)).to_be_visible()
+    page.get_by_role("slider", name="Wipe").click()  # neither this nor a tab may keep the keys for itself
     press_when_at(page, f"2 of {count}", "n")
     press_when_at(page, f"3 of {count}", "u")
+    expect(page.get_by_role("dialog").get_by_text(f"2 of {count}", exact=True)).to_be_visible()
+    page.get_by_role("tab", name="What happened").click()
     press_when_at(page, f"2 of {count}", "ArrowLeft")
     dialog = page.get_by_role("dialog")
     expect(dialog).to_contain_text(f"Finding {ids[0]}: <i>{label}</i> read as")
@@ -88,3 +92,26 @@ def test_the_overview_narrows_the_grid_and_the_keyboard_reviews_it(page, url):
     page.get_by_role("tab", name="Shrink").click()
     expect(dialog).to_contain_text("Shrunk: L2")
     expect(dialog.get_by_test_id("stImageCaption").first).to_contain_text(f"Read as <i>{label}</i>")
+
+
+def test_after_twelve_rejections_every_page_has_the_same_counts(page, url):
+    run = fuzzlens.open_run(stored_campaign("refereed").id)
+    confirmed = run.findings.query("verdict == 'confirmed'")
+    left = confirmed.iloc[12:]
+    visit(page, f"{url}/gallery?run={run.id}&verdict=confirmed&finding={confirmed.id.iloc[0]}", "Gallery")
+    for rejected in range(12):
+        press_when_at(page, f"1 of {len(confirmed) - rejected}", "n")
+    press_when_at(page, f"1 of {len(left)}", "Escape")
+    headline = f"{len(left)} confirmed findings"
+    expect(page.get_by_text(headline)).to_be_visible()
+    expect(page.locator(TILE)).to_have_count(len(left))
+    assert run.summary["confirmed"] == len(left)
+
+    visit(page, f"{url}/live?run={run.id}", "Live")
+    expect(page.get_by_text(f"{headline} from 4,000 inputs; {left.seed_id.nunique()} of")).to_be_visible()
+    expect(page.locator(".fl-lead dd")).to_contain_text(f"{len(left)}of {len(run.findings)}")
+    assert sum(map(int, page.locator(".fl-yields td:last-child").all_inner_texts())) == len(left)
+
+    other = stored_campaign("dlfuzz")
+    visit(page, f"{url}/compare?runs={run.id}&runs={other.id}", "Compare")
+    expect(page.get_by_role("row", name="Confirmed findings").get_by_role("cell").nth(1)).to_have_text(str(len(left)))

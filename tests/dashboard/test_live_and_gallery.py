@@ -1,16 +1,19 @@
 """Live and the Gallery, and the inspector that both open."""
 
+import html
+
 import numpy as np
 import pytest
 
 from fuzzlens.pictures import amplified_difference
 from fuzzlens.records import RunState
-from fuzzlens.runs import control, create_run
+from fuzzlens.runs import Selection, control, create_run
 from fuzzlens.runs.catalogue import delete_run
+from fuzzlens.runs.selection import ORDERS
 from fuzzlens.settings import CampaignSettings
 from pages.live.coverage import curves_figure
 from pages.live.neuron_map import map_figure
-from tests.dashboard.helpers import controls_data, labelled, open_page, rerun, said
+from tests.dashboard.helpers import controls_data, labelled, markup, open_page, rerun, said, shown_findings
 from tests.dashboard.stored_runs import stored_campaign
 from tests.helpers import REFERENCE, digit_folders, fuzz
 
@@ -142,3 +145,19 @@ def test_every_view_of_a_finding_works_for_a_users_own_model_and_folder(tmp_path
     scope = {}
     exec(app.code[0].value, scope)
     assert np.array_equal(scope["result"].image, run.finding(1).image)
+
+
+def test_live_shows_the_account_as_text():
+    store = stored_campaign("html_classes")
+    page = markup(open_page("live", run=store.id))
+    for fact in store.tested():
+        assert html.escape(fact.text) in page
+
+
+def test_filters_do_not_follow_to_another_run():
+    first = stored_campaign("refereed")
+    second = stored_campaign("unrefereed")
+    app = open_page("gallery", run=first.id, label="4", seed="7")
+    app.selectbox(key=f"run-picker-{first.id}").set_value(second.id).run()
+    assert app.multiselect(key="label").value == []
+    assert shown_findings(app) == second.findings.ids(Selection(order=next(iter(ORDERS))))[:80]
