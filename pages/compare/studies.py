@@ -14,8 +14,9 @@ from fuzzlens.text import plural
 from pages.compare.study_form import study_form
 from pages.compare.study_results import study_results
 from pages.components import layout, run_choice, status
+from pages.components.account import what_was_tested
 from pages.components.controls import run_controls
-from pages.components.messages import as_text, explained
+from pages.components.messages import as_text, explained, notes
 
 EXAMPLE = "example"  # stands in the URL where a run's id would
 TICK_SECONDS = 2
@@ -40,6 +41,7 @@ def _stored_study(store: StudyStore, header: DeltaGenerator) -> None:
         _new_study_button()
     tick = TICK_SECONDS if state.active else None
     st.fragment(_progress_and_results, run_every=tick)(store, state)
+    what_was_tested(store.tested())
     _settings(store.settings)
 
 
@@ -68,6 +70,7 @@ def _progress_and_results(store: StudyStore, drawn_as: RunState) -> None:
     current = status.rerun_if_changed(store, drawn_as)
     with st.container():
         status.job_progress(current, store.last_point(), unit="cell", postscript=_design(store.settings))
+        notes(store.setup_warnings())
     with explained():
         study_results(Study.of(store), store.id)
 

@@ -11,10 +11,11 @@ from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.strategies import StrategySettings
 from fuzzlens.settings.study import StudySettings
+from fuzzlens.study.verdicts import design_warnings
 from fuzzlens.text import plural
-from pages.components import layout, sources, starting
+from pages.components import layout, source_options, sources, starting
 from pages.components.fields import Fields, help_of
-from pages.components.messages import explained
+from pages.components.messages import explained, notes
 
 _SEARCH = {"seeds": "Seeds", "layers": "Neurons", "counted": "Counted inputs", "batch_size": "Batch size"}
 _RUN = {
@@ -32,10 +33,11 @@ def study_form() -> None:
     base = StudySettings()
     values = _grid(fields, base)
     with st.expander("Data, referee and where it runs", type="compact"):
-        values |= _advanced(fields, base)
+        values |= _advanced(fields, base, values["models"])
     with explained():
         settings = starting.settings_from_form(StudySettings, values)
         st.markdown(_in_words(settings))
+        notes(design_warnings(settings))
         st.code(to_command(settings), "shell", wrap_lines=True)
         if layout.start_button("Start study"):
             starting.check_and_start(settings)
@@ -62,11 +64,11 @@ def _grid(fields: Fields, base: StudySettings) -> dict[str, Any]:
     return values
 
 
-def _advanced(fields: Fields, base: StudySettings) -> dict[str, Any]:
+def _advanced(fields: Fields, base: StudySettings, models: list[str]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     data_column, profile_column, referee_column, peers_column = st.columns(4)
     with data_column:
-        values["data"] = sources.data(fields, base)
+        values["data"] = sources.data(fields, base, models[0] if models else "")
     with profile_column:
         values["profile_data"] = sources.optional_data(fields, base, "profile_data", "Profile data")
     with referee_column:
@@ -77,7 +79,7 @@ def _advanced(fields: Fields, base: StudySettings) -> dict[str, Any]:
     values |= fields.row(base, _SEARCH)
     values |= fields.row(base, _RUN)
     values["scheduler"] = values["scheduler"] or None
-    return values | sources.details(fields, base)
+    return values | source_options.details(fields, base)
 
 
 def _defaults(family: type[Component]) -> list[Any]:

@@ -1,8 +1,11 @@
 """The Naked-eye test: a game of telling generated images from real ones."""
 
+import secrets
+
 import numpy as np
 import streamlit as st
 
+from pages.components import custom
 from pages.components.pictures import Tile, picture, sheet
 from pages.generator.loading import load_explorer
 
@@ -10,7 +13,7 @@ ROUNDS = 10
 
 
 def naked_eye_test(source: str) -> None:
-    game = st.session_state.get("game", 0)
+    game = st.session_state.setdefault("game", secrets.randbelow(2**31))
     images, is_generated = load_explorer(source).lineup(game, ROUNDS)
     guesses: list[bool] = st.session_state.setdefault(f"guesses-{source}-{game}", [])
     if len(guesses) < ROUNDS:
@@ -27,9 +30,11 @@ def _ask(images: np.ndarray, guesses: list[bool]) -> None:
     with middle:
         st.progress(done / ROUNDS, f"Image {done + 1} of {ROUNDS}: real, or generated?")
         picture(images[done], "An image that may be real or generated")
-        with st.container(horizontal=True):
-            st.button("Real", on_click=guesses.append, args=(False,), width="stretch", key="guess-real")
-            st.button("Generated", on_click=guesses.append, args=(True,), width="stretch", key="guess-generated")
+        with st.container(horizontal=True, key="guesses"):
+            for label, guess in (("Real", False), ("Generated", True)):
+                # A key for each round, so that an answer meant for one image never lands on the next.
+                st.button(label, on_click=guesses.append, args=(guess,), width="stretch", key=f"guess-{label}-{done}")
+    custom.run_script("single_click", {"selector": ".st-key-guesses button"})
 
 
 def _score(images: np.ndarray, is_generated: np.ndarray, guesses: list[bool]) -> None:

@@ -2,8 +2,9 @@
 
 import streamlit as st
 
+from fuzzlens.runs import GeneratorStore, list_runs
 from fuzzlens.settings.files import fuzzgan_settings
-from pages.components import layout, starting
+from pages.components import classroom, layout, starting
 from pages.components.messages import explained, notes
 from pages.components.run_choice import generator_labels
 from pages.generator.loading import load_explorer
@@ -16,13 +17,21 @@ VIEWS_OF_A_GENERATOR = {"Playground": playground, "Naked-eye test": naked_eye_te
 TRAIN = "Train"
 TAB_KEY = "generator-tab"
 
+# A generator that the user has just trained is the one that they mean, until they choose another.
+trained = [store.id for store in list_runs(GeneratorStore) if store.product.exists() and classroom.owns(store)]
+not_seen_before = [run_id for run_id in trained if run_id not in st.session_state.get("trained-generators", ())]
+if not_seen_before:
+    st.session_state["generator"] = not_seen_before[0]
+st.session_state["trained-generators"] = trained
+
 with layout.row():
     st.title("Generator", width="stretch")
     source = layout.select("Generator", generator_labels(), key="generator", persist_state="session", width=340)
     start = layout.start_button("Start a campaign", help="Fuzz with this generator.")
 st.markdown("A generator draws new images from noise, each aimed at one neuron and made for the model to misread.")
 if start:
-    starting.start(fuzzgan_settings(source, load_explorer(source).settings))
+    with explained():
+        starting.start(fuzzgan_settings(source, load_explorer(source).settings))
 
 # A link to a training, or the start of one, opens the tab that shows it.
 training_id = st.query_params.get("run")

@@ -7,7 +7,7 @@ import streamlit as st
 
 from fuzzlens.settings.files import anchor_paths
 from fuzzlens.settings.generator import GeneratorSettings
-from pages.components import layout, sources, starting
+from pages.components import layout, source_options, sources, starting
 from pages.components.fields import Fields, help_of
 from pages.components.messages import explained
 from pages.components.run_choice import generator_labels
@@ -20,13 +20,13 @@ def train_form() -> None:
     sources_column, stages_column, objective_column = st.columns(3, border=True)
     with sources_column:
         values["model"] = sources.model(fields, base)
-        values["data"] = sources.data(fields, base, "Data to imitate")
+        values["data"] = sources.data(fields, base, values["model"], "Data to imitate")
         values["referee"] = sources.referee(fields, base)
     with stages_column:
         values |= _stages(fields, base, data=anchor_paths(values, Path.cwd())["data"])
     with objective_column:
         values["objective"] = _objective(fields.under("objective"), base)
-    values |= sources.details(fields, base)
+    values |= source_options.details(fields, base)
     if layout.start_button("Start training"):
         with explained():
             starting.check_and_start(starting.settings_from_form(GeneratorSettings, values))

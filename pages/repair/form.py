@@ -7,7 +7,7 @@ import streamlit as st
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.runs import CampaignStore, list_runs
 from fuzzlens.settings.repair import RepairSettings
-from pages.components import layout, sources, starting
+from pages.components import layout, source_options, sources, starting
 from pages.components.fields import Fields, help_of
 from pages.components.messages import explained
 from pages.components.run_choice import run_labels
@@ -49,6 +49,9 @@ def repair_form(campaigns: dict[str, str]) -> None:
         values["epochs"] = fields.setting(base, "epochs", "Epochs")
     with st.expander("Advanced", type="compact"):
         values |= fields.row(base, _ADVANCED)
+        st.caption("How the training data's labels are found:")
+        values |= source_options.row(fields, base, source_options.LABELS)
+        values["mapping"] = fields.words(base, "mapping", "Label mapping", placeholder="cats=0")
     if layout.start_button("Start repair"):
         with explained():
             starting.check_and_start(starting.settings_from_form(RepairSettings, values))

@@ -2,17 +2,21 @@
 
 import streamlit as st
 
-from fuzzlens.runs import RepairStore
+from fuzzlens.repair.summary import RepairSubject, why_nothing_to_repair
+from fuzzlens.runs import CampaignStore, RepairStore, list_runs
 from pages.components import training
-from pages.components.messages import empty_state
+from pages.components.messages import as_text, empty_state
 from pages.components.run_choice import current_run
 from pages.repair.form import repair_form, repairable_campaigns
 from pages.repair.results import results
 
 st.title("Repair")
-st.markdown("Retrain a copy of the model on its confirmed findings. The original is never changed.")
 
 repair = current_run(RepairStore)
+introduction = "Retrain a copy of the model on its confirmed findings."
+if repair:
+    introduction = RepairSubject.of_repair(repair).sentence
+st.markdown(as_text(f"{introduction} The original is never changed."))
 if repair:
     training.watch(repair, results)
 
@@ -22,4 +26,4 @@ if campaigns:
     with panel:
         repair_form(campaigns)
 elif not repair:
-    empty_state("Nothing to repair yet", "A repair learns from a campaign's confirmed findings, so run one first.")
+    empty_state("No confirmed findings to learn from", as_text(why_nothing_to_repair(list_runs(CampaignStore))))

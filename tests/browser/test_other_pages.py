@@ -6,9 +6,10 @@ from playwright.sync_api import expect
 from safetensors.torch import load_file
 
 from fuzzlens import library
+from fuzzlens.runs import RepairStore, list_runs
 from tests.browser.helpers import button, chart_data, drag, visit, wait_for_script
 from tests.dashboard.stored_runs import AWKWARD_NAME, stored_campaign, unpack_released_runs
-from tests.helpers import digit_folders, write_files
+from tests.helpers import digit_folders, fuzz, write_files
 
 
 def test_a_study_is_drawn_and_two_runs_are_overlaid_by_any_axis(page, url):
@@ -50,6 +51,66 @@ def test_a_repair_is_drawn_and_its_weights_download(page, url):
     assert "conv1.weight" in load_file(download.value.path())
 
 
+def say_what_it_is(page, name):
+    wait_for_script(page)
+    page.get_by_role("combobox", name="What is it?").click()
+    page.get_by_role("option", name=name, exact=True).click()
+    expect(page.get_by_text("Say what it is")).to_have_count(0)
+    wait_for_script(page)
+
+
+def test_a_drawn_digit_that_the_model_misreads_is_not_marked_right(page, url):
+    visit(page, f"{url}/learn", "Learn")
+    page.get_by_role("radio", name="Draw").click()
+    expect(page.get_by_text("Draw or upload an image")).to_be_visible()
+    wait_for_script(page)
+    small_six_in_a_corner = [
+        (0.4, 0.05),
+        (0.2, 0.2),
+        (0.12, 0.42),
+        (0.25, 0.52),
+        (0.42, 0.42),
+        (0.3, 0.3),
+        (0.15, 0.38),
+    ]
+    drag(page, page.locator("canvas"), *small_six_in_a_corner)
+    expect(page.get_by_text("Say what it is")).to_be_visible()
+    expect(page.locator(".fl-bars")).not_to_contain_text("✓")
+    say_what_it_is(page, "6")
+    expect(page.locator(".fl-answer.fl-wrong")).to_be_visible()
+    expect(page.locator(".fl-answer")).not_to_have_text("Read as 6")
+
+
+def test_a_double_click_answers_the_naked_eye_test_once(page, url):
+    visit(page, f"{url}/generator", "Generator")
+    page.get_by_role("tab", name="Naked-eye test").click()
+    real = page.get_by_role("button", name="Real", exact=True)
+    real.click()
+    expect(page.get_by_text("Image 2 of 10")).to_be_visible()
+    wait_for_script(page)
+    real.dispatch_event("click", {"detail": 2})  # the second half, late enough to find the next round
+    page.get_by_role("button", name="Generated", exact=True).click()
+    expect(page.get_by_text("Image 3 of 10")).to_be_visible()
+    wait_for_script(page)
+    expect(page.get_by_text("Image 3 of 10")).to_be_visible()
+
+
+def test_deleting_a_repair_names_the_run_that_uses_its_model_which_goes_on_working(page, url):
+    unpack_released_runs()
+    (repair,) = [store for store in list_runs(RepairStore) if store.product.exists()]
+    run = fuzz(repair.meta("report")["campaign"]["model"], weights=repair.product, inputs=1000, name="Repaired model")
+    visit(page, f"{url}/library", "Library")
+    page.get_by_role("tab", name="Everything stored").click()
+    page.locator(f".st-key-delete-{repair.id} button").click()
+    expect(page.get_by_role("dialog")).to_contain_text(f"It is used by the campaign “Repaired model” ({run.id})")
+    button(page, "Delete for good").click()
+    expect(page.locator(f".st-key-item-{repair.id}")).to_have_count(0)
+
+    visit(page, f"{url}/gallery?run={run.id}&finding={run.findings.id[0]}", "Gallery")
+    page.get_by_role("tab", name="Reproduce").click()
+    expect(page.get_by_role("dialog").get_by_test_id("stAlertContentSuccess").last).to_contain_text("Run just now")
+
+
 def test_draw_a_seven_and_turn_it_until_it_breaks(page, url):
     visit(page, f"{url}/learn", "Learn")
     page.get_by_role("radio", name="Draw").click()
@@ -57,7 +118,7 @@ def test_draw_a_seven_and_turn_it_until_it_breaks(page, url):
     wait_for_script(page)
     drag(page, page.locator("canvas"), (0.27, 0.27), (0.72, 0.27), (0.45, 0.8))
     expect(page.locator(".fl-answer")).to_have_text("Read as 7")
-    wait_for_script(page)
+    say_what_it_is(page, "7")
     page.get_by_role("slider", name="Rotate").press("Home")
     expect(page.locator(".fl-answer.fl-wrong")).to_be_visible()
     expect(page.locator(".fl-switched").first).to_be_visible()

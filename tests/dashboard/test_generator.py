@@ -60,3 +60,18 @@ def test_train_a_generator_and_look_back_through_it(launched, redirects):
     assert "Step 2. A column per class" in said(app.caption)
     labelled(app.slider, "The same noise, through training").set_value(0)
     assert "Step 1. A column per class" in said(rerun(app).caption)
+
+    click(app, "Start a campaign")
+    assert launched[-1].settings.generator == store.id
+
+
+def test_the_training_data_follows_the_model():
+    app = open_page("generator", {"generator-tab": "Train"})
+    app.selectbox(key="training.model").set_value("vgg11-slim")
+    app.session_state["generator-tab"] = "Train"
+    assert rerun(app).selectbox(key="training.data").value == "cifar10:train"
+
+
+def test_each_visit_gets_its_own_naked_eye_test():
+    games = {open_page("generator", {"generator-tab": "Naked-eye test"}).session_state["game"] for _ in range(2)}
+    assert len(games) == 2

@@ -6,11 +6,14 @@ import safetensors.torch
 
 from fuzzlens import worker
 from tests.dashboard.helpers import click, open_page, said, table_rows
+from tests.dashboard.stored_runs import stored_campaign
 from tests.helpers import fuzz
 
 
-def test_with_no_confirmed_findings_there_is_nothing_to_repair():
-    assert open_page("repair").subheader[0].value == "Nothing to repair yet"
+def test_with_no_confirmed_findings_the_page_says_what_to_do():
+    assert "so run one first" in said(open_page("repair").markdown)
+    stored_campaign("unrefereed")
+    assert "unchecked findings and no confirmed findings" in said(open_page("repair").markdown)
 
 
 @pytest.mark.slow
@@ -27,6 +30,7 @@ def test_repair_download_and_fuzz_again(tmp_path, mnist_train, launched, redirec
     worker.work(repair)
 
     app = open_page("repair", run=repair.id)
+    assert "a copy of lenet1 on the confirmed findings of DeepHunter" in said(app.markdown)
     measures = [measure for measure, *_ in table_rows(app.table[0])]
     assert "Confirmed findings in a fresh deephunter campaign of 100 inputs" in measures
     assert "conv1.weight" in safetensors.torch.load(downloads("Download weights"))
