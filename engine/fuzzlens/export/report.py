@@ -2,16 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import partial
 
-import jinja2
 import numpy as np
 
 from fuzzlens import library
 from fuzzlens.errors import RunError
 from fuzzlens.export import report_charts
-from fuzzlens.paths import ASSETS
-from fuzzlens.pictures import amplified_difference, data_url, is_photograph
+from fuzzlens.export.templates import template
+from fuzzlens.pictures import amplified_difference, is_photograph
 from fuzzlens.presentation import account, sentences
 from fuzzlens.presentation.advice import advice
 from fuzzlens.presentation.command import to_command
@@ -56,7 +54,7 @@ def report(store: CampaignStore, selection: Selection) -> str:
     findings = store.findings
     counts = store.counts(selection)
     shown = without_doubtful(findings, selection)
-    html = _template(setup).render(
+    html = template("report.html", class_name=setup.class_name, picture_side=_PICTURE_SIDE).render(
         store=store,
         setup=setup,
         progress=progress,
@@ -84,20 +82,6 @@ def report(store: CampaignStore, selection: Selection) -> str:
         toml=to_toml(settings),
     )
     return printable(html)
-
-
-def _template(setup: Setup) -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(ASSETS / "web"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["data_url"] = partial(data_url, side=_PICTURE_SIDE)
-    environment.filters["class_name"] = setup.class_name
-    environment.filters["thousands"] = "{:,}".format
-    return environment.get_template("report.html")
 
 
 def _coverage_rows(progress: Progress, setup: Setup) -> list[_CoverageRow]:
