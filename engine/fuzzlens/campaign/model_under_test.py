@@ -80,12 +80,23 @@ class ModelUnderTest:
         return replace(tested, data=tested.labelled(tested.data), profile_data=profile_data)
 
     @classmethod
-    def open_unlabelled(cls, settings: CampaignSettings, supplied: InMemoryInputs) -> "ModelUnderTest":
+    def open_for_answers(cls, settings: CampaignSettings, supplied: InMemoryInputs) -> "ModelUnderTest":
+        """Load the model and the labelled data for work that reads no neurons."""
+        tested = cls.open_unlabelled(settings, supplied, reads_neurons=False)
+        return replace(tested, data=tested.labelled(tested.data))
+
+    @classmethod
+    def open_unlabelled(
+        cls, settings: CampaignSettings, supplied: InMemoryInputs, *, reads_neurons: bool = True
+    ) -> "ModelUnderTest":
         """Load the model and the data, and leave the labels as the data has them, whatever the model's classes."""
         device = pick_device(settings.device)
         options = settings.read_options
         data = sources.with_options(supplied.data, options) if supplied.data else load_data(settings.data, options)
-        model, data = ModelSpec.of_model(settings, supplied.model).open_with_data(data, device)
+        spec = ModelSpec.of_model(settings, supplied.model)
+        if not reads_neurons:
+            spec = replace(spec, convention=None)
+        model, data = spec.open_with_data(data, device)
         if not data.is_matched:
             labels.require_known(data, read_mapping(settings.mapping))
         saved = () if supplied.data else saved_mapping(settings.data, settings.model)

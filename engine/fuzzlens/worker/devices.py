@@ -2,7 +2,7 @@
 
 from typing import Any, TypeVar
 
-from fuzzlens.runs import TrainingStore
+from fuzzlens.runs import Store
 from fuzzlens.settings.base import RunSettings
 
 S = TypeVar("S", bound=RunSettings)
@@ -16,8 +16,8 @@ def moved_to_cpu(settings: S) -> S:
     return settings.model_copy(update={"device": "cpu"})
 
 
-def settings_to_resume(store: TrainingStore) -> Any:
-    """A training's settings, with the device that it began on in place of `auto`."""
+def settings_to_resume(store: Store) -> Any:
+    """A run's settings, with the device that it began on in place of `auto`."""
     setup = store.meta("setup")
     if setup is None:
         return store.settings
