@@ -18,6 +18,7 @@ S = TypeVar("S", bound=RunSettings)
 BUDGET = {"inputs": 100_000, "seconds": 60}
 CAPS = {
     "seeds": 2000,
+    "images": 1000,
     "batch_size": 512,
     "learn_steps": 500,
     "steer_steps": 300,
@@ -34,6 +35,7 @@ MOST_ACTIVE_RUNS = 2
 MOST_UPLOADS = 5
 UPLOAD_MEGABYTES = 50
 
+_UNLIMITED_IF_UNSET = ("workers", "images")
 _OWNER_ONLY_SETTINGS = ("weights", "referee_weights", "classes", "size", "scheduler")
 _DATA_FILE = re.compile(r"\.(npz|npy|mdb|meta)$|ubyte", re.IGNORECASE)
 
@@ -65,8 +67,9 @@ def admit(settings: S) -> S:
 
 def _capped(settings: S) -> S:
     values = settings.plain()
-    if "workers" in type(settings).model_fields:
-        values.setdefault("workers", CAPS["workers"])  # left unset, it would take every core
+    for key in _UNLIMITED_IF_UNSET:
+        if key in type(settings).model_fields:
+            values.setdefault(key, CAPS[key])
     for key, cap in CAPS.items():
         if key in values:
             values[key] = min(values[key], cap)

@@ -7,10 +7,12 @@ from typing import Any
 from fuzzlens.settings.base import Component
 from fuzzlens.settings.campaign import CampaignSettings
 from fuzzlens.settings.numbers import spell
+from fuzzlens.settings.scorecard import ScorecardSettings
 from fuzzlens.settings.study import StudySettings
 
 # The flags that are not simply their setting's name.
 _FLAGS = {
+    "conditions": "--condition",
     "coverage": "--target-coverage",
     "criteria": "--criterion",
     "mapping": "--map",
@@ -25,8 +27,10 @@ _STRATEGY_AND_ITS_NEEDS = ("strategy", "generator", "peers")
 _STUDY_GRID = ("strategies", "criteria", "models", "repeats", "passes")
 
 
-def to_command(settings: CampaignSettings | StudySettings) -> str:
-    """The shell command that starts this campaign or study."""
+def to_command(settings: CampaignSettings | ScorecardSettings | StudySettings) -> str:
+    """The shell command that starts this campaign, scorecard or study."""
+    if isinstance(settings, ScorecardSettings):
+        return shlex.join(["fuzzlens", "scorecard", *_scorecard_arguments(settings)])
     if isinstance(settings, StudySettings):
         return shlex.join(["fuzzlens", "study", *_study_arguments(settings)])
     return shlex.join(["fuzzlens", "run", *to_arguments(settings)])
@@ -51,6 +55,11 @@ def _campaign_defaults(settings: CampaignSettings) -> dict[str, Any]:
     for key in _STRATEGY_AND_ITS_NEEDS:
         defaults[key] = getattr(plain_defaults, key)
     return defaults
+
+
+def _scorecard_arguments(settings: ScorecardSettings) -> list[str]:
+    defaults = dict(ScorecardSettings())
+    return _as_flags({key: value for key, value in settings if key in _SOURCES or value != defaults[key]})
 
 
 def _study_arguments(settings: StudySettings) -> list[str]:

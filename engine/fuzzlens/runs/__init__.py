@@ -5,6 +5,7 @@ from fuzzlens.runs.catalogue import AnyStore, create_run, locate_generator, open
 from fuzzlens.runs.counts import Counts
 from fuzzlens.runs.findings import Findings
 from fuzzlens.runs.listing import list_runs
+from fuzzlens.runs.scorecards import ScorecardStore
 from fuzzlens.runs.selection import Selection
 from fuzzlens.runs.store import Store
 from fuzzlens.runs.studies import StudyStore
@@ -17,6 +18,7 @@ __all__ = [
     "Findings",
     "GeneratorStore",
     "RepairStore",
+    "ScorecardStore",
     "Selection",
     "Store",
     "StudyStore",

@@ -159,7 +159,7 @@ def require_resumable(store: Store, *, has_objects: bool = False) -> None:
     if store.in_memory and not has_objects:
         raise RunError(
             f"Run {store.id} tests objects that live in a Python program. Resume it there, with "
-            f"fuzzlens.open_run({store.id!r}).resume(model, images, labels)."
+            f"fuzzlens.{store.python_opener}({store.id!r}).resume(model, images, labels)."
         )
 
 

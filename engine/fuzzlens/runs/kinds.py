@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from fuzzlens.runs.campaigns import CampaignStore
+from fuzzlens.runs.scorecards import ScorecardStore
 from fuzzlens.runs.store import Store, needs_newer_fuzzlens
 from fuzzlens.runs.studies import StudyStore
 from fuzzlens.runs.trainings import GeneratorStore, RepairStore
@@ -10,6 +11,7 @@ from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.base import RunSettings
 from fuzzlens.settings.generator import GeneratorSettings
 from fuzzlens.settings.repair import RepairSettings
+from fuzzlens.settings.scorecard import ScorecardSettings
 from fuzzlens.settings.study import StudySettings
 
 
@@ -45,6 +47,14 @@ _BUILT_IN = (
         page="live",
         builder="fuzzlens.worker.campaigns",
         reporter="fuzzlens.cli.reporters.campaigns:CampaignReporter",
+    ),
+    RunKind(
+        name="scorecard",
+        settings=ScorecardSettings,
+        store=ScorecardStore,
+        page="scorecard",
+        builder="fuzzlens.worker.scorecards",
+        reporter="fuzzlens.cli.reporters.scorecards:ScorecardReporter",
     ),
     RunKind(
         name="generator",

@@ -27,6 +27,7 @@ class Store:
 
     kind: str
     after_stop = "What it has found is kept."  # for whoever is about to stop it
+    python_opener = "open_run"  # the function of the Python API that opens such a run
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

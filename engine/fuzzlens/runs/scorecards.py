@@ -1,0 +1,198 @@
+"""The store of a scorecard: every answer that the model gave, and some of the clean images."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load, save
+
+from fuzzlens.records import RunState
+from fuzzlens.runs.database import transaction
+from fuzzlens.runs.store import Store, put_meta, put_progress, put_status
+from fuzzlens.settings.scorecard import SEVERITIES, ScorecardSettings
+from fuzzlens.settings.traffic import TrafficShare, read_traffic
+
+CLEAN = 0  # the column of the answers for the unchanged images
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One row of a scorecard, described so that it can be shown without the mutator's class.
+
+    Attributes:
+        phrase: its name inside a sentence, as in "under fog".
+        strengths: what each of the five severities comes to on these images, such as `σ = 0.18`.
+    """
+
+    name: str
+    title: str
+    phrase: str
+    group: str
+    strengths: list[str]
+
+    def strength(self, severity: int) -> str:
+        return self.strengths[SEVERITIES.index(severity)]
+
+
+@dataclass(frozen=True)
+class ScorecardSetup:
+    """What a scorecard learnt before its first image.
+
+    Attributes:
+        images: how many it will have measured when it finishes.
+        class_names: empty where the classes have only numbers.
+        is_labelled: if not, the model's answer for the clean image stands in for the label.
+        is_imagenet: whether the classes are ImageNet's thousand.
+    """
+
+    device: str
+    batch_size: int
+    image_shape: tuple[int, int, int]  # height, width, channels
+    images: int
+    classes: int
+    class_names: list[str]
+    is_labelled: bool
+    is_imagenet: bool
+    conditions: list[Condition]
+    fill: str
+    hashes: dict[str, str]
+    versions: dict[str, str]
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "ScorecardSetup":
+        conditions = [Condition(**condition) for condition in plain["conditions"]]
+        return cls(**{**plain, "conditions": conditions, "image_shape": tuple(plain["image_shape"])})
+
+    @property
+    def no_answer(self) -> int:
+        """The class that is stored where the model gave NaN or infinity. It comes after the real ones."""
+        return self.classes
+
+    @property
+    def columns(self) -> int:
+        """How many answers each image gets."""
+        return 1 + len(self.conditions) * len(SEVERITIES)
+
+    def condition(self, name: str) -> Condition:
+        return next(condition for condition in self.conditions if condition.name == name)
+
+    def column(self, condition: str, severity: int) -> int:
+        """Where the answers under a condition are. After the clean ones, each condition has its five together."""
+        position = self.conditions.index(self.condition(condition))
+        return 1 + position * len(SEVERITIES) + SEVERITIES.index(severity)
+
+    def class_name(self, number: int) -> str:
+        if number == self.no_answer:
+            return "NaN"
+        return self.class_names[number] if self.class_names else str(number)
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The model's answers for some images.
+
+    Attributes:
+        rows: int64 `[N]`, each image's row in the data.
+        labels: int32 `[N]`.
+        predictions: int32 `[N, columns]`, laid out as `ScorecardSetup.column` says.
+    """
+
+    rows: np.ndarray
+    labels: np.ndarray
+    predictions: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence["Answers"]) -> "Answers":
+        return cls(
+            rows=np.concatenate([part.rows for part in parts]),
+            labels=np.concatenate([part.labels for part in parts]),
+            predictions=np.concatenate([part.predictions for part in parts]),
+        )
+
+    def are_right(self, no_answer: int) -> np.ndarray:
+        """Bool `[N, columns]`. NaN is never right, even where it stands in for the label."""
+        return (self.predictions == self.labels[:, None]) & (self.predictions != no_answer)
+
+    def are_broken(self, no_answer: int) -> np.ndarray:
+        """Bool `[N, columns]`: where an image that is read rightly when clean is misread."""
+        right = self.are_right(no_answer)
+        return right[:, [CLEAN]] & ~right
+
+
+class ScorecardStore(Store):
+    """The store of a scorecard. A progress row's `step` is the number of images that have all their answers.
+
+    Each commit adds its images' `Answers` to the `frames` table, which is all that a resumed run needs. The `seeds`
+    table has the clean images that are kept to be shown.
+    """
+
+    kind = "scorecard"
+    after_stop = "What it has measured is kept."
+    python_opener = "open_scorecard"
+
+    @cached_property
+    def settings(self) -> ScorecardSettings:
+        return ScorecardSettings.from_stored(self.meta("settings"))
+
+    @property
+    def in_memory(self) -> bool:
+        return self.settings.in_memory
+
+    def setup(self) -> ScorecardSetup | None:
+        """None until the first commit."""
+        plain = self.meta("setup")
+        return ScorecardSetup.from_plain(plain) if plain else None
+
+    def traffic(self) -> list[TrafficShare]:
+        """The traffic that was saved last, or else the one that the run was started with."""
+        saved = self.meta("traffic")
+        entries = self.settings.traffic if saved is None else saved
+        return read_traffic(entries, self.settings.conditions)
+
+    def set_traffic(self, entries: Sequence[str]) -> None:
+        read_traffic(entries, self.settings.conditions)
+        self.set_meta(traffic=list(entries))
+
+    def answers(self, images: int) -> Iterator[Answers]:
+        """The answers for the first `images` images, one commit's at a time. `images` is a progress row's step."""
+        with transaction(self.folder) as db:
+            for row in db.execute("SELECT safetensors FROM frames WHERE step <= ? ORDER BY step", (images,)):
+                yield Answers(**load(row["safetensors"]))
+
+    def kept_rows(self) -> set[int]:
+        """The data's rows whose clean images are stored."""
+        with transaction(self.folder) as db:
+            return {row["id"] for row in db.execute("SELECT id FROM seeds")}
+
+    def clean_images(self, rows: Sequence[int], shape: tuple[int, int, int]) -> np.ndarray:
+        """The kept images of these rows, uint8 `[N, H, W, C]`."""
+        query = "SELECT id, image FROM seeds WHERE id IN (SELECT value FROM json_each(?))"
+        with transaction(self.folder) as db:
+            pixels = {row["id"]: row["image"] for row in db.execute(query, (json.dumps(list(rows)),))}
+        images = [np.frombuffer(pixels[row], np.uint8) for row in rows]
+        return np.array(images, np.uint8).reshape(-1, *shape)
+
+    def commit(
+        self,
+        *,
+        setup: ScorecardSetup,
+        point: dict[str, Any],
+        answers: Sequence[Answers],
+        clean_images: Mapping[int, np.ndarray],
+        state: RunState,
+        reason: str,
+    ) -> None:
+        """Store new answers and images, the progress that they make, and the status together."""
+        image_rows = [(row, image.tobytes()) for row, image in clean_images.items()]
+        with transaction(self.folder, write=True) as db:
+            if point["step"] == 0:
+                put_meta(db, setup=asdict(setup))
+            if answers:
+                frame = save(vars(Answers.joined(answers)))
+                db.execute("INSERT INTO frames (step, safetensors) VALUES (?, ?)", (point["step"], frame))
+            db.executemany("INSERT INTO seeds (id, image) VALUES (?, ?)", image_rows)
+            put_progress(db, [point], state={})
+            put_status(db, state, reason)

@@ -1,0 +1,1 @@
+"""Scorecards: how often a model fails under each condition and severity."""

@@ -1,0 +1,96 @@
+"""Loading a scorecard's model and images, and describing them for the store."""
+
+from dataclasses import dataclass
+from importlib.metadata import version
+
+import numpy as np
+
+from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
+from fuzzlens.data import labels
+from fuzzlens.data.cells import normalise_name
+from fuzzlens.mutators import choose_fill
+from fuzzlens.records import Fact
+from fuzzlens.runs.scorecards import Condition, ScorecardSetup
+from fuzzlens.settings.conditions import graded_mutator, strength_text
+from fuzzlens.settings.scorecard import SEVERITIES, ScorecardSettings
+from fuzzlens.text import distinct, plural
+
+NO_LABELS = (
+    "The images have no labels, so this scorecard gives no accuracy. It shows how often the model's answer differs "
+    "from its answer for the clean image."
+)
+_IMAGES_FOR_FILL = 32
+_IMAGENET_CLASSES = 1000
+_SAME_NAMES = 0.9  # lists of ImageNet's classes word a few of them differently
+_WARP_PHRASES = {"translate": "translation", "rotate": "rotation", "scale": "scaling"}
+
+
+@dataclass(frozen=True)
+class ScorecardInputs:
+    """A scorecard's model and data. `rows` are those of the images to measure, in a random order."""
+
+    tested: ModelUnderTest
+    rows: np.ndarray
+    setup: ScorecardSetup
+
+    @classmethod
+    def open(cls, settings: ScorecardSettings, supplied: InMemoryInputs) -> "ScorecardInputs":
+        tested = ModelUnderTest.open_for_answers(settings.for_loading(), supplied)
+        data = tested.data
+        # Data is often sorted by class. In a random order, the images that are done so far are a fair sample.
+        shuffled = np.random.default_rng(settings.random_seed).permutation(len(data))
+        rows = shuffled[: settings.images]
+        fill = settings.fill
+        if fill == "auto":
+            fill = choose_fill(data.images[shuffled[:_IMAGES_FOR_FILL]])
+        setup = ScorecardSetup(
+            device=tested.model.device.type,
+            batch_size=tested.batch_size,
+            image_shape=data.shape,
+            images=len(rows),
+            classes=tested.model.classes,
+            class_names=distinct(data.class_names),
+            is_labelled=data.labels is not None,
+            is_imagenet=_are_imagenet_classes(data.class_names),
+            conditions=[_describe(name, data.shape) for name in settings.conditions],
+            fill=fill,
+            hashes={"model": tested.model.network.digest, "data": data.digest},
+            versions={package: version(package) for package in ("fuzzlens", "torch", "numpy")},
+        )
+        return cls(tested, rows, setup)
+
+    def facts(self, settings: ScorecardSettings) -> list[Fact]:
+        """The account of what is tested."""
+        facts = [fact for fact in self.tested.facts if fact.text != labels.NO_LABELS]
+        if not self.setup.is_labelled:
+            facts.append(Fact("Labels", NO_LABELS, doubtful=True))
+        available = len(self.tested.data)
+        height, width, _ = self.setup.image_shape
+        drawn = f"{plural(len(self.rows), 'image')} of {available:,}, in a random order"
+        facts.append(Fact("Sample", f"{drawn}, changed at {height}×{width} pixels."))
+        if settings.images and settings.images > available:
+            text = f"{settings.images:,} images were asked for, and the data has only {available:,}."
+            facts.append(Fact("Sample", text, doubtful=True))
+        if any(graded_mutator(name).kind == "geometric" for name in settings.conditions):
+            origin = "chosen from the data" if settings.fill == "auto" else "as given"
+            facts.append(Fact("Fill", f"Behind a warp, the fill is {self.setup.fill}, {origin}."))
+        return facts
+
+
+def _describe(name: str, image_shape: tuple[int, int, int]) -> Condition:
+    mutator = graded_mutator(name)
+    return Condition(
+        name=name,
+        title=mutator.title,
+        phrase=getattr(mutator, "cause", None) or _WARP_PHRASES.get(name, mutator.title),
+        group=mutator.group,
+        strengths=[strength_text(name, severity, image_shape) for severity in SEVERITIES],
+    )
+
+
+def _are_imagenet_classes(names: tuple[str, ...]) -> bool:
+    if len(names) != _IMAGENET_CLASSES:
+        return False
+    imagenet = labels.Classes(_IMAGENET_CLASSES, labels.imagenet_names()).titles
+    same = [normalise_name(own) == normalise_name(usual) for own, usual in zip(names, imagenet, strict=True)]
+    return bool(np.mean(same) >= _SAME_NAMES)

@@ -1,0 +1,155 @@
+"""A scorecard's accuracies, worked out from its stored answers. Nothing here needs the model, or torch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from fuzzlens.errors import RunError, SettingsError
+from fuzzlens.runs.scorecards import CLEAN, Answers, Condition, ScorecardSetup, ScorecardStore
+from fuzzlens.scorecards.intervals import Estimate, mean_score, wilson
+from fuzzlens.settings.base import unknown
+from fuzzlens.settings.conditions import COMMON_CORRUPTIONS
+from fuzzlens.settings.scorecard import SEVERITIES
+from fuzzlens.settings.traffic import TrafficShare
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One condition at one severity. It `is_harmful` if its interval lies below that of the clean images."""
+
+    condition: Condition
+    severity: int
+    column: int
+    accuracy: Estimate
+    is_harmful: bool
+
+    @property
+    def strength(self) -> str:
+        return self.condition.strength(self.severity)
+
+
+class Results:
+    """The counts of right answers for a scorecard's first `images` images, which must be at least one.
+
+    For images without labels, an answer is right if it is the one given for the clean image.
+
+    Attributes:
+        right_in_both: `[columns, columns]`, the images that are read rightly in both of two columns.
+        images_by_class: `[classes + 1]`.
+        right_by_class: `[classes + 1, columns]`.
+        non_finite: how many answers were NaN or infinity.
+    """
+
+    def __init__(self, store: ScorecardStore, setup: ScorecardSetup, images: int) -> None:
+        self.store = store
+        self.setup = setup
+        self.images = images
+        self.right_in_both = np.zeros((setup.columns, setup.columns))
+        self.images_by_class = np.zeros(setup.classes + 1, np.int64)
+        self.right_by_class = np.zeros((setup.classes + 1, setup.columns), np.int64)
+        self.non_finite = 0
+        for answers in self.answers():
+            right = answers.are_right(setup.no_answer).astype(np.float64)
+            self.right_in_both += right.T @ right
+            np.add.at(self.images_by_class, answers.labels, 1)
+            np.add.at(self.right_by_class, answers.labels, right.astype(np.int64))
+            self.non_finite += int(np.count_nonzero(answers.predictions == setup.no_answer))
+
+    def answers(self) -> Iterator[Answers]:
+        return self.store.answers(self.images)
+
+    def right(self, column: int) -> int:
+        return int(self.right_in_both[column, column])
+
+    def broken(self, column: int) -> int:
+        """How many images are read rightly when clean, and wrongly in this column."""
+        return self.right(CLEAN) - int(self.right_in_both[CLEAN, column])
+
+    @cached_property
+    def clean(self) -> Estimate:
+        return wilson(self.right(CLEAN), self.images)
+
+    @cached_property
+    def rows(self) -> dict[str, list[Cell]]:
+        """Each condition's five cells, by its name."""
+        return {
+            condition.name: [self._measure(condition, severity) for severity in SEVERITIES]
+            for condition in self.setup.conditions
+        }
+
+    def _measure(self, condition: Condition, severity: int) -> Cell:
+        column = self.setup.column(condition.name, severity)
+        accuracy = wilson(self.right(column), self.images)
+        return Cell(condition, severity, column, accuracy, is_harmful=accuracy.is_below(self.clean))
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [cell for row in self.rows.values() for cell in row]
+
+    def cell(self, condition: str, severity: int) -> Cell:
+        if condition not in self.rows:
+            raise SettingsError(unknown("condition", condition, self.rows))
+        if severity not in SEVERITIES:
+            raise SettingsError(f"A scorecard has no severity {severity!r}. Give 1, 2, 3, 4 or 5.")
+        return self.rows[condition][SEVERITIES.index(severity)]
+
+    @cached_property
+    def means(self) -> dict[str, Estimate]:
+        """Each condition's accuracy over its five severities, by its name, the lowest first."""
+        means = {name: self.expected([_at_all_severities(name, 1)]) for name in self.rows}
+        return dict(sorted(means.items(), key=lambda item: item[1].value))
+
+    def expected(self, traffic: Sequence[TrafficShare]) -> Estimate:
+        """The accuracy on a mixture of conditions, in which the images that are left over are clean."""
+        weights = np.zeros(self.setup.columns)
+        for item in traffic:
+            for severity in item.severities:
+                weights[self.setup.column(item.condition, severity)] += item.share / len(item.severities)
+        weights[CLEAN] = max(0, 1 - weights.sum())
+        # An image's score is the weighted share of its copies that are read rightly.
+        total = weights @ self.right_in_both.diagonal()
+        total_of_squares = weights @ self.right_in_both @ weights
+        return mean_score(float(total), float(total_of_squares), self.images)
+
+    @cached_property
+    def mce(self) -> Estimate | None:
+        """The mean corruption error (Hendrycks and Dietterich, 2019), on which AlexNet scores 100.
+
+        It is None unless the images are labelled with ImageNet's classes and all 15 common corruptions were measured.
+        """
+        has_all_corruptions = all(name in self.rows for name in COMMON_CORRUPTIONS)
+        if not (self.setup.is_imagenet and self.setup.is_labelled and has_all_corruptions):
+            return None
+        weights = {name: 1 / alexnet_error for name, alexnet_error in COMMON_CORRUPTIONS.items()}
+        total_weight = sum(weights.values())
+        mixture = [_at_all_severities(name, weight / total_weight) for name, weight in weights.items()]
+        error = self.expected(mixture).complement()
+        return error.scaled(100 * total_weight / len(weights))
+
+
+def _at_all_severities(condition: str, share: float) -> TrafficShare:
+    return TrafficShare(condition, SEVERITIES[0], SEVERITIES[-1], share)
+
+
+def read_results(store: ScorecardStore) -> Results | None:
+    """The results at the last commit. None until the first image has all its answers."""
+    images = store.last_step()
+    return _count(store.folder, images) if images else None
+
+
+def require_results(store: ScorecardStore) -> Results:
+    results = read_results(store)
+    if results is None:
+        raise RunError(f"Scorecard {store.id} has measured no image yet. Wait for it, or resume it.")
+    return results
+
+
+@lru_cache(maxsize=4)
+def _count(folder: Path, images: int) -> Results:
+    store = ScorecardStore(folder)
+    setup = store.setup()
+    assert setup is not None  # it is stored before the first image
+    return Results(store, setup, images)

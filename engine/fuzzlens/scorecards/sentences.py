@@ -1,0 +1,161 @@
+"""The three sentences that open a scorecard: the worst conditions, from what severity, and for which classes.
+
+They state a difference only where two intervals are apart.
+"""
+
+from collections.abc import Sequence
+
+from fuzzlens.runs.scorecards import ScorecardSetup
+from fuzzlens.scorecards import wording
+from fuzzlens.scorecards.classes import ClassResult, suffering_classes
+from fuzzlens.scorecards.intervals import Estimate
+from fuzzlens.scorecards.results import Cell, Results
+from fuzzlens.settings.traffic import TrafficShare
+from fuzzlens.text import plural
+
+MIDDLE_SEVERITY = 3
+_NAMED_CLASSES = 3
+_USUAL_WORST = 3
+_WORST_COUNTS = (_USUAL_WORST, 2, 4, 1)  # how many conditions may be named as the worst, in order of preference
+
+
+def opening(results: Results) -> list[str]:
+    harmful = harmful_conditions(results)
+    if not harmful:
+        return _nothing_clear(results)
+    worst = _clearly_worst(results, harmful)
+    if worst:
+        first = _worst_sentence(results, worst)
+    else:
+        worst = harmful[:_USUAL_WORST]
+        first = _undecided_sentence(results, worst, len(harmful))
+    return [first, _severity_sentence(results, worst), _class_sentence(results, worst[0])]
+
+
+def overall(results: Results, traffic: Sequence[TrafficShare]) -> list[str]:
+    """A sentence for each single figure that there is: the accuracy in the user's traffic, and mCE."""
+    found = []
+    if traffic:
+        found.append(traffic_sentence(results, traffic))
+    if results.mce:
+        found.append(f"mCE is {wording.mce_text(results.mce)}, where AlexNet has 100 and lower is better.")
+    return found
+
+
+def traffic_sentence(results: Results, traffic: Sequence[TrafficShare]) -> str:
+    expected = wording.with_interval(wording.shown(results.setup, results.expected(traffic)))
+    if results.setup.is_labelled:
+        return f"In your traffic, the expected accuracy is {expected}."
+    return f"In your traffic, the answer is expected to change for {expected} of the images."
+
+
+def telling_cell(results: Results, condition: str) -> Cell:
+    """The cell that shows best what a condition does: the harmful one that is nearest to the middle severity."""
+    cells = _harmful_cells(results, condition) or results.rows[condition]
+    return _from_the_middle(cells)[0]
+
+
+def _from_the_middle(cells: list[Cell]) -> list[Cell]:
+    # The mildest severity may harm too few images to tell the classes apart, and the harshest all of them.
+    return sorted(cells, key=lambda cell: abs(cell.severity - MIDDLE_SEVERITY))
+
+
+def harmful_conditions(results: Results) -> list[str]:
+    """The conditions that clearly lower the accuracy at some severity, the worst first."""
+    return [name for name in results.means if _harmful_cells(results, name)]
+
+
+def _harmful_cells(results: Results, condition: str) -> list[Cell]:
+    return [cell for cell in results.rows[condition] if cell.is_harmful]
+
+
+def _clearly_worst(results: Results, harmful: list[str]) -> list[str]:
+    """A few conditions that are all clearly worse than every other one, or none if there is no such gap."""
+    means = results.means
+    for count in _WORST_COUNTS:
+        worst = harmful[:count]
+        others = [name for name in means if name not in worst]
+        if len(worst) > 1 and not others:
+            continue  # to call them all the worst would say nothing
+        if all(means[name].is_below(means[other]) for name in worst for other in others):
+            return worst
+    return []
+
+
+def _figure(setup: ScorecardSetup, accuracy: Estimate) -> str:
+    return wording.percent(wording.shown(setup, accuracy))
+
+
+def _with_means(results: Results, names: list[str]) -> str:
+    setup = results.setup
+    items = [f"{setup.condition(name).phrase} ({_figure(setup, results.means[name])})" for name in names]
+    return f"{wording.listed(items)}, averaged over the severities"
+
+
+def _clean_clause(results: Results) -> str:
+    return f"Accuracy is {wording.percent(results.clean)} on clean images"
+
+
+def _worst_sentence(results: Results, worst: list[str]) -> str:
+    most = " most" if len(results.rows) > 1 else ""
+    if results.setup.is_labelled:
+        return f"{_clean_clause(results)}, and falls{most} under {_with_means(results, worst)}."
+    return f"The model's answer changes{most} under {_with_means(results, worst)}."
+
+
+def _undecided_sentence(results: Results, named: list[str], harmful: int) -> str:
+    conditions = _with_means(results, named)
+    if harmful > len(named):
+        conditions = f"{harmful} conditions, among them {conditions}"
+    if results.setup.is_labelled:
+        start = f"{_clean_clause(results)}, and clearly lower"
+    else:
+        start = "The model's answer clearly changes"
+    return f"{start} under {conditions}; the intervals overlap too much to say which is worst."
+
+
+def _severity_sentence(results: Results, worst: list[str]) -> str:
+    setup = results.setup
+    items = []
+    for name in worst:
+        first = _harmful_cells(results, name)[0]
+        last = results.rows[name][-1]
+        figures = _figure(setup, first.accuracy)
+        if last is not first:
+            figures += f"; {_figure(setup, last.accuracy)} at {last.severity}"
+        items.append(f"from severity {first.severity} under {first.condition.phrase} ({figures})")
+    subject = "The fall" if setup.is_labelled else "The change"
+    return f"{subject} is clear {wording.listed(items)}."
+
+
+def _class_sentence(results: Results, condition: str) -> str:
+    phrase = results.setup.condition(condition).phrase
+    for cell in _from_the_middle(_harmful_cells(results, condition)):
+        named = [result for result in suffering_classes(results, cell, _NAMED_CLASSES) if result.stands_out]
+        if named:
+            classes = wording.listed([_class_text(results.setup, result) for result in named])
+            verb = "suffers" if len(named) == 1 else "suffer"
+            return f"Under {phrase} at severity {cell.severity}, {classes} {verb} more than the average class."
+    return f"Under {phrase}, no class clearly suffers more than the others."
+
+
+def _class_text(setup: ScorecardSetup, result: ClassResult) -> str:
+    name = setup.class_name(result.label)
+    if not setup.class_names:
+        name = f"class {name}"
+    return f"{name} ({_figure(setup, result.accuracy)}, most often taken for {setup.class_name(result.mistaken_for)})"
+
+
+def _nothing_clear(results: Results) -> list[str]:
+    images = plural(results.images, "image")
+    if results.setup.is_labelled:
+        first = f"{_clean_clause(results)}, and on {images} no condition clearly lowers it."
+    else:
+        first = f"On {images}, no condition clearly changes the model's answers."
+    lowest = min(cell.accuracy.low for cell in results.cells)
+    unseen_points = 100 * max(0, results.clean.value - lowest)
+    return [
+        first,
+        f"At no severity is a difference clear, though the intervals leave room for one of {unseen_points:.0f} points.",
+        "No class is named until a condition does clear harm, and more images narrow the intervals.",
+    ]

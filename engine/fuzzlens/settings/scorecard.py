@@ -1,0 +1,100 @@
+"""Everything that defines a scorecard."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo, field_validator, model_validator
+
+from fuzzlens.errors import SettingsError
+from fuzzlens.settings import bundled
+from fuzzlens.settings.campaign import IN_MEMORY, CampaignSettings
+from fuzzlens.settings.conditions import CONDITIONS, GRADED_WARPS, graded_mutator
+from fuzzlens.settings.model_and_data import ModelAndDataSettings
+from fuzzlens.settings.mutators import MutatorSettings, read_fill
+from fuzzlens.settings.numbers import Number
+from fuzzlens.settings.traffic import as_entries, read_traffic
+
+SEVERITIES = (1, 2, 3, 4, 5)
+# These describe a referee or neurons, and a scorecard has neither.
+UNUSED_SETTINGS = ("only_layers", *(name for name in ModelAndDataSettings.model_fields if name.startswith("referee")))
+
+
+class ScorecardSettings(ModelAndDataSettings):
+    """One model's answers for a set of images: clean, and under each condition at five severities."""
+
+    model: str = "lenet5"
+    """The model under test: a bundled name, timm:NAME, torchvision:NAME, library:NAME, or file.py:callable."""
+    data: str = "mnist:test"
+    """The images: a bundled name, library:NAME, a folder, or a zip, CSV, npz, npy or idx file.
+    A bundled model takes its own test set by default."""
+    conditions: tuple[str, ...] = (*CONDITIONS, *GRADED_WARPS)
+    """The conditions to measure. By default, all of them."""
+    images: Annotated[int, Number(1, 10**9, whole=True)] | None = None
+    """How many images to draw at random from the data. By default, all of them."""
+    traffic: Annotated[tuple[str, ...], BeforeValidator(as_entries)] = ()
+    """How common a condition is in your own traffic, for one expected accuracy: fog=10% spreads a tenth of the images
+    over all severities, and fog:1..2=10% over those two. The other images are clean."""
+    fill: Annotated[str, AfterValidator(read_fill)] = "auto"
+    """What shows where a warp has moved the image away: reflect, black, white, or a colour such as #f0ebdc.
+    Auto takes the data's own background if that is plain, and otherwise reflects."""
+    batch_size: Annotated[int, Number(1, 65_536, whole=True)] | None = None
+    """Images in one pass through the model. By default it suits their size and the device."""
+
+    @classmethod
+    def of_campaign(cls, campaign: CampaignSettings) -> Self:
+        """A scorecard of a campaign's model on its data."""
+        left_out = ("referee", *UNUSED_SETTINGS)
+        return cls.build({key: value for key, value in campaign.model_and_data.items() if key not in left_out})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _choose_data(cls, values: Any) -> Any:
+        if not isinstance(values, Mapping) or "data" in values or not isinstance(values.get("model"), str):
+            return values
+        model = values["model"]
+        if model not in bundled.MODELS:
+            raise SettingsError(f"No data is given for {model}. Give the images to test it on (--data).")
+        return {**values, "data": bundled.data_for(model)[0]}
+
+    @field_validator("conditions", mode="before")
+    @classmethod
+    def _accept_one(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("conditions")
+    @classmethod
+    def _check_conditions(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        if info.context and info.context["stored"]:
+            return names  # a run opens even if this process lacks one of its conditions
+        if not names:
+            raise SettingsError("No condition is chosen. Choose at least one, such as fog, or leave them out for all.")
+        known = [graded_mutator(name.strip().lower()).name for name in names]
+        return tuple(dict.fromkeys(known))
+
+    @model_validator(mode="after")
+    def _require_agreement(self) -> Self:
+        read_traffic(self.traffic, self.conditions)
+        for key in UNUSED_SETTINGS:
+            if getattr(self, key):
+                raise SettingsError(
+                    f"A scorecard reads only the model's answers, so {key} would do nothing. Remove it."
+                )
+        return self
+
+    @property
+    def unknown_components(self) -> list[str]:
+        return [f"condition {name}" for name in self.conditions if name not in MutatorSettings.members]
+
+    def for_loading(self) -> CampaignSettings:
+        """The same model and data in the form that `ModelUnderTest` opens."""
+        values = {**self.model_and_data, "referee": "none", "device": self.device, "batch_size": self.batch_size}
+        return CampaignSettings.build(values)
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether the run rests on objects that only its Python caller has."""
+        return self.model.startswith(IN_MEMORY) or self.data.startswith(IN_MEMORY)
+
+    @property
+    def title(self) -> str:
+        return self.name or "Scorecard"
