@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 from fuzzlens import deprecation
 
 if TYPE_CHECKING:
-    from fuzzlens.api import Run, check, fuzz, measure, open_run
+    from fuzzlens.api import Run, Scorecard, check, fuzz, measure, open_run, open_scorecard, scorecard
     from fuzzlens.errors import FuzzLensError
 
-__all__ = ["FuzzLensError", "Run", "check", "fuzz", "measure", "open_run"]
+__all__ = ["FuzzLensError", "Run", "Scorecard", "check", "fuzz", "measure", "open_run", "open_scorecard", "scorecard"]
 
 deprecation.install()
 

@@ -5,13 +5,14 @@ import sys
 
 import typer
 
-from fuzzlens.cli import campaigns, check, dashboard, foreground, stored, studies, trainings
+from fuzzlens.cli import campaigns, check, dashboard, foreground, scorecards, stored, studies, trainings
 from fuzzlens.cli.exit_codes import ExitCode
 from fuzzlens.errors import FuzzLensError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.callback(invoke_without_command=True)(dashboard.serve)
 app.command(epilog=campaigns.catalogue())(campaigns.run)
+app.command(epilog=scorecards.CATALOGUE)(scorecards.scorecard)
 app.command()(campaigns.coverage)
 app.command()(stored.runs)
 app.command()(stored.pause)

@@ -5,7 +5,7 @@ A command declares its own flags as parameters, and reads them all at once from 
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Annotated, Any, get_origin
 
 import typer
@@ -54,9 +54,9 @@ Source = Annotated[Text, typer.Argument(metavar="[PRESET | FILE.toml]", help="Wh
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id or name, the end of its id, or latest.")]
 
 
-def with_model_and_data_flags(command: Callable[..., None]) -> Callable[..., None]:
+def with_model_and_data_flags(command: Callable[..., None], without: Collection[str] = ()) -> Callable[..., None]:
     """Give a command every flag that describes a user's model and data. Their values arrive in `context.params`."""
-    return _with_flags(command, ModelAndDataSettings)
+    return _with_flags(command, ModelAndDataSettings, without)
 
 
 def with_data_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -64,9 +64,12 @@ def with_data_flags(command: Callable[..., None]) -> Callable[..., None]:
     return _with_flags(command, DataOptions)
 
 
-def _with_flags(command: Callable[..., None], owner: type[Settings]) -> Callable[..., None]:
+def _with_flags(
+    command: Callable[..., None], owner: type[Settings], without: Collection[str] = ()
+) -> Callable[..., None]:
     signature = inspect.signature(command)
-    flags = [_as_parameter(field) for field in owner.flags() if field not in signature.parameters]
+    left_out = {*signature.parameters, *without}
+    flags = [_as_parameter(field) for field in owner.flags() if field not in left_out]
 
     @functools.wraps(command)
     def run(**parameters: Any) -> None:

@@ -73,7 +73,7 @@ def export(
     path: Annotated[Path, typer.Argument(metavar="OUT.{npz,zip,csv,html}", help="Arrays, PNGs, a table or a report.")],
     verdict: Annotated[str | None, typer.Option(metavar="|".join(VERDICTS), help="Only these findings.")] = None,
 ) -> None:
-    """Save a campaign's findings, a study's cells as OUT.csv, or a training's weights as OUT.safetensors."""
+    """Save a campaign's findings, a scorecard (.csv, .html), a study (.csv) or a training's weights (.safetensors)."""
     if verdict is not None and verdict not in VERDICTS:
         raise SettingsError(unknown("verdict", verdict, VERDICTS))
     reporter_for(_run_to_export(name, path)).export(path, verdict)

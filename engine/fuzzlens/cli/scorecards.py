@@ -1,0 +1,33 @@
+"""The `scorecard` command."""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from fuzzlens.cli import foreground, options
+from fuzzlens.cli.options import Text
+from fuzzlens.settings.scorecard import UNUSED_SETTINGS, ScorecardSettings
+
+_setting = partial(options.setting, owner=ScorecardSettings)
+CATALOGUE = f"Conditions: {', '.join(ScorecardSettings.default_of('conditions'))}."
+
+
+@partial(options.with_model_and_data_flags, without=UNUSED_SETTINGS)
+def scorecard(
+    context: typer.Context,
+    model: Annotated[Text, _setting("model", "M")] = None,
+    data: Annotated[Text, _setting("data", "D")] = None,
+    conditions: Annotated[list[str] | None, _setting("conditions", "NAME", "--condition")] = None,
+    images: Annotated[Text, _setting("images", "N")] = None,
+    traffic: Annotated[list[str] | None, _setting("traffic", "NAME=SHARE")] = None,
+    fill: Annotated[Text, _setting("fill", "auto|reflect|COLOUR")] = None,
+    batch_size: Annotated[Text, _setting("batch_size", "N")] = None,
+    random_seed: options.RandomSeed = None,
+    device: options.Device = None,
+    name: options.Name = None,
+    as_json: options.Json = False,
+) -> None:
+    """Measure how often a model fails under each condition, at five severities. Ctrl-C pauses the run."""
+    values = options.given(context.params, ScorecardSettings)
+    foreground.start(ScorecardSettings.build(values), as_json)
