@@ -9,6 +9,7 @@ HOME_PAGE = "campaign"
 # Each page's name, which is also its folder and its URL, with its icon.
 PAGES = {
     "campaign": ":material/tune:",
+    "scorecard": ":material/table_chart:",
     "live": ":material/monitoring:",
     "gallery": ":material/grid_view:",
     "generator": ":material/draw:",

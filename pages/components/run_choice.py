@@ -16,7 +16,7 @@ from pages.components import layout
 from pages.components.messages import as_text, empty_state
 
 S = TypeVar("S", bound=Store)
-_PARAMETERS_OF_ONE_RUN = ("finding", "neuron", "seed", "cause", "region")  # they mean nothing in another run
+_PARAMETERS_OF_ONE_RUN = ("finding", "neuron", "seed", "cause", "region", "cell")  # meaningless in another run
 _ID_ENDING = 5  # characters, which tell apart two runs that have the same label
 
 

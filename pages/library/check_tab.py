@@ -8,6 +8,7 @@ from fuzzlens import library
 from fuzzlens.paths import in_classroom
 from fuzzlens.presentation.command import to_command
 from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.scorecard import ScorecardSettings
 from pages.components import layout, navigation, source_options, sources, starting
 from pages.components.account import what_was_tested
 from pages.components.fields import help_of
@@ -109,8 +110,11 @@ def _buttons(campaign: CampaignSettings, health: "Health") -> None:
         st.rerun()
     is_ready = not health.fix and not can_relabel
     cannot_start = health.fault is not None
+    hint = "Measure how often the model fails under blur, noise, weather and more."
+    if layout.start_button("Start scorecard", primary=is_ready, disabled=cannot_start, help=hint):
+        starting.start(ScorecardSettings.of_campaign(campaign))
     hint = "A minute of the adaptive strategy with eight everyday changes."
-    if layout.start_button("Start campaign", primary=is_ready, disabled=cannot_start, help=hint):
+    if layout.start_button("Start campaign", primary=False, disabled=cannot_start, help=hint):
         starting.start(campaign)
     if st.button("Customise", disabled=cannot_start):
         starting.fill_campaign_form(campaign, "your model and images")

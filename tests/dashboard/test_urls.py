@@ -10,7 +10,7 @@ from pages.components.routes import ROUTES
 from tests.dashboard.helpers import labelled, open_page, said, shown_findings
 from tests.dashboard.stored_runs import stored_campaign, unpack_released_runs
 
-PAGES = ["live", "gallery", "generator", "compare", "repair", "learn", "library"]
+PAGES = ["scorecard", "live", "gallery", "generator", "compare", "repair", "learn", "library"]
 A_PAGE_OF_FINDINGS = 80
 
 

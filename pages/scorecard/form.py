@@ -1,0 +1,52 @@
+"""Setting up a scorecard."""
+
+from typing import Any
+
+import streamlit as st
+
+from fuzzlens.settings.conditions import graded_mutator
+from fuzzlens.settings.scorecard import UNUSED_SETTINGS, ScorecardSettings
+from pages.components import layout, source_options, sources, starting
+from pages.components.fields import Fields, help_of
+from pages.components.messages import explained
+
+_ADVANCED = {
+    "name": "Name",
+    "fill": "Fill",
+    "batch_size": "Batch size",
+    "random_seed": "Random seed",
+    "device": "Device",
+}
+
+
+def scorecard_form() -> None:
+    fields = Fields("scorecard")
+    base = ScorecardSettings()
+    values: dict[str, Any] = {}
+    model_column, data_column, images_column = st.columns([2, 2, 1])
+    with model_column:
+        values["model"] = sources.model(fields, base)
+    with data_column:
+        values["data"] = sources.data(fields, base, values["model"])
+    with images_column:
+        values["images"] = fields.setting(base, "images", "Images")
+    values["conditions"] = _conditions(fields, base)
+    values |= source_options.details(fields, base, without=UNUSED_SETTINGS)
+    with st.expander("Advanced", type="compact"):
+        values |= fields.row(base, _ADVANCED)
+    if layout.start_button("Start scorecard"):
+        with explained(source_options.in_words_of_forms):
+            starting.check_and_start(starting.settings_from_form(ScorecardSettings, values))
+
+
+def _conditions(fields: Fields, base: ScorecardSettings) -> list[str]:
+    titles = {name: graded_mutator(name).title for name in base.conditions}
+    chosen = st.multiselect(
+        "Conditions",
+        titles,
+        format_func=titles.__getitem__,
+        placeholder=f"All {len(titles)}",
+        help=help_of(ScorecardSettings, "conditions"),
+        **fields.persistent("conditions"),
+    )
+    return chosen or list(titles)

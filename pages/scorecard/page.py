@@ -1,0 +1,22 @@
+"""Scorecard: how often does the model fail, and under what?"""
+
+import streamlit as st
+
+from fuzzlens.runs import ScorecardStore
+from pages.components.run_choice import current_run
+from pages.scorecard.form import scorecard_form
+from pages.scorecard.watch import watch
+
+scorecard = current_run(ScorecardStore)
+if scorecard:
+    watch(scorecard)
+    with st.expander("Start another scorecard"):
+        scorecard_form()
+else:
+    st.title("How often does it fail, and under what?")
+    st.markdown(
+        "A scorecard shows the model every image under blur, noise, weather and more, at five severities each. "
+        "A rough table comes within seconds, and then sharpens."
+    )
+    with st.container(border=True):
+        scorecard_form()
