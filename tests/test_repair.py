@@ -17,7 +17,7 @@ from fuzzlens.repair.job import Repair
 from fuzzlens.runs import control, create_run
 from fuzzlens.settings.repair import RepairSettings
 from tests.gan.helpers import save_rows, work_until_paused
-from tests.helpers import cli, cli_json, fuzz
+from tests.helpers import cli, cli_json, digit_folders, fuzz
 
 
 def origins(findings):
@@ -103,3 +103,14 @@ def test_impossible_repairs_are_refused(mnist):
     assert unchecked.summary["findings"] > 0
     assert_refused([unchecked], "no confirmed findings")
     assert_refused([fuzz("lenet1", mnist.images[:100], **attack)], "objects in a Python program")
+
+
+def test_training_data_with_other_labels_is_refused_until_it_has_its_own_mapping(tmp_path, mnist, mnist_train):
+    tested = digit_folders(tmp_path / "test", mnist, count=200)
+    training = digit_folders(tmp_path / "train", mnist_train, count=200, name=lambda label: str((label + 1) % 10))
+    run = fuzz("lenet1", tested, strategy="attack", guide="nc", criteria=[], referee="mnist-referee", inputs=200)
+    values = {"runs": [run.id], "data": training}
+    with pytest.raises(FuzzLensError, match=r"the labels seem wrong.*--map"):
+        worker.check(RepairSettings.build(values))
+    mapping = {(label + 1) % 10: label for label in range(10)}
+    worker.check(RepairSettings.build({**values, "mapping": mapping}))
