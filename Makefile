@@ -25,6 +25,9 @@ bench: browser
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m pip install --no-deps torchattacks
 	$(BIN)/python -m benchmarks.peers
+	$(BIN)/python -m pip install imagecorruptions-imaug
+	$(BIN)/python -m benchmarks.conditions speed
+	$(BIN)/python -m benchmarks.scorecard
 	$(BIN)/python -m benchmarks.colour
 	$(BIN)/python -m benchmarks.findings
 	$(BIN)/python -m benchmarks.search

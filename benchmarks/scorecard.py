@@ -1,0 +1,88 @@
+"""What a scorecard costs beyond its model, in time and in memory: `python -m benchmarks.scorecard`."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import torch
+from PIL import Image
+
+from benchmarks import ratio, scratch_home, seconds
+from benchmarks.condition_samples import bundled_photos
+from fuzzlens import worker
+from fuzzlens.models import load_network
+from fuzzlens.runs import create_run
+from fuzzlens.scorecards.job import ScorecardJob
+from fuzzlens.settings.scorecard import ScorecardSettings
+
+MODEL = "timm:resnet18.a1_in1k"
+TIMED_IMAGES = 8
+BARE_BATCH_SIZES = (4, 8, 16, 32)
+IMAGES_FOR_MEMORY = (500, 2000, 8000)
+TINY_MODEL = """
+from torch import nn
+
+def build():
+    return nn.Sequential(nn.AdaptiveAvgPool2d(4), nn.Flatten(), nn.Linear(48, 10))
+"""
+
+
+def write_photos(folder: Path, count: int) -> str:
+    folder.mkdir()
+    photos = [Image.fromarray(photo) for photo in bundled_photos()]
+    for number in range(count):
+        photos[number % len(photos)].rotate(number).save(folder / f"{number}.jpg")
+    return str(folder)
+
+
+def speed(home: Path) -> None:
+    """A whole run with its decoding and its commits, over as many passes of the module in its fastest set-up."""
+    settings = ScorecardSettings(model=MODEL, data=write_photos(home / "timed", TIMED_IMAGES), device="cpu")
+    module = load_network(MODEL).module.eval().to(memory_format=torch.channels_last)
+    passes = TIMED_IMAGES * ScorecardJob(settings).setup.columns
+
+    def scorecard_seconds() -> float:
+        job = ScorecardJob(settings)
+        return seconds(lambda: worker.work(create_run(settings), job))
+
+    @torch.inference_mode()
+    def seconds_for_each_pass(batch_size: int, images: int) -> float:
+        batch = torch.rand(batch_size, 3, 224, 224).contiguous(memory_format=torch.channels_last)
+        batches = images // batch_size
+        module(batch)
+        return seconds(lambda: [module(batch) for _ in range(batches)]) / (batches * batch_size)
+
+    fastest = min(BARE_BATCH_SIZES, key=lambda size: seconds_for_each_pass(size, 64))
+    title = f"Scorecard of ResNet-18 over {passes} bare passes in batches of {fastest}"
+    ratio(title, scorecard_seconds, lambda: passes * seconds_for_each_pass(fastest, passes), rounds=3)
+
+
+def memory(home: Path) -> None:
+    """The command's peak on folders of 224 px photographs. The model is tiny, so that thousands of them take little."""
+    (home / "tiny.py").write_text(TINY_MODEL)
+    for count in IMAGES_FOR_MEMORY:
+        data = write_photos(home / str(count), count)
+        flags = ["--model", f"{home}/tiny.py:build", "--data", data, "--condition", "cutout", "--device", "cpu"]
+        command = [sys.executable, "-m", "fuzzlens", "scorecard", *flags]
+        print(f"{count:,} images: {peak_bytes(command) / 2**20:.0f} MB at the peak", flush=True)
+
+
+def peak_bytes(command: list[str]) -> int:
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    sizes = []
+    while True:
+        sizes.append(process.memory_info().rss)
+        try:
+            exit_code = process.wait(timeout=0.05)
+        except psutil.TimeoutExpired:
+            continue
+        if exit_code:
+            raise subprocess.CalledProcessError(exit_code, command)
+        return max(sizes)
+
+
+if __name__ == "__main__":
+    with scratch_home() as folder:
+        speed(folder)
+        memory(folder)
