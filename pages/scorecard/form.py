@@ -39,6 +39,11 @@ def scorecard_form() -> None:
             starting.check_and_start(starting.settings_from_form(ScorecardSettings, values))
 
 
+@st.dialog("New scorecard", width="large")
+def scorecard_dialog() -> None:
+    scorecard_form()
+
+
 def _conditions(fields: Fields, base: ScorecardSettings) -> list[str]:
     titles = {name: graded_mutator(name).title for name in base.conditions}
     chosen = st.multiselect(

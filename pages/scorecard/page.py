@@ -10,8 +10,6 @@ from pages.scorecard.watch import watch
 scorecard = current_run(ScorecardStore)
 if scorecard:
     watch(scorecard)
-    with st.expander("Start another scorecard"):
-        scorecard_form()
 else:
     st.title("How often does it fail, and under what?")
     st.markdown(

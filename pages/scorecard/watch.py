@@ -16,6 +16,7 @@ from pages.components.messages import notes
 from pages.components.run_choice import run_picker
 from pages.scorecard import address
 from pages.scorecard.cell import cell_view
+from pages.scorecard.form import scorecard_dialog
 from pages.scorecard.heat_map import heat_map
 from pages.scorecard.traffic import traffic_editor
 
@@ -31,6 +32,8 @@ def watch(store: ScorecardStore) -> None:
         run_controls(store, state)
         if not state.active and store.last_step():
             _downloads(store)
+        if st.button("New", icon=":material/add:", help="Start another scorecard."):
+            scorecard_dialog()
     tick = _TICK_SECONDS if state.active else None
     st.fragment(_results, run_every=tick)(store, state)
 
