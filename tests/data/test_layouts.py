@@ -73,6 +73,18 @@ def test_labels_as_text_and_as_json_lines(tmp_path):
     assert read(write(tmp_path / "hub", ABC, metadata_jsonl=lines), ABC) == expected
 
 
+@pytest.mark.parametrize("line", ['{"file_name": "a.png", "label": 3,}', '# v2\n{"file_name": "a.png", "label": 3}'])
+def test_broken_json_lines_give_a_warning_with_the_cause(tmp_path, line):
+    data = load_data(write(tmp_path / "hub", ABC, metadata_jsonl=line))
+    assert data.labels is None
+    assert "metadata.jsonl is not a table in valid JSON" in " ".join(data.notes)
+
+
+def test_an_unrelated_broken_json_file_does_not_stop_the_labels_being_read(tmp_path):
+    folder = write(tmp_path / "set", ABC, labels_txt="a.png 3\nb.png 5\nc.png 3\n", config_json="{size: 3}")
+    assert read(folder, ABC) == {"a.png": "3", "b.png": "5", "c.png": "3"}
+
+
 def test_a_row_with_several_classes_is_listed_and_left_out(tmp_path):
     folder = write(tmp_path / "set", ABC, _classes_csv="filename,cat,dog\na.png,1,0\nb.png,1,1\nc.png,0,1\n")
     assert read(folder, ABC) == {"a.png": "cat", "c.png": "dog"}

@@ -76,7 +76,7 @@ def parse_table(
 ) -> Table | None:
     """The table in delimited text, JSON or JSON Lines. None if it names none of the images."""
     chosen = {title_key(title) for title in (file_column, label_column) if title and not title.isdecimal()}
-    rows = _json_rows(text)
+    rows = _json_rows(text, origin)
     cut = None
     if rows is None:
         cut = _best_cut(text, index, chosen)
@@ -125,13 +125,19 @@ def chosen_column(origin: str, header: list[str], width: int, choice: str) -> in
     raise DataError(f"{origin} has no column called {choice!r}. {remedy}")
 
 
-def _json_rows(text: str) -> Rows | None:
+def _json_rows(text: str, origin: str) -> Rows | None:
     """The header and rows of JSON records, of JSON Lines, or of an object with a label for each file."""
-    if not text.lstrip().startswith(("[", "{")):
+    is_named_as_json = origin.lower().endswith((".json", ".jsonl"))
+    if not is_named_as_json and not text.lstrip().startswith(("[", "{")):
         return None
     try:
         records = _json_records(text)
-    except (ValueError, RecursionError):
+    except (ValueError, TypeError, RecursionError):
+        if is_named_as_json:
+            raise DataError(
+                f"{origin} is not a table in valid JSON or JSON Lines. Remove any comment or trailing comma from it, "
+                "or read the images without it (--labels-table none)."
+            ) from None
         return None
     header = list(dict.fromkeys(key for record in records for key in record))
     return [header, *([_as_cell(record.get(key)) for key in header] for record in records)]
