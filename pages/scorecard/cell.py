@@ -22,6 +22,7 @@ def cell_view(results: Results, cell: Cell) -> None:
     figure = wording.with_interval(wording.shown(results.setup, cell.accuracy))
     with layout.row():
         st.subheader(as_text(f"{cell.condition.title} at severity {cell.severity}: {figure}"), width="stretch")
+        examples.size_switch()
         _campaign_button(results, cell)
     # The pictures come first on the page, but are drawn last, because the first of them waits for torch.
     strip_place = st.container()

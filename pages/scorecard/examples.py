@@ -17,6 +17,23 @@ from pages.scorecard import address
 
 _FAILURES = 8
 _ALL_CLASSES = -1
+_LARGE_KEY = "scorecard-large-pictures"
+_LARGE_SIDE = 320
+
+
+def size_switch() -> None:
+    hint = "Small pictures hide fine noise and blur."
+    st.toggle("Large pictures", key=_LARGE_KEY, help=hint, persist_state="session")
+
+
+def _is_large() -> bool:
+    return st.session_state.get(_LARGE_KEY, False)
+
+
+def _grid(style: str, items: list[str]) -> str:
+    if _is_large():
+        style += " fl-large-pictures"
+    return f'<div class="{style}">{"".join(items)}</div>'
 
 
 def severity_strip(results: Results, cell: Cell) -> None:
@@ -41,7 +58,7 @@ def severity_strip(results: Results, cell: Cell) -> None:
             f'<button data-pick="{escape(address.spelling(own_cell))}" {custom.pressed(own_cell == cell)} '
             f'title="{escape(own_cell.strength)}">{tile}</button>'
         )
-    custom.picker(f'<div class="fl-severities">{"".join(buttons)}</div>', key="severity-strip", on_pick=on_pick)
+    custom.picker(_grid("fl-severities", buttons), key="severity-strip", on_pick=on_pick)
 
 
 def failures(results: Results, cell: Cell, suffering: list[ClassResult]) -> None:
@@ -61,7 +78,7 @@ def failures(results: Results, cell: Cell, suffering: list[ClassResult]) -> None
     for example in found:
         tiles = [f"<div>{_tile(setup, example, picture)}</div>" for picture in (example.clean, *example.changed)]
         pairs.append(f'<div title="Image {example.row:,} of the data">{"".join(tiles)}</div>')
-    st.html(f'<div class="fl-pairs">{"".join(pairs)}</div>')
+    st.html(_grid("fl-pairs", pairs))
 
 
 def _tile(setup: ScorecardSetup, example: Example, picture: Picture, heading: str = "") -> str:
@@ -69,5 +86,6 @@ def _tile(setup: ScorecardSetup, example: Example, picture: Picture, heading: st
     answer = setup.class_name(picture.prediction)
     style = "" if picture.prediction == example.label else "fl-wrong"
     above = f"<small>{escape(heading)}</small>" if heading else ""
-    image = img_tag(picture.image, f"An image that is read as {answer}", THUMBNAIL_SIDE)
+    side = _LARGE_SIDE if _is_large() else THUMBNAIL_SIDE
+    image = img_tag(picture.image, f"An image that is read as {answer}", side)
     return f'{above}{image}<span class="{style}">{escape(answer)}</span>'
