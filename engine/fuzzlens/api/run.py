@@ -11,9 +11,10 @@ import pandas as pd
 
 from fuzzlens import export, worker
 from fuzzlens.api.arguments import split_inputs
+from fuzzlens.api.stored import StoredRun
 from fuzzlens.errors import RunError, SettingsError
 from fuzzlens.presentation import advice, sentences, summary
-from fuzzlens.records import Fact, Finding, NonFinite, RunState
+from fuzzlens.records import Finding, NonFinite
 from fuzzlens.runs import CampaignStore, control, open_store, reviews
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.campaign import IN_MEMORY
@@ -23,12 +24,8 @@ if TYPE_CHECKING:
     from fuzzlens.inspection.shrink import Shrunk
 
 
-class Run:
+class Run(StoredRun[CampaignStore]):
     """A stored campaign. Every property reads the store afresh, and none needs the model."""
-
-    def __init__(self, store: CampaignStore) -> None:
-        self._store = store
-        self.id = store.id
 
     def __repr__(self) -> str:
         setup = self._store.setup()
@@ -40,18 +37,9 @@ class Run:
         return self._store.settings
 
     @property
-    def state(self) -> RunState:
-        return control.status(self._store).state
-
-    @property
     def summary(self) -> dict[str, Any]:
         """The totals that `fuzzlens run --json` prints."""
         return summary.summarise(self._store)
-
-    @property
-    def tested(self) -> list[Fact]:
-        """The account of what was tested: which weights, preprocessing, labels and layers, and what was left out."""
-        return self._store.tested()
 
     @property
     def warnings(self) -> list[str]:
@@ -133,14 +121,6 @@ class Run:
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write the current findings to an `.npz`, `.zip` or `.csv` file, or a report to an `.html` file."""
         export.export(self._store, Path(path))
-
-    def pause(self) -> None:
-        """Ask the run's worker to commit and leave. Returns at once."""
-        control.pause(self._store)
-
-    def stop(self) -> None:
-        """End the run for good, keeping its findings. Returns at once."""
-        control.stop(self._store)
 
     def resume(
         self,

@@ -9,8 +9,8 @@ import pandas as pd
 
 from fuzzlens import worker
 from fuzzlens.api.arguments import split_inputs, with_plain_paths
+from fuzzlens.api.stored import StoredRun
 from fuzzlens.errors import SettingsError
-from fuzzlens.records import Fact, RunState
 from fuzzlens.runs import ScorecardStore, control, create_run, open_store
 from fuzzlens.scorecards import classes, files, pictures, sentences, summary
 from fuzzlens.scorecards.intervals import Estimate
@@ -27,15 +27,11 @@ if TYPE_CHECKING:
 _CLASS_COLUMNS = ("label", "name", "images", "clean", "accuracy", "low", "high", "mistaken_for", "stands_out")
 
 
-class Scorecard:
+class Scorecard(StoredRun[ScorecardStore]):
     """A stored scorecard. Every property reads the store afresh, and none needs the model.
 
     For images without labels, each accuracy is the share of the answers that are the same as for the clean image.
     """
-
-    def __init__(self, store: ScorecardStore) -> None:
-        self._store = store
-        self.id = store.id
 
     def __repr__(self) -> str:
         conditions = plural(len(self.settings.conditions), "condition")
@@ -50,18 +46,9 @@ class Scorecard:
         return self._store.settings
 
     @property
-    def state(self) -> RunState:
-        return control.status(self._store).state
-
-    @property
     def summary(self) -> dict[str, Any]:
         """The object that `fuzzlens scorecard --json` prints."""
         return summary.summarise(self._store)
-
-    @property
-    def tested(self) -> list[Fact]:
-        """The account of what was tested: which weights, preprocessing and labels, and what was left out."""
-        return self._store.tested()
 
     @property
     def warnings(self) -> list[str]:
@@ -129,14 +116,6 @@ class Scorecard:
     def export(self, path: str | os.PathLike[str]) -> None:
         """Write the cells to a `.csv` file, or a report to an `.html` file."""
         files.export(self._store, Path(path))
-
-    def pause(self) -> None:
-        """Ask the run's worker to commit and leave. Returns at once."""
-        control.pause(self._store)
-
-    def stop(self) -> None:
-        """End the run for good, keeping what it has measured. Returns at once."""
-        control.stop(self._store)
 
     def resume(self, model: Any = None, data: Any = None, labels: Any = None) -> "Scorecard":
         """Carry on in this process. Give again whatever `scorecard` was given as an object."""
