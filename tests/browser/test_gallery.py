@@ -38,6 +38,7 @@ def test_a_link_opens_a_filtered_gallery_that_exports_what_it_shows(page, url):
 def press_when_at(page, position, key):
     """Presses a key in the inspector, once it has come to rest at a position such as `2 of 5`."""
     expect(page.get_by_role("dialog").get_by_text(position, exact=True)).to_be_visible()
+    expect(button(page, "Not real")).to_be_enabled()  # on a fresh page, the buttons' code arrives after the text
     wait_for_script(page)
     page.keyboard.press(key)
 
