@@ -86,6 +86,7 @@ def trained_with(change, mnist_train):
     return model
 
 
+@pytest.mark.slow
 def test_of_two_models_each_is_worst_under_the_condition_that_the_other_was_trained_with(mnist, mnist_train):
     rng = np.random.default_rng(0)
 
@@ -133,6 +134,7 @@ def test_only_a_bounded_number_of_images_is_kept(monkeypatch):
     assert len(card.failures("translate", 3)) == job.KEPT_FOR_EACH_CELL
 
 
+@pytest.mark.slow
 def test_it_fills_in_coarse_first_and_ends_the_same_after_a_kill_and_a_pause():
     store = create_run(SMALL)
     with held_worker(store, last_step=4):
@@ -155,6 +157,7 @@ def test_it_fills_in_coarse_first_and_ends_the_same_after_a_kill_and_a_pause():
         assert late.accuracy.high - late.accuracy.low < (early.accuracy.high - early.accuracy.low) / 2
 
 
+@pytest.mark.slow
 def test_it_does_not_resume_on_other_images(tmp_path, mnist):
     folder = digit_folders(tmp_path / "digits", mnist)
     store = create_run(ScorecardSettings(data=folder, conditions=("fog",), device="cpu"))
