@@ -3,7 +3,7 @@
 import streamlit as st
 from starlette.middleware import Middleware
 
-from pages.components import classroom, navigation
+from pages.components import classroom, custom, navigation
 from pages.components.messages import show_error
 from pages.components.routes import ROUTES
 
@@ -11,6 +11,7 @@ from pages.components.routes import ROUTES
 def main() -> None:
     classroom.detect_mode()
     navigation.apply_theme()
+    custom.run_script("reconnect")
     classroom.notice()
     pages = [navigation.page(name) for name in navigation.PAGES]
     st.navigation(pages, position="top").run()

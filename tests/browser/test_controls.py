@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from benchmarks.browser import dashboard, free_port
 from fuzzlens.records import RunState
-from fuzzlens.runs import Store, control, list_runs
+from fuzzlens.runs import Selection, Store, control, list_runs, reviews
 from tests.browser.helpers import (
     MUTE_STREAMLIT,
     PATIENCE_SECONDS,
@@ -15,8 +15,10 @@ from tests.browser.helpers import (
     endless_campaign,
     stop_for_good,
     visit,
+    wait_for_script,
     wait_until_idle,
 )
+from tests.dashboard.stored_runs import stored_campaign
 from tests.helpers import wait_for
 
 STOPPED = "Stopped. What it found is kept."
@@ -52,6 +54,20 @@ def test_a_click_acts_even_if_streamlit_drops_it(page, url):
         assert control.requested(store) == RunState.PAUSED
         stop_for_good(page)
         wait_for(lambda: control.requested(store) == RunState.STOPPED, PATIENCE_SECONDS)
+
+
+def test_after_a_restart_the_first_click_in_an_open_dialog_counts(page, server):
+    store = stored_campaign("refereed")
+    first, second, third = store.findings.ids(Selection(order="newest"))[:3]
+    visit(page, f"{server.url}/gallery?run={store.id}&sort=newest&finding={first}", "Gallery")
+    expect(button(page, "Undo")).to_be_disabled()
+    server.kill()
+    reviews.record(store.folder, third, True)
+    server.start()
+    expect(button(page, "Undo")).to_be_enabled()
+    wait_for_script(page)
+    button(page.get_by_role("dialog"), "Next").click()
+    expect(page.get_by_role("dialog")).to_contain_text(f"Finding {second}:")
 
 
 def test_a_tab_left_open_controls_its_run_across_restarts_of_the_dashboard(page, server):
