@@ -1,17 +1,22 @@
 // Redraws one Plotly chart in place. Remounting it would flicker and lose the viewer's zoom.
 
+const RETRY_MILLISECONDS = 1000;
+
+// Resolves when plotly.js has loaded. It keeps asking, because the dashboard may be restarting.
 function loadPlotly() {
-  window.fuzzlensPlotly ??= new Promise((resolve, reject) => {
-    const script = document.createElement("script");
-    script.src = "fuzzlens/plotly.min.js";
-    script.onload = () => resolve(window.Plotly);
-    script.onerror = () => {
-      window.fuzzlensPlotly = null;
-      reject(new Error("The dashboard did not serve plotly.js"));
-    };
-    document.head.append(script);
-  });
+  window.fuzzlensPlotly ??= new Promise(requestPlotly);
   return window.fuzzlensPlotly;
+}
+
+function requestPlotly(onLoaded) {
+  const script = document.createElement("script");
+  script.src = "fuzzlens/plotly.min.js";
+  script.onload = () => onLoaded(window.Plotly);
+  script.onerror = () => {
+    script.remove();
+    setTimeout(() => requestPlotly(onLoaded), RETRY_MILLISECONDS);
+  };
+  document.head.append(script);
 }
 
 const CONFIG = {
@@ -79,8 +84,8 @@ function listen(node) {
 
 export default function ({ data, parentElement, setTriggerValue }) {
   if (!data.figure) {
-    // With no figure, the component only loads plotly.js ahead of time. If that fails, a real chart tries again.
-    loadPlotly().catch(() => {});
+    // With no figure, the component only loads plotly.js ahead of time.
+    loadPlotly();
     return;
   }
   const node = parentElement.querySelector(".fl-chart") ?? mount(parentElement);

@@ -70,6 +70,23 @@ def test_after_a_restart_the_first_click_in_an_open_dialog_counts(page, server):
     expect(page.get_by_role("dialog")).to_contain_text(f"Finding {second}:")
 
 
+def test_a_chart_appears_once_the_dashboard_can_serve_its_script_again(page, url):
+    store = stored_campaign("refereed")
+    refused = []
+
+    def refuse(route):
+        refused.append(route.request.url)
+        route.abort()
+
+    with page.route("**/plotly.min.js", refuse):
+        visit(page, f"{url}/live?run={store.id}", "Live")
+        expect(page.locator(".fl-chart").first).to_be_attached()
+        wait_for_script(page)
+        expect(page.locator(".fl-chart .main-svg")).to_have_count(0)
+    assert refused
+    expect(page.locator(".fl-chart .main-svg").first).to_be_attached()
+
+
 def test_a_tab_left_open_controls_its_run_across_restarts_of_the_dashboard(page, server):
     store = endless_campaign()
     store.mark(RunState.PAUSED)
