@@ -53,7 +53,8 @@ def _campaign_button(results: Results, cell: Cell) -> None:
 
 def _curve(results: Results, cell: Cell) -> None:
     setup = results.setup
-    accuracies = [results.clean, *(each.accuracy for each in results.rows[cell.condition.name])]
+    row = results.rows[cell.condition.name]
+    accuracies = [results.clean, *(row_cell.accuracy for row_cell in row)]
     figures = [wording.shown(setup, accuracy) for accuracy in accuracies]
     severities = [0, *SEVERITIES]
     band = {
