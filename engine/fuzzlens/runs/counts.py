@@ -41,6 +41,8 @@ class Counts:
         listed: all of them, as the Gallery and the exports list them.
         doubtful: those that a person rejected, and those that the referee doubts and nobody has reviewed.
         seeds_broken: the seeds with a finding that counts.
+        waiting: those that a slow referee has yet to judge.
+        unchecked: those that no referee will judge, as there is none or it cannot judge their class.
     """
 
     refereed: bool
@@ -48,6 +50,8 @@ class Counts:
     confirmed: int
     doubtful: int
     seeds_broken: int
+    waiting: int = 0
+    unchecked: int = 0
 
     @property
     def findings(self) -> int:
@@ -57,7 +61,7 @@ class Counts:
     @property
     def counted(self) -> int:
         """The findings that count, which is the number in headlines and in the gate."""
-        return self.listed - self.doubtful
+        return self.confirmed if self.refereed else self.listed - self.doubtful
 
 
 @dataclass(frozen=True)
@@ -72,12 +76,15 @@ class Correction:
 
 def count(db: sqlite3.Connection, selection: Selection, *, refereed: bool) -> Counts:
     where, parameters = selection.where()
+    counts = f"{VERDICT} = 'confirmed'" if refereed else f"{VERDICT} != 'doubtful'"
     query = f"""
     SELECT
         count(*) AS listed,
         count(*) FILTER (WHERE {VERDICT} = 'confirmed') AS confirmed,
         count(*) FILTER (WHERE {VERDICT} = 'doubtful') AS doubtful,
-        count(DISTINCT seed_id) FILTER (WHERE {VERDICT} != 'doubtful' AND seed_id != {NO_SEED}) AS seeds_broken
+        count(*) FILTER (WHERE {VERDICT} = 'waiting') AS waiting,
+        count(*) FILTER (WHERE {VERDICT} = 'unchecked') AS unchecked,
+        count(DISTINCT seed_id) FILTER (WHERE {counts} AND seed_id != {NO_SEED}) AS seeds_broken
     FROM findings NOT INDEXED WHERE {where}
     """
     return Counts(refereed=refereed, **db.execute(query, parameters).fetchone())
