@@ -30,11 +30,12 @@ class Estimate:
         return Estimate(self.value * factor, self.low * factor, self.high * factor)
 
 
-def wilson(count: int, images: int) -> Estimate:
+def wilson(count: float, images: float, miss_rate: float = MISS_RATE) -> Estimate:
     """The share `count / images` with Wilson's score interval, which holds for few images and near 0 or 1."""
-    padded_images = images + _Z**2
-    centre = (count + _Z**2 / 2) / padded_images
-    half_width = _Z * math.sqrt(count * (images - count) / images + _Z**2 / 4) / padded_images
+    z = NormalDist().inv_cdf(1 - miss_rate / 2)
+    padded_images = images + z**2
+    centre = (count + z**2 / 2) / padded_images
+    half_width = z * math.sqrt(count * (images - count) / images + z**2 / 4) / padded_images
     return _around(count / images, centre, half_width)
 
 
