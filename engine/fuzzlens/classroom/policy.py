@@ -36,7 +36,16 @@ MOST_UPLOADS = 5
 UPLOAD_MEGABYTES = 50
 
 _UNLIMITED_IF_UNSET = ("workers", "images")
-_OWNER_ONLY_SETTINGS = ("weights", "referee_weights", "classes", "size", "scheduler")
+_OWNER_ONLY_SETTINGS = (
+    "weights",
+    "referee_weights",
+    "classes",
+    "size",
+    "new_weights",
+    "new_classes",
+    "new_size",
+    "scheduler",
+)
 _DATA_FILE = re.compile(r"\.(npz|npy|mdb|meta)$|ubyte", re.IGNORECASE)
 
 

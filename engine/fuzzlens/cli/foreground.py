@@ -1,6 +1,7 @@
 """Working on a run of any kind in the terminal, with a progress bar."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated, NoReturn
 
 import typer
@@ -17,13 +18,21 @@ from fuzzlens.runs.kinds import require_known_kind
 from fuzzlens.settings.base import RunSettings
 
 
-def start(settings: RunSettings, as_json: bool, max_findings: int | None = None) -> None:
-    """Start a run, work on it until it ends or is paused, print it, and exit."""
+def start(
+    settings: RunSettings,
+    as_json: bool,
+    max_findings: int | None = None,
+    *,
+    on_end: Callable[[Store], None] | None = None,
+) -> None:
+    """Start a run, work on it until it ends or is paused, print it, and exit. `on_end` is called before printing."""
     # The job is built first, so that impossible settings leave no run behind.
     with terminal.progress_bar() as bar:
         job = worker.build(settings, bar)
     store = create_run(settings)
     exit_code = _work(store, job)
+    if on_end:
+        on_end(store)
     _print_and_exit(store, exit_code, as_json, max_findings)
 
 

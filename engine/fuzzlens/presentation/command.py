@@ -44,7 +44,7 @@ def to_arguments(settings: CampaignSettings) -> list[str]:
         if key != "budget" and value != defaults[key]:
             values[key] = value
     values.update(settings.budget)
-    return _as_flags({key: value for key, value in values.items() if value is not None})
+    return as_flags({key: value for key, value in values.items() if value is not None})
 
 
 def _campaign_defaults(settings: CampaignSettings) -> dict[str, Any]:
@@ -59,18 +59,23 @@ def _campaign_defaults(settings: CampaignSettings) -> dict[str, Any]:
 
 def _scorecard_arguments(settings: ScorecardSettings) -> list[str]:
     defaults = dict(ScorecardSettings())
-    return _as_flags({key: value for key, value in settings if key in _SOURCES or value != defaults[key]})
+    return as_flags({key: value for key, value in settings if key in _SOURCES or value != defaults[key]})
 
 
 def _study_arguments(settings: StudySettings) -> list[str]:
     defaults = dict(StudySettings())
-    return _as_flags({key: value for key, value in settings if key in _STUDY_GRID or value != defaults[key]})
+    return as_flags({key: value for key, value in settings if key in _STUDY_GRID or value != defaults[key]})
 
 
-def _as_flags(values: Mapping[str, Any]) -> list[str]:
+def as_flags(values: Mapping[str, Any]) -> list[str]:
+    """The words that give these settings on a command line. A setting that is true or false is a bare flag."""
     words = []
     for key, value in values.items():
         flag = _FLAGS.get(key, "--" + key.replace("_", "-"))
+        if isinstance(value, bool):
+            if value:
+                words.append(flag)
+            continue
         for text in _spellings(value):
             words += [flag, text]
     return words

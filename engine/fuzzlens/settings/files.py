@@ -26,8 +26,8 @@ PRESETS = ASSETS / "presets"
 STUDIES = ASSETS / "studies"
 MAX_BYTES = 1_000_000
 DATA_KEYS = ("data", "profile_data")
-MODEL_KEYS = ("model", "referee", "peers", "models")
-FILE_KEYS = ("weights", "referee_weights", "classes", "generator", "reuse")
+MODEL_KEYS = ("model", "new_model", "referee", "peers", "models")
+FILE_KEYS = ("weights", "referee_weights", "classes", "new_weights", "new_classes", "generator", "reuse")
 _SOURCE_SUFFIX = re.compile(rf"((?<=\.py):\w+|:(?i:{'|'.join(SPLIT_WORDS)}))\Z")  # as in net.py:build and pets:train
 
 
