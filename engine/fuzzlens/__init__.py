@@ -9,10 +9,35 @@ from typing import TYPE_CHECKING, Any
 from fuzzlens import deprecation
 
 if TYPE_CHECKING:
-    from fuzzlens.api import Run, Scorecard, check, fuzz, measure, open_run, open_scorecard, scorecard
+    from fuzzlens.api import (
+        Diff,
+        Run,
+        Scorecard,
+        check,
+        diff,
+        fuzz,
+        measure,
+        open_diff,
+        open_run,
+        open_scorecard,
+        scorecard,
+    )
     from fuzzlens.errors import FuzzLensError
 
-__all__ = ["FuzzLensError", "Run", "Scorecard", "check", "fuzz", "measure", "open_run", "open_scorecard", "scorecard"]
+__all__ = [
+    "Diff",
+    "FuzzLensError",
+    "Run",
+    "Scorecard",
+    "check",
+    "diff",
+    "fuzz",
+    "measure",
+    "open_diff",
+    "open_run",
+    "open_scorecard",
+    "scorecard",
+]
 
 deprecation.install()
 

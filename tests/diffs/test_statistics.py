@@ -26,7 +26,7 @@ def score_statistic(fixed, broken, pairs, difference):
 
 @pytest.mark.parametrize(("fixed", "broken", "pairs"), [(7, 1, 21), (0, 0, 50), (0, 9, 40), (86, 150, 1600)])
 def test_the_interval_ends_where_the_score_test_rejects(fixed, broken, pairs):
-    low, high = tango_interval(fixed, broken, pairs, 0.05)
+    low, high = tango_interval(np.array(fixed), np.array(broken), np.array(pairs), 0.05)
     assert score_statistic(fixed, broken, pairs, low) == pytest.approx(1.96, abs=1e-3)
     assert score_statistic(fixed, broken, pairs, high) == pytest.approx(-1.96, abs=1e-3)
 

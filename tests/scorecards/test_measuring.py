@@ -14,7 +14,7 @@ from fuzzlens.errors import FuzzLensError
 from fuzzlens.models.pixels import to_device
 from fuzzlens.records import RunState
 from fuzzlens.runs import control, create_run, list_runs, open_store
-from fuzzlens.scorecards import job
+from fuzzlens.scorecards import sweep
 from fuzzlens.scorecards.campaigns import campaign_for
 from fuzzlens.scorecards.results import require_results
 from fuzzlens.settings.scorecard import ScorecardSettings
@@ -128,10 +128,10 @@ def test_it_needs_no_neurons_and_counts_nan_as_wrong(mnist):
 
 
 def test_only_a_bounded_number_of_images_is_kept(monkeypatch):
-    monkeypatch.setattr(job, "KEPT_BYTES", 10 * 28 * 28)
+    monkeypatch.setattr(sweep, "KEPT_BYTES", 10 * 28 * 28)
     card = scorecard(images=600, conditions="translate")
-    assert len(open_store(card.id).kept_rows()) <= 10 + 5 * job.KEPT_FOR_EACH_CELL
-    assert len(card.failures("translate", 3)) == job.KEPT_FOR_EACH_CELL
+    assert len(open_store(card.id).kept_rows()) <= 10 + 5 * sweep.KEPT_FOR_EACH_CELL
+    assert len(card.failures("translate", 3)) == sweep.KEPT_FOR_EACH_CELL
 
 
 @pytest.mark.slow

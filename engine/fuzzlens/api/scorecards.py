@@ -11,11 +11,13 @@ from fuzzlens import worker
 from fuzzlens.api.arguments import split_inputs, with_plain_paths
 from fuzzlens.api.stored import StoredRun
 from fuzzlens.errors import SettingsError
+from fuzzlens.export import junit
 from fuzzlens.runs import ScorecardStore, control, create_run, open_store
-from fuzzlens.scorecards import classes, files, pictures, sentences, summary
+from fuzzlens.scorecards import classes, files, gate, pictures, sentences, summary
 from fuzzlens.scorecards.intervals import Estimate
 from fuzzlens.scorecards.results import Results, require_results
 from fuzzlens.settings.campaign import IN_MEMORY
+from fuzzlens.settings.floors import as_floors
 from fuzzlens.settings.scorecard import ScorecardSettings
 from fuzzlens.settings.traffic import as_entries, read_traffic
 from fuzzlens.text import plural
@@ -113,8 +115,16 @@ class Scorecard(StoredRun[ScorecardStore]):
         results = self._results
         return pictures.failures(results, results.cell(condition, severity), limit)
 
+    def assert_accuracy(self, floors: float | str | Mapping[str, float | str] | Sequence[str]) -> None:
+        """Raise `AssertionError` if an accuracy is below its floor, or if nothing could be tested.
+
+        A number is for the clean images and every cell. `{"clean": 0.95, "fog:1..3": 0.8}` is for those alone.
+        """
+        __tracebackhide__ = True  # pytest then points at the caller's line
+        junit.assert_passed(gate.checks(self._store, as_floors(floors)))
+
     def export(self, path: str | os.PathLike[str]) -> None:
-        """Write the cells to a `.csv` file, or a report to an `.html` file."""
+        """Write the cells to a `.csv` file, a report to an `.html` file, or the floors' results to JUnit `.xml`."""
         files.export(self._store, Path(path))
 
     def resume(self, model: Any = None, data: Any = None, labels: Any = None) -> "Scorecard":

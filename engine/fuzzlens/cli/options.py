@@ -6,6 +6,7 @@ A command declares its own flags as parameters, and reads them all at once from 
 import functools
 import inspect
 from collections.abc import Callable, Collection
+from pathlib import Path
 from typing import Annotated, Any, get_origin
 
 import typer
@@ -50,13 +51,19 @@ MaxFindings = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
+Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the result as JUnit XML, which CI shows.")]
 Source = Annotated[Text, typer.Argument(metavar="[PRESET | FILE.toml]", help="What the flags override.")]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id or name, the end of its id, or latest.")]
 
 
-def with_model_and_data_flags(command: Callable[..., None], without: Collection[str] = ()) -> Callable[..., None]:
-    """Give a command every flag that describes a user's model and data. Their values arrive in `context.params`."""
-    return _with_flags(command, ModelAndDataSettings, without)
+def with_model_and_data_flags(
+    command: Callable[..., None], without: Collection[str] = (), owner: type[Settings] = ModelAndDataSettings
+) -> Callable[..., None]:
+    """Give a command every flag that describes a user's model and data. Their values arrive in `context.params`.
+
+    `owner` is the command's own settings class, if that marks more of its fields as flags.
+    """
+    return _with_flags(command, owner, without)
 
 
 def with_data_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -69,7 +76,7 @@ def _with_flags(
 ) -> Callable[..., None]:
     signature = inspect.signature(command)
     left_out = {*signature.parameters, *without}
-    flags = [_as_parameter(field) for field in owner.flags() if field not in left_out]
+    flags = [_as_parameter(field, owner) for field in owner.flags() if field not in left_out]
 
     @functools.wraps(command)
     def run(**parameters: Any) -> None:
@@ -82,11 +89,11 @@ def _with_flags(
     return run
 
 
-def _as_parameter(field: str) -> inspect.Parameter:
-    flag = ModelAndDataSettings.flags()[field]
-    is_repeatable = get_origin(ModelAndDataSettings.model_fields[field].annotation) is tuple
+def _as_parameter(field: str, owner: type[Settings]) -> inspect.Parameter:
+    flag = owner.flags()[field]
+    is_repeatable = get_origin(owner.model_fields[field].annotation) is tuple
     kind = list[str] | None if is_repeatable else Text
-    annotation = Annotated[kind, setting(field, flag.metavar, *flag.names)]  # type: ignore[valid-type]
+    annotation = Annotated[kind, setting(field, flag.metavar, *flag.names, owner=owner)]  # type: ignore[valid-type]
     return inspect.Parameter(field, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 

@@ -7,6 +7,8 @@ import typer
 
 from fuzzlens.cli import foreground, options
 from fuzzlens.cli.options import Text
+from fuzzlens.cli.reporters import junit_writer
+from fuzzlens.errors import SettingsError
 from fuzzlens.settings.scorecard import UNUSED_SETTINGS, ScorecardSettings
 
 _setting = partial(options.setting, owner=ScorecardSettings)
@@ -21,13 +23,18 @@ def scorecard(
     conditions: Annotated[list[str] | None, _setting("conditions", "NAME", "--condition")] = None,
     images: Annotated[Text, _setting("images", "N")] = None,
     traffic: Annotated[list[str] | None, _setting("traffic", "NAME=SHARE")] = None,
+    min_accuracy: Annotated[list[str] | None, _setting("min_accuracy", "[NAME=]SHARE")] = None,
     fill: Annotated[Text, _setting("fill", "auto|reflect|COLOUR")] = None,
     batch_size: Annotated[Text, _setting("batch_size", "N")] = None,
     random_seed: options.RandomSeed = None,
     device: options.Device = None,
     name: options.Name = None,
+    junit: options.Junit = None,
     as_json: options.Json = False,
 ) -> None:
     """Measure how often a model fails under each condition, at five severities. Ctrl-C pauses the run."""
     values = options.given(context.params, ScorecardSettings)
-    foreground.start(ScorecardSettings.build(values), as_json)
+    settings = ScorecardSettings.build(values)
+    if junit and not settings.min_accuracy:
+        raise SettingsError("With no floor, the JUnit file would have nothing to pass or fail. Give --min-accuracy.")
+    foreground.start(settings, as_json, on_end=junit_writer(junit))

@@ -3,17 +3,19 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
 
-from fuzzlens.diffs.paired import Change, compare
+from fuzzlens.diffs.paired import Change, compare_each
 from fuzzlens.scorecards.intervals import MISS_RATE
 from fuzzlens.settings.scorecard import SEVERITIES
 
-# The clean images, all conditions together, each condition, each cell and each class. Each of these families gets an
-# equal part of the miss rate, and shares it among its members (Bonferroni). So a thousand classes do not hide a fall
-# on the clean images.
-_FAMILIES = 5
+# The clean images, all conditions together, each condition, each cell, each class, and each class under each
+# condition. Each of these families gets an equal part of the miss rate, and shares it among its members (Bonferroni).
+# So a thousand classes do not hide a fall on the clean images.
+_FAMILIES = 6
+CLEAN_IMAGES = "clean"  # stands where the name of a condition would
 
 
 class Verdict(StrEnum):
@@ -46,6 +48,8 @@ class Comparison:
         conditions: each condition over its severities, by its name.
         cells: by condition and severity.
         classes: each class that has images, on the clean images and all their copies, by its label.
+        classes_under: each class on the clean images and under each condition, by `CLEAN_IMAGES` or the condition's
+            name, and then by its label.
     """
 
     clean: Change
@@ -53,13 +57,17 @@ class Comparison:
     conditions: dict[str, Change]
     cells: dict[tuple[str, int], Change]
     classes: dict[int, Change]
+    classes_under: dict[str, dict[int, Change]]
     old_is_reference: bool = False
 
     @property
     def changes(self) -> list[Change]:
-        return [self.clean, self.overall, *self.conditions.values(), *self.cells.values(), *self.classes.values()]
+        changes = [self.clean, self.overall, *self.conditions.values(), *self.cells.values()]
+        for by_label in (self.classes, *self.classes_under.values()):
+            changes += by_label.values()
+        return changes
 
-    @property
+    @cached_property
     def verdict(self) -> Verdict:
         verdict = verdict_of(self.changes)
         if self.old_is_reference and verdict is Verdict.WORSE:
@@ -88,27 +96,36 @@ def compare_models(
     cells = [(condition, severity) for condition in conditions for severity in severities]
     if old.shape != (len(labels), 1 + len(cells)):
         raise ValueError(f"The answers must be {(len(labels), 1 + len(cells))}, but are {old.shape}.")
-    classes = np.unique(labels).tolist()
-    every = slice(None)
+    one_group = np.zeros(len(labels), np.int64)
 
-    def among(members: int, rows: slice | np.ndarray, columns: slice | int) -> Change:
-        return compare(
-            old[rows, columns],
-            new[rows, columns],
-            miss_rate=MISS_RATE / _FAMILIES / members,
+    def family(groups: np.ndarray, columns: np.ndarray, share: float = 1) -> dict[tuple[int, int], Change]:
+        """`columns` is `[sets, copies]`, and `share` is how much of one family's miss rate they get."""
+        return compare_each(
+            old[:, columns],
+            new[:, columns],
+            groups,
+            miss_rate=share * MISS_RATE / _FAMILIES,
             tolerance=tolerance,
             old_is_reference=old_is_reference,
         )
 
-    by_condition = {}
-    for position, condition in enumerate(conditions):
-        first = 1 + position * len(severities)
-        by_condition[condition] = among(len(conditions), every, slice(first, first + len(severities)))
+    every = np.arange(old.shape[1])
+    clean = every[:1].reshape(1, 1)
+    changed = every[1:]
+    by_condition = changed.reshape(len(conditions), len(severities))
+
+    classes_under: dict[str, dict[int, Change]] = {name: {} for name in (CLEAN_IMAGES, *conditions)}
+    clean_share = 1 / len(classes_under)
+    for (label, _), change in family(labels, clean, clean_share).items():
+        classes_under[CLEAN_IMAGES][label] = change
+    for (label, position), change in family(labels, by_condition, 1 - clean_share).items():
+        classes_under[conditions[position]][label] = change
     return Comparison(
-        clean=among(1, every, 0),
-        overall=among(1, every, slice(1, None)),
-        conditions=by_condition,
-        cells={cell: among(len(cells), every, column) for column, cell in enumerate(cells, start=1)},
-        classes={label: among(len(classes), labels == label, every) for label in classes},
+        clean=family(one_group, clean)[0, 0],
+        overall=family(one_group, changed.reshape(1, -1))[0, 0],
+        conditions=dict(zip(conditions, family(one_group, by_condition).values(), strict=True)),
+        cells=dict(zip(cells, family(one_group, changed.reshape(-1, 1)).values(), strict=True)),
+        classes={label: change for (label, _), change in family(labels, every.reshape(1, -1)).items()},
+        classes_under=classes_under,
         old_is_reference=old_is_reference,
     )

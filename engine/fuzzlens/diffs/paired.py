@@ -1,6 +1,5 @@
 """How two models differ on the same inputs, with a paired interval. Images are the independent draws."""
 
-import math
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from fuzzlens.scorecards.intervals import MISS_RATE, Estimate, wilson
 
-_BISECTIONS = 40
+_BISECTIONS = 32
 
 
 @dataclass(frozen=True)
@@ -58,46 +57,89 @@ def compare(
     """
     if old.shape != new.shape or old.size == 0:
         raise ValueError(f"The answers must have one shape and not be empty, but are {old.shape} and {new.shape}.")
-    old = old.astype(bool).reshape(len(old), -1)
-    new = new.astype(bool).reshape(len(new), -1)
-    fixed_by_image = np.count_nonzero(new & ~old, axis=1)
-    broken_by_image = np.count_nonzero(old & ~new, axis=1)
-    fixed = int(fixed_by_image.sum())
-    broken = int(broken_by_image.sum())
-
-    effect = _design_effect(fixed_by_image, broken_by_image, copies=old.shape[1])
-    if old_is_reference:
-        lost = wilson(broken / effect, old.size / effect, miss_rate)
-        low = -lost.high
-        high = -lost.low
-    else:
-        low, high = tango_interval(fixed / effect, broken / effect, old.size / effect, miss_rate)
-    value = (fixed - broken) / old.size
-    return Change(
-        images=len(old),
-        inputs=old.size,
-        old=float(old.mean()),
-        new=float(new.mean()),
-        fixed=fixed,
-        broken=broken,
-        difference=Estimate(value, min(low, value), max(high, value)),
+    shape = (len(old), 1, -1)
+    changes = compare_each(
+        old.astype(bool).reshape(shape),
+        new.astype(bool).reshape(shape),
+        groups=np.zeros(len(old), np.int64),
+        miss_rate=miss_rate,
         tolerance=tolerance,
+        old_is_reference=old_is_reference,
     )
+    return changes[0, 0]
 
 
-def _design_effect(fixed_by_image: np.ndarray, broken_by_image: np.ndarray, copies: int) -> float:
+def compare_each(
+    old: np.ndarray, new: np.ndarray, groups: np.ndarray, *, miss_rate: float, tolerance: float, old_is_reference: bool
+) -> dict[tuple[int, int], Change]:
+    """Like `compare`, for each group of images and each set of their copies. The intervals share the miss rate.
+
+    `old` and `new` are bool `[images, sets, copies]`, and `groups` is int `[images]`, such as each image's class.
+    The result is keyed by the group and by the position of the set.
+    """
+    order = np.argsort(groups, kind="stable")
+    names, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
+
+    def total(by_image: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(by_image[order], starts)
+
+    copies = old.shape[2]
+    fixed_by_image = np.count_nonzero(new & ~old, axis=2)
+    broken_by_image = np.count_nonzero(old & ~new, axis=2)
+    right_before = total(np.count_nonzero(old, axis=2))
+    fixed = total(fixed_by_image)
+    broken = total(broken_by_image)
+    effect = _design_effect(total(np.square(fixed_by_image - broken_by_image)), fixed + broken, copies)
+    pairs = sizes[:, None] * copies / effect
+    if old_is_reference:
+        lows, highs = _loss_interval(broken / effect, pairs, miss_rate / fixed.size)
+    else:
+        lows, highs = tango_interval(fixed / effect, broken / effect, pairs, miss_rate / fixed.size)
+
+    changes = {}
+    for place in np.ndindex(fixed.shape):
+        group, position = place
+        inputs = int(sizes[group]) * copies
+        gain = int(fixed[place] - broken[place])
+        difference = gain / inputs
+        changes[int(names[group]), position] = Change(
+            images=int(sizes[group]),
+            inputs=inputs,
+            old=int(right_before[place]) / inputs,
+            new=(int(right_before[place]) + gain) / inputs,
+            fixed=int(fixed[place]),
+            broken=int(broken[place]),
+            difference=Estimate(difference, min(float(lows[place]), difference), max(float(highs[place]), difference)),
+            tolerance=tolerance,
+        )
+    return changes
+
+
+def _design_effect(sum_of_squares: np.ndarray, changes: np.ndarray, copies: int) -> np.ndarray:
     """How many inputs are worth one independent input: 1 if an image's copies change alone, `copies` if as one.
 
+    `sum_of_squares` is that of each image's fixed copies less its broken ones, and `changes` counts both.
     One imagined image whose copies all change is added. Without it, a few changes that happen to be scattered would
     pass as proof that copies are independent.
     """
-    sum_of_squares = int(np.square(fixed_by_image - broken_by_image).sum()) + copies**2
-    changes = int(fixed_by_image.sum() + broken_by_image.sum()) + copies
-    return max(1.0, sum_of_squares / changes)
+    return np.maximum(1.0, (sum_of_squares + copies**2) / (changes + copies))
 
 
-def tango_interval(fixed: float, broken: float, pairs: float, miss_rate: float) -> tuple[float, float]:
-    """Tango's score interval (1998) for the difference of two paired shares.
+def _loss_interval(losses: np.ndarray, pairs: np.ndarray, miss_rate: float) -> tuple[np.ndarray, np.ndarray]:
+    """The interval of a difference that can only be a loss, which is Wilson's for the share that is lost."""
+    lows = np.empty_like(losses)
+    highs = np.empty_like(losses)
+    for place in np.ndindex(losses.shape):
+        lost = wilson(float(losses[place]), float(pairs[place]), miss_rate)
+        lows[place] = -lost.high
+        highs[place] = -lost.low
+    return lows, highs
+
+
+def tango_interval(
+    fixed: np.ndarray, broken: np.ndarray, pairs: np.ndarray, miss_rate: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Tango's score interval (1998) for the difference of two paired shares, element by element.
 
     It holds for few changes or none, and it leaves out zero exactly when McNemar's test rejects.
     """
@@ -106,24 +148,23 @@ def tango_interval(fixed: float, broken: float, pairs: float, miss_rate: float) 
     return low, _upper_limit(fixed, broken, pairs, z)
 
 
-def _upper_limit(gains: float, losses: float, pairs: float, z: float) -> float:
+def _upper_limit(gains: np.ndarray, losses: np.ndarray, pairs: np.ndarray, z: float) -> np.ndarray:
     """The largest difference that the counts fall short of by at most `z` standard deviations."""
     inside = (gains - losses) / pairs
-    outside = 1.0
+    outside = np.ones_like(inside)
     for _ in range(_BISECTIONS):
         middle = (inside + outside) / 2
         shortfall = pairs * middle - (gains - losses)
-        if shortfall**2 <= z**2 * pairs * _variance(gains, losses, pairs, middle):
-            inside = middle
-        else:
-            outside = middle
+        is_inside = shortfall**2 <= z**2 * pairs * _variance(gains, losses, pairs, middle)
+        inside = np.where(is_inside, middle, inside)
+        outside = np.where(is_inside, outside, middle)
     return inside
 
 
-def _variance(gains: float, losses: float, pairs: float, difference: float) -> float:
+def _variance(gains: np.ndarray, losses: np.ndarray, pairs: np.ndarray, difference: np.ndarray) -> np.ndarray:
     """The variance of one pair's difference, at the likeliest share of losses that gives this mean difference."""
     linear = (2 * pairs - gains + losses) * difference - gains - losses
     constant = -losses * difference * (1 - difference)
-    discriminant = max(0.0, linear**2 - 8 * pairs * constant)
-    share_of_losses = (math.sqrt(discriminant) - linear) / (4 * pairs)
+    discriminant = np.maximum(0.0, linear**2 - 8 * pairs * constant)
+    share_of_losses = (np.sqrt(discriminant) - linear) / (4 * pairs)
     return 2 * share_of_losses + difference * (1 - difference)

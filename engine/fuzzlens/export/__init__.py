@@ -1,7 +1,7 @@
 """Results as files: findings as arrays, PNGs, a table or a report; weights; a study's rows."""
 
 from fuzzlens.export.destination import saving
-from fuzzlens.export.files import export, export_product, export_rows
+from fuzzlens.export.files import export, export_as, export_product, export_rows
 from fuzzlens.export.findings import FORMATS, Track, export_bytes, png_name, to_arrays, write
 from fuzzlens.export.report import report
 from fuzzlens.export.tables import COLUMNS, rows_to_csv, table_row
@@ -11,6 +11,7 @@ __all__ = [
     "FORMATS",
     "Track",
     "export",
+    "export_as",
     "export_bytes",
     "export_product",
     "export_rows",

@@ -12,8 +12,13 @@ from fuzzlens.paths import ASSETS, atomic_write, home
 from fuzzlens.presentation.dependencies import title_of
 from fuzzlens.runs.dependencies import DependencyGraph
 
-# How the tables of findings, and of a study's or a scorecard's cells, begin. No table of labels does.
-_EXPORTED_HEADERS = (b"id,input,seed_id,", b"model,strategy,guide,", b"condition,severity,accuracy,")
+# How the tables of findings, and of a study's, a scorecard's or a diff's cells, begin. No table of labels does.
+_EXPORTED_HEADERS = (
+    b"id,input,seed_id,",
+    b"model,strategy,guide,",
+    b"condition,severity,accuracy,",
+    b"condition,severity,class,",
+)
 # Data in these files has its labels inside, and so do models. Other data may take a table from the folder around it.
 _SELF_CONTAINED = (".npz", ".zip", ".py", ".safetensors", ".pt", ".pth", ".ckpt", ".bin", ".tar")
 
@@ -61,7 +66,7 @@ def _require_unread(path: Path) -> None:
 def _may_belong_to(path: Path, source: Path) -> bool:
     """Whether a file lies in a folder of data, or is a table that lies beside data as its labels would."""
     suffix = path.suffix.lower()
-    if suffix == ".html" or _is_exported_table(path):
+    if suffix in (".html", ".suite") or _is_exported_table(path) or _is_test_report(path):
         return False
     places = _places(path)
     if any(place.is_relative_to(source) for place in places):
@@ -74,3 +79,9 @@ def _is_exported_table(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(64)
     return start.removeprefix(codecs.BOM_UTF8).startswith(_EXPORTED_HEADERS)
+
+
+def _is_test_report(path: Path) -> bool:
+    """Whether the file is JUnit XML, and not the XML in which some data sets have their annotations."""
+    with path.open("rb") as file:
+        return b"<testsuite" in file.read(128)

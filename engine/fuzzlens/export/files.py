@@ -1,17 +1,19 @@
 """Saving an export at a path that the user chose. A file appears there only once it is complete."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.export.destination import expand_home, saving
 from fuzzlens.export.findings import FORMATS, Track, write
 from fuzzlens.export.tables import rows_to_csv
-from fuzzlens.runs import CampaignStore, TrainingStore
+from fuzzlens.runs import CampaignStore, Store, TrainingStore
 from fuzzlens.runs.catalogue import require_product
 from fuzzlens.runs.selection import EVERYTHING, Selection
+
+S = TypeVar("S", bound=Store)
 
 
 def export(store: CampaignStore, path: Path, selection: Selection = EVERYTHING, track: Track = iter) -> None:
@@ -21,6 +23,16 @@ def export(store: CampaignStore, path: Path, selection: Selection = EVERYTHING, 
         raise SettingsError(f"Cannot export to {path.name!r}. End the name with .npz, .zip, .csv or .html.")
     with saving(path) as file:
         write(store, file, kind, selection, track)
+
+
+def export_as(store: S, path: Path, formats: Mapping[str, Callable[[S], bytes]]) -> None:
+    """Save a run in the format that the path's extension names. `formats` has a function for each extension."""
+    if path.suffix.lower() not in formats:
+        endings = " or ".join(formats)
+        raise SettingsError(f"Cannot export a {store.kind} to {path.name!r}. End the name with {endings}.")
+    content = formats[path.suffix.lower()](store)
+    with saving(path) as file:
+        file.write(content)
 
 
 def export_rows(rows: Sequence[dict[str, Any]], path: Path) -> None:

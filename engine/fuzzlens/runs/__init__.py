@@ -3,6 +3,7 @@
 from fuzzlens.runs.campaigns import CampaignStore
 from fuzzlens.runs.catalogue import AnyStore, create_run, locate_generator, open_store
 from fuzzlens.runs.counts import Counts
+from fuzzlens.runs.diffs import DiffStore
 from fuzzlens.runs.findings import Findings
 from fuzzlens.runs.listing import list_runs
 from fuzzlens.runs.scorecards import ScorecardStore
@@ -15,6 +16,7 @@ __all__ = [
     "AnyStore",
     "CampaignStore",
     "Counts",
+    "DiffStore",
     "Findings",
     "GeneratorStore",
     "RepairStore",

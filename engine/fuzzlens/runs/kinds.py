@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 from fuzzlens.runs.campaigns import CampaignStore
+from fuzzlens.runs.diffs import DiffStore
 from fuzzlens.runs.scorecards import ScorecardStore
 from fuzzlens.runs.store import Store, needs_newer_fuzzlens
 from fuzzlens.runs.studies import StudyStore
 from fuzzlens.runs.trainings import GeneratorStore, RepairStore
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.base import RunSettings
+from fuzzlens.settings.diff import DiffSettings
 from fuzzlens.settings.generator import GeneratorSettings
 from fuzzlens.settings.repair import RepairSettings
 from fuzzlens.settings.scorecard import ScorecardSettings
@@ -55,6 +57,14 @@ _BUILT_IN = (
         page="scorecard",
         builder="fuzzlens.worker.scorecards",
         reporter="fuzzlens.cli.reporters.scorecards:ScorecardReporter",
+    ),
+    RunKind(
+        name="diff",
+        settings=DiffSettings,
+        store=DiffStore,
+        page="compare",
+        builder="fuzzlens.worker.diffs",
+        reporter="fuzzlens.cli.reporters.diffs:DiffReporter",
     ),
     RunKind(
         name="generator",

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from safetensors.numpy import load, save
@@ -62,7 +62,7 @@ class ScorecardSetup:
     versions: dict[str, str]
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> "ScorecardSetup":
+    def from_plain(cls, plain: dict[str, Any]) -> Self:
         conditions = [Condition(**condition) for condition in plain["conditions"]]
         return cls(**{**plain, "conditions": conditions, "image_shape": tuple(plain["image_shape"])})
 
@@ -97,7 +97,8 @@ class Answers:
     Attributes:
         rows: int64 `[N]`, each image's row in the data.
         labels: int32 `[N]`.
-        predictions: int32 `[N, columns]`, laid out as `ScorecardSetup.column` says.
+        predictions: int32 `[N, columns]`, laid out as `ScorecardSetup.column` says. A diff has a last axis for its
+            two models.
     """
 
     rows: np.ndarray
@@ -122,24 +123,72 @@ class Answers:
         return right[:, [CLEAN]] & ~right
 
 
-class ScorecardStore(Store):
-    """The store of a scorecard. A progress row's `step` is the number of images that have all their answers.
+class AnswerStore(Store):
+    """The store of a run that puts images through every condition, as a scorecard and a diff do.
 
-    Each commit adds its images' `Answers` to the `frames` table, which is all that a resumed run needs. The `seeds`
-    table has the clean images that are kept to be shown.
+    A progress row's `step` is the number of images that have all their answers. Each commit adds its images' `Answers`
+    to the `frames` table, which is all that a resumed run needs. The `seeds` table has the clean images that are kept
+    to be shown.
     """
 
-    kind = "scorecard"
     after_stop = "What it has measured is kept."
+
+    @property
+    def in_memory(self) -> bool:
+        return self.settings.in_memory
+
+    def answers(self, images: int) -> Iterator[Answers]:
+        """The answers for the first `images` images, one commit's at a time. `images` is a progress row's step."""
+        with transaction(self.folder) as db:
+            for row in db.execute("SELECT safetensors FROM frames WHERE step <= ? ORDER BY step", (images,)):
+                yield Answers(**load(row["safetensors"]))
+
+    def kept_rows(self) -> set[int]:
+        """The data's rows whose clean images are stored."""
+        with transaction(self.folder) as db:
+            return {row["id"] for row in db.execute("SELECT id FROM seeds")}
+
+    def _kept_images(self, rows: Sequence[int]) -> list[bytes]:
+        query = "SELECT id, image FROM seeds WHERE id IN (SELECT value FROM json_each(?))"
+        with transaction(self.folder) as db:
+            stored = {row["id"]: row["image"] for row in db.execute(query, (json.dumps(list(rows)),))}
+        return [stored[row] for row in rows]
+
+    def _as_stored(self, image: np.ndarray) -> bytes:
+        return image.tobytes()
+
+    def commit(
+        self,
+        *,
+        setup: ScorecardSetup,
+        point: dict[str, Any],
+        answers: Sequence[Answers],
+        clean_images: Mapping[int, np.ndarray],
+        state: RunState,
+        reason: str,
+    ) -> None:
+        """Store new answers and images, the progress that they make, and the status together."""
+        image_rows = [(row, self._as_stored(image)) for row, image in clean_images.items()]
+        with transaction(self.folder, write=True) as db:
+            if point["step"] == 0:
+                put_meta(db, setup=asdict(setup))
+            if answers:
+                frame = save(vars(Answers.joined(answers)))
+                db.execute("INSERT INTO frames (step, safetensors) VALUES (?, ?)", (point["step"], frame))
+            db.executemany("INSERT INTO seeds (id, image) VALUES (?, ?)", image_rows)
+            put_progress(db, [point], state={})
+            put_status(db, state, reason)
+
+
+class ScorecardStore(AnswerStore):
+    """The store of a scorecard."""
+
+    kind = "scorecard"
     python_opener = "open_scorecard"
 
     @cached_property
     def settings(self) -> ScorecardSettings:
         return ScorecardSettings.from_stored(self.meta("settings"))
-
-    @property
-    def in_memory(self) -> bool:
-        return self.settings.in_memory
 
     def setup(self) -> ScorecardSetup | None:
         """None until the first commit."""
@@ -156,43 +205,7 @@ class ScorecardStore(Store):
         read_traffic(entries, self.settings.conditions)
         self.set_meta(traffic=list(entries))
 
-    def answers(self, images: int) -> Iterator[Answers]:
-        """The answers for the first `images` images, one commit's at a time. `images` is a progress row's step."""
-        with transaction(self.folder) as db:
-            for row in db.execute("SELECT safetensors FROM frames WHERE step <= ? ORDER BY step", (images,)):
-                yield Answers(**load(row["safetensors"]))
-
-    def kept_rows(self) -> set[int]:
-        """The data's rows whose clean images are stored."""
-        with transaction(self.folder) as db:
-            return {row["id"] for row in db.execute("SELECT id FROM seeds")}
-
     def clean_images(self, rows: Sequence[int], shape: tuple[int, int, int]) -> np.ndarray:
         """The kept images of these rows, uint8 `[N, H, W, C]`."""
-        query = "SELECT id, image FROM seeds WHERE id IN (SELECT value FROM json_each(?))"
-        with transaction(self.folder) as db:
-            pixels = {row["id"]: row["image"] for row in db.execute(query, (json.dumps(list(rows)),))}
-        images = [np.frombuffer(pixels[row], np.uint8) for row in rows]
+        images = [np.frombuffer(pixels, np.uint8) for pixels in self._kept_images(rows)]
         return np.array(images, np.uint8).reshape(-1, *shape)
-
-    def commit(
-        self,
-        *,
-        setup: ScorecardSetup,
-        point: dict[str, Any],
-        answers: Sequence[Answers],
-        clean_images: Mapping[int, np.ndarray],
-        state: RunState,
-        reason: str,
-    ) -> None:
-        """Store new answers and images, the progress that they make, and the status together."""
-        image_rows = [(row, image.tobytes()) for row, image in clean_images.items()]
-        with transaction(self.folder, write=True) as db:
-            if point["step"] == 0:
-                put_meta(db, setup=asdict(setup))
-            if answers:
-                frame = save(vars(Answers.joined(answers)))
-                db.execute("INSERT INTO frames (step, safetensors) VALUES (?, ?)", (point["step"], frame))
-            db.executemany("INSERT INTO seeds (id, image) VALUES (?, ?)", image_rows)
-            put_progress(db, [point], state={})
-            put_status(db, state, reason)

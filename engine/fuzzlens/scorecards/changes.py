@@ -4,8 +4,10 @@ import zlib
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from torch import Tensor
 
+from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.mutators.severity import apply_condition
 
 
@@ -28,3 +30,12 @@ def at_severities(images: Tensor, keys: np.ndarray, condition: str, severities: 
         np.repeat(own_keys, copies),
         fill,
     )
+
+
+def redrawn(
+    images: np.ndarray, rows: Sequence[int], random_seed: int, condition: str, severities: Sequence[int], fill: str
+) -> np.ndarray:
+    """The stored `[N, H, W, C]` images of these rows as a run changed them, as `[N, severities, H, W, C]`."""
+    on_host = to_device(images, torch.device("cpu"))
+    changed = at_severities(on_host, image_keys(random_seed, rows), condition, severities, fill)
+    return to_host(changed).reshape(len(images), len(severities), *images.shape[1:])

@@ -1,10 +1,11 @@
-"""A scorecard as a file: its cells as CSV, or its report as HTML."""
+"""A scorecard as a file: its cells as CSV, its report as HTML, or its floors as JUnit XML."""
 
 from pathlib import Path
 
 from fuzzlens.errors import SettingsError
-from fuzzlens.export import rows_to_csv, saving
+from fuzzlens.export import export_as, junit, rows_to_csv
 from fuzzlens.runs import ScorecardStore
+from fuzzlens.scorecards import gate
 from fuzzlens.scorecards.report import report
 from fuzzlens.scorecards.results import require_results
 from fuzzlens.scorecards.summary import cell_rows
@@ -19,11 +20,12 @@ def to_html(store: ScorecardStore) -> bytes:
     return printable(report(store)).encode()
 
 
+def to_junit(store: ScorecardStore) -> bytes:
+    if not store.settings.min_accuracy:
+        raise SettingsError(f"Scorecard {store.id} has no floor (--min-accuracy), so nothing in it can pass or fail.")
+    return junit.to_xml(gate.checks(store, store.settings.min_accuracy))
+
+
 def export(store: ScorecardStore, path: Path) -> None:
     """Save a scorecard in the format that the path's extension names."""
-    formats = {".csv": to_csv, ".html": to_html}
-    if path.suffix.lower() not in formats:
-        raise SettingsError(f"Cannot export a scorecard to {path.name!r}. End the name with .csv or .html.")
-    content = formats[path.suffix.lower()](store)
-    with saving(path) as file:
-        file.write(content)
+    export_as(store, path, {".csv": to_csv, ".html": to_html, ".xml": to_junit})

@@ -6,13 +6,13 @@ from importlib.metadata import version
 import numpy as np
 
 from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
-from fuzzlens.data import labels
+from fuzzlens.data import ImageSet, labels
 from fuzzlens.data.cells import normalise_name
 from fuzzlens.mutators import choose_fill
 from fuzzlens.records import Fact
 from fuzzlens.runs.scorecards import Condition, ScorecardSetup
 from fuzzlens.settings.conditions import graded_mutator, strength_text
-from fuzzlens.settings.scorecard import SEVERITIES, ScorecardSettings
+from fuzzlens.settings.scorecard import SEVERITIES, ScorecardSettings, SweepSettings
 from fuzzlens.text import distinct, plural
 
 NO_LABELS = (
@@ -37,12 +37,7 @@ class ScorecardInputs:
     def open(cls, settings: ScorecardSettings, supplied: InMemoryInputs) -> "ScorecardInputs":
         tested = ModelUnderTest.open_for_answers(settings.for_loading(), supplied)
         data = tested.data
-        # Data is often sorted by class. In a random order, the images that are done so far are a fair sample.
-        shuffled = np.random.default_rng(settings.random_seed).permutation(len(data))
-        rows = shuffled[: settings.images]
-        fill = settings.fill
-        if fill == "auto":
-            fill = choose_fill(data.images[shuffled[:_IMAGES_FOR_FILL]])
+        rows, fill = draw_sample(settings, data)
         setup = ScorecardSetup(
             device=tested.model.device.type,
             batch_size=tested.batch_size,
@@ -52,10 +47,10 @@ class ScorecardInputs:
             class_names=distinct(data.class_names),
             is_labelled=data.labels is not None,
             is_imagenet=_are_imagenet_classes(data.class_names),
-            conditions=[_describe(name, data.shape) for name in settings.conditions],
+            conditions=[describe_condition(name, data.shape) for name in settings.conditions],
             fill=fill,
             hashes={"model": tested.model.network.digest, "data": data.digest},
-            versions={package: version(package) for package in ("fuzzlens", "torch", "numpy")},
+            versions=package_versions(),
         )
         return cls(tested, rows, setup)
 
@@ -64,20 +59,38 @@ class ScorecardInputs:
         facts = [fact for fact in self.tested.facts if fact.text != labels.NO_LABELS]
         if not self.setup.is_labelled:
             facts.append(Fact("Labels", NO_LABELS, doubtful=True))
-        available = len(self.tested.data)
-        height, width, _ = self.setup.image_shape
-        drawn = f"{plural(len(self.rows), 'image')} of {available:,}, in a random order"
-        facts.append(Fact("Sample", f"{drawn}, changed at {height}×{width} pixels."))
-        if settings.images and settings.images > available:
-            text = f"{settings.images:,} images were asked for, and the data has only {available:,}."
-            facts.append(Fact("Sample", text, doubtful=True))
-        if any(graded_mutator(name).kind == "geometric" for name in settings.conditions):
-            origin = "chosen from the data" if settings.fill == "auto" else "as given"
-            facts.append(Fact("Fill", f"Behind a warp, the fill is {self.setup.fill}, {origin}."))
-        return facts
+        return facts + sample_facts(settings, self.setup, available=len(self.tested.data))
 
 
-def _describe(name: str, image_shape: tuple[int, int, int]) -> Condition:
+def draw_sample(settings: SweepSettings, data: ImageSet) -> tuple[np.ndarray, str]:
+    """The rows of the images to measure, and the fill behind their warps."""
+    # Data is often sorted by class. In a random order, the images that are done so far are a fair sample.
+    shuffled = np.random.default_rng(settings.random_seed).permutation(len(data))
+    fill = settings.fill
+    if fill == "auto":
+        fill = choose_fill(data.images[shuffled[:_IMAGES_FOR_FILL]])
+    return shuffled[: settings.images], fill
+
+
+def sample_facts(settings: SweepSettings, setup: ScorecardSetup, available: int) -> list[Fact]:
+    """The account of which of the `available` images are measured, and of how they are changed."""
+    height, width, _ = setup.image_shape
+    drawn = f"{plural(setup.images, 'image')} of {available:,}, in a random order"
+    facts = [Fact("Sample", f"{drawn}, changed at {height}×{width} pixels.")]
+    if settings.images and settings.images > available:
+        text = f"{settings.images:,} images were asked for, and the data has only {available:,}."
+        facts.append(Fact("Sample", text, doubtful=True))
+    if any(graded_mutator(name).kind == "geometric" for name in settings.conditions):
+        origin = "chosen from the data" if settings.fill == "auto" else "as given"
+        facts.append(Fact("Fill", f"Behind a warp, the fill is {setup.fill}, {origin}."))
+    return facts
+
+
+def package_versions() -> dict[str, str]:
+    return {package: version(package) for package in ("fuzzlens", "torch", "numpy")}
+
+
+def describe_condition(name: str, image_shape: tuple[int, int, int]) -> Condition:
     mutator = graded_mutator(name)
     return Condition(
         name=name,

@@ -96,11 +96,6 @@ def _change(
 ) -> np.ndarray:
     """The images at each severity, as `[N, severities, H, W, C]`."""
     # Imported here, so that a page can show its figures while torch is still loading.
-    import torch
+    from fuzzlens.scorecards.changes import redrawn
 
-    from fuzzlens.models.pixels import to_device, to_host
-    from fuzzlens.scorecards.changes import at_severities, image_keys
-
-    keys = image_keys(results.store.settings.random_seed, rows)
-    changed = at_severities(to_device(images, torch.device("cpu")), keys, condition, severities, results.setup.fill)
-    return to_host(changed).reshape(len(images), len(severities), *results.setup.image_shape)
+    return redrawn(images, rows, results.store.settings.random_seed, condition, severities, results.setup.fill)

@@ -8,7 +8,7 @@ from fuzzlens.export.templates import template
 from fuzzlens.pictures import is_photograph
 from fuzzlens.presentation import account, job_summary
 from fuzzlens.presentation.command import to_command
-from fuzzlens.runs import ScorecardStore, control
+from fuzzlens.runs import ScorecardStore, Store, control
 from fuzzlens.scorecards import heat_map, pictures, sentences, summary, wording
 from fuzzlens.scorecards.classes import ClassResult, suffering_classes
 from fuzzlens.scorecards.results import Cell, Results, require_results
@@ -43,7 +43,7 @@ def report(store: ScorecardStore) -> str:
         setup=setup,
         results=results,
         tested=f"{library.title(settings.model)} on {library.title(settings.data)}",
-        outcome=_outcome(store),
+        outcome=outcome(store),
         opening=sentences.opening(results),
         overall=sentences.overall(results, traffic),
         traffic=[item.spelling for item in traffic],
@@ -60,7 +60,8 @@ def report(store: ScorecardStore) -> str:
     )
 
 
-def _outcome(store: ScorecardStore) -> str:
+def outcome(store: Store) -> str:
+    """How far a run that counts images has come, or what became of it."""
     status = control.status(store)
     if status.state.active:
         return job_summary.progress_sentence(store.last_point(), "image")

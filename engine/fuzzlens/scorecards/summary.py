@@ -66,6 +66,11 @@ def cell_rows(results: Results) -> list[dict[str, Any]]:
     ]
 
 
+def is_near_chance(accuracy: Estimate, classes: int) -> bool:
+    """Whether an accuracy is clearly little better than guessing."""
+    return accuracy.high < _NEAR_CHANCE / classes
+
+
 def warnings(store: ScorecardStore) -> list[str]:
     """What is doubtful about the set-up, and about the results so far."""
     found = store.setup_warnings()
@@ -77,7 +82,7 @@ def warnings(store: ScorecardStore) -> list[str]:
         found.append(
             f"With only {plural(setup.images, 'image')} the intervals are wide. A few hundred tell conditions apart."
         )
-    if setup.is_labelled and results.clean.high < _NEAR_CHANCE / setup.classes:
+    if setup.is_labelled and is_near_chance(results.clean, setup.classes):
         found.append(
             f"The model reads only {results.clean.value:.0%} of the clean images rightly, which is little better than "
             "guessing. Its labels or its preprocessing may be wrong: run the health check (`fuzzlens check`)."

@@ -9,6 +9,7 @@ from fuzzlens.errors import SettingsError
 from fuzzlens.settings import bundled
 from fuzzlens.settings.campaign import IN_MEMORY, CampaignSettings
 from fuzzlens.settings.conditions import CONDITIONS, GRADED_WARPS, graded_mutator
+from fuzzlens.settings.floors import as_floors, read_floors
 from fuzzlens.settings.model_and_data import ModelAndDataSettings
 from fuzzlens.settings.mutators import MutatorSettings, read_fill
 from fuzzlens.settings.numbers import Number
@@ -19,8 +20,8 @@ SEVERITIES = (1, 2, 3, 4, 5)
 UNUSED_SETTINGS = ("only_layers", *(name for name in ModelAndDataSettings.model_fields if name.startswith("referee")))
 
 
-class ScorecardSettings(ModelAndDataSettings):
-    """One model's answers for a set of images: clean, and under each condition at five severities."""
+class SweepSettings(ModelAndDataSettings):
+    """What a scorecard and a diff share: a model, a set of images, and the conditions that each image goes through."""
 
     model: str = "lenet5"
     """The model under test: a bundled name, timm:NAME, torchvision:NAME, library:NAME, or file.py:callable."""
@@ -31,20 +32,11 @@ class ScorecardSettings(ModelAndDataSettings):
     """The conditions to measure. By default, all of them."""
     images: Annotated[int, Number(1, 10**9, whole=True)] | None = None
     """How many images to draw at random from the data. By default, all of them."""
-    traffic: Annotated[tuple[str, ...], BeforeValidator(as_entries)] = ()
-    """How common a condition is in your own traffic, for one expected accuracy: fog=10% spreads a tenth of the images
-    over all severities, and fog:1..2=10% over those two. The other images are clean."""
     fill: Annotated[str, AfterValidator(read_fill)] = "auto"
     """What shows where a warp has moved the image away: reflect, black, white, or a colour such as #f0ebdc.
     Auto takes the data's own background if that is plain, and otherwise reflects."""
     batch_size: Annotated[int, Number(1, 65_536, whole=True)] | None = None
     """Images in one pass through the model. By default it suits their size and the device."""
-
-    @classmethod
-    def of_campaign(cls, campaign: CampaignSettings) -> Self:
-        """A scorecard of a campaign's model on its data."""
-        left_out = ("referee", *UNUSED_SETTINGS)
-        return cls.build({key: value for key, value in campaign.model_and_data.items() if key not in left_out})
 
     @model_validator(mode="before")
     @classmethod
@@ -72,13 +64,10 @@ class ScorecardSettings(ModelAndDataSettings):
         return tuple(dict.fromkeys(known))
 
     @model_validator(mode="after")
-    def _require_agreement(self) -> Self:
-        read_traffic(self.traffic, self.conditions)
+    def _refuse_unused(self) -> Self:
         for key in UNUSED_SETTINGS:
             if getattr(self, key):
-                raise SettingsError(
-                    f"A scorecard reads only the model's answers, so {key} would do nothing. Remove it."
-                )
+                raise SettingsError(f"Only the model's answers are read, so {key} would do nothing. Remove it.")
         return self
 
     @property
@@ -94,6 +83,29 @@ class ScorecardSettings(ModelAndDataSettings):
     def in_memory(self) -> bool:
         """Whether the run rests on objects that only its Python caller has."""
         return self.model.startswith(IN_MEMORY) or self.data.startswith(IN_MEMORY)
+
+
+class ScorecardSettings(SweepSettings):
+    """One model's answers for a set of images: clean, and under each condition at five severities."""
+
+    traffic: Annotated[tuple[str, ...], BeforeValidator(as_entries)] = ()
+    """How common a condition is in your own traffic, for one expected accuracy: fog=10% spreads a tenth of the images
+    over all severities, and fog:1..2=10% over those two. The other images are clean."""
+    min_accuracy: Annotated[tuple[str, ...], BeforeValidator(as_floors)] = ()
+    """Exit 3 if an accuracy is below this floor. 80% is for the clean images and every cell. clean=95%, fog=70%,
+    fog:1..3=80% and traffic=90% are for those alone."""
+
+    @classmethod
+    def of_campaign(cls, campaign: CampaignSettings) -> Self:
+        """A scorecard of a campaign's model on its data."""
+        left_out = ("referee", *UNUSED_SETTINGS)
+        return cls.build({key: value for key, value in campaign.model_and_data.items() if key not in left_out})
+
+    @model_validator(mode="after")
+    def _require_agreement(self) -> Self:
+        read_traffic(self.traffic, self.conditions)
+        read_floors(self.min_accuracy, self.conditions, has_traffic=bool(self.traffic))
+        return self
 
     @property
     def title(self) -> str:

@@ -1,10 +1,12 @@
 """What the command line needs to know about any kind of run."""
 
 import pkgutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from fuzzlens.errors import SettingsError
+from fuzzlens.export import junit
 from fuzzlens.presentation import job_summary
 from fuzzlens.runs import Store, control
 from fuzzlens.runs.kinds import KINDS
@@ -64,6 +66,10 @@ class Reporter:
         """Why the run should fail a user's CI, or None. `limit` is the number that they allow, if they gave one."""
         return None
 
+    def checks(self) -> list[junit.Check]:
+        """What the run's JUnit file lists."""
+        return []
+
     def export(self, path: Path, verdict: str | None) -> None:
         """Write the run's results to a file, and say so."""
         raise SettingsError(f"Run {self.store.id} is a {self.store.kind}, which has nothing to export. Choose another.")
@@ -94,3 +100,11 @@ def reporter_for(store: Store) -> Reporter:
         return UnknownKindReporter(store)
     reporter_class = pkgutil.resolve_name(KINDS[store.kind].reporter)
     return reporter_class(store)
+
+
+def junit_writer(path: Path | None) -> Callable[[Store], None] | None:
+    """What writes a run's JUnit file when the run ends. The place is tried now, so that no long run ends in vain."""
+    if path is None:
+        return None
+    junit.write_placeholder(path)
+    return lambda store: junit.write(reporter_for(store).checks(), path)

@@ -6,8 +6,9 @@ from typing import Any
 from fuzzlens.cli import terminal
 from fuzzlens.cli.reporters.base import Reporter
 from fuzzlens.errors import SettingsError
+from fuzzlens.export import junit
 from fuzzlens.runs import ScorecardStore
-from fuzzlens.scorecards import sentences, summary, wording
+from fuzzlens.scorecards import gate, sentences, summary, wording
 from fuzzlens.scorecards.files import export
 from fuzzlens.scorecards.results import Results, read_results
 from fuzzlens.settings.scorecard import SEVERITIES
@@ -34,6 +35,14 @@ class ScorecardReporter(Reporter):
         for sentence in (*sentences.opening(results), *sentences.overall(results, self.store.traffic())):
             print(sentence)
         print(f"\nThe pictures are on the Scorecard page, and in `fuzzlens export {self.store.id} scorecard.html`.")
+
+    def checks(self) -> list[junit.Check]:
+        return gate.checks(self.store, self.store.settings.min_accuracy)
+
+    def gate_failure(self, limit: int | None) -> str | None:
+        if not self.store.settings.min_accuracy:
+            return None
+        return junit.failure_text(self.checks())
 
     def export(self, path: Path, verdict: str | None) -> None:
         if verdict:

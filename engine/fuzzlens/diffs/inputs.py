@@ -1,0 +1,131 @@
+"""Loading a diff's two models and its images, and describing them for the store."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fuzzlens import library
+from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
+from fuzzlens.data import ImageSet, labels
+from fuzzlens.data.folders import FileStream
+from fuzzlens.diffs.class_matching import ClassMatching, match_classes
+from fuzzlens.diffs.framing import TwoFramings
+from fuzzlens.diffs.new_model import new_class_names, open_new_model, with_new_flags
+from fuzzlens.models import Classifier, Network
+from fuzzlens.models.devices import default_batch_size
+from fuzzlens.records import Fact, facts_about
+from fuzzlens.runs.diffs import DiffSetup
+from fuzzlens.scorecards.inputs import describe_condition, draw_sample, package_versions, sample_facts
+from fuzzlens.settings.diff import TOLERANCE_WITHOUT_LABELS, DiffSettings
+from fuzzlens.settings.model_options import WITH_WEIGHTS, split_weights
+from fuzzlens.text import distinct
+
+NO_LABELS = (
+    "The images have no labels, so this diff cannot say which model is right. It shows how often the new model's "
+    "answer differs from the old one's."
+)
+
+
+@dataclass(frozen=True)
+class DiffInputs:
+    """A diff's models and data.
+
+    Attributes:
+        data: the images as the old model takes them, labelled with the classes of `matching`.
+        framings: None if the two models take the images in the same frame.
+        rows: those of the images to measure, in a random order.
+    """
+
+    old: Classifier
+    new: Classifier
+    matching: ClassMatching
+    data: ImageSet
+    framings: TwoFramings | None
+    rows: np.ndarray
+    setup: DiffSetup
+    facts: list[Fact]
+
+    @classmethod
+    def open(cls, settings: DiffSettings, supplied: InMemoryInputs, new_network: Network | None) -> "DiffInputs":
+        """`supplied` and `new_network` are a Python caller's objects."""
+        tested = ModelUnderTest.open_unlabelled(settings.for_loading(), supplied, reads_neurons=False)
+        old = tested.model
+        new, data_for_new = open_new_model(settings, new_network, old.network, tested.data, old.device)
+        matching = match_classes(old.classes, old.network.classes, new.classes, new_class_names(settings, old, new))
+        data = _labelled(tested, tested.data, matching)
+        framings = _two_framings(tested, data_for_new, matching)
+        rows, fill = draw_sample(settings, data)
+        image_shape = framings.usual_shape if framings else data.shape
+        is_labelled = data.labels is not None
+        tolerance = settings.tolerance
+        if tolerance is None:
+            tolerance = 0.0 if is_labelled else TOLERANCE_WITHOUT_LABELS
+        setup = DiffSetup(
+            device=old.device.type,
+            batch_size=settings.batch_size or min(tested.batch_size, _batch_size(new, data_for_new)),
+            image_shape=image_shape,
+            images=len(rows),
+            classes=matching.count,
+            class_names=distinct(data.class_names),
+            is_labelled=is_labelled,
+            is_imagenet=False,  # a diff gives no mCE
+            conditions=[describe_condition(name, image_shape) for name in settings.conditions],
+            fill=fill,
+            hashes={"old model": old.network.digest, "new model": new.network.digest, "data": data.digest},
+            versions=package_versions(),
+            old_title=_title(settings.model, settings.weights),
+            new_title=_title(settings.new_source, settings.new_options["weights"]),
+            tolerance=tolerance,
+        )
+        facts = [
+            Fact("Models", f"The old one is {setup.old_title}, and the new one is {setup.new_title}."),
+            *matching.facts,
+            *_data_facts(replace(tested, data=data), framings),
+            *sample_facts(settings, setup, available=len(data)),
+            *facts_about("Old model", old.facts),
+            *facts_about("New model", [replace(fact, text=with_new_flags(fact.text)) for fact in new.facts]),
+        ]
+        return cls(old, new, matching, data, framings, rows, setup, facts)
+
+
+def _labelled(tested: ModelUnderTest, data: ImageSet, matching: ClassMatching) -> ImageSet:
+    classes = labels.Classes(matching.count, matching.names, data.names)
+    return labels.assign(data, classes, tested.mapping, tested.model.network.name)
+
+
+def _two_framings(tested: ModelUnderTest, data_for_new: ImageSet, matching: ClassMatching) -> TwoFramings | None:
+    old_images = tested.data.images
+    new_images = data_for_new.images
+    if not (isinstance(old_images, FileStream) and isinstance(new_images, FileStream)):
+        return None
+    if old_images.framing == new_images.framing:
+        return None
+    # A mapping may leave some files out. Labelling the files' numbers in place of their pixels shows which stay.
+    numbers = replace(tested.data, images=np.arange(len(old_images)))
+    file_numbers = _labelled(tested, numbers, matching).images[:]
+    return TwoFramings(old_images.files, file_numbers, old_images.framing, new_images.framing)
+
+
+def _batch_size(model: Classifier, data: ImageSet) -> int:
+    shapes = filter(None, (data.shape, model.network.shape))
+    return min(default_batch_size(shape, model.device) for shape in shapes)
+
+
+def _title(source: str, weights: str | None) -> str:
+    if weights:
+        source = f"{split_weights(source)[0]}{WITH_WEIGHTS}{weights}"
+    return library.title(source)
+
+
+def _data_facts(tested: ModelUnderTest, framings: TwoFramings | None) -> list[Fact]:
+    facts = [fact for fact in tested.facts if fact not in tested.model.facts and fact.text != labels.NO_LABELS]
+    if tested.data.labels is None:
+        facts.append(Fact("Labels", NO_LABELS, doubtful=True))
+    if framings:
+        facts = [fact for fact in facts if fact.topic != "Resizing"]
+        text = (
+            "The two models take images in different frames. So a condition changes the whole image, at about the size "
+            "that follows, and then each model resizes and crops it in its own way."
+        )
+        facts.append(Fact("Resizing", text))
+    return facts

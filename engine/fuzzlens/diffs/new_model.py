@@ -1,0 +1,104 @@
+"""Loading a diff's new model, which takes from the old one whatever nothing says about itself."""
+
+import json
+import re
+from dataclasses import replace
+
+import torch
+
+from fuzzlens.data import ImageSet
+from fuzzlens.data.decoding import Framing
+from fuzzlens.data.folders import FileStream, reframe
+from fuzzlens.errors import FuzzLensError
+from fuzzlens.models import Classifier, Network
+from fuzzlens.models.checkpoint_file import METADATA_KEY
+from fuzzlens.models.loading import ModelSpec
+from fuzzlens.models.network import Origin
+from fuzzlens.records import Fact
+from fuzzlens.settings.diff import MODEL_OPTIONS, DiffSettings
+
+# The fields of a `Network` that each setting of the preprocessing fills.
+_FIELDS = {
+    "size": ("shape",),
+    "crop": ("crop", "crop_mode"),
+    "interpolation": ("interpolation",),
+    "normalise": ("normalisation",),
+}
+_EXPORTS = (".onnx", ".pt2", ".pt", ".pth", ".ts", ".jit")  # as a model's source, these hold a frozen copy of one
+_MODEL_FLAG = re.compile(rf"--({'|'.join(key.replace('_', '-') for key in MODEL_OPTIONS)})\b")
+
+
+def with_new_flags(text: str) -> str:
+    """Advice about any model, with the flags that apply to the new one."""
+    return _MODEL_FLAG.sub(r"--new-\1", text).replace("the model under test", "the old model")
+
+
+def open_new_model(
+    settings: DiffSettings, given: Network | None, old: Network, data: ImageSet, device: torch.device
+) -> tuple[Classifier, ImageSet]:
+    """The new classifier, and `data` with its image files framed for it. `given` is a Python caller's network."""
+    if isinstance(data.images, FileStream):
+        data = reframe(data, Framing(data.images.files.usual_shape))  # the old model's frame is no guide
+    inherited = {}
+    if settings.is_same_architecture:
+        inherited = {key: getattr(settings, key) for key in (*_FIELDS, "output", "output_kind")}
+    try:
+        network = ModelSpec(settings.new_source, settings.new_options, given, inherited=inherited).load_network()
+        network = _with_old_preprocessing(network, old, settings)
+        model, framed = ModelSpec(network.name, in_memory=network).open_with_data(data, device)
+    except FuzzLensError as error:
+        raise type(error)(f"Cannot use the new model. {with_new_flags(str(error))}") from None
+    return model, framed
+
+
+def _with_old_preprocessing(network: Network, old: Network, settings: DiffSettings) -> Network:
+    """Where nothing is known about the new network, take what the user gave for the old one.
+
+    Another checkpoint of the same architecture also takes what the old checkpoint has saved. An exported file is
+    nearly always a copy that expects the same input, so it takes all that is known of the old model.
+    """
+    guessed = Origin.ASSUMED
+    trusted = Origin.GIVEN
+    if settings.is_same_architecture:
+        guessed = Origin.ARCHITECTURE
+        trusted = Origin.SAVED
+    elif settings.new_source.lower().endswith(_EXPORTS):
+        trusted = Origin.ARCHITECTURE
+    unknown = [setting for setting in _FIELDS if network.origin(setting) <= guessed]
+    taken = [setting for setting in unknown if old.origin(setting) >= trusted]
+    fields = {field: getattr(old, field) for setting in taken for field in _FIELDS[setting]}
+    if "size" in taken and network.channels and old.shape:
+        fields["shape"] = (network.channels, *old.shape[1:])
+    facts = list(network.facts)
+    if taken:
+        flags = ", ".join(f"--{setting}" for setting in taken)
+        text = f"Nothing says how its images are prepared, so it follows the old model. To change that, give {flags}."
+        facts.append(Fact("Preprocessing", text))
+    if "normalise" in unknown and "normalise" not in taken and old.normalisation and not network.normalisation:
+        text = "Its pixels are not normalised, though the old model's are. To confirm or change that, give --normalise."
+        facts.append(Fact("Normalisation", text, doubtful=True))
+    origins = {**network.origins, **{setting: old.origin(setting) for setting in taken}}
+    return replace(network, **fields, origins=origins, facts=tuple(facts))
+
+
+def new_class_names(settings: DiffSettings, old: Classifier, new: Classifier) -> tuple[str, ...]:
+    """The new model's class names, or none.
+
+    The names that the user gave for the old model count for another checkpoint of the same architecture too, unless
+    that checkpoint has saved other names than the old one.
+    """
+    if settings.new_classes or old.classes != new.classes:
+        return new.network.classes
+    saved = _saved_names(new.network)
+    if saved and saved == _saved_names(old.network):
+        return old.network.classes
+    if len(saved) == new.classes:
+        return saved
+    if settings.classes and (settings.is_same_architecture or not new.network.classes):
+        return old.network.classes
+    return new.network.classes
+
+
+def _saved_names(network: Network) -> tuple[str, ...]:
+    """The class names that the network's checkpoint has."""
+    return tuple(json.loads(network.metadata.get(METADATA_KEY, "{}")).get("classes", ()))

@@ -1,0 +1,108 @@
+"""The inputs that the new model broke or fixed. Changed ones are made again from the clean ones that the run kept."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fuzzlens.diffs.comparison import CLEAN_IMAGES
+from fuzzlens.diffs.results import Part, Results
+from fuzzlens.runs.diffs import NEW, OLD
+from fuzzlens.runs.scorecards import CLEAN
+from fuzzlens.scorecards.pictures import can_draw
+from fuzzlens.settings.scorecard import SEVERITIES
+
+
+@dataclass(frozen=True)
+class Example:
+    """An input for which the two models give different answers, which are class names like its `label`.
+
+    Attributes:
+        row: the image's place in the data.
+        label: None if the images have no labels.
+        condition, severity: `clean` and 0 for an unchanged image.
+        image, clean_image: uint8 `[H, W, C]`, the input and the image that it was made from.
+    """
+
+    row: int
+    label: str | None
+    condition: str
+    severity: int
+    old: str
+    new: str
+    image: np.ndarray
+    clean_image: np.ndarray
+
+
+def examples(results: Results, part: Part, limit: int, *, fixed: bool = False) -> list[Example]:
+    """The part's inputs that the new model broke, or else fixed, among the images that the run kept.
+
+    An image appears once, at the mildest severity at which that happens, and the mildest come first. A person can
+    still read those, so they show best what has changed.
+    """
+    columns = [column for column in results.columns(part) if _can_draw(results, column)]
+    if not columns:
+        return []
+    before = results.old_is_right[:, columns]
+    after = results.new_is_right[:, columns]
+    is_example = (after & ~before) if fixed else (before & ~after)
+    is_wanted = is_example.any(axis=1) & np.isin(results.answers.rows, list(results.store.kept_rows()))
+    if part.label is not None:
+        is_wanted &= results.answers.labels == part.label
+    indices = np.flatnonzero(is_wanted)
+    first_columns = np.array(columns)[is_example[indices].argmax(axis=1)].tolist()
+    found = sorted(zip(indices.tolist(), first_columns, strict=True), key=lambda pair: _cell(results, pair[1])[1])
+    found = found[:limit]
+    clean_images = results.store.clean_images([int(results.answers.rows[index]) for index, _ in found])
+    return [_example(results, *pair, image) for pair, image in zip(found, clean_images, strict=True)]
+
+
+def _cell(results: Results, column: int) -> tuple[str, int]:
+    """The condition and the severity of a column."""
+    if column == CLEAN:
+        return CLEAN_IMAGES, 0
+    position, step = divmod(column - 1, len(SEVERITIES))
+    return results.setup.conditions[position].name, SEVERITIES[step]
+
+
+def _can_draw(results: Results, column: int) -> bool:
+    return column == CLEAN or can_draw(_cell(results, column)[0])
+
+
+def _example(results: Results, index: int, column: int, clean_image: np.ndarray) -> Example:
+    setup = results.setup
+    row = int(results.answers.rows[index])
+    condition, severity = _cell(results, column)
+    predictions = results.answers.predictions[index, column].tolist()
+    return Example(
+        row=row,
+        label=setup.class_name(int(results.answers.labels[index])) if setup.is_labelled else None,
+        condition=condition,
+        severity=severity,
+        old=setup.class_name(predictions[OLD]),
+        new=setup.class_name(predictions[NEW]),
+        image=_changed(results, clean_image, row, condition, severity) if severity else clean_image,
+        clean_image=clean_image,
+    )
+
+
+def _changed(results: Results, image: np.ndarray, row: int, condition: str, severity: int) -> np.ndarray:
+    # Imported here, so that a page can show its figures while torch is still loading.
+    from fuzzlens.scorecards.changes import redrawn
+
+    random_seed = results.store.settings.random_seed
+    return redrawn(image[None], [row], random_seed, condition, [severity], results.setup.fill)[0, 0]
+
+
+def caption(results: Results, example: Example) -> str:
+    """What was done to the image, as in `Fog 3`."""
+    if not example.severity:
+        return "Clean"
+    return f"{results.setup.condition(example.condition).title} {example.severity}"
+
+
+def first_to_show(results: Results) -> Part:
+    """The part whose pictures explain the verdict best: the clearest loss, or else where most was broken."""
+    if results.losses:
+        return results.losses[0]
+    parts = [results.part(name) for name in (CLEAN_IMAGES, *results.comparison.conditions)]
+    return max(parts, key=lambda part: part.change.broken / part.change.inputs)
