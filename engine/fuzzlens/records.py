@@ -8,11 +8,12 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 
 Arrays: TypeAlias = dict[str, np.ndarray]
-Verdict: TypeAlias = Literal["confirmed", "doubtful", "unchecked"]
+Verdict: TypeAlias = Literal["confirmed", "doubtful", "unchecked", "waiting"]  # waiting for a slow referee
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 Top: TypeAlias = list[tuple[int, float]]  # the five likeliest classes, with their probabilities
 MUTATOR_TOTALS = ("inputs", "passes", "invalid", "gains", "failures")
 NO_SEED = -1  # the seed of a generated image
+EDGE_ODDS = 4  # a seed is on the edge unless the model finds its label this many times likelier than any other class
 # A stored warning is recognised by these very words, so they must not change.
 USELESS_REFEREE = (
     "The referee does not recognise most of the unchanged seeds, so its verdicts mean little. "
@@ -174,8 +175,12 @@ class Finding:
     `l0`, `linf` and `l2` are distances to `reference`: the seed under the lineage's warp and condition, or,
     where that is None, the seed itself. `change` is always the L2 distance to the seed itself.
 
-    `verdict` is a person's `review` if there is one, and otherwise the referee's. `cause` is the last link in words,
-    and `x` and `y` are its place on the run's map.
+    `verdict` is a person's `review` if there is one, and otherwise the referee's. `x` and `y` are its place on the
+    run's map.
+
+    `needed` are the positions of the links that the failure cannot do without, `cause` is those links in words, and
+    `severity` is the sum of their severities, if they all have one. A run of format 1 did not work out `needed`, so
+    it is empty there, and the last link stands in.
     """
 
     id: int
@@ -205,6 +210,17 @@ class Finding:
     review: Verdict | None = None
     superseded_by: int | None = None
     repeats: int = 0
+    needed: tuple[int, ...] = ()
+    severity: float | None = None
+
+    @property
+    def needed_links(self) -> list[Mutation]:
+        return [self.lineage[position] for position in self.needed] or self.lineage[-1:]
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """The names of the mutators that it needs, sorted. With its two classes, they make its weakness."""
+        return tuple(sorted({link.mutator for link in self.needed_links}))
 
 
 @dataclass(frozen=True)
@@ -260,9 +276,10 @@ class Measurement:
 class CellResult:
     """What one campaign of a study came to. `cell` is its place in the study's grid.
 
-    `found` counts confirmed findings, or all findings if there was no referee; `class_pairs` and `distance` (mean L2
-    from the seed) describe those. Each curve has a value at evenly spaced passes, from none to the whole budget.
-    `coverage` holds a curve per criterion.
+    `found` counts confirmed findings, or all findings if there was no referee; `class_pairs`, `distance` (mean L2
+    from the seed) and `weaknesses` describe those. Each curve has a value at evenly spaced passes, from none to the
+    whole budget. `coverage` holds a curve per criterion. `weaknesses` counts those of one mutator, and is None in a
+    study of format 1.
     """
 
     cell: int
@@ -276,6 +293,7 @@ class CellResult:
     failures: list[float]
     found: list[float]
     coverage: dict[str, list[float]]
+    weaknesses: list[float] | None = None
 
 
 def input_number_of_seed(seed_ids: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from fuzzlens.runs.findings import SCALARS
 from fuzzlens.text import printable
 
 _COPIED_COLUMNS = (*SCALARS, "review", "repeats")
-COLUMNS = (*_COPIED_COLUMNS, "lineage", "peer_predictions", "label_name", "prediction_name")
+COLUMNS = (*_COPIED_COLUMNS, "lineage", "peer_predictions", "label_name", "prediction_name", "needs", "severity")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -22,6 +22,8 @@ def table_row(finding: Finding, names: Sequence[str]) -> dict[str, Any]:
     row["peer_predictions"] = " ".join(map(str, finding.peer_predictions))
     row["label_name"] = _class_name(finding.label, names)
     row["prediction_name"] = _class_name(finding.prediction, names)
+    row["needs"] = " ".join(finding.needs)
+    row["severity"] = finding.severity
     return row
 
 

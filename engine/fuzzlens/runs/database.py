@@ -38,8 +38,7 @@ def release_space(folder: Path) -> None:
 def transaction(folder: Path, *, write: bool = False) -> Iterator[sqlite3.Connection]:
     """One snapshot to read, or one change that commits whole. A file in an older format is migrated first."""
     try:
-        with closing(_connect(folder) if write else _connect_to_read(folder)) as db:
-            _migrate(folder, db)
+        with closing(_connect_in_latest_format(folder, write=write)) as db:
             db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             _refuse_newer_format(folder, db)
             yield db
@@ -101,14 +100,31 @@ def _open(folder: Path, options: str, pragma: str) -> sqlite3.Connection:
     return db
 
 
-def _migrate(folder: Path, db: sqlite3.Connection) -> None:
+def _connect_in_latest_format(folder: Path, *, write: bool) -> sqlite3.Connection:
+    db = _connect(folder) if write else _connect_to_read(folder)
     try:
         schema.migrate(db)
     except sqlite3.DatabaseError as error:
-        raise RunError(
-            f"Cannot bring run {folder.name} up to format {schema.latest_format()} ({error}). Nothing is lost. "
-            f"Check that {folder} can be written to and that its disk has room, then try again."
-        ) from error
+        db.close()
+        if _code_of(error) not in _NO_WRITING:
+            raise RunError(
+                f"Cannot bring run {folder.name} up to format {schema.latest_format()} ({error}). Nothing is lost. "
+                f"Check that {folder} can be written to and that its disk has room, then try again."
+            ) from error
+        if write:
+            raise
+        return _migrated_copy(folder)
+    return db
+
+
+def _migrated_copy(folder: Path) -> sqlite3.Connection:
+    """A copy in memory, in the latest format, of an older run that cannot be written to."""
+    copy = sqlite3.connect(":memory:", isolation_level=None)
+    copy.row_factory = sqlite3.Row
+    with closing(_connect_to_read(folder)) as original:
+        original.backup(copy)
+    schema.migrate(copy)
+    return copy
 
 
 def _refuse_newer_format(folder: Path, db: sqlite3.Connection) -> None:

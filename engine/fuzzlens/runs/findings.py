@@ -45,8 +45,8 @@ SCALARS = (
     "y",
 )
 _SELECT_ONE = (
-    f"SELECT {', '.join(SCALARS)}, pair, superseded_by, review, repeats, "
-    "lineage, peer_predictions, top, image, reference "
+    f"SELECT {', '.join(SCALARS)}, pair, superseded_by, review, repeats, severity, "
+    "lineage, needed, peer_predictions, top, image, reference "
     "FROM findings JOIN repeats USING (pair) JOIN pictures USING (id) WHERE id = ?"
 )
 _NO_LIMIT = -1  # as SQLite spells it
@@ -134,6 +134,8 @@ class Findings:
             repeats=row["repeats"],
             top=read_top(row),
             lineage=[Mutation(**link) for link in json.loads(row["lineage"])],
+            severity=row["severity"],
+            needed=tuple(json.loads(row["needed"])),
             peer_predictions=json.loads(row["peer_predictions"]),
             image=read_image(row["image"], self.image_shape),
             reference=read_image(row["reference"], self.image_shape) if row["reference"] else None,
@@ -180,6 +182,8 @@ def _finding_row(finding: Finding) -> dict[str, Any]:
     row = {name: getattr(finding, name) for name in SCALARS}
     row["pair"] = finding.pair
     row["mutators"] = mutators_column([link.mutator for link in finding.lineage])
+    row["severity"] = finding.severity
+    row["needs"] = mutators_column(finding.needs)
     return row
 
 
@@ -187,6 +191,7 @@ def _picture_row(finding: Finding) -> dict[str, Any]:
     return {
         "id": finding.id,
         "lineage": json.dumps([vars(link) for link in finding.lineage]),
+        "needed": json.dumps(finding.needed),
         "peer_predictions": json.dumps(finding.peer_predictions),
         "top": json.dumps(finding.top),
         "image": finding.image.tobytes(),

@@ -30,6 +30,7 @@ class Selection:
     causes: Sequence[str] = ()
     region: Sequence[float] = ()  # on the map: left, right, bottom, top
     reviewed: bool | None = None
+    needs: Sequence[str] = ()  # exactly the mutators that the failure needs
 
     def where(self) -> tuple[str, list[Any]]:
         """The SQL condition on the table `findings`, and the values of its placeholders."""
@@ -47,6 +48,9 @@ class Selection:
                 placeholders = ", ".join("?" for _ in wanted)
                 conditions.append(f"{column} IN ({placeholders})")
                 parameters += wanted
+        if self.needs:
+            conditions.append("needs = ?")
+            parameters.append(mutators_column(sorted(self.needs)))
         if self.region:
             conditions.append("x BETWEEN ? AND ? AND y BETWEEN ? AND ?")
             parameters += self.region
@@ -65,3 +69,8 @@ EVERYTHING = Selection()
 def mutators_column(names: Sequence[str]) -> str:
     """Names as `,blur,rotate,`. With a comma on both sides, a search for one name cannot match part of another."""
     return f",{','.join(names)},"
+
+
+def names_in(column: str) -> tuple[str, ...]:
+    """The inverse of `mutators_column`."""
+    return tuple(column.strip(",").split(","))
