@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from fuzzlens.records import Mutation
+from fuzzlens.settings.ladders import MAX_SEVERITY, ImageShape
 from fuzzlens.settings.mutators import BrightnessSettings, MutatorSettings
 
 _DEEPXPLORE_CAUSES = {"light": "a change of light", "occlusion": "a painted patch", "blackout": "black patches"}
@@ -26,6 +27,49 @@ def cause_of(link: Mutation, lightening: float = 0) -> str:
     if link.mutator.endswith(" neurons"):  # DLFuzz names a step after the neurons that it aims at
         return f"gradient noise aimed at {link.mutator}"
     return _DEEPXPLORE_CAUSES.get(link.mutator, link.mutator)
+
+
+def general_cause(link: Mutation) -> str:
+    """Like `cause_of`, for every mutation by the same mutator: "a shift" and not "a shift left"."""
+    member = MutatorSettings.members.get(link.mutator)
+    if member is None or not member.effects:
+        return cause_of(link)
+    return member.cause or member.title.lower()
+
+
+def severity_of(link: Mutation) -> float | None:
+    """A mutation's severity, if it has one."""
+    member = MutatorSettings.members.get(link.mutator)
+    # A step of a gradient walk may share its name with a user's mutator, but not its parameters.
+    if member is None or not member.has_severity() or list(link.parameters) != member.drawn_parameters():
+        return None
+    return float(member.severity_of(link.parameters))
+
+
+def strength_of(link: Mutation, image_shape: ImageShape | None = None) -> str:
+    """How strong a mutation is, as in `severity 1.4` or `radius 0.45`. It is empty for a step of a gradient walk.
+
+    With `image_shape`, a severity is followed by what it comes to, as in `severity 1.4 (σ = 0.14)`.
+    """
+    member = MutatorSettings.members.get(link.mutator)
+    severity = severity_of(link)
+    if member is None:
+        return ""
+    if severity is None:
+        changed = {name: value for name, value in link.parameters.items() if value != member.neutral.get(name)}
+        return ", ".join(f"{name} {value:.2g}" for name, value in changed.items())
+    text = f"severity {severity:.1f}"
+    if image_shape is None or not 0 < severity <= MAX_SEVERITY:
+        return text
+    return f"{text} ({member.strength_text(severity, image_shape)})"
+
+
+def joint_cause(links: Sequence[Mutation]) -> str:
+    """Mutations that act together, in words that can follow "under", as in "under a shift left with fog"."""
+    first, *others = dict.fromkeys(map(cause_of, links))
+    if not others:
+        return first
+    return f"{first} with {' and '.join(others)}"
 
 
 def lineage_text(lineage: Sequence[Mutation]) -> str:

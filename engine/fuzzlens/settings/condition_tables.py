@@ -20,13 +20,11 @@ class ConditionSettings(MutatorSettings):
     """A mutator whose `ladders` turn one severity into its parameters.
 
     Attributes:
-        cause: its name as it reads after "under".
         strength: a format for the values of its ladders, in words that a user can judge.
     """
 
     kind = "condition"
     neutral = {"severity": 0}
-    cause: ClassVar[str]
     strength: ClassVar[str]
     ladders: ClassVar[dict[str, Ladder]]
     severity: Annotated[Drawn, Draw(0, MAX_SEVERITY)] = Range(0.5, 3)
@@ -405,6 +403,7 @@ class ColourCastSettings(ConditionSettings):
     name = "colour_cast"
     title = "Colour cast"
     group = "Light and colour"
+    needs_colour = True
     cause = "a colour cast"
     strength = "{filter:.0%} tint"
     ladders = {

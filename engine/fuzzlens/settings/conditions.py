@@ -26,7 +26,15 @@ COMMON_CORRUPTIONS = {
     "jpeg_compression": 0.607,
 }
 CONDITIONS = (*COMMON_CORRUPTIONS, "low_light", "colour_cast", "shadow", "cutout")
-GRADED_WARPS = ("translate", "rotate", "scale")  # the warps that can be given a severity too
+GRADED_WARPS = ("translate", "rotate", "scale")  # the warps that a scorecard steps through by default
+# Every condition and warp, up to severity 3. The order is part of a survey's random draws, so never change it.
+SURVEY_MUTATORS = (
+    *CONDITIONS,
+    "translate:-0.085..0.085:-0.085..0.085",
+    "rotate:-15..15",
+    "scale:0.75..1.35:0.75..1.35",
+    "shear:-0.24..0.24:-0.18..0.18",
+)
 
 
 def graded_mutator(name: str) -> type[MutatorSettings]:

@@ -66,6 +66,12 @@ def at_any_size(neutral: float | None, values: tuple[float, ...]) -> Ladder:
     return Ladder(neutral, digits=values, small=values, large=values)
 
 
+def severity_at(steps: tuple[float, ...], values: np.ndarray | float) -> np.ndarray:
+    """The inverse of `between_steps`, for rising `steps`. Past severity 5 it goes on at the rate of the last step."""
+    excess = np.maximum(np.asarray(values) - steps[-1], 0)
+    return np.interp(values, steps, WHOLE_SEVERITIES) + excess / (steps[-1] - steps[-2])
+
+
 def between_steps(steps: np.ndarray | tuple[float, ...], severities: np.ndarray) -> np.ndarray:
     """The value at each severity, on straight lines between the `steps` for severities 0 to 5."""
     return np.interp(severities, WHOLE_SEVERITIES, steps)

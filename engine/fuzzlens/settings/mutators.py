@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.settings.base import Component
-from fuzzlens.settings.ladders import ImageShape, between_steps
+from fuzzlens.settings.ladders import ImageShape, between_steps, severity_at
 from fuzzlens.settings.numbers import GREY_LEVEL, Draw, Drawn, Range, extremes
 
 _Radius = Annotated[Drawn, Draw(GREY_LEVEL, 1, pixels=True, slider=(0.01, 0.5))]
@@ -35,7 +35,9 @@ class MutatorSettings(Component):
     kind: ClassVar[Literal["pixel", "geometric", "condition", "gradient"]] = "pixel"
     group: ClassVar[str] = "Other"  # its heading in forms
     on_host: ClassVar[bool] = False  # whether it takes images off the device, and so waits for it
+    needs_colour: ClassVar[bool] = False  # whether it makes sense only on colour images
     neutral: ClassVar[dict[str, float]] = {}  # the values at which it changes nothing; Shrink moves towards them
+    cause: ClassVar[str] = ""  # its name as it reads after "under", if its title does not
     effects: ClassVar[dict[str, tuple[str, str]]] = {}  # in words, what a parameter does below and above neutral
 
     @classmethod
@@ -59,6 +61,11 @@ class MutatorSettings(Component):
     def has_severity(cls) -> bool:
         """Whether one number from 0 to 5 can set its strength."""
         return "severity" in cls.model_fields
+
+    @classmethod
+    def severity_of(cls, parameters: Mapping[str, Any]) -> np.ndarray:
+        """The severity of these values, which are numbers or arrays. Only a mutator that `has_severity` knows it."""
+        return np.asarray(parameters["severity"])
 
     @classmethod
     def strength_text(cls, severity: float, shape: ImageShape) -> str:
@@ -130,6 +137,16 @@ class WarpSettings(MutatorSettings):
         return between_steps(cls.ladder, np.asarray(severities))
 
     @classmethod
+    def severity_of(cls, parameters: Mapping[str, Any]) -> np.ndarray:
+        return severity_at(cls.ladder, cls.size_of(parameters))
+
+    @classmethod
+    def size_of(cls, parameters: Mapping[str, Any]) -> np.ndarray:
+        """The size of the movement that these values make, in the unit of the ladder."""
+        offsets = [np.asarray(parameters[name]) - neutral for name, neutral in cls.neutral.items()]
+        return np.linalg.norm(offsets, axis=0)
+
+    @classmethod
     def parameters_at(cls, severities: np.ndarray, chances: np.ndarray) -> dict[str, np.ndarray]:
         """Each image's parameters at its severity. Its chance, uniform on [0, 1), picks the direction."""
         raise NotImplementedError
@@ -140,11 +157,17 @@ class WarpSettings(MutatorSettings):
         return self.model_copy(update={"fill": fill})
 
 
+def _in_any_direction(sizes: np.ndarray, chances: np.ndarray) -> dict[str, np.ndarray]:
+    direction = 2 * np.pi * chances
+    return {"x": sizes * np.cos(direction), "y": sizes * np.sin(direction)}
+
+
 class ContrastSettings(MutatorSettings):
     """Moves every pixel towards or away from the image's mean grey."""
 
     name = "contrast"
     title = "Contrast"
+    cause = "a change of contrast"
     kind = "pixel"
     group = "Light and colour"
     neutral = {"factor": 1}
@@ -158,6 +181,7 @@ class BrightnessSettings(MutatorSettings):
 
     name = "brightness"
     title = "Brightness"
+    cause = "a change of brightness"
     kind = "pixel"
     group = "Light and colour"
     neutral = {"factor": 1, "offset": 0}
@@ -199,6 +223,7 @@ class TranslateSettings(WarpSettings):
 
     name = "translate"
     title = "Translate"
+    cause = "a shift"
     neutral = {"x": 0, "y": 0}
     effects = {"x": ("a shift left", "a shift right"), "y": ("a shift up", "a shift down")}
     ladder = (0, 0.04, 0.08, 0.12, 0.16, 0.2)
@@ -210,9 +235,7 @@ class TranslateSettings(WarpSettings):
 
     @classmethod
     def parameters_at(cls, severities: np.ndarray, chances: np.ndarray) -> dict[str, np.ndarray]:
-        distance = cls.size_at(severities)
-        direction = 2 * np.pi * chances
-        return {"x": distance * np.cos(direction), "y": distance * np.sin(direction)}
+        return _in_any_direction(cls.size_at(severities), chances)
 
     @classmethod
     def strength_text(cls, severity: float, shape: ImageShape) -> str:
@@ -224,6 +247,7 @@ class ScaleSettings(WarpSettings):
 
     name = "scale"
     title = "Scale"
+    cause = "stretching or shrinking"
     neutral = {"x": 1, "y": 1}
     effects = {"x": ("narrowing", "widening"), "y": ("flattening", "heightening")}
     ladder = (1, 1.1, 1.2, 1.35, 1.5, 1.7)
@@ -240,6 +264,11 @@ class ScaleSettings(WarpSettings):
         return {"x": factor, "y": factor}
 
     @classmethod
+    def size_of(cls, parameters: Mapping[str, Any]) -> np.ndarray:
+        factors = np.array([parameters["x"], parameters["y"]], float)
+        return np.maximum(factors, 1 / factors).max(0)
+
+    @classmethod
     def strength_text(cls, severity: float, shape: ImageShape) -> str:
         return f"{cls.size_at(severity):.3g}× larger or smaller"
 
@@ -249,13 +278,23 @@ class ShearSettings(WarpSettings):
 
     name = "shear"
     title = "Shear"
+    cause = "shearing"
     neutral = {"x": 0, "y": 0}
     effects = {"x": ("a slant left", "a slant right"), "y": ("a slope down", "a slope up")}
+    ladder = (0, 0.1, 0.2, 0.3, 0.45, 0.6)
     x: _Slant = Range(-0.35, 0.35)
     """Pixels moved left for each pixel below the centre."""
     y: _Slant = Range(-0.2, 0.2)
     """Pixels moved up for each pixel right of the centre."""
     fill: _Fill = "auto"
+
+    @classmethod
+    def parameters_at(cls, severities: np.ndarray, chances: np.ndarray) -> dict[str, np.ndarray]:
+        return _in_any_direction(cls.size_at(severities), chances)
+
+    @classmethod
+    def strength_text(cls, severity: float, shape: ImageShape) -> str:
+        return f"a slant of {np.degrees(np.arctan(cls.size_at(severity))):.0f}°"
 
 
 class RotateSettings(WarpSettings):
@@ -263,6 +302,7 @@ class RotateSettings(WarpSettings):
 
     name = "rotate"
     title = "Rotate"
+    cause = "a turn"
     neutral = {"angle": 0}
     effects = {"angle": ("a clockwise turn", "an anticlockwise turn")}
     ladder = (0, 5, 10, 15, 25, 35)
