@@ -41,7 +41,8 @@ class _Form:
         if type(strategy) is type(self.base.strategy):
             return self
         changes = self.base.defaults_for(type(strategy))
-        changes.pop("guide", None)  # the user's criteria stay
+        for chosen_by_user in ("guide", "mutators"):
+            changes.pop(chosen_by_user, None)
         return _Form(self.base.model_copy(update=changes), self.fields, self.fields.under(f"as-{strategy.name}"))
 
 
@@ -126,6 +127,7 @@ def _search(form: _Form, strategy: StrategySettings) -> Values:
         values["constraint"] = form.base.constraint
     else:
         values["constraint"] = _constraint(form)
+        values["distinct"] = form.strategy_fields.setting(form.base, "distinct", "Keep a finding for each")
     return values
 
 

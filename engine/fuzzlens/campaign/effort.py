@@ -4,6 +4,7 @@ import numpy as np
 
 from fuzzlens.records import MUTATOR_TOTALS, NO_SEED, Arrays
 from fuzzlens.strategies import Outcome, Proposal
+from fuzzlens.strategies.lineages import Lineages, operators_of
 
 
 class SearchEffort:
@@ -13,6 +14,7 @@ class SearchEffort:
         self.arrays: Arrays = {f"mutators/{name}": np.zeros(mutators, np.int64) for name in MUTATOR_TOTALS}
         self.arrays["seeds/tries"] = np.zeros(seeds, np.int64)
         self.arrays["seeds/margin"] = np.full(seeds, np.inf, np.float32)  # the closest that each came to failing
+        self.arrays["seeds/mutators"] = np.zeros((seeds, mutators), bool)  # which each has been tried with
 
     def add(self, proposal: Proposal, outcome: Outcome) -> None:
         mutators = proposal.lineages.last_mutator
@@ -31,6 +33,13 @@ class SearchEffort:
         np.add.at(self.arrays["seeds/tries"], seeds[has_seed], 1)
         measured = has_seed & outcome.valid
         np.minimum.at(self.arrays["seeds/margin"], seeds[measured], outcome.margin[measured])
+        if "seeds/mutators" in self.arrays:  # a run of format 1 began without it
+            self._mark_tried(proposal.lineages, has_seed)
+
+    def _mark_tried(self, lineages: Lineages, has_seed: np.ndarray) -> None:
+        for position in range(lineages.depth.max()):
+            rows = has_seed & (lineages.depth > position)
+            self.arrays["seeds/mutators"][lineages.seed[rows], operators_of(lineages.links[rows, position])] = True
 
     def state(self) -> Arrays:
         return {name: array.copy() for name, array in self.arrays.items()}

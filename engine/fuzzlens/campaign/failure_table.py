@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fuzzlens.campaign.distinction import CLEARLY_CLOSER
 from fuzzlens.records import Arrays
 
-CLEARLY_CLOSER = 0.75  # a repeat at this share of a finding's distance from the seed takes its place
 NO_FINDING = 0
 
 _NEW_ROW: dict[str, np.generic] = {
     "key": np.int64(0),
     "finding": np.int64(NO_FINDING),  # the id of the best failure so far, which the last three columns describe
     "failures": np.int64(0),
-    "change": np.float32("inf"),
+    "change": np.float32("inf"),  # as `Candidates.size`
     "confirmed": np.False_,
     "mutator": np.int64(0),
 }
@@ -26,6 +26,7 @@ class Candidates:
     batch_row: np.ndarray
     table_row: np.ndarray
     change: np.ndarray  # the L2 distance from the seed
+    size: np.ndarray  # what repeats are compared by: the same, or a severity
     referee_prediction: np.ndarray
     referee_confidence: np.ndarray
     confirmed: np.ndarray
@@ -38,10 +39,15 @@ class Candidates:
 
 
 class FailureTable:
-    """A row for each pair of seed and wrong class that has occurred, sorted by the pair's key."""
+    """A row for each pair of seed and wrong class that has occurred, sorted by the pair's key.
 
-    def __init__(self, classes: int) -> None:
+    Where there are several `kinds` of failure (see `Distinction`), a pair has a row and a key for each of them.
+    """
+
+    def __init__(self, classes: int, kinds: int = 1, clearly_better: float = CLEARLY_CLOSER) -> None:
         self._classes = classes
+        self._kinds = kinds
+        self._clearly_better = clearly_better
         self.columns: Arrays = {name: np.empty(0, value.dtype) for name, value in _NEW_ROW.items()}
         self._changed_keys: list[np.ndarray] = []
 
@@ -53,11 +59,11 @@ class FailureTable:
         return int(np.count_nonzero(self.columns["confirmed"]))
 
     def seeds_of(self, rows: np.ndarray) -> np.ndarray:
-        return self.columns["key"][rows] // self._classes
+        return self.columns["key"][rows] // (self._classes * self._kinds)
 
-    def count_failures(self, seeds: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    def count_failures(self, seeds: np.ndarray, predictions: np.ndarray, kinds: np.ndarray | int = 0) -> np.ndarray:
         """Add one failure for each seed and wrong class given. Returns the row of each."""
-        keys = seeds * self._classes + predictions
+        keys = (seeds * self._classes + predictions) * self._kinds + kinds
         distinct_keys = np.unique(keys)
         self._insert_missing(distinct_keys)
         self._changed_keys.append(distinct_keys)
@@ -74,22 +80,22 @@ class FailureTable:
             values = keys[missing] if name == "key" else _NEW_ROW[name]
             self.columns[name] = np.insert(column, places[missing], values)
 
-    def is_clearly_closer(self, rows: np.ndarray, change: np.ndarray) -> np.ndarray:
-        """Whether failures at these distances from their seeds are clearly closer than the rows' findings."""
-        return change < CLEARLY_CLOSER * self.columns["change"][rows]
+    def is_clearly_closer(self, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """Whether failures of these sizes are clearly closer to their seeds than the rows' findings."""
+        return sizes < self._clearly_better * self.columns["change"][rows]
 
     def winners(self, candidates: Candidates) -> Candidates:
         """Each pair's best candidate, if it beats the pair's finding, in the order of the batch.
 
         A confirmed failure beats one that is not. Between two with the same verdict, the clearly closer one wins.
         """
-        best_first = np.lexsort((candidates.change, ~candidates.confirmed, candidates.table_row))
+        best_first = np.lexsort((candidates.size, ~candidates.confirmed, candidates.table_row))
         ranked = candidates[best_first]
         _, first_of_each_pair = np.unique(ranked.table_row, return_index=True)
         best = ranked[first_of_each_pair]
 
         same_verdict = best.confirmed == self.columns["confirmed"][best.table_row]
-        closer = self.is_clearly_closer(best.table_row, best.change)
+        closer = self.is_clearly_closer(best.table_row, best.size)
         winners = best[np.where(same_verdict, closer, best.confirmed)]
         return winners[winners.batch_row.argsort()]
 
@@ -98,7 +104,7 @@ class FailureTable:
         rows = winners.table_row
         old_ids = self.columns["finding"][rows]
         self.columns["finding"][rows] = finding_ids
-        self.columns["change"][rows] = winners.change
+        self.columns["change"][rows] = winners.size
         self.columns["confirmed"][rows] = winners.confirmed
         self.columns["mutator"][rows] = mutators
         had_finding = old_ids != NO_FINDING

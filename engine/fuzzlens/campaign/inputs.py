@@ -21,7 +21,9 @@ from fuzzlens.mutators import choose_fill
 from fuzzlens.oracle import Referee
 from fuzzlens.records import USELESS_REFEREE, Fact, Seed, Setup, warnings_in
 from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.conditions import SURVEY_MUTATORS
 from fuzzlens.settings.criteria import TkncSettings
+from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.text import distinct, plural
 
 _IMAGES_SHOWN_TO_REFEREE = 64
@@ -62,6 +64,20 @@ class CampaignInputs:
     def seeds(self) -> list[Seed]:
         """The drawn images that the model gets right, which are the only ones to be fuzzed."""
         return [seed for seed in self.drawn if seed.is_usable]
+
+    @property
+    def mutators(self) -> list[MutatorSettings]:
+        """The mutators to use: those of the settings, without the ones that do not suit the data."""
+        return [mutator for mutator in self.settings.mutators if mutator not in self._unsuited_mutators]
+
+    @property
+    def _unsuited_mutators(self) -> list[MutatorSettings]:
+        """The mutators that need colour, if the images are grey and the mutators are the survey's defaults."""
+        defaults = tuple(map(MutatorSettings.parse, SURVEY_MUTATORS))
+        _, _, channels = self.tested.data.shape
+        if channels > 1 or self.settings.mutators != defaults:
+            return []
+        return [mutator for mutator in defaults if mutator.needs_colour]
 
     @property
     def fill(self) -> str:
@@ -124,6 +140,8 @@ class CampaignInputs:
         """The account of the campaign: its model and data, its seeds or generator, its referee and its peers."""
         facts = [*self.tested.facts, *self._layer_facts()]
         facts += self._generator_facts(self.generator) if self.generator else self._seed_facts()
+        for mutator in self._unsuited_mutators:
+            facts.append(Fact("Mutators", f"{mutator.title} is left out, because the images are grey."))
         facts += self._referee_facts(self.referee) if self.referee else [account.NO_REFEREE]
         for peer in self.peers:
             facts += account.model_facts("Peer", peer, "is compared with the model under test")

@@ -11,6 +11,8 @@ import torch
 from torch import Tensor
 
 from fuzzlens.campaign import outcome_matrix
+from fuzzlens.campaign.causes import CauseFinder
+from fuzzlens.campaign.distinction import Distinction
 from fuzzlens.campaign.effort import SearchEffort
 from fuzzlens.campaign.first_hits import FirstHits
 from fuzzlens.campaign.inputs import CampaignInputs
@@ -50,18 +52,23 @@ class Campaign:
         context = SearchContext(
             seeds=seeds,
             labels=labels,
-            mutators=[build_mutator(settings, fill) for settings in self.settings.mutators],
+            mutators=[build_mutator(settings, fill) for settings in campaign_inputs.mutators],
             model=self.model,
             peers=self._peers,
             guide=self.tracker.criteria[self.settings.guide.spelling],
             batch_size=tested.batch_size,
             generator=campaign_inputs.generator,
+            seed_tops=[seed.top for seed in campaign_inputs.seeds],
         )
         self.strategy = build_strategy(self.settings.strategy, context)
         operators = self.strategy.operators
         self.setup = campaign_inputs.describe(self.tracker, [operator.name for operator in operators])
 
-        self._recorder = FindingRecorder(seeds, seed_ids, operators, self.model.classes, campaign_inputs.referee)
+        distinction = Distinction(self.settings, operators)
+        self._recorder = FindingRecorder(
+            seeds, seed_ids, operators, self.model.classes, campaign_inputs.referee, distinction
+        )
+        self._causes = CauseFinder(context, seed_ids, self.settings.constraint)
         self._effort = SearchEffort(len(operators), len(seeds))
         self._first_hits = FirstHits(self.tracker)
         if len(seeds):
@@ -247,7 +254,7 @@ class Campaign:
             journal, journal_floor = self.strategy.journal()
         return CommitBatch(
             curve=curve,
-            findings=findings,
+            findings=self._causes.with_causes(findings),
             superseded=superseded,
             repeats=repeats,
             state=self._state(),

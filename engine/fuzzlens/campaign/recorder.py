@@ -1,9 +1,10 @@
-"""Turning failures into findings: one for each seed and wrong class, the best so far."""
+"""Turning failures into findings: the best so far of each that is distinct."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from fuzzlens.campaign.distinction import Distinction
 from fuzzlens.campaign.failure_table import Candidates, FailureTable
 from fuzzlens.campaign.near_duplicates import NearDuplicateIndex
 from fuzzlens.models.outputs import top_five
@@ -28,7 +29,13 @@ class FindingRecorder:
     """
 
     def __init__(
-        self, seeds: Tensor, seed_ids: np.ndarray, operators: list[Operator], classes: int, referee: Referee | None
+        self,
+        seeds: Tensor,
+        seed_ids: np.ndarray,
+        operators: list[Operator],
+        classes: int,
+        referee: Referee | None,
+        distinction: Distinction,
     ) -> None:
         self._seeds = seeds
         self._seed_ids = seed_ids
@@ -37,7 +44,8 @@ class FindingRecorder:
         self._referee = referee
         image_bytes = seeds.shape[1:].numel()
         self.limit = min(MAX_FINDINGS, MAX_PICTURE_BYTES // (2 * image_bytes))  # an image and its reference each
-        self.table = FailureTable(classes)
+        self._distinction = distinction
+        self.table = FailureTable(classes, distinction.kinds, distinction.clearly_better)
         self.near_duplicates = None if len(seeds) else NearDuplicateIndex(image_bytes, seeds.device)
         self._is_broken = np.zeros(len(seeds), bool)
         self._last_id = 0
@@ -62,14 +70,19 @@ class FindingRecorder:
             return 0
 
         seeds, change = self._seeds_and_distances(proposal, outcome, failed_rows)
-        table_rows = self.table.count_failures(seeds, outcome.prediction[failed_rows])
-        could_win = self.table.is_clearly_closer(table_rows, change)
+        lineages = proposal.lineages[failed_rows]
+        kinds = self._distinction.kinds_of(lineages)
+        sizes = self._distinction.sizes_of(lineages, change)
+        table_rows = self.table.count_failures(seeds, outcome.prediction[failed_rows], kinds)
+        could_win = self.table.is_clearly_closer(table_rows, sizes)
         if self._referee:
             could_win |= ~self.table.columns["confirmed"][table_rows]
         if not could_win.any():
             return 0
 
-        candidates = self._ask_referee(proposal, failed_rows[could_win], table_rows[could_win], change[could_win])
+        candidates = self._ask_referee(
+            proposal, failed_rows[could_win], table_rows[could_win], change[could_win], sizes[could_win]
+        )
         winners = self.table.winners(candidates)
         if len(winners):
             finding_ids = self._last_id + 1 + np.arange(len(winners))
@@ -115,7 +128,7 @@ class FindingRecorder:
         return seeds, distances.l2.cpu().numpy() / 255
 
     def _ask_referee(
-        self, proposal: Proposal, batch_rows: np.ndarray, table_rows: np.ndarray, change: np.ndarray
+        self, proposal: Proposal, batch_rows: np.ndarray, table_rows: np.ndarray, change: np.ndarray, sizes: np.ndarray
     ) -> Candidates:
         if self._referee is None:
             predictions = np.zeros(len(batch_rows))
@@ -129,6 +142,7 @@ class FindingRecorder:
             batch_row=batch_rows,
             table_row=table_rows,
             change=change,
+            size=sizes,
             referee_prediction=predictions,
             referee_confidence=confidences,
             confirmed=confirmed,

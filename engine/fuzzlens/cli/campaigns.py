@@ -48,6 +48,7 @@ def run(
     profile_data: options.ProfileData = None,
     strategy: Annotated[Text, setting("strategy", "S")] = None,
     mutators: Annotated[list[str] | None, setting("mutators", "NAME", "--mutator")] = None,
+    distinct: Annotated[Text, setting("distinct", "class|mutator")] = None,
     guide: Annotated[Text, setting("guide", "CRITERION")] = None,
     criteria: options.Criteria = None,
     seeds: Annotated[Text, setting("seeds", "N")] = None,

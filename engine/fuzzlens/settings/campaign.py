@@ -97,6 +97,9 @@ class CampaignSettings(ModelAndDataSettings):
     """How far an image may stray from its seed. One that strays further is invalid and counts towards nothing."""
     mutators: tuple[AnyMutator, ...] = Field(default_factory=default_mutators)
     """The changes that may be made to an image."""
+    distinct: Literal["class", "mutator"] = "class"
+    """Which failures are separate findings: class keeps one for each seed and wrong class, and mutator keeps one for
+    each mutator as well."""
     guide: AnyCriterion = Field(default_factory=lambda: CriterionSettings.parse("kmnc"))
     """The criterion whose gains steer the search."""
     criteria: tuple[AnyCriterion, ...] = Field(default_factory=_default_criteria)
@@ -141,6 +144,8 @@ class CampaignSettings(ModelAndDataSettings):
                 f"FuzzGAN needs a generator, and none is bundled for {self.model}. "
                 "Train one on the Generator page or with `fuzzlens generator train`, and give it (--generator)."
             )
+        if self.strategy.generates and self.distinct == "mutator":
+            raise SettingsError("A generated image has no mutator to tell findings apart by. Use --distinct class.")
         if not names and not self.budget.coverage_only and self.strategy.mutates:
             raise SettingsError("No mutator is chosen, so no image could change. Choose at least one, such as rotate.")
         for name in names:
@@ -169,6 +174,8 @@ class CampaignSettings(ModelAndDataSettings):
         changes = {key: self.default_of(key) for key in self.strategy.defaults} | strategy.defaults
         if "constraint" in changes:
             changes["constraint"] = ConstraintSettings.parse(changes["constraint"])
+        if "mutators" in changes:
+            changes["mutators"] = tuple(map(MutatorSettings.parse, changes["mutators"]))
         if "guide" in changes:
             changes["guide"] = CriterionSettings.parse(changes["guide"])
         return changes

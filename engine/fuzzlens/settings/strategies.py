@@ -3,6 +3,7 @@
 from typing import Annotated, Any, ClassVar, Literal
 
 from fuzzlens.settings.base import Component
+from fuzzlens.settings.conditions import SURVEY_MUTATORS
 from fuzzlens.settings.numbers import GREY_LEVEL, Number
 
 _Mutants = Annotated[int, Number(1, 1000, whole=True)]
@@ -14,7 +15,7 @@ _Share = Annotated[float, Number(0.01, 1)]
 
 
 # The order in which the home page offers them: ours, the published ones, and then the baselines.
-STRATEGY_ORDER = ("adaptive", "deephunter", "deepxplore", "dlfuzz", "fuzzgan", "random", "attack")
+STRATEGY_ORDER = ("survey", "adaptive", "deephunter", "deepxplore", "dlfuzz", "fuzzgan", "random", "attack")
 
 
 class StrategySettings(Component):
@@ -26,6 +27,7 @@ class StrategySettings(Component):
     operator: ClassVar[str] = "mutator"  # what one step of its lineages is called
     needs_gradient: ClassVar[bool] = False
     needs_peers: ClassVar[bool] = False
+    seeks_weaknesses: ClassVar[bool] = False  # with single mutations and pairs, each as mild as it can be
     defaults: ClassVar[dict[str, Any]] = {}  # for campaign settings that the user leaves unset
 
     @property
@@ -57,6 +59,21 @@ class WeightedSettings(StrategySettings):
     @property
     def baseline(self) -> StrategySettings:
         return self.model_copy(update={"weight": 0.0})
+
+
+class SurveySettings(WeightedSettings):
+    """Seeks as many different weaknesses as it can, and the mildest examples of each. It needs no gradients."""
+
+    name = "survey"
+    title = "Survey"
+    seeks_weaknesses = True
+    defaults: ClassVar[dict[str, Any]] = {"mutators": SURVEY_MUTATORS, "distinct": "mutator"}
+    weight: _Weight = 0.2
+    """How much a gain in coverage favours the seed that gave it. At 0, only logits count."""
+    weaken: Annotated[float, Number(0, 0.5)] = 0.12
+    """The most of each batch that goes to milder versions of the failures found so far."""
+    pairs: Annotated[float, Number(0, 0.5)] = 0.08
+    """The share of each batch that goes to pairs of mild changes, and to trying their halves alone."""
 
 
 class AdaptiveSettings(WeightedSettings):

@@ -13,7 +13,7 @@ from fuzzlens.coverage import Criterion
 from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.models import Classifier
 from fuzzlens.mutators import Mutator
-from fuzzlens.records import Arrays
+from fuzzlens.records import Arrays, Top
 from fuzzlens.settings.strategies import StrategySettings
 from fuzzlens.strategies.lineages import Lineages, Operator
 
@@ -30,6 +30,7 @@ class SearchContext:
     guide: Criterion  # the criterion to aim by; only the loop updates it
     batch_size: int
     generator: GeneratorFile | None
+    seed_tops: Sequence[Top] = ()  # each seed's likeliest classes, as the model gave them when it was drawn
 
     def upload(self, array: np.ndarray) -> Tensor:
         """A copy of the array on the device, with floats in single precision."""

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from fuzzlens.mutators import Mutator, Target
+from fuzzlens.settings.numbers import Drawn, Range, extremes
 from fuzzlens.strategies.base import Allowance, Proposal, SearchContext
 from fuzzlens.strategies.lineages import (
     FIRST_PARAMETER,
@@ -17,6 +18,8 @@ from fuzzlens.strategies.lineages import (
     mutator_columns,
     operators_of,
 )
+
+_STRONG = (1.5, 4)  # the factors on a uniform draw that make it strong; most then reach the end of their range
 
 
 class MutationSpace:
@@ -39,6 +42,33 @@ class MutationSpace:
             rows = np.flatnonzero(chosen == number)
             links[rows, mutator_columns(len(mutator.names))] = mutator.draw(len(rows), rng)
         return links
+
+    def draw_strong(self, rng: np.random.Generator, chosen: np.ndarray) -> np.ndarray:
+        """Like `draw`, with most parameters at or near the strongest that their settings allow."""
+        return self.scaled(self.draw(rng, chosen), rng.uniform(*_STRONG, len(chosen)))
+
+    def scaled(self, links: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        """The links, with the same noise, `factors` times as far from changing nothing, within the settings."""
+        scaled = links.copy()
+        for number, mutator in enumerate(self.mutators):
+            rows = np.flatnonzero(links[:, OPERATOR] == number)
+            for name, neutral in mutator.settings.neutral.items():
+                column = FIRST_PARAMETER + mutator.names.index(name)
+                values = neutral + factors[rows] * (links[rows, column] - neutral)
+                scaled[rows, column] = _nearest_allowed(getattr(mutator.settings, name), values)
+        return scaled
+
+    def strengths(self, links: np.ndarray) -> np.ndarray:
+        """How far each link is from changing nothing, where the end of one parameter's range is 1 away."""
+        squares = np.zeros(len(links))
+        for number, mutator in enumerate(self.mutators):
+            rows = np.flatnonzero(links[:, OPERATOR] == number)
+            for name, neutral in mutator.settings.neutral.items():
+                furthest = max(abs(end - neutral) for end in extremes(getattr(mutator.settings, name)))
+                if furthest > 0:
+                    offsets = links[rows, FIRST_PARAMETER + mutator.names.index(name)] - neutral
+                    squares[rows] += (offsets / furthest) ** 2
+        return np.sqrt(squares)
 
     def nudge(self, rng: np.random.Generator, links: np.ndarray, reach: np.ndarray) -> np.ndarray:
         """Links near these, which `draw` could have given too. `reach` is a share of each parameter's range."""
@@ -112,3 +142,28 @@ class MutationSpace:
         images = self._context.seeds.index_select(0, self._context.upload(seeds))
         lineages = Lineages.of_one_link(seeds, links, self.moves(links))
         return self.propose(parents=images, references=images, lineages=lineages)
+
+    def propose_with_pairs(
+        self, seeds: np.ndarray, links: np.ndarray, first_links: np.ndarray, is_pair: np.ndarray
+    ) -> Proposal:
+        """Like `propose_from_seeds`, but where `is_pair` holds, the first link comes before. That must cost no pass."""
+        parents = self._context.seeds.index_select(0, self._context.upload(seeds))
+        references = parents
+        rows = np.flatnonzero(is_pair)
+        if len(rows):
+            rows = rows[operators_of(first_links[rows]).argsort(kind="stable")]
+            halfway = self.propose_from_seeds(seeds[rows], first_links[rows])
+            device_rows = self._context.upload(rows)
+            references = parents.index_copy(0, device_rows, halfway.references)
+            parents = parents.index_copy(0, device_rows, halfway.images)
+        both_links = np.stack([np.where(is_pair[:, None], first_links, links), links], axis=1)
+        moved = self.moves(both_links[:, 0]) | self.moves(links)
+        return self.propose(parents, references, Lineages(seeds, depth=1 + is_pair, moved=moved, links=both_links))
+
+
+def _nearest_allowed(setting: Drawn, values: np.ndarray) -> np.ndarray:
+    """For each value, the nearest that could be drawn for a parameter with this setting."""
+    if isinstance(setting, Range):
+        return values.round(0 if setting.is_whole else 4).clip(setting.low, setting.high)
+    choices = np.atleast_1d(np.array(setting, float))
+    return choices[np.abs(values[:, None] - choices).argmin(1)]
