@@ -13,9 +13,9 @@ from fuzzlens import export, worker
 from fuzzlens.api.arguments import split_inputs
 from fuzzlens.api.stored import StoredRun
 from fuzzlens.errors import RunError, SettingsError
-from fuzzlens.presentation import advice, sentences, summary
+from fuzzlens.presentation import advice, ranking, sentences, summary
 from fuzzlens.records import Finding, NonFinite
-from fuzzlens.runs import CampaignStore, control, open_store, reviews
+from fuzzlens.runs import CampaignStore, control, open_store, reviews, weakness_groups
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.campaign import IN_MEMORY
 
@@ -30,7 +30,9 @@ class Run(StoredRun[CampaignStore]):
     def __repr__(self) -> str:
         setup = self._store.setup()
         is_refereed = bool(setup and setup.referee)
-        return f"<Run {self.id}: {self.state}, {sentences.headline(self._store.progress(), is_refereed)}>"
+        findings = sentences.headline(self._store.progress(), is_refereed)
+        weaknesses = len(weakness_groups.discoveries(self._store))
+        return f"<Run {self.id}: {self.state}, {sentences.with_weaknesses(weaknesses, findings)}>"
 
     @property
     def settings(self) -> CampaignSettings:
@@ -50,6 +52,11 @@ class Run(StoredRun[CampaignStore]):
     def coverage(self) -> dict[str, float]:
         """Each criterion's latest value, by its spelling."""
         return self._store.progress().coverage
+
+    @property
+    def weaknesses(self) -> pd.DataFrame:
+        """A row per weakness, in the Gallery's order. `finding` is the id of its mildest example."""
+        return pd.DataFrame(ranking.table_rows(self._store), columns=list(ranking.COLUMNS))
 
     @property
     def findings(self) -> pd.DataFrame:

@@ -8,6 +8,8 @@ from fuzzlens.runs.counts import Counts
 from fuzzlens.settings.criteria import CriterionSettings, NbcSettings
 from fuzzlens.text import plural
 
+NOT_A_RATE = "A search goes where the model is weakest, so its counts do not say how often the model fails."
+
 
 def headline(progress: Progress | Counts, refereed: bool) -> str:
     """What a campaign found, as in `12 confirmed findings`."""
@@ -22,9 +24,23 @@ def headline(progress: Progress | Counts, refereed: bool) -> str:
 def counts_sentence(counts: Counts) -> str:
     """The headline, and then the findings that are listed but do not count."""
     text = headline(counts, counts.refereed)
-    if not counts.doubtful:
+    if counts.refereed:
+        others = {"waiting": counts.waiting, "unchecked": counts.unchecked, "doubtful": counts.doubtful}
+    else:
+        others = {"rejected": counts.doubtful}
+    listed = [f"{count:,} {name}" for name, count in others.items() if count]
+    if not listed:
         return text
-    return f"{text}, and {counts.doubtful:,} {'doubtful' if counts.refereed else 'rejected'}"
+    return f"{', '.join([text, *listed[:-1]])}, and {listed[-1]}"
+
+
+def weaknesses_text(count: int) -> str:
+    return "1 weakness" if count == 1 else f"{count:,} weaknesses"
+
+
+def with_weaknesses(count: int, findings_text: str) -> str:
+    """A headline with the weaknesses in front, as in `5 weaknesses in 12 confirmed findings`."""
+    return f"{weaknesses_text(count)} in {findings_text}"
 
 
 def coverage_text(spelling: str, value: float, cells: Mapping[str, int]) -> tuple[str, str]:
@@ -62,12 +78,14 @@ def state_sentence(status: Status) -> str:
     return by_state.get(status.state, "")
 
 
-def outcome_sentence(status: Status, progress: Progress, setup: Setup | None) -> str:
-    """What became of a campaign that is not active, and what it found."""
+def outcome_sentence(status: Status, progress: Progress, setup: Setup | None, weaknesses: int | None = None) -> str:
+    """What became of a campaign that is not active, and what it found. `weaknesses` is their number."""
     state = state_sentence(status)
     if setup is None or not progress.inputs:
         return state
     found = f"{headline(progress, bool(setup.referee))} from {plural(progress.inputs, 'input')}"
+    if weaknesses:
+        found = with_weaknesses(weaknesses, found)
     if setup.seeds:
         found += f"; {progress.seeds_broken:,} of {plural(setup.seeds, 'seed')} broke"
     return f"{state} {found}."

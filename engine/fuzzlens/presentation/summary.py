@@ -18,7 +18,7 @@ from fuzzlens.presentation.sentences import (
     wrong_seeds_sentence,
 )
 from fuzzlens.records import Progress
-from fuzzlens.runs import control, reviews
+from fuzzlens.runs import control, reviews, weakness_groups
 from fuzzlens.runs.campaigns import CampaignStore
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.text import plural
@@ -46,6 +46,7 @@ def summarise(store: CampaignStore) -> dict[str, Any]:
     progress = store.progress()
     setup = store.setup()
     settings = store.settings
+    weaknesses = weakness_groups.discoveries(store)
     return {
         "run": store.id,
         "kind": store.kind,
@@ -54,6 +55,8 @@ def summarise(store: CampaignStore) -> dict[str, Any]:
         "passes": progress.passes,
         "seconds": progress.seconds,
         "failures": progress.failures,
+        "weaknesses": len(weaknesses),
+        "combined_weaknesses": sum(len(weakness.needs) > 1 for weakness in weaknesses),
         "findings": progress.findings,
         "confirmed": progress.confirmed,
         "rejected": reviews.tally(store.folder).not_real,

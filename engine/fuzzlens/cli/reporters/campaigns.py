@@ -7,11 +7,13 @@ from typing import Any
 from fuzzlens import export
 from fuzzlens.cli import terminal
 from fuzzlens.cli.reporters.base import Position, Reporter
-from fuzzlens.presentation import gate, sentences, summary
+from fuzzlens.presentation import gate, ranking, sentences, summary
 from fuzzlens.presentation.advice import advice, warnings
 from fuzzlens.records import Finding
-from fuzzlens.runs import CampaignStore, Selection, control
-from fuzzlens.text import plural
+from fuzzlens.runs import CampaignStore, Selection, control, weakness_groups
+from fuzzlens.text import plural, printable
+
+_PRINTED_WEAKNESSES = 5
 
 
 class CampaignReporter(Reporter):
@@ -41,7 +43,12 @@ class CampaignReporter(Reporter):
         status = control.status(store)
         progress = store.progress()
         setup = store.setup()
-        print(f"Run {store.id}: {sentences.outcome_sentence(status, progress, setup)}")
+        weaknesses = len(weakness_groups.discoveries(store))
+        print(f"Run {store.id}: {sentences.outcome_sentence(status, progress, setup, weaknesses)}")
+        if setup and weaknesses:
+            for weakness in ranking.of_campaign(store, setup, limit=_PRINTED_WEAKNESSES):
+                print(f"  {printable(weakness.sentence)}")
+            print(f"{sentences.NOT_A_RATE} `fuzzlens scorecard` does.")
         if progress.inputs:
             print(f"{progress.failures:,} raw failures, {progress.invalid:,} invalid inputs, {progress.seconds:.1f} s.")
         if setup:
