@@ -9,7 +9,7 @@ from fuzzlens.presentation.command import to_command
 from fuzzlens.settings.base import Component
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.mutators import MutatorSettings
-from fuzzlens.settings.strategies import StrategySettings
+from fuzzlens.settings.strategies import StrategySettings, SurveySettings
 from fuzzlens.settings.study import StudySettings
 from fuzzlens.study.verdicts import design_warnings
 from fuzzlens.text import plural
@@ -33,7 +33,7 @@ def study_form() -> None:
     base = StudySettings()
     values = _grid(fields, base)
     with st.expander("Data, referee and where it runs", type="compact"):
-        values |= _advanced(fields, base, values["models"])
+        values |= _advanced(fields, base, values["models"], values["strategies"])
     with explained():
         settings = starting.settings_from_form(StudySettings, values)
         st.markdown(_in_words(settings))
@@ -64,7 +64,7 @@ def _grid(fields: Fields, base: StudySettings) -> dict[str, Any]:
     return values
 
 
-def _advanced(fields: Fields, base: StudySettings, models: list[str]) -> dict[str, Any]:
+def _advanced(fields: Fields, base: StudySettings, models: list[str], strategies: list[str]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     data_column, profile_column, referee_column, peers_column = st.columns(4)
     with data_column:
@@ -75,11 +75,22 @@ def _advanced(fields: Fields, base: StudySettings, models: list[str]) -> dict[st
         values["referee"] = sources.referee(fields, base)
     with peers_column:
         values["peers"] = sources.models(fields, base, "peers", "Peers", placeholder="Automatic")
-    values["mutators"] = _components(fields, base, "mutators", _defaults(MutatorSettings))
+    values |= _mutators_and_distinct(fields, base, strategies)
     values |= fields.row(base, _SEARCH)
     values |= fields.row(base, _RUN)
     values["scheduler"] = values["scheduler"] or None
     return values | source_options.details(fields, base)
+
+
+def _mutators_and_distinct(fields: Fields, base: StudySettings, strategies: list[str]) -> dict[str, Any]:
+    """A study with a survey has other defaults for these two, so it has widgets of its own."""
+    if any(spelling.partition(":")[0] == SurveySettings.name for spelling in strategies):
+        fields = fields.under(SurveySettings.name)
+        base = StudySettings(strategies=(SurveySettings(),))
+    return {
+        "mutators": _components(fields, base, "mutators", _defaults(MutatorSettings)),
+        "distinct": fields.setting(base, "distinct", "Keep a finding for each"),
+    }
 
 
 def _defaults(family: type[Component]) -> list[Any]:

@@ -40,7 +40,7 @@ def study_results(study: Study, key: str) -> None:
 
 
 def _choose_analysis(study: Study, key: str) -> Analysis:
-    titles = {name: Analysis(study, measure).title for name, measure in MEASURES.items()}
+    titles = {name: Analysis(study, measure).title for name, measure in study.measures.items()}
     measure = layout.select("Measure", titles, key="measure", width=300)
     models = study.settings.models
     if len(models) > 1:

@@ -30,6 +30,7 @@ def study(
     peers: Annotated[_Texts, _study_setting("peers", "M", "--peer")] = None,
     seeds: Annotated[Text, _study_setting("seeds", "N")] = None,
     mutators: Annotated[_Texts, _study_setting("mutators", "NAME", "--mutator")] = None,
+    distinct: Annotated[Text, _study_setting("distinct", "class|mutator")] = None,
     counted: Annotated[Text, _study_setting("counted", "passing|valid|failures")] = None,
     layers: options.Layers = None,
     batch_size: Annotated[Text, _study_setting("batch_size", "N")] = None,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import product
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.settings import bundled
@@ -20,10 +20,11 @@ from fuzzlens.settings.strategies import (
     DlFuzzSettings,
     RandomSettings,
     StrategySettings,
+    SurveySettings,
 )
 
 MAX_CELLS = 20_000
-_SHARED = ("layers", "profile_data", "seeds", "mutators", "criteria", "counted", "batch_size", "device")
+_SHARED = ("layers", "profile_data", "seeds", "mutators", "distinct", "criteria", "counted", "batch_size", "device")
 
 
 class Arm(NamedTuple):
@@ -73,6 +74,9 @@ class StudySettings(ModelAndDataSettings):
     """How many images each repeat draws from the data. All of a repeat's campaigns get the same ones."""
     mutators: tuple[AnyMutator, ...] = Field(default_factory=default_mutators)
     """The changes that the mutating strategies may make."""
+    distinct: Literal["class", "mutator"] = "class"
+    """Which failures are separate findings, as in a campaign. A study with a survey takes the survey's default for
+    this and for the mutators."""
     counted: Literal["passing", "valid", "failures"] = "valid"
     """Which inputs count towards coverage, the same for every strategy."""
     batch_size: Annotated[int, Number(1, 65_536, whole=True)] = 128
@@ -102,6 +106,17 @@ class StudySettings(ModelAndDataSettings):
             )
         paired = [f"{model}{WITH_WEIGHTS}{weights}" for model, weights in zip(models, checkpoints, strict=True)]
         return {**values, "models": paired, "weights": None}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _share_a_surveys_defaults(cls, values: Any, info: ValidationInfo) -> Any:
+        if not isinstance(values, Mapping):
+            return values
+        strategies = values.get("strategies", ())
+        for strategy in strategies if isinstance(strategies, list | tuple) else [strategies]:
+            if isinstance(StrategySettings.parse_field(strategy, info), SurveySettings):
+                return {**SurveySettings.defaults, **values}
+        return values
 
     @field_validator("strategies", "criteria", "models", "peers", "mutators", mode="before")
     @classmethod

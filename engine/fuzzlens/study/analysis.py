@@ -22,7 +22,7 @@ from fuzzlens.settings.files import STUDIES
 from fuzzlens.settings.strategies import AttackSettings
 from fuzzlens.settings.study import Arm, StudySettings
 from fuzzlens.study import statistics
-from fuzzlens.study.measures import Measure
+from fuzzlens.study.measures import MEASURES, Measure
 from fuzzlens.study.statistics import Estimate, Strata
 
 EXAMPLE = STUDIES / "example.json.gz"
@@ -49,6 +49,15 @@ class Study:
         results = [asdict(result) for result in sorted(self.results, key=lambda result: result.cell)]
         plain = {"settings": self.settings.plain(), "results": results}
         return gzip.compress(json.dumps(plain, separators=(",", ":")).encode(), mtime=0)
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        """The measures that it has, by key, with the one to show first. Cells of format 1 counted no weaknesses."""
+        if any(result.weaknesses is None for result in self.results):
+            return {key: measure for key, measure in MEASURES.items() if key != "weaknesses"}
+        if self.settings.distinct == "mutator":
+            return {"weaknesses": MEASURES["weaknesses"], **MEASURES}
+        return MEASURES
 
     @cached_property
     def _by_arm_and_model(self) -> dict[tuple[Arm, str], dict[int, CellResult]]:

@@ -2,6 +2,7 @@
 
 import pickle
 import time
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -26,6 +27,8 @@ class _CountedFinding:
     label: int
     prediction: int
     distance: float
+    needs: tuple[str, ...]
+    discovered_at: int  # the input that first showed its weakness
 
 
 def identity(campaign_inputs: CampaignInputs) -> dict[str, str]:
@@ -63,6 +66,7 @@ def run_cell(number: int, settings: CampaignSettings, expected: Mapping[str, str
         return np.interp(even_passes, passes_at_steps, values).round(6).tolist()
 
     distances = [finding.distance for finding in findings]
+    discovered_at = _inputs_that_showed_weaknesses(findings)
     return CellResult(
         cell=number,
         device=campaign.setup.device,
@@ -75,13 +79,23 @@ def run_cell(number: int, settings: CampaignSettings, expected: Mapping[str, str
         failures=resampled([point.failures for point in curve]),
         found=resampled([point.confirmed if campaign_inputs.referee else point.findings for point in curve]),
         coverage={name: resampled([point.coverage[name] for point in curve]) for name in last.coverage},
+        weaknesses=resampled([bisect_right(discovered_at, point.inputs) for point in curve]),
     )
+
+
+def _inputs_that_showed_weaknesses(findings: Sequence[_CountedFinding]) -> list[int]:
+    """For each weakness of one mutator, the input that first showed it, in rising order.
+
+    Those of several mutators are left out, since a strategy that makes long chains would have many more to choose from.
+    """
+    return sorted({finding.discovered_at for finding in findings if len(finding.needs) == 1})
 
 
 def _run_to_the_end(campaign: Campaign) -> tuple[list[Progress], list[_CountedFinding]]:
     """The campaign's progress at every step, and the findings that count. No picture is kept."""
     curve: list[Progress] = []
     by_pair: dict[int, _CountedFinding] = {}  # a later finding for a seed and wrong class supersedes the earlier one
+    first_inputs: dict[tuple, int] = {}  # by weakness
     stop_reason = None
     while not stop_reason:
         for _ in range(_STEPS_BETWEEN_DRAINS):
@@ -92,5 +106,12 @@ def _run_to_the_end(campaign: Campaign) -> tuple[list[Progress], list[_CountedFi
         curve += batch.curve
         for finding in batch.findings:
             if finding.verdict != "doubtful":
-                by_pair[finding.pair] = _CountedFinding(finding.label, finding.prediction, finding.change)
+                weakness = (finding.needs, finding.label, finding.prediction)
+                by_pair[finding.pair] = _CountedFinding(
+                    label=finding.label,
+                    prediction=finding.prediction,
+                    distance=finding.change,
+                    needs=finding.needs,
+                    discovered_at=first_inputs.setdefault(weakness, finding.input),
+                )
     return curve, list(by_pair.values())

@@ -127,6 +127,16 @@ _MEASURES = (
         read=lambda result, _: result.distance,
         more_is_better=False,
     ),
+    Measure(
+        key="weaknesses",
+        title="Weaknesses",
+        help=(
+            "Different combinations of one mutator, a true class and a wrong class among the confirmed findings. "
+            "With no referee, among all of them."
+        ),
+        read=lambda result, _: None if result.weaknesses is None else np.array(result.weaknesses),
+        has_curve=True,
+    ),
 )
 MEASURES = {measure.key: measure for measure in _MEASURES}
 

@@ -35,7 +35,7 @@ def cell_rows(study: Study) -> list[dict[str, Any]]:
 def _measured_values(study: Study, result: CellResult) -> dict[str, float]:
     """A cell's final values, by the names of their columns."""
     values = {}
-    for key, measure in MEASURES.items():
+    for key, measure in study.measures.items():
         if not measure.by_criterion:
             values[_column_name(study, key)] = measure.value(result, criterion="")
     for criterion in study.settings.criteria:
@@ -80,7 +80,7 @@ def comparison_rows(analysis: Analysis) -> list[dict[str, Any]]:
 
 def everything(study: Study) -> dict[str, Any]:
     """The cells, and each measure's comparisons and verdicts over all the models."""
-    analyses = {key: Analysis(study, measure) for key, measure in MEASURES.items()}
+    analyses = {key: Analysis(study, measure) for key, measure in study.measures.items()}
     return {
         "cells": cell_rows(study),
         "comparisons": [row for analysis in analyses.values() for row in comparison_rows(analysis)],

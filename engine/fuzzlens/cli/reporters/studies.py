@@ -28,7 +28,8 @@ class StudyReporter(Reporter):
         study = analysis.Study.of(self.store)
         if not study.results:
             return
-        for key in _PRINTED_MEASURES:
+        first_measure = next(iter(study.measures))
+        for key in dict.fromkeys([first_measure, *_PRINTED_MEASURES]):
             measured = analysis.Analysis(study, measures.MEASURES[key])
             print(f"\n{measured.title}, mean ± 95% interval, and the test against the same strategy without coverage:")
             header, rows = tables.grid(measured)
