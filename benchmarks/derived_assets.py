@@ -5,6 +5,7 @@ Arguments narrow it to `profiles`, to `mutators`, or to the pictures of the pres
 
 import itertools
 import sys
+from collections.abc import Iterable
 from typing import get_args
 
 import numpy as np
@@ -56,6 +57,11 @@ def draw(preset: files.Preset, shown: set[tuple[str, str]]) -> Image.Image:
         labels = [str(label) for label in data.labels[:TILES]]
         return contact_sheet(list(data.images[:TILES]), labels, columns=TILES, zoom=5)
     run = fuzzlens.fuzz(settings.model, settings.data, preset=preset.name, passes=PASSES[preset.family])
+    zoom = 5 if preset.family == "mnist" else 4
+    if settings.strategy.seeks_weaknesses:
+        examples = [run.finding(finding_id) for finding_id in run.weaknesses.finding[:TILES]]
+        images = [example.image for example in examples if example]
+        return contact_sheet(images, _captions(run.weaknesses.prediction_name[:TILES]), columns=TILES, zoom=zoom)
     findings = run.findings
     pairs = zip(findings.label_name, findings.prediction_name, strict=True)
     findings["shown"] = [pair in shown for pair in pairs]
@@ -66,9 +72,11 @@ def draw(preset: files.Preset, shown: set[tuple[str, str]]) -> Image.Image:
     rank_within_label = ranked.groupby("label").cumcount()
     best = ranked.iloc[rank_within_label.argsort(kind="stable")[:TILES]]
     shown.update(zip(best.label_name, best.prediction_name, strict=True))
-    captions = [f"read as {name}" if name.isdecimal() else f"as {name}" for name in best.prediction_name]
-    zoom = 5 if preset.family == "mnist" else 4
-    return contact_sheet(list(run.images[best.index]), captions, columns=TILES, zoom=zoom)
+    return contact_sheet(list(run.images[best.index]), _captions(best.prediction_name), columns=TILES, zoom=zoom)
+
+
+def _captions(wrong_classes: Iterable[str]) -> list[str]:
+    return [f"read as {name}" if name.isdecimal() else f"as {name}" for name in wrong_classes]
 
 
 def write_profiles() -> None:

@@ -11,7 +11,7 @@ from fuzzlens.settings.files import Preset
 from pages.components import layout, starting
 from pages.components.messages import explained
 
-_CARDS_IN_A_ROW = 5
+_CARDS_IN_A_ROW = 6
 _INTRODUCTIONS = {
     "mnist": "FuzzLens changes images slightly until the model misreads them, "
     "then checks that each still shows its label.",

@@ -146,7 +146,16 @@ def test_the_random_seed_decides_the_findings():
 
 @pytest.mark.parametrize(
     "strategy",
-    ["deephunter:keep=1", "deephunter:deeptest", "random:keep=0.5", "adaptive", "deepxplore", "dlfuzz", "attack"],
+    [
+        "deephunter:keep=1",
+        "deephunter:deeptest",
+        "random:keep=0.5",
+        "adaptive",
+        "survey",
+        "deepxplore",
+        "dlfuzz",
+        "attack",
+    ],
 )
 def test_a_restored_campaign_goes_on_identically_even_past_a_full_corpus(monkeypatch, strategy):
     monkeypatch.setattr(corpus, "MAX_MUTANTS", 8)

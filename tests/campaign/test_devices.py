@@ -66,7 +66,7 @@ def step_on_meta(**values):
 
 
 @pytest.mark.parametrize("layers", ["weighted", "deepxplore"])
-@pytest.mark.parametrize("strategy", ["deephunter", "adaptive"])
+@pytest.mark.parametrize("strategy", ["deephunter", "adaptive", "survey"])
 def test_a_step_stays_on_its_device_and_never_reads_it(strategy, layers):
     on_device = [name for name, member in MutatorSettings.members.items() if not member.on_host]
     mutators = [name if name != "noise" else "noise:speckle=0.1" for name in on_device]
@@ -103,7 +103,7 @@ class Waits(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-@pytest.mark.parametrize("strategy", ["deephunter", "adaptive", "dlfuzz", "fuzzgan"])
+@pytest.mark.parametrize("strategy", ["deephunter", "adaptive", "survey", "dlfuzz", "fuzzgan"])
 def test_a_step_waits_for_the_device_a_few_times_whatever_its_size(strategy):
     most = []
     for size in (32, 256):
@@ -162,5 +162,5 @@ def test_a_gpu_agrees_with_the_cpu():
     cpu, gpu = (fuzz(strategy="random", inputs=5000, batch_size=500, device=device) for device in ("cpu", GPU))
     assert gpu.summary["confirmed"] == pytest.approx(cpu.summary["confirmed"], rel=0.05)
     assert fuzz(preset="mnist-deephunter-attacks", device=GPU, inputs=10_000).summary["confirmed"] > 50
-    for preset in ("mnist-adaptive", "mnist-deepxplore", "mnist-dlfuzz"):
+    for preset in ("mnist-survey", "mnist-adaptive", "mnist-deepxplore", "mnist-dlfuzz"):
         assert fuzz(preset=preset, device=GPU, passes=100_000, seeds=2000).summary["confirmed"] > 20

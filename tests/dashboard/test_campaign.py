@@ -9,12 +9,12 @@ from fuzzlens.presentation.command import to_command
 from fuzzlens.records import RunState
 from fuzzlens.runs import control, list_runs
 from fuzzlens.settings import CampaignSettings, files
-from fuzzlens.settings.mutators import DEFAULT_MUTATORS
 from fuzzlens.settings.strategies import StrategySettings
 from pages.components import starting
 from tests.dashboard.helpers import button, click, open_page, rerun, said
 
 PRESETS = (
+    "mnist-survey",
     "mnist-adaptive",
     "mnist-coverage",
     "mnist-deephunter-attacks",
@@ -70,7 +70,9 @@ def test_clicks_reach_the_settings(launched):
     search = launched[0].settings
     assert search.title == "Random"
     assert search.plain()["budget"] == {"passes": 50}
-    assert [mutator.spelling for mutator in search.mutators[-2:]] == ["rotate:angle=5,10", "fgsm"]
+    spellings = [mutator.spelling for mutator in search.mutators]
+    assert "rotate:angle=5,10" in spellings
+    assert spellings[-1] == "fgsm"
 
 
 def test_coverage_only_starts_a_measurement_and_goes_to_live(launched, redirects):
@@ -93,6 +95,7 @@ def test_picking_a_strategy_brings_its_own_defaults(name, launched):
     expected = CampaignSettings.build({"model": "lenet1", "strategy": name})
     assert started.strategy == expected.strategy
     assert started.constraint == expected.constraint
+    assert started.distinct == expected.distinct
     assert started.counted == expected.counted
     assert started.layers == expected.layers
     assert started.batch_size == expected.batch_size
@@ -100,8 +103,8 @@ def test_picking_a_strategy_brings_its_own_defaults(name, launched):
 
 def test_an_impossible_form_says_why_and_cannot_start():
     app = open_page("campaign")
-    for name in DEFAULT_MUTATORS:
-        app.checkbox(key=f"form0.use.{name}").set_value(False)
+    for mutator in files.load("mnist-survey").mutators:
+        app.checkbox(key=f"form0.use.{mutator.name}").set_value(False)
     assert "No mutator" in said(rerun(app).error)
     assert button(app, "Start campaign").disabled
 
@@ -125,7 +128,7 @@ def test_a_new_session_with_the_same_address_has_the_same_form():
     reloaded.number_input(key="form1.seeds").set_value(30).run()
     assert "--strategy dlfuzz" in reloaded.code[0].value
     assert "--inputs 4000" in reloaded.code[0].value
-    assert "--strategy adaptive" in open_page("campaign").code[0].value
+    assert "--strategy survey" in open_page("campaign").code[0].value
 
 
 def test_a_classroom_refuses_a_file_whose_data_it_does_not_offer(in_classroom):

@@ -144,7 +144,7 @@ def test_the_baseline_preset_differs_only_in_its_strategy():
 
 def test_every_preset_has_a_description_and_a_picture():
     presets = files.presets()
-    assert presets[0].name == "mnist-adaptive"
+    assert presets[0].name == "mnist-survey"
     for preset in presets:
         assert preset.description.endswith((".", "?"))
         assert preset.picture.is_file()
