@@ -21,7 +21,7 @@ def test_with_no_runs_the_example_is_shown_as_one_under_every_measure():
     app = open_page("compare")
     assert "An example" in said(app.info)
     assert shlex.split(app.code[0].value)[:2] == ["fuzzlens", "study"]
-    for measure in MEASURES:
+    for measure in example().measures:
         app.selectbox(key="measure").set_value(measure)
         assert "**DLFuzz.** Against itself without coverage" in said(rerun(app).markdown)
 

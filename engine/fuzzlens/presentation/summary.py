@@ -46,6 +46,7 @@ def summarise(store: CampaignStore) -> dict[str, Any]:
     progress = store.progress()
     setup = store.setup()
     settings = store.settings
+    counts = store.counts()
     weaknesses = weakness_groups.discoveries(store)
     return {
         "run": store.id,
@@ -59,6 +60,8 @@ def summarise(store: CampaignStore) -> dict[str, Any]:
         "combined_weaknesses": sum(len(weakness.needs) > 1 for weakness in weaknesses),
         "findings": progress.findings,
         "confirmed": progress.confirmed,
+        "waiting": counts.waiting,
+        "unchecked": counts.unchecked,
         "rejected": reviews.tally(store.folder).not_real,
         "coverage": progress.coverage,
         "invalid": progress.invalid,

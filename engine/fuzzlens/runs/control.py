@@ -197,6 +197,18 @@ def requeue(store: Store, *, step: int | None = None) -> None:
         store.mark(RunState.QUEUED, "Starting", launched=time.time())
 
 
+def reopen(store: Store, **meta: object) -> None:
+    """Make a finished or stopped run ready for a worker again, and store `meta` that tells it what is left to do."""
+    with _writing(store), locks.no_worker(store) as is_idle:
+        state = _idle_status(store).state if is_idle else RunState.RUNNING
+        if state not in (RunState.FINISHED, RunState.STOPPED):
+            raise RunError(f"Run {store.id} is {state}. Let it finish, or stop it, first.")
+        store.set_meta(**meta)
+        store.mark(RunState.QUEUED, "Starting", launched=time.time())
+        for request in (RunState.STOPPED, RunState.PAUSED):
+            _request_file(store, request).unlink(missing_ok=True)
+
+
 def _wait_for_worker_to_leave(store: Store) -> None:
     """A worker holds its lock a little longer than its last commit, while it closes its job."""
     deadline = time.monotonic() + _LEAVE_SECONDS

@@ -14,6 +14,7 @@ from fuzzlens.campaign.inputs import CampaignInputs
 from fuzzlens.campaign.loop import Campaign
 from fuzzlens.errors import RunError
 from fuzzlens.records import CellResult, Progress
+from fuzzlens.runs.weakness_groups import counted_verdicts
 from fuzzlens.settings import CampaignSettings
 
 CURVE_POINTS = 11
@@ -22,7 +23,7 @@ _STEPS_BETWEEN_DRAINS = 200  # the campaign holds its findings' pictures until i
 
 @dataclass(frozen=True)
 class _CountedFinding:
-    """What a study keeps of a finding that the referee did not doubt."""
+    """What a study keeps of a finding that is confirmed or, with no referee, of any."""
 
     label: int
     prediction: int
@@ -96,6 +97,7 @@ def _run_to_the_end(campaign: Campaign) -> tuple[list[Progress], list[_CountedFi
     curve: list[Progress] = []
     by_pair: dict[int, _CountedFinding] = {}  # a later finding for a seed and wrong class supersedes the earlier one
     first_inputs: dict[tuple, int] = {}  # by weakness
+    verdicts = counted_verdicts(campaign.setup)
     stop_reason = None
     while not stop_reason:
         for _ in range(_STEPS_BETWEEN_DRAINS):
@@ -105,7 +107,7 @@ def _run_to_the_end(campaign: Campaign) -> tuple[list[Progress], list[_CountedFi
         batch = campaign.drain_commit_batch()
         curve += batch.curve
         for finding in batch.findings:
-            if finding.verdict != "doubtful":
+            if finding.verdict in verdicts:
                 weakness = (finding.needs, finding.label, finding.prediction)
                 by_pair[finding.pair] = _CountedFinding(
                     label=finding.label,

@@ -21,7 +21,8 @@ class CampaignReporter(Reporter):
 
     @property
     def _is_refereed(self) -> bool:
-        return self.store.settings.referee_source is not None
+        setup = self.store.setup()
+        return bool(setup.referee if setup else self.store.settings.referee_source)
 
     def summary(self) -> dict[str, Any]:
         return summary.summarise(self.store)
