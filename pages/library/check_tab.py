@@ -113,7 +113,7 @@ def _buttons(campaign: CampaignSettings, health: "Health") -> None:
     hint = "Measure how often the model fails under blur, noise, weather and more."
     if layout.start_button("Start scorecard", primary=is_ready, disabled=cannot_start, help=hint):
         starting.start(ScorecardSettings.of_campaign(campaign))
-    hint = "A minute of the adaptive strategy with eight everyday changes."
+    hint = "A minute's survey, which seeks different weaknesses under blur, noise, weather and warps."
     if layout.start_button("Start campaign", primary=False, disabled=cannot_start, help=hint):
         starting.start(campaign)
     if st.button("Customise", disabled=cannot_start):

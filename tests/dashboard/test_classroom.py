@@ -128,3 +128,8 @@ def test_a_visitor_with_two_active_runs_cannot_start_a_third(in_classroom, launc
         classroom.require_room(ben)
     assert "2 runs going at once" in said(app.error)
     assert launched == []
+
+
+def test_a_visitor_may_use_conditions():
+    settings = CampaignSettings.build({"mutators": ["fog"]})
+    assert admit(settings).mutators == settings.mutators

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.settings import bundled
-from fuzzlens.settings.base import RunSettings
+from fuzzlens.settings.base import Component, RunSettings
 from fuzzlens.settings.files import DATA_KEYS, MODEL_KEYS
 from fuzzlens.settings.numbers import extremes
 from fuzzlens.settings.study import StudySettings
@@ -23,6 +23,8 @@ CAPS = {
     "learn_steps": 500,
     "steer_steps": 300,
     "epochs": 1,
+    "steps": 100,
+    "draws": 2,
     "fresh_inputs": 5000,
     "passes": 5000,
     "repeats": 3,
@@ -128,12 +130,14 @@ def _require_short_steps(settings: RunSettings) -> None:
     for _, value in settings:
         components = value if isinstance(value, tuple) else (value,)
         for component in components:
-            _require_small_parameters(component)
+            if isinstance(component, Component):
+                _require_small_parameters(component)
 
 
-def _require_small_parameters(component: Any) -> None:
+def _require_small_parameters(component: Component) -> None:
+    parameters = dict(component)
     for key, limit in PARAMETERS.items():
-        if hasattr(component, key):
-            _, highest = extremes(getattr(component, key))
+        if key in parameters:
+            _, highest = extremes(parameters[key])
             if highest > limit:
                 raise SettingsError(f"In classroom mode, {component.name} {key} is at most {limit:,}. Lower it.")

@@ -107,13 +107,13 @@ class Health:
         return [f"{group.label}={group.mostly}" for group in sampled if group.mostly != group.target]
 
     def first_campaign(self, settings: CampaignSettings) -> CampaignSettings:
-        """A minute of the adaptive strategy, on as many seeds as it can try about sixty times each."""
+        """A minute of the survey strategy, on as many seeds as it can try about sixty times each."""
         seeds = self.speed * _FIRST_CAMPAIGN_SECONDS / _READINGS_PER_SEED
         return CampaignSettings.build(
             {
                 **settings.model_and_data,
                 "referee_confidence": settings.referee_confidence,
-                "strategy": "adaptive",
+                "strategy": "survey",
                 "seeds": int(np.clip(seeds, 16, 500)),
                 "budget": {"seconds": _FIRST_CAMPAIGN_SECONDS},
             }

@@ -63,7 +63,7 @@ def _scorecard_arguments(settings: ScorecardSettings) -> list[str]:
 
 
 def _study_arguments(settings: StudySettings) -> list[str]:
-    defaults = dict(StudySettings())
+    defaults = dict(StudySettings.build({"strategies": settings.strategies, "criteria": settings.criteria}))
     return as_flags({key: value for key, value in settings if key in _STUDY_GRID or value != defaults[key]})
 
 

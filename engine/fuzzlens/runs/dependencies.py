@@ -15,6 +15,7 @@ from fuzzlens.records import RunState
 from fuzzlens.runs import database
 from fuzzlens.runs.campaigns import CampaignStore
 from fuzzlens.runs.listing import kept_folders, list_runs, store_at
+from fuzzlens.runs.scorecards import ScorecardStore
 from fuzzlens.runs.store import Store
 from fuzzlens.runs.trainings import TrainingStore
 from fuzzlens.settings.model_options import WITH_WEIGHTS
@@ -47,19 +48,19 @@ class DependencyGraph:
         self._texts = {stored.folder: _texts_in_settings(stored) for stored in everything}
 
     def used_by(self, user: Stored) -> set[Path]:
-        return self._reach(user, with_campaigns=True)
+        return self._reach(user, with_results=True)
 
     def needed_by(self, user: Stored) -> set[Path]:
-        """Like `used_by`, except that a run that is over no longer needs the campaigns that it has read."""
-        return self._reach(user, with_campaigns=not _is_over(user))
+        """Like `used_by`, except that a run that is over no longer needs the campaigns and scorecards it read."""
+        return self._reach(user, with_results=not _is_over(user))
 
-    def _reach(self, user: Stored, *, with_campaigns: bool) -> set[Path]:
+    def _reach(self, user: Stored, *, with_results: bool) -> set[Path]:
         reached: set[Path] = set()
         waiting = [user]
         while waiting:
             for used in self._named_by(waiting.pop()):
-                is_campaign = isinstance(used, CampaignStore)
-                if used.folder in reached or (is_campaign and not with_campaigns):
+                has_results = isinstance(used, CampaignStore | ScorecardStore)
+                if used.folder in reached or (has_results and not with_results):
                     continue
                 reached.add(used.folder)
                 if not isinstance(used, TrainingStore):  # its weights do without what they were trained on
