@@ -31,6 +31,8 @@ bench: browser
 	$(BIN)/python -m benchmarks.colour
 	$(BIN)/python -m benchmarks.findings
 	$(BIN)/python -m benchmarks.search
+	$(BIN)/python -m benchmarks.survey
+	$(BIN)/python -m benchmarks.referees learnt
 	$(BIN)/python -m benchmarks.fuzzgan
 	$(BIN)/python -m benchmarks.training
 	$(BIN)/python -m benchmarks.dashboard

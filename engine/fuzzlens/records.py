@@ -129,6 +129,8 @@ class Setup:
     fill: str = "black"  # what the data suggested for warps whose fill is auto
     # For the model and the referee, the `output` and `output_kind` that they were read with.
     outputs: dict[str, dict[str, str]] = field(default_factory=dict)
+    calibration: dict[str, Any] | None = None  # the referee's, as `Calibration.plain` gives it; None in earlier runs
+    judged_later: bool = False  # whether the referee judges findings after they were stored, and not during the search
 
     def class_name(self, number: int) -> str:
         return self.class_names[number] if self.class_names else str(number)

@@ -10,18 +10,20 @@ from fuzzlens.mindarmour.config import to_mutators
 from fuzzlens.paths import in_classroom
 from fuzzlens.presentation.command import to_command
 from fuzzlens.settings import CampaignSettings, files
+from fuzzlens.settings.referee import OF_LEARNING
 from fuzzlens.text import plural
 from pages.campaign.form import Values
 from pages.components import classroom, custom, layout, sources, starting
 from pages.components.messages import as_text, explained
 from pages.components.run_choice import generator_labels
 
-_COVERAGE_ONLY = {
+_COVERAGE_ONLY: Values = {
     "name": "Coverage only",
     "budget": {"inputs": 0},
     "strategy": "random",
     "mutators": [],
     "referee": "none",
+    **dict.fromkeys(OF_LEARNING),
     "peers": [],
 }
 

@@ -10,6 +10,7 @@ from fuzzlens.settings import CampaignSettings, files
 from fuzzlens.settings.base import Component
 from fuzzlens.settings.constraints import ConstraintSettings
 from fuzzlens.settings.criteria import CriterionSettings
+from fuzzlens.settings.referee import LEARN
 from fuzzlens.settings.strategies import StrategySettings
 from pages.campaign import presets
 from pages.campaign.mutator_form import mutator_form
@@ -96,8 +97,21 @@ def _model_and_data(form: _Form) -> Values:
         values["referee"] = sources.referee(form.fields, form.base)
         label = "Confidence needed to confirm"
         values["referee_confidence"] = form.fields.setting(form.base, "referee_confidence", label)
+        values |= _referees_images(form, values["referee"])
         st.caption("A misread image is a fault only if it still shows its label. The referee checks that it does.")
     return values | source_options.details(form.fields, form.base)
+
+
+def _referees_images(form: _Form, referee: str) -> Values:
+    """What a learnt referee needs. Another shows these fields only if the form was filled with them."""
+    base = form.base
+    titles = source_options.LEARNING
+    was_filled = referee == base.referee and (base.referee_data or base.referee_images)
+    if referee != LEARN and not was_filled:
+        return {}
+    values: Values = {"referee_data": sources.optional_data(form.fields, base, "referee_data", titles["referee_data"])}
+    fields = ["referee_backbone", "referee_images"] if referee == LEARN else ["referee_images"]
+    return values | form.fields.row(base, {field: titles[field] for field in fields})
 
 
 def _choose_member(fields: Fields, family: type[C], current: C, *, captions: bool) -> C:

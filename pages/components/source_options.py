@@ -29,6 +29,7 @@ LABELS = {
     "label_column": "Label column",
     "first_label": "First label",
 }
+LEARNING = {"referee_data": "Referee data", "referee_images": "Referee's images", "referee_backbone": "Backbone"}
 TITLES = CHECKPOINT | PREPROCESSING | OUTPUT | REFEREE | LABELS
 _FLAG = re.compile(r"--(?P<name>[a-z]+(?:-[a-z]+)*)")
 
@@ -38,7 +39,8 @@ def in_words_of_forms(message: str) -> str:
 
     def title(flag: re.Match[str]) -> str:
         field = flag["name"].replace("-", "_")
-        return f"“{TITLES[field]}”" if field in TITLES else flag[0]
+        titles = TITLES | LEARNING
+        return f"“{titles[field]}”" if field in titles else flag[0]
 
     return _FLAG.sub(title, message)
 

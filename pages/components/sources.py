@@ -6,8 +6,9 @@ import streamlit as st
 
 from fuzzlens import library
 from fuzzlens.paths import in_classroom
-from fuzzlens.settings import bundled
+from fuzzlens.settings import CampaignSettings, bundled
 from fuzzlens.settings.base import Settings
+from fuzzlens.settings.referee import DEFAULT_BACKBONE_MEGABYTES, LEARN
 from pages.components import classroom, drafts
 from pages.components.fields import Fields, help_of
 
@@ -16,6 +17,7 @@ HUB_MODELS = {
     "timm:resnet18.a1_in1k": "ResNet-18 (a 47 MB download)",
     "timm:resnet50.a1_in1k": "ResNet-50 (a 102 MB download)",
 }
+LEARNT_REFEREE = {LEARN: f"Learnt from the images (an {DEFAULT_BACKBONE_MEGABYTES} MB download)"}
 _MODEL_EXAMPLE = "timm:resnet18, or path/to/model.py:build"
 _TYPED = "A name or a path…"
 
@@ -50,8 +52,9 @@ def known_data() -> dict[str, str]:
     return _with_own_entries("data", bundled.DATA)
 
 
-def known_referees() -> dict[str, str]:
-    return {"auto": "Automatic", "none": "None", **known_models()}
+def known_referees(*, can_learn: bool = False) -> dict[str, str]:
+    learnt = LEARNT_REFEREE if can_learn and not in_classroom() else {}
+    return {"auto": "Automatic", **learnt, "none": "None", **known_models()}
 
 
 def typed_path(text: str) -> str:
@@ -79,7 +82,8 @@ def model(fields: Fields, base: Settings) -> str:
 
 
 def referee(fields: Fields, base: Settings) -> str:
-    return source(fields, base, "referee", "Referee", known_referees(), _MODEL_EXAMPLE)
+    known = known_referees(can_learn=isinstance(base, CampaignSettings))
+    return source(fields, base, "referee", "Referee", known, _MODEL_EXAMPLE)
 
 
 def data(fields: Fields, base: Settings, model: str, label: str = "Data") -> str:

@@ -7,13 +7,14 @@ import streamlit as st
 from fuzzlens import library
 from fuzzlens.paths import in_classroom
 from fuzzlens.presentation.command import to_command
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings import CampaignSettings, bundled
+from fuzzlens.settings.referee import LEARN
 from fuzzlens.settings.scorecard import ScorecardSettings
 from pages.components import layout, navigation, source_options, sources, starting
 from pages.components.account import what_was_tested
 from pages.components.fields import help_of
 from pages.components.messages import explained
-from pages.library import corrections, health_report, label_mapping, reading
+from pages.library import corrections, health_report, label_mapping, learn_referee, reading
 from pages.library.add_images import add_images
 from pages.library.add_model import add_model
 from pages.library.new_entry import just_added
@@ -33,7 +34,7 @@ def check_tab() -> None:
         data = _choose_entry("data", "Images", sources.known_data(), "Choose images")
         if _add_button("Add images", is_next_step=bool(model) and not data):
             add_images()
-        referee = _choose_referee()
+        referee = _choose_referee(model, data)
     if not model or not data:
         st.info("Add or choose a model and some images. FuzzLens then checks that they fit, before any run.")
         return
@@ -66,8 +67,15 @@ def _add_button(label: str, *, is_next_step: bool) -> bool:
     return st.button(label, icon=":material/add:", type=layout.button_type(is_next_step))
 
 
-def _choose_referee() -> str:
-    titles = sources.known_referees()
+def _choose_referee(model: str | None, data: str | None) -> str:
+    """The referee. It moves to the one that suits the model and the images, unless the user has chosen another."""
+    titles = sources.known_referees(can_learn=True)
+    needs_own = model and data and data not in bundled.DATA and bundled.family_of(model, data) is None
+    suited = LEARN if needs_own and LEARN in titles else "auto"
+    suited_before = st.session_state.get("check-suited-referee", "auto")
+    if suited != suited_before and st.session_state.get("check-referee", suited_before) == suited_before:
+        st.session_state["check-referee"] = suited
+    st.session_state["check-suited-referee"] = suited
     hint = help_of(CampaignSettings, "referee")
     return st.selectbox(
         "Referee", titles, format_func=titles.__getitem__, help=hint, key="check-referee", persist_state="session"
@@ -79,6 +87,7 @@ def _report(settings: CampaignSettings) -> None:
     left, right = st.columns([52, 48], gap="large")
     with left:
         health_report.checks(health)
+        learn_referee.offer(settings, health)
         # The buttons are above the layers' box, but need its value.
         buttons = st.container(horizontal=True)
     with right:

@@ -7,7 +7,7 @@ import streamlit as st
 
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.text import plural
-from pages.components.messages import notes
+from pages.components.messages import as_text, notes
 from pages.components.pictures import Tile, sheet
 from pages.components.source_options import in_words_of_forms
 
@@ -26,9 +26,22 @@ def check(settings: CampaignSettings) -> "Health":
         with st.spinner("Checking the model on these images…"):
             from fuzzlens.health import check_health
 
-            health = check_health(settings.model_copy(update={"device": "cpu"}))
+            health = check_health(settings.model_copy(update={"device": "cpu"}), may_learn=False)
             st.session_state["health"] = (settings, health)
     return health
+
+
+def learn_referee(settings: CampaignSettings) -> None:
+    """Checks again, and this time learns the referee. A campaign then finds it in the cache."""
+    from fuzzlens.health import check_health
+
+    bar = st.progress(0.0)
+
+    def on_progress(activity: str, share: float) -> None:
+        bar.progress(share, as_text(f"{activity}…"))
+
+    health = check_health(settings.model_copy(update={"device": "cpu"}), on_progress=on_progress)
+    st.session_state["health"] = (settings, health)
 
 
 def forget() -> None:

@@ -19,7 +19,14 @@ def with_plain_paths(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def split_inputs(
-    model: Any, images: Any, labels: Any, *, profile_data: Any = None, referee: Any = None, peers: Any = ()
+    model: Any,
+    images: Any,
+    labels: Any,
+    *,
+    profile_data: Any = None,
+    referee: Any = None,
+    peers: Any = (),
+    referee_data: Any = None,
 ) -> tuple[dict[str, Any], "InMemoryInputs"]:
     """The settings that name each argument that was given, and the objects behind those that were not names.
 
@@ -27,7 +34,9 @@ def split_inputs(
     """
     from fuzzlens.campaign.model_under_test import InMemoryInputs
 
-    given = with_plain_paths({"model": model, "data": images, "profile_data": profile_data, "referee": referee})
+    given = with_plain_paths(
+        {"model": model, "data": images, "profile_data": profile_data, "referee": referee, "referee_data": referee_data}
+    )
     if isinstance(given["data"], str) and labels is not None:
         raise SettingsError(
             f"{given['data']} brings its own labels. Leave out `labels`, or give the images as an array."
@@ -50,6 +59,10 @@ def split_inputs(
 def _to_input(key: str, value: Any, labels: Any) -> "Network | ImageSet":
     if key == "data":
         return ImageSet.from_arrays(f"{IN_MEMORY}{key}", value, labels)
+    if key == "referee_data":
+        if not isinstance(value, tuple) or len(value) != 2:
+            raise SettingsError("Give referee_data as a name, a path, or a tuple of images and their labels.")
+        return ImageSet.from_arrays(f"{IN_MEMORY}{key}", *value)
     if key == "profile_data":
         return ImageSet.from_arrays(f"{IN_MEMORY}{key}", value, None)
     return _copy_model(value)

@@ -26,6 +26,7 @@ def fuzz(
     profile_data: Any = None,
     referee: Any = None,
     peers: Sequence[Any] = (),
+    referee_data: Any = None,
     **settings: Any,
 ) -> Run:
     """Run a campaign in this process. It is stored, so the dashboard shows it too.
@@ -37,20 +38,23 @@ def fuzz(
         labels: a class per image. Without labels, the model's own predictions stand in.
         preset: a preset's name or a TOML file, which the other arguments override.
         profile_data: images for the neurons' usual ranges, given like `images`.
-        referee: a second model, given like `model`, or `"none"`.
+        referee: a second model, given like `model`; `"learn"`, to fit one from labelled images; or `"none"`.
+        referee_data: the images that the referee learns from or is calibrated on: a name, a path, or
+            `(images, labels)`.
         peers: DeepXplore's other models, each given like `model`.
         **settings: any field of `CampaignSettings`. `inputs`, `passes`, `seconds` and `coverage` make the budget.
     """
-    from fuzzlens.campaign.inputs import CampaignInputs
-    from fuzzlens.campaign.loop import Campaign
+    from fuzzlens.campaign.judged_campaign import new_campaign
 
-    names, objects = split_inputs(model, images, labels, profile_data=profile_data, referee=referee, peers=peers)
+    names, objects = split_inputs(
+        model, images, labels, profile_data=profile_data, referee=referee, peers=peers, referee_data=referee_data
+    )
     preset_values = files.read_values(os.fspath(preset)) if preset else {}
     changes = names | _with_budget(with_plain_paths(settings))
     chosen = CampaignSettings.build(files.override(preset_values, changes))
     chosen.require_same_task()
     # The campaign is built first, so that impossible settings leave no run behind.
-    campaign = Campaign(CampaignInputs.build(chosen, objects))
+    campaign = new_campaign(chosen, objects)
     store = create_run(chosen)
     worker.work(store, campaign)
     return Run(store)
@@ -90,10 +94,12 @@ def measure(
     return replace(tested.measure(chosen.criteria, chosen.layers, silent), tested=tested.facts)
 
 
-def check(model: Any, images: Any, labels: Any = None, *, referee: Any = None, **settings: Any) -> "Health":
+def check(
+    model: Any, images: Any, labels: Any = None, *, referee: Any = None, referee_data: Any = None, **settings: Any
+) -> "Health":
     """Whether a model is fit to fuzz on these images, as `fuzzlens check` reports it. The arguments are `fuzz`'s."""
     from fuzzlens.health import check_health
 
-    names, objects = split_inputs(model, images, labels, referee=referee)
+    names, objects = split_inputs(model, images, labels, referee=referee, referee_data=referee_data)
     chosen = CampaignSettings.build(names | with_plain_paths(settings))
     return check_health(chosen, objects)

@@ -1,7 +1,7 @@
 """A stored campaign, as the Python API shows it."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from fuzzlens import export, worker
-from fuzzlens.api.arguments import split_inputs
+from fuzzlens.api.arguments import split_inputs, with_plain_paths
 from fuzzlens.api.stored import StoredRun
 from fuzzlens.errors import RunError, SettingsError
 from fuzzlens.presentation import advice, ranking, sentences, summary
 from fuzzlens.records import Finding, NonFinite
-from fuzzlens.runs import CampaignStore, control, open_store, reviews, weakness_groups
+from fuzzlens.runs import CampaignStore, control, open_store, reviews, verdicts, weakness_groups
+from fuzzlens.runs.driver import Job
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.campaign import IN_MEMORY
 
@@ -138,26 +139,84 @@ class Run(StoredRun[CampaignStore]):
         profile_data: Any = None,
         referee: Any = None,
         peers: Sequence[Any] = (),
+        referee_data: Any = None,
     ) -> "Run":
         """Carry on in this process. Give again whatever `fuzz` was given as an object."""
+        from fuzzlens.campaign.judging import Judging
+        from fuzzlens.campaign.model_under_test import silent
         from fuzzlens.campaign.resume import prepare
 
         control.require_resumable(self._store, has_objects=True)
-        names, objects = split_inputs(model, images, labels, profile_data=profile_data, referee=referee, peers=peers)
-        self._require_objects(given=names)
+        names, objects = split_inputs(
+            model, images, labels, profile_data=profile_data, referee=referee, peers=peers, referee_data=referee_data
+        )
+        aftermath = verdicts.Aftermath.of(self._store)
         with _keeping_thread_count():
-            campaign = prepare(self._store, objects)
-            control.requeue(self._store, step=campaign.steps_done)
-            worker.work(self._store, campaign)
+            job: Job
+            if aftermath:
+                self._require_objects_to_judge(aftermath, given=names)
+                job = Judging.prepare(self._store, aftermath, objects, silent)
+            else:
+                self._require_objects(self.settings, given=names)
+                job = prepare(self._store, objects)
+            control.requeue(self._store, step=job.steps_done)
+            worker.work(self._store, job)
         return self
 
-    def _require_objects(self, given: Collection[str]) -> None:
+    def judge(
+        self,
+        model: Any = None,
+        images: Any = None,
+        labels: Any = None,
+        *,
+        referee: Any = None,
+        referee_data: Any = None,
+        profile_data: Any = None,
+        **settings: Any,
+    ) -> "Run":
+        """Have a referee judge the findings of this finished or stopped run. Your own reviews are kept.
+
+        With no `referee`, the run's own judges the findings that still wait, and a run that has none gets a learnt one.
+        A new referee judges every finding afresh, and needs again whatever `fuzz` was given as an object.
+
+        Args:
+            referee: `"learn"`, or a model as `fuzz` takes it.
+            referee_data: as in `fuzz`.
+            **settings: the referee's other settings, such as `referee_backbone` and `referee_confidence`.
+        """
+        from fuzzlens.campaign.judging import Judging
+        from fuzzlens.campaign.model_under_test import silent
+
+        names, objects = split_inputs(
+            model, images, labels, profile_data=profile_data, referee=referee, referee_data=referee_data
+        )
+        for key in settings:
+            if not key.startswith("referee"):
+                raise SettingsError(f"Cannot change {key} after a search. Give only the referee's settings.")
+        changes = {key: name for key, name in names.items() if key.startswith("referee")} | with_plain_paths(settings)
+        aftermath = verdicts.plan(self._store, changes)
+        if aftermath is None:
+            return self
+        self._require_objects_to_judge(aftermath, given=names)
+        with _keeping_thread_count():
+            job = Judging.prepare(self._store, aftermath, objects, silent)
+            verdicts.begin(self._store, aftermath)
+            worker.work(self._store, job)
+        return self
+
+    def _require_objects_to_judge(self, aftermath: verdicts.Aftermath, given: Collection[str]) -> None:
+        if aftermath.request:
+            self._require_objects(CampaignSettings.build(aftermath.request), given=[*given, "peers"])
+        else:
+            self._require_objects([("referee", self.settings.referee)], given)
+
+    def _require_objects(self, settings: Iterable[tuple[str, Any]], given: Collection[str]) -> None:
         """Raise unless every setting that `fuzz` was given as an object is among those `given` again."""
-        for key, value in self.settings:
+        for key, value in settings:
             sources = value if isinstance(value, tuple) else (value,)
             was_object = any(str(source).startswith(IN_MEMORY) for source in sources)
             if was_object and key not in given:
-                raise SettingsError(f"Run {self.id} was given its {key} as an object. Pass it to resume again.")
+                raise SettingsError(f"Run {self.id} was given its {key} as an object. Pass it again.")
 
 
 @contextmanager

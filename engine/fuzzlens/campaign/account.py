@@ -6,6 +6,7 @@ from fuzzlens.models import Classifier
 from fuzzlens.records import Fact, facts_about
 from fuzzlens.runs import GeneratorStore, list_runs, locate_generator
 
+REFEREE_TOPICS = ("Referee", "Referee data", "Calibration")
 NO_REFEREE = Fact("Referee", "None, so nothing checks that an image still shows its label.")
 
 

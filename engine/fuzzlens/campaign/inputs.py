@@ -1,6 +1,7 @@
 """Loading all that a campaign starts from. Whatever is impossible is refused here, before any search."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -9,9 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fuzzlens.campaign import account
+from fuzzlens.campaign import account, referees
 from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
 from fuzzlens.campaign.other_models import open_generator, open_peers, open_referee
+from fuzzlens.campaign.referee_data import data_to_learn_from
 from fuzzlens.campaign.seeds import draw_seeds
 from fuzzlens.coverage import Tracker
 from fuzzlens.gan.generator_file import GeneratorFile
@@ -19,6 +21,7 @@ from fuzzlens.models import Classifier
 from fuzzlens.models.pixels import to_device
 from fuzzlens.mutators import choose_fill
 from fuzzlens.oracle import Referee
+from fuzzlens.oracle.calibration import Calibration
 from fuzzlens.records import USELESS_REFEREE, Fact, Seed, Setup, warnings_in
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.conditions import SURVEY_MUTATORS
@@ -31,7 +34,11 @@ _IMAGES_SHOWN_TO_REFEREE = 64
 
 @dataclass(frozen=True)
 class CampaignInputs:
-    """A campaign's settings, with the models and images that they name. It has either seeds or a generator."""
+    """A campaign's settings, with the models and images that they name. It has either seeds or a generator.
+
+    `referee` is one that is asked during the search. A referee that is still to be learnt is not here: see
+    `campaign.judged_campaign`. `referee_facts` describe either kind, and are empty if there is none.
+    """
 
     settings: CampaignSettings
     tested: ModelUnderTest
@@ -39,26 +46,29 @@ class CampaignInputs:
     referee: Referee | None
     generator: GeneratorFile | None
     peers: list[Classifier]
+    referee_facts: Sequence[Fact] = ()
 
     @classmethod
-    def build(cls, settings: CampaignSettings, supplied: InMemoryInputs | None = None) -> "CampaignInputs":
+    def build(
+        cls, settings: CampaignSettings, supplied: InMemoryInputs | None = None, stored: Setup | None = None
+    ) -> "CampaignInputs":
+        """`stored` is the set-up of a run that is resumed, whose referee keeps the calibration that it began with."""
         settings.require_known_components()
         supplied = supplied or InMemoryInputs()
         tested = ModelUnderTest.open(settings, supplied, settings.tracked)
-        referee_model = open_referee(settings, tested, supplied.referee)
-        referee = Referee(referee_model, settings.referee_confidence) if referee_model else None
+        referee, referee_facts = _open_referee(settings, tested, supplied, stored)
         if settings.generator_source:
             generator = open_generator(settings.generator_source, tested)
-            return cls(settings, tested, drawn=[], referee=referee, generator=generator, peers=[])
+            return cls(settings, tested, [], referee, generator=generator, peers=[], referee_facts=referee_facts)
 
-        peers = open_peers(settings, tested, supplied.peers, referee_model)
+        peers = open_peers(settings, tested, supplied.peers, referee.model if referee else None)
         drawn = draw_seeds(tested, settings)
         gradient_user = _gradient_user(settings)
         if gradient_user:
             images = to_device(tested.data.images[:2], tested.model.device)
             for model in (tested.model, *peers):
                 model.require_gradient(images, gradient_user)
-        return cls(settings, tested, drawn=drawn, referee=referee, generator=None, peers=peers)
+        return cls(settings, tested, drawn, referee, generator=None, peers=peers, referee_facts=referee_facts)
 
     @property
     def seeds(self) -> list[Seed]:
@@ -127,6 +137,7 @@ class CampaignInputs:
             class_names=distinct(self.tested.data.class_names),
             fill=self.fill,
             outputs=self._outputs(),
+            calibration=self.referee.calibration.plain() if self.referee else None,
         )
 
     def _outputs(self) -> dict[str, dict[str, str]]:
@@ -142,7 +153,9 @@ class CampaignInputs:
         facts += self._generator_facts(self.generator) if self.generator else self._seed_facts()
         for mutator in self._unsuited_mutators:
             facts.append(Fact("Mutators", f"{mutator.title} is left out, because the images are grey."))
-        facts += self._referee_facts(self.referee) if self.referee else [account.NO_REFEREE]
+        facts += self.referee_facts or [account.NO_REFEREE]
+        if self.referee and self._share_recognised(self.referee) < 0.5:
+            facts.append(Fact("Referee", USELESS_REFEREE, doubtful=True))
         for peer in self.peers:
             facts += account.model_facts("Peer", peer, "is compared with the model under test")
         return facts
@@ -182,13 +195,6 @@ class CampaignInputs:
             facts.append(Fact("Training", warning, doubtful=True, about=f"Generator {source}"))
         return facts
 
-    def _referee_facts(self, referee: Referee) -> list[Fact]:
-        purpose = f"confirms a finding if it is {referee.confidence:.0%} sure of the image's label"
-        facts = account.model_facts("Referee", referee.model, purpose)
-        if self._share_recognised(referee) < 0.5:
-            facts.append(Fact("Referee", USELESS_REFEREE, doubtful=True))
-        return facts
-
     def _share_recognised(self, referee: Referee) -> float:
         """The share of some unchanged images that the referee would confirm."""
         images, labels = self._unchanged_images()
@@ -213,6 +219,23 @@ class CampaignInputs:
         if data.labels is None:
             return images, model.predict(images)
         return images, torch.tensor(data.labels[rows], dtype=torch.int64, device=model.device)
+
+
+def _open_referee(
+    settings: CampaignSettings, tested: ModelUnderTest, supplied: InMemoryInputs, stored: Setup | None
+) -> tuple[Referee | None, list[Fact]]:
+    """The referee that is asked during the search, if there is one, and the facts about it."""
+    if settings.learns_referee:
+        if stored is None:
+            data_to_learn_from(settings, tested, supplied)  # raises if there is too little
+        return None, []
+    model = open_referee(settings, tested, supplied.referee)
+    if model is None:
+        return None, []
+    if stored is None:
+        return referees.calibrated(model, settings, tested, supplied)
+    calibration = Calibration.from_plain(stored.calibration) if stored.calibration else None
+    return Referee(model, settings.referee_confidence, calibration), []
 
 
 def _gradient_user(settings: CampaignSettings) -> str | None:

@@ -45,6 +45,7 @@ class InMemoryInputs:
     profile_data: ImageSet | None = None
     referee: Network | None = None
     peers: tuple[Network | None, ...] = ()  # None where the peer is a name
+    referee_data: ImageSet | None = None
 
 
 @dataclass(frozen=True)

@@ -135,9 +135,10 @@ class FindingRecorder:
             confidences = np.zeros(len(batch_rows))
             confirmed = np.zeros(len(batch_rows), bool)
         else:
-            opinion = self._referee.opinion(_take(proposal.images, batch_rows), _take(proposal.labels, batch_rows))
+            labels = _take(proposal.labels, batch_rows)
+            opinion = self._referee.opinion(_take(proposal.images, batch_rows), labels)
             predictions, confidences = (values.cpu().numpy() for values in opinion)
-            confirmed = confidences >= self._referee.confidence
+            confirmed = self._referee.calibration.confirms(labels.cpu().numpy(), confidences)
         return Candidates(
             batch_row=batch_rows,
             table_row=table_rows,
@@ -168,7 +169,7 @@ class FindingRecorder:
         findings = []
         for index, row in enumerate(rows.tolist()):
             lineage = proposal.lineages.mutations(row, self._operators)
-            verdict = self._verdict(winners.confirmed[index])
+            verdict = self._verdict(labels[index], winners.confirmed[index])
             _, confidence = tops[index][0]
             x, y = outcome.place[row].tolist()
             finding = Finding(
@@ -200,8 +201,8 @@ class FindingRecorder:
             findings.append(finding)
         return findings
 
-    def _verdict(self, confirmed: bool) -> Verdict:
-        if self._referee is None:
+    def _verdict(self, label: int, confirmed: bool) -> Verdict:
+        if self._referee is None or label in self._referee.calibration.unjudged:
             return "unchecked"
         return "confirmed" if confirmed else "doubtful"
 

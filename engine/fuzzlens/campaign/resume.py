@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from fuzzlens.campaign import referees
 from fuzzlens.campaign.inputs import CampaignInputs
+from fuzzlens.campaign.judged_campaign import JudgedCampaign, new_campaign
 from fuzzlens.campaign.loop import Campaign
 from fuzzlens.campaign.model_under_test import InMemoryInputs, ProgressCallback, silent
 from fuzzlens.coverage.profile import Profile
@@ -28,25 +30,33 @@ def prepare(store: CampaignStore, supplied: InMemoryInputs | None, on_progress: 
     """The stored run's campaign, as it stood at its last commit. This sets torch's thread count to the run's."""
     setup = store.setup()
     if setup is None:
-        return Campaign(CampaignInputs.build(store.settings, supplied), on_progress)
+        return new_campaign(store.settings, supplied, on_progress)
 
     torch.set_num_threads(setup.threads)  # sums are split by thread, so the count changes their last bits
     settings = store.settings.model_copy(update={"device": setup.device, "batch_size": setup.batch_size})
+    hashes = dict(setup.hashes)
+    if setup.judged_later:
+        del hashes["referee"]  # it is compared when the referee is opened
     try:
-        campaign_inputs = CampaignInputs.build(settings, supplied)
-        control.require_unchanged(store, setup.hashes, campaign_inputs.hashes)
+        campaign_inputs = CampaignInputs.build(settings, supplied, setup)
+        control.require_unchanged(store, hashes, campaign_inputs.hashes)
     except (DataError, RunError):
         if NO_ACCOUNT not in store.tested():
             raise
         campaign_inputs = _from_stored_seeds(store, settings, supplied or InMemoryInputs())
-        unchanged = {role: digest for role, digest in setup.hashes.items() if role not in ("data", "profile data")}
+        unchanged = {role: digest for role, digest in hashes.items() if role not in ("data", "profile data")}
         control.require_unchanged(store, unchanged, campaign_inputs.hashes)
         store.set_tested([NO_ACCOUNT, _READ_OTHERWISE])
     # The same weights can sit in edited code, which shows in what the model says about the seeds.
     if not np.allclose(_answers(store.seeds()), _answers(campaign_inputs.drawn), atol=1e-3):
         raise control.changed(store, "model")
 
-    campaign = Campaign(campaign_inputs, on_progress)
+    if setup.judged_later:
+        referee = referees.reopen(store, campaign_inputs.tested.model.device)
+        campaign: Campaign = JudgedCampaign(campaign_inputs, referee, on_progress)
+    else:
+        campaign = Campaign(campaign_inputs, on_progress)
+    campaign.facts = store.tested()  # its referee was not learnt or calibrated again, so only the run can describe it
     state = store.state()
     if state:
         campaign.restore(store.stored_progress(), state, store.journal())
@@ -64,7 +74,7 @@ def _from_stored_seeds(store: CampaignStore, settings: CampaignSettings, supplie
         labels = np.array([seed.label for seed in seeds], np.int64)
         data = ImageSet(settings.data, images, labels, facts=(NO_ACCOUNT, _READ_OTHERWISE), is_matched=True)
         supplied = replace(supplied, data=data)
-    campaign_inputs = CampaignInputs.build(settings, supplied)
+    campaign_inputs = CampaignInputs.build(settings, supplied, store.setup())
     drawn = [replace(seed, id=stored.id) for seed, stored in zip(campaign_inputs.drawn, seeds, strict=True)]
     arrays = store.constants("profile")
     profile = Profile(**{name: torch.tensor(values) for name, values in arrays.items()}) if arrays else None

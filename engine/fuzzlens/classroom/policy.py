@@ -10,6 +10,7 @@ from fuzzlens.settings import bundled
 from fuzzlens.settings.base import Component, RunSettings
 from fuzzlens.settings.files import DATA_KEYS, MODEL_KEYS
 from fuzzlens.settings.numbers import extremes
+from fuzzlens.settings.referee import LEARN
 from fuzzlens.settings.study import StudySettings
 
 S = TypeVar("S", bound=RunSettings)
@@ -19,6 +20,7 @@ BUDGET = {"inputs": 100_000, "seconds": 60}
 CAPS = {
     "seeds": 2000,
     "images": 1000,
+    "referee_images": 500,
     "batch_size": 512,
     "learn_steps": 500,
     "steer_steps": 300,
@@ -41,6 +43,7 @@ _UNLIMITED_IF_UNSET = ("workers", "images")
 _OWNER_ONLY_SETTINGS = (
     "weights",
     "referee_weights",
+    "referee_backbone",
     "classes",
     "size",
     "new_weights",
@@ -66,6 +69,11 @@ def is_loopback(address: str | None) -> bool:
 
 def admit(settings: S) -> S:
     """The settings with their budgets cut to the caps. Raises for what a visitor may not ask for at all."""
+    if dict(settings).get("referee") == LEARN:
+        raise SettingsError(
+            "Classroom mode learns no referee, since that needs a download and minutes of work. "
+            "Choose a bundled referee, or none."
+        )
     _require_shared_sources(settings)
     _require_short_steps(settings)
     capped = _capped(settings)

@@ -42,7 +42,7 @@ def run(
     source: options.Source = None,
     model: options.Model = None,
     peers: Annotated[list[str] | None, setting("peers", "M", "--peer")] = None,
-    referee: Annotated[Text, setting("referee", "M|none")] = None,
+    referee: Annotated[Text, setting("referee", "M|learn|none")] = None,
     generator: Annotated[Text, setting("generator", "G")] = None,
     data: options.Data = None,
     profile_data: options.ProfileData = None,

@@ -25,7 +25,7 @@ def check(
     source: options.Source = None,
     model: options.Model = None,
     data: options.Data = None,
-    referee: Annotated[Text, setting("referee", "M|none")] = None,
+    referee: Annotated[Text, setting("referee", "M|learn|none")] = None,
     layers: options.Layers = None,
     device: options.Device = None,
     batch_size: options.BatchSize = None,

@@ -30,10 +30,10 @@ def start(
     with terminal.progress_bar() as bar:
         job = worker.build(settings, bar)
     store = create_run(settings)
-    exit_code = _work(store, job)
+    exit_code = work(store, job)
     if on_end:
         on_end(store)
-    _print_and_exit(store, exit_code, as_json, max_findings)
+    print_and_exit(store, exit_code, as_json, max_findings)
 
 
 def resume(
@@ -49,24 +49,30 @@ def resume(
     require_known_kind(store)
     if control.status(store).state == RunState.FINISHED:
         print(f"Run {store.id} has already finished.", file=sys.stderr)
-        _print_and_exit(store, ExitCode.OK, as_json, max_findings)
+        print_and_exit(store, ExitCode.OK, as_json, max_findings)
     control.require_resumable(store)
     if scheduler:
         store.move_to(None if scheduler == "none" else scheduler)
     with terminal.progress_bar() as bar:
         job = worker.rebuild(store, bar)
     control.requeue(store, step=job.steps_done)
-    exit_code = _work(store, job)
-    _print_and_exit(store, exit_code, as_json, max_findings)
+    exit_code = work(store, job)
+    print_and_exit(store, exit_code, as_json, max_findings)
 
 
-def _work(store: Store, job: Job) -> ExitCode:
+def work(store: Store, job: Job) -> ExitCode:
+    """Work on a queued run behind a progress bar."""
     print(f"Run {store.id}", file=sys.stderr, flush=True)
     reporter = reporter_for(store)
     try:
         with terminal.progress_bar() as bar:
 
             def move_bar() -> None:
+                status = control.status(store)
+                if status.share is not None:  # the job says itself how far it is, as a referee does after a search
+                    activity, _, detail = status.reason.partition(": ")
+                    bar(activity, status.share, f"{detail}. Ctrl-C pauses, and keeps every verdict so far.")
+                    return
                 position = reporter.position()
                 bar(position.activity, position.share, position.detail)
 
@@ -80,7 +86,7 @@ def _work(store: Store, job: Job) -> ExitCode:
     return ExitCode.OK
 
 
-def _print_and_exit(store: Store, exit_code: ExitCode, as_json: bool, max_findings: int | None) -> NoReturn:
+def print_and_exit(store: Store, exit_code: ExitCode, as_json: bool, max_findings: int | None) -> NoReturn:
     """Print the run. Unless `exit_code` already tells of trouble, the run's gate decides how the command exits."""
     display.print_run(store, as_json)
     if exit_code == ExitCode.OK:

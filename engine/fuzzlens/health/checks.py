@@ -3,11 +3,14 @@
 import numpy as np
 import torch
 
+from fuzzlens.campaign.model_under_test import ModelUnderTest
+from fuzzlens.campaign.referees import AnyReferee, named, why_unjudged
 from fuzzlens.errors import ModelError
 from fuzzlens.health.results import Check, Status
 from fuzzlens.health.sample import Sample
 from fuzzlens.models import Classifier
 from fuzzlens.models.pixels import to_device
+from fuzzlens.oracle.learnt import LearntReferee
 from fuzzlens.text import join_truncated, plural
 
 # Where a line turns from good to a warning:
@@ -60,6 +63,25 @@ def check_speed(sample: Sample) -> Check:
     return Check("Speed", status, value, detail)
 
 
+def check_calibrated_referee(referee: AnyReferee, tested: ModelUnderTest) -> Check:
+    """A referee's accuracy on held-out images, how many of them it would confirm, and the classes it cannot judge."""
+    calibration = referee.calibration
+    share = float(np.mean(list(calibration.shares.values())))
+    detail = (
+        f"Accuracy of {'the learnt referee' if isinstance(referee, LearntReferee) else referee.name} on "
+        f"{plural(calibration.images, 'held-out image')}. It is sure enough to confirm {share:.0%} of them"
+    )
+    weakest = min(calibration.shares, key=calibration.shares.__getitem__)
+    if unjudged := why_unjudged(calibration, tested):
+        detail += f". {unjudged}"
+    elif calibration.shares[weakest] < _LEAST_SURE_SHARE:
+        detail += f", but only {calibration.shares[weakest]:.0%} of {named([weakest], tested)}."
+    else:
+        detail += "."
+    status: Status = "good" if share >= _LEAST_SURE_SHARE and not unjudged else "warning"
+    return Check("Referee", status, f"{calibration.accuracy:.0%}", detail)
+
+
 def check_referee(sample: Sample, referee: Classifier, confidence: float) -> Check:
     """How often the referee gives an unchanged image's class at least `confidence`, as it must to confirm a finding."""
     batch_size = sample.tested.batch_size
@@ -70,5 +92,6 @@ def check_referee(sample: Sample, referee: Classifier, confidence: float) -> Che
     is_sure = probabilities[np.arange(len(expected)), expected] >= confidence
     share = float(is_sure.mean())
     status: Status = "good" if share >= _LEAST_SURE_SHARE else "warning"
-    detail = f"{referee.network.name} is sure of the label for this share of unchanged images."
+    detail = f"{referee.network.name} is sure of the label for this share of unchanged images. "
+    detail += "There are too few labelled images of each class to calibrate it."
     return Check("Referee", status, f"{share:.0%}", detail)

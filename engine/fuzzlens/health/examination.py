@@ -1,24 +1,33 @@
 """A whole health check: open the model and the data, read a sample, and put every line together."""
 
-from fuzzlens.campaign import account
-from fuzzlens.campaign.inputs import open_referee
 from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest, ProgressCallback, silent
 from fuzzlens.data.labels import NO_LABELS
 from fuzzlens.errors import UnstableModelError
 from fuzzlens.health import checks
 from fuzzlens.health.accuracy import check_accuracy
+from fuzzlens.health.referee import RefereeReport, examine_referee
 from fuzzlens.health.results import Check, Health
 from fuzzlens.health.sample import Sample
-from fuzzlens.models import Classifier
 from fuzzlens.models.neurons import neuron_names
 from fuzzlens.records import warnings_in
 from fuzzlens.settings import CampaignSettings
 
+# `skipped` lists the files that are left out, and the referee's line names the classes that it cannot judge. The line
+# about accuracy says if there are no labels.
+_SAID_ELSEWHERE = ("Left out", "Calibration")
+
 
 def check_health(
-    settings: CampaignSettings, supplied: InMemoryInputs | None = None, on_progress: ProgressCallback = silent
+    settings: CampaignSettings,
+    supplied: InMemoryInputs | None = None,
+    on_progress: ProgressCallback = silent,
+    *,
+    may_learn: bool = True,
 ) -> Health:
-    """The health of the model and the data in `settings`. Raises if either cannot be opened at all."""
+    """The health of the model and the data in `settings`. Raises if either cannot be opened at all.
+
+    Unless it `may_learn`, a learnt referee is examined only if that takes no download and no learning.
+    """
     settings.require_same_task()
     supplied = supplied or InMemoryInputs()
     on_progress("Loading the model and the data", 0)
@@ -29,11 +38,10 @@ def check_health(
     on_progress("Reading a sample", 0.3)
     sample = Sample(tested)
     on_progress("Looking for causes", 0.6)
-    referee = open_referee(settings, tested, supplied.referee)
-    return _examine(sample, referee, settings.referee_confidence)
+    return _examine(sample, examine_referee(sample, settings, supplied, on_progress, may_learn=may_learn))
 
 
-def _examine(sample: Sample, referee: Classifier | None, referee_confidence: float) -> Health:
+def _examine(sample: Sample, referee: RefereeReport) -> Health:
     tested = sample.tested
     model = tested.model
     data = tested.data
@@ -52,10 +60,9 @@ def _examine(sample: Sample, referee: Classifier | None, referee_confidence: flo
         checks.check_dead_neurons(sample, dead_names),
         checks.check_speed(sample),
     ]
-    facts = tested.facts
-    if referee:
-        lines.append(checks.check_referee(sample, referee, referee_confidence))
-        facts += account.model_facts("Referee", referee, "checks whether an image still shows its label")
+    if referee.check:
+        lines.append(referee.check)
+    facts = [*tested.facts, *referee.facts]
 
     return Health(
         checks=lines,
@@ -71,11 +78,11 @@ def _examine(sample: Sample, referee: Classifier | None, referee_confidence: flo
         layers=model.all_layers,
         groups=sample.groups(),
         skipped=list(data.skipped),
-        # The line about accuracy says that there are no labels, and `skipped` lists the files that are left out.
-        notes=warnings_in(fact for fact in facts if fact.text != NO_LABELS and fact.topic != "Left out"),
+        notes=warnings_in(fact for fact in facts if fact.text != NO_LABELS and fact.topic not in _SAID_ELSEWHERE),
         fix=fix,
         views=sample.views(),
         tested=facts,
+        referee=referee.summary,
     )
 
 

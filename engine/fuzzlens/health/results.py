@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from fuzzlens.records import Fact, Layer
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings import CampaignSettings, files
 
 Status = Literal["good", "warning", "fault"]
 
@@ -52,6 +52,28 @@ class View:
 
 
 @dataclass(frozen=True)
+class RefereeSummary:
+    """What a health check found out about the referee.
+
+    Attributes:
+        state: `ready`; `unlearnt` if it can be learnt and has not been; `impossible` if it cannot be learnt from these
+            images; or `unreachable` if its backbone could not be downloaded.
+        images: how many held-out images it was measured on, or how many it would learn from.
+        accuracy: on those images.
+        confirms: by class name, the share of the class's held-out images that it confirms.
+        unjudged: the names of the data's classes whose findings would stay unchecked.
+        needs_download: whether learning it would download its backbone.
+    """
+
+    state: Literal["ready", "unlearnt", "impossible", "unreachable"]
+    images: int = 0
+    accuracy: float | None = None
+    confirms: dict[str, float] = field(default_factory=dict)
+    unjudged: list[str] = field(default_factory=list)
+    needs_download: bool = False
+
+
+@dataclass(frozen=True)
 class Health:
     """The result of a health check.
 
@@ -64,6 +86,7 @@ class Health:
         notes: the doubtful part of the account.
         fix: the settings that would raise a low accuracy.
         tested: the account of the model, the data and the referee.
+        referee: None if there is none.
     """
 
     checks: list[Check]
@@ -83,6 +106,7 @@ class Health:
     fix: dict[str, str] = field(default_factory=dict)
     views: list[View] = field(default_factory=list)
     tested: list[Fact] = field(default_factory=list)
+    referee: RefereeSummary | None = None
 
     @property
     def warnings(self) -> list[str]:
@@ -109,9 +133,12 @@ class Health:
     def first_campaign(self, settings: CampaignSettings) -> CampaignSettings:
         """A minute of the survey strategy, on as many seeds as it can try about sixty times each."""
         seeds = self.speed * _FIRST_CAMPAIGN_SECONDS / _READINGS_PER_SEED
+        values = settings.model_and_data
+        if self.referee and self.referee.state == "impossible":
+            values = files.override(values, {"referee": "auto"})
         return CampaignSettings.build(
             {
-                **settings.model_and_data,
+                **values,
                 "referee_confidence": settings.referee_confidence,
                 "strategy": "survey",
                 "seeds": int(np.clip(seeds, 16, 500)),

@@ -10,13 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fuzzlens.campaign import referees
 from fuzzlens.errors import ModelError, RunError
 from fuzzlens.models import Classifier, Network
+from fuzzlens.models.backbone import is_on_disk
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.models.outputs import OutputKind
 from fuzzlens.models.pixels import to_bytes, to_device, to_host, to_unit
 from fuzzlens.mutators import Mutator, Target, build_mutator
-from fuzzlens.oracle import Referee
 from fuzzlens.presentation.lineages import cause_of
 from fuzzlens.records import NO_SEED, Finding, Mutation
 from fuzzlens.runs import CampaignStore, Selection
@@ -105,13 +106,14 @@ class FindingInspector:
         return min(self.model, other, key=error)
 
     @cached_property
-    def referee(self) -> Referee | None:
-        """The run's referee, unless it had none, or one that was an object in a Python program."""
+    def referee(self) -> referees.AnyReferee | None:
+        """The run's referee, unless it had none, or it was an object in a Python program, or it needs a download."""
         settings = self.store.settings
-        spec = ModelSpec.of_referee(settings)
-        if spec is None or spec.source.startswith(IN_MEMORY):
+        if not self.setup.referee or settings.referee.startswith(IN_MEMORY):
             return None
-        return Referee(spec.as_read_in(self.setup, "referee").open(self._sample, CPU), settings.referee_confidence)
+        if settings.learns_referee and not is_on_disk(settings.backbone_source):
+            return None
+        return referees.reopen(self.store, CPU)
 
     def seed(self, finding: Finding) -> Tensor:
         """The image that a finding was made from, as uint8 `[1, C, H, W]`."""

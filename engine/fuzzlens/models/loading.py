@@ -49,8 +49,8 @@ class ModelSpec:
 
     @classmethod
     def of_referee(cls, settings: CampaignSettings, in_memory: Network | None = None) -> "ModelSpec | None":
-        """A campaign's referee, or None if it has none."""
-        if settings.referee_source is None:
+        """A campaign's referee, or None if it has none, or one that is learnt and so is no model to load."""
+        if settings.referee_source is None or settings.learns_referee:
             return None
         options = {key.removeprefix("referee_"): getattr(settings, key) for key in OF_REFEREE}
         return cls.beside_model(settings, settings.referee_source, in_memory, options)

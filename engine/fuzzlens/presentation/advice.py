@@ -3,7 +3,9 @@
 import math
 
 from fuzzlens.records import Progress, Setup
+from fuzzlens.runs import control
 from fuzzlens.runs.campaigns import CampaignStore
+from fuzzlens.runs.verdicts import Aftermath
 from fuzzlens.text import plural
 
 STALL_INPUTS = 10_000  # with no gain in coverage for this long, the search has stalled
@@ -20,12 +22,12 @@ def warnings(store: CampaignStore) -> list[str]:
     setup = store.setup()
     if setup is None:
         return store.setup_warnings()
-    return _warnings(store.progress(), setup)
+    return _warnings(store, store.progress(), setup)
 
 
 def advice(store: CampaignStore, progress: Progress, setup: Setup) -> list[str]:
     """The campaign's warnings, and then what to try if its search is not getting anywhere."""
-    notes = _warnings(progress, setup)
+    notes = _warnings(store, progress, setup)
     if setup.seeds:
         return notes + _search_advice(store, progress, setup)
     if _is_overdue_for_a_failure(progress):
@@ -35,10 +37,25 @@ def advice(store: CampaignStore, progress: Progress, setup: Setup) -> list[str]:
     return notes
 
 
-def _warnings(progress: Progress, setup: Setup) -> list[str]:
-    notes = [*setup.warnings, *_input_advice(progress, setup)]
+def _warnings(store: CampaignStore, progress: Progress, setup: Setup) -> list[str]:
+    notes = [*setup.warnings, *_input_advice(progress, setup), *_judging_advice(store, setup)]
     if not setup.seeds:
-        notes += _generator_advice(progress, setup)
+        notes += _generator_advice(store, progress, setup)
+    return notes
+
+
+def _judging_advice(store: CampaignStore, setup: Setup) -> list[str]:
+    notes = []
+    aftermath = Aftermath.of(store)
+    if aftermath and aftermath.problem:
+        notes.append(f"The findings could not be judged. {aftermath.problem}")
+    if not setup.judged_later:
+        return notes
+    state = control.status(store).state
+    waiting = 0 if state.active else store.counts().waiting
+    if waiting:
+        remedy = "Resume the run" if state.resumable else f"Judge the run (fuzzlens judge {store.id})"
+        notes.append(f"The referee has yet to judge {plural(waiting, 'finding')}. {remedy} to have them counted.")
     return notes
 
 
@@ -80,7 +97,7 @@ def _search_advice(store: CampaignStore, progress: Progress, setup: Setup) -> li
     return notes
 
 
-def _generator_advice(progress: Progress, setup: Setup) -> list[str]:
+def _generator_advice(store: CampaignStore, progress: Progress, setup: Setup) -> list[str]:
     notes = []
     if progress.failures >= _FAILURES_TO_JUDGE_VARIETY and progress.findings < progress.failures / 4:
         notes.append(
@@ -88,7 +105,9 @@ def _generator_advice(progress: Progress, setup: Setup) -> list[str]:
             f"{plural(progress.findings, 'image')} and their near-duplicates. It may have collapsed; see its quality "
             "on the Generator page."
         )
-    if setup.referee and progress.findings >= _FINDINGS_TO_JUDGE_LABELS and progress.confirmed < progress.findings / 4:
+    counts = store.counts()
+    judged = counts.confirmed + counts.doubtful
+    if setup.referee and judged >= _FINDINGS_TO_JUDGE_LABELS and counts.confirmed < judged / 4:
         notes.append(
             "The referee doubts most findings, so the generator may not be drawing the class asked for. "
             "See its quality on the Generator page."

@@ -2,7 +2,7 @@
 
 from fuzzlens.presentation.sentences import headline
 from fuzzlens.records import USELESS_REFEREE, Progress, Setup
-from fuzzlens.runs import CampaignStore, Selection
+from fuzzlens.runs import CampaignStore, Counts, Selection
 from fuzzlens.text import plural
 
 
@@ -22,7 +22,21 @@ def gate_failure(store: CampaignStore, limit: int) -> str | None:
         if progress.non_finite:
             found += f" and {plural(progress.non_finite, 'non-finite output')}"
         return f"{found}: more than the {limit:,} allowed."
-    return _why_nothing_could_be_found(store, progress, setup)
+    return _why_nothing_could_be_found(store, progress, setup) or _why_undecided(counts, progress, limit)
+
+
+def _why_undecided(counts: Counts, progress: Progress, limit: int) -> str | None:
+    """A finding with no verdict may be real, so a campaign does not pass by leaving it without one."""
+    undecided = counts.waiting + counts.unchecked if counts.refereed else 0
+    if counts.counted + progress.non_finite + undecided <= limit:
+        return None
+    advice = (
+        "Finish judging them (fuzzlens judge)" if counts.waiting else "Choose a referee that can judge their classes"
+    )
+    return (
+        f"{headline(counts, counts.refereed)} and {undecided:,} with no verdict: that may be more than the {limit:,} "
+        f"allowed. {advice}, or review them yourself."
+    )
 
 
 def _why_nothing_could_be_found(store: CampaignStore, progress: Progress, setup: Setup) -> str | None:

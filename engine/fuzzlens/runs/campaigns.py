@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
@@ -21,7 +22,7 @@ from fuzzlens.records import (
     Setup,
     seed_id_of_input,
 )
-from fuzzlens.runs import counts, reviews
+from fuzzlens.runs import counts, judged_totals, reviews
 from fuzzlens.runs.counts import Counts
 from fuzzlens.runs.database import transaction
 from fuzzlens.runs.findings import Findings, insert_findings, read_image, read_top
@@ -73,7 +74,7 @@ class CampaignStore(Store):
     def progress(self) -> Progress:
         """The latest totals, with a person's verdicts in place of the referee's."""
         with transaction(self.folder) as db:
-            (latest,) = counts.corrected([Progress(**get_last_point(db))], counts.corrections(db))
+            (latest,) = _as_they_stand(db, [Progress(**get_last_point(db))])
         return latest
 
     def stored_progress(self) -> Progress:
@@ -84,7 +85,7 @@ class CampaignStore(Store):
         """The totals after every step, or after about `limit` evenly spaced ones. The last is `progress`."""
         with transaction(self.folder) as db:
             stored = [Progress(**point) for point in get_points(db, limit)]
-            return counts.corrected(stored, counts.corrections(db))
+            return _as_they_stand(db, stored)
 
     def counts(self, selection: Selection = EVERYTHING) -> Counts:
         """The counts of the selected findings. For all of them, these are the numbers of `progress`."""
@@ -97,19 +98,19 @@ class CampaignStore(Store):
         setup = self.setup()
         with transaction(self.folder) as db:
             state = get_state(db, "tally", "pairs")
-            changes = counts.corrections(db)
-        if not state or setup is None:
-            return []
-        mutator_of_finding = state["pairs/mutator"]
-        findings = np.bincount(mutator_of_finding, minlength=len(setup.operators))
-        confirmed = np.bincount(mutator_of_finding[state["pairs/confirmed"]], minlength=len(setup.operators))
+            if not state or setup is None:
+                return []
+            if setup.judged_later:
+                findings, confirmed = judged_totals.by_mutator(db)
+            else:
+                findings, confirmed = _findings_by_mutator(db, state, setup)
         rows = []
         for index, mutator in enumerate(setup.operators):
             row: dict[str, Any] = {"mutator": mutator}
             for name in MUTATOR_TOTALS:
                 row[name] = int(state[f"tally/mutators/{name}"][index])
-            row["findings"] = int(findings[index]) + counts.mutator_correction(changes, "findings", mutator)
-            row["confirmed"] = int(confirmed[index]) + counts.mutator_correction(changes, "confirmed", mutator)
+            row["findings"] = findings[mutator]
+            row["confirmed"] = confirmed[mutator]
             rows.append(row)
         return rows
 
@@ -141,7 +142,8 @@ class CampaignStore(Store):
         ]
 
     def constants(self, name: str) -> Arrays:
-        """What was fixed before the search: `map`, `baseline` (the seeds' coverage) and, if there is one, `profile`."""
+        """What was fixed before the search: `map`, `baseline` (the seeds' coverage) and, if the run has them,
+        `profile` and what its `referee` learnt."""
         with transaction(self.folder) as db:
             row = db.execute("SELECT safetensors FROM constants WHERE name = ?", (name,)).fetchone()
         return load_arrays(row["safetensors"]) if row else {}
@@ -206,6 +208,29 @@ class CampaignStore(Store):
             else:
                 _append_to_journal(db, batch)
             put_status(db, state, reason)
+
+
+def _as_they_stand(db: sqlite3.Connection, stored: list[Progress]) -> list[Progress]:
+    """Stored totals, after a person's reviews and the verdicts that came later."""
+    query = "SELECT json_extract(json, '$.referee'), json_extract(json, '$.judged_later') FROM meta WHERE key = 'setup'"
+    referee, is_judged_later = db.execute(query).fetchone() or (None, False)
+    if is_judged_later:
+        return judged_totals.recounted(db, stored)
+    return counts.corrected(stored, counts.corrections(db, refereed=bool(referee)))
+
+
+def _findings_by_mutator(db: sqlite3.Connection, state: Arrays, setup: Setup) -> tuple[Counter[str], Counter[str]]:
+    """The findings and the confirmed findings of each mutator, from the worker's own table and a person's reviews."""
+    changes = counts.corrections(db, refereed=bool(setup.referee))
+    mutator_of_finding = state["pairs/mutator"]
+    findings: Counter[str] = Counter()
+    confirmed: Counter[str] = Counter()
+    for index, mutator in enumerate(setup.operators):
+        is_own = mutator_of_finding == index
+        findings[mutator] = int(is_own.sum()) + counts.mutator_correction(changes, "findings", mutator)
+        confirmed[mutator] = int(state["pairs/confirmed"][is_own].sum())
+        confirmed[mutator] += counts.mutator_correction(changes, "confirmed", mutator)
+    return findings, confirmed
 
 
 def _insert_seeds(db: sqlite3.Connection, seeds: Sequence[Seed]) -> None:

@@ -24,11 +24,12 @@ SELECT input, seed_id, pair, verdict, review, superseded_by, mutators FROM findi
 WHERE pair IN (SELECT pair {_REVIEWED}) ORDER BY id
 """
 # For each seed with a reviewed finding: the first input that broke it, in all its pairs and in the unreviewed ones.
+# The parameter is the verdict with which the worker counts a seed as broken.
 _FIRST_BREAKS = f"""
 SELECT
     seed_id,
-    min(input) FILTER (WHERE verdict != 'doubtful') AS in_any_pair,
-    min(input) FILTER (WHERE verdict != 'doubtful' AND pair NOT IN (SELECT pair {_REVIEWED})) AS in_unreviewed_pairs
+    min(input) FILTER (WHERE verdict = :counted) AS in_any_pair,
+    min(input) FILTER (WHERE verdict = :counted AND pair NOT IN (SELECT pair {_REVIEWED})) AS in_unreviewed_pairs
 FROM findings WHERE seed_id IN (SELECT seed_id {_REVIEWED} AND seed_id != {NO_SEED}) GROUP BY seed_id
 """
 
@@ -90,7 +91,7 @@ def count(db: sqlite3.Connection, selection: Selection, *, refereed: bool) -> Co
     return Counts(refereed=refereed, **db.execute(query, parameters).fetchone())
 
 
-def corrections(db: sqlite3.Connection) -> list[Correction]:
+def corrections(db: sqlite3.Connection, *, refereed: bool) -> list[Correction]:
     """All that the reviews change in the stored totals."""
     if db.execute(f"SELECT id {_REVIEWED} LIMIT 1").fetchone() is None:
         return []
@@ -101,17 +102,17 @@ def corrections(db: sqlite3.Connection) -> list[Correction]:
     found = []
     accepted_at: dict[int, list[int]] = defaultdict(list)  # by seed, the inputs at which its real findings count
     for history in by_pair.values():
-        of_pair = _correct_pair(history)
+        of_pair = _correct_pair(history, refereed=refereed)
         found += of_pair
         for correction in of_pair:
             if correction.total == "confirmed" and correction.amount > 0:
                 accepted_at[history[0]["seed_id"]].append(correction.input)
-    for seed in db.execute(_FIRST_BREAKS):
+    for seed in db.execute(_FIRST_BREAKS, {"counted": "confirmed" if refereed else "unchecked"}):
         found += _correct_seed(seed, accepted_at[seed["seed_id"]])
     return found
 
 
-def _correct_pair(history: Sequence[sqlite3.Row]) -> list[Correction]:
+def _correct_pair(history: Sequence[sqlite3.Row], *, refereed: bool) -> list[Correction]:
     """Take out the finding that the worker counts for a seed and wrong class, and put in the reviewed ones.
 
     `history` is all of the pair's findings, oldest first. The worker counts the last.
@@ -126,8 +127,7 @@ def _correct_pair(history: Sequence[sqlite3.Row]) -> list[Correction]:
         if row["superseded_by"] is not None:
             continue
         is_real = row["review"] == "confirmed"
-        is_refereed = row["verdict"] != "unchecked"
-        if is_real or is_refereed:
+        if is_real or refereed:
             found.append(Correction("findings", 1, first_input, row["mutators"]))
         if is_real:
             found.append(Correction("confirmed", 1, confirmed_input or row["input"], row["mutators"]))

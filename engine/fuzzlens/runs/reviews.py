@@ -19,7 +19,7 @@ _COUNT_REVIEWS = """
 SELECT
     count(*) FILTER (WHERE review = 'confirmed') AS marked_real,
     count(*) FILTER (WHERE review = 'doubtful') AS marked_not_real,
-    count(*) FILTER (WHERE verdict != 'unchecked') AS judged,
+    count(*) FILTER (WHERE verdict IN ('confirmed', 'doubtful')) AS judged,
     count(*) FILTER (WHERE verdict = review) AS agreed,
     count(*) FILTER (WHERE verdict = 'confirmed') AS confirmed_by_referee
 FROM findings INDEXED BY reviewed
@@ -33,7 +33,7 @@ class ReviewCounts:
 
     real: int
     not_real: int
-    judged: int  # those that the referee saw too
+    judged: int  # those on which the referee gave a verdict too
     agreed: int  # those on which it gave the same verdict
     shift: int  # how many more of them are confirmed than the referee confirmed
 

@@ -84,7 +84,8 @@ class CampaignSettings(ModelAndDataSettings):
     seeds: Annotated[int, Number(1, 100_000, whole=True)] = 500
     """How many images to draw from the data. Those that the model already gets wrong are set aside."""
     referee: str = "auto"
-    """A second, sturdier model that checks whether a failure still shows its label; or auto, or none."""
+    """A second, sturdier model that checks whether a failure still shows its label; learn, to fit one from labelled
+    images; auto, for the bundled one if there is any; or none."""
     referee_confidence: Annotated[float, Number(0.5, 1)] = 0.9
     """How sure of the expected label the referee must be to confirm a finding."""
     peers: tuple[str, ...] = ()
@@ -214,7 +215,7 @@ class CampaignSettings(ModelAndDataSettings):
     @property
     def in_memory(self) -> bool:
         """Whether the run rests on objects that only its Python caller has."""
-        sources = (self.model, self.data, self.profile_data or "", self.referee, *self.peers)
+        sources = (self.model, self.data, self.profile_data or "", self.referee, self.referee_data or "", *self.peers)
         return any(source.startswith(IN_MEMORY) for source in sources)
 
     @property

@@ -19,15 +19,17 @@ from fuzzlens.settings.campaign import CampaignSettings
 from fuzzlens.settings.data_options import NO_TABLE, OF_DATA, SPLIT_WORDS
 from fuzzlens.settings.generator import GeneratorSettings
 from fuzzlens.settings.model_options import OF_MODEL, OF_REFEREE, WITH_WEIGHTS, split_weights
+from fuzzlens.settings.referee import OF_LEARNING
 from fuzzlens.settings.strategies import STRATEGY_ORDER, StrategySettings
 from fuzzlens.text import decode
 
 PRESETS = ASSETS / "presets"
 STUDIES = ASSETS / "studies"
 MAX_BYTES = 1_000_000
-DATA_KEYS = ("data", "profile_data")
+DATA_KEYS = ("data", "profile_data", "referee_data")
 MODEL_KEYS = ("model", "new_model", "referee", "peers", "models")
 FILE_KEYS = ("weights", "referee_weights", "classes", "new_weights", "new_classes", "generator", "reuse")
+_FOLDER_KEYS = ("referee_backbone",)
 _SOURCE_SUFFIX = re.compile(rf"((?<=\.py):\w+|:(?i:{'|'.join(SPLIT_WORDS)}))\Z")  # as in net.py:build and pets:train
 
 
@@ -113,7 +115,7 @@ def fuzzgan_settings(generator: str, training: GeneratorSettings) -> CampaignSet
 def override(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """`values` with `changes` on top. A budget is replaced whole, and what describes a model, data, a referee or a
     strategy leaves with it."""
-    described_by = {"model": OF_MODEL, "data": OF_DATA, "referee": OF_REFEREE}
+    described_by = {"model": OF_MODEL, "data": OF_DATA, "referee": (*OF_REFEREE, *OF_LEARNING)}
     dropped: set[str] = set()
     for key, descriptions in described_by.items():
         if key in changes and changes[key] != values.get(key):
@@ -130,7 +132,7 @@ def _strategy_name(values: Mapping[str, Any]) -> str:
 
 def anchor_paths(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Make absolute each source that names a file from `folder`, so that a run can resume from anywhere."""
-    sources = (*DATA_KEYS, *MODEL_KEYS, *FILE_KEYS)
+    sources = (*DATA_KEYS, *MODEL_KEYS, *FILE_KEYS, *_FOLDER_KEYS)
     anchored = {key: _anchor(key, value, folder) if key in sources else value for key, value in values.items()}
     table = values.get("labels_table")
     if isinstance(table, str) and table != NO_TABLE and not _is_inside(str(anchored.get("data")), table):
@@ -163,7 +165,8 @@ def _anchor(key: str, source: Any, folder: Path) -> Any:
     name = _SOURCE_SUFFIX.sub("", source)
     path = folder / os.path.expanduser(name)  # noqa: PTH111 (pathlib's raises for an unknown user)
     # The checks are os.path's, because pathlib's raise for an over-long name.
-    is_folder = key in DATA_KEYS and source not in bundled.DATA and os.path.isdir(path)  # noqa: PTH112
+    may_be_folder = key in (*DATA_KEYS, *_FOLDER_KEYS) and source not in bundled.DATA
+    is_folder = may_be_folder and os.path.isdir(path)  # noqa: PTH112
     is_model_name = key in MODEL_KEYS and "." not in name
     is_file = not is_model_name and os.path.isfile(path)  # noqa: PTH113
     if is_folder or is_file:

@@ -55,6 +55,11 @@ class Objective(Settings):
 class GeneratorSettings(ModelAndDataSettings):
     """One training of a generator: the data that it learns to draw, and the model that it is steered towards."""
 
+    why_no_learnt_referee = (
+        "A learnt referee is too slow to watch a generator's training. Train with another referee or none, "
+        "and give --referee learn to the campaign that uses the generator."
+    )
+
     model: str = "lenet1"
     """The model whose faults to steer towards, named as in a campaign."""
     data: str = "mnist:train"
@@ -69,6 +74,13 @@ class GeneratorSettings(ModelAndDataSettings):
     """Steps of 64 images spent steering towards the model's faults."""
     objective: Annotated[Objective, BeforeValidator(Objective.parse)] = Objective()
     """The loss of the steering stage."""
+
+    @field_validator("referee_data", "referee_images")
+    @classmethod
+    def _refuse_calibration(cls, value: Any) -> Any:
+        if value is not None:
+            raise ValueError("a training's referee confirms no findings, so it is not calibrated. Leave this out")
+        return value
 
     @property
     def referee_source(self) -> str | None:

@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import ValidationInfo, field_validator, model_validator
 
 from fuzzlens.settings import bundled
-from fuzzlens.settings.base import Flag, RunSettings
+from fuzzlens.settings.base import Flag
 from fuzzlens.settings.numbers import Number, spell
+from fuzzlens.settings.referee import RefereeOptions
 
 # The settings that describe a model, and those that describe its referee.
 OF_MODEL = (
@@ -109,7 +110,7 @@ def split_weights(source: str) -> tuple[str, str | None]:
     return (model, weights) if weights else (source, None)
 
 
-class ModelOptions(RunSettings):
+class ModelOptions(RefereeOptions):
     """What is known about a model besides its name."""
 
     weights: Annotated[str | None, Flag("FILE")] = None
@@ -140,7 +141,8 @@ class ModelOptions(RunSettings):
     referee_weights_entry: Annotated[str | None, Flag("KEY")] = None
     """Which weights to take from the referee's checkpoint, if it has several sets."""
     referee_size: Annotated[str | None, Flag("N|HxW")] = None
-    """The image size that the referee was trained on. By default its own, or the model's if they share their code."""
+    """The image size that the referee, or a learnt one's backbone, is shown. By default its own, or the model's if they
+    share their code."""
     referee_normalise: Annotated[str | None, Flag("NAME|MEAN/STD", ("--referee-normalise", "--referee-normalize"))] = (
         None
     )

@@ -10,6 +10,7 @@ from typing import Any
 
 from fuzzlens import library
 from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
+from fuzzlens.campaign.referee_data import given_data
 from fuzzlens.data import ImageSet
 from fuzzlens.data.stream import Stream
 from fuzzlens.errors import ModelError, describe
@@ -32,6 +33,7 @@ def pack(settings: CampaignSettings) -> bytes:
         profile_data=_data_to_send(tested.profile_data),
         referee=_network_to_send(referee) if referee else None,
         peers=tuple(_network_to_send(ModelSpec.beside_model(settings, source)) for source in settings.peer_sources),
+        referee_data=_data_to_send(given_data(settings, tested, InMemoryInputs())),
     )
     sources = [settings.model, *settings.peer_sources]
     if referee:

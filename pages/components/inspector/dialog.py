@@ -90,9 +90,15 @@ def _verdict(finding: Finding, setup: Setup) -> None:
 
 
 def _referees_opinion(finding: Finding, setup: Setup) -> str:
+    label = setup.class_name(finding.label)
+    if finding.referee_verdict == "waiting":
+        if finding.superseded_by:
+            return "A later finding took its place, and the referee judges only that one."
+        return "The referee has not judged it yet."
     if finding.referee_prediction is None:
         return "This run had no referee."
-    label = setup.class_name(finding.label)
+    if finding.referee_verdict == "unchecked":
+        return f"The referee cannot judge {label}, so look at it yourself."
     opinion = f"The referee, a second model, is {finding.referee_confidence:.1%} sure of {label}"
     if finding.referee_prediction == finding.label:
         return f"{opinion}."

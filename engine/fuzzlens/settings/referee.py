@@ -1,0 +1,64 @@
+"""The settings of a referee that is learnt from labelled images, and of any referee's calibration."""
+
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import field_validator, model_validator
+
+from fuzzlens.errors import SettingsError
+from fuzzlens.settings.base import Flag, RunSettings
+from fuzzlens.settings.numbers import Number
+
+LEARN = "learn"  # the value of `referee` that asks for one to be learnt
+DEFAULT_BACKBONE = "facebook/dinov2-small"
+DEFAULT_BACKBONE_MEGABYTES = 88
+OF_LEARNING = ("referee_data", "referee_images", "referee_backbone")
+_OF_A_TRAINED_REFEREE = ("referee_weights", "referee_weights_entry", "referee_normalise", "referee_output")
+
+
+class RefereeOptions(RunSettings):
+    """Which images a referee is learnt from or calibrated on, and which backbone a learnt one rests on."""
+
+    # Why this kind of run cannot have a learnt referee, and what to do instead. It is empty if it can.
+    why_no_learnt_referee: ClassVar[str] = ""
+
+    referee_data: Annotated[str | None, Flag("D")] = None
+    """Labelled images for --referee learn to learn from: by default the profile data, or else the data itself.
+    Any other referee is calibrated on them: by default on the data."""
+    referee_images: Annotated[Annotated[int, Number(16, 20_000, whole=True)] | None, Flag("N")] = None
+    """How many of those images to use. By default a learnt referee takes 500, or 10 of each class if that is more."""
+    referee_backbone: Annotated[str | None, Flag("NAME|FOLDER")] = None
+    """The pretrained vision model that a learnt referee rests on: a Hugging Face name, or a folder that
+    save_pretrained wrote. By default facebook/dinov2-small, an 88 MB download."""
+
+    @field_validator(*OF_LEARNING, mode="before")
+    @classmethod
+    def _accept_blank(cls, value: Any) -> Any:
+        return None if value == "" else value
+
+    @model_validator(mode="after")
+    def _refuse_what_the_referee_cannot_use(self) -> Self:
+        referee = dict(self).get("referee")
+        if referee is None:
+            return self  # this kind of run has no referee, and refuses all such settings itself
+        if referee == LEARN:
+            if self.why_no_learnt_referee:
+                raise SettingsError(self.why_no_learnt_referee)
+            self._refuse(_OF_A_TRAINED_REFEREE, "does not apply to a learnt referee. Leave it out.")
+        elif getattr(self, "referee_source", referee) in (None, "none"):
+            self._refuse(OF_LEARNING, "needs a referee. Use --referee learn, or leave it out.")
+        else:
+            self._refuse(("referee_backbone",), "is for a learnt referee. Add --referee learn, or leave it out.")
+        return self
+
+    def _refuse(self, fields: tuple[str, ...], reason: str) -> None:
+        for field in fields:
+            if getattr(self, field) is not None:
+                raise SettingsError(f"--{field.replace('_', '-')} {reason}")
+
+    @property
+    def learns_referee(self) -> bool:
+        return dict(self).get("referee") == LEARN
+
+    @property
+    def backbone_source(self) -> str:
+        return self.referee_backbone or DEFAULT_BACKBONE
