@@ -13,7 +13,7 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 Top: TypeAlias = list[tuple[int, float]]  # the five likeliest classes, with their probabilities
 MUTATOR_TOTALS = ("inputs", "passes", "invalid", "gains", "failures")
 NO_SEED = -1  # the seed of a generated image
-EDGE_ODDS = 4  # a seed is on the edge unless the model finds its label this many times likelier than any other class
+EDGE_ODDS = 9  # a seed is on the edge unless the model finds its label this many times likelier than any other class
 # A stored warning is recognised by these very words, so they must not change.
 USELESS_REFEREE = (
     "The referee does not recognise most of the unchanged seeds, so its verdicts mean little. "

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fuzzlens.records import EDGE_ODDS, Arrays
+from fuzzlens.records import Arrays
 from fuzzlens.strategies.base import Outcome
 from fuzzlens.strategies.lineages import operators_of
 from fuzzlens.strategies.space import MutationSpace
@@ -52,8 +52,7 @@ class PairSearch:
         """Up to `count` fragile seeds. Those on the edge come last, since they fail under almost anything."""
         seeds = np.unique(rng.integers(len(self._forecast.clean_margins), size=count * _SEED_CANDIDATES))
         margins = self._forecast.margins(seeds, np.zeros_like(seeds))
-        on_edge = self._forecast.clean_margins[seeds] < math.log(EDGE_ODDS)
-        return seeds[np.lexsort((margins, on_edge))[:count]]
+        return seeds[np.lexsort((margins, self._forecast.is_on_edge[seeds]))[:count]]
 
     def pairs(self) -> Plans:
         """The pairs of the latest probes that should leave the least margin, if their harm adds up."""

@@ -27,6 +27,7 @@ class Plans:
         link: the last or only mutation of each.
         first_link: the mutation before it, which only a pair has.
         goal: the row in the table of goals that it serves, or `NO_GOAL`.
+        share: the factor by which its link was weakened, or 1.
     """
 
     purpose: np.ndarray
@@ -34,6 +35,7 @@ class Plans:
     link: np.ndarray
     first_link: np.ndarray
     goal: np.ndarray
+    share: np.ndarray
 
     @classmethod
     def of(
@@ -44,6 +46,7 @@ class Plans:
         *,
         first_link: np.ndarray | None = None,
         goal: np.ndarray | None = None,
+        share: np.ndarray | None = None,
     ) -> "Plans":
         return cls(
             purpose=np.full(len(seed), purpose),
@@ -51,6 +54,7 @@ class Plans:
             link=link,
             first_link=link if first_link is None else first_link,
             goal=np.full(len(seed), NO_GOAL) if goal is None else goal,
+            share=np.ones(len(seed)) if share is None else share,
         )
 
     @classmethod

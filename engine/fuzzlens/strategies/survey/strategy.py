@@ -7,7 +7,6 @@ import numpy as np
 from fuzzlens.records import Arrays, nest, unnest
 from fuzzlens.settings.strategies import SurveySettings
 from fuzzlens.strategies.base import Allowance, Outcome, Proposal, SearchContext, Strategy
-from fuzzlens.strategies.lineages import operators_of
 from fuzzlens.strategies.sampling import systematic_sample
 from fuzzlens.strategies.space import MutationSpace
 from fuzzlens.strategies.survey.forecast import MarginForecast
@@ -73,7 +72,9 @@ class Survey(Strategy, settings=SurveySettings):
 
     def _explore(self, rng: np.random.Generator, count: int) -> Plans:
         seeds, mutators = self._forecast.choose(rng, count)
-        return Plans.of(Purpose.EXPLORE, seeds, self._space.draw_strong(rng, mutators))
+        shares = self._forecast.shares_needed(seeds, mutators)
+        links = self._space.scaled(self._space.draw_strong(rng, mutators), shares)
+        return Plans.of(Purpose.EXPLORE, seeds, links, share=shares)
 
     def _approach(self, rng: np.random.Generator, count: int) -> Plans:
         """New tries at open goals: a nudge of a goal's own link, or a link that did well on another seed."""
@@ -101,7 +102,7 @@ class Survey(Strategy, settings=SurveySettings):
         usual_moves = (self._moves + first_guess) / (self._retries + 1)
         closeness = (1 + gaps / usual_moves[goals.mutator]) ** -_GAP_EXPONENT
         novelty = (1 + self._table.breaks[rows]) ** -_BREAKS_EXPONENT
-        weights = closeness * novelty * (1 + self._forecast.gains_of(goals.seed)) / (1 + goals.stalls)
+        weights = closeness * novelty / (1 + goals.stalls) / self._forecast.costs(goals.seed)
         return rows[systematic_sample(rng, weights, count)]
 
     def _choose_donors(self, rng: np.random.Generator, rows: np.ndarray) -> np.ndarray:
@@ -119,14 +120,16 @@ class Survey(Strategy, settings=SurveySettings):
         goals = self._table.goals
         rows = np.flatnonzero(goals.is_reached & (goals.floor < _MILD_ENOUGH))
         rows = rows[np.lexsort((goals.floor[rows], self._table.rank[rows]))[:count]]
-        links = self._space.scaled(goals.link[rows], _halfway(goals.floor[rows]))
-        return Plans.of(Purpose.WEAKEN, goals.seed[rows], links, goal=rows)
+        shares = (goals.floor[rows] + 1) / 2  # halfway between too weak and strong enough
+        links = self._space.scaled(goals.link[rows], shares)
+        return Plans.of(Purpose.WEAKEN, goals.seed[rows], links, goal=rows, share=shares)
 
     def observe(self, rng: np.random.Generator, proposal: Proposal, outcome: Outcome) -> None:
         plans = self._proposed
         rows = plans.purpose == Purpose.EXPLORE
-        self._forecast.add(plans.seed[rows], operators_of(plans.link[rows]), outcome.margin[rows], outcome.valid[rows])
+        self._forecast.add(plans[rows], outcome.margin[rows], outcome.valid[rows])
         self._forecast.add_gains(plans.seed, self.settings.weight * outcome.gain / max(outcome.gain.mean(), 1e-12))
+        self._forecast.add_failures(plans.seed[outcome.failed & (plans.purpose != Purpose.WEAKEN)])
         self._pairs.observe(plans, outcome)
 
         # These two change the table's rows in place, so they come before `add` reorders them.
@@ -148,7 +151,7 @@ class Survey(Strategy, settings=SurveySettings):
         goals = self._table.goals
         rows = np.flatnonzero(plans.purpose == Purpose.WEAKEN)
         weakened = plans.goal[rows]
-        share_tried = _halfway(goals.floor[weakened])
+        share_tried = plans.share[rows]
         still_fails = outcome.failed[rows] & (outcome.prediction[rows] == goals.rival[weakened])
         is_at_end_of_range = (plans.link[rows] == goals.link[weakened]).all(1)
 
@@ -195,8 +198,3 @@ class Survey(Strategy, settings=SurveySettings):
         self._pairs.restore(unnest("pairs", state))
         self._retries = state["retries"]
         self._moves = state["moves"]
-
-
-def _halfway(floors: np.ndarray) -> np.ndarray:
-    """The share of a failure's strength that is halfway between too weak and strong enough."""
-    return (floors + 1) / 2
