@@ -17,6 +17,13 @@ RECIPES = {
     "unrefereed": {"inputs": 1500, "referee": "none", "guide": "tknp", "criteria": []},
     "measurement": {"inputs": 0, "layers": "deepxplore"},
     "adaptive": {"inputs": 600, "strategy": "adaptive", "name": "<b>ours</b>"},
+    "survey": {
+        "model": "lenet1",
+        "inputs": 1500,
+        "batch_size": 150,
+        "strategy": "survey:pairs=0.3",
+        "classes": [f"<i>{digit}</i>" for digit in range(10)],
+    },
     "random_lenet1": {"model": "lenet1", "inputs": 600, "strategy": "random"},
     "dlfuzz": {"passes": 1500, "strategy": "dlfuzz"},
 }

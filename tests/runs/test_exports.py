@@ -3,6 +3,7 @@
 import csv
 import html
 import os
+import re
 import shutil
 import signal
 import sys
@@ -100,12 +101,15 @@ def test_a_filtered_report_names_its_filter_and_counts_only_that(store):
     assert 1 < len(counted) < run.summary["confirmed"]
 
     report = html.unescape(export.report(store, Selection(labels=[label], mutators=["rotate"], order="newest")))
-    assert f": {len(counted)} confirmed findings, and {len(selected) - len(counted)} doubtful</h1>" in report
+    assert f" in {len(counted)} confirmed findings, and {len(selected) - len(counted)} doubtful</h1>" in report
     assert f"Filtered to: true class {label}; made with rotate." in report
     assert f"The whole run has {run.summary['confirmed']} confirmed findings" in report
     assert f"<dd>{counted.seed_id.nunique()} of " in report
-    for prediction, count in counted.prediction.value_counts().items():
-        assert f"{label} turns into {prediction} in {count} finding" in report
+    weaknesses = counted.groupby(["needs", "prediction"])
+    assert f": {len(weaknesses)} weaknesses in " in report
+    assert set(re.findall(r"(\d) turns into (\d)", report)) == {
+        (str(label), str(wrong)) for wrong in counted.prediction
+    }
     assert "Filtered" not in export.report(store, Selection(order="newest"))
 
 

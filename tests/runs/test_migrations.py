@@ -1,4 +1,4 @@
-"""A stored run follows the format as it grows. The migrations here are made up, as no release has needed one."""
+"""A stored run follows the format as it grows. The migrations here are made up, to come after the real ones."""
 
 import os
 import signal

@@ -12,7 +12,7 @@ import fuzzlens
 from fuzzlens import export
 from fuzzlens.errors import RunError
 from fuzzlens.records import RunState
-from fuzzlens.runs import Selection, control, database, list_runs, open_store
+from fuzzlens.runs import Selection, Store, control, database, list_runs, open_store
 from fuzzlens.runs.catalogue import delete_run
 from tests.runs.helpers import connect, unpack_released_runs
 
@@ -75,6 +75,16 @@ def test_runs_read_the_same_and_a_review_is_refused(home, disk):
             run.review(finding_id, real=False)
     assert during == before
     assert everything_about(run.id) == before
+
+
+@pytest.mark.parametrize("disk", [read_only, full])
+def test_a_run_of_an_older_format_is_read_where_it_cannot_be_migrated(home, disk):
+    run_id = unpack_released_runs(home)["summary"]["run"]
+    with disk(home):
+        during = everything_about(run_id)
+    with connect(Store(home / "runs" / run_id)) as db:
+        assert db.execute("PRAGMA user_version").fetchone()[0] == 1
+    assert during == everything_about(run_id)
 
 
 @pytest.mark.parametrize("disk", [read_only, full])

@@ -10,20 +10,20 @@ from fuzzlens.errors import RunError
 from fuzzlens.export import report_charts
 from fuzzlens.export.templates import template
 from fuzzlens.pictures import amplified_difference, is_photograph
-from fuzzlens.presentation import account, sentences
+from fuzzlens.presentation import account, ranking, sentences
 from fuzzlens.presentation.advice import advice
 from fuzzlens.presentation.command import to_command
-from fuzzlens.presentation.filters import filter_phrases, without_doubtful
+from fuzzlens.presentation.filters import as_weaknesses, filter_phrases, without_doubtful
 from fuzzlens.presentation.lineages import lineage_text
-from fuzzlens.presentation.weaknesses import weaknesses
+from fuzzlens.presentation.weakness_map import weakness_map
 from fuzzlens.records import Finding, Progress, Setup
-from fuzzlens.runs import CampaignStore, Selection, control, reviews
+from fuzzlens.runs import CampaignStore, Selection, control, reviews, weakness_groups
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.files import to_toml
 from fuzzlens.text import printable
 
 BEST = 24  # findings that get a card
-WEAKNESSES = 6  # groups of each kind
+WEAKNESSES = 16  # that are shown with pictures
 _CANDIDATES = 10 * BEST
 _CURVE_POINTS = 200
 _PICTURE_SIDE = 224
@@ -54,28 +54,31 @@ def report(store: CampaignStore, selection: Selection) -> str:
     findings = store.findings
     counts = store.counts(selection)
     shown = without_doubtful(findings, selection)
+    discovered = weakness_groups.discoveries(store, selection)
+    groups = weakness_groups.groups(store, setup, as_weaknesses(findings, setup, selection))
+    weaknesses = ranking.describe(store, setup, groups, limit=WEAKNESSES)
     html = template("report.html", class_name=setup.class_name, picture_side=_PICTURE_SIDE).render(
         store=store,
         setup=setup,
         progress=progress,
         tested=f"{library.title(settings.model)} on {library.title(settings.data)}",
         counts=counts,
-        headline=sentences.counts_sentence(counts),
+        headline=sentences.with_weaknesses(len(discovered), sentences.counts_sentence(counts)),
+        not_a_rate=sentences.NOT_A_RATE,
         filters=filter_phrases(selection, setup),
         whole_run=sentences.counts_sentence(store.counts()),
         outcome=sentences.state_sentence(control.status(store)) or "Still at work.",
         notes=advice(store, progress, setup),
         account=account.sections(store.tested()),
         reviews=reviews.tally(store.folder),
-        grouped=findings.count(shown),
         charts=report_charts.charts(store.curve(_CURVE_POINTS), setup),
         chart_width=report_charts.WIDTH,
         chart_height=report_charts.HEIGHT,
         coverage=_coverage_rows(progress, setup),
-        weaknesses={
-            "class pair": weaknesses(findings, setup, shown, "pair", WEAKNESSES),
-            "cause": weaknesses(findings, setup, shown, "cause", WEAKNESSES),
-        },
+        weakness_count=len(discovered),
+        weaknesses=[(weakness, ranking.pictures(store, weakness)) for weakness in weaknesses],
+        ranking=ranking.RANKING,
+        map=weakness_map(store, setup, discovered),
         cards=[_card(store, finding) for finding in _best_findings(store, shown)],
         is_photograph=is_photograph(setup.image_shape),
         command=None if settings.in_memory else to_command(settings),

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from fuzzlens.records import Setup
 from fuzzlens.runs import Findings, Selection
+from fuzzlens.runs.weakness_groups import counted_verdicts
 
 
 def filter_phrases(selection: Selection, setup: Setup) -> list[str]:
@@ -13,6 +14,7 @@ def filter_phrases(selection: Selection, setup: Setup) -> list[str]:
         "true class": [setup.class_name(label) for label in selection.labels],
         "predicted class": [setup.class_name(prediction) for prediction in selection.predictions],
         "made with": selection.mutators,
+        "needing just": [" and ".join(selection.needs)] if selection.needs else [],
         "verdict": selection.verdicts,
         "cause": selection.causes,
         "seed": selection.seeds,
@@ -30,7 +32,15 @@ def filter_phrases(selection: Selection, setup: Setup) -> list[str]:
 
 def without_doubtful(findings: Findings, selection: Selection) -> Selection:
     """The selected findings that count. It is all of them if verdicts were chosen, or if every one is doubtful."""
-    counted = replace(selection, verdicts=["confirmed", "unchecked"])
+    counted = replace(selection, verdicts=["confirmed", "unchecked", "waiting"])
     if selection.verdicts or findings.count(counted) == 0:
         return selection
+    return counted
+
+
+def as_weaknesses(findings: Findings, setup: Setup, selection: Selection) -> Selection:
+    """The selected findings that make weaknesses. If there are none yet, it is the next best, to show meanwhile."""
+    counted = replace(selection, verdicts=counted_verdicts(setup))
+    if selection.verdicts or findings.count(counted) == 0:
+        return without_doubtful(findings, selection)
     return counted

@@ -11,6 +11,7 @@ from fuzzlens.presentation.lineages import general_cause, strength_of
 from fuzzlens.records import NO_SEED, Finding, Setup
 from fuzzlens.runs import CampaignStore, Selection, weakness_groups
 from fuzzlens.runs.weakness_groups import SeedsTried, WeaknessGroup
+from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.text import plural
 
 RANKING = (
@@ -33,19 +34,15 @@ class DescribedWeakness:
     """A weakness in words, with its mildest example.
 
     Attributes:
-        title: its two classes, as in `3 → 8`.
-        cause: its mutators, in words that can follow "under".
+        title: its mutators and its two classes, as in `Fog: 3 → 8`.
         seeds_tried: the denominator of `group.seeds`.
-        seed_image: what the example was made from; None if it was generated.
     """
 
     group: WeaknessGroup
     title: str
-    cause: str
     sentence: str
     seeds_tried: int
     example: Finding
-    seed_image: np.ndarray | None
 
     @property
     def is_on_edge(self) -> bool:
@@ -85,12 +82,10 @@ def describe(
         seeds_tried = tried.of(group)
         weakness = DescribedWeakness(
             group=group,
-            title=f"{setup.class_name(group.label)} → {setup.class_name(group.prediction)}",
-            cause=" and ".join(dict.fromkeys(map(general_cause, example.needed_links))),
+            title=_title(group, setup),
             sentence=_sentence(group, example, seeds_tried, setup),
             seeds_tried=seeds_tried,
             example=example,
-            seed_image=None if example.seed_id == NO_SEED else store.seed(example.seed_id).image,
         )
         described.append(weakness)
     return described
@@ -126,25 +121,53 @@ def table_rows(store: CampaignStore) -> list[dict[str, Any]]:
     ]
 
 
+def pictures(store: CampaignStore, weakness: DescribedWeakness) -> dict[str, np.ndarray]:
+    """By their captions: the seed and the mildest failure, and the strongest failure if that is another."""
+    example = weakness.example
+    if example.seed_id == NO_SEED:
+        return {f"Finding {example.id}": example.image}
+    found = {
+        f"Seed {example.seed_id}": store.seed(example.seed_id).image,
+        f"The mildest, finding {example.id}": example.image,
+    }
+    strongest = weakness_groups.strongest(store, weakness.group, example.verdict)
+    if strongest and strongest.id != example.id:
+        found[f"The strongest, finding {strongest.id}"] = strongest.image
+    return found
+
+
+def _title(group: WeaknessGroup, setup: Setup) -> str:
+    classes = f"{setup.class_name(group.label)} → {setup.class_name(group.prediction)}"
+    if not setup.seeds:
+        return classes
+    members = MutatorSettings.members
+    titles = [members[name].title if name in members else name.capitalize() for name in group.needs]
+    return f"{' + '.join(titles)}: {classes}"
+
+
 def _sentence(group: WeaknessGroup, example: Finding, seeds_tried: int, setup: Setup) -> str:
     true_class = setup.class_name(group.label)
     wrong_class = setup.class_name(group.prediction)
     if example.seed_id == NO_SEED:
         return f"A generated {true_class} is read as {wrong_class} in {plural(group.findings, 'finding')}."
-    mistake = f"{true_class} turns into {wrong_class} under {_change(example, setup)}"
+    mistake = f"{true_class} turns into {wrong_class} under {_change(group, example, setup)}"
     return f"{mistake}, on {group.seeds:,} of {plural(seeds_tried, 'seed')} tried.{_edge_sentence(group)}"
 
 
-def _change(example: Finding, setup: Setup) -> str:
+def _change(group: WeaknessGroup, example: Finding, setup: Setup) -> str:
     """What the example needs, with its strength."""
     links = example.needed_links
     if len(example.lineage) > 1 and not example.needed:
         return f"a chain of changes that ends with {general_cause(links[0])}"
     if len(links) == 1:
-        return f"{general_cause(links[0])}, from {_strength(example, setup)}"
+        # The other seeds may have needed more than the mildest did.
+        extent = "from {} upwards" if group.seeds > 1 else "at {}"
+        return f"{general_cause(links[0])}, {extent.format(_strength(example, setup))}"
+    if len(links) > 2:
+        causes = dict.fromkeys(map(general_cause, links))
+        return f"{len(links)} changes together ({', '.join(causes)})"
     parts = [f"{general_cause(link)} ({strength_of(link)})" for link in links]
-    alone = "neither" if len(links) == 2 else "none of them"
-    return f"{' and '.join(parts)} together, but {alone} alone"
+    return f"{' and '.join(parts)} together, but neither alone"
 
 
 def _strength(example: Finding, setup: Setup) -> str:

@@ -1,4 +1,4 @@
-"""Many findings as a few weaknesses: groups by class pair, cause or seed, each in a sentence."""
+"""Findings in a few broad groups, by class pair, cause or seed. `ranking` has the weaknesses themselves."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+VERDICT = "coalesce(review, verdict)"  # a person's review outranks the referee's verdict
 # The SQL that sorts the findings, by the name of each order.
 ORDERS = {
     "oldest": "id",
@@ -13,8 +14,8 @@ ORDERS = {
     "most repeated": "repeats DESC, id",
     "class": "label, prediction, id",
     "seed": "seed_id, id",
+    "confirmed first": f"{VERDICT} = 'doubtful', {VERDICT} != 'confirmed', id",
 }
-VERDICT = "coalesce(review, verdict)"  # a person's review outranks the referee's verdict
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,12 @@ with no referee, any finding will do that a person has not rejected.
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fuzzlens.records import EDGE_ODDS, NO_SEED, VERDICTS, Setup, Top
+from fuzzlens.records import EDGE_ODDS, NO_SEED, VERDICTS, Finding, Setup, Top
 from fuzzlens.runs.campaigns import CampaignStore
 from fuzzlens.runs.database import transaction
 from fuzzlens.runs.selection import EVERYTHING, VERDICT, Selection, names_in
@@ -103,6 +104,17 @@ def discoveries(store: CampaignStore, selection: Selection = EVERYTHING) -> list
     ]
 
 
+def newest_in_kind(store: CampaignStore, weaknesses: Sequence[Discovery], limit: int) -> list[Finding]:
+    """A finding of each of the latest weaknesses, newest first, and then the newest other findings, up to `limit`."""
+    findings = store.findings
+    latest = [findings.get(weakness.finding) for weakness in reversed(weaknesses[-limit:])]
+    by_id = {finding.id: finding for finding in latest if finding}
+    if len(by_id) < limit:
+        for finding in findings.select(Selection(order="newest"), limit=limit):
+            by_id.setdefault(finding.id, finding)
+    return list(by_id.values())[:limit]
+
+
 def groups(store: CampaignStore, setup: Setup, selection: Selection) -> list[WeaknessGroup]:
     """All the selected findings, whatever their verdicts, grouped as weaknesses are."""
     # A change with no severity is ranked by its distance from the seed.
@@ -126,6 +138,16 @@ def groups(store: CampaignStore, setup: Setup, selection: Selection) -> list[Wea
         )
         for row in rows
     ]
+
+
+def strongest(store: CampaignStore, group: WeaknessGroup, verdict: str) -> Finding | None:
+    """The weakness's finding with this verdict that has the strongest change, which shows its kind most plainly."""
+    selection = Selection(labels=[group.label], predictions=[group.prediction], needs=group.needs, verdicts=[verdict])
+    where, parameters = selection.where()
+    query = f"SELECT id FROM findings WHERE {where} ORDER BY severity DESC, change DESC, id LIMIT 1"
+    with transaction(store.folder) as db:
+        row = db.execute(query, parameters).fetchone()
+    return store.findings.get(row["id"]) if row else None
 
 
 def is_on_edge(top: Top) -> bool:
