@@ -10,11 +10,18 @@ from pages.components.messages import as_text
 from pages.components.pictures import THUMBNAIL_SIDE, answer_caption
 
 _REVIEW_MARKS = {"confirmed": "✓ ", "doubtful": "✗ "}
+_VERDICT_MARKS = {"doubtful": "? ", "waiting": "… "}
 _WIDENING_FOR_NAMES = 1.2
 
 
 def finding_grid(
-    findings: Iterable[Finding], setup: Setup, *, key: str, tile_width: int, arriving: bool = False
+    findings: Iterable[Finding],
+    setup: Setup,
+    *,
+    key: str,
+    tile_width: int,
+    arriving: bool = False,
+    with_causes: bool = False,
 ) -> None:
     """Tiles of at least `tile_width` pixels. While findings are `arriving`, the grid holds still under the pointer."""
     photographs = is_photograph(setup.image_shape)
@@ -24,7 +31,7 @@ def finding_grid(
         {
             "id": finding.id,
             "src": data_url(finding.image, THUMBNAIL_SIDE),
-            "caption": _caption(finding, setup),
+            "caption": _caption(finding, setup, with_cause=with_causes),
             "alt": _description(finding, setup),
             "verdict": finding.verdict,
         }
@@ -46,6 +53,8 @@ def caption_legend(setup: Setup) -> str:
 
 def _description(finding: Finding, setup: Setup) -> str:
     text = f"Finding {finding.id}: {setup.class_name(finding.label)} read as {setup.class_name(finding.prediction)}"
+    if setup.seeds:
+        text += f" under {finding.cause}"
     text += f", {finding.verdict}"
     if finding.review:
         text += " by you"
@@ -54,8 +63,10 @@ def _description(finding: Finding, setup: Setup) -> str:
     return text
 
 
-def _caption(finding: Finding, setup: Setup) -> str:
+def _caption(finding: Finding, setup: Setup, *, with_cause: bool) -> str:
     text = _mark(finding) + answer_caption(finding.label, finding.prediction, setup.class_names)
+    if with_cause:
+        text += "\n" + " + ".join(finding.needs).replace("_", " ")
     if finding.peer_predictions:
         text += f"\npeers {', '.join(map(setup.class_name, finding.peer_predictions))}"
     return text
@@ -64,4 +75,4 @@ def _caption(finding: Finding, setup: Setup) -> str:
 def _mark(finding: Finding) -> str:
     if finding.review:
         return _REVIEW_MARKS[finding.review]
-    return "? " if finding.verdict == "doubtful" else ""
+    return _VERDICT_MARKS.get(finding.verdict, "")

@@ -7,20 +7,23 @@ import streamlit as st
 from fuzzlens.pictures import is_photograph
 from fuzzlens.records import Setup
 from fuzzlens.runs import CampaignStore, Selection, control
+from fuzzlens.text import plural
 from pages.components import layout, navigation
 from pages.components.finding_grid import caption_legend, finding_grid
 from pages.gallery import filters
 
 
 @st.fragment
-def grid(store: CampaignStore, setup: Setup, selection: Selection, count: int) -> None:
+def grid(store: CampaignStore, setup: Setup, selection: Selection, count: int, *, is_narrow: bool) -> None:
     """A fragment, so that turning a page does not work out the overview again."""
     photographs = is_photograph(setup.image_shape)
     page_size = 24 if photographs else 80
     tile_width = 104 if photographs else 74
+    if is_narrow:
+        tile_width = min(tile_width, 88)
     with layout.row():
         filters.clear_buttons(selection)
-        st.caption(f"{caption_legend(setup)} Click one to inspect it.", width="stretch")
+        st.caption(f"{plural(count, 'finding')}. Click one to inspect it.", help=caption_legend(setup), width="stretch")
         # A new key for each selection returns to its first page.
         page = st.pagination(max(1, math.ceil(count / page_size)), key=f"page-{store.id}-{selection}")
     if count == 0:

@@ -1,4 +1,4 @@
-"""Findings in groups, as weaknesses or as confusions. Each group is a button that turns its filter on or off."""
+"""Findings in groups, by cause, classes or seed, or as confusions. Each is a button that turns its filter on or off."""
 
 import json
 from collections.abc import Hashable, Iterable, Mapping
@@ -16,7 +16,7 @@ from pages.components import custom, layout
 from pages.components.pictures import img_tag
 from pages.gallery.filters import set_filters
 
-MAX_WEAKNESSES = 6
+MAX_GROUPS = 6
 MAX_LISTED_CONFUSIONS = 14
 MAX_MATRIX_CLASSES = 12
 _SHORT_NAME = 2  # characters; a longer column heading is turned on its side
@@ -28,14 +28,14 @@ class _Confusion(NamedTuple):
     findings: int
 
 
-def weakness_list(store: CampaignStore, setup: Setup, selection: Selection) -> None:
+def group_list(store: CampaignStore, setup: Setup, selection: Selection) -> None:
     groupings: dict[Grouping, str] = {"cause": "Cause", "pair": "Class pair"}
     if setup.seeds:
         groupings["seed"] = "Seed"
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         hint = (
             "The largest groups of the filtered findings, without the doubtful ones. "
-            "A cause is the last change before the model went wrong."
+            "A cause is the changes that a failure cannot do without."
         )
         st.caption("Group by", help=hint, width="content")
         grouping = layout.switch("Group by", groupings, key="group")
@@ -43,10 +43,10 @@ def weakness_list(store: CampaignStore, setup: Setup, selection: Selection) -> N
     grouped = without_doubtful(store.findings, _without_filter_of(grouping, selection))
     groups = _largest_groups(version, grouped, grouping, store, setup)
     buttons = [
-        _filter_button(group.filters, selection, _weakness_html(group), share=group.count / groups[0].count)
+        _filter_button(group.filters, selection, _group_html(group), share=group.count / groups[0].count)
         for group in groups
     ]
-    custom.picker(_list_html(buttons), key="weaknesses", on_pick=_apply)
+    custom.picker(_list_html(buttons), key="groups", on_pick=_apply)
 
 
 def _without_filter_of(grouping: Grouping, selection: Selection) -> Selection:
@@ -63,13 +63,12 @@ def _largest_groups(
     version: Hashable, selection: Selection, grouping: Grouping, _store: CampaignStore, _setup: Setup
 ) -> list[Weakness]:
     """`version` changes whenever the findings do. The underscores keep Streamlit from hashing those arguments."""
-    return weaknesses(_store.findings, _setup, selection, grouping, MAX_WEAKNESSES)
+    return weaknesses(_store.findings, _setup, selection, grouping, MAX_GROUPS)
 
 
-def _weakness_html(weakness: Weakness) -> str:
+def _group_html(weakness: Weakness) -> str:
     examples = "".join(img_tag(finding.image, f"Finding {finding.id}", 64) for finding in weakness.examples)
-    title = f"<b>{escape(weakness.title)}</b><small>{weakness.share:.0%}</small>"
-    return f"<div>{examples}</div><p>{title}<br>{escape(weakness.sentence)}</p>"
+    return f"<div>{examples}</div><p><b>{escape(weakness.title)}</b><br>{escape(weakness.sentence)}</p>"
 
 
 def confusions(store: CampaignStore, setup: Setup, selection: Selection) -> None:

@@ -6,7 +6,7 @@ import streamlit as st
 
 from fuzzlens import export
 from fuzzlens.presentation import sentences
-from fuzzlens.runs import CampaignStore, Selection, control, reviews
+from fuzzlens.runs import CampaignStore, Selection, control, reviews, weakness_groups
 from fuzzlens.text import plural
 from pages.components import layout
 
@@ -20,7 +20,8 @@ _EXPORTS = {
 
 def headline(store: CampaignStore) -> None:
     counts = store.counts()
-    text = f"**{sentences.counts_sentence(counts)}**"
+    weaknesses = sentences.weaknesses_text(len(weakness_groups.discoveries(store)))
+    text = f"**{weaknesses}** in {sentences.counts_sentence(counts)}"
     text += " (amber)." if counts.doubtful else "."
     reviewed = reviews.tally(store.folder)
     if reviewed.real or reviewed.not_real:

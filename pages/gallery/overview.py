@@ -1,18 +1,27 @@
-"""Three ways to see all of a run's findings at once. A click on any of them filters the grid."""
+"""Four ways to see all of a run's findings at once. A click on any of them filters the grid."""
 
 from dataclasses import replace
+
+import streamlit as st
 
 from fuzzlens.records import Setup
 from fuzzlens.runs import CampaignStore, Selection
 from pages.components import layout
 from pages.gallery.feature_map import feature_map
-from pages.gallery.groups import confusions, weakness_list
+from pages.gallery.groups import confusions, group_list
+from pages.gallery.weakness_cards import weakness_cards
 
-_VIEWS = {"Weaknesses": weakness_list, "Confusions": confusions, "Map": feature_map}
+_VIEWS = {"Weaknesses": weakness_cards, "Groups": group_list, "Confusions": confusions, "Map": feature_map}
+_KEY = "overview"
+
+
+def shows_weaknesses() -> bool:
+    """Whether the open view is the first, which needs more room than the others."""
+    return st.session_state.get(_KEY) in (None, "Weaknesses")
 
 
 def overview(store: CampaignStore, setup: Setup, selection: Selection) -> None:
-    title, tab = layout.open_tab(_VIEWS, key="overview")
+    title, tab = layout.open_tab(_VIEWS, key=_KEY)
     # The order makes no difference here, and a fixed one lets the views' caches outlast a change of it.
     unsorted = replace(selection, order="oldest")
     with tab:

@@ -4,10 +4,11 @@ import streamlit as st
 
 from fuzzlens.runs import Selection
 from pages.components import inspector, layout
+from pages.components.how_often import how_often, start_scorecard
 from pages.components.run_choice import current_campaign, run_picker
 from pages.gallery import filters, header
 from pages.gallery.grid import grid, no_findings
-from pages.gallery.overview import overview
+from pages.gallery.overview import overview, shows_weaknesses
 
 top = layout.row()
 top.title("Gallery", width="content")
@@ -22,18 +23,23 @@ if setup is None or not store.findings.count():
         run_picker(store)
     no_findings(store)
 else:
-    selection = filters.filter_row(store, setup)
+    filtered = filters.filter_row(store, setup)
+    selection = filters.within_chosen_weakness(filtered)
     count = store.findings.count(selection)
-    left, right = st.columns([35, 65], gap="medium")
-    # The grid is drawn first, since it is what the user is waiting for.
+    is_narrow = shows_weaknesses()
+    left, right = st.columns([70, 30] if is_narrow else [35, 65], gap="medium")
+    # The grid is drawn first, since it is the quickest.
     with right:
-        grid(store, setup, selection, count)
+        grid(store, setup, selection, count, is_narrow=is_narrow)
     with top:
         header.headline(store)
+        wants_scorecard = how_often(store)
         header.refresh_button(store)
         run_picker(store)
         header.export_menu(store, selection, count)
     with left:
-        overview(store, setup, selection)
+        if wants_scorecard:
+            start_scorecard(store)
+        overview(store, setup, filtered)
 
 inspector.show_if_asked(store, selection)

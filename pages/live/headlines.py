@@ -9,13 +9,14 @@ from fuzzlens.presentation import sentences, summary
 from fuzzlens.presentation.advice import advice
 from fuzzlens.records import Progress, Setup
 from fuzzlens.runs import CampaignStore, control
+from fuzzlens.runs.weakness_groups import Discovery
 from pages.components import numbers
 from pages.components.messages import as_text, notes
 from pages.components.numbers import Stat
 from pages.components.status import state_line
 
 
-def progress_and_advice(store: CampaignStore, status: control.Status, setup: Setup | None) -> None:
+def progress_and_advice(store: CampaignStore, status: control.Status, setup: Setup | None, weaknesses: int) -> None:
     progress = store.progress()
     settings = store.settings
     if status.state.active and not status.reason:
@@ -23,18 +24,20 @@ def progress_and_advice(store: CampaignStore, status: control.Status, setup: Set
         activity = f"Fuzzing {library.title(settings.model)} with {settings.strategy.title}"
         st.progress(float(spent), as_text(f"{activity}: {spent:.0%} of the budget spent."))
     else:
-        state_line(status, sentences.outcome_sentence(status, progress, setup))
+        state_line(status, sentences.outcome_sentence(status, progress, setup, weaknesses))
     if setup:
         notes(advice(store, progress, setup))
 
 
-def search_stats(store: CampaignStore, curve: Sequence[Progress], setup: Setup) -> None:
+def search_stats(
+    store: CampaignStore, curve: Sequence[Progress], setup: Setup, weaknesses: Sequence[Discovery]
+) -> None:
     progress = store.progress()
     inputs = Stat(
         label="Inputs",
         value=f"{progress.inputs:,}",
-        note=f"{progress.invalid / max(1, progress.inputs):.0%} invalid, {progress.passes:,} passes",
-        help="Images tried. Invalid ones broke the constraint.",
+        note=f"{progress.invalid / max(1, progress.inputs):.0%} invalid",
+        help=f"Images tried, in {progress.passes:,} passes of the model. Invalid ones broke the constraint.",
     )
     speed = Stat(
         label="Recent speed",
@@ -55,26 +58,38 @@ def search_stats(store: CampaignStore, curve: Sequence[Progress], setup: Setup) 
         help="Where the model runs.",
     )
     reach = _seeds_broken(progress, setup) if setup.seeds else _error_rate(progress)
-    numbers.stats([_findings(progress, setup), reach, inputs, speed, last_gain, device])
+    found = [_weaknesses(weaknesses, setup), _findings(store, progress, setup)]
+    numbers.stats([*found, reach, inputs, speed, last_gain, device])
 
 
-def _findings(progress: Progress, setup: Setup) -> Stat:
+def _weaknesses(weaknesses: Sequence[Discovery], setup: Setup) -> Stat:
+    classes = len({weakness.label for weakness in weaknesses})
+    return Stat(
+        label="Weaknesses",
+        value=f"{len(weaknesses):,}",
+        note=f"in {classes:,} {'class' if classes == 1 else 'classes'}{'' if setup.referee else ', unchecked'}",
+        help="A weakness is a true class, a wrong class and the change that turns one into the other. "
+        f"A thousand findings of the same kind are one weakness. {sentences.NOT_A_RATE}",
+        lead=True,
+    )
+
+
+def _findings(store: CampaignStore, progress: Progress, setup: Setup) -> Stat:
     failures = f"from {progress.failures:,} failures"
     if setup.referee:
+        waiting = store.counts().waiting
         return Stat(
             label="Confirmed findings",
             value=f"{progress.confirmed:,}",
-            note=f"of {progress.findings:,}, {failures}",
+            note=f"of {progress.findings:,}; {waiting:,} waiting" if waiting else f"of {progress.findings:,} found",
             help="A finding is a failure that repeats no earlier one. It is confirmed if the referee, "
             "a second model, is sure that the image still shows its label.",
-            lead=True,
         )
     return Stat(
         label="Findings, unchecked",
         value=f"{progress.findings:,}",
         note=f"{progress.confirmed:,} confirmed by you" if progress.confirmed else failures,
         help="With no referee, nothing checks that a failure still shows its label.",
-        lead=True,
     )
 
 
@@ -83,7 +98,7 @@ def _seeds_broken(progress: Progress, setup: Setup) -> Stat:
         label="Seeds broken",
         value=f"{progress.seeds_broken:,}",
         note=f"of {setup.seeds:,} seeds",
-        help="Seeds with a confirmed finding." if setup.referee else "Seeds with a finding.",
+        help=f"Seeds with a {'confirmed ' if setup.referee else ''}finding. {sentences.NOT_A_RATE}",
     )
 
 

@@ -1,10 +1,13 @@
 """Live's pictures: the newest findings, the seeds that were set aside, and the inputs that gave NaN."""
 
+from collections.abc import Sequence
+
 import streamlit as st
 
 from fuzzlens.presentation.sentences import wrong_seeds_sentence
 from fuzzlens.records import Setup
-from fuzzlens.runs import CampaignStore, Selection
+from fuzzlens.runs import CampaignStore
+from fuzzlens.runs.weakness_groups import Discovery, newest_in_kind
 from pages.components import layout, navigation
 from pages.components.finding_grid import caption_legend, finding_grid
 from pages.components.pictures import Tile, answer_caption, sheet
@@ -14,13 +17,16 @@ NEWEST_WITH_NAMES = 10  # their tiles are larger
 MAX_WRONG_SEEDS = 120
 
 
-def newest_findings(store: CampaignStore, setup: Setup, active: bool) -> None:
+def newest_findings(store: CampaignStore, setup: Setup, weaknesses: Sequence[Discovery], active: bool) -> None:
     with layout.row():
-        st.subheader("Newest findings", help="Images that the model gets wrong, each a new kind of failure.")
+        hint = "A finding of each weakness that was discovered last. Any room that is left goes to the latest others."
+        st.subheader("Newest findings", help=hint)
         navigation.link("gallery", "See all", run=store.id)
     limit = NEWEST_WITH_NAMES if setup.class_names else NEWEST
-    findings = list(store.findings.select(Selection(order="newest"), limit=limit))
-    finding_grid(findings, setup, key=f"newest-{store.id}", tile_width=76, arriving=active)
+    findings = newest_in_kind(store, weaknesses, limit)
+    finding_grid(
+        findings, setup, key=f"newest-{store.id}", tile_width=76, arriving=active, with_causes=bool(setup.seeds)
+    )
     if findings:
         doubt = " Amber with ?: the referee doubts the label." if setup.referee else ""
         st.caption(f"{caption_legend(setup)} Click one to inspect it.{doubt}")

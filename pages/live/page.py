@@ -7,6 +7,7 @@ from fuzzlens.runs import Selection, control
 from fuzzlens.settings.files import to_toml
 from pages.components import inspector, layout, status
 from pages.components.controls import run_controls
+from pages.components.how_often import how_often, start_scorecard
 from pages.components.run_choice import current_campaign, run_picker
 from pages.live import neuron_dialog
 from pages.live.results import results
@@ -17,9 +18,12 @@ store = current_campaign(if_none="Start a campaign, and its coverage curves and 
 state = control.status(store).state
 with header:
     status.badge(state)
+    wants_scorecard = how_often(store)
     run_picker(store)
     run_controls(store, state)
 
+if wants_scorecard:
+    start_scorecard(store)
 results(store, state)
 
 with st.expander("This run's settings"):

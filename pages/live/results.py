@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import streamlit as st
 
 from fuzzlens.records import Progress, RunState, Setup
-from fuzzlens.runs import CampaignStore
+from fuzzlens.runs import CampaignStore, weakness_groups
+from fuzzlens.runs.weakness_groups import Discovery
 from pages.components import status
 from pages.components.account import what_was_tested
-from pages.live import coverage, headlines, images
+from pages.live import coverage, headlines, images, weakness_map
 from pages.live.neuron_map import neuron_map
 from pages.live.yields import yields
 
@@ -37,8 +38,9 @@ def _draw(store: CampaignStore, drawn_as: RunState, had_stepped: bool) -> None:
     active = current.state.active
     setup = store.setup()
     curve = store.curve(CURVE_POINTS)
+    weaknesses = weakness_groups.discoveries(store)
     with st.container():  # one element however many notes there are, or the charts below would lose their zoom
-        headlines.progress_and_advice(store, current, setup)
+        headlines.progress_and_advice(store, current, setup, len(weaknesses))
     if active and not had_stepped:
         coverage.placeholder()
         return
@@ -47,7 +49,7 @@ def _draw(store: CampaignStore, drawn_as: RunState, had_stepped: bool) -> None:
     if store.settings.budget.coverage_only:
         _measurement(store, curve[-1], setup)
     else:
-        _search(store, curve, setup, active)
+        _search(store, curve, setup, weaknesses, active)
     if curve[-1].non_finite:
         images.non_finite(store, setup)
     if setup.wrong_seeds:
@@ -55,17 +57,26 @@ def _draw(store: CampaignStore, drawn_as: RunState, had_stepped: bool) -> None:
     what_was_tested(store.tested())
 
 
-def _search(store: CampaignStore, curve: Sequence[Progress], setup: Setup, active: bool) -> None:
-    headlines.search_stats(store, curve, setup)
-    left, right = st.columns([58, 42], gap="medium")
-    with left:
+def _search(
+    store: CampaignStore, curve: Sequence[Progress], setup: Setup, weaknesses: Sequence[Discovery], active: bool
+) -> None:
+    headlines.search_stats(store, curve, setup, weaknesses)
+    top_left, top_right = st.columns([58, 42], gap="medium")
+    bottom_left, bottom_right = st.columns([58, 42], gap="medium")
+    # What the strategy is after comes first.
+    if store.settings.strategy.seeks_weaknesses:
+        map_place, curves_place = top_left, bottom_left
+    else:
+        map_place, curves_place = bottom_left, top_left
+    with curves_place:
         coverage.curves(store, curve, setup)
-    with right:
-        images.newest_findings(store, setup, active)
-    left, right = st.columns([58, 42], gap="medium")
-    with left:
+    with map_place:
+        weakness_map.draw(store, setup, weaknesses)
+    with top_right:
+        images.newest_findings(store, setup, weaknesses, active)
+    with bottom_left:
         neuron_map(store, setup)
-    with right:
+    with bottom_right:
         yields(store, setup)
 
 

@@ -49,6 +49,7 @@ def test_the_overview_narrows_the_grid_and_the_keyboard_reviews_it(page, url):
     tiles = page.locator(TILE)
     visit(page, f"{url}/gallery", "Gallery")
 
+    page.get_by_role("tab", name="Groups").click()
     page.locator(".fl-groups button").first.click()
     expect(tiles).to_have_count(int(findings.cause.value_counts().max()))
     page.locator(".fl-groups [aria-pressed=true]").click()
@@ -110,9 +111,32 @@ def test_after_twelve_rejections_every_page_has_the_same_counts(page, url):
 
     visit(page, f"{url}/live?run={run.id}", "Live")
     expect(page.get_by_text(f"{headline} from 4,000 inputs; {left.seed_id.nunique()} of")).to_be_visible()
-    expect(page.locator(".fl-lead dd")).to_contain_text(f"{len(left)}of {len(run.findings)}")
+    expect(page.locator(".fl-stats dd").nth(1)).to_contain_text(f"{len(left)}of {len(run.findings)}")
     assert sum(map(int, page.locator(".fl-yields td:last-child").all_inner_texts())) == len(left)
 
     other = stored_campaign("dlfuzz")
     visit(page, f"{url}/compare?runs={run.id}&runs={other.id}", "Compare")
     expect(page.get_by_role("row", name="Confirmed findings").get_by_role("cell").nth(1)).to_have_text(str(len(left)))
+
+
+def test_a_cell_of_the_map_leads_to_its_weaknesses_and_a_weakness_to_its_findings(page, url):
+    run = fuzzlens.open_run(stored_campaign("survey").id)
+    single = run.weaknesses[~run.weaknesses.needs.str.contains(" ")]
+    mutator, label = single.value_counts(["needs", "label"]).index[0]
+    in_cell = single[(single.needs == mutator) & (single.label == label)]
+    visit(page, f"{url}/live?run={run.id}", "Live")
+    expect(page.locator(".fl-lead dd")).to_contain_text(str(len(run.weaknesses)))
+    page.locator(f""".fl-weakness-map [data-pick='[{label}, "{mutator}"]']""").click()
+
+    cards = page.locator(".fl-weaknesses button")
+    expect(cards).to_have_count(len(in_cell))
+    expect(cards.first).to_contain_text(f"<i>{label}</i> turns into")
+    wait_for_script(page)
+    prediction = in_cell.prediction.iloc[0]
+    page.locator(f".fl-weaknesses [data-pick='{label}:{prediction}:{mutator}']").click()
+    own = run.findings.query("needs == @mutator and label == @label and prediction == @prediction")
+    expect(page.locator(TILE)).to_have_count(len(own))
+    expect(cards).to_have_count(len(in_cell))
+    wait_for_script(page)
+    button(page, "One weakness").click()
+    expect(page.locator(TILE)).to_have_count(len(run.findings.query("needs == @mutator and label == @label")))

@@ -5,7 +5,9 @@ import html
 import numpy as np
 import pytest
 
+import fuzzlens
 from fuzzlens.pictures import amplified_difference
+from fuzzlens.presentation.summary import summarise
 from fuzzlens.records import RunState
 from fuzzlens.runs import Selection, control, create_run
 from fuzzlens.runs.catalogue import delete_run
@@ -13,7 +15,17 @@ from fuzzlens.runs.selection import ORDERS
 from fuzzlens.settings import CampaignSettings
 from pages.live.coverage import curves_figure
 from pages.live.neuron_map import map_figure
-from tests.dashboard.helpers import controls_data, labelled, markup, open_page, rerun, said, shown_findings
+from tests.dashboard.helpers import (
+    click,
+    component_data,
+    controls_data,
+    labelled,
+    markup,
+    open_page,
+    rerun,
+    said,
+    shown_findings,
+)
 from tests.dashboard.stored_runs import stored_campaign
 from tests.helpers import REFERENCE, digit_folders, fuzz
 
@@ -79,15 +91,45 @@ def test_picking_another_run_drops_what_belongs_to_the_first():
 
 
 def test_live_says_what_a_finished_run_found():
-    confirmed = stored_campaign("refereed").progress().confirmed
+    totals = summarise(stored_campaign("refereed"))
     outcome = said(open_page("live").success)
-    assert f"Spent the budget of 4,000 inputs. {confirmed} confirmed findings from 4,000 inputs" in outcome
+    found = f"{totals['weaknesses']} weaknesses in {totals['confirmed']} confirmed findings"
+    assert f"Spent the budget of 4,000 inputs. {found} from 4,000 inputs" in outcome
 
 
 def test_live_links_to_the_gallery_of_its_own_run(links):
     store = stored_campaign("unrefereed")
     open_page("live")
     assert links == [("gallery", {"run": store.id})]
+
+
+@both_pages
+def test_how_often_starts_the_models_scorecard_and_then_links_to_it(name, launched, links, redirects):
+    campaign = stored_campaign("random_lenet1")
+    click(open_page(name), "How often?")
+    (scorecard,) = launched
+    assert scorecard.settings.model == campaign.settings.model
+    assert redirects == [("scorecard", {"run": scorecard.id})]
+    open_page(name, run=campaign.id)
+    assert ("scorecard", {"run": scorecard.id}) in links
+
+
+def test_the_gallery_opens_on_weaknesses_and_can_show_those_of_pairs_alone():
+    weaknesses = fuzzlens.open_run(stored_campaign("survey").id).weaknesses
+    app = open_page("gallery")
+    (cards,) = component_data(app, "picker")
+    assert all(html.escape(sentence) in cards["html"] for sentence in weaknesses.sentence[:10])
+    assert "<i>" not in cards["html"]
+    app.session_state["combined"] = True
+    (cards,) = component_data(rerun(app), "picker")
+    assert cards["html"].count("together, but neither alone") == cards["html"].count("<button") > 0
+
+
+@pytest.mark.parametrize("weakness", ["1:2:no'such", "x", "9" * 30 + ":1:fog", "1:2:"])
+def test_a_weakness_in_the_url_that_the_run_lacks_does_no_harm(weakness):
+    stored_campaign("survey")
+    app = open_page("gallery", weakness=weakness)
+    assert component_data(app, "picker")[0]["html"].count("<button") == 10
 
 
 def test_live_says_why_a_run_failed_and_offers_the_right_controls():

@@ -52,6 +52,7 @@ def rename_components(store, names):
         for old, new in names.items():
             for table in ("meta", "progress"):
                 db.execute(f"UPDATE {table} SET json = replace(json, ?, ?)", (json.dumps(old), json.dumps(new)))
+            db.execute("UPDATE findings SET needs = replace(needs, ?, ?)", (f",{old},", f",{new},"))
 
 
 @pytest.fixture
@@ -108,6 +109,6 @@ def test_compare_shows_a_study_with_an_unknown_criterion_or_mutator(names):
     app = open_study_with(names)
     assert not app.error
     assert len(component_data(app, "chart")) == 2
-    for measure in MEASURES:
+    for measure in MEASURES.keys() - {"weaknesses"}:  # which a study of format 1 lacks
         app.selectbox(key="measure").set_value(measure)
         assert "Finished" in said(rerun(app).success)

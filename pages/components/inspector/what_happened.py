@@ -26,6 +26,8 @@ def what_happened(store: CampaignStore, setup: Setup, finding: Finding) -> None:
     else:
         _before_and_after(store.seed(finding.seed_id), finding, setup)
         lineage_table(finding.lineage, "Lineage")
+        if len(finding.lineage) > 1 and finding.needed:
+            sentences.append(_cause_sentence(finding))
         sentences.append(_distance_sentence(finding))
     if finding.peer_predictions:
         _peers_table(finding, setup)
@@ -72,6 +74,13 @@ def _difference(seed: Seed, finding: Finding) -> Figure:
         title = "Difference"
         image, gain = amplified_difference(finding.image, seed.image)
     return Figure(image, f"{title}, ×{gain}", "Orange is lighter, blue darker.")
+
+
+def _cause_sentence(finding: Finding) -> str:
+    steps = " and ".join(str(position + 1) for position in finding.needed)
+    if len(finding.needed) == 1:
+        return f"Step {steps} alone gives the same failure."
+    return f"It needs steps {steps} together, and fails in this way under none of them alone."
 
 
 def _distance_sentence(finding: Finding) -> str:
