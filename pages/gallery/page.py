@@ -5,6 +5,7 @@ import streamlit as st
 from fuzzlens.runs import Selection
 from pages.components import inspector, layout
 from pages.components.how_often import how_often, start_scorecard
+from pages.components.judging import judge_button
 from pages.components.run_choice import current_campaign, run_picker
 from pages.gallery import filters, header
 from pages.gallery.grid import grid, no_findings
@@ -35,6 +36,7 @@ else:
         header.headline(store)
         wants_scorecard = how_often(store)
         header.refresh_button(store)
+        judge_button(store)
         run_picker(store)
         header.export_menu(store, selection, count)
     with left:

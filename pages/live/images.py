@@ -15,6 +15,7 @@ from pages.components.pictures import Tile, answer_caption, sheet
 NEWEST = 18
 NEWEST_WITH_NAMES = 10  # their tiles are larger
 MAX_WRONG_SEEDS = 120
+_MARKS = {"doubtful": "Amber with ?: its label is in doubt.", "waiting": "With …: waiting for the referee."}
 
 
 def newest_findings(store: CampaignStore, setup: Setup, weaknesses: Sequence[Discovery], active: bool) -> None:
@@ -28,8 +29,9 @@ def newest_findings(store: CampaignStore, setup: Setup, weaknesses: Sequence[Dis
         findings, setup, key=f"newest-{store.id}", tile_width=76, arriving=active, with_causes=bool(setup.seeds)
     )
     if findings:
-        doubt = " Amber with ?: the referee doubts the label." if setup.referee else ""
-        st.caption(f"{caption_legend(setup)} Click one to inspect it.{doubt}")
+        verdicts = {finding.verdict for finding in findings}
+        marks = [text for verdict, text in _MARKS.items() if verdict in verdicts]
+        st.caption(" ".join([caption_legend(setup), "Click one to inspect it.", *marks]))
     elif active:
         st.caption("None yet. Misread images appear here as they are found.")
     else:

@@ -8,6 +8,7 @@ from fuzzlens.settings.files import to_toml
 from pages.components import inspector, layout, status
 from pages.components.controls import run_controls
 from pages.components.how_often import how_often, start_scorecard
+from pages.components.judging import judge_button
 from pages.components.run_choice import current_campaign, run_picker
 from pages.live import neuron_dialog
 from pages.live.results import results
@@ -21,6 +22,7 @@ with header:
     wants_scorecard = how_often(store)
     run_picker(store)
     run_controls(store, state)
+    judge_button(store)
 
 if wants_scorecard:
     start_scorecard(store)

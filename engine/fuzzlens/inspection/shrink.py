@@ -54,7 +54,8 @@ def shrink(inspector: FindingInspector, finding: Finding) -> Shrunk:
 
     support = None
     if inspector.referee:
-        _, label_probability = inspector.referee.opinion(search.image, torch.tensor([finding.label]))
+        labels = torch.tensor([finding.label])
+        _, label_probability = inspector.referee.opinion(search.image, labels, inspector.seed(finding))
         support = float(label_probability)
     return Shrunk(
         image=to_host(search.image)[0],

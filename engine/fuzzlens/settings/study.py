@@ -50,6 +50,10 @@ class Cell(NamedTuple):
 class StudySettings(ModelAndDataSettings):
     """A grid of campaigns at an equal budget: strategies × criteria × models × repeats."""
 
+    why_no_learnt_referee = (
+        "A learnt referee is too slow for the thousands of findings in a study's cells. "
+        "Choose another referee, or none (--referee none)."
+    )
     strategies: tuple[AnyStrategy, ...] = (DeepXploreSettings(), DlFuzzSettings())
     """The strategies to compare. The unguided, zero-weight and PGD baselines are always added."""
     criteria: tuple[AnyCriterion, ...] = tuple(map(CriterionSettings.parse, ("nc:0.75", "kmnc:1000", "nbc")))

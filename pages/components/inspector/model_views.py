@@ -29,22 +29,23 @@ _LEAST_SAVING = 0.005  # less than this would be shown as 0%
 
 
 @st.cache_resource(max_entries=2, show_spinner="Loading the model…")
-def _load_inspector(run_id: str) -> "FindingInspector":
+def _load_inspector(run_id: str, referee: str | None) -> "FindingInspector":
+    """`referee` is only part of the cache's key, since a finished run can be given one."""
     from fuzzlens.inspection.inspector import FindingInspector
 
     return FindingInspector(open_store(run_id, CampaignStore))
 
 
 @contextmanager
-def _locked_inspector(run_id: str) -> Iterator["FindingInspector"]:
+def _locked_inspector(run_id: str, setup: Setup) -> Iterator["FindingInspector"]:
     """The run's inspector, which all visitors share, for one of them at a time."""
-    inspector = _load_inspector(run_id)
+    inspector = _load_inspector(run_id, setup.referee)
     with inspector.lock:
         yield inspector
 
 
 def step_by_step(store: CampaignStore, setup: Setup, finding: Finding) -> None:
-    with _locked_inspector(store.id) as inspector:
+    with _locked_inspector(store.id, setup) as inspector:
         frames = inspector.filmstrip(finding)
     strip = []
     confidences = []
@@ -64,7 +65,7 @@ def where_it_looks(store: CampaignStore, setup: Setup, finding: Finding) -> None
     if finding.seed_id != NO_SEED:
         cases.insert(0, ("Seed", store.seed(finding.seed_id).image, finding.label))
     maps = []
-    with _locked_inspector(store.id) as inspector:
+    with _locked_inspector(store.id, setup) as inspector:
         from fuzzlens.inspection.explain import attention
 
         for title, image, target in cases:
@@ -75,7 +76,7 @@ def where_it_looks(store: CampaignStore, setup: Setup, finding: Finding) -> None
 
 
 def neurons(store: CampaignStore, setup: Setup, finding: Finding) -> None:
-    with _locked_inspector(store.id) as inspector:
+    with _locked_inspector(store.id, setup) as inspector:
         from fuzzlens.inspection.explain import movement, novelty
 
         moved = None if finding.seed_id == NO_SEED else movement(inspector, finding)
@@ -111,16 +112,16 @@ def _novelty_table(novelties: list["Novelty"], setup: Setup) -> None:
 
 
 @st.cache_data(max_entries=32, show_spinner="Shrinking…")
-def _shrunk(run_id: str, finding_id: int, _finding: Finding) -> "Shrunk":
-    """Cached by the two ids. The underscore keeps Streamlit from hashing the finding."""
-    with _locked_inspector(run_id) as inspector:
+def _shrunk(run_id: str, finding_id: int, referee: str | None, _setup: Setup, _finding: Finding) -> "Shrunk":
+    """Cached by the first three arguments. The underscores keep Streamlit from hashing the others."""
+    with _locked_inspector(run_id, _setup) as inspector:
         from fuzzlens.inspection.shrink import shrink
 
         return shrink(inspector, _finding)
 
 
 def shrink(store: CampaignStore, setup: Setup, finding: Finding) -> None:
-    shrunk = _shrunk(store.id, finding.id, finding)
+    shrunk = _shrunk(store.id, finding.id, setup.referee, setup, finding)
     label = setup.class_name(finding.label)
     wrong = setup.class_name(finding.prediction)
     saving = 1 - shrunk.change / max(finding.change, 1e-9)
@@ -145,7 +146,7 @@ def shrink(store: CampaignStore, setup: Setup, finding: Finding) -> None:
 
 def reproduce(store: CampaignStore, setup: Setup, finding: Finding) -> None:
     st.code(_snippet(store, finding), "python")
-    with _locked_inspector(store.id) as inspector:
+    with _locked_inspector(store.id, setup) as inspector:
         result = inspector.reproduce(finding)
     if not result.replayed:
         origin = "was read from the run"
