@@ -45,6 +45,15 @@ def lenet5(mnist):
     return classifier("lenet5", mnist.images)
 
 
+@pytest.fixture
+def offline(monkeypatch, tmp_path):
+    """A machine that has downloaded nothing, and has no network."""
+    from huggingface_hub import constants
+
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Keep each module on one worker, so that its fixtures are built once, and all browser tests on the same one."""

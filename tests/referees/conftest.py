@@ -19,12 +19,3 @@ def backbone(tmp_path_factory):
 def learning(backbone):
     """The settings of a referee that is learnt in a moment."""
     return {"referee": "learn", "referee_backbone": backbone, "referee_images": 300, "referee_confidence": 0.6}
-
-
-@pytest.fixture
-def offline(monkeypatch, tmp_path):
-    """A machine that has downloaded nothing, and has no network."""
-    from huggingface_hub import constants
-
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
