@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 from fuzzlens import deprecation
 
 if TYPE_CHECKING:
+    from fuzzlens import repair
     from fuzzlens.api import (
         Diff,
+        Replay,
         Run,
         Scorecard,
         check,
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
         open_diff,
         open_run,
         open_scorecard,
+        replay,
         scorecard,
     )
     from fuzzlens.errors import FuzzLensError
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Diff",
     "FuzzLensError",
+    "Replay",
     "Run",
     "Scorecard",
     "check",
@@ -36,6 +40,8 @@ __all__ = [
     "open_diff",
     "open_run",
     "open_scorecard",
+    "repair",
+    "replay",
     "scorecard",
 ]
 
@@ -45,4 +51,6 @@ deprecation.install()
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'fuzzlens' has no attribute {name!r}")
+    if name == "repair":
+        return import_module("fuzzlens.repair")  # a subpackage that can also be called
     return getattr(import_module("fuzzlens.errors" if name == "FuzzLensError" else "fuzzlens.api"), name)

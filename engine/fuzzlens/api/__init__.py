@@ -1,12 +1,14 @@
-"""The Python API: campaigns, scorecards, diffs, coverage and health checks. Importing it does not import torch."""
+"""The Python API: campaigns, scorecards, diffs, replays and coverage. Importing it does not import torch."""
 
 from fuzzlens.api.diffs import Diff, diff, open_diff
 from fuzzlens.api.functions import check, fuzz, measure
+from fuzzlens.api.replays import Replay, replay
 from fuzzlens.api.run import Run, open_run
 from fuzzlens.api.scorecards import Scorecard, open_scorecard, scorecard
 
 __all__ = [
     "Diff",
+    "Replay",
     "Run",
     "Scorecard",
     "check",
@@ -16,5 +18,6 @@ __all__ = [
     "open_diff",
     "open_run",
     "open_scorecard",
+    "replay",
     "scorecard",
 ]

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from fuzzlens.cli import campaigns, check, dashboard, diffs, foreground, scorecards, stored, studies, trainings
+from fuzzlens.cli import campaigns, check, dashboard, diffs, foreground, replays, scorecards, stored, studies, trainings
 from fuzzlens.cli.exit_codes import ExitCode
 from fuzzlens.errors import FuzzLensError
 
@@ -14,6 +14,7 @@ app.callback(invoke_without_command=True)(dashboard.serve)
 app.command(epilog=campaigns.catalogue())(campaigns.run)
 app.command(epilog=scorecards.CATALOGUE)(scorecards.scorecard)
 app.command(epilog=scorecards.CATALOGUE)(diffs.diff)
+app.command()(replays.replay)
 app.command()(campaigns.coverage)
 app.command()(stored.runs)
 app.command()(stored.pause)

@@ -9,9 +9,11 @@ from fuzzlens.cli import display, options, terminal
 from fuzzlens.cli.reporters import reporter_for
 from fuzzlens.errors import FuzzLensError, SettingsError
 from fuzzlens.records import VERDICTS
-from fuzzlens.runs import CampaignStore, GeneratorStore, Store, TrainingStore, control, list_runs, open_store
+from fuzzlens.runs import CampaignStore, GeneratorStore, Selection, Store, TrainingStore, control, list_runs, open_store
 from fuzzlens.runs.kinds import require_known_kind
 from fuzzlens.settings.base import unknown
+from fuzzlens.suites import freezing
+from fuzzlens.suites.file import ENDING
 
 _PATIENCE_SECONDS = 30  # how long `pause` and `stop` wait for the worker to obey
 _TEXT_COLUMNS = ("run", "state", "name")
@@ -70,12 +72,24 @@ def _wait_and_print_state(store: Store) -> None:
 
 def export(
     name: options.RunName,
-    path: Annotated[Path, typer.Argument(metavar="OUT.{npz,zip,csv,html}", help="Arrays, PNGs, a table or a report.")],
+    path: Annotated[
+        Path,
+        typer.Argument(
+            metavar="OUT.{npz,zip,csv,html,suite}", help="Arrays, PNGs, a table, a report, or a suite to replay."
+        ),
+    ],
     verdict: Annotated[str | None, typer.Option(metavar="|".join(VERDICTS), help="Only these findings.")] = None,
 ) -> None:
-    """Save a campaign's findings, a scorecard (.csv, .html), a study (.csv) or a training's weights (.safetensors)."""
+    """Save a campaign's findings, or another run's results.
+
+    A scorecard or a diff gives .csv, .html or JUnit .xml, a study .csv, and a training its weights as .safetensors.
+    """
     if verdict is not None and verdict not in VERDICTS:
         raise SettingsError(unknown("verdict", verdict, VERDICTS))
+    if path.suffix.lower() == ENDING:
+        selection = Selection(verdicts=[verdict] if verdict else [])
+        print(freezing.export(open_store(name, CampaignStore), path, selection))
+        return
     reporter_for(_run_to_export(name, path)).export(path, verdict)
 
 

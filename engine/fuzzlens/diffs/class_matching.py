@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from fuzzlens.data.class_lists import are_same_classes
 from fuzzlens.data.labels import Classes
 from fuzzlens.errors import ModelError
 from fuzzlens.records import Fact
-from fuzzlens.text import join_truncated, normalise_name, plural
+from fuzzlens.text import join_truncated, plural
 
 _TOPIC = "Matching"
-_IMAGENET_CLASSES = 1000
-_SAME_NAMES = 0.9  # lists of ImageNet's classes word a few of them differently
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ def match_classes(old_count: int, old: Sequence[str], new_count: int, new: Seque
         new = new or [str(number) for number in range(new_count)]
     if not (old and new):
         return _by_position(old_count, old, new_count, new)
-    if _are_one_list(old, new):
+    if are_same_classes(Classes(old_count, old).titles, Classes(new_count, new).titles):
         fact = Fact(_TOPIC, "The two models have the same classes, in the same order.")
         return ClassMatching(old_count, tuple(old), list(range(new_count)), [fact])
     return _by_name(old, new)
@@ -58,16 +57,6 @@ def _by_position(old_count: int, old: Sequence[str], new_count: int, new: Sequen
         text = "Neither model has class names, so their outputs are matched by number."
     fact = Fact(_TOPIC, text, doubtful=bool(old or new))
     return ClassMatching(old_count, tuple(old or new), list(range(new_count)), [fact])
-
-
-def _are_one_list(old: Sequence[str], new: Sequence[str]) -> bool:
-    if len(old) != len(new):
-        return False
-    titles = zip(Classes(len(old), old).titles, Classes(len(new), new).titles, strict=True)
-    same = sum(normalise_name(one) == normalise_name(other) for one, other in titles)
-    if len(old) == _IMAGENET_CLASSES:
-        return same >= _SAME_NAMES * len(old)
-    return same == len(old)
 
 
 def _by_name(old: Sequence[str], new: Sequence[str]) -> ClassMatching:

@@ -8,9 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from fuzzlens.diffs.paired import Change, compare_each
-from fuzzlens.scorecards.intervals import MISS_RATE
 from fuzzlens.settings.scorecard import SEVERITIES
 
+# How often any of a diff's intervals may miss. It is well under the usual 5%, because a false alarm stops a release.
+JOINT_MISS_RATE = 0.02
 # The clean images, all conditions together, each condition, each cell, each class, and each class under each
 # condition. Each of these families gets an equal part of the miss rate, and shares it among its members (Bonferroni).
 # So a thousand classes do not hide a fall on the clean images.
@@ -41,7 +42,7 @@ def verdict_of(changes: Iterable[Change]) -> Verdict:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Two models compared. With a chance of 95%, every one of the intervals holds its true difference.
+    """Two models compared. With a chance of 98%, every one of the intervals holds its true difference.
 
     Attributes:
         overall: on all changed copies together.
@@ -104,7 +105,7 @@ def compare_models(
             old[:, columns],
             new[:, columns],
             groups,
-            miss_rate=share * MISS_RATE / _FAMILIES,
+            miss_rate=share * JOINT_MISS_RATE / _FAMILIES,
             tolerance=tolerance,
             old_is_reference=old_is_reference,
         )

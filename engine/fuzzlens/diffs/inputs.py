@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fuzzlens import library
 from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
 from fuzzlens.data import ImageSet, labels
 from fuzzlens.data.folders import FileStream
@@ -13,11 +12,11 @@ from fuzzlens.diffs.framing import TwoFramings
 from fuzzlens.diffs.new_model import new_class_names, open_new_model, with_new_flags
 from fuzzlens.models import Classifier, Network
 from fuzzlens.models.devices import default_batch_size
+from fuzzlens.presentation.models import model_title
 from fuzzlens.records import Fact, facts_about
 from fuzzlens.runs.diffs import DiffSetup
 from fuzzlens.scorecards.inputs import describe_condition, draw_sample, package_versions, sample_facts
 from fuzzlens.settings.diff import TOLERANCE_WITHOUT_LABELS, DiffSettings
-from fuzzlens.settings.model_options import WITH_WEIGHTS, split_weights
 from fuzzlens.text import distinct
 
 NO_LABELS = (
@@ -73,8 +72,8 @@ class DiffInputs:
             fill=fill,
             hashes={"old model": old.network.digest, "new model": new.network.digest, "data": data.digest},
             versions=package_versions(),
-            old_title=_title(settings.model, settings.weights),
-            new_title=_title(settings.new_source, settings.new_options["weights"]),
+            old_title=model_title(settings.model, settings.weights),
+            new_title=model_title(settings.new_source, settings.new_options["weights"]),
             tolerance=tolerance,
         )
         facts = [
@@ -82,8 +81,7 @@ class DiffInputs:
             *matching.facts,
             *_data_facts(replace(tested, data=data), framings),
             *sample_facts(settings, setup, available=len(data)),
-            *facts_about("Old model", old.facts),
-            *facts_about("New model", [replace(fact, text=with_new_flags(fact.text)) for fact in new.facts]),
+            *_model_facts(old, new),
         ]
         return cls(old, new, matching, data, framings, rows, setup, facts)
 
@@ -111,10 +109,15 @@ def _batch_size(model: Classifier, data: ImageSet) -> int:
     return min(default_batch_size(shape, model.device) for shape in shapes)
 
 
-def _title(source: str, weights: str | None) -> str:
-    if weights:
-        source = f"{split_weights(source)[0]}{WITH_WEIGHTS}{weights}"
-    return library.title(source)
+def _model_facts(old: Classifier, new: Classifier) -> list[Fact]:
+    """What is true of both models is said once, so that what differs stands out and no warning comes twice."""
+    shared = [fact for fact in old.facts if fact in new.facts]
+    only_new = [replace(fact, text=with_new_flags(fact.text)) for fact in new.facts if fact not in shared]
+    return [
+        *facts_about("Both models", shared),
+        *facts_about("Old model", [fact for fact in old.facts if fact not in shared]),
+        *facts_about("New model", only_new),
+    ]
 
 
 def _data_facts(tested: ModelUnderTest, framings: TwoFramings | None) -> list[Fact]:

@@ -12,12 +12,14 @@ from fuzzlens.paths import ASSETS, atomic_write, home
 from fuzzlens.presentation.dependencies import title_of
 from fuzzlens.runs.dependencies import DependencyGraph
 
-# How the tables of findings, and of a study's, a scorecard's or a diff's cells, begin. No table of labels does.
+# How the tables of findings, of a replay, and of a study's, a scorecard's or a diff's cells begin.
+# No table of labels does.
 _EXPORTED_HEADERS = (
     b"id,input,seed_id,",
     b"model,strategy,guide,",
     b"condition,severity,accuracy,",
     b"condition,severity,class,",
+    b"id,seed,label,",
 )
 # Data in these files has its labels inside, and so do models. Other data may take a table from the folder around it.
 _SELF_CONTAINED = (".npz", ".zip", ".py", ".safetensors", ".pt", ".pth", ".ckpt", ".bin", ".tar")

@@ -20,7 +20,9 @@ def export(store: CampaignStore, path: Path, selection: Selection = EVERYTHING, 
     """Save a campaign's selected findings, in the format that the path's extension names."""
     kind = path.suffix.lower().removeprefix(".")
     if kind not in FORMATS:
-        raise SettingsError(f"Cannot export to {path.name!r}. End the name with .npz, .zip, .csv or .html.")
+        raise SettingsError(
+            f"Cannot export to {path.name!r}. End the name with .npz, .zip, .csv or .html, or .suite to replay it."
+        )
     with saving(path) as file:
         write(store, file, kind, selection, track)
 

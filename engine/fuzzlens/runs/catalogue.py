@@ -80,7 +80,7 @@ def _pin(key: str, value: Any) -> Any:
     if key in ("generator", "reuse") and _names_a_training(value) and value not in kept_folders():
         return open_store(value, GeneratorStore).id
     if key == "runs":
-        ids = [open_store(name, CampaignStore).id for name in value]
+        ids = [open_store(name, CampaignStore if name == "latest" else Store).id for name in value]
         return list(dict.fromkeys(ids))
     return value
 

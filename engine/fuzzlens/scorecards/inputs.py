@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
 from fuzzlens.data import ImageSet, labels
-from fuzzlens.data.cells import normalise_name
+from fuzzlens.data.class_lists import are_same_classes
 from fuzzlens.mutators import choose_fill
 from fuzzlens.records import Fact
 from fuzzlens.runs.scorecards import Condition, ScorecardSetup
@@ -21,7 +21,6 @@ NO_LABELS = (
 )
 _IMAGES_FOR_FILL = 32
 _IMAGENET_CLASSES = 1000
-_SAME_NAMES = 0.9  # lists of ImageNet's classes word a few of them differently
 _WARP_PHRASES = {"translate": "translation", "rotate": "rotation", "scale": "scaling"}
 
 
@@ -95,7 +94,7 @@ def describe_condition(name: str, image_shape: tuple[int, int, int]) -> Conditio
     return Condition(
         name=name,
         title=mutator.title,
-        phrase=getattr(mutator, "cause", None) or _WARP_PHRASES.get(name, mutator.title),
+        phrase=_WARP_PHRASES.get(name) or mutator.cause or mutator.title,
         group=mutator.group,
         strengths=[strength_text(name, severity, image_shape) for severity in SEVERITIES],
     )
@@ -105,5 +104,4 @@ def _are_imagenet_classes(names: tuple[str, ...]) -> bool:
     if len(names) != _IMAGENET_CLASSES:
         return False
     imagenet = labels.Classes(_IMAGENET_CLASSES, labels.imagenet_names()).titles
-    same = [normalise_name(own) == normalise_name(usual) for own, usual in zip(names, imagenet, strict=True)]
-    return bool(np.mean(same) >= _SAME_NAMES)
+    return are_same_classes(names, imagenet)

@@ -30,7 +30,7 @@ class DiffReporter(Reporter):
         results = read_results(self.store)
         if results is None:
             return
-        print(f"\nOn {plural(results.images, 'image')}, the worst first. All intervals hold together, at 95%.")
+        print(f"\nOn {plural(results.images, 'image')}, the worst first. All intervals hold together, at 98%.")
         _print_table(results, "condition", {part.subject: part for part in tables.subjects(results)})
         print()
         classes = results.classes(ALL_CONDITIONS)

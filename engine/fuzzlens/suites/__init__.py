@@ -1,0 +1,1 @@
+"""Suites: findings frozen in one file, and their replay on any model."""
