@@ -1,27 +1,65 @@
-"""Compare: which criterion or strategy works best?"""
+"""Compare: is the new model safer, are its old findings fixed, and which criterion or strategy works best?"""
 
 import streamlit as st
 
+from fuzzlens.runs import DiffStore, StudyStore, list_runs
+from pages.compare.models.watch import models_view
 from pages.compare.overlay import overlay_view
+from pages.compare.replay.view import replay_view
 from pages.compare.studies import studies_view
 from pages.components import layout
+from pages.components.navigation import WEB
 
+MODELS = "Models"
+REPLAY = "Replay"
 STUDIES = "Studies"
 OVERLAY = "Overlay runs"
+_KEY = "compare-view"
+# Each view's name in the URL, and the other parameters that the views keep there.
+_NAMES = {MODELS: "models", REPLAY: "replay", STUDIES: "studies", OVERLAY: "overlay"}
+_PARAMETERS = ("run", "cell", "class", "campaign", "runs")
 
+
+def _view_in_url() -> str | None:
+    """The view that shows what the URL names, if it names anything."""
+    run_id = st.query_params.get("run")
+    if any(store.id == run_id for store in list_runs(DiffStore)):
+        return MODELS
+    for view, name in _NAMES.items():
+        if st.query_params.get("view") == name:
+            return view
+    if "runs" in st.query_params:
+        return OVERLAY
+    return STUDIES if run_id else None
+
+
+def _view_of_newest_run() -> str:
+    stores = [store for store in list_runs() if isinstance(store, DiffStore | StudyStore)]
+    return MODELS if stores and isinstance(stores[0], DiffStore) else STUDIES
+
+
+def _switch_view() -> None:
+    """Take the last view's parameters out of the URL, so that a link opens what is shown."""
+    for name in _PARAMETERS:
+        st.query_params.pop(name, None)
+    st.query_params["view"] = _NAMES[st.session_state[_KEY]]
+
+
+st.html(WEB / "compare.css")
 header = layout.row()
 with header:
     st.title("Compare", width="content")
-    st.session_state.setdefault("compare-view", OVERLAY if "runs" in st.query_params else STUDIES)
+    st.session_state[_KEY] = _view_in_url() or st.session_state.get(_KEY) or _view_of_newest_run()
     view = st.segmented_control(
-        "View", [STUDIES, OVERLAY], required=True, key="compare-view", label_visibility="collapsed"
+        "View", list(_NAMES), required=True, key=_KEY, on_change=_switch_view, label_visibility="collapsed"
     )
     st.space("stretch")
 
-# Each view takes the other's parameter out of the URL, so that a link opens what is shown.
-if view == OVERLAY:
-    st.query_params.pop("run", None)
+if view == MODELS:
+    models_view(header)
+elif view == REPLAY:
+    replay_view(header)
+elif view == OVERLAY:
     overlay_view()
 else:
-    st.query_params.pop("runs", None)
     studies_view(header)

@@ -10,13 +10,23 @@ import streamlit as st
 from fuzzlens import library
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.repair.summary import RepairSubject
-from fuzzlens.runs import CampaignStore, GeneratorStore, RepairStore, Store, database, list_runs, open_store
+from fuzzlens.runs import CampaignStore, DiffStore, GeneratorStore, RepairStore, Store, database, list_runs, open_store
 from fuzzlens.settings import bundled
 from pages.components import layout
 from pages.components.messages import as_text, empty_state
 
 S = TypeVar("S", bound=Store)
-_PARAMETERS_OF_ONE_RUN = ("finding", "neuron", "seed", "cause", "region", "cell")  # meaningless in another run
+_PARAMETERS_OF_ONE_RUN = (
+    "finding",
+    "neuron",
+    "seed",
+    "cause",
+    "region",
+    "cell",
+    "class",
+    "needs",
+    "weakness",
+)  # meaningless in another run
 _ID_ENDING = 5  # characters, which tell apart two runs that have the same label
 
 
@@ -104,9 +114,11 @@ def _title_model_and_start(folder: Path, changed: int) -> tuple[str, str, str]:
 
 
 def model_of(store: Store) -> str:
-    """The one model that a run works on, or nothing if it has several."""
+    """The one model that a run works on, or nothing if it has several. A diff is known by its new one."""
     if isinstance(store, RepairStore):
         return RepairSubject.of_repair(store).model
+    if isinstance(store, DiffStore):
+        return store.settings.new_weights or store.settings.new_source
     return getattr(store.settings, "model", "")
 
 

@@ -5,12 +5,12 @@ from typing import Any
 import streamlit as st
 
 from fuzzlens.settings.conditions import graded_mutator
-from fuzzlens.settings.scorecard import UNUSED_SETTINGS, ScorecardSettings
+from fuzzlens.settings.scorecard import UNUSED_SETTINGS, ScorecardSettings, SweepSettings
 from pages.components import layout, source_options, sources, starting
 from pages.components.fields import Fields, help_of
 from pages.components.messages import explained
 
-_ADVANCED = {
+ADVANCED = {
     "name": "Name",
     "fill": "Fill",
     "batch_size": "Batch size",
@@ -30,10 +30,10 @@ def scorecard_form() -> None:
         values["data"] = sources.data(fields, base, values["model"])
     with images_column:
         values["images"] = fields.setting(base, "images", "Images")
-    values["conditions"] = _conditions(fields, base)
+    values["conditions"] = choose_conditions(fields, base)
     values |= source_options.details(fields, base, without=UNUSED_SETTINGS)
     with st.expander("Advanced", type="compact"):
-        values |= fields.row(base, _ADVANCED)
+        values |= fields.row(base, ADVANCED)
     if layout.start_button("Start scorecard"):
         with explained(source_options.in_words_of_forms):
             starting.check_and_start(starting.settings_from_form(ScorecardSettings, values))
@@ -44,14 +44,14 @@ def scorecard_dialog() -> None:
     scorecard_form()
 
 
-def _conditions(fields: Fields, base: ScorecardSettings) -> list[str]:
+def choose_conditions(fields: Fields, base: SweepSettings) -> list[str]:
     titles = {name: graded_mutator(name).title for name in base.conditions}
     chosen = st.multiselect(
         "Conditions",
         titles,
         format_func=titles.__getitem__,
         placeholder=f"All {len(titles)}",
-        help=help_of(ScorecardSettings, "conditions"),
+        help=help_of(SweepSettings, "conditions"),
         **fields.persistent("conditions"),
     )
     return chosen or list(titles)

@@ -1,0 +1,1 @@
+"""The Models view: is the new model safer than the old one?"""

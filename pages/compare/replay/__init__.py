@@ -1,0 +1,1 @@
+"""The Replay view: which old findings has a model fixed?"""
