@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import optimize, stats
 
+from benchmarks.simulated_answers import CONDITIONS, simulate_pair
 from fuzzlens.diffs.comparison import Verdict, compare_models
 from fuzzlens.diffs.paired import compare, tango_interval
-from tests.diffs.simulation import CONDITIONS, simulate_pair
 
 answers = arrays(bool, (2, 12, 3))
 
