@@ -9,6 +9,7 @@ import typer
 from fuzzlens.cli import display, foreground, options, terminal
 from fuzzlens.cli.options import Text
 from fuzzlens.presentation import account
+from fuzzlens.repair.sources import choose_settings
 from fuzzlens.runs import GeneratorStore, list_runs
 from fuzzlens.settings import bundled
 from fuzzlens.settings.generator import GeneratorSettings, Objective
@@ -89,9 +90,7 @@ def quality(
 @options.with_data_flags
 def repair(
     context: typer.Context,
-    runs: Annotated[
-        list[str], typer.Argument(metavar="RUN...", help="Campaigns on one model, with confirmed findings.")
-    ],
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Scorecards or campaigns of one model.")],
     data: Annotated[Text, _repair_setting("data", "D")] = None,
     epochs: Annotated[Text, _repair_setting("epochs", "N")] = None,
     rate: Annotated[Text, _repair_setting("rate", "R")] = None,
@@ -102,7 +101,19 @@ def repair(
     device: options.Device = None,
     name: options.Name = None,
     as_json: options.Json = False,
+    method: Annotated[Text, _repair_setting("method", "weakness|findings")] = None,
+    unchecked: Annotated[bool | None, _repair_setting("unchecked", "", "--unchecked")] = None,
+    train_layers: Annotated[list[str] | None, _repair_setting("train_layers", "LAYERS")] = None,
+    conditions: Annotated[list[str] | None, _repair_setting("conditions", "NAME", "--condition")] = None,
+    worst: Annotated[Text, _repair_setting("worst", "N")] = None,
+    severity: Annotated[Text, _repair_setting("severity", "1..5")] = None,
+    draws: Annotated[Text, _repair_setting("draws", "N")] = None,
+    steps: Annotated[Text, _repair_setting("steps", "N")] = None,
+    images: Annotated[Text, _repair_setting("images", "N")] = None,
 ) -> None:
-    """Retrain a copy of a model on its findings, beside a control. The original is never changed."""
+    """Retrain a copy of a model against what broke it, beside controls. The original is never changed.
+
+    Without --method, a scorecard or a survey gets the method weakness, and any other campaign gets findings.
+    """
     values = options.given(context.params, RepairSettings)
-    foreground.start(RepairSettings.build(values), as_json)
+    foreground.start(choose_settings(values, as_first_release=True), as_json)

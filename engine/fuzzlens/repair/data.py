@@ -8,8 +8,9 @@ import numpy as np
 from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
 from fuzzlens.data import ImageSet
 from fuzzlens.errors import DataError, RunError
-from fuzzlens.records import NO_SEED, Finding, Setup
-from fuzzlens.repair.summary import CONFIRMED, RepairSubject, why_unusable
+from fuzzlens.records import NO_SEED, Finding
+from fuzzlens.repair.sources import common_hashes, usable_findings, why_unusable
+from fuzzlens.repair.summary import RepairSubject
 from fuzzlens.repair.training_data import check_accuracy, load_training_data
 from fuzzlens.runs import CampaignStore, open_store
 from fuzzlens.settings import CampaignSettings
@@ -27,7 +28,7 @@ class RepairData:
         model_digest: the hash of the weights that those campaigns tested.
         training: the model's own training data.
         clean: the campaigns' data, without any seed that a finding in `train_findings` came from.
-        train_findings, held_out: the confirmed findings that are trained on, and those that are only tested on.
+        train_findings, held_out: the findings that are trained on, and those that are only tested on.
     """
 
     campaigns: list[CampaignSettings]
@@ -42,16 +43,15 @@ class RepairData:
     @classmethod
     def gather(cls, settings: RepairSettings, *, has_begun: bool = False) -> "RepairData":
         """Load the four sets. Unless the repair `has_begun`, training data that the model contradicts is refused."""
-        stores = _open_runs(settings.runs)
-        hashes = _common_hashes(stores)
+        stores = _open_runs(settings)
+        hashes = common_hashes(stores)
         tested = _open_fuzzed(stores[0], hashes["data"])
         fuzzed = tested.data
         training = load_training_data(settings, stores[0].settings, tested)
-        if training.labels is None or fuzzed.labels is None or training.shape != fuzzed.shape:
-            raise DataError(f"{training.name} and {fuzzed.name} must both have labels, and images of one size.")
         training = training.with_account(check_accuracy(tested, training, may_refuse=not has_begun))
 
-        findings = [finding for store in stores for finding in store.findings.select(CONFIRMED)]
+        usable = usable_findings(unchecked=settings.unchecked)
+        findings = [finding for store in stores for finding in store.findings.select(usable)]
         rng = np.random.default_rng(settings.random_seed)
         train_findings, held_out = split_by_seed(findings, settings.findings, rng)
         unseen = np.setdiff1d(np.arange(len(fuzzed)), [finding.seed_id for finding in train_findings])
@@ -66,9 +66,15 @@ class RepairData:
             clean=fuzzed.subset(unseen),
             train_findings=_to_image_set(train_findings),
             held_out=_to_image_set(held_out),
-            subject=RepairSubject.of_campaigns(stores),
+            subject=RepairSubject.of_runs(stores),
             output_settings=tested.model.output_settings,
         )
+
+    def classes_without_findings(self) -> list[int]:
+        """The classes of the campaigns' data of which no finding is trained on."""
+        assert self.clean.labels is not None
+        assert self.train_findings.labels is not None
+        return np.setdiff1d(self.clean.labels, self.train_findings.labels).tolist()
 
     def mixed(self) -> ImageSet:
         """The FuzzGAN paper's test set: up to 1,000 held-out findings, and twice as many real images."""
@@ -81,29 +87,13 @@ class RepairData:
         return ImageSet("mixed", images, labels)
 
 
-def _open_runs(runs: Sequence[str]) -> list[CampaignStore]:
+def _open_runs(settings: RepairSettings) -> list[CampaignStore]:
     """Each run once, even if it is named twice, as by its id and as `latest`."""
-    stores = [open_store(run, CampaignStore) for run in runs]
+    stores = [open_store(run, CampaignStore) for run in settings.runs]
+    for store in stores:
+        if reason := why_unusable(store, unchecked=settings.unchecked):
+            raise RunError(reason)
     return list({store.id: store for store in stores}.values())
-
-
-def _common_hashes(stores: list[CampaignStore]) -> dict[str, str]:
-    """The first run's hashes, provided that every run tested the same model on the same data."""
-    setups = [_usable_setup(store) for store in stores]
-    hashes = setups[0].hashes
-    for store, setup in zip(stores, setups, strict=True):
-        for part in ("model", "data"):
-            if setup.hashes[part] != hashes[part]:
-                raise RunError(f"Runs {stores[0].id} and {store.id} differ in their {part}. Repair them separately.")
-    return hashes
-
-
-def _usable_setup(store: CampaignStore) -> Setup:
-    if reason := why_unusable(store):
-        raise RunError(reason)
-    setup = store.setup()
-    assert setup is not None  # it has findings
-    return setup
 
 
 def _open_fuzzed(store: CampaignStore, digest: str) -> ModelUnderTest:
@@ -140,7 +130,7 @@ def split_by_seed(
             by_origin.setdefault(finding.seed_id, []).append(finding)
     groups = list(by_origin.values())
     if len(groups) < 2:
-        raise RunError("All the confirmed findings come from one seed, so none can be held out. Fuzz more seeds first.")
+        raise RunError("All the usable findings come from one seed, so none can be held out. Fuzz more seeds first.")
 
     train: list[Finding] = []
     held_out: list[Finding] = []

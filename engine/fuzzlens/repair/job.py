@@ -1,4 +1,4 @@
-"""A repair as a run: retrain two copies in step, then test all three models, with fresh campaigns too."""
+"""A repair on findings as a run: retrain two copies in step, then test all three models, with fresh campaigns too."""
 
 import hashlib
 import json
@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from safetensors.torch import save
 from torch import nn
 
 from fuzzlens.campaign import account
@@ -23,9 +22,11 @@ from fuzzlens.models import Classifier
 from fuzzlens.models.devices import pick_device
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.models.pixels import to_device, to_unit
-from fuzzlens.paths import write_whole
 from fuzzlens.records import Arrays, Fact, facts_about, nest, unnest
 from fuzzlens.repair.data import RepairData
+from fuzzlens.repair.layers import TrainedLayers, write_weights
+from fuzzlens.repair.summary import UNCHECKED_WARNING
+from fuzzlens.repair.training_data import name_classes
 from fuzzlens.runs import TrainingStore
 from fuzzlens.settings import Budget, CampaignSettings
 from fuzzlens.settings.repair import RepairSettings
@@ -60,14 +61,18 @@ class Repair(TrainingJob):
         self._device = pick_device(settings.device)
         self._models = {name: self._open_model() for name in MODELS}
         original = self._models["original"]
-        original.require_gradient(to_device(self._data.clean.images[:2], self._device), "A repair")
+        sample = to_device(self._data.clean.images[:2], self._device)
+        original.require_gradient(sample, "A repair")
 
         self._copies = nn.ModuleDict({name: self._models[name].network.module for name in _RETRAINED})
-        self._copies.requires_grad_()
+        self._layers = TrainedLayers.choose(original, sample, settings, len(self._data.training))
+        for module in self._copies.values():
+            self._layers.unfreeze(module)
         self._optimisers = {name: torch.optim.Adam(module.parameters()) for name, module in self._copies.items()}
         input_shape = original.network.shape or self._data.clean.shape
         self._batch_size = BATCH if math.prod(input_shape) < _LARGE_IMAGE_VALUES else LARGE_IMAGE_BATCH
         self._steps_per_epoch = math.ceil(len(self._data.training) / self._batch_size)
+        assert settings.epochs is not None  # this method has a default
         self._training_steps = settings.epochs * self._steps_per_epoch
 
         self._fresh_campaigns = [(campaign, name) for campaign in self._data.campaigns for name in MODELS]
@@ -82,8 +87,9 @@ class Repair(TrainingJob):
         training = self._data.training
         clean = self._data.clean
         return [
-            Fact("Findings", self._data.subject.sentence),
+            Fact("Findings", self._data.subject.sentence(self.settings)),
             *self._models["original"].facts,
+            self._layers.fact,
             Fact("Training data", f"{plural(len(training), 'image')} of {training.name}."),
             *facts_about(f"Training data {training.name}", account.data_facts(training)),
             Fact("Test data", f"{plural(len(clean), 'image')} of {clean.name}."),
@@ -113,6 +119,13 @@ class Repair(TrainingJob):
         held_out = len(self._data.held_out)
         if held_out < _LEAST_HELD_OUT:
             warnings.append(f"Only {held_out} findings are held out, so their accuracy is rough. Fuzz for longer.")
+        if missing := self._data.classes_without_findings():
+            warnings.append(
+                f"No finding of {name_classes(self._data.clean, missing)} is trained on, so the repair may favour "
+                "the other classes. Fuzz for longer, or use the method weakness, which trains on every class."
+            )
+        if self.settings.unchecked:
+            warnings.append(UNCHECKED_WARNING)
         if self._data.training.name == self._data.clean.name:
             warnings.append(
                 "The campaigns drew their seeds from the training data, so clean accuracy is measured on it too."
@@ -152,6 +165,7 @@ class Repair(TrainingJob):
 
     def _retrain(self, step: int) -> None:
         """Train each copy on one batch."""
+        assert self.settings.rate is not None  # this method has a default
         rate = self.settings.rate * (1 + math.cos(math.pi * step / self._training_steps)) / 2
         images, labels = self._real_batch(step)
         self._descend("control", images, labels, rate)
@@ -222,10 +236,7 @@ class Repair(TrainingJob):
         self._fresh_findings.setdefault(original_settings.strategy.name, {})[name] = found
 
     def conclude(self, store: TrainingStore) -> dict[str, Any]:
-        weights = self._copies["repaired"].state_dict()
-        # safetensors refuses tensors that share memory, as tied weights do.
-        tensors = {name: value.cpu().contiguous().clone() for name, value in weights.items()}
-        write_whole(store.product, save(tensors, dict(self._models["repaired"].network.metadata) or None))
+        write_weights(self._models["repaired"].network, store.product)
         data = self._data
         test_sets = {"clean": data.clean, "held_out": data.held_out, "mixed": data.mixed()}
         test_sizes = {key: len(test_set) for key, test_set in test_sets.items()}
@@ -236,6 +247,7 @@ class Repair(TrainingJob):
             "unchecked": [campaign.strategy.name for campaign in data.campaigns if campaign.referee_source is None],
             # The repaired weights take the checkpoint's place, and have only one entry.
             "campaign": data.campaigns[0].model_copy(update={"weights_entry": None}).plain(),
+            "weights_entry": data.campaigns[0].weights_entry,  # of the original's checkpoint
         }
 
     def state(self) -> Arrays:

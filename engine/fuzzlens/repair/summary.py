@@ -1,26 +1,29 @@
-"""What a repair is of, and which campaigns one can learn from, in sentences. It does not import torch."""
+"""What a repair is of, in sentences. It does not import torch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fuzzlens import library
 from fuzzlens.errors import FuzzLensError
-from fuzzlens.runs import CampaignStore, RepairStore, Selection, open_store
-from fuzzlens.text import join_truncated, plural
+from fuzzlens.repair.sources import Source, open_sources, why_unusable
+from fuzzlens.runs import CampaignStore, RepairStore
+from fuzzlens.settings.repair import RepairSettings
+from fuzzlens.text import join_truncated
 
-CONFIRMED = Selection(verdicts=["confirmed"])
-_UNCHECKED = Selection(verdicts=["unchecked"])
+UNCHECKED_WARNING = (
+    "Findings that no referee has checked are used. If they no longer show their labels, the repair teaches wrong ones."
+)
 
 
 @dataclass(frozen=True)
 class RepairSubject:
-    """The model that a repair retrains, and the title of each campaign that it learns from, by the run's id."""
+    """The model that a repair retrains, and the title of each campaign or scorecard that it learns from, by its id."""
 
     model: str
     campaigns: dict[str, str]
 
     @classmethod
-    def of_campaigns(cls, stores: Sequence[CampaignStore]) -> "RepairSubject":
+    def of_runs(cls, stores: Sequence[Source]) -> "RepairSubject":
         model = library.title(stores[0].settings.model)
         return cls(model, {store.id: store.settings.title for store in stores})
 
@@ -35,9 +38,10 @@ class RepairSubject:
         campaigns = {}
         for run in store.settings.runs:
             try:
-                settings = open_store(run, CampaignStore).settings
+                (source,) = open_sources([run])
+                settings = source.settings
             except FuzzLensError:
-                campaigns[run] = "A deleted campaign"
+                campaigns[run] = "A deleted run"
             else:
                 campaigns[run] = settings.title
                 model = settings.model
@@ -47,40 +51,22 @@ class RepairSubject:
     def title(self) -> str:
         return f"Repair of {self.model}"
 
-    @property
-    def sentence(self) -> str:
-        campaigns = join_truncated([f"{title} ({run})" for run, title in self.campaigns.items()])
-        return f"It retrains a copy of {self.model} on the confirmed findings of {campaigns}."
+    def sentence(self, settings: RepairSettings) -> str:
+        runs = join_truncated([f"{title} ({run})" for run, title in self.campaigns.items()])
+        if settings.method == "weakness":
+            return f"It retrains a copy of {self.model} against the weaknesses that {runs} found."
+        verdicts = "confirmed and unchecked" if settings.unchecked else "confirmed"
+        return f"It retrains a copy of {self.model} on the {verdicts} findings of {runs}."
 
 
-def why_unusable(store: CampaignStore) -> str | None:
-    """Why a repair cannot learn from a campaign, with what to do about it. None if it can."""
-    if store.in_memory:
-        return f"Run {store.id} tested objects in a Python program. Run it on files to repair its model."
-    if store.findings.count(CONFIRMED):
-        return None
-    unchecked = store.findings.count(_UNCHECKED)
-    if unchecked:
-        return (
-            f"Run {store.id} has {plural(unchecked, 'unchecked finding')} and no confirmed findings. "
-            "It had no referee, so they may no longer show their labels, and could teach the model wrong ones. "
-            "Mark some as real in the Gallery, or run the campaign again with a referee."
-        )
-    if store.findings.count():
-        return (
-            f"Run {store.id} has no confirmed findings: its referee or a review doubted them all. "
-            "Mark some as real in the Gallery, or choose another campaign."
-        )
-    return f"Run {store.id} has no findings, and so no confirmed findings. Fuzz for longer, or choose another campaign."
-
-
-def why_nothing_to_repair(stores: Sequence[CampaignStore]) -> str:
-    """What to tell someone none of whose campaigns is usable. It speaks of the first that has any findings."""
+def why_nothing_to_repair(stores: Sequence[Source]) -> str:
+    """What to tell someone none of whose runs is usable. It speaks of the first that has any results."""
     for store in stores:
         try:
-            reason = why_unusable(store) if store.findings.count() else None
+            has_results = store.findings.count() if isinstance(store, CampaignStore) else store.last_step()
+            reason = why_unusable(store, unchecked=True) if has_results else None
         except FuzzLensError:
             continue  # a damaged run says so wherever runs are listed
         if reason:
             return reason
-    return "A repair learns from a campaign's confirmed findings, so run one first."
+    return "A repair learns from a scorecard or from a campaign's findings, so run one first."

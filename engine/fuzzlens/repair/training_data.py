@@ -1,5 +1,6 @@
 """A repair's training data: loading it with its own labels, and checking that the model agrees with them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from fuzzlens.records import Fact
 from fuzzlens.settings import CampaignSettings, bundled
 from fuzzlens.settings.data_options import read_mapping
 from fuzzlens.settings.repair import RepairSettings
+from fuzzlens.text import join_truncated, plural
 
 _SAMPLE_BATCHES = 4
 _LEAST_SAMPLE = 256
@@ -27,13 +29,23 @@ _ADVICE = (
 )
 
 
-def load_training_data(settings: RepairSettings, campaign: CampaignSettings, tested: ModelUnderTest) -> ImageSet:
-    """The training data, framed like the campaign's data and labelled with the model's classes."""
+def load_training_data(
+    settings: RepairSettings, campaign: CampaignSettings, tested: ModelUnderTest, supplied: ImageSet | None = None
+) -> ImageSet:
+    """The training data, framed like the campaign's data and labelled with the model's classes.
+
+    A Python caller's images are `supplied`.
+    """
     source = settings.data or campaign.profile_source
     if source is None:
         raise DataError("A repair needs the model's training data, or it would forget it. Give it (--data).")
-    inherited = sources.options_for_relative(source, campaign.data, campaign.read_options)
-    data = reframe(load_data(source, settings.read_options.over(inherited), purpose="training"), tested.framing)
+    if supplied:
+        data = sources.with_options(supplied, settings.read_options)
+    else:
+        inherited = sources.options_for_relative(source, campaign.data, campaign.read_options)
+        data = reframe(load_data(source, settings.read_options.over(inherited), purpose="training"), tested.framing)
+    if data.labels is None or tested.data.labels is None or data.shape != tested.data.shape:
+        raise DataError(f"{data.name} and {tested.data.name} must both have labels, and images of one size.")
     labels.require_known(data, read_mapping(settings.mapping))
     return replace(tested, mapping=_mapping(source, settings, campaign, tested)).labelled(data)
 
@@ -49,6 +61,12 @@ def _mapping(
     if own or (is_numbered_as_the_model and campaign.data not in bundled.DATA):
         return own
     return tested.mapping
+
+
+def name_classes(data: ImageSet, numbers: Sequence[int]) -> str:
+    """Some of the model's classes for a sentence, as in `2 classes (cat, dog)`. `data` has been labelled."""
+    names = [data.class_names[number] if data.class_names else str(number) for number in numbers]
+    return f"{plural(len(names), 'class')} ({join_truncated(names)})"
 
 
 @dataclass(frozen=True)

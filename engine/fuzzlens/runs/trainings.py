@@ -108,10 +108,15 @@ class RepairStore(TrainingStore):
     kind = "repair"
     after_stop = "An unfinished repair leaves no weights."
     product_name = "repaired.safetensors"
+    python_opener = "open_repair"
 
     @cached_property
     def settings(self) -> RepairSettings:
         return RepairSettings.from_stored(self.meta("settings"))
+
+    @property
+    def in_memory(self) -> bool:
+        return (self.meta("setup") or {}).get("in_memory", False)
 
     def stored_settings(self) -> list[dict[str, Any]]:
         """The repaired weights are of use only with the model that the campaign named."""

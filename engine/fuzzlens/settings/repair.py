@@ -1,25 +1,60 @@
 """Everything that defines a repair."""
 
-from typing import Annotated, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import ValidationInfo, field_validator, model_validator
 
 from fuzzlens.errors import SettingsError
+from fuzzlens.settings.conditions import graded_mutator
 from fuzzlens.settings.data_options import DataOptions
+from fuzzlens.settings.ladders import MAX_SEVERITY
+from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.numbers import Number
+
+Method = Literal["weakness", "findings"]
+
+# The settings that only one method reads.
+OWN_SETTINGS: dict[Method, tuple[str, ...]] = {
+    "weakness": ("conditions", "worst", "severity", "draws", "steps", "images"),
+    "findings": ("share", "findings", "fresh_inputs"),
+}
+_DEFAULTS_FOR_FINDINGS = {"epochs": 5, "rate": 0.001}
 
 
 class RepairSettings(DataOptions):
-    """One retraining of a model on the findings of some campaigns. The data options describe its training data."""
+    """One retraining of a model against what some runs found. The data options describe its training data."""
 
     runs: tuple[str, ...] = ()
-    """The campaigns whose confirmed findings are used. They must all have tested the same model."""
+    """The campaigns or scorecards to learn from. They must all have tested the same model on the same data."""
+    method: Method = "findings"
+    """Weakness trains on fresh draws of the mutators that broke the model. Findings trains on the failing images."""
     data: str | None = None
-    """The model's labelled training data. By default, the first campaign's profile data."""
-    epochs: Annotated[int, Number(1, 1000, whole=True)] = 5
-    """Passes over the training data."""
-    rate: Annotated[float, Number(1e-7, 1)] = 0.001
-    """Adam's learning rate at the start. It falls to zero along a cosine."""
+    """The model's labelled training data. By default, the first campaign's profile data, or a bundled model's own."""
+    unchecked: bool = False
+    """Also use findings that no referee has checked. Some of them may no longer show their labels."""
+    train_layers: tuple[str, ...] = ("auto",)
+    """The layers that may change: all, early, late, norms, last, or names and patterns such as layer4.
+    Auto takes all, except that training a large model on findings and little data changes only its norms."""
+    epochs: Annotated[int, Number(1, 1000, whole=True)] | None = None
+    """Passes over the training data. By default, 5 when training on findings; a weakness repair counts steps."""
+    rate: Annotated[float, Number(1e-7, 1)] | None = None
+    """Adam's highest learning rate. It falls to zero along a cosine.
+    By default, 0.001 when training on findings; a weakness repair suits it to the size of each layer's weights."""
+
+    conditions: tuple[str, ...] = ()
+    """The conditions to train on, in place of the worst that the runs found."""
+    worst: Annotated[int, Number(1, 100, whole=True)] = 3
+    """How many of a scorecard's worst conditions, or of the campaigns' most harmful mutators, to train on."""
+    severity: Annotated[int, Number(1, MAX_SEVERITY, whole=True)] = 3
+    """The severity at which conditions are ranked and judged. Training goes up to one more."""
+    draws: Annotated[int, Number(1, 16, whole=True)] = 2
+    """How many changed copies of each image are made. The one with the highest loss is trained on."""
+    steps: Annotated[int, Number(1, 10**7, whole=True)] = 300
+    """Training steps, unless epochs are given. The controls take more, to match the cost of the draws."""
+    images: Annotated[int, Number(1, 10**6, whole=True)] = 500
+    """The most held-out images to judge under each condition. Up to ten times as many are judged clean."""
+
     share: Annotated[float, Number(0.01, 0.5)] = 0.1
     """The share of each batch that is findings. The control sees real images there."""
     findings: Annotated[int, Number(4, 10**6, whole=True)] = 2000
@@ -27,11 +62,46 @@ class RepairSettings(DataOptions):
     fresh_inputs: Annotated[int, Number(1, 10**9, whole=True)] = 20_000
     """The budget of each fresh campaign, run afterwards on the original, the control and the repaired model."""
 
+    @classmethod
+    def from_stored(cls, values: Mapping[str, Any]) -> Self:
+        """A repair that stored no choice of layers trained them all."""
+        return super().from_stored({"train_layers": ["all"], **values})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_by_method(cls, values: Any) -> Any:
+        if not isinstance(values, Mapping) or values.get("method") == "weakness":
+            return values
+        missing = {key: default for key, default in _DEFAULTS_FOR_FINDINGS.items() if values.get(key) is None}
+        return {**values, **missing}
+
+    @field_validator("runs", "train_layers", "conditions", mode="before")
+    @classmethod
+    def _accept_one(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("train_layers")
+    @classmethod
+    def _read_layers(cls, texts: tuple[str, ...]) -> tuple[str, ...]:
+        choices = [choice.strip() for text in texts for choice in text.split(",")]
+        return tuple(filter(None, choices)) or ("auto",)
+
+    @field_validator("conditions")
+    @classmethod
+    def _check_conditions(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        if info.context and info.context["stored"]:
+            return names  # a run opens even if this process lacks one of its conditions
+        return tuple(dict.fromkeys(graded_mutator(name.strip().lower()).name for name in names))
+
     @model_validator(mode="after")
     def _have_runs(self) -> Self:
         if not self.runs:
-            raise SettingsError("No campaign is chosen. Choose at least one that has confirmed findings.")
+            raise SettingsError("No campaign is chosen. Choose a scorecard, or a campaign that has findings.")
         return self
+
+    @property
+    def unknown_components(self) -> list[str]:
+        return [f"condition {name}" for name in self.conditions if name not in MutatorSettings.members]
 
     @property
     def title(self) -> str:

@@ -9,6 +9,8 @@ from fuzzlens.cli.reporters.base import Reporter
 from fuzzlens.export import export_product
 from fuzzlens.presentation import job_summary
 from fuzzlens.presentation.command import to_command
+from fuzzlens.repair import wording
+from fuzzlens.repair.report import is_of_weakness
 from fuzzlens.runs import GeneratorStore, RepairStore, TrainingStore
 from fuzzlens.settings.files import fuzzgan_settings
 
@@ -56,7 +58,17 @@ class RepairReporter(TrainingReporter):
     store: RepairStore
 
     def print_report(self, report: dict[str, Any]) -> None:
-        rows = job_summary.repair_rows(report, self.store.settings.fresh_inputs)
-        terminal.print_table(("", *job_summary.REPAIR_COLUMNS), rows)
-        print(job_summary.repair_verdict(report))
+        if is_of_weakness(report):
+            self._print_weakness_report(report)
+        else:
+            rows = job_summary.repair_rows(report, self.store.settings.fresh_inputs)
+            terminal.print_table(("", *job_summary.REPAIR_COLUMNS), rows)
+            print(job_summary.repair_verdict(report))
         print(f"The repaired weights, for --weights, are in {self.store.product}")
+
+    def _print_weakness_report(self, report: dict[str, Any]) -> None:
+        untrained = [(f"  {title}", *cells) for title, *cells in wording.condition_rows(report, "untrained")]
+        terminal.print_table(wording.HEADER, [*wording.main_rows(report), *untrained])
+        print(wording.footnote(report), end="\n\n")
+        print("To use the same remedy in your own training:", wording.take_home(report), sep="\n\n", end="\n\n")
+        print(wording.headline(report), *wording.sentences(report), sep="\n")

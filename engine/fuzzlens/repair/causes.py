@@ -1,0 +1,149 @@
+"""What broke the model, as mutators with the strengths that did it. It does not import torch."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fuzzlens.errors import RunError
+from fuzzlens.records import Mutation
+from fuzzlens.repair.sources import Source, has_mutators, usable_findings
+from fuzzlens.runs import CampaignStore, ScorecardStore
+from fuzzlens.scorecards.results import require_results
+from fuzzlens.settings.conditions import graded_mutator
+from fuzzlens.settings.ladders import MAX_SEVERITY
+from fuzzlens.settings.mutators import MutatorSettings, WarpSettings
+from fuzzlens.settings.numbers import Range
+from fuzzlens.settings.repair import RepairSettings
+from fuzzlens.text import plural
+
+_MILDEST_SEVERITY = 1
+_DIRECTIONS = np.linspace(0, 1, 8, endpoint=False)
+_KEPT_PERCENTILES = (5, 95)  # of the findings' strengths, so that one odd finding does not set a range
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One mutator that a repair trains on.
+
+    Attributes:
+        spelling: the mutator with the ranges that are drawn from, as on the command line.
+        reason: why it was chosen, in a few words.
+        is_graded: whether it is judged at the repair's severity, as in a scorecard, and not on draws from its ranges.
+        is_attack: whether it follows the model's gradient.
+    """
+
+    name: str
+    title: str
+    spelling: str
+    reason: str
+    is_graded: bool
+    is_attack: bool = False
+
+
+def find_causes(stores: Sequence[Source], settings: RepairSettings) -> list[Cause]:
+    """The conditions that the settings name, or else the worst of each scorecard and of all campaigns together."""
+    fill = fill_of(stores[0])
+    if settings.conditions:
+        return [_graded(name, settings.severity, fill, "chosen by name") for name in settings.conditions]
+    causes = []
+    for store in stores:
+        store.settings.require_known_components()
+        if isinstance(store, ScorecardStore):
+            causes += _worst_conditions(store, settings)
+    campaigns = [store for store in stores if isinstance(store, CampaignStore)]
+    if campaigns:
+        causes += _most_harmful_mutators(campaigns, settings)
+    first_by_name: dict[str, Cause] = {}
+    for cause in causes:
+        first_by_name.setdefault(cause.name, cause)
+    return list(first_by_name.values())
+
+
+def fill_of(store: Source) -> str:
+    """What the run showed behind a warp."""
+    setup = store.setup()
+    assert setup is not None  # it has results
+    return setup.fill
+
+
+def _worst_conditions(store: ScorecardStore, settings: RepairSettings) -> list[Cause]:
+    results = require_results(store)
+    clean = results.clean.value
+    cells = [results.cell(name, settings.severity) for name in results.rows]
+    harmful = sorted((cell for cell in cells if cell.accuracy.value < clean), key=lambda cell: cell.accuracy.value)
+    if not harmful:
+        raise RunError(
+            f"In scorecard {store.id}, no condition lowers the accuracy at severity {settings.severity}, so there is "
+            "nothing to repair. Try a higher severity (--severity), or a scorecard with more images."
+        )
+    causes = []
+    for cell in harmful[: settings.worst]:
+        reason = f"accuracy fell from {clean:.0%} to {cell.accuracy.value:.0%} at severity {settings.severity}"
+        causes.append(_graded(cell.condition.name, settings.severity, results.setup.fill, reason))
+    return causes
+
+
+def _graded(name: str, severity: int, fill: str, reason: str) -> Cause:
+    """A condition up to one step beyond `severity`, since a model learns least at the end of a range."""
+    member = graded_mutator(name)
+    highest = min(severity + 1, MAX_SEVERITY)
+    values: dict[str, Any] = {"severity": Range(_MILDEST_SEVERITY, highest)}
+    if issubclass(member, WarpSettings):
+        # A warp has no severity of its own, so each parameter ranges over what it reaches in any direction.
+        reached = member.parameters_at(np.full(len(_DIRECTIONS), float(highest)), _DIRECTIONS)
+        values = {key: Range(round(ends.min(), 3), round(ends.max(), 3)) for key, ends in reached.items()}
+        values["fill"] = fill
+    return Cause(name, member.title, member.build(values).spelling, reason, is_graded=True)
+
+
+def _most_harmful_mutators(stores: Sequence[CampaignStore], settings: RepairSettings) -> list[Cause]:
+    """The mutators that the most weaknesses need."""
+    mutators: dict[str, MutatorSettings] = {}
+    links: dict[str, list[Mutation]] = defaultdict(list)
+    weaknesses: dict[str, set[tuple[tuple[str, ...], int, int]]] = defaultdict(set)
+    for store in stores:
+        mutators = _mutators_of(store) | mutators
+        for finding in store.findings.select(usable_findings(unchecked=settings.unchecked)):
+            for link in finding.needed_links:
+                links[link.mutator].append(link)
+                weaknesses[link.mutator].add((finding.needs, finding.label, finding.prediction))
+
+    ranked = sorted(links, key=lambda name: (len(weaknesses[name]), len(links[name])), reverse=True)
+    causes = []
+    for name in ranked[: settings.worst]:
+        mutator = _narrowed(mutators[name], [link.parameters for link in links[name]])
+        reason = f"it is needed by {plural(len(weaknesses[name]), 'weakness')}"
+        is_attack = mutator.kind == "gradient"
+        causes.append(Cause(name, mutator.title, mutator.spelling, reason, is_graded=False, is_attack=is_attack))
+    return causes
+
+
+def _mutators_of(store: CampaignStore) -> dict[str, MutatorSettings]:
+    """The mutators that a campaign's lineages can name."""
+    strategy = store.settings.strategy
+    if not has_mutators(store):
+        raise RunError(
+            f"The findings of run {store.id} were made by {strategy.title}, and not by mutators that could be drawn "
+            "afresh. Train on the findings themselves (--method findings), or name conditions (--condition)."
+        )
+    if not strategy.mutates:
+        radius_and_steps = {key: getattr(strategy, key) for key in ("eps", "step", "steps")}
+        return {"pgd": MutatorSettings.parse({"name": "pgd", **radius_and_steps})}
+    return {mutator.name: mutator.with_default_fill(fill_of(store)) for mutator in store.settings.mutators}
+
+
+def _narrowed(mutator: MutatorSettings, parameters: Sequence[Mapping[str, float]]) -> MutatorSettings:
+    """The mutator with each drawn parameter limited to the values at which it broke the model."""
+    values = dict(mutator)
+    for key in mutator.drawn_parameters():
+        seen = np.array([named[key] for named in parameters])
+        if isinstance(values[key], Range):
+            low = np.percentile(seen, _KEPT_PERCENTILES[0], method="lower")
+            high = np.percentile(seen, _KEPT_PERCENTILES[1], method="higher")
+            values[key] = Range(float(low), float(high))
+        else:
+            values[key] = np.unique(seen).tolist()
+    return type(mutator).build(values)

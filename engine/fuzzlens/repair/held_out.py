@@ -1,0 +1,75 @@
+"""The images of a weakness repair: those that it trains on, and those that it is judged on. None is in both."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fuzzlens.campaign.model_under_test import ProgressCallback
+from fuzzlens.data import ImageSet
+from fuzzlens.errors import DataError
+from fuzzlens.repair.sources import Source
+from fuzzlens.runs import ScorecardStore
+
+_HELD_OUT_OF_ONE_SET = 3  # one image in so many
+_FEWEST_IMAGES = 4
+_READ_AT_ONCE = 64
+
+
+def split_one_set(data: ImageSet, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to train on and the rows to hold out, for data that must serve as both. Each class is split alike."""
+    assert data.labels is not None
+    shuffled = rng.permutation(len(data))
+    by_class = shuffled[data.labels[shuffled].argsort(kind="stable")]
+    is_held_out = np.arange(len(data)) % _HELD_OUT_OF_ONE_SET == _HELD_OUT_OF_ONE_SET - 1
+    return by_class[~is_held_out], by_class[is_held_out]
+
+
+def unseen_first(rows: np.ndarray, stores: Sequence[Source], rng: np.random.Generator) -> np.ndarray:
+    """The rows in a random order, except that those come last on which the runs found what is to be repaired."""
+    seen: set[int] = set()
+    for store in stores:
+        if isinstance(store, ScorecardStore):
+            for answers in store.answers(store.last_step()):
+                seen.update(answers.rows.tolist())
+        else:
+            seen.update(finding.seed_id for finding in store.findings.select())
+    shuffled = rng.permutation(rows)
+    return shuffled[np.isin(shuffled, list(seen)).argsort(kind="stable")]
+
+
+def without_copies(
+    training: ImageSet, test: ImageSet, test_rows: np.ndarray, limit: int, on_progress: ProgressCallback
+) -> tuple[np.ndarray, int]:
+    """The first `limit` of the test rows whose images are not among the training images, and how many were passed over.
+
+    Only an exact copy is recognised.
+    """
+    trained_on = set()
+    for count, fingerprint in enumerate(_fingerprints(training, np.arange(len(training)))):
+        trained_on.add(fingerprint)
+        if count % _READ_AT_ONCE == 0:
+            on_progress("Reading the training images", count / len(training))
+    kept = []
+    copies = 0
+    for row, fingerprint in zip(test_rows, _fingerprints(test, test_rows), strict=True):
+        if fingerprint in trained_on:
+            copies += 1
+        else:
+            kept.append(row)
+        if len(kept) == limit:
+            return np.array(kept), copies
+        if (len(kept) + copies) % _READ_AT_ONCE == 0:
+            on_progress("Reading the held-out images", len(kept) / min(limit, len(test_rows)))
+    if len(kept) < _FEWEST_IMAGES:
+        raise DataError(
+            f"Only {len(kept)} of the images of {test.name} are not trained on, which is too few to judge a repair. "
+            "Give training data that is apart from the data that was tested (--data), or test more images."
+        )
+    return np.array(kept), copies
+
+
+def _fingerprints(data: ImageSet, rows: np.ndarray) -> Iterator[bytes]:
+    for start in range(0, len(rows), _READ_AT_ONCE):
+        for image in data.images[rows[start : start + _READ_AT_ONCE]]:
+            yield hashlib.sha256(image.tobytes()).digest()

@@ -1,0 +1,156 @@
+"""One retraining of a copy of a model, which is held close to the original so that it forgets little."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from fuzzlens.data import ImageSet
+from fuzzlens.errors import ModelError
+from fuzzlens.models import Classifier
+from fuzzlens.models.pixels import to_device, to_unit
+from fuzzlens.mutators.geometric import warp
+from fuzzlens.records import Arrays
+from fuzzlens.repair.augmentations import Augmentation
+from fuzzlens.repair.layers import TrainedLayers, inputs_of
+from fuzzlens.training.job import from_arrays, to_arrays
+
+# An image and its reminder each take a pass through the original, and one through the copy and back, counted as three.
+PASSES_FOR_EACH_IMAGE = 8
+
+# One step may move a layer's weights by about this share of their size, so one rate suits any model.
+_RELATIVE_RATE = 0.0025
+_SMALLEST_SIZE = 0.01  # or weights that start at zero could never move
+_WARM_UP_SHARE = 0.1
+_LONGEST_GRADIENT = 1.0
+# The weights of the parts of the loss, against 1 for the labels.
+_FEATURES = 2.0
+_REMINDERS = 4.0
+_SMALLEST_CROP = 0.8
+_CROP_OVERHANG = 0.1
+# Each kind of random choice has a stream of its own, so that all retrainings get the same images and reminders.
+_SHUFFLE_STREAM = 1
+_REMINDER_STREAM = 2
+_AUGMENTATION_STREAM = 3
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What all the retrainings of one repair share. A `rate` of None suits each layer's to its weights."""
+
+    original: Classifier
+    layers: TrainedLayers
+    training: ImageSet
+    batch_size: int
+    rate: float | None
+    random_seed: int
+
+
+class Retraining:
+    """The training of `model`, which it first sets back to the original's weights.
+
+    The loss has three parts. An augmented image should get its label. Its features, which are the inputs of the last
+    layer, should be those that the original has for the clean image. And for a reminder, which is a random crop of the
+    training images with no label, the features and the answer should stay as the original's.
+
+    The model stays in evaluation mode: no dropout, and batch statistics as they were.
+    """
+
+    def __init__(self, recipe: Recipe, model: Classifier, augmentation: Augmentation, steps: int) -> None:
+        self._recipe = recipe
+        self._model = model
+        self._augmentation = augmentation
+        self._steps = steps
+        module = model.network.module
+        module.load_state_dict(recipe.original.network.module.state_dict())
+        self._weights = nn.ParameterList(recipe.layers.unfreeze(module).values())
+        self._peak_rates = [recipe.rate or _RELATIVE_RATE * _size(weight) for weight in self._weights]
+        self._optimiser = torch.optim.Adam([{"params": [weight]} for weight in self._weights])
+
+    def step(self, number: int) -> float:
+        """Train on one batch. Returns the share of its augmented images that the model read rightly beforehand."""
+        images, labels = self._batch(number)
+        reminders = _reminders(images, self._rng(_REMINDER_STREAM, number))
+        augmented = self._augmentation(self._model, images, labels, self._rng(_AUGMENTATION_STREAM, number))
+        with torch.no_grad():
+            original_logits, original_features = self._read(self._recipe.original, [to_unit(images), reminders])
+        logits, features = self._read(self._model, [to_unit(augmented), reminders])
+
+        count = len(images)
+        drift = (features - original_features).square().mean(dim=1) / original_features.var(dim=0).mean().clamp(1e-6)
+        original_answers = original_logits[count:].softmax(dim=1)
+        forgetting = F.kl_div(logits[count:].log_softmax(dim=1), original_answers, reduction="batchmean")
+        learning = F.cross_entropy(logits[:count], labels) + _FEATURES * drift[:count].mean()
+        self._descend(learning + _REMINDERS * (drift[count:].mean() + forgetting), number)
+        return float((logits[:count].argmax(dim=1) == labels).float().mean())
+
+    def _rng(self, stream: int, number: int) -> np.random.Generator:
+        return np.random.default_rng([self._recipe.random_seed, stream, number])
+
+    def _batch(self, number: int) -> tuple[Tensor, Tensor]:
+        """The step's images and labels. Each epoch is shuffled afresh, and a batch may straddle two."""
+        training = self._recipe.training
+        assert training.labels is not None
+        size = self._recipe.batch_size
+        epochs, places = np.divmod(number * size + np.arange(size), len(training))
+        rows = np.empty(size, np.int64)
+        for epoch in np.unique(epochs).tolist():
+            order = self._rng(_SHUFFLE_STREAM, epoch).permutation(len(training))
+            rows[epochs == epoch] = order[places[epochs == epoch]]
+        device = self._model.device
+        return to_device(training.images[rows], device), torch.tensor(training.labels[rows], device=device)
+
+    def _read(self, model: Classifier, batches: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """The logits and the features. Where the last layer is not given one row for each image, logits stand in."""
+        pixels = torch.cat(batches)
+        with inputs_of(model.network.module, self._recipe.layers.last) as inputs:
+            logits = model.logits(pixels)
+        has_features = inputs and inputs[-1].ndim > 1 and len(inputs[-1]) == len(pixels) and self._recipe.layers.last
+        return logits, (inputs[-1].flatten(1) if has_features else logits)
+
+    def _descend(self, loss: Tensor, number: int) -> None:
+        name = self._model.network.name
+        if not loss.isfinite():
+            raise ModelError(f"The loss of {name} became NaN or infinite. Start a repair with a lower rate (--rate).")
+        if not loss.requires_grad:
+            raise ModelError(f"The chosen layers of {name} have no effect on its answer. Choose others to train.")
+        warm_up = min(1, (number + 1) / (_WARM_UP_SHARE * self._steps))
+        decay = (1 + math.cos(math.pi * number / self._steps)) / 2
+        for group, peak_rate in zip(self._optimiser.param_groups, self._peak_rates, strict=True):
+            group["lr"] = peak_rate * warm_up * decay
+        self._optimiser.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(self._weights.parameters(), _LONGEST_GRADIENT)
+        self._optimiser.step()
+
+    def state(self) -> Arrays:
+        """The weights that change, and the optimiser's moments."""
+        return to_arrays(self._weights, {"adam": self._optimiser})
+
+    def restore(self, state: Arrays) -> None:
+        from_arrays(state, self._weights, {"adam": self._optimiser})
+
+
+def _size(weight: Tensor) -> float:
+    return max(_SMALLEST_SIZE, float(weight.detach().square().mean().sqrt()))
+
+
+def _reminders(images: Tensor, rng: np.random.Generator) -> Tensor:
+    """Random crops and mirror images as floats in [0, 1], of which every second is joined to a part of its neighbour.
+
+    A few training images thus give many different pictures. They need not keep their labels, which are not used.
+    """
+    count = len(images)
+    sides = rng.uniform(_SMALLEST_CROP, 1, count)
+    matrices = np.zeros((count, 2, 3), np.float32)
+    matrices[:, 0, 0] = sides * rng.choice([-1, 1], count)
+    matrices[:, 1, 1] = sides
+    matrices[:, :, 2] = rng.uniform(-1, 1, (count, 2)) * (1 + _CROP_OVERHANG - sides[:, None])
+    crops = warp(to_unit(images), torch.from_numpy(matrices).to(images.device), "reflect")
+    axis = int(rng.choice([2, 3]))
+    cut = round(crops.shape[axis] * rng.uniform(0.25, 0.75))
+    crops[::2].narrow(axis, 0, cut).copy_(crops.roll(1, dims=0)[::2].narrow(axis, 0, cut))
+    return crops
