@@ -5,53 +5,86 @@ from typing import Any
 import streamlit as st
 
 from fuzzlens.errors import FuzzLensError
-from fuzzlens.runs import CampaignStore, list_runs
-from fuzzlens.settings.repair import RepairSettings
+from fuzzlens.repair.sources import UNCHECKED, Source, best_method, list_sources, why_unusable
+from fuzzlens.runs import CampaignStore
+from fuzzlens.settings.repair import Method, RepairSettings
 from pages.components import layout, source_options, sources, starting
 from pages.components.fields import Fields, help_of
 from pages.components.messages import explained
 from pages.components.run_choice import run_labels
 
+_METHODS = {"weakness": "Fresh draws of what broke it", "findings": "The findings themselves"}
+_MAIN = {"weakness": ("steps", "Steps"), "findings": ("epochs", "Epochs")}
 _ADVANCED = {
-    "rate": "Learning rate",
-    "share": "Share of findings",
-    "findings": "Most findings",
-    "fresh_inputs": "Fresh inputs",
-    "random_seed": "Random seed",
-    "device": "Device",
+    "weakness": {"worst": "Worst conditions", "severity": "Severity", "draws": "Draws", "images": "Held-out images"},
+    "findings": {"share": "Share of findings", "findings": "Most findings", "fresh_inputs": "Fresh inputs"},
 }
+_SHARED = {"rate": "Learning rate", "random_seed": "Random seed", "device": "Device"}
+_LAYER_GROUPS = ("all", "early", "late", "norms", "last")
 
 
-def repairable_campaigns() -> dict[str, str]:
-    """Labels, by id, for the campaigns that have confirmed findings and a model that can be loaded again."""
-    return run_labels(store for store in list_runs(CampaignStore) if _is_repairable(store))
+def usable_runs() -> dict[str, Source]:
+    """The scorecards and campaigns that a repair could learn from, by id, the newest first."""
+    return {store.id: store for store in list_sources() if _is_usable(store)}
 
 
-def _is_repairable(store: CampaignStore) -> bool:
+def _is_usable(store: Source) -> bool:
     try:
-        return store.progress().confirmed > 0 and not store.in_memory
+        return why_unusable(store, unchecked=True) is None
     except FuzzLensError:
         return False
 
 
-def repair_form(campaigns: dict[str, str]) -> None:
+def repair_form(runs: dict[str, Source]) -> None:
     fields = Fields("repair")
-    base = RepairSettings(runs=("latest",))
-    newest = next(iter(campaigns))
-    values: dict[str, Any] = {}
-    runs_column, data_column, epochs_column = st.columns([3, 2, 1])
-    with runs_column:
-        hint = help_of(RepairSettings, "runs")
-        values["runs"] = st.multiselect("Campaigns", campaigns, newest, campaigns.__getitem__, help=hint)
+    labels = run_labels(runs.values())
+    runs_column, data_column = st.columns([3, 2])
+    hint = help_of(RepairSettings, "runs")
+    chosen = runs_column.multiselect("Learn from", labels, next(iter(labels)), labels.__getitem__, help=hint)
+    stores = [runs[run] for run in chosen]
+    values: dict[str, Any] = {"runs": chosen}
     with data_column:
-        values["data"] = sources.optional_data(fields, base, "data", "Training data")
-    with epochs_column:
-        values["epochs"] = fields.setting(base, "epochs", "Epochs")
+        values["data"] = sources.optional_data(fields, RepairSettings(runs=("latest",)), "data", "Training data")
+
+    method_column, layers_column, length_column = st.columns([3, 1.3, 0.7])
+    with method_column:
+        values["method"] = method = _method(stores)
+    base = RepairSettings(runs=("latest",), method=method)
+    with layers_column:
+        values["train_layers"] = _layers(fields)
+    with length_column:
+        field, label = _MAIN[method]
+        values[field] = fields.setting(base, field, label)
+    if any(isinstance(store, CampaignStore) and store.findings.count(UNCHECKED) for store in stores):
+        hint = help_of(RepairSettings, "unchecked")
+        values["unchecked"] = st.checkbox("Use unchecked findings", help=hint, **fields.persistent("unchecked"))
+
     with st.expander("Advanced", type="compact"):
-        values |= fields.row(base, _ADVANCED)
+        values |= fields.row(base, _ADVANCED[method])
+        values |= fields.under(method).row(base, _SHARED)
         st.caption("How the training data's labels are found:")
         values |= source_options.row(fields, base, source_options.LABELS)
         values["mapping"] = fields.words(base, "mapping", "Label mapping", placeholder="cats=0")
     if layout.start_button("Start repair"):
         with explained():
             starting.check_and_start(starting.settings_from_form(RepairSettings, values))
+
+
+def _method(stores: list[Source]) -> Method:
+    """The methods that suit the chosen runs, with the better one first."""
+    methods: list[Method] = [best_method(stores)]
+    if methods == ["weakness"] and all(isinstance(store, CampaignStore) for store in stores):
+        methods.append("findings")
+    hint = help_of(RepairSettings, "method")
+    return st.radio("Train on", methods, format_func=_METHODS.__getitem__, horizontal=True, help=hint)
+
+
+def _layers(fields: Fields) -> list[str]:
+    return st.multiselect(
+        "Layers that may change",
+        _LAYER_GROUPS,
+        help=help_of(RepairSettings, "train_layers"),
+        placeholder="Automatic",
+        accept_new_options=True,
+        **fields.persistent("train_layers"),
+    )

@@ -1,29 +1,31 @@
-"""Repair: can the findings fix the model?"""
+"""Repair: can retraining fix what broke the model?"""
 
 import streamlit as st
 
+from fuzzlens.repair.sources import list_sources
 from fuzzlens.repair.summary import RepairSubject, why_nothing_to_repair
-from fuzzlens.runs import CampaignStore, RepairStore, list_runs
+from fuzzlens.runs import RepairStore
 from pages.components import training
 from pages.components.messages import as_text, empty_state
 from pages.components.run_choice import current_run
-from pages.repair.form import repair_form, repairable_campaigns
-from pages.repair.results import results
+from pages.repair.findings_results import findings_results
+from pages.repair.form import repair_form, usable_runs
+from pages.repair.weakness_results import weakness_results
 
 st.title("Repair")
 
 repair = current_run(RepairStore)
-introduction = "Retrain a copy of the model on its confirmed findings."
+introduction = "Retrain a copy of the model against what broke it, and compare it with controls on held-out images."
 if repair:
-    introduction = RepairSubject.of_repair(repair).sentence
+    introduction = RepairSubject.of_repair(repair).sentence(repair.settings)
 st.markdown(as_text(f"{introduction} The original is never changed."))
 if repair:
-    training.watch(repair, results)
+    training.watch(repair, weakness_results if repair.settings.method == "weakness" else findings_results)
 
-campaigns = repairable_campaigns()
-if campaigns:
+runs = usable_runs()
+if runs:
     panel = st.expander("Start another repair") if repair else st.container(border=True)
     with panel:
-        repair_form(campaigns)
+        repair_form(runs)
 elif not repair:
-    empty_state("No confirmed findings to learn from", as_text(why_nothing_to_repair(list_runs(CampaignStore))))
+    empty_state("Nothing to learn from yet", as_text(why_nothing_to_repair(list_sources())))

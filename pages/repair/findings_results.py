@@ -1,22 +1,21 @@
-"""A repair's accuracy as it trains, and its report when it has finished."""
+"""A repair on findings: its accuracy as it trains, and its report when it has finished."""
 
 from typing import Any
 
 import streamlit as st
 
-from fuzzlens.paths import in_classroom
 from fuzzlens.presentation import job_summary
 from fuzzlens.runs import RepairStore
-from fuzzlens.settings import CampaignSettings
-from pages.components import charts, layout, numbers, starting
+from pages.components import charts, numbers
 from pages.components.charts import Series
 from pages.components.messages import as_text
 from pages.components.training import Points
+from pages.repair.next_steps import next_steps
 
 _CHART_TITLES = {"held_out": "Accuracy on held-out findings", "clean": "Accuracy on clean images"}
 
 
-def results(store: RepairStore, points: Points) -> None:
+def findings_results(store: RepairStore, points: Points) -> None:
     with st.container():  # there from the start, so that the charts below keep their zoom when the report comes
         if report := store.meta("report"):
             _report(store, report)
@@ -32,17 +31,7 @@ def _report(store: RepairStore, report: dict[str, Any]) -> None:
         numbers.table(("", "Original", "Control", "Repaired"), rows)
     with right:
         st.markdown(as_text(job_summary.repair_verdict(report)))
-        with st.container(horizontal=True):
-            _fuzz_button(store, report["campaign"])
-            weights = store.product
-            layout.download_button("Download weights", weights.read_bytes, weights.name, icon=":material/download:")
-
-
-def _fuzz_button(store: RepairStore, campaign: dict[str, Any]) -> None:
-    hint = "Classroom mode loads no weights." if in_classroom() else "Fuzz the repaired model."
-    if layout.start_button("Fuzz it", help=hint, disabled=in_classroom()):
-        repaired = {"weights": str(store.product), "name": "Repaired model"}
-        starting.start(CampaignSettings.build(campaign | repaired))
+        next_steps(store, report)
 
 
 def _curves(store: RepairStore, evaluations: Points) -> None:
