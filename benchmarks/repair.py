@@ -1,0 +1,135 @@
+"""Repair two models from their scorecards, with three random seeds each: `python -m benchmarks.repair MODEL FOLDER`.
+
+MODEL is `vgg11-slim`, for which FOLDER is as for `train_cifar10`, or `resnet18`, for which FOLDER holds photographs as
+`photo_model` describes. With `--keep`, the runs stay in that folder, and a second call goes on where the first ended.
+"""
+
+import argparse
+import os
+import statistics
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import fuzzlens
+from benchmarks import photo_model
+from fuzzlens.api.repairs import Repair, repair
+from fuzzlens.api.scorecards import Scorecard
+from fuzzlens.errors import RunError
+from fuzzlens.records import RunState
+from fuzzlens.repair import wording
+from fuzzlens.repair.report import MODELS, read_change
+from fuzzlens.runs import RepairStore, list_runs
+
+RANDOM_SEEDS = (1, 2, 3)
+# The defaults were chosen on the CIFAR-10 test images after these, and on the training half of the photographs.
+CIFAR10_TEST_IMAGES = 7000
+CIFAR10_SCORECARD_IMAGES = 500
+PHOTO_STEPS = 120
+_HEADER = (
+    "Random seed",
+    *(wording.MODEL_TITLES[model] for model in MODELS),
+    "Won back",
+    "Repaired − AugMix",
+    "Clean: original",
+    "Clean: repaired − original",
+    "Not trained on: original, AugMix, repaired",
+)
+
+
+def _cifar10(folder: Path, scratch: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The settings of the scorecard, and those of its repairs."""
+    with np.load(folder / "test.npz") as arrays:
+        test = {name: arrays[name][:CIFAR10_TEST_IMAGES] for name in ("images", "labels")}
+    np.savez(scratch / "cifar10-test.npz", **test)
+    scorecard = {"model": "vgg11-slim", "data": scratch / "cifar10-test.npz", "images": CIFAR10_SCORECARD_IMAGES}
+    return scorecard, {"data": "cifar10:train"}
+
+
+def _photographs(folder: Path, scratch: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The settings of the scorecard, and those of its repairs."""
+    images, labels = photo_model.read_photographs(folder)
+    training_rows, held_out_rows = photo_model.halves(labels)
+    np.savez(scratch / "photos-train.npz", images=images[training_rows], labels=labels[training_rows])
+    np.savez(scratch / "photos-test.npz", images=images[held_out_rows], labels=labels[held_out_rows])
+    weights = scratch / "resnet18.safetensors"
+    if not weights.exists():
+        photo_model.fine_tune(images[training_rows], labels[training_rows], 0, weights)
+    scorecard = {
+        "model": "timm:resnet18",
+        "data": scratch / "photos-test.npz",
+        "weights": weights,
+        "classes": ",".join(photo_model.CLASSES),
+        "size": photo_model.SIDE,
+        "normalise": "imagenet",
+    }
+    return scorecard, {"data": scratch / "photos-train.npz", "steps": PHOTO_STEPS}
+
+
+def _scorecard(name: str, settings: dict[str, Any]) -> Scorecard:
+    try:
+        card = fuzzlens.open_scorecard(name)
+    except RunError:
+        return fuzzlens.scorecard(**settings, name=name)
+    return card if card.state == RunState.FINISHED else card.resume()
+
+
+def _repair(card: Scorecard, name: str, settings: dict[str, Any]) -> Repair:
+    for store in list_runs(RepairStore):
+        if store.settings.name == name:
+            stored = Repair(store)
+            return stored if stored.state == RunState.FINISHED else stored.resume()
+    return repair(card, **settings, name=name)
+
+
+def _row(random_seed: int, report: dict[str, Any]) -> list[str]:
+    accuracy = report["accuracy"]
+    return [
+        str(random_seed),
+        *(f"{accuracy['trained'][model]:.1%}" for model in MODELS),
+        f"{report['won_back']:.0%}",
+        wording.points(read_change(report["against"]["trained"]["augmix"])),
+        f"{accuracy['clean']['original']:.1%}",
+        wording.points(read_change(report["against"]["clean"]["original"])),
+        ", ".join(f"{accuracy['untrained'][model]:.1%}" for model in ("original", "augmix", "repaired")),
+    ]
+
+
+def _print_row(cells: list[str] | tuple[str, ...]) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def measure(model: str, folder: Path, scratch: Path) -> None:
+    prepare = _cifar10 if model == "vgg11-slim" else _photographs
+    scorecard_settings, repair_settings = prepare(folder, scratch)
+    card = _scorecard(f"Scorecard of {model}", scorecard_settings)
+    _print_row(_HEADER)
+    reports = []
+    for random_seed in RANDOM_SEEDS:
+        name = f"Repair {random_seed} of {model}"
+        reports.append(_repair(card, name, {**repair_settings, "random_seed": random_seed}).report)
+        _print_row(_row(random_seed, reports[-1]))
+
+    print("Trained on:", ", ".join(cause["spelling"] for cause in reports[0]["causes"]))
+    print(wording.footnote(reports[0]))
+    won_back = statistics.mean(report["won_back"] for report in reports)
+    clean = statistics.mean(report["against"]["clean"]["original"]["difference"]["value"] for report in reports)
+    lead = statistics.mean(report["against"]["trained"]["augmix"]["difference"]["value"] for report in reports)
+    print(f"Means: {won_back:.0%} won back, {100 * clean:+.1f} points clean, {100 * lead:+.1f} points over AugMix.")
+    print(f"This call took {time.process_time():.0f} CPU seconds.")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", choices=("vgg11-slim", "resnet18"))
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--keep", type=Path)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = (arguments.keep or Path(temporary)).absolute()
+        scratch.mkdir(parents=True, exist_ok=True)
+        os.environ["FUZZLENS_HOME"] = str(scratch / "home")
+        measure(arguments.model, arguments.folder, scratch)
