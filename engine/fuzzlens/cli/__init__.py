@@ -5,7 +5,19 @@ import sys
 
 import typer
 
-from fuzzlens.cli import campaigns, check, dashboard, diffs, foreground, replays, scorecards, stored, studies, trainings
+from fuzzlens.cli import (
+    campaigns,
+    check,
+    dashboard,
+    diffs,
+    foreground,
+    judging,
+    replays,
+    scorecards,
+    stored,
+    studies,
+    trainings,
+)
 from fuzzlens.cli.exit_codes import ExitCode
 from fuzzlens.errors import FuzzLensError
 
@@ -15,6 +27,7 @@ app.command(epilog=campaigns.catalogue())(campaigns.run)
 app.command(epilog=scorecards.CATALOGUE)(scorecards.scorecard)
 app.command(epilog=scorecards.CATALOGUE)(diffs.diff)
 app.command()(replays.replay)
+app.command()(judging.judge)
 app.command()(campaigns.coverage)
 app.command()(stored.runs)
 app.command()(stored.pause)
