@@ -37,6 +37,8 @@ def test_a_double_click_on_start_starts_one_run(no_free_slot, page, url):
 
 def test_a_preview_follows_its_slider_and_settings_are_saved_loaded_and_started(no_free_slot, page, url, tmp_path):
     visit(page, url, "See where an image classifier breaks")
+    page.locator(".st-key-edit-mnist-adaptive button").click()
+    expect(page.locator("pre")).to_contain_text("--strategy adaptive")
     page.get_by_role("tab", name="Mutators").click()
     # A strip's second mutant takes the upper end of the range.
     mutant = page.locator("[data-mutator=blur] img[alt*=after]").nth(1)

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import safetensors.torch
 
+import fuzzlens
 from fuzzlens import worker
-from tests.dashboard.helpers import click, open_page, said, table_rows
+from tests.dashboard.helpers import click, labelled, open_page, rerun, said, table_rows
 from tests.dashboard.stored_runs import stored_campaign
 from tests.helpers import fuzz
 
@@ -13,7 +14,9 @@ from tests.helpers import fuzz
 def test_with_no_confirmed_findings_the_page_says_what_to_do():
     assert "so run one first" in said(open_page("repair").markdown)
     stored_campaign("unrefereed")
-    assert "unchecked findings and no confirmed findings" in said(open_page("repair").markdown)
+    app = open_page("repair")
+    assert not labelled(app.checkbox, "Use unchecked findings").value
+    assert "unchecked findings and no confirmed findings" in said(click(app, "Start repair").error)
 
 
 @pytest.mark.slow
@@ -22,6 +25,8 @@ def test_repair_download_and_fuzz_again(tmp_path, mnist_train, launched, redirec
     np.savez(small, images=mnist_train.images[:300], labels=mnist_train.labels[:300])
     fuzz("lenet1", small, profile_data=small, referee="lenet5", inputs=1000)
     app = open_page("repair")
+    labelled(app.radio, "Train on").set_value("findings")
+    rerun(app)
     app.number_input(key="repair.epochs").set_value(1)
     app.number_input(key="repair.fresh_inputs").set_value(100)
     click(app, "Start repair")
@@ -40,3 +45,22 @@ def test_repair_download_and_fuzz_again(tmp_path, mnist_train, launched, redirec
     assert again.settings.weights.endswith("repaired.safetensors")
     worker.work(again)
     assert "Spent the budget of 1,000 inputs" in said(open_page("live", run=again.id).success)
+
+
+@pytest.mark.slow
+def test_a_scorecard_leads_to_a_repair_with_a_verdict_a_remedy_and_a_diff(launched, redirects):
+    fuzzlens.scorecard("lenet1", "mnist:test", conditions=["fog"], images=40, device="cpu")
+    app = open_page("repair")
+    app.number_input(key="repair.steps").set_value(2)
+    app.number_input(key="repair.images").set_value(8)
+    click(app, "Start repair")
+    (repair,) = launched
+    worker.work(repair)
+
+    app = open_page("repair", run=repair.id)
+    assert "no clear difference" in said(app.subheader)
+    assert [row[0] for row in table_rows(app.table[0])] == ["80 clean images", "Fog", "21 conditions not trained on"]
+    assert 'Remedy([\n    "fog:severity=1..4"' in app.code[0].value
+
+    click(app, "Full diff")
+    assert launched[-1].settings.new_weights == str(repair.product)

@@ -184,7 +184,7 @@ def test_a_users_mutator_with_a_severity_is_a_condition(monkeypatch):
     ("name", "severity", "words"),
     [
         ("foggy", 1, "Did you mean 'fog'"),
-        ("shear", 1, "Unknown condition"),
+        ("blur", 1, "Unknown condition"),
         ("fog", 6, "0 to 5"),
         ("fog", np.nan, "nan"),
     ],

@@ -122,10 +122,12 @@ def test_with_a_thousand_classes_and_few_passes_it_beats_random():
             torch.tensor(images).permute(0, 3, 1, 2).flatten(1) / 255 - 0.5
         )
     values = {"mutators": CampaignSettings(strategy="survey").mutators, "distinct": "mutator", "batch_size": 16}
-    survey, random = (
-        fuzz(model, images, strategy=name, passes=300, **values).summary["weaknesses"] for name in ("survey", "random")
-    )
-    assert survey >= 1.5 * random > 0
+
+    def weaknesses(strategy):
+        runs = [fuzz(model, images, strategy=strategy, passes=300, random_seed=seed, **values) for seed in range(3)]
+        return [run.summary["weaknesses"] for run in runs]
+
+    assert min(weaknesses("survey")) > 1.2 * max(weaknesses("random")) > 0
 
 
 def test_it_never_hears_the_referee_and_at_weight_zero_no_coverage_either():

@@ -154,10 +154,10 @@ class Run(StoredRun[CampaignStore]):
         with _keeping_thread_count():
             job: Job
             if aftermath:
-                self._require_objects_to_judge(aftermath, given=names)
+                self._require_objects_to_judge(aftermath, names, "resume")
                 job = Judging.prepare(self._store, aftermath, objects, silent)
             else:
-                self._require_objects(self.settings, given=names)
+                self._require_objects(self.settings, names, "resume")
                 job = prepare(self._store, objects)
             control.requeue(self._store, step=job.steps_done)
             worker.work(self._store, job)
@@ -197,26 +197,26 @@ class Run(StoredRun[CampaignStore]):
         aftermath = verdicts.plan(self._store, changes)
         if aftermath is None:
             return self
-        self._require_objects_to_judge(aftermath, given=names)
+        self._require_objects_to_judge(aftermath, names, "judge")
         with _keeping_thread_count():
             job = Judging.prepare(self._store, aftermath, objects, silent)
             verdicts.begin(self._store, aftermath)
             worker.work(self._store, job)
         return self
 
-    def _require_objects_to_judge(self, aftermath: verdicts.Aftermath, given: Collection[str]) -> None:
+    def _require_objects_to_judge(self, aftermath: verdicts.Aftermath, given: Collection[str], method: str) -> None:
         if aftermath.request:
-            self._require_objects(CampaignSettings.build(aftermath.request), given=[*given, "peers"])
+            self._require_objects(CampaignSettings.build(aftermath.request), [*given, "peers"], method)
         else:
-            self._require_objects([("referee", self.settings.referee)], given)
+            self._require_objects([("referee", self.settings.referee)], given, method)
 
-    def _require_objects(self, settings: Iterable[tuple[str, Any]], given: Collection[str]) -> None:
+    def _require_objects(self, settings: Iterable[tuple[str, Any]], given: Collection[str], method: str) -> None:
         """Raise unless every setting that `fuzz` was given as an object is among those `given` again."""
         for key, value in settings:
             sources = value if isinstance(value, tuple) else (value,)
             was_object = any(str(source).startswith(IN_MEMORY) for source in sources)
             if was_object and key not in given:
-                raise SettingsError(f"Run {self.id} was given its {key} as an object. Pass it again.")
+                raise SettingsError(f"Run {self.id} was given its {key} as an object. Pass it to {method} again.")
 
 
 @contextmanager
