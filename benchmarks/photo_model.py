@@ -74,14 +74,14 @@ def _fit_head(network: Any, pixels: Tensor, labels: Tensor) -> None:
 def fine_tune(images: np.ndarray, labels: np.ndarray, random_seed: int, file: Path) -> None:
     """Fit a new head, then train every layer with random crops and mirror images, and save the weights."""
     torch.manual_seed(random_seed)
-    network = timm.create_model(BACKBONE, pretrained=True, num_classes=len(CLASSES)).eval()
+    network = timm.create_model(BACKBONE, pretrained=True, num_classes=int(labels.max()) + 1).eval()
     network.to(memory_format=torch.channels_last)
     pixels = torch.from_numpy(images).permute(0, 3, 1, 2) / 255
     pixels = v2.functional.normalize(pixels, IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD)
     targets = torch.from_numpy(labels)
     _fit_head(network, pixels, targets)
 
-    augment = v2.Compose([v2.RandomResizedCrop(SIDE, scale=(0.6, 1)), v2.RandomHorizontalFlip()])
+    augment = v2.Compose([v2.RandomResizedCrop(images.shape[1], scale=(0.6, 1)), v2.RandomHorizontalFlip()])
     batches = [rows for _ in range(_EPOCHS) for rows in torch.randperm(len(images)).split(_BATCH)]
     optimiser = torch.optim.AdamW(network.parameters(), 1e-4)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, len(batches))

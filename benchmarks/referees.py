@@ -40,11 +40,11 @@ def _box_blur(pixels: Tensor) -> Tensor:
 # The referee learns from copies that are ruined by a Gaussian blur of 4.8 pixels or more, with or without Gaussian
 # noise on top. None of these is made in that way.
 CHANGES: dict[str, Callable[[Tensor], Tensor]] = {
-    "Gaussian blur, σ 4 px": lambda pixels: functional.gaussian_blur(pixels, [25], [4.0]),
+    "Gaussian blur, σ 4 px": lambda pixels: functional.gaussian_blur(pixels, [25, 25], [4.0]),
     "Box blur, 15 px": _box_blur,
     "Gaussian noise, σ 0.5": lambda pixels: pixels + 0.5 * torch.randn_like(pixels),
     "Salt and pepper on 70% of values": _impulses,
-    "Mild: Gaussian blur, σ 0.7 px": lambda pixels: functional.gaussian_blur(pixels, [7], [0.7]),
+    "Mild: Gaussian blur, σ 0.7 px": lambda pixels: functional.gaussian_blur(pixels, [7, 7], [0.7]),
     "Mild: Gaussian noise, σ 0.04": lambda pixels: pixels + 0.04 * torch.randn_like(pixels),
 }
 

@@ -1,7 +1,7 @@
-"""Repair two models from their scorecards, with three random seeds each: `python -m benchmarks.repair MODEL FOLDER`.
+"""Repair a model from its scorecard, with three random seeds: `python -m benchmarks.repair MODEL FOLDER`.
 
-MODEL is `vgg11-slim`, for which FOLDER is as for `train_cifar10`, or `resnet18`, for which FOLDER holds photographs as
-`photo_model` describes. With `--keep`, the runs stay in that folder, and a second call goes on where the first ended.
+For the MODEL `vgg11-slim` or `resnet18-cifar10`, FOLDER is as for `train_cifar10`. For `resnet18`, it holds photographs
+as `photo_model` describes. With `--keep`, the runs stay in that folder, and a second call carries on from there.
 """
 
 import argparse
@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 import fuzzlens
 from benchmarks import photo_model
@@ -29,6 +30,10 @@ RANDOM_SEEDS = (1, 2, 3)
 CIFAR10_TEST_IMAGES = 7000
 CIFAR10_SCORECARD_IMAGES = 500
 PHOTO_STEPS = 120
+# The photographs are too few to show one point of clean accuracy, so a ResNet is also tuned on part of CIFAR-10.
+FEW_CLASSES = 4
+FEW_CLASSES_SIDE = 64
+FEW_CLASSES_IMAGES = {"train": 600, "test": 2000}
 _HEADER = (
     "Random seed",
     *(wording.MODEL_TITLES[model] for model in MODELS),
@@ -69,6 +74,29 @@ def _photographs(folder: Path, scratch: Path) -> tuple[dict[str, Any], dict[str,
     return scorecard, {"data": scratch / "photos-train.npz", "steps": PHOTO_STEPS}
 
 
+def _few_classes(folder: Path, scratch: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The settings of the scorecard, and those of its repairs."""
+    size = (FEW_CLASSES_SIDE, FEW_CLASSES_SIDE)
+    weights = scratch / "resnet18-cifar10.safetensors"
+    for split, count in FEW_CLASSES_IMAGES.items():
+        with np.load(folder / f"{split}.npz") as arrays:
+            rows = np.flatnonzero(arrays["labels"] < FEW_CLASSES)[:count]
+            images = np.stack([np.asarray(Image.fromarray(image).resize(size)) for image in arrays["images"][rows]])
+            labels = arrays["labels"][rows].astype(np.int64)
+        np.savez(scratch / f"few-{split}.npz", images=images, labels=labels)
+        if split == "train" and not weights.exists():
+            photo_model.fine_tune(images, labels, 0, weights)
+    scorecard = {
+        "model": "timm:resnet18",
+        "data": scratch / "few-test.npz",
+        "weights": weights,
+        "size": FEW_CLASSES_SIDE,
+        "normalise": "imagenet",
+        "images": 100,
+    }
+    return scorecard, {"data": scratch / "few-train.npz", "steps": 100, "images": 300}
+
+
 def _scorecard(name: str, settings: dict[str, Any]) -> Scorecard:
     try:
         card = fuzzlens.open_scorecard(name)
@@ -102,9 +130,11 @@ def _print_row(cells: list[str] | tuple[str, ...]) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
+_PREPARATIONS = {"vgg11-slim": _cifar10, "resnet18": _photographs, "resnet18-cifar10": _few_classes}
+
+
 def measure(model: str, folder: Path, scratch: Path) -> None:
-    prepare = _cifar10 if model == "vgg11-slim" else _photographs
-    scorecard_settings, repair_settings = prepare(folder, scratch)
+    scorecard_settings, repair_settings = _PREPARATIONS[model](folder, scratch)
     card = _scorecard(f"Scorecard of {model}", scorecard_settings)
     _print_row(_HEADER)
     reports = []
@@ -124,7 +154,7 @@ def measure(model: str, folder: Path, scratch: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=("vgg11-slim", "resnet18"))
+    parser.add_argument("model", choices=_PREPARATIONS)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--keep", type=Path)
     arguments = parser.parse_args()
