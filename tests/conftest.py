@@ -6,6 +6,9 @@ import pytest
 import torch
 
 from fuzzlens.data import load_data
+from fuzzlens.settings.criteria import CriterionSettings
+from fuzzlens.settings.mutators import MutatorSettings
+from fuzzlens.settings.strategies import StrategySettings
 from tests.helpers import classifier
 
 collect_ignore = [] if find_spec("streamlit") else ["dashboard", "browser"]  # the engine does without it
@@ -43,6 +46,21 @@ def mnist_train():
 @pytest.fixture(scope="session")
 def lenet5(mnist):
     return classifier("lenet5", mnist.images)
+
+
+@pytest.fixture
+def forget_components():
+    """Calling it makes this process forget every component that was defined since, as the test's end does too."""
+    families = (MutatorSettings, CriterionSettings, StrategySettings)
+    before = [dict(family.members) for family in families]
+
+    def forget():
+        for family, members in zip(families, before, strict=True):
+            family.members.clear()
+            family.members.update(members)
+
+    yield forget
+    forget()
 
 
 @pytest.fixture

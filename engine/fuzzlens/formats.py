@@ -11,9 +11,12 @@ from safetensors import SafetensorError, safe_open
 
 from fuzzlens.errors import ModelError
 
-WHAT_WORKS = "Give the plain torch.nn.Module, as timm:NAME, torchvision:NAME or file.py:callable, with its weights."
+WHAT_WORKS = "Give timm:NAME, torchvision:NAME, hf:NAME, file.py:callable, or an ONNX, .pt2 or TorchScript file."
 RESAVE = "Save it again with torch.save(model.state_dict(), path)."
-_GRAPHS = {".onnx": "ONNX", ".pt2": "an exported program", ".h5": "a Keras model", ".keras": "a Keras model"}
+
+GraphFormat = Literal["ONNX", "TorchScript", "an exported program"]
+_BY_SUFFIX: dict[str, GraphFormat] = {".onnx": "ONNX", ".pt2": "an exported program"}
+_FOREIGN = {".h5": "Keras", ".keras": "Keras", ".pb": "TensorFlow", ".tflite": "TensorFlow Lite"}
 
 
 def _members(path: str) -> list[str]:
@@ -23,12 +26,26 @@ def _members(path: str) -> list[str]:
     return []
 
 
+def graph_format(path: str) -> GraphFormat | None:
+    """The format of a file that holds a whole model, and not only its weights. Raises for another framework's."""
+    suffix = Path(path).suffix.lower()
+    if suffix in _FOREIGN:
+        raise ModelError(
+            f"{path} is a {_FOREIGN[suffix]} model. Convert it to ONNX, or give a function that runs it "
+            "(file.py:callable)."
+        )
+    members = _members(path)
+    if "constants.pkl" in members:
+        return "TorchScript"
+    if "archive_format" in members:
+        return "an exported program"
+    return _BY_SUFFIX.get(suffix)
+
+
 def refuse_frozen_graph(path: str) -> None:
-    """Raise for a format that holds a graph, and so has no modules whose neurons could be read."""
-    is_torchscript = "constants.pkl" in _members(path)
-    kind = "TorchScript" if is_torchscript else _GRAPHS.get(Path(path).suffix.lower())
-    if kind:
-        raise ModelError(f"{path} is {kind}, whose neurons cannot be read. {WHAT_WORKS}")
+    """Raise for a file that holds a whole model, where only weights will do."""
+    if kind := graph_format(path):
+        raise ModelError(f"{path} is {kind}, which is a whole model and no checkpoint. Give it as the model (--model).")
 
 
 def checkpoint_format(path: str) -> Literal["safetensors", "torch"]:

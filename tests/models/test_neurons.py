@@ -80,6 +80,6 @@ def test_no_hook_or_graph_outlives_a_pass_even_one_that_raises(layers):
     assert not any(part._forward_pre_hooks for part in model.network.module.modules())
 
 
-def test_a_model_with_no_layer_is_refused():
-    with pytest.raises(ModelError, match="no convolution or linear"):
-        classifier(nn.Flatten(), IMAGES)
+def test_a_model_with_no_layer_says_why_it_has_no_neurons():
+    with pytest.raises(ModelError, match=r"KMNC needs neurons.*no convolution or linear"):
+        classifier(nn.Flatten(), IMAGES).require_neurons("KMNC")

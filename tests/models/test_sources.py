@@ -92,20 +92,6 @@ def test_a_checkpoint_that_holds_code_or_does_not_fit_is_refused(tmp_path, conte
         state_loaded_from(tmp_path / "w.pt")
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
-def test_frozen_graphs_get_a_message_naming_what_works(tmp_path):
-    scripted = torch.jit.script(Net())
-    scripted.save(tmp_path / "m.pt")
-    (tmp_path / "m.onnx").write_bytes(b"\x08\x07")
-    for name, kind in (("m.pt", "TorchScript"), ("m.onnx", "ONNX")):
-        path = str(tmp_path / name)
-        for source, options in ((path, {}), ("lenet5", {"weights": path})):
-            with pytest.raises(ModelError, match=f"is {kind}.*file.py:callable"):
-                load_network(source, options)
-    with pytest.raises(ModelError, match=r"TorchScript.*file\.py:callable"):
-        Network.copy_of("m", scripted)
-
-
 @pytest.mark.parametrize(
     ("source", "words"),
     [

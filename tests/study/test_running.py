@@ -25,13 +25,15 @@ import fuzzlens
 from fuzzlens import worker
 from fuzzlens.campaign.inputs import CampaignInputs
 from fuzzlens.errors import RunError
+from fuzzlens.models import load_network
 from fuzzlens.presentation.command import to_command
 from fuzzlens.records import RunState
 from fuzzlens.runs import StudyStore, control, create_run, list_runs, open_store
 from fuzzlens.settings.study import StudySettings
 from fuzzlens.study.cell import identity, run_cell
 from fuzzlens.study.cluster import ClusterPool
-from tests.helpers import cli, cli_json, wait_for
+from tests.helpers import FIXTURES, cli, cli_json, wait_for
+from tests.models.exports import to_onnx
 from tests.study.clusters import PATIENCE_SECONDS, started_cluster
 
 pytestmark = pytest.mark.slow
@@ -283,3 +285,26 @@ def test_a_scheduler_that_is_lost_between_two_calls_is_reported_the_same(cluster
         assert pool.waiting_reason() == ""
         with pytest.raises(RunError, match="cluster has gone"):
             pool.submit(0, settings.campaign(settings.cells[0]), {})
+
+
+def test_an_onnx_model_and_a_files_components_are_studied_locally_and_on_a_cluster(cluster, tmp_path):
+    folder = tmp_path / "files"
+    folder.mkdir()
+    shutil.copy(FIXTURES / "own_components.py", folder / "mine.py")
+    to_onnx(load_network("lenet1").module, folder / "lenet.onnx")
+    flags = ["--model", "lenet.onnx", "--data", "mnist:test", "--referee", "none", "--mutator", "mine.py:grain"]
+    flags += ["--strategy", "survey", "--strategy", "mine.py:near-miss", "--strategy", "dlfuzz"]
+    flags += ["--repeats", 1, "--passes", 400, "--seeds", 20, "--workers", 1, "--device", "cpu"]
+    local = cli_json("study", *flags, cwd=folder)
+    assert any("compares survey, near-miss, guided by novelty" in warning for warning in local["warnings"])
+    expected = without_times(open_store(local["run"]).results())
+    assert len(expected) == 4
+    assert all(result.weaknesses[-1] > 0 for result in expected)
+
+    with ThreadPoolExecutor(1) as thread:
+        command = thread.submit(cli_json, "study", *flags, "--scheduler", cluster.address, cwd=folder)
+        store = wait_for(lambda: len(runs := list_runs()) == 2 and runs[0])
+        wait_for_reason(store, "Waiting for a Dask worker")
+        (folder / "lenet.onnx").unlink()
+        cluster.add_worker("only")
+    assert without_times(open_store(command.result()["run"]).results()) == expected

@@ -20,12 +20,14 @@ from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.models import Classifier
 from fuzzlens.models.pixels import to_device
 from fuzzlens.mutators import choose_fill
+from fuzzlens.mutators.functions import function_facts
 from fuzzlens.oracle import Referee
 from fuzzlens.oracle.calibration import Calibration
 from fuzzlens.records import USELESS_REFEREE, Fact, Seed, Setup, warnings_in
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.conditions import SURVEY_MUTATORS
-from fuzzlens.settings.criteria import TkncSettings
+from fuzzlens.settings.criteria import CriterionSettings, TkncSettings
+from fuzzlens.settings.functions import function_hashes
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.text import distinct, plural
 
@@ -56,6 +58,7 @@ class CampaignInputs:
         settings.require_known_components()
         supplied = supplied or InMemoryInputs()
         tested = ModelUnderTest.open(settings, supplied, settings.tracked)
+        _require_neurons_where_needed(settings, tested.model)
         referee, referee_facts = _open_referee(settings, tested, supplied, stored)
         if settings.generator_source:
             generator = open_generator(settings.generator_source, tested)
@@ -63,6 +66,7 @@ class CampaignInputs:
 
         peers = open_peers(settings, tested, supplied.peers, referee.model if referee else None)
         drawn = draw_seeds(tested, settings)
+        function_facts(map(type, settings.mutators), tested.data.shape)  # raises if one does not work
         gradient_user = _gradient_user(settings)
         if gradient_user:
             images = to_device(tested.data.images[:2], tested.model.device)
@@ -74,6 +78,11 @@ class CampaignInputs:
     def seeds(self) -> list[Seed]:
         """The drawn images that the model gets right, which are the only ones to be fuzzed."""
         return [seed for seed in self.drawn if seed.is_usable]
+
+    @property
+    def criteria(self) -> list[CriterionSettings]:
+        """The criteria to measure: those of the settings, without any that need neurons which the model lacks."""
+        return self.tested.measurable(self.settings.tracked)
 
     @property
     def mutators(self) -> list[MutatorSettings]:
@@ -111,7 +120,8 @@ class CampaignInputs:
             "referee": self.referee.model.network if self.referee else None,
             **{f"peer {number}": peer.network for number, peer in enumerate(self.peers, start=1)},
         }
-        return {role: source.digest for role, source in sources.items() if source}
+        digests = {role: source.digest for role, source in sources.items() if source}
+        return digests | function_hashes(map(type, self.mutators))
 
     def describe(self, tracker: Tracker, operators: list[str]) -> Setup:
         """The set-up that is stored with the run."""
@@ -153,6 +163,7 @@ class CampaignInputs:
         facts += self._generator_facts(self.generator) if self.generator else self._seed_facts()
         for mutator in self._unsuited_mutators:
             facts.append(Fact("Mutators", f"{mutator.title} is left out, because the images are grey."))
+        facts += function_facts(map(type, self.mutators), self.tested.data.shape)
         facts += self.referee_facts or [account.NO_REFEREE]
         if self.referee and self._share_recognised(self.referee) < 0.5:
             facts.append(Fact("Referee", USELESS_REFEREE, doubtful=True))
@@ -161,6 +172,8 @@ class CampaignInputs:
         return facts
 
     def _layer_facts(self) -> list[Fact]:
+        if not self.tested.model.layers:
+            return self._unmeasured_criteria_facts()
         facts = []
         narrowest = min(self.tested.model.layers, key=lambda layer: layer.width)
         for criterion in self.settings.tracked:
@@ -171,6 +184,15 @@ class CampaignInputs:
                 )
                 facts.append(Fact("Layers", text, doubtful=True))
         return facts
+
+    def _unmeasured_criteria_facts(self) -> list[Fact]:
+        unmeasured = [criterion for criterion in self.settings.tracked if criterion not in self.criteria]
+        if not unmeasured:
+            return []
+        text = f"Without neurons, these are not measured: {', '.join(criterion.spelling for criterion in unmeasured)}."
+        if self.settings.guide in unmeasured:
+            text += " No coverage guides the search."
+        return [Fact("Coverage", text)]
 
     def _seed_facts(self) -> list[Fact]:
         drawn = len(self.drawn)
@@ -236,6 +258,21 @@ def _open_referee(
         return referees.calibrated(model, settings, tested, supplied)
     calibration = Calibration.from_plain(stored.calibration) if stored.calibration else None
     return Referee(model, settings.referee_confidence, calibration), []
+
+
+def _require_neurons_where_needed(settings: CampaignSettings, model: Classifier) -> None:
+    """Raise if the campaign would be pointless on a model with no neurons. Otherwise it just measures less."""
+    strategy = settings.strategy
+    guide = settings.guide
+    if strategy.needs_neurons:
+        model.require_neurons(strategy.title)
+    if not guide.needs_neurons:
+        return
+    if settings.budget.coverage_only or settings.budget.coverage is not None:
+        model.require_neurons(f"A budget of {guide.spelling} coverage", otherwise="set a budget of inputs or seconds")
+    if strategy.needs_guide:
+        otherwise = "use --strategy survey, or --guide novelty, which reads only logits"
+        model.require_neurons(f"{strategy.title} guided by {guide.spelling}", otherwise)
 
 
 def _gradient_user(settings: CampaignSettings) -> str | None:

@@ -20,6 +20,7 @@ from fuzzlens.campaign.model_under_test import ProgressCallback, silent
 from fuzzlens.campaign.projection import LANDMARKS, FeatureProjection
 from fuzzlens.campaign.recorder import FindingRecorder
 from fuzzlens.coverage import Tracker
+from fuzzlens.coverage.no_guide import NoGuide
 from fuzzlens.mutators import build_mutator
 from fuzzlens.oracle import judge, satisfies
 from fuzzlens.records import Arrays, CommitBatch, Progress, RunState, input_number_of_seed, nest, unnest
@@ -44,7 +45,9 @@ class Campaign:
         self.drawn = campaign_inputs.drawn
         self.facts = campaign_inputs.facts
         self._peers = campaign_inputs.peers
-        self.tracker = Tracker(self.settings.tracked, tested.space(on_progress))
+        self.tracker = Tracker(campaign_inputs.criteria, tested.space(on_progress))
+        guide = self.tracker.criteria.get(self.settings.guide.spelling)
+        self._guide = guide or NoGuide(self.settings.guide, self.tracker.space)
 
         seeds, labels = campaign_inputs.stacked_seeds()
         seed_ids = np.array([seed.id for seed in campaign_inputs.seeds], np.int64)
@@ -55,7 +58,7 @@ class Campaign:
             mutators=[build_mutator(settings, fill) for settings in campaign_inputs.mutators],
             model=self.model,
             peers=self._peers,
-            guide=self.tracker.criteria[self.settings.guide.spelling],
+            guide=self._guide,
             batch_size=tested.batch_size,
             generator=campaign_inputs.generator,
             seed_tops=[seed.top for seed in campaign_inputs.seeds],
@@ -72,8 +75,8 @@ class Campaign:
         self._effort = SearchEffort(len(operators), len(seeds))
         self._first_hits = FirstHits(self.tracker)
         if len(seeds):
-            seed_neurons = self._cover_seeds(seeds, seed_ids)
-            self._projection = FeatureProjection(self.model, seed_neurons, labels[:LANDMARKS])
+            seed_features = self._cover_seeds(seeds, seed_ids)
+            self._projection = FeatureProjection(self.model, seed_features, labels[:LANDMARKS])
         else:
             self._projection = FeatureProjection.of_sample(self.model, tested.data, tested.batch_size)
         self._constants = self._gather_constants()
@@ -85,16 +88,16 @@ class Campaign:
         self._writer = BackgroundWriter(overlap=self.model.device.type != "cpu")
 
     def _cover_seeds(self, seeds: Tensor, seed_ids: np.ndarray) -> Tensor:
-        """Add the seeds to the coverage. Returns the neurons of the first `LANDMARKS` of them."""
-        neurons = []
+        """Add the seeds to the coverage. Returns the features of the first `LANDMARKS` of them."""
+        features = []
         for start in range(0, len(seeds), self.setup.batch_size):
             rows = slice(start, start + self.setup.batch_size)
             reading = self.model.read(seeds[rows])
             self.tracker.update(reading, reading.finite)
             self._first_hits.add(seeds[rows], input_number_of_seed(seed_ids[rows]))
             if start < LANDMARKS:
-                neurons.append(reading.neurons)
-        return torch.cat(neurons)[:LANDMARKS]
+                features.append(reading.features)
+        return torch.cat(features)[:LANDMARKS]
 
     def _gather_constants(self) -> dict[str, Arrays]:
         """What the pages need and the search never changes: the map, the seeds' coverage and the profile."""
@@ -185,12 +188,14 @@ class Campaign:
             reading = replace(reading, parents=parents.neurons)
         counted = judgement.counted(self.settings.counted)
         gains = self.tracker.update(reading, counted)
+        # The guiding criterion is the first that is tracked, if it is tracked at all.
+        gain = self._guide.update(reading, counted) if isinstance(self._guide, NoGuide) else gains[0]
 
         return outcome_matrix.pack(
             judgement,
             counted=counted,
-            gain=gains[0],  # the guiding criterion is the first that is tracked
-            place=self._projection.place(reading.neurons),
+            gain=gain,
+            place=self._projection.place(reading.features),
             logits=reading.logits,
             peer_predictions=peer_predictions,
         )

@@ -72,10 +72,10 @@ class ModelUnderTest:
     def open(
         cls, settings: CampaignSettings, supplied: InMemoryInputs, criteria: Sequence[CriterionSettings]
     ) -> "ModelUnderTest":
-        """Load everything that measuring `criteria` takes, and check that it fits together."""
+        """Load everything that measuring `criteria` takes, as far as the model allows, and check that it all fits."""
         tested = cls.open_unlabelled(settings, supplied)
         profile_data = None
-        needs_profile = [criterion for criterion in criteria if criterion.needs_profile]
+        needs_profile = [criterion for criterion in tested.measurable(criteria) if criterion.needs_profile]
         if needs_profile:
             profile_data = tested._open_profile_data(settings, supplied, needs_profile[0])
         return replace(tested, data=tested.labelled(tested.data), profile_data=profile_data)
@@ -110,6 +110,10 @@ class ModelUnderTest:
             framing=framing,
             mapping=read_mapping((*saved, *settings.mapping)),
         )
+
+    def measurable(self, criteria: Sequence[CriterionSettings]) -> list[CriterionSettings]:
+        """The criteria that can be measured. On a model with no neurons, they are those that read only logits."""
+        return [criterion for criterion in criteria if self.model.layers or not criterion.needs_neurons]
 
     def classes(self, data: ImageSet) -> labels.Classes:
         return labels.Classes(self.model.classes, self.model.network.classes, data.names)
@@ -199,6 +203,8 @@ class ModelUnderTest:
     ) -> Measurement:
         """The coverage of every image in the data, right or wrong."""
         for criterion in criteria:
+            if criterion.needs_neurons:
+                self.model.require_neurons(criterion.spelling, otherwise="measure novelty, which reads only logits")
             if criterion.needs_parents:
                 raise SettingsError(
                     f"{criterion.spelling} compares a mutant with its parent, so a set of images has none. "

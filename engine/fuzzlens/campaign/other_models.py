@@ -11,6 +11,7 @@ from fuzzlens.models import Classifier, Network
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.runs import locate_generator
 from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.campaign import IN_MEMORY
 
 
 def open_referee(
@@ -64,9 +65,10 @@ def open_generator(source: str, tested: ModelUnderTest) -> GeneratorFile:
 
 
 def _have_same_weights(one: Classifier, other: Classifier) -> bool:
-    """Whether two models are one. Models with no weights cannot be told apart, and pass as different."""
+    """Whether two models are one. Python objects with no weights cannot be told apart, and pass as different."""
     has_weights = next(one.network.module.parameters(), None) is not None
-    return has_weights and one.network.digest == other.network.digest
+    has_file = one.network.black_box is not None and not one.network.name.startswith(IN_MEMORY)
+    return (has_weights or has_file) and one.network.digest == other.network.digest
 
 
 def _require_same_classes(role: str, other: Classifier, model: Classifier) -> None:

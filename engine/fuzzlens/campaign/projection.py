@@ -19,7 +19,7 @@ class FeatureProjection:
     Being linear, it places a finding as it arrives, and distances on the map are real, if flattened.
 
     Args:
-        neurons: the `[N, neurons]` readings of real images.
+        neurons: the `[N, neurons]` readings of real images. For a model with no neurons, logits stand in throughout.
         labels: their `[N]` classes.
     """
 
@@ -41,7 +41,7 @@ class FeatureProjection:
         labels = sample.labels
         if labels is None:
             labels = torch.cat([reading.logits.argmax(1) for reading in readings]).cpu().numpy()
-        return cls(model, torch.cat([reading.neurons for reading in readings]), labels)
+        return cls(model, torch.cat([reading.features for reading in readings]), labels)
 
     def _features(self, neurons: Tensor) -> Tensor:
         # Only the direction is kept, or one bright image would stretch the whole map.
@@ -54,6 +54,8 @@ class FeatureProjection:
 
 def _last_hidden_layer(model: Classifier) -> slice:
     """The columns of the last layer that is read before the logits or, if there is none, of the last layer."""
+    if not model.layers:
+        return slice(None)
     columns = spans(model.layers)
     hidden = [
         span for span, layer in zip(columns, model.layers, strict=True) if layer.kind not in ("logits", "softmax")

@@ -50,6 +50,7 @@ _OWNER_ONLY_SETTINGS = (
     "new_classes",
     "new_size",
     "scheduler",
+    "plugins",
 )
 _DATA_FILE = re.compile(r"\.(npz|npy|mdb|meta)$|ubyte", re.IGNORECASE)
 

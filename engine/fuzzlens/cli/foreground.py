@@ -68,12 +68,7 @@ def work(store: Store, job: Job) -> ExitCode:
         with terminal.progress_bar() as bar:
 
             def move_bar() -> None:
-                status = control.status(store)
-                if status.share is not None:  # the job says itself how far it is, as a referee does after a search
-                    activity, _, detail = status.reason.partition(": ")
-                    bar(activity, status.share, f"{detail}. Ctrl-C pauses, and keeps every verdict so far.")
-                    return
-                position = reporter.position()
+                position = reporter.current_position()
                 bar(position.activity, position.share, position.detail)
 
             bar("Queued", 0)

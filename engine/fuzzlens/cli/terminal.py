@@ -43,6 +43,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int 
 
 
 def print_coverage(coverage: Mapping[str, float], cells: Mapping[str, int], neurons: int, layers: str) -> None:
+    if not coverage:
+        return
     table = Table.grid(padding=(0, 2), pad_edge=True)
     table.add_column(justify="left")
     table.add_column(justify="right")
@@ -50,7 +52,7 @@ def print_coverage(coverage: Mapping[str, float], cells: Mapping[str, int], neur
     for spelling, value in coverage.items():
         value_text, count_text = coverage_text(spelling, value, cells)
         table.add_row(spelling, value_text, count_text)
-    print(f"Coverage of {neurons:,} neurons ({layers} layers):")
+    print(f"Coverage of {neurons:,} neurons ({layers} layers):" if neurons else "Coverage of the logits:")
     console().print(table)
 
 

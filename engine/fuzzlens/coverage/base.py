@@ -45,6 +45,7 @@ class Criterion(ABC, Generic[S]):
         super().__init_subclass__()
         if settings:
             cls.registry[settings] = cls
+            settings.note_implementation(cls)
 
     def __init__(self, settings: S, space: NeuronSpace) -> None:
         self.settings = settings

@@ -45,6 +45,8 @@ class Tracker:
 
         Returns the gains, `[criteria, batch]`: how much new coverage each input brought under each criterion.
         """
+        if not self.criteria:
+            return torch.zeros((0, len(counted)), device=counted.device)
         gains_by_criterion = []
         for name, criterion in self.criteria.items():
             gains = criterion.update(reading, counted)

@@ -15,7 +15,7 @@ from fuzzlens.models.devices import default_batch_size
 from fuzzlens.presentation.models import model_title
 from fuzzlens.records import Fact, facts_about
 from fuzzlens.runs.diffs import DiffSetup
-from fuzzlens.scorecards.inputs import describe_condition, draw_sample, package_versions, sample_facts
+from fuzzlens.scorecards.inputs import condition_hashes, describe_condition, draw_sample, package_versions, sample_facts
 from fuzzlens.settings.diff import TOLERANCE_WITHOUT_LABELS, DiffSettings
 from fuzzlens.text import distinct
 
@@ -70,7 +70,12 @@ class DiffInputs:
             is_imagenet=False,  # a diff gives no mCE
             conditions=[describe_condition(name, image_shape) for name in settings.conditions],
             fill=fill,
-            hashes={"old model": old.network.digest, "new model": new.network.digest, "data": data.digest},
+            hashes={
+                "old model": old.network.digest,
+                "new model": new.network.digest,
+                "data": data.digest,
+                **condition_hashes(settings, data),
+            },
             versions=package_versions(),
             old_title=model_title(settings.model, settings.weights),
             new_title=model_title(settings.new_source, settings.new_options["weights"]),

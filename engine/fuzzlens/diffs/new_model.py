@@ -11,6 +11,7 @@ from fuzzlens.data.decoding import Framing
 from fuzzlens.data.folders import FileStream, reframe
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.models import Classifier, Network
+from fuzzlens.models.black_boxes.graphs import GraphModel
 from fuzzlens.models.checkpoint_file import METADATA_KEY
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.models.network import Origin
@@ -24,7 +25,6 @@ _FIELDS = {
     "interpolation": ("interpolation",),
     "normalise": ("normalisation",),
 }
-_EXPORTS = (".onnx", ".pt2", ".pt", ".pth", ".ts", ".jit")  # as a model's source, these hold a frozen copy of one
 _MODEL_FLAG = re.compile(rf"--({'|'.join(key.replace('_', '-') for key in MODEL_OPTIONS)})\b")
 
 
@@ -62,7 +62,7 @@ def _with_old_preprocessing(network: Network, old: Network, settings: DiffSettin
     if settings.is_same_architecture:
         guessed = Origin.ARCHITECTURE
         trusted = Origin.SAVED
-    elif settings.new_source.lower().endswith(_EXPORTS):
+    elif isinstance(network.module, GraphModel):
         trusted = Origin.ARCHITECTURE
     unknown = [setting for setting in _FIELDS if network.origin(setting) <= guessed]
     taken = [setting for setting in unknown if old.origin(setting) >= trusted]

@@ -65,7 +65,7 @@ def _cell(results: Results, column: int) -> tuple[str, int]:
 
 
 def _can_draw(results: Results, column: int) -> bool:
-    return column == CLEAN or can_draw(_cell(results, column)[0])
+    return column == CLEAN or can_draw(results.store, _cell(results, column)[0])
 
 
 def _example(results: Results, index: int, column: int, clean_image: np.ndarray) -> Example:

@@ -31,6 +31,8 @@ def charts(curve: Sequence[Progress], setup: Setup) -> list[Chart]:
     """Coverage and findings against inputs. A run that has tried no input has no charts."""
     if not curve or not curve[-1].inputs:
         return []
+    if not setup.cells:
+        return [_findings_chart(curve, setup)]
     return [_coverage_chart(curve, setup), _findings_chart(curve, setup)]
 
 

@@ -36,11 +36,15 @@ def check_gradients(sample: Sample) -> Check:
     except ModelError:
         detail = "FGSM, PGD, MDIIM, DeepXplore, DLFuzz, FuzzGAN and Repair cannot run. The rest can."
         return Check("Gradients", "warning", "None", detail)
-    return Check("Gradients", "good", "Available", "Every mutator and strategy can run.")
+    detail = "Every mutator and strategy can run." if model.layers else "Attacks can run."
+    return Check("Gradients", "good", "Available", detail)
 
 
 def check_neurons(model: Classifier) -> Check:
     layers = model.layers
+    if not layers:
+        detail = f"{model.why_no_neurons} Scorecards, diffs and surveys need none; coverage and FuzzGAN cannot run."
+        return Check("Neurons", "warning", "None", detail)
     count = sum(layer.width for layer in layers)
     detail = f"In {plural(len(layers), 'layer')}, from {layers[0].name} to {layers[-1].name} ({model.convention})."
     return Check("Neurons", "good", f"{count:,}", detail)
@@ -50,7 +54,7 @@ def check_dead_neurons(sample: Sample, dead_names: list[str]) -> Check:
     images = plural(len(sample.images), "image")
     if not dead_names:
         return Check("Dead neurons", "good", "0", f"Every neuron varied over {images}.")
-    status: Status = "warning" if sample.profile.dead.float().mean() > _MOST_DEAD_SHARE else "good"
+    status: Status = "warning" if np.mean(sample.dead) > _MOST_DEAD_SHARE else "good"
     detail = f"{join_truncated(dead_names, 3)} never varied over {images}. A dead neuron holds coverage down."
     return Check("Dead neurons", status, f"{len(dead_names):,}", detail)
 

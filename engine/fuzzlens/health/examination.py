@@ -48,7 +48,7 @@ def _examine(sample: Sample, referee: RefereeReport) -> Health:
     labelled = data if sample.unmatched or sample.leaves_out_all else tested.labelled(data)
     class_names = sample.classes.titles or labelled.class_names or [str(number) for number in range(model.classes)]
     names = neuron_names(model.layers)
-    dead_names = [name for name, is_dead in zip(names, sample.profile.dead.tolist(), strict=True) if is_dead]
+    dead_names = [name for name, is_dead in zip(names, sample.dead, strict=True) if is_dead]
 
     accuracy, fix = check_accuracy(sample)
     gradients = checks.check_gradients(sample)
@@ -57,9 +57,10 @@ def _examine(sample: Sample, referee: RefereeReport) -> Health:
         checks.check_stability(model),
         gradients,
         checks.check_neurons(model),
-        checks.check_dead_neurons(sample, dead_names),
-        checks.check_speed(sample),
     ]
+    if model.layers:
+        lines.append(checks.check_dead_neurons(sample, dead_names))
+    lines.append(checks.check_speed(sample))
     if referee.check:
         lines.append(referee.check)
     facts = [*tested.facts, *referee.facts]

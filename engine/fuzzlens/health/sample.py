@@ -26,7 +26,7 @@ class Sample:
         truth: each image's class, or `LEFT_OUT` where it has none.
         predictions: the model's class for each image.
         speed: the images read in a second.
-        profile: the neurons' statistics over these images.
+        dead: for each neuron, whether it never varied over these images.
         unmatched: the data's labels that match none of the model's `classes`.
     """
 
@@ -55,7 +55,9 @@ class Sample:
         self.predictions = torch.cat([reading.logits.argmax(1) for reading in readings]).cpu().numpy()
         self.speed = len(rows) / (time.perf_counter() - start)
         complaint = f"{model.network.name} gives NaN or infinity on {tested.data.name}."
-        self.profile = profile_of((reading.neurons for reading in readings), model.layers, complaint)
+        self.dead: list[bool] = []
+        if model.layers:
+            self.dead = profile_of((reading.neurons for reading in readings), model.layers, complaint).dead.tolist()
 
     def _match_labels(self) -> dict[str, int | None]:
         """Each label's class. Empty for unlabelled data."""

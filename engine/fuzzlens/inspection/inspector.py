@@ -12,9 +12,10 @@ from torch import Tensor
 
 from fuzzlens.campaign import referees
 from fuzzlens.errors import ModelError, RunError
-from fuzzlens.models import Classifier, Network
+from fuzzlens.models import Classifier
 from fuzzlens.models.backbone import is_on_disk
 from fuzzlens.models.loading import ModelSpec
+from fuzzlens.models.objects import network_of
 from fuzzlens.models.outputs import OutputKind
 from fuzzlens.models.pixels import to_bytes, to_device, to_host, to_unit
 from fuzzlens.mutators import Mutator, Target, build_mutator
@@ -71,8 +72,8 @@ class FindingInspector:
     """
 
     def __init__(self, store: CampaignStore, module: Any = None) -> None:
+        store.require_components()
         settings = store.settings
-        store.settings.require_known_components()
         setup = store.setup()
         first_finding = next(store.findings.select(Selection(), limit=1), None)
         if setup is None or first_finding is None:
@@ -84,7 +85,7 @@ class FindingInspector:
         self.lock = threading.RLock()
         self._sample = first_finding.image[None]
 
-        in_memory = None if module is None else Network.copy_of(settings.model, module)
+        in_memory = None if module is None else network_of(settings.model, module)
         without_names = settings.model_copy(update={"classes": None})  # the set-up has them, and their file may be gone
         spec = ModelSpec.of_model(without_names, in_memory).as_read_in(setup, "model")
         self.model = spec.open(self._sample, CPU)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from fuzzlens.errors import FuzzLensError, SettingsError
 from fuzzlens.paths import home, write_whole
@@ -20,7 +20,8 @@ FORMAT_VERSION = 1
 UPLOADS = "files"  # the folder, inside an entry's, that holds its uploads
 ENTRY_FILE = "entry.json"
 KEPT_FILE = "deleted.json"  # what that file is called in an entry that was deleted, and that runs still need
-Kind = Literal["model", "data"]
+Kind = Literal["model", "data", "mutator"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 _MAX_NAME_LENGTH = 80
 _MAX_SLUG_LENGTH = 30
@@ -30,9 +31,9 @@ _FORBIDDEN_IN_FILE_NAMES = re.compile(r'[\x00-\x1f<>:"|?*]')
 
 @dataclass(frozen=True)
 class Entry:
-    """A model or a set of images in the library.
+    """A model, a set of images or a mutator in the library.
 
-    `values` are settings: `model` with its `weights` and so on, or `data` with its `mappings` by model.
+    `values` are settings: `model` with its `weights` and so on, `data` with its `mappings` by model, or `mutator`.
     Runs refer to an entry by its folder's name, which a new name does not change.
     """
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import PureWindowsPath
 
 from fuzzlens.errors import SettingsError
-from fuzzlens.library.entry import ENTRY_FILE, FORMAT_VERSION, KEPT_FILE, PREFIX, Entry, Kind, folder_of
+from fuzzlens.library.entry import ENTRY_FILE, FORMAT_VERSION, KEPT_FILE, KINDS, PREFIX, Entry, Kind, folder_of
 from fuzzlens.settings.base import unknown
 from fuzzlens.settings.model_options import WITH_WEIGHTS, split_weights
 
@@ -17,7 +17,7 @@ def entries(kind: Kind) -> list[Entry]:
 
 def kept_entries() -> list[Entry]:
     """The entries that were deleted, and that runs still need."""
-    return [*_read_entries("model", KEPT_FILE), *_read_entries("data", KEPT_FILE)]
+    return [entry for kind in KINDS for entry in _read_entries(kind, KEPT_FILE)]
 
 
 def _read_entries(kind: Kind, file_name: str) -> list[Entry]:

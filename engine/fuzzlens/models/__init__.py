@@ -1,8 +1,8 @@
 """Loading a model, and reading its logits, neurons and gradients.
 
-`loading.ModelSpec` builds a `Network` (`sources`, `hubs`, `checkpoints`) and opens it as a `Classifier`. That combines
-the forward pass (`forward`, with `preprocessing` and `outputs`), what `trials` find out about it, its `neurons` and its
-`gradients`, and splits a batch that the device has no memory for (`devices.BatchLimit`).
+`loading.ModelSpec` builds a `Network` (`sources`, `hubs`, `checkpoints`, `black_boxes`) and opens it as a `Classifier`.
+That combines the forward pass (`forward`, with `preprocessing` and `outputs`), what `trials` find out about it, and any
+`neurons` and `gradients` that it has. It splits a batch that the device has no memory for (`devices.BatchLimit`).
 """
 
 from fuzzlens.models.checkpoints import load_weights

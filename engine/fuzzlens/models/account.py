@@ -47,6 +47,8 @@ def describe_input(network: Network, sample: np.ndarray | Stream) -> list[Fact]:
 
 
 def _origin(network: Network, setting: str) -> str:
+    if network.black_box and network.origin(setting) == Origin.SAVED:
+        return "from the file"
     return _ORIGINS[network.origin(setting)]
 
 

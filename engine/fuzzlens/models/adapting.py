@@ -7,6 +7,7 @@ from typing import Any
 from torch import nn
 
 from fuzzlens.data.class_names import read_class_names
+from fuzzlens.errors import ModelError
 from fuzzlens.models.checkpoint_file import CheckpointFile
 from fuzzlens.models.checkpoints import load_checkpoint
 from fuzzlens.models.network import Network, Origin
@@ -32,6 +33,8 @@ def adapt_to(network: Network, checkpoint: CheckpointFile | None, options: Mappi
         network = replace(network, follows_first_rules=True)
         if not network.is_chosen("crop"):
             network = replace(network, crop_mode="center")
+    if checkpoint and network.black_box:
+        raise ModelError(f"{network.name} is {network.black_box.kind}, which takes no checkpoint. Leave out --weights.")
     if checkpoint:
         network = _with_weights(network, checkpoint, options)
     if classes := options.get("classes"):

@@ -2,8 +2,6 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +11,7 @@ from torch.nn import functional
 
 from fuzzlens.errors import ModelError, describe
 from fuzzlens.models.devices import full_precision
+from fuzzlens.models.hugging_face import quiet_transformers
 from fuzzlens.models.pixels import to_unit
 from fuzzlens.paths import require_owner
 from fuzzlens.settings.referee import DEFAULT_BACKBONE
@@ -128,7 +127,7 @@ def _load(folder: Path) -> tuple[Any, Any]:
     from transformers import AutoImageProcessor, AutoModel
 
     offline: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
-    with _quiet_transformers():
+    with quiet_transformers():
         processor = AutoImageProcessor.from_pretrained(folder, **offline)
         module, report = AutoModel.from_pretrained(
             folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **offline
@@ -137,23 +136,6 @@ def _load(folder: Path) -> tuple[Any, Any]:
     if missing:
         raise ModelError(f"its weights lack {missing[0]}")
     return getattr(module, "vision_model", module), processor  # a model like CLIP has a text half too
-
-
-@contextmanager
-def _quiet_transformers() -> Iterator[None]:
-    """Hide the library's progress bar, and its report that a classification head went unused."""
-    from transformers.utils import logging
-
-    verbosity = logging.get_verbosity()
-    had_bars = logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if had_bars:
-            logging.enable_progress_bar()
 
 
 def _own_size(module: Any, processor: Any) -> tuple[int, int]:

@@ -35,7 +35,7 @@ class Classifier:
 
     Attributes:
         classes: how many classes it tells apart.
-        layers: the layers whose neurons are read, out of `all_layers`.
+        layers: the layers whose neurons are read, out of `all_layers`. A black box has none.
         facts: the account of its weights, preprocessing, output and layers.
         tie: two logits closer than this could swap places at another batch size.
         batch_noise: how far the logits moved with the batch size, as a share of their size.
@@ -55,7 +55,9 @@ class Classifier:
         self.convention = convention or "weighted"
         self.batch_limit = BatchLimit(network.name)
         self._forward = ForwardPass(self.network, device)
-        self._reader = NeuronReader(self._forward.module, self.convention, first_rules=network.follows_first_rules)
+        # A black box has no weighted module to listen to, and the functions that it happens to call are not layers.
+        listens_to = "weighted" if network.black_box else self.convention
+        self._reader = NeuronReader(self._forward.module, listens_to, first_rules=network.follows_first_rules)
         self._gradient = LossGradient(self._forward, self.batch_limit)
 
         trial = run_trials(self._forward, self._reader, self._read_in_parts, sample)
@@ -63,10 +65,10 @@ class Classifier:
         self.tie = trial.tie
         self.batch_noise = trial.batch_noise
         self.all_layers = self._reader.layers
+        if only_layers and not self.all_layers:
+            raise ModelError(f"{self.why_no_neurons} Leave out --only-layer.")
         self.layers = self._reader.keep_only(only_layers)
 
-        if convention and not self.layers:
-            raise ModelError(f"{network.name} has no convolution or linear module to read. Try layers 'deepxplore'.")
         # Whoever opens this network again, on other images, then reads its output in the same way.
         self.network = replace(
             self.network,
@@ -82,7 +84,9 @@ class Classifier:
             *account.describe_input(self.network, sample),
             *account.describe_output(self.network, trial),
         ]
-        if convention:
+        if convention and not self.layers:
+            self.facts.append(Fact("Layers", self.why_no_neurons))
+        elif convention:
             module = self.network.module
             self.facts += account.describe_layers(
                 module, convention, self.layers, self.all_layers, self._reader.measured
@@ -123,6 +127,25 @@ class Classifier:
         return self.answer(images).argmax(1)
 
     # Neurons
+
+    @property
+    def why_no_neurons(self) -> str:
+        """The reason why `layers` is empty, if it is."""
+        network = self.network
+        if network.black_box:
+            return f"{network.name} is {network.black_box.kind}, so it has no neurons that can be read."
+        return (
+            f"{network.name} has no convolution or linear module to read as neurons. Layers 'deepxplore' may find some."
+        )
+
+    def require_neurons(
+        self, user: str, otherwise: str = "use a scorecard, or the survey or adaptive strategy"
+    ) -> None:
+        """Raise a `ModelError` that says `user` needs neurons, if the model has none."""
+        if not self.layers:
+            raise ModelError(
+                f"{user} needs neurons. {self.why_no_neurons} Give a plain torch.nn.Module, or {otherwise}."
+            )
 
     def read(self, images: Tensor, precision: str = "float32") -> Reading:
         """The logits and the neurons, from one pass."""

@@ -23,6 +23,11 @@ class Reading:
     parents: Tensor | None = None  # the neurons of the images that these were made from
 
     @property
+    def features(self) -> Tensor:
+        """The neurons or, for a model that has none, the logits."""
+        return self.neurons if self.neurons.shape[1] else self.logits
+
+    @property
     def finite(self) -> Tensor:
         """Whether each image's reading is free of NaN and infinity."""
         return (self.logits.sum(1) + self.neurons.sum(1)).isfinite()

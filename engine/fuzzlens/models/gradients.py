@@ -35,8 +35,13 @@ class LossGradient:
         labels = torch.zeros(len(pixels), dtype=torch.long, device=pixels.device)
         try:
             self(pixels, labels)
-        except RuntimeError as error:
+        except (RuntimeError, ModelError) as error:
+            network = self._forward.network
+            if network.black_box:
+                reason = f"is {network.black_box.kind} that gives none. Give the torch.nn.Module behind it"
+            else:
+                reason = f"gives none ({describe(error)}). Make its forward pass differentiable"
             raise ModelError(
-                f"{user} needs gradients, and {self._forward.network.name} gives none ({describe(error)}). "
-                "Make its forward pass differentiable, or use the adaptive strategy with pixel and geometric mutators."
+                f"{user} needs gradients, and {network.name} {reason}, or use a scorecard, or the survey or adaptive "
+                "strategy without attacks."
             ) from error

@@ -17,6 +17,7 @@ from fuzzlens.records import Fact
 from fuzzlens.settings.model_options import Normalisation
 
 _TOPIC = "Architecture"
+_TIMM_HUB = ("hf-hub:", "hf_hub:")
 _PREPROCESSING = ("size", "crop", "interpolation", "normalise")
 _FROM_SCRATCH = "NONE"  # the tag of a torchvision model that was built with `weights=None`
 # The torchvision models that are built otherwise for their pretrained weights, and a tensor of an auxiliary head.
@@ -39,17 +40,15 @@ class BuildHints:
 
 
 def from_timm(source: str, *, pretrained: bool, hints: BuildHints | None = None) -> Network:
-    """The network called `timm:resnet18`, or with the tag of its weights, `timm:resnet18.a1_in1k`."""
+    """The network called `timm:resnet18`, `timm:resnet18.a1_in1k` with its weights' tag, or `timm:hf-hub:NAME`."""
     import timm
 
     name = source.removeprefix("timm:").removeprefix("timm/")
-    architecture, _, tag = name.partition(".")
-    _require_known(source, architecture, timm.list_models())
-    if tag:
-        _require_known(source, name, timm.list_pretrained(f"{architecture}.*"))
+    is_on_hub = name.startswith(_TIMM_HUB)
     hints = hints or BuildHints()
-    options = _timm_options(timm.models.get_pretrained_cfg(name), hints)
-    module = _build(source, timm.create_model, name, downloads=pretrained, pretrained=pretrained, **options)
+    options = _timm_options(None if is_on_hub else _timm_config(source, name), hints)
+    downloads = pretrained or is_on_hub
+    module = _build(source, timm.create_model, name, downloads=downloads, pretrained=pretrained, **options)
     origins = _origins(pretrained or hints.record.script == "timm")  # timm's script takes the published by default
     if "img_size" not in options and (side := _timm_side_of_checkpoint(module, hints)):
         options["img_size"] = (side, side)
@@ -70,6 +69,17 @@ def from_timm(source: str, *, pretrained: bool, hints: BuildHints | None = None)
         origins=origins,
         facts=(*_weights_facts(source, pretrained), *_timm_doubts(source, name, module, hints.record)),
     )
+
+
+def _timm_config(source: str, name: str) -> Any:
+    """What timm publishes about one of its own models. Raises if it has none of that name."""
+    import timm
+
+    architecture, _, tag = name.partition(".")
+    _require_known(source, architecture, timm.list_models())
+    if tag:
+        _require_known(source, name, timm.list_pretrained(f"{architecture}.*"))
+    return timm.models.get_pretrained_cfg(name)
 
 
 def _timm_options(config: Any, hints: BuildHints) -> dict[str, Any]:
@@ -117,7 +127,7 @@ def _timm_doubts(source: str, name: str, module: Any, record: TrainingRecord) ->
             f"{source} has no classification head, so its features are taken for classes. "
             "Give a checkpoint that was tuned with a head (--weights)."
         )
-    if record.script == "timm":
+    if record.script == "timm" and not name.startswith(_TIMM_HUB):
         trained = str(record.arguments["model"])
         compared = name if "." in trained else name.partition(".")[0]
         if compared != trained:  # such as tf_efficientnet_b0, which has the same tensors as efficientnet_b0

@@ -2,7 +2,7 @@
 
 import copy
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from fuzzlens.errors import ModelError, describe
-from fuzzlens.formats import WHAT_WORKS
+from fuzzlens.models.black_boxes.base import BlackBox
 from fuzzlens.records import Fact
 from fuzzlens.settings.model_options import Normalisation
 
@@ -77,8 +77,15 @@ class Network:
         return self.origin(setting) >= Origin.INHERITED
 
     @property
+    def black_box(self) -> BlackBox | None:
+        """The module, if it only stands for a graph or a function whose inside cannot be seen."""
+        return self.module if isinstance(self.module, BlackBox) else None
+
+    @property
     def channels(self) -> int | None:
         """The number of channels that its first convolution takes, if it is an image's: 1 or 3."""
+        if self.black_box:
+            return self.black_box.channels
         first = next((part for part in self.module.modules() if isinstance(part, nn.Conv2d)), None)
         if first is None or first.in_channels not in (1, 3):
             return None
@@ -86,14 +93,21 @@ class Network:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of the weights."""
-        digest = hashlib.sha256()
-        for value in self.module.state_dict().values():
-            if isinstance(value, torch.Tensor):
-                dense = value.dequantize() if value.is_quantized else value.detach()
-                as_bytes = dense.cpu().contiguous().view(-1).view(torch.uint8)
-                digest.update(as_bytes.numpy().data)
-        return digest.hexdigest()
+        """A hash of the weights, or of a black box's file."""
+        if self.black_box:
+            return self.black_box.digest
+        return digest_of_tensors(self.module.state_dict().values())
+
+
+def digest_of_tensors(values: Iterable[Any]) -> str:
+    """A hash of those of the values that are tensors."""
+    digest = hashlib.sha256()
+    for value in values:
+        if isinstance(value, torch.Tensor):
+            dense = value.dequantize() if value.is_quantized else value.detach()
+            as_bytes = dense.cpu().contiguous().view(-1).view(torch.uint8)
+            digest.update(as_bytes.numpy().data)
+    return digest.hexdigest()
 
 
 def _detached_attributes(module: nn.Module) -> dict[int, Any]:
@@ -113,10 +127,12 @@ def published(*settings: str) -> dict[str, Origin]:
 
 def plain_module(name: str, module: Any) -> nn.Module:
     """The module inside any wrappers for compiling it or for spreading it over GPUs."""
-    if isinstance(module, torch.jit.ScriptModule):
-        raise ModelError(f"{name} is TorchScript, whose neurons cannot be read. {WHAT_WORKS}")
     if not isinstance(module, nn.Module):
-        raise ModelError(f"{name} gave a {type(module).__name__}. It must give a torch.nn.Module.")
+        raise ModelError(
+            f"{name} gave a {type(module).__name__}. It must give a torch.nn.Module, or a function that scores images."
+        )
+    if isinstance(module, torch.jit.ScriptModule):
+        raise ModelError(f"{name} is TorchScript, whose neurons cannot be read. Give the plain torch.nn.Module.")
     if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
         return plain_module(name, module.module)
     if "_orig_mod" in module._modules:  # where torch.compile keeps it

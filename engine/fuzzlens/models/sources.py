@@ -1,5 +1,6 @@
 """Building a network from its name or its file."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,19 +10,23 @@ from safetensors.torch import load_file
 
 from fuzzlens import library
 from fuzzlens.errors import ModelError
-from fuzzlens.formats import refuse_frozen_graph
+from fuzzlens.formats import WHAT_WORKS, graph_format
 from fuzzlens.models import architectures, hubs
 from fuzzlens.models.adapting import adapt_to, read_checkpoint, with_settings
+from fuzzlens.models.black_boxes.onnx_graphs import from_onnx
+from fuzzlens.models.black_boxes.torch_graphs import from_exported_program, from_torchscript
 from fuzzlens.models.checkpoint_file import CheckpointFile
+from fuzzlens.models.hugging_face import from_hugging_face
 from fuzzlens.models.network import Network, Origin, published
 from fuzzlens.models.user_code import network_from_file
 from fuzzlens.paths import ASSETS, require_owner
 from fuzzlens.records import Fact
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import unknown
-from fuzzlens.settings.model_options import FIRST_RULES, read_size, split_weights
+from fuzzlens.settings.model_options import FIRST_RULES, HUGGING_FACE, read_size, split_weights
 
 _HUBS = {"timm": hubs.from_timm, "torchvision": hubs.from_torchvision}
+_GRAPHS = {"ONNX": from_onnx, "TorchScript": from_torchscript, "an exported program": from_exported_program}
 _CHECKPOINTS = (".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".tar")
 
 Options = Mapping[str, Any]
@@ -74,7 +79,7 @@ def _build_hints(checkpoint: CheckpointFile | None, given: Options, inherited: O
 
 
 def _build(source: str, checkpoint: CheckpointFile | None, hints: hubs.BuildHints | None) -> Network:
-    """The network from whichever kind of source this is: bundled, a hub's, or the user's own code."""
+    """The network from whichever kind of source this is: bundled, a hub's, an exported file, or the user's code."""
     if source in bundled.MODELS:
         network = _build_bundled(source)
         return replace(network, origins=published("size")) if checkpoint else network
@@ -82,7 +87,15 @@ def _build(source: str, checkpoint: CheckpointFile | None, hints: hubs.BuildHint
     prefix, _, _ = source.partition(":")
     if prefix in _HUBS:
         return _HUBS[prefix](source, pretrained=checkpoint is None, hints=hints)
-    refuse_frozen_graph(source)
+    # The checks are os.path's, because pathlib's raise for an over-long name.
+    if source.startswith(HUGGING_FACE) or os.path.isdir(source):  # noqa: PTH112
+        return from_hugging_face(source)
+    kind = graph_format(source)
+    is_file_name = kind or source.lower().endswith(_CHECKPOINTS)
+    if is_file_name and not os.path.isfile(source):  # noqa: PTH113
+        raise ModelError(f"The model file {source} does not exist. Check the path.")
+    if kind:
+        return _GRAPHS[kind](source)
     if source.lower().endswith(_CHECKPOINTS):
         raise ModelError(
             f"{source} holds weights, and not the model's code. Name the architecture as the model (timm:NAME, "
@@ -93,9 +106,7 @@ def _build(source: str, checkpoint: CheckpointFile | None, hints: hubs.BuildHint
     file, _, name = source.rpartition(":")
     if file.endswith(".py"):
         return network_from_file(file, name, has_checkpoint=checkpoint is not None)
-    raise ModelError(
-        f"{unknown('model', source, bundled.MODELS)} Or give timm:NAME, torchvision:NAME or file.py:callable."
-    )
+    raise ModelError(f"{unknown('model', source, bundled.MODELS)} Or name your own. {WHAT_WORKS}")
 
 
 def _build_bundled(name: str) -> Network:

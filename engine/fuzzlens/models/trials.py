@@ -128,7 +128,8 @@ def _read_together_and_alone(forward: ForwardPass, read: ReadImages, images: Ten
 
 def _gains_from_channels_last(forward: ForwardPass) -> bool:
     """A CPU convolves and pools fastest in the channels-last layout."""
-    return forward.device.type == "cpu" and forward.network.channels is not None
+    network = forward.network
+    return forward.device.type == "cpu" and network.channels is not None and not network.black_box
 
 
 def _still_gives(forward: ForwardPass, images: Tensor, expected: Tensor) -> bool:

@@ -1,5 +1,6 @@
-"""Building a module with a user's own Python file, as `file.py:callable` asks."""
+"""Building a model with a user's own Python file, as `file.py:callable` asks."""
 
+import inspect
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -10,29 +11,39 @@ import torch
 from torch import nn
 
 from fuzzlens.errors import ModelError, describe
-from fuzzlens.models.importing import import_file
+from fuzzlens.importing import import_file
+from fuzzlens.models.black_boxes.functions import from_function_in_file
 from fuzzlens.models.network import Network, plain_module
+from fuzzlens.models.objects import is_function, is_graph, network_of
 from fuzzlens.records import Fact
 from fuzzlens.text import join_truncated, plural
 
 
 def network_from_file(file: str, name: str, *, has_checkpoint: bool) -> Network:
-    """The network that `name` in `file` gives: a function or class that takes no arguments, or a ready module."""
+    """The network that `name` in `file` gives.
+
+    That is a ready module, a function that scores images, or a function or class that builds either with no arguments.
+    """
     source = f"{file}:{name}"
     code = _import(file, source)
     if name not in vars(code):
         builders = ", ".join(_defined_in(code)) or "it has none"
         raise ModelError(f"{file} defines no {name!r}. Name one of its builders: {builders}.")
     builder = vars(code)[name]
-    is_ready = isinstance(builder, nn.Module) or not callable(builder)
-    module = plain_module(source, builder) if is_ready else _call(builder, source)
+    is_ready = not _is_builder(builder)
+    model = builder if is_ready else _call(builder, source)
+    if is_graph(model):
+        return network_of(source, model)
+    if is_function(model):
+        return from_function_in_file(source, model, Path(file).read_bytes())
+    module = plain_module(source, model)
     if has_checkpoint:
         return Network(source, module)
 
     short_source = f"{Path(file).name}:{name}"
     facts = [Fact("Weights", f"No checkpoint is given, so the weights are those that {short_source} builds.")]
     # A second build starts from another random state, so whatever differs was never loaded from anywhere.
-    random_names = [] if is_ready else _differing_weights(module, _call(builder, source))
+    random_names = [] if is_ready else _differing_weights(module, plain_module(source, _call(builder, source)))
     if random_names:
         text = (
             f"{short_source} leaves {plural(len(random_names), 'tensor')} random ({join_truncated(random_names, 3)}), "
@@ -52,12 +63,28 @@ def _import(file: str, source: str) -> ModuleType:
         raise _explained(source, error, remedy) from error
 
 
-def _call(builder: Callable[[], Any], source: str) -> nn.Module:
+def _is_builder(value: Any) -> bool:
+    """Whether it is a class, or a function that does not need exactly one argument, which would be the images."""
+    if isinstance(value, nn.Module) or is_graph(value) or not callable(value):
+        return False
+    if inspect.isclass(value):
+        return True
+    return _accepts(value) or not _accepts(value, "images")
+
+
+def _accepts(function: Callable[..., Any], *arguments: Any) -> bool:
     try:
-        model = builder()
+        inspect.signature(function).bind(*arguments)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _call(builder: Callable[[], Any], source: str) -> Any:
+    try:
+        return builder()
     except (Exception, SystemExit) as error:
         raise _explained(source, error, "It must build the model with no arguments.") from error
-    return plain_module(source, model)
 
 
 def _explained(source: str, error: BaseException, remedy: str) -> ModelError:

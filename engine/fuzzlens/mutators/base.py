@@ -11,6 +11,7 @@ from torch import Tensor
 
 from fuzzlens.models.pixels import to_bytes, to_unit
 from fuzzlens.mutators.noise import KEYS
+from fuzzlens.settings.functions import FunctionSettings
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.numbers import Drawn, Range
 
@@ -62,6 +63,7 @@ class Mutator(ABC):
     def __init_subclass__(cls, settings: type[MutatorSettings] | None = None) -> None:
         if settings:
             cls.registry[settings] = cls
+            settings.note_implementation(cls)
 
     def __init__(self, settings: MutatorSettings) -> None:
         self.settings = settings
@@ -128,7 +130,8 @@ class Mutator(ABC):
 
 def build_mutator(settings: MutatorSettings, fill: str = "black") -> Mutator:
     """The mutator for these settings. `fill` is what a warp's `auto` stands for; `choose_fill` finds it in the data."""
-    return Mutator.registry[type(settings)](settings.with_default_fill(fill))
+    kind = FunctionSettings if isinstance(settings, FunctionSettings) else type(settings)
+    return Mutator.registry[kind](settings.with_default_fill(fill))
 
 
 def _draw(value: Drawn, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -44,6 +44,8 @@ def _rows(mutator: Mutator, severities: np.ndarray, keys: np.ndarray) -> np.ndar
         (directions,) = chances(keys, 1)
         parameters = mutator.settings.parameters_at(severities, directions)
         return np.column_stack([keys, *(parameters[name] for name in mutator.names)])
+    if not mutator.names:  # a user's function that takes no severity
+        return keys[:, None]
     if mutator.names == ["severity"]:
         return np.column_stack([keys, severities])
     # A user's mutator has other parameters, which each image draws by its key.

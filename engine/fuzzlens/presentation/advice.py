@@ -81,7 +81,8 @@ def _input_advice(progress: Progress, setup: Setup) -> list[str]:
 def _search_advice(store: CampaignStore, progress: Progress, setup: Setup) -> list[str]:
     notes = []
     inputs_since_gain = progress.inputs - progress.last_gain_inputs
-    if inputs_since_gain >= STALL_INPUTS:
+    is_guide_measured = store.settings.guide.spelling in progress.coverage
+    if is_guide_measured and inputs_since_gain >= STALL_INPUTS:
         stall = f"{store.settings.guide.spelling} has not risen for {inputs_since_gain:,} inputs"
         if setup.dead:
             stall += f" ({plural(len(setup.dead), 'dead neuron')} may hold it down)"

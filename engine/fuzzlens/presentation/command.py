@@ -20,6 +20,7 @@ _FLAGS = {
     "mutators": "--mutator",
     "only_layers": "--only-layer",
     "peers": "--peer",
+    "plugins": "--plugin",
     "strategies": "--strategy",
 }
 _SOURCES = ("model", "data", "profile_data")
@@ -51,6 +52,7 @@ def _campaign_defaults(settings: CampaignSettings) -> dict[str, Any]:
     """What each setting would be without its flag. For some, that depends on the model, the data and the strategy."""
     deciding = {key: getattr(settings, key) for key in (*_SOURCES, *_STRATEGY_AND_ITS_NEEDS)}
     defaults = dict(CampaignSettings.build(deciding))
+    defaults["plugins"] = ()
     plain_defaults = CampaignSettings()
     for key in _STRATEGY_AND_ITS_NEEDS:
         defaults[key] = getattr(plain_defaults, key)
@@ -64,6 +66,7 @@ def _scorecard_arguments(settings: ScorecardSettings) -> list[str]:
 
 def _study_arguments(settings: StudySettings) -> list[str]:
     defaults = dict(StudySettings.build({"strategies": settings.strategies, "criteria": settings.criteria}))
+    defaults["plugins"] = ()
     return as_flags({key: value for key, value in settings if key in _STUDY_GRID or value != defaults[key]})
 
 

@@ -26,7 +26,7 @@ def cause_of(link: Mutation, lightening: float = 0) -> str:
         return MutatorSettings.members[link.mutator].effect(link.parameters)
     if link.mutator.endswith(" neurons"):  # DLFuzz names a step after the neurons that it aims at
         return f"gradient noise aimed at {link.mutator}"
-    return _DEEPXPLORE_CAUSES.get(link.mutator, link.mutator)
+    return _DEEPXPLORE_CAUSES.get(link.mutator, link.mutator.replace("_", " "))
 
 
 def general_cause(link: Mutation) -> str:
@@ -53,8 +53,8 @@ def strength_of(link: Mutation, image_shape: ImageShape | None = None) -> str:
     """
     member = MutatorSettings.members.get(link.mutator)
     severity = severity_of(link)
-    if member is None:
-        return ""
+    if member is None:  # it may be a user's own, which this process has not loaded
+        return f"severity {link.parameters['severity']:.1f}" if "severity" in link.parameters else ""
     if severity is None:
         changed = {name: value for name, value in link.parameters.items() if value != member.neutral.get(name)}
         return ", ".join(f"{name} {value:.2g}" for name, value in changed.items())

@@ -141,7 +141,7 @@ def _title(group: WeaknessGroup, setup: Setup) -> str:
     if not setup.seeds:
         return classes
     members = MutatorSettings.members
-    titles = [members[name].title if name in members else name.capitalize() for name in group.needs]
+    titles = [members[name].title if name in members else name.replace("_", " ").capitalize() for name in group.needs]
     return f"{' + '.join(titles)}: {classes}"
 
 

@@ -50,7 +50,7 @@ def find_causes(stores: Sequence[Source], settings: RepairSettings) -> list[Caus
         return [_graded(name, settings.severity, fill, "chosen by name") for name in settings.conditions]
     causes = []
     for store in stores:
-        store.settings.require_known_components()
+        store.require_components()
         if isinstance(store, ScorecardStore):
             causes += _worst_conditions(store, settings)
     campaigns = [store for store in stores if isinstance(store, CampaignStore)]
@@ -90,13 +90,13 @@ def _graded(name: str, severity: int, fill: str, reason: str) -> Cause:
     """A condition up to one step beyond `severity`, since a model learns least at the end of a range."""
     member = graded_mutator(name)
     highest = min(severity + 1, MAX_SEVERITY)
-    values: dict[str, Any] = {"severity": Range(_MILDEST_SEVERITY, highest)}
+    values: dict[str, Any] = {"severity": Range(_MILDEST_SEVERITY, highest)} if member.has_severity() else {}
     if issubclass(member, WarpSettings):
         # A warp has no severity of its own, so each parameter ranges over what it reaches in any direction.
         reached = member.parameters_at(np.full(len(_DIRECTIONS), float(highest)), _DIRECTIONS)
         values = {key: Range(round(ends.min(), 3), round(ends.max(), 3)) for key, ends in reached.items()}
         values["fill"] = fill
-    return Cause(name, member.title, member.build(values).spelling, reason, is_graded=True)
+    return Cause(name, member.title, member.build(values).full_spelling, reason, is_graded=True)
 
 
 def _most_harmful_mutators(stores: Sequence[CampaignStore], settings: RepairSettings) -> list[Cause]:
@@ -117,7 +117,7 @@ def _most_harmful_mutators(stores: Sequence[CampaignStore], settings: RepairSett
         mutator = _narrowed(mutators[name], [link.parameters for link in links[name]])
         reason = f"it is needed by {plural(len(weaknesses[name]), 'weakness')}"
         is_attack = mutator.kind == "gradient"
-        causes.append(Cause(name, mutator.title, mutator.spelling, reason, is_graded=False, is_attack=is_attack))
+        causes.append(Cause(name, mutator.title, mutator.full_spelling, reason, is_graded=False, is_attack=is_attack))
     return causes
 
 

@@ -53,6 +53,8 @@ class WeaknessInputs:
         """
         has_begun = stored_causes is not None
         sources = open_sources(settings.runs)
+        for store in sources:
+            store.load_plugins()
         if not has_begun:
             _require_usable(sources, settings, objects)
         hashes = common_hashes(sources)

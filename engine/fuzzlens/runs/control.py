@@ -155,7 +155,7 @@ def wait_until_idle(store: Store, seconds: float) -> Status:
 def require_resumable(store: Store, *, has_objects: bool = False) -> None:
     """Raise unless this process can carry on with the run. `has_objects` is for a caller of the Python API."""
     _require_resumable_state(store, status(store).state)
-    store.settings.require_known_components()
+    store.require_components()
     if store.in_memory and not has_objects:
         raise RunError(
             f"Run {store.id} tests objects that live in a Python program. Resume it there, with "

@@ -18,7 +18,7 @@ from fuzzlens.runs.listing import kept_folders, list_runs, store_at
 from fuzzlens.runs.scorecards import ScorecardStore
 from fuzzlens.runs.store import Store
 from fuzzlens.runs.trainings import TrainingStore
-from fuzzlens.settings.model_options import WITH_WEIGHTS
+from fuzzlens.settings.model_options import HUGGING_FACE, WITH_WEIGHTS
 
 Stored: TypeAlias = Store | library.Entry
 _FREE_TEXT = ("name", "mapping", "mappings")
@@ -40,7 +40,10 @@ class DependencyGraph:
     """
 
     def __init__(self) -> None:
-        self.listed: list[Stored] = [*list_runs(), *library.entries("model"), *library.entries("data")]
+        self.listed: list[Stored] = [
+            *list_runs(),
+            *(entry for kind in library.KINDS for entry in library.entries(kind)),
+        ]
         self.kept: list[Stored] = [*map(_kept_run, kept_folders().values()), *library.kept_entries()]
         everything = [*self.listed, *self.kept]
         self._by_name = {_name_in_settings(stored): stored for stored in everything}
@@ -116,7 +119,7 @@ def _texts_in(value: Any) -> Iterator[str]:
 
 def _paths_in(text: str) -> list[Path]:
     """What a setting's text names on the disk, with and without an ending such as `:build` or `:train`."""
-    names = (text, text.rpartition(":")[0])
+    names = (text.removeprefix(HUGGING_FACE), text.rpartition(":")[0])
     existing = filter(os.path.exists, names)  # pathlib's check raises for an over-long name
     return [Path(name).resolve() for name in existing if Path(name).is_absolute()]
 

@@ -14,6 +14,7 @@ from safetensors.numpy import load, save
 from fuzzlens.errors import RunError, SettingsError
 from fuzzlens.records import Arrays, Fact, RunState, nest, unnest, warnings_in
 from fuzzlens.runs.database import transaction
+from fuzzlens.settings.plugins import load_plugins
 
 MAX_POINTS = 4096
 NO_ACCOUNT = Fact("Account", "None was kept, because an earlier version of FuzzLens began this run.")
@@ -37,6 +38,17 @@ class Store:
     def settings(self) -> Any:
         """The run's settings, in the class that its kind uses."""
         raise NotImplementedError
+
+    def load_plugins(self) -> None:
+        """Run the user's files that define the run's own components, if it has any, and read its settings afresh."""
+        if self.settings.plugins:
+            load_plugins(self.settings.plugins)
+            del self.settings
+
+    def require_components(self) -> None:
+        """Load the plugins, and raise if this process still lacks one of the run's components."""
+        self.load_plugins()
+        self.settings.require_known_components()
 
     @cached_property
     def created(self) -> datetime:

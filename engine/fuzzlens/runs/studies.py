@@ -31,6 +31,12 @@ class StudyStore(Store):
         self.settings = self.settings.model_copy(update={"scheduler": scheduler})
         self.set_meta(settings=self.settings.plain())
 
+    def narrow_to(self, settings: StudySettings) -> None:
+        """Before any cell is done, take the smaller grid of these settings, which is all that the models allow."""
+        grid = {key: getattr(settings, key) for key in ("strategies", "criteria", "peers", "answers_only")}
+        self.settings = self.settings.model_copy(update=grid)
+        self.set_meta(settings=self.settings.plain())
+
     def commit(self, points: Sequence[dict[str, Any]], state: RunState, reason: str, setup: dict[str, Any]) -> None:
         with transaction(self.folder, write=True) as db:
             put_progress(db, points, state={})

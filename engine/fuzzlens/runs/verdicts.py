@@ -144,7 +144,7 @@ def plan(store: CampaignStore, changes: Mapping[str, Any]) -> Aftermath | None:
     status = control.status(store)
     if status.state not in (RunState.FINISHED, RunState.STOPPED):
         raise RunError(f"Run {store.id} is {status.state}. Let it finish, or stop it, and then judge it.")
-    store.settings.require_known_components()
+    store.require_components()
     setup = store.setup()
     waiting, total = backlog(store.folder)
     if setup is None or total == 0:

@@ -38,6 +38,8 @@ def campaign_for(results: Results, cell: Cell) -> CampaignSettings:
 def _mutator_up_to(cell: Cell, fill: str) -> dict[str, Any]:
     name = cell.condition.name
     mutator = graded_mutator(name)
+    if not mutator.has_severity():
+        return {"name": name}
     if not issubclass(mutator, WarpSettings):
         return {"name": name, "severity": {"low": _MILDEST_SEVERITY, "high": cell.severity}}
     # A warp has no severity of its own, so each parameter ranges over what it reaches in any direction.

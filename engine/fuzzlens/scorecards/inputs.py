@@ -9,9 +9,11 @@ from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
 from fuzzlens.data import ImageSet, labels
 from fuzzlens.data.class_lists import are_same_classes
 from fuzzlens.mutators import choose_fill
+from fuzzlens.mutators.functions import function_facts
 from fuzzlens.records import Fact
 from fuzzlens.runs.scorecards import Condition, ScorecardSetup
-from fuzzlens.settings.conditions import graded_mutator, strength_text
+from fuzzlens.settings.conditions import graded_mutator, known_members, strength_text
+from fuzzlens.settings.functions import function_hashes
 from fuzzlens.settings.scorecard import SEVERITIES, ScorecardSettings, SweepSettings
 from fuzzlens.text import distinct, plural
 
@@ -48,7 +50,7 @@ class ScorecardInputs:
             is_imagenet=_are_imagenet_classes(data.class_names),
             conditions=[describe_condition(name, data.shape) for name in settings.conditions],
             fill=fill,
-            hashes={"model": tested.model.network.digest, "data": data.digest},
+            hashes={"model": tested.model.network.digest, "data": data.digest, **condition_hashes(settings, data)},
             versions=package_versions(),
         )
         return cls(tested, rows, setup)
@@ -82,7 +84,14 @@ def sample_facts(settings: SweepSettings, setup: ScorecardSetup, available: int)
     if any(graded_mutator(name).kind == "geometric" for name in settings.conditions):
         origin = "chosen from the data" if settings.fill == "auto" else "as given"
         facts.append(Fact("Fill", f"Behind a warp, the fill is {setup.fill}, {origin}."))
-    return facts
+    return facts + function_facts(known_members(settings.conditions), setup.image_shape)
+
+
+def condition_hashes(settings: SweepSettings, data: ImageSet) -> dict[str, str]:
+    """A hash for each condition that is a user's function. Raises if one does not work on the data's images."""
+    members = known_members(settings.conditions)
+    function_facts(members, data.shape)
+    return function_hashes(members)
 
 
 def package_versions() -> dict[str, str]:

@@ -7,11 +7,15 @@ from itertools import islice
 
 import numpy as np
 
+from fuzzlens.errors import SettingsError
+from fuzzlens.runs import Store
 from fuzzlens.runs.scorecards import CLEAN
 from fuzzlens.scorecards.results import Cell, Results
-from fuzzlens.settings.mutators import MutatorSettings
+from fuzzlens.settings.conditions import CONDITIONS, GRADED_WARPS, known_members
+from fuzzlens.settings.functions import function_hashes
 from fuzzlens.settings.scorecard import SEVERITIES
 
+CANNOT_DRAW = "This condition is your own, and this process lacks its code as the run had it, so it draws no pictures."
 _IMAGES_TO_BROWSE = 50
 
 
@@ -43,9 +47,17 @@ class _Record:
     is_broken: np.ndarray
 
 
-def can_draw(condition: str) -> bool:
-    """Whether this process has the condition's mutator. A user's own exists only where its code was imported."""
-    return condition in MutatorSettings.members
+def can_draw(store: Store, condition: str) -> bool:
+    """Whether this process has the condition as the run had it. A user's own may be gone, or may have changed."""
+    if condition in (*CONDITIONS, *GRADED_WARPS):
+        return True
+    try:
+        store.load_plugins()
+    except SettingsError:
+        return False
+    members = known_members([condition])
+    stored_hashes = store.meta("setup")["hashes"]
+    return bool(members) and function_hashes(members).items() <= stored_hashes.items()
 
 
 def failures(results: Results, cell: Cell, limit: int, label: int | None = None) -> list[Example]:
@@ -95,6 +107,8 @@ def _change(
     results: Results, images: np.ndarray, rows: list[int], condition: str, severities: Sequence[int]
 ) -> np.ndarray:
     """The images at each severity, as `[N, severities, H, W, C]`."""
+    if not can_draw(results.store, condition):
+        raise SettingsError(CANNOT_DRAW)
     # Imported here, so that a page can show its figures while torch is still loading.
     from fuzzlens.scorecards.changes import redrawn
 

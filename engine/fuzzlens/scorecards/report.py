@@ -71,7 +71,7 @@ def outcome(store: Store) -> str:
 def _detail(results: Results, condition: str) -> _Detail:
     cell = sentences.telling_cell(results, condition)
     classes = suffering_classes(results, cell, _CLASSES)
-    if not pictures.can_draw(condition):
+    if not pictures.can_draw(results.store, condition):
         return _Detail(cell, classes, strip=None, failures=[])
     strip = pictures.at_every_severity(results, condition)
     return _Detail(cell, classes, strip, pictures.failures(results, cell, _FAILURES))

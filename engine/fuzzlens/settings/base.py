@@ -3,7 +3,9 @@
 import difflib
 import inspect
 import json
-from collections.abc import Iterable, Mapping
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -16,6 +18,7 @@ from pydantic import (
     ValidationError,
     ValidationInfo,
     model_serializer,
+    model_validator,
 )
 
 from fuzzlens.errors import SettingsError
@@ -99,6 +102,30 @@ class RunSettings(Settings):
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     """Where the work is done. Auto takes a GPU if there is one."""
 
+    plugins: Annotated[tuple[str, ...], Flag("FILE.py", ("--plugin",))] = ()
+    """Python files that define mutators, criteria or strategies of your own. One that is spelt mine.py:name needs no
+    entry here."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _keep_track_of_plugins(cls, values: Any, validate: Callable[[Any], Self], info: ValidationInfo) -> Self:
+        """Load the plugins that are given, and then list those that are used. A stored run's are not loaded."""
+        from fuzzlens.settings.plugins import load_plugins  # here, because it builds on this module
+
+        if not isinstance(values, Mapping) or (info.context and info.context["stored"]):
+            return validate(values)
+        given = values.get("plugins") or ()
+        load_plugins([str(given)] if isinstance(given, str | os.PathLike) else map(str, given))
+        settings = validate({**values, "plugins": ()})
+        used = [member.plugin for member in settings.components() if member.plugin]
+        vars(settings)["plugins"] = tuple(dict.fromkeys(used))  # the object is frozen, but nobody has it yet
+        return settings
+
+    def components(self) -> list[type["Component"]]:
+        """The classes of the mutators, criteria, strategies and constraints that these settings name."""
+        values = [value if isinstance(value, tuple) else (value,) for _, value in self]
+        return [type(item) for items in values for item in items if isinstance(item, Component)]
+
     @classmethod
     def from_stored(cls, values: Mapping[str, Any]) -> Self:
         """Like `build`, for a stored run. A component that this process lacks becomes an `UnknownComponent`."""
@@ -120,7 +147,7 @@ class RunSettings(Settings):
         if self.unknown_components:
             raise SettingsError(
                 f"This run uses the {' and the '.join(self.unknown_components)}, which this process does not have. "
-                "Work on it from Python, after importing the code that defines it."
+                "Work on it from Python, after importing the code that defines it, or calling fuzzlens.add_mutator."
             )
 
     def plain(self) -> dict[str, Any]:
@@ -140,6 +167,9 @@ class Component(Settings):
     A direct subclass is a family; a class that gives a `name` joins its family's `members`. The first line of a
     member's docstring is its help, in forms and on the command line. The built-in members are defined first, so
     a user's class with the same name takes the place of one, in that user's process.
+
+    A member from outside FuzzLens knows its `implementation`, which is the class that does its work, and its `plugin`,
+    which is the file that another process must load to have it. One from a script or a notebook has no such file.
     """
 
     family: ClassVar[str]
@@ -147,6 +177,8 @@ class Component(Settings):
     name: ClassVar[str]
     title: ClassVar[str]
     is_known: ClassVar[bool] = True
+    implementation: ClassVar[Any] = None
+    plugin: ClassVar[str | None] = None
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
@@ -156,21 +188,36 @@ class Component(Settings):
             cls.members[cls.name] = cls
 
     @classmethod
+    def is_built_in(cls) -> bool:
+        module = sys.modules.get(cls.__module__)
+        return cls.__module__.startswith("fuzzlens.") and getattr(module, cls.__name__, None) is cls
+
+    @classmethod
+    def note_implementation(cls, implementation: type) -> None:
+        if cls.is_built_in():
+            return
+        cls.implementation = implementation
+        if implementation.__module__ not in ("__main__", "__mp_main__"):  # importing a script would run it again
+            cls.plugin = getattr(sys.modules.get(implementation.__module__), "__file__", None)
+
+    @classmethod
     def summary(cls) -> str:
         return inspect.cleandoc(cls.__doc__ or "").split("\n")[0]
 
     @classmethod
     def parse(cls, value: Any) -> Self:
-        """A member of this family, from a table with a `name` or from text such as `kmnc:1000:sigma=0.5`."""
+        """A member of this family, from a table with a `name` or from text such as `kmnc:1000:sigma=0.5`.
+
+        A name may follow the file that defines it, as in `mine.py:haze:severity=2`.
+        """
         if isinstance(value, cls):
             return value
         if isinstance(value, str):
-            name, *arguments = (part.strip() for part in value.split(":"))
-            member = cls._member(name)
+            member, arguments = cls._member_and_arguments(value)
             return member.build(member._read_arguments(arguments))
         if isinstance(value, Mapping) and "name" in value:
             parameters = {key: item for key, item in value.items() if key != "name"}
-            return cls._member(value["name"]).build(parameters)
+            return cls.member_named(str(value["name"])).build(parameters)
         example = next(iter(cls.members))
         raise SettingsError(f"Cannot read {value!r} as a {cls.family}. Give its name, such as name = {example!r}.")
 
@@ -189,6 +236,24 @@ class Component(Settings):
         if info.context and info.context["stored"]:
             return cls.parse_stored(value)
         return cls.parse(value)
+
+    @classmethod
+    def member_named(cls, name: str) -> type[Self]:
+        """The member that is called `name`, or `file.py:name`."""
+        member, arguments = cls._member_and_arguments(name)
+        if arguments:
+            raise SettingsError(f"Cannot use {name!r} as the name of a {cls.family}. Leave out what follows its name.")
+        return member
+
+    @classmethod
+    def _member_and_arguments(cls, spelling: str) -> tuple[type[Self], list[str]]:
+        from fuzzlens.settings import plugins  # here, because it builds on this module
+
+        file, rest = plugins.split_file(spelling)
+        name, *arguments = (part.strip() for part in rest.split(":"))
+        if file:
+            return plugins.member_in_file(cls, file, name), arguments
+        return cls._member(name), arguments
 
     @classmethod
     def _member(cls, name: object) -> type[Self]:
@@ -225,6 +290,15 @@ class Component(Settings):
         """The text that `parse` turns back into this object."""
         arguments = [f"{key}={spell(value)}" for key, value in self.changed().items()]
         return ":".join([self.name, *arguments])
+
+    @property
+    def full_spelling(self) -> str:
+        """The spelling after the file that defines it, if there is one, so that any process can parse it."""
+        if self.plugin is None:
+            return self.spelling
+        if self.plugin.endswith(".py"):
+            return f"{self.plugin}:{self.spelling}"
+        return self.plugin + self.spelling.removeprefix(self.name)
 
     @model_serializer(mode="wrap")
     def _serialise(self, handler: SerializerFunctionWrapHandler) -> Any:

@@ -73,7 +73,8 @@ class CampaignSettings(ModelAndDataSettings):
     """One search for failures: the model, the seeds, the strategy, the criteria and the budget."""
 
     model: str = "lenet5"
-    """The model under test: a bundled name, timm:NAME, torchvision:NAME, library:NAME, or file.py:callable."""
+    """The model under test: a bundled name, timm:NAME, torchvision:NAME, hf:NAME, library:NAME, file.py:callable, or an
+    ONNX, .pt2 or TorchScript file."""
     layers: Layers = "weighted"
     """What counts as a neuron. Weighted reads convolution and linear outputs; deepxplore reads activations,
     poolings, logits and softmax; fuzzgan reads the same, as absolute values."""
@@ -97,7 +98,7 @@ class CampaignSettings(ModelAndDataSettings):
     constraint: _Constraint = Field(default_factory=lambda: ConstraintSettings.parse("alpha-beta"))
     """How far an image may stray from its seed. One that strays further is invalid and counts towards nothing."""
     mutators: tuple[AnyMutator, ...] = Field(default_factory=default_mutators)
-    """The changes that may be made to an image."""
+    """The changes that may be made to an image. One of your own is mine.py:function."""
     distinct: Literal["class", "mutator"] = "class"
     """Which failures are separate findings: class keeps one for each seed and wrong class, and mutator keeps one for
     each mutator as well."""
@@ -133,7 +134,7 @@ class CampaignSettings(ModelAndDataSettings):
     @field_validator("mutators", "criteria", "peers", mode="before")
     @classmethod
     def _accept_one(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str | Mapping) else value
+        return [value] if isinstance(value, str | Mapping) or callable(value) else value
 
     @model_validator(mode="after")
     def _require_agreement(self) -> Self:
@@ -151,7 +152,10 @@ class CampaignSettings(ModelAndDataSettings):
             raise SettingsError("No mutator is chosen, so no image could change. Choose at least one, such as rotate.")
         for name in names:
             if names.count(name) > 1:
-                raise SettingsError(f"The mutator {name} is given twice. Give it once, with a list of values.")
+                raise SettingsError(
+                    f"The mutator {name} is given twice. Give it once, with a list of values. "
+                    "Two functions of your own need two names."
+                )
         if self.strategy.needs_peers and not self.peer_sources:
             raise SettingsError(
                 f"DeepXplore compares models, and no peer is bundled for {self.model}. "

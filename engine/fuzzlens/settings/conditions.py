@@ -1,9 +1,13 @@
 """Conditions: changes that happen to real pictures, each with one severity from 0 to 5."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.settings.base import unknown
+from fuzzlens.settings.functions import FunctionSettings, member_for
 from fuzzlens.settings.ladders import MAX_SEVERITY, ImageShape
 from fuzzlens.settings.mutators import MutatorSettings
 
@@ -38,11 +42,35 @@ SURVEY_MUTATORS = (
 
 
 def graded_mutator(name: str) -> type[MutatorSettings]:
-    """The settings class of a condition, a graded warp, or a user's mutator that has a `severity` parameter."""
-    graded = {key: member for key, member in MutatorSettings.members.items() if member.has_severity()}
+    """The settings class of a condition, a graded warp, a user's function, or a class of theirs with a `severity`."""
+    members = MutatorSettings.members.items()
+    graded = {key: member for key, member in members if member.has_severity() or issubclass(member, FunctionSettings)}
     if name not in graded:
         raise SettingsError(unknown("condition", name, graded))
     return graded[name]
+
+
+def condition_names(conditions: Any) -> tuple[str, ...]:
+    """The name of each condition, once. Each is given as a name, as `file.py:name`, or as a function or a transform."""
+    if isinstance(conditions, str) or callable(conditions) or not isinstance(conditions, Iterable):
+        conditions = [conditions]
+    members: dict[str, type[MutatorSettings]] = {}
+    for condition in conditions:
+        if callable(condition):
+            condition = member_for(condition).name
+        elif ".py" in str(condition):
+            condition = MutatorSettings.member_named(str(condition)).name
+        member = graded_mutator(str(condition).strip().lower())
+        if members.setdefault(member.name, member) is not member:
+            raise SettingsError(
+                f"Two conditions are called {member.name}. Rename one, or name it with fuzzlens.add_mutator."
+            )
+    return tuple(members)
+
+
+def known_members(names: Iterable[str]) -> list[type[MutatorSettings]]:
+    """The settings classes of those of the conditions that this process has."""
+    return [MutatorSettings.members[name] for name in names if name in MutatorSettings.members]
 
 
 def require_severities(severities: np.ndarray) -> None:

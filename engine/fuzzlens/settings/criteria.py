@@ -19,6 +19,7 @@ class CriterionSettings(Component):
     """The parameters of one coverage criterion, and what it needs."""
 
     family = "criterion"
+    needs_neurons: ClassVar[bool] = True  # and not only logits
     needs_profile: ClassVar[bool] = False
     needs_parents: ClassVar[bool] = False  # it compares a mutant with the image that it was made from
     is_share: ClassVar[bool] = True  # and not a count
@@ -233,6 +234,7 @@ class NoveltySettings(CriterionSettings):
     name = "novelty"
     title = "Nearest-neighbour novelty"
     unit = "novel inputs"
+    needs_neurons = False
     is_share = False
     distance: Annotated[float, Number(1e-3, 10**6)] = 1
     """How far an input's logits must be from the nearest of the last 20,000 novel ones."""

@@ -22,7 +22,8 @@ class DiffSettings(SweepSettings):
     """An old and a new model's answers for the same images: clean, and under each condition at five severities."""
 
     model: str = "lenet5"
-    """The old model: a bundled name, timm:NAME, torchvision:NAME, library:NAME, or file.py:callable."""
+    """The old model: a bundled name, timm:NAME, torchvision:NAME, hf:NAME, library:NAME, file.py:callable, or an
+    ONNX, .pt2 or TorchScript file."""
     new_model: str | None = None
     """The new model. By default it is the old one, with whatever the other --new flags change."""
     new_weights: Annotated[str | None, Flag("FILE")] = None

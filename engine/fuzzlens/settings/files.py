@@ -18,8 +18,9 @@ from fuzzlens.settings.base import RunSettings, unknown
 from fuzzlens.settings.campaign import CampaignSettings
 from fuzzlens.settings.data_options import NO_TABLE, OF_DATA, SPLIT_WORDS
 from fuzzlens.settings.generator import GeneratorSettings
-from fuzzlens.settings.model_options import OF_MODEL, OF_REFEREE, WITH_WEIGHTS, split_weights
-from fuzzlens.settings.referee import OF_LEARNING
+from fuzzlens.settings.model_options import HUGGING_FACE, OF_MODEL, OF_REFEREE, WITH_WEIGHTS, split_weights
+from fuzzlens.settings.plugins import load_plugins, split_file
+from fuzzlens.settings.referee import LEARN, OF_LEARNING
 from fuzzlens.settings.strategies import STRATEGY_ORDER, StrategySettings
 from fuzzlens.text import decode
 
@@ -30,6 +31,7 @@ DATA_KEYS = ("data", "profile_data", "referee_data")
 MODEL_KEYS = ("model", "new_model", "referee", "peers", "models")
 FILE_KEYS = ("weights", "referee_weights", "classes", "new_weights", "new_classes", "generator", "reuse")
 _FOLDER_KEYS = ("referee_backbone",)
+_COMPONENT_KEYS = ("plugins", "mutator", "mutators", "conditions", "guide", "criteria", "strategy", "strategies")
 _SOURCE_SUFFIX = re.compile(rf"((?<=\.py):\w+|:(?i:{'|'.join(SPLIT_WORDS)}))\Z")  # as in net.py:build and pets:train
 
 
@@ -115,6 +117,10 @@ def fuzzgan_settings(generator: str, training: GeneratorSettings) -> CampaignSet
 def override(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """`values` with `changes` on top. A budget is replaced whole, and what describes a model, data, a referee or a
     strategy leaves with it."""
+    plugins = [*_listed(values.get("plugins")), *_listed(changes.get("plugins"))]
+    if plugins:
+        load_plugins(plugins)  # one may define the strategy
+        changes = {**changes, "plugins": plugins}
     described_by = {"model": OF_MODEL, "data": OF_DATA, "referee": (*OF_REFEREE, *OF_LEARNING)}
     dropped: set[str] = set()
     for key, descriptions in described_by.items():
@@ -126,6 +132,12 @@ def override(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
     return {**kept, **changes}
 
 
+def _listed(files: Any) -> list[str]:
+    if isinstance(files, list | tuple):
+        return list(map(str, files))
+    return [str(files)] if files else []
+
+
 def _strategy_name(values: Mapping[str, Any]) -> str:
     return StrategySettings.parse(values.get("strategy", CampaignSettings.default_of("strategy"))).name
 
@@ -134,10 +146,25 @@ def anchor_paths(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Make absolute each source that names a file from `folder`, so that a run can resume from anywhere."""
     sources = (*DATA_KEYS, *MODEL_KEYS, *FILE_KEYS, *_FOLDER_KEYS)
     anchored = {key: _anchor(key, value, folder) if key in sources else value for key, value in values.items()}
+    anchored |= {key: _anchor_plugins(values[key], folder) for key in _COMPONENT_KEYS if key in values}
     table = values.get("labels_table")
     if isinstance(table, str) and table != NO_TABLE and not _is_inside(str(anchored.get("data")), table):
         anchored["labels_table"] = _anchor("labels_table", table, folder)
     return anchored
+
+
+def _anchor_plugins(value: Any, folder: Path) -> Any:
+    """One or more components, with the whole path of each Python file that they name."""
+    if isinstance(value, list | tuple):
+        return [_anchor_plugins(item, folder) for item in value]
+    if isinstance(value, Mapping) and "name" in value:
+        return {**value, "name": _anchor_plugins(value["name"], folder)}
+    if not isinstance(value, str):
+        return value
+    file, _ = split_file(value)
+    if file is None:
+        return value
+    return _anchor("plugins", file, folder) + value.strip().removeprefix(file)
 
 
 def _is_inside(data: str, table: str) -> bool:
@@ -154,6 +181,14 @@ def _is_inside(data: str, table: str) -> bool:
         return False
 
 
+def _pretrained_folder(source: str, folder: Path) -> Path | None:
+    """The whole path of the folder of a transformers model, if `source` names one from `folder`."""
+    if source in (*bundled.MODELS, "auto", "none", LEARN):
+        return None
+    path = folder / os.path.expanduser(source.removeprefix(HUGGING_FACE))  # noqa: PTH111
+    return path.absolute() if os.path.isfile(path / "config.json") else None  # noqa: PTH113
+
+
 def _anchor(key: str, source: Any, folder: Path) -> Any:
     if isinstance(source, list | tuple) and key in MODEL_KEYS:
         return [_anchor(key, item, folder) for item in source]
@@ -162,6 +197,8 @@ def _anchor(key: str, source: Any, folder: Path) -> Any:
     architecture, weights = split_weights(source)
     if key in MODEL_KEYS and weights:
         return f"{_anchor(key, architecture, folder)}{WITH_WEIGHTS}{_anchor('weights', weights, folder)}"
+    if key in MODEL_KEYS and (pretrained := _pretrained_folder(source, folder)):
+        return f"{HUGGING_FACE}{pretrained}"
     name = _SOURCE_SUFFIX.sub("", source)
     path = folder / os.path.expanduser(name)  # noqa: PTH111 (pathlib's raises for an unknown user)
     # The checks are os.path's, because pathlib's raise for an over-long name.

@@ -28,6 +28,7 @@ OF_MODEL = (
 OF_REFEREE = ("referee_weights", "referee_weights_entry", "referee_size", "referee_normalise", "referee_output")
 MAX_SIDE = 1024
 FIRST_RULES = 1  # the value of `loading_rules` that the first release's runs have
+HUGGING_FACE = "hf:"  # starts the name of a transformers model
 WITH_WEIGHTS = "::"  # joins a model and its checkpoint in one name, as in lenet5::tuned.pt
 
 Interpolation = Literal["nearest", "bilinear", "bicubic", "lanczos", "box", "hamming"]

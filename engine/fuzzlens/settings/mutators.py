@@ -41,6 +41,15 @@ class MutatorSettings(Component):
     effects: ClassVar[dict[str, tuple[str, str]]] = {}  # in words, what a parameter does below and above neutral
 
     @classmethod
+    def parse(cls, value: Any) -> Self:
+        """Like any component's, and a function or a transform is a mutator too."""
+        if callable(value) and not isinstance(value, MutatorSettings):
+            from fuzzlens.settings.functions import add_mutator  # here, because it builds on this module
+
+            value = add_mutator(value)
+        return super().parse(value)
+
+    @classmethod
     def parse_stored(cls, value: Any) -> Self:
         settings = super().parse_stored(value)
         if "fill" in settings.model_fields_set:

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ValidationInfo, field_validator, model_validator
 
 from fuzzlens.errors import SettingsError
-from fuzzlens.settings.conditions import graded_mutator
+from fuzzlens.settings.base import Component
+from fuzzlens.settings.conditions import condition_names, known_members
 from fuzzlens.settings.data_options import DataOptions
 from fuzzlens.settings.ladders import MAX_SEVERITY
 from fuzzlens.settings.mutators import MutatorSettings
@@ -75,7 +76,7 @@ class RepairSettings(DataOptions):
         missing = {key: default for key, default in _DEFAULTS_FOR_FINDINGS.items() if values.get(key) is None}
         return {**values, **missing}
 
-    @field_validator("runs", "train_layers", "conditions", mode="before")
+    @field_validator("runs", "train_layers", mode="before")
     @classmethod
     def _accept_one(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
@@ -86,18 +87,21 @@ class RepairSettings(DataOptions):
         choices = [choice.strip() for text in texts for choice in text.split(",")]
         return tuple(filter(None, choices)) or ("auto",)
 
-    @field_validator("conditions")
+    @field_validator("conditions", mode="before")
     @classmethod
-    def _check_conditions(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+    def _read_conditions(cls, conditions: Any, info: ValidationInfo) -> Any:
         if info.context and info.context["stored"]:
-            return names  # a run opens even if this process lacks one of its conditions
-        return tuple(dict.fromkeys(graded_mutator(name.strip().lower()).name for name in names))
+            return conditions  # a run opens even if this process lacks one of them
+        return condition_names(conditions)
 
     @model_validator(mode="after")
     def _have_runs(self) -> Self:
         if not self.runs:
             raise SettingsError("No campaign is chosen. Choose a scorecard, or a campaign that has findings.")
         return self
+
+    def components(self) -> list[type[Component]]:
+        return list(known_members(self.conditions))
 
     @property
     def unknown_components(self) -> list[str]:

@@ -18,7 +18,8 @@ class ReplaySettings(ModelAndDataSettings):
     """A model, and how a suite's labels map to its classes."""
 
     model: str = "lenet5"
-    """The model to test: a bundled name, timm:NAME, torchvision:NAME, library:NAME, or file.py:callable."""
+    """The model to test: a bundled name, timm:NAME, torchvision:NAME, hf:NAME, library:NAME, file.py:callable, or an
+    ONNX, .pt2 or TorchScript file."""
     batch_size: Annotated[int, Number(1, 65_536, whole=True)] | None = None
     """Images in one pass through the model. By default it suits their size and the device."""
 

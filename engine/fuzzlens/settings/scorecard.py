@@ -7,8 +7,9 @@ from pydantic import AfterValidator, BeforeValidator, ValidationInfo, field_vali
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.settings import bundled
+from fuzzlens.settings.base import Component
 from fuzzlens.settings.campaign import IN_MEMORY, CampaignSettings
-from fuzzlens.settings.conditions import CONDITIONS, GRADED_WARPS, graded_mutator
+from fuzzlens.settings.conditions import CONDITIONS, GRADED_WARPS, condition_names, known_members
 from fuzzlens.settings.floors import as_floors, read_floors
 from fuzzlens.settings.model_and_data import ModelAndDataSettings
 from fuzzlens.settings.mutators import MutatorSettings, read_fill
@@ -24,12 +25,13 @@ class SweepSettings(ModelAndDataSettings):
     """What a scorecard and a diff share: a model, a set of images, and the conditions that each image goes through."""
 
     model: str = "lenet5"
-    """The model under test: a bundled name, timm:NAME, torchvision:NAME, library:NAME, or file.py:callable."""
+    """The model under test: a bundled name, timm:NAME, torchvision:NAME, hf:NAME, library:NAME, file.py:callable, or an
+    ONNX, .pt2 or TorchScript file."""
     data: str = "mnist:test"
     """The images: a bundled name, library:NAME, a folder, or a zip, CSV, npz, npy or idx file.
     A bundled model takes its own test set by default."""
     conditions: tuple[str, ...] = (*CONDITIONS, *GRADED_WARPS)
-    """The conditions to measure. By default, all of them."""
+    """The conditions to measure. By default, all the built-in ones. One of your own is mine.py:function."""
     images: Annotated[int, Number(1, 10**9, whole=True)] | None = None
     """How many images to draw at random from the data. By default, all of them."""
     fill: Annotated[str, AfterValidator(read_fill)] = "auto"
@@ -50,18 +52,13 @@ class SweepSettings(ModelAndDataSettings):
 
     @field_validator("conditions", mode="before")
     @classmethod
-    def _accept_one(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
-
-    @field_validator("conditions")
-    @classmethod
-    def _check_conditions(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+    def _read_conditions(cls, conditions: Any, info: ValidationInfo) -> Any:
         if info.context and info.context["stored"]:
-            return names  # a run opens even if this process lacks one of its conditions
+            return conditions  # a run opens even if this process lacks one of them
+        names = condition_names(conditions)
         if not names:
             raise SettingsError("No condition is chosen. Choose at least one, such as fog, or leave them out for all.")
-        known = [graded_mutator(name.strip().lower()).name for name in names]
-        return tuple(dict.fromkeys(known))
+        return names
 
     @model_validator(mode="after")
     def _refuse_unused(self) -> Self:
@@ -69,6 +66,9 @@ class SweepSettings(ModelAndDataSettings):
             if getattr(self, key):
                 raise SettingsError(f"Only the model's answers are read, so {key} would do nothing. Remove it.")
         return self
+
+    def components(self) -> list[type[Component]]:
+        return list(known_members(self.conditions))
 
     @property
     def unknown_components(self) -> list[str]:

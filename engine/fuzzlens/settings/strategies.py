@@ -26,6 +26,8 @@ class StrategySettings(Component):
     generates: ClassVar[bool] = False  # from noise, with no seeds or constraint
     operator: ClassVar[str] = "mutator"  # what one step of its lineages is called
     needs_gradient: ClassVar[bool] = False
+    needs_neurons: ClassVar[bool] = False  # it aims at them
+    needs_guide: ClassVar[bool] = False  # it would do nothing without gains in coverage
     needs_peers: ClassVar[bool] = False
     seeks_weaknesses: ClassVar[bool] = False  # with single mutations and pairs, each as mild as it can be
     defaults: ClassVar[dict[str, Any]] = {}  # for campaign settings that the user leaves unset
@@ -92,6 +94,7 @@ class DeepHunterSettings(StrategySettings):
 
     name = "deephunter"
     title = "DeepHunter"
+    needs_guide = True
     selection: Literal["prob", "uniform", "tensorfuzz", "deeptest"] = "prob"
     """Which image is mutated next: prob favours the least used, uniform any, tensorfuzz the five newest, and
     deeptest the newest until it stops paying."""
@@ -108,6 +111,7 @@ class GradientSettings(WeightedSettings):
 
     mutates = False
     needs_gradient = True
+    needs_neurons = True
     weight: _Weight = 1
     """λ, the weight of the coverage objective, in logits per standard deviation. At 0, coverage is ignored."""
 
@@ -165,6 +169,7 @@ class FuzzGanSettings(StrategySettings):
     title = "FuzzGAN"
     mutates = False
     generates = True
+    needs_neurons = True
     operator = "aim"
     defaults: ClassVar[dict[str, Any]] = {"layers": "fuzzgan", "guide": "nc:0.6", "counted": "failures"}
     aim: Literal["uncovered", "any"] = "uncovered"

@@ -9,7 +9,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from fuzzlens.errors import SettingsError
 from fuzzlens.settings import bundled
 from fuzzlens.settings.campaign import AnyCriterion, AnyMutator, AnyStrategy, CampaignSettings, Layers
-from fuzzlens.settings.criteria import CriterionSettings
+from fuzzlens.settings.criteria import CriterionSettings, NoveltySettings
 from fuzzlens.settings.model_and_data import ModelAndDataSettings
 from fuzzlens.settings.model_options import WITH_WEIGHTS
 from fuzzlens.settings.mutators import default_mutators
@@ -83,6 +83,8 @@ class StudySettings(ModelAndDataSettings):
     this and for the mutators."""
     counted: Literal["passing", "valid", "failures"] = "valid"
     """Which inputs count towards coverage, the same for every strategy."""
+    answers_only: bool = False
+    """Leave out the baselines that follow gradients. It is set by itself if a model has no neurons."""
     batch_size: Annotated[int, Number(1, 65_536, whole=True)] = 128
     """Images per step, the same for every strategy and on every machine. For photographs on a CPU, use about 8."""
     workers: Annotated[int, Number(1, 256, whole=True)] | None = None
@@ -125,7 +127,7 @@ class StudySettings(ModelAndDataSettings):
     @field_validator("strategies", "criteria", "models", "peers", "mutators", mode="before")
     @classmethod
     def _accept_one(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str | dict) else value
+        return [value] if isinstance(value, str | dict) or callable(value) else value
 
     @field_validator("strategies", "criteria", "models")
     @classmethod
@@ -162,9 +164,11 @@ class StudySettings(ModelAndDataSettings):
         if not all(strategy.is_known for strategy in self.strategies):
             self.require_known_components()  # the grid's order depends on each strategy's baseline
         zero_weight = [strategy.baseline for strategy in self.guided if strategy.baseline.name == strategy.name]
+        asked_for = [strategy for strategy in self.strategies if not strategy.guided]
+        if self.answers_only:
+            return list(dict.fromkeys([*zero_weight, *asked_for, RandomSettings()]))
         if not zero_weight:
             zero_weight = [DlFuzzSettings().baseline]
-        asked_for = [strategy for strategy in self.strategies if not strategy.guided]
         return list(dict.fromkeys([*zero_weight, *asked_for, RandomSettings(), AttackSettings()]))
 
     @property
@@ -197,9 +201,21 @@ class StudySettings(ModelAndDataSettings):
     def trials(self) -> list[CampaignSettings]:
         """For each model, a campaign that needs all that any of its cells needs."""
         strategies = [*self.guided, *self.baselines]
-        most_demanding = next((strategy for strategy in strategies if strategy.needs_peers), AttackSettings())
+        most_demanding = max(strategies, key=_demands)
         self.campaign(Cell(0, Arm(RandomSettings.name), self.models[0]))  # only a mutating one checks the mutators
         return [self.campaign(Cell(0, Arm(most_demanding.spelling), model)) for model in self.models]
+
+    def without_neurons(self) -> "StudySettings":
+        """This study as far as it can be run on a model that gives only answers. Raises if nothing would be left."""
+        strategies = [strategy for strategy in self.strategies if _demands(strategy) == (False, False, False)]
+        if not strategies:
+            raise SettingsError(
+                "A model of this study has no neurons, and all its strategies need neurons or gradients. "
+                "Study survey or adaptive instead (--strategy)."
+            )
+        criteria = [criterion for criterion in self.criteria if not criterion.needs_neurons] or [NoveltySettings()]
+        changes = {"strategies": strategies, "criteria": criteria, "answers_only": True, "peers": ()}
+        return StudySettings.build(dict(self) | changes)
 
     def _peers_of(self, model: str) -> tuple[str, ...]:
         if not self.peers and bundled.peers_for(model, self.data):
@@ -213,3 +229,8 @@ class StudySettings(ModelAndDataSettings):
     @property
     def title(self) -> str:
         return self.name or "Study"
+
+
+def _demands(strategy: StrategySettings) -> tuple[bool, bool, bool]:
+    """What a strategy needs besides one model's answers, with the greatest demand first."""
+    return strategy.needs_peers, strategy.needs_neurons, strategy.needs_gradient

@@ -110,6 +110,7 @@ class Strategy(ABC):
         super().__init_subclass__()
         if settings:
             cls.registry[settings] = cls
+            settings.note_implementation(cls)
 
     @abstractmethod
     def propose(self, rng: np.random.Generator, allowance: Allowance) -> Proposal | None:

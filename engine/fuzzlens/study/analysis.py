@@ -42,6 +42,8 @@ class Study:
 
     @classmethod
     def of(cls, store: StudyStore) -> "Study":
+        if not all(strategy.is_known for strategy in store.settings.strategies):
+            store.load_plugins()  # the grid depends on each strategy's baseline
         return cls(store.settings, store.results())
 
     def to_bytes(self) -> bytes:

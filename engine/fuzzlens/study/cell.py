@@ -16,6 +16,7 @@ from fuzzlens.errors import RunError
 from fuzzlens.records import CellResult, Progress
 from fuzzlens.runs.weakness_groups import counted_verdicts
 from fuzzlens.settings import CampaignSettings
+from fuzzlens.study.payload import unpack_settings
 
 CURVE_POINTS = 11
 _STEPS_BETWEEN_DRAINS = 200  # the campaign holds its findings' pictures until it is drained
@@ -37,13 +38,18 @@ def identity(campaign_inputs: CampaignInputs) -> dict[str, str]:
     return {**campaign_inputs.hashes, "version of FuzzLens": version("fuzzlens")}
 
 
+def run_packed_cell(number: int, settings: bytes, expected: Mapping[str, str], payload: bytes | None) -> CellResult:
+    """Like `run_cell`, with the settings as `pack_settings` gives them."""
+    return run_cell(number, unpack_settings(settings), expected, payload)
+
+
 def run_cell(number: int, settings: CampaignSettings, expected: Mapping[str, str], payload: bytes | None) -> CellResult:
     """Run a campaign to the end of its budget, in memory, and sum it up.
 
     Args:
         number: the cell's place in the study's grid.
         expected: the `identity` that the study found on its own machine.
-        payload: the pickled models and data that this machine has no file for, from `cluster.pack`.
+        payload: the pickled models and data that this machine has no file for, from `payload.pack`.
     """
     torch.set_num_threads(1)  # the same sums and a fair clock, however many cells run beside it
     supplied = pickle.loads(payload) if payload else None

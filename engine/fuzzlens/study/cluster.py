@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from fuzzlens.errors import RunError, SettingsError, describe
 from fuzzlens.records import CellResult
 from fuzzlens.settings import CampaignSettings
-from fuzzlens.study.cell import run_cell
-from fuzzlens.study.payload import pack, settings_for_worker
+from fuzzlens.study.cell import run_packed_cell
+from fuzzlens.study.payload import pack, pack_settings, settings_for_worker
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -66,9 +66,9 @@ class ClusterPool:
         return len(workers) > 0
 
     def submit(self, number: int, settings: CampaignSettings, expected: Mapping[str, str]) -> Future[CellResult]:
-        worker_settings = settings_for_worker(settings, self._device)
+        worker_settings = pack_settings(settings_for_worker(settings, self._device))
         try:
-            return self._executor.submit(run_cell, number, worker_settings, expected, self._payload(settings))
+            return self._executor.submit(run_packed_cell, number, worker_settings, expected, self._payload(settings))
         except Exception as error:
             if self._is_connected:
                 raise

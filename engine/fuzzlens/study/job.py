@@ -8,10 +8,12 @@ from functools import partial
 from typing import Any
 
 from fuzzlens.campaign.inputs import CampaignInputs
-from fuzzlens.errors import FuzzLensError, RunError, describe
+from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
+from fuzzlens.errors import FuzzLensError, ModelError, RunError, describe
 from fuzzlens.models.devices import pick_device
 from fuzzlens.records import CellResult, RunState
 from fuzzlens.runs import StudyStore, control
+from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.study import StudySettings
 from fuzzlens.study import cluster
 from fuzzlens.study.cell import identity
@@ -30,11 +32,11 @@ class StudyJob:
     commit_seconds = 0.0
 
     def __init__(self, settings: StudySettings) -> None:
+        settings, self._identity_by_model = _check_models(settings)
         self.settings = settings
         self._cells = settings.cells
         # A cluster's devices are not this machine's, so the pool resolves `auto` there.
         self._device = settings.device if settings.scheduler else pick_device(settings.device).type
-        self._identity_by_model = _check_models(settings)
         if settings.scheduler:
             cluster.connect(settings.scheduler).close()  # a wrong address is refused before any run is stored
         self._pool: Pool | None = None
@@ -129,6 +131,8 @@ class StudyJob:
     def commit(self, store: StudyStore, state: RunState, reason: str) -> None:
         if state.active and not reason:
             reason = self._waiting_reason
+        if self.settings.answers_only and not store.settings.answers_only:
+            store.narrow_to(self.settings)
         store.commit(self._uncommitted_points, state, reason, {"hashes": self._hashes})
         self._uncommitted_points = []
 
@@ -138,13 +142,25 @@ class StudyJob:
             self._pool = None
 
 
-def _check_models(settings: StudySettings) -> dict[str, dict[str, str]]:
-    """Load, on the CPU, all that each model's cells need, and return each model's `identity`.
+def _check_models(settings: StudySettings) -> tuple[StudySettings, dict[str, dict[str, str]]]:
+    """Load, on the CPU, all that each model's cells need. Returns the study that they allow, and each one's `identity`.
 
     Whatever would make a cell impossible is raised here, before any worker starts.
     """
     identities = {}
     for trial in settings.trials():
-        campaign_inputs = CampaignInputs.build(trial.model_copy(update={"device": "cpu"}))
+        try:
+            campaign_inputs = CampaignInputs.build(trial.model_copy(update={"device": "cpu"}))
+        except ModelError:
+            if settings.answers_only or _has_neurons(trial):
+                raise
+            return _check_models(settings.without_neurons())
+        if not campaign_inputs.tested.model.layers and settings.without_neurons() != settings:
+            return _check_models(settings.without_neurons())
         identities[trial.model] = identity(campaign_inputs)
-    return identities
+    return settings, identities
+
+
+def _has_neurons(campaign: CampaignSettings) -> bool:
+    on_cpu = campaign.model_copy(update={"device": "cpu"})
+    return bool(ModelUnderTest.open_unlabelled(on_cpu, InMemoryInputs()).model.layers)

@@ -1,6 +1,9 @@
-"""Packing a user's models, their code and their data for a cluster's workers, which have none of the user's files."""
+"""Packing a user's models, components and data for a study's workers. A cluster's have none of the user's files."""
 
+import pickle
+import site
 import sys
+import sysconfig
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,22 +11,23 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from fuzzlens import library
+import cloudpickle
+
+from fuzzlens import importing, library
 from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
 from fuzzlens.campaign.referee_data import given_data
 from fuzzlens.data import ImageSet
 from fuzzlens.data.stream import Stream
-from fuzzlens.errors import ModelError, describe
-from fuzzlens.models import Network, importing
+from fuzzlens.errors import ModelError, SettingsError, describe
+from fuzzlens.models import Network
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.settings import CampaignSettings, bundled
 from fuzzlens.settings.model_options import split_weights
+from fuzzlens.settings.plugins import split_file
 
 
 def pack(settings: CampaignSettings) -> bytes:
     """A pickled `InMemoryInputs` with the model under test, whatever else is not bundled, and the user's model code."""
-    import cloudpickle  # it comes with the cluster extra
-
     on_cpu = settings.model_copy(update={"device": "cpu"})
     tested = ModelUnderTest.open(on_cpu, InMemoryInputs(), settings.tracked)
     referee = ModelSpec.of_referee(settings)
@@ -45,6 +49,31 @@ def pack(settings: CampaignSettings) -> bytes:
             raise ModelError(
                 f"Cannot send {settings.model} to the cluster ({describe(error)}). Run the study without a scheduler."
             ) from error
+
+
+def pack_settings(settings: CampaignSettings) -> bytes:
+    """A cell's pickled settings, with the code of any mutator, criterion or strategy that is the user's own."""
+    files = {Path(str(split_file(plugin)[0])) for plugin in settings.plugins}
+    # An installed package goes by its name, since everything beside it would otherwise go too.
+    installed = [Path(sysconfig.get_path(kind)) for kind in ("purelib", "platlib")] + [Path(site.getusersitepackages())]
+    with _pickling_by_value({file for file in files if not any(map(file.is_relative_to, installed))}):
+        try:
+            return cloudpickle.dumps(settings)
+        except Exception as error:
+            raise SettingsError(
+                f"Cannot send your own components to the study's workers ({describe(error)}). "
+                "Keep open files, locks and connections out of them."
+            ) from error
+
+
+def unpack_settings(packed: bytes) -> CampaignSettings:
+    """The settings that `pack_settings` gave. The user's components then work in this process too."""
+    settings: CampaignSettings = pickle.loads(packed)
+    for member in settings.components():
+        member.members[member.name] = member
+        if member.implementation:
+            member.implementation.registry[member] = member.implementation
+    return settings
 
 
 def settings_for_worker(settings: CampaignSettings, device: str) -> CampaignSettings:
@@ -88,8 +117,6 @@ def _model_files(sources: Sequence[str]) -> set[Path]:
 @contextmanager
 def _pickling_by_value(model_files: set[Path]) -> Iterator[None]:
     """In this block, pickle the code, and not just the names, of these files and of what they import from nearby."""
-    import cloudpickle
-
     modules = [module for name, module in list(sys.modules.items()) if _is_model_code(name, module, model_files)]
     for module in modules:
         cloudpickle.register_pickle_by_value(module)

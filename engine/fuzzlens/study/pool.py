@@ -12,7 +12,8 @@ from typing import Protocol
 
 from fuzzlens.records import CellResult
 from fuzzlens.settings import CampaignSettings
-from fuzzlens.study.cell import run_cell
+from fuzzlens.study.cell import run_packed_cell
+from fuzzlens.study.payload import pack_settings
 
 _MAX_DEFAULT_WORKERS = 8  # each holds its own torch and data, about 0.7 GB
 _STDOUT = 1
@@ -57,7 +58,7 @@ class LocalPool:
 
     def submit(self, number: int, settings: CampaignSettings, expected: Mapping[str, str]) -> Future[CellResult]:
         with _safe_path():  # the executor starts its workers as work arrives
-            return self._executor.submit(run_cell, number, settings, expected, payload=None)
+            return self._executor.submit(run_packed_cell, number, pack_settings(settings), expected, payload=None)
 
     def waiting_reason(self) -> str:
         return ""

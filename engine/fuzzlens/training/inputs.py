@@ -33,6 +33,7 @@ class GeneratorInputs:
         """Load them as a FuzzGAN campaign would, and refuse data that no generator can learn."""
         campaign = CampaignSettings.build({**settings.model_and_data, "device": settings.device, "layers": "fuzzgan"})
         tested = ModelUnderTest.open(campaign, InMemoryInputs(), criteria=())
+        tested.model.require_neurons("A generator")
         data = tested.data
         height, width, _ = data.shape
         if max(height, width) > MAX_SIDE:
@@ -43,6 +44,8 @@ class GeneratorInputs:
         if data.labels is None or len(data) < _LEAST_IMAGES:
             raise DataError(f"{data.name} has no labels, or hardly any images. Give the labelled training set.")
         referee = open_referee(campaign, tested, convention=_JUDGE_CONVENTION)
+        if referee:
+            referee.require_neurons("A generator's referee", otherwise="use none (--referee none)")
         return cls(model=tested.model, data=data, labels=data.labels, referee=referee)
 
     @property

@@ -36,7 +36,7 @@ def check(settings: RunSettings) -> None:
 
 def rebuild(store: Store, on_progress: ProgressCallback) -> Job:
     """A stored run's job, as it stood at its last commit."""
-    store.settings.require_known_components()
+    store.require_components()
     return _builder(kind_of(store)).rebuild(store, on_progress)
 
 

@@ -25,6 +25,14 @@ class _StudyWithAccount(StudyJob):
         own = []
         for name, facts in zip(names, accounts, strict=True):
             own += facts_about(f"Model {name}", [fact for fact in facts if fact not in shared])
+        if self.settings.answers_only:
+            strategies = ", ".join(strategy.spelling for strategy in self.settings.strategies)
+            criteria = ", ".join(criterion.spelling for criterion in self.settings.criteria)
+            text = (
+                "Only the models' answers are read, so whatever needs neurons or gradients is left out. "
+                f"The study compares {strategies}, guided by {criteria}."
+            )
+            shared.append(Fact("Grid", text, doubtful=True))
         return [Fact("Models", f"{', '.join(names)}."), *shared, *dict.fromkeys(own)]
 
 

@@ -53,6 +53,14 @@ class Reporter:
         outcome = job_summary.outcome_sentence(control.status(self.store), self.store.last_point(), self.unit)
         print(f"Run {self.store.id}: {outcome}")
 
+    def current_position(self) -> Position:
+        """The `position`, unless the job says itself how far it is, as a referee does after a search."""
+        status = control.status(self.store)
+        if status.share is None:
+            return self.position()
+        activity, _, detail = status.reason.partition(": ")
+        return Position(activity, status.share, f"{detail}. Ctrl-C pauses, and keeps every verdict so far.")
+
     def position(self) -> Position:
         """How far the run had come at its last commit."""
         point = self.store.last_point()

@@ -2,11 +2,14 @@
 
 import hashlib
 import importlib.util
+import inspect
 import os
+import re
 import sys
 from importlib.machinery import ModuleSpec
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
+from typing import Any
 
 PRIVATE_PACKAGE = "_fuzzlens_model_"  # starts the name of the package under which a model file is imported
 
@@ -43,6 +46,28 @@ def import_file(path: Path) -> ModuleType:
     finally:
         _note_neighbours(set(sys.modules) - known, roots)
     return code
+
+
+def code_digest(function: Any) -> str:
+    """A hash of what a callable does, as far as its own code and its repr show. Its file and its place do not count."""
+    function = inspect.unwrap(function)
+    if inspect.isfunction(function) or inspect.ismethod(function):
+        description = f"{function.__qualname__} {_describe_code(function.__code__)}"
+    else:
+        description = re.sub(r" at 0x[0-9a-fA-F]+", "", repr(function))
+    return hashlib.sha256(description.encode(errors="replace")).hexdigest()
+
+
+def _describe_code(code: CodeType) -> str:
+    constants = []
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            constants.append(_describe_code(constant))
+        elif isinstance(constant, frozenset):
+            constants.append(repr(sorted(map(repr, constant))))  # a set's own order differs between processes
+        else:
+            constants.append(repr(constant))
+    return f"{code.co_code.hex()} {code.co_names} {constants}"
 
 
 def _private_package(root: Path) -> str:
