@@ -5,12 +5,14 @@ from fuzzlens.api.functions import check, fuzz, measure
 from fuzzlens.api.replays import Replay, replay
 from fuzzlens.api.run import Run, open_run
 from fuzzlens.api.scorecards import Scorecard, open_scorecard, scorecard
+from fuzzlens.settings.functions import add_mutator
 
 __all__ = [
     "Diff",
     "Replay",
     "Run",
     "Scorecard",
+    "add_mutator",
     "check",
     "diff",
     "fuzz",

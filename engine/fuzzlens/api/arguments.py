@@ -1,12 +1,15 @@
 """Reading the API's arguments, each of which may be a name, a path or an object."""
 
+import inspect
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from fuzzlens.data import ImageSet
+from fuzzlens.data.torch_datasets import is_torch_data, read_torch_data
 from fuzzlens.errors import SettingsError
 from fuzzlens.settings.campaign import IN_MEMORY
+from fuzzlens.settings.files import DATA_KEYS
 
 if TYPE_CHECKING:
     from fuzzlens.campaign.model_under_test import InMemoryInputs
@@ -57,11 +60,17 @@ def split_inputs(
 
 
 def _to_input(key: str, value: Any, labels: Any) -> "Network | ImageSet":
+    if key in DATA_KEYS and is_torch_data(value):
+        if key == "data" and labels is not None:
+            raise SettingsError("A Dataset or a DataLoader brings its own labels. Leave out `labels`.")
+        return read_torch_data(f"{IN_MEMORY}{key}", value)
     if key == "data":
         return ImageSet.from_arrays(f"{IN_MEMORY}{key}", value, labels)
     if key == "referee_data":
         if not isinstance(value, tuple) or len(value) != 2:
-            raise SettingsError("Give referee_data as a name, a path, or a tuple of images and their labels.")
+            raise SettingsError(
+                "Give referee_data as a name, a path, a Dataset, or a tuple of images and their labels."
+            )
         return ImageSet.from_arrays(f"{IN_MEMORY}{key}", *value)
     if key == "profile_data":
         return ImageSet.from_arrays(f"{IN_MEMORY}{key}", value, None)
@@ -85,7 +94,8 @@ def _split_peers(peers: Any) -> tuple[list[str], list["Network | None"]]:
     return names, networks
 
 
-def _copy_model(module: Any) -> "Network":
-    from fuzzlens.models import Network
+def _copy_model(model: Any) -> "Network":
+    from fuzzlens.models.objects import network_of
 
-    return Network.copy_of(f"{IN_MEMORY}{type(module).__name__}", module)
+    name = model.__name__ if inspect.isroutine(model) else type(model).__name__
+    return network_of(f"{IN_MEMORY}{name}", model)

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from fuzzlens import worker
+from fuzzlens.api import notebook
 from fuzzlens.api.arguments import split_inputs, with_plain_paths
+from fuzzlens.api.progress import work
 from fuzzlens.api.stored import StoredRun
 from fuzzlens.diffs import files, gate, pictures, summary, wording
 from fuzzlens.diffs.results import ALL_CONDITIONS, Part, Results, require_results
@@ -20,6 +21,8 @@ from fuzzlens.text import plural
 from fuzzlens.worker.devices import settings_to_resume
 
 if TYPE_CHECKING:
+    import plotly.graph_objects as go
+
     from fuzzlens.campaign.model_under_test import InMemoryInputs
     from fuzzlens.models import Network
 
@@ -34,6 +37,15 @@ class Diff(StoredRun[DiffStore]):
     def __repr__(self) -> str:
         verdict = f", {self.verdict}" if self.images else ""
         return f"<Diff {self.id}: {self.state}, {plural(self.images, 'image')}{verdict}>"
+
+    def _repr_html_(self) -> str | None:
+        return notebook.of_diff(self._store).html() if self.images else None
+
+    def figure(self) -> "go.Figure":
+        """A Plotly heat map of the change in accuracy under every condition and severity."""
+        from fuzzlens.api import figures
+
+        return figures.diff(self._store)
 
     @property
     def _results(self) -> Results:
@@ -137,7 +149,7 @@ class Diff(StoredRun[DiffStore]):
         job = DiffJob(settings_to_resume(self._store), objects, new_network)
         job.resume_from(self._store)
         control.requeue(self._store, step=job.steps_done)
-        worker.work(self._store, job)
+        work(self._store, job)
         return self
 
 
@@ -145,10 +157,9 @@ def diff(model: Any, new_model: Any = None, data: Any = None, labels: Any = None
     """Compare a new model with an old one on the same images. The run is stored, so the dashboard shows it too.
 
     Args:
-        model: the old model: a `torch.nn.Module` that takes `[N, C, H, W]` floats in [0, 1], or a name as on the
-            command line. A module is copied, never changed.
+        model: the old model, as `scorecard` takes it.
         new_model: the new one. Leave it out to compare another checkpoint of the old one, given as `new_weights`.
-        data: an array or tensor of 8-bit images or of floats in [0, 1], or a name or a path.
+        data: the images, as `scorecard` takes them.
         labels: a class per image. Without labels, the diff shows how often the two models disagree.
         **settings: any field of `DiffSettings`, such as `conditions=["fog"]`, `images=500` or `tolerance=0.02`.
     """
@@ -160,7 +171,7 @@ def diff(model: Any, new_model: Any = None, data: Any = None, labels: Any = None
     # The job is built first, so that impossible settings leave no run behind.
     job = DiffJob(chosen, objects, new_network)
     store = create_run(chosen)
-    worker.work(store, job)
+    work(store, job)
     return Diff(DiffStore(store.folder))
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from fuzzlens import worker
 from fuzzlens.api.arguments import split_inputs, with_plain_paths
+from fuzzlens.api.progress import progress_bar, work
 from fuzzlens.api.run import Run
 from fuzzlens.records import Measurement
 from fuzzlens.runs import create_run
@@ -32,9 +32,9 @@ def fuzz(
     """Run a campaign in this process. It is stored, so the dashboard shows it too.
 
     Args:
-        model: a `torch.nn.Module` that takes `[N, C, H, W]` floats in [0, 1], or a name as on the command line.
-            A module is copied, never changed.
-        images: an array or tensor of 8-bit images or of floats in [0, 1], or a name or a path.
+        model: a `torch.nn.Module` or any other callable that takes `[N, C, H, W]` floats in [0, 1], or a name or a
+            path as on the command line. A module is copied, never changed.
+        images: an array or tensor of bytes or of floats in [0, 1], a `Dataset` or `DataLoader`, a name or path.
         labels: a class per image. Without labels, the model's own predictions stand in.
         preset: a preset's name or a TOML file, which the other arguments override.
         profile_data: images for the neurons' usual ranges, given like `images`.
@@ -43,6 +43,7 @@ def fuzz(
             `(images, labels)`.
         peers: DeepXplore's other models, each given like `model`.
         **settings: any field of `CampaignSettings`. `inputs`, `passes`, `seconds` and `coverage` make the budget.
+            `mutators` may hold functions and torchvision transforms.
     """
     from fuzzlens.campaign.judged_campaign import new_campaign
 
@@ -54,9 +55,10 @@ def fuzz(
     chosen = CampaignSettings.build(files.override(preset_values, changes))
     chosen.require_same_task()
     # The campaign is built first, so that impossible settings leave no run behind.
-    campaign = new_campaign(chosen, objects)
+    with progress_bar() as bar:
+        campaign = new_campaign(chosen, objects, bar)
     store = create_run(chosen)
-    worker.work(store, campaign)
+    work(store, campaign)
     return Run(store)
 
 
@@ -82,7 +84,7 @@ def measure(
 
     `criteria` are spelt as on the command line. The default is five, or the two of them that need no profile.
     """
-    from fuzzlens.campaign.model_under_test import ModelUnderTest, silent
+    from fuzzlens.campaign.model_under_test import ModelUnderTest
 
     names, objects = split_inputs(model, images, labels, profile_data=profile_data)
     values = names | with_plain_paths(settings)
@@ -91,7 +93,8 @@ def measure(
     chosen = CampaignSettings.build(values)
     chosen.require_same_task()
     tested = ModelUnderTest.open(chosen, objects, chosen.criteria)
-    return replace(tested.measure(chosen.criteria, chosen.layers, silent), tested=tested.facts)
+    with progress_bar() as bar:
+        return replace(tested.measure(chosen.criteria, chosen.layers, bar), tested=tested.facts)
 
 
 def check(
@@ -102,4 +105,5 @@ def check(
 
     names, objects = split_inputs(model, images, labels, referee=referee, referee_data=referee_data)
     chosen = CampaignSettings.build(names | with_plain_paths(settings))
-    return check_health(chosen, objects)
+    with progress_bar() as bar:
+        return check_health(chosen, objects, bar)

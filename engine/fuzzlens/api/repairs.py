@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from fuzzlens import worker
+from fuzzlens.api import notebook
 from fuzzlens.api.arguments import split_inputs, with_plain_paths
+from fuzzlens.api.progress import work
 from fuzzlens.api.stored import StoredRun
 from fuzzlens.errors import RunError, SettingsError
 from fuzzlens.export import export_product
@@ -34,6 +35,16 @@ class Repair(StoredRun[RepairStore]):
 
     def __repr__(self) -> str:
         return f"<Repair {self.id}: {self.state}, by {self.settings.method}>"
+
+    def _repr_html_(self) -> str | None:
+        report = self._store.meta("report")
+        if report is None:
+            return None
+        view = notebook.View(f"{self.settings.title} {self.id}", self.sentences, self.warnings)
+        if is_of_weakness(report):
+            rows = [list(map(notebook.TableCell, row)) for row in wording.main_rows(report)]
+            view = replace(view, header=wording.HEADER, rows=rows, footnote=wording.footnote(report))
+        return view.html()
 
     @property
     def settings(self) -> RepairSettings:
@@ -120,7 +131,7 @@ class Repair(StoredRun[RepairStore]):
         _, objects = _split_objects(model, data, labels, test_data, test_labels)
         job = rebuild(self._store, silent, objects)
         control.requeue(self._store, step=job.steps_done)
-        worker.work(self._store, job)
+        work(self._store, job)
         return self
 
 
@@ -138,7 +149,7 @@ def repair(
 
     Args:
         runs: a scorecard or a campaign, or a list of them. Each is an object, an id or a name.
-        data: the model's training images: a name or a path, or an array or tensor of bytes or of floats in [0, 1].
+        data: the model's training images: a name, a path, an array, a tensor, a `Dataset` or a `DataLoader`.
         labels: a class for each image, if `data` is an array.
         model, test_data, test_labels: the module and the arrays that the runs tested, if those were objects.
         **settings: any field of `RepairSettings`, such as `steps=1000` or `train_layers="early"`. The `method` is
@@ -156,7 +167,7 @@ def repair(
     # The job is built first, so that impossible settings leave no run behind.
     job = build(chosen, silent, objects)
     store = create_run(chosen)
-    worker.work(store, job)
+    work(store, job)
     return Repair(RepairStore(store.folder))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fuzzlens.api import notebook
 from fuzzlens.api.arguments import split_inputs, with_plain_paths
 from fuzzlens.api.run import Run
 from fuzzlens.errors import SettingsError
@@ -17,6 +18,8 @@ from fuzzlens.suites.freezing import open_suite
 from fuzzlens.suites.results import CASE_COLUMNS, CAVEAT, Results
 
 _WEAKNESS_COLUMNS = ("needs", "label", "mistaken_for", "cases", "fixed", "failing", "failing_ids")
+_SHOWN_COLUMNS = _WEAKNESS_COLUMNS[:-1]
+_SHOWN_WEAKNESSES = 12
 
 
 class Replay:
@@ -36,6 +39,14 @@ class Replay:
 
     def __repr__(self) -> str:
         return f"<Replay of {self._results.suite.name}: {self.fixed:,} fixed, {self.failing:,} failing>"
+
+    def _repr_html_(self) -> str:
+        rows = [
+            [notebook.TableCell(str(row[column])) for column in _SHOWN_COLUMNS]
+            for row in self._results.weakness_rows()[:_SHOWN_WEAKNESSES]
+        ]
+        title = f"Replay of {self._results.suite.name}"
+        return notebook.View(title, self.sentences, self.warnings, header=_SHOWN_COLUMNS, rows=rows).html()
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -97,8 +108,7 @@ def replay(suite: str | os.PathLike[str] | Run, model: Any, **settings: Any) -> 
 
     Args:
         suite: a `.suite` file, or a campaign, or a campaign's id or name.
-        model: a `torch.nn.Module` that takes `[N, C, H, W]` floats in [0, 1], or a name as on the command line.
-            A module is copied, never changed.
+        model: any model, as `scorecard` takes it.
         **settings: any field of `ReplaySettings`, such as `weights="best.pth"`, `size=160` or `classes=["cat", "dog"]`.
     """
     from fuzzlens.suites import replaying

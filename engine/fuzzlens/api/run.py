@@ -4,13 +4,16 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from fuzzlens import export, worker
+from fuzzlens import export
+from fuzzlens.api import notebook
 from fuzzlens.api.arguments import split_inputs, with_plain_paths
+from fuzzlens.api.findings import RunFinding
+from fuzzlens.api.progress import progress_bar, work
 from fuzzlens.api.stored import StoredRun
 from fuzzlens.errors import RunError, SettingsError
 from fuzzlens.presentation import advice, ranking, sentences, summary
@@ -18,9 +21,12 @@ from fuzzlens.records import Finding, NonFinite
 from fuzzlens.runs import CampaignStore, control, open_store, reviews, verdicts, weakness_groups
 from fuzzlens.runs.driver import Job
 from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.base import unknown
 from fuzzlens.settings.campaign import IN_MEMORY
 
 if TYPE_CHECKING:
+    import plotly.graph_objects as go
+
     from fuzzlens.inspection.inspector import FindingInspector, Reproduction
     from fuzzlens.inspection.shrink import Shrunk
 
@@ -34,6 +40,18 @@ class Run(StoredRun[CampaignStore]):
         findings = sentences.headline(self._store.progress(), is_refereed)
         weaknesses = len(weakness_groups.discoveries(self._store))
         return f"<Run {self.id}: {self.state}, {sentences.with_weaknesses(weaknesses, findings)}>"
+
+    def _repr_html_(self) -> str:
+        return notebook.of_campaign(self._store).html()
+
+    def figure(self, kind: Literal["weaknesses", "curves"] = "weaknesses") -> "go.Figure":
+        """A Plotly figure: the map of `weaknesses` by mutator and class, or the `curves` of coverage and findings."""
+        from fuzzlens.api import figures
+
+        drawers = {"weaknesses": figures.weaknesses, "curves": figures.curves}
+        if kind not in drawers:
+            raise SettingsError(unknown("figure", kind, drawers))
+        return drawers[kind](self._store)
 
     @property
     def settings(self) -> CampaignSettings:
@@ -96,9 +114,10 @@ class Run(StoredRun[CampaignStore]):
         """A row per usable seed with its tries and the closest that it came to failing."""
         return pd.DataFrame(summary.seed_efforts(self._store))
 
-    def finding(self, finding_id: int) -> Finding | None:
-        """One finding with its pictures and lineage, superseded or not."""
-        return self._store.findings.get(int(finding_id))
+    def finding(self, finding_id: int) -> RunFinding | None:
+        """One finding with its picture, its seed's picture and its lineage, superseded or not."""
+        finding = self._store.findings.get(int(finding_id))
+        return RunFinding.of(self._store, finding) if finding else None
 
     def review(self, finding_id: int, real: bool | None) -> None:
         """Give your own verdict on a finding, which outranks the referee's. None withdraws it."""
@@ -117,7 +136,6 @@ class Run(StoredRun[CampaignStore]):
     def _inspector(self, model: Any) -> "FindingInspector":
         from fuzzlens.inspection.inspector import FindingInspector
 
-        self.settings.require_known_components()
         return FindingInspector(self._store, model)
 
     def _require_finding(self, finding_id: int) -> Finding:
@@ -160,7 +178,7 @@ class Run(StoredRun[CampaignStore]):
                 self._require_objects(self.settings, names, "resume")
                 job = prepare(self._store, objects)
             control.requeue(self._store, step=job.steps_done)
-            worker.work(self._store, job)
+            work(self._store, job)
         return self
 
     def judge(
@@ -185,7 +203,6 @@ class Run(StoredRun[CampaignStore]):
             **settings: the referee's other settings, such as `referee_backbone` and `referee_confidence`.
         """
         from fuzzlens.campaign.judging import Judging
-        from fuzzlens.campaign.model_under_test import silent
 
         names, objects = split_inputs(
             model, images, labels, profile_data=profile_data, referee=referee, referee_data=referee_data
@@ -199,9 +216,10 @@ class Run(StoredRun[CampaignStore]):
             return self
         self._require_objects_to_judge(aftermath, names, "judge")
         with _keeping_thread_count():
-            job = Judging.prepare(self._store, aftermath, objects, silent)
+            with progress_bar() as bar:
+                job = Judging.prepare(self._store, aftermath, objects, bar)
             verdicts.begin(self._store, aftermath)
-            worker.work(self._store, job)
+            work(self._store, job)
         return self
 
     def _require_objects_to_judge(self, aftermath: verdicts.Aftermath, given: Collection[str], method: str) -> None:

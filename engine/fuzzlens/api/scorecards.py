@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from fuzzlens import worker
+from fuzzlens.api import notebook
 from fuzzlens.api.arguments import split_inputs, with_plain_paths
+from fuzzlens.api.progress import work
 from fuzzlens.api.stored import StoredRun
 from fuzzlens.errors import SettingsError
 from fuzzlens.export import junit
@@ -24,6 +25,8 @@ from fuzzlens.text import plural
 from fuzzlens.worker.devices import settings_to_resume
 
 if TYPE_CHECKING:
+    import plotly.graph_objects as go
+
     from fuzzlens.campaign.model_under_test import InMemoryInputs
 
 _CLASS_COLUMNS = ("label", "name", "images", "clean", "accuracy", "low", "high", "mistaken_for", "stands_out")
@@ -38,6 +41,15 @@ class Scorecard(StoredRun[ScorecardStore]):
     def __repr__(self) -> str:
         conditions = plural(len(self.settings.conditions), "condition")
         return f"<Scorecard {self.id}: {self.state}, {plural(self.images, 'image')} under {conditions}>"
+
+    def _repr_html_(self) -> str | None:
+        return notebook.of_scorecard(self._store).html() if self.images else None
+
+    def figure(self) -> "go.Figure":
+        """A Plotly heat map of every condition and severity, with the worst first."""
+        from fuzzlens.api import figures
+
+        return figures.scorecard(self._store)
 
     @property
     def _results(self) -> Results:
@@ -137,7 +149,7 @@ class Scorecard(StoredRun[ScorecardStore]):
         job = ScorecardJob(settings_to_resume(self._store), objects)
         job.resume_from(self._store)
         control.requeue(self._store, step=job.steps_done)
-        worker.work(self._store, job)
+        work(self._store, job)
         return self
 
     def _require_objects(self, objects: "InMemoryInputs") -> None:
@@ -150,9 +162,9 @@ def scorecard(model: Any, data: Any, labels: Any = None, **settings: Any) -> Sco
     """Measure how often a model fails under each condition. The run is stored, so the dashboard shows it too.
 
     Args:
-        model: a `torch.nn.Module` that takes `[N, C, H, W]` floats in [0, 1], or a name as on the command line.
-            A module is copied, never changed.
-        data: an array or tensor of 8-bit images or of floats in [0, 1], or a name or a path.
+        model: a `torch.nn.Module` or any other callable that takes `[N, C, H, W]` floats in [0, 1], or a name or a
+            path as on the command line. A module is copied, never changed.
+        data: an array or tensor of 8-bit images or of floats in [0, 1], a `Dataset`, a `DataLoader`, a name or a path.
         labels: a class per image. Without labels, the scorecard shows how often the model's answer changes.
         **settings: any field of `ScorecardSettings`, such as `conditions=["fog", "rotate"]` or `images=500`.
     """
@@ -163,7 +175,7 @@ def scorecard(model: Any, data: Any, labels: Any = None, **settings: Any) -> Sco
     # The job is built first, so that impossible settings leave no run behind.
     job = ScorecardJob(chosen, objects)
     store = create_run(chosen)
-    worker.work(store, job)
+    work(store, job)
     return Scorecard(ScorecardStore(store.folder))
 
 
