@@ -9,9 +9,12 @@ import streamlit as st
 from fuzzlens.paths import ASSETS
 from fuzzlens.pictures import data_url
 from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.functions import FunctionSettings
 from fuzzlens.settings.mutators import MUTATOR_GROUPS, MutatorSettings
 from pages.campaign import previews
+from pages.components import sources
 from pages.components.fields import Fields
+from pages.components.messages import as_text, explained
 
 # The families that share a line of the form.
 _LINES = (("Noise", "Blur"), ("Weather", "Light and colour"), ("Digital", "Movement", "Attacks"), ("Other",))
@@ -35,6 +38,7 @@ def mutator_form(fields: Fields, base: CampaignSettings, values: Mapping[str, An
         with st.container(horizontal=True):
             for group in groups:
                 names += _family(fields, group, given, with_pictures=visible)
+    own = _own_mutators(fields, given)
     st.caption(
         "Each input is an image with one of the chosen mutators applied. A parameter is one value, or is drawn for "
         "each image from a range or a list."
@@ -47,12 +51,30 @@ def mutator_form(fields: Fields, base: CampaignSettings, values: Mapping[str, An
     for name in order:
         mutator = given.get(name) or MutatorSettings.members[name]()
         chosen.append(_row(fields, mutator, values if previewing else None))
-    return chosen
+    return chosen + [_row(fields, mutator, values if previewing else None) for mutator in own]
+
+
+def _own_mutators(fields: Fields, given: Mapping[str, MutatorSettings]) -> list[MutatorSettings]:
+    """A box with the library's mutators. The result is those that are ticked, and only their files are run."""
+    has_card = [mutator.plugin for mutator in given.values()]
+    titles = {source: title for source, title in sources.own_mutators().items() if source not in has_card}
+    if not titles:
+        return []
+    ticked = []
+    with st.container(border=True, horizontal=True, width="content", vertical_alignment="center"):
+        st.markdown("**Your own**", width="content")
+        for source, title in titles.items():
+            if st.checkbox(as_text(title), **fields.persistent(f"use.{source}")):
+                with explained():
+                    ticked.append(MutatorSettings.parse(source))
+    return ticked
 
 
 def _family(fields: Fields, group: str, given: Mapping[str, Any], *, with_pictures: bool) -> list[str]:
     """A box with a card for each mutator of a group. The result is the names of those that are ticked."""
     members = [member for member in MutatorSettings.members.values() if _group_of(member) == group]
+    # This process may have loaded a function for some other run.
+    members = [member for member in members if member.name in given or not issubclass(member, FunctionSettings)]
     if not members:
         return []
     ticked = []
@@ -82,8 +104,8 @@ def _picture(name: str) -> str | None:
 def _row(fields: Fields, mutator: MutatorSettings, values_to_preview: Mapping[str, Any] | None) -> dict[str, Any]:
     text_column, sliders_column, preview_column = st.container(border=True).columns([24, 42, 34], gap="medium")
     with text_column.container(gap="xsmall"):
-        st.markdown(f"**{mutator.title}**")
-        st.caption(f"{mutator.summary()} {_BOUNDS[mutator.kind]}")
+        st.markdown(f"**{as_text(mutator.title)}**")
+        st.caption(f"{as_text(mutator.summary())} {_BOUNDS[mutator.kind]}")
     with sliders_column.container(gap="xsmall"):
         table = fields.parameters(mutator)
     if values_to_preview:

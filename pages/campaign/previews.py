@@ -40,9 +40,10 @@ def strip(values: Mapping[str, Any], mutator: Mapping[str, Any]) -> None:
     """Three rows for one mutator's table: the seeds, their mutants, and what the model reads those as."""
     sources = _sources(values)
     try:
-        mutator_spelling = MutatorSettings.parse(mutator).spelling
+        settings = MutatorSettings.parse(mutator)
+        times_of_change = _times_of_change({**sources, "mutator": settings.plugin})
         constraint_spelling = ConstraintSettings.parse(values["constraint"]).spelling
-        preview = _preview(sources, _times_of_change(sources), mutator_spelling, constraint_spelling)
+        preview = _preview(sources, times_of_change, settings.full_spelling, constraint_spelling)
     except FuzzLensError as error:
         st.error(as_text(str(error)))
         return
@@ -114,5 +115,5 @@ def _previewer(sources: dict[str, Any], times_of_change: list[float]) -> "Previe
 
 @st.cache_data(max_entries=64, show_spinner=False)
 def _preview(sources: dict[str, Any], times_of_change: list[float], mutator: str, constraint: str) -> "Preview":
-    previewer = _previewer(sources, times_of_change)
+    previewer = _previewer(sources, _times_of_change(sources))
     return previewer.preview(MutatorSettings.parse(mutator), ConstraintSettings.parse(constraint))

@@ -8,6 +8,7 @@ import streamlit as st
 from fuzzlens.presentation.command import to_command
 from fuzzlens.settings.base import Component
 from fuzzlens.settings.criteria import CriterionSettings
+from fuzzlens.settings.functions import FunctionSettings
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.strategies import StrategySettings, SurveySettings
 from fuzzlens.settings.study import StudySettings
@@ -95,12 +96,21 @@ def _mutators_and_distinct(fields: Fields, base: StudySettings, strategies: list
 
 def _defaults(family: type[Component]) -> list[Any]:
     """Every member of a family, with its default parameters."""
-    return [member() for member in family.members.values()]
+    return [member() for member in family.members.values() if not issubclass(member, FunctionSettings)]
 
 
 def _components(fields: Fields, base: StudySettings, field: str, offered: Iterable[Component]) -> list[str]:
     """The spellings of any number of components, chosen from `offered` or typed."""
     given = [component.spelling for component in getattr(base, field)]
-    options = dict.fromkeys([*given, *(component.spelling for component in offered)])
+    own = sources.own_mutators() if field == "mutators" else {}
+    options = dict.fromkeys([*given, *own, *(component.spelling for component in offered)])
     hint = f"{help_of(StudySettings, field)} Type one with other parameters as on the command line."
-    return st.multiselect(field.title(), options, given, help=hint, accept_new_options=True, **fields.persistent(field))
+    return st.multiselect(
+        field.title(),
+        options,
+        given,
+        format_func=lambda spelling: own.get(spelling, spelling),
+        help=hint,
+        accept_new_options=True,
+        **fields.persistent(field),
+    )

@@ -18,7 +18,7 @@ HUB_MODELS = {
     "timm:resnet50.a1_in1k": "ResNet-50 (a 102 MB download)",
 }
 LEARNT_REFEREE = {LEARN: f"Learnt from the images (an {DEFAULT_BACKBONE_MEGABYTES} MB download)"}
-_MODEL_EXAMPLE = "timm:resnet18, or path/to/model.py:build"
+_MODEL_EXAMPLE = "timm:resnet18, hf:NAME, model.onnx or model.py:build"
 _TYPED = "A name or a path…"
 
 
@@ -50,6 +50,12 @@ def known_models() -> dict[str, str]:
 
 def known_data() -> dict[str, str]:
     return _with_own_entries("data", bundled.DATA)
+
+
+def own_mutators() -> dict[str, str]:
+    """The names of the library's mutators, by their `file.py:function`. Nothing is run to list them."""
+    titles = _with_own_entries("mutator", {})
+    return {entry.settings["mutator"]: titles[entry.source] for entry in own_entries("mutator")}
 
 
 def known_referees(*, can_learn: bool = False) -> dict[str, str]:

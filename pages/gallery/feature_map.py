@@ -23,7 +23,8 @@ _MARKERS = {"mode": "markers", "hoverinfo": "text"}
 def feature_map(store: CampaignStore, setup: Setup, selection: Selection) -> None:
     figure = _figure(store, setup, selection)
     live_chart(figure, key="map", alt="Findings among real images", toolbar=False, on_pick=_on_pick)
-    hint = "The model's last hidden layer, flattened to the two directions in which real images differ most."
+    features = "last hidden layer" if setup.layers else "logits"
+    hint = f"The model's {features}, flattened to the two directions in which real images differ most."
     st.caption("Dots are real images and crosses findings, by true class. Drag a box, or click a cross.", help=hint)
 
 

@@ -8,7 +8,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from fuzzlens import library
 from fuzzlens.errors import SettingsError
-from fuzzlens.formats import checkpoint_format
+from fuzzlens.formats import checkpoint_format, graph_format
 from fuzzlens.settings.files import anchor_paths
 from fuzzlens.settings.model_options import NORMALISATIONS, OF_MODEL, ModelOptions
 from pages.components import source_options, sources
@@ -29,7 +29,10 @@ ARCHITECTURES = (
     "timm:efficientnet_b0",
     "timm:convnext_tiny",
     "timm:vit_base_patch16_224",
+    "hf:microsoft/resnet-50",
+    "hf:google/vit-base-patch16-224",
 )
+_FILES_HINT = "A safetensors or torch.save file, or an exported model. Add the external weights of an ONNX file too."
 _OTHER_FIELDS = {field: source_options.TITLES[field] for field in ("crop", "interpolation", "weights_entry", "output")}
 
 
@@ -44,7 +47,8 @@ class _UploadOrText:
 @dataclass(frozen=True)
 class _Form:
     architecture: str
-    weights: _UploadOrText
+    model_files: list[UploadedFile]
+    path: str
     classes: _UploadOrText
     name: str
     size: str
@@ -61,15 +65,15 @@ def add_model() -> None:
 
 
 def _form() -> _Form:
-    hint = "Choose one, or type any timm:NAME, torchvision:NAME or path/to/model.py:callable."
+    hint = "Choose one, or type any timm:NAME, torchvision:NAME, hf:NAME, model.py:callable or the path of model.onnx."
     architecture = st.selectbox(
         "Architecture", ARCHITECTURES, index=None, placeholder=hint, help=hint, accept_new_options=True
     )
     left, right = st.columns(2)
     with left:
-        weights = _upload_or_text(
-            "weights", "Checkpoint", "Or its path", "With none, pretrained weights are downloaded"
-        )
+        model_files = st.file_uploader("Checkpoint", accept_multiple_files=True, help=_FILES_HINT, key="add-weights")
+        path = st.text_input("Or its path", placeholder="With none, pretrained weights are downloaded")
+        st.caption("An ONNX, .pt2 or TorchScript file is a whole model, and needs no architecture.")
     with right:
         classes = _upload_or_text("classes", "Class names (optional)", "Or the names in order", "cat, dog")
     with st.container(horizontal=True):
@@ -86,7 +90,8 @@ def _form() -> _Form:
     others = source_options.row(Fields("add-model", is_kept=False), ModelOptions(), _OTHER_FIELDS)
     return _Form(
         architecture=sources.typed_path(architecture or ""),
-        weights=weights,
+        model_files=model_files,
+        path=sources.typed_path(path),
         classes=classes,
         name=name.strip(),
         size=size,
@@ -102,32 +107,47 @@ def _upload_or_text(field: str, upload_label: str, text_label: str, placeholder:
 
 
 def _save(form: _Form) -> library.Entry:
-    if not form.architecture or form.architecture.startswith(library.PREFIX):
-        raise SettingsError("No architecture is given. A checkpoint holds only weights, so choose what they are for.")
     typed = {
-        "weights": form.weights.text or None,
         "classes": form.classes.text or None,
         "size": form.size,
         "normalise": form.normalise,
         **form.others,
     }
     validated = ModelOptions.build(typed).plain()
-    values = {"model": form.architecture} | {field: validated[field] for field in OF_MODEL if field in validated}
+    values = {field: validated[field] for field in OF_MODEL if field in validated}
     with st.spinner("Loading the model…"), library.draft("model", form.name or _default_name(form)) as entry:
-        entry.values.update(anchor_paths(values, Path.cwd()))
-        for field, upload in (("weights", form.weights.upload), ("classes", form.classes.upload)):
-            if upload:
-                entry.values[field] = entry.upload(upload.name, upload.getvalue())
-        if "weights" in entry.values:
-            checkpoint_format(entry.settings["weights"])  # refuses a foreign file at once, before torch is imported
+        entry.values.update(anchor_paths(values, Path.cwd()) | _model_and_weights(form, entry))
+        if form.classes.upload:
+            entry.values["classes"] = entry.upload(form.classes.upload.name, form.classes.upload.getvalue())
         from fuzzlens.models.sources import load_entry
 
         load_entry(entry, {})
     return entry
 
 
+def _model_and_weights(form: _Form, entry: library.Entry) -> dict[str, str]:
+    """The entry's `model`, and its `weights` if it has a checkpoint. Uploads are kept in the entry."""
+    files = [entry.upload(upload.name, upload.getvalue()) for upload in form.model_files]
+    if not files and form.path:
+        files = [str(Path(anchor_paths({"weights": form.path}, Path.cwd())["weights"]).absolute())]
+    graphs = [file for file in files if graph_format(str(entry.folder / file))]
+    if len(graphs) == 1:
+        if form.architecture:
+            raise SettingsError(f"{Path(graphs[0]).name} is a whole model, and needs no architecture. Clear that box.")
+        return {"model": graphs[0]}
+    if len(files) > 1:
+        raise SettingsError("Several files are given. Keep one checkpoint, or one ONNX file with its weights' files.")
+    if not form.architecture or form.architecture.startswith(library.PREFIX):
+        raise SettingsError("No architecture is given. A checkpoint holds only weights, so choose what they are for.")
+    values = anchor_paths({"model": form.architecture}, Path.cwd())
+    if files:
+        checkpoint_format(str(entry.folder / files[0]))  # refuses a foreign file at once, before torch is imported
+        values["weights"] = files[0]
+    return values
+
+
 def _default_name(form: _Form) -> str:
     """The checkpoint's name, or else the architecture's."""
-    checkpoint = form.weights.upload.name if form.weights.upload else form.weights.text
+    checkpoint = min((upload.name for upload in form.model_files), key=len, default=form.path)
     name = Path(library.title(checkpoint)).stem or library.title(form.architecture)
     return name[:MAX_NAME]

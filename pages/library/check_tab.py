@@ -22,7 +22,7 @@ from pages.library.new_entry import just_added
 if TYPE_CHECKING:
     from fuzzlens.health import Health
 
-_IMAGENET_PREFIXES = ("timm:", "torchvision:")
+_IMAGENET_PREFIXES = ("timm:", "torchvision:", "hf:")
 _IMAGENET_CONFIDENCE = 0.5  # among a thousand classes, even a good referee is seldom 90% sure
 
 

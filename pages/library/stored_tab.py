@@ -1,4 +1,4 @@
-"""The "Everything stored" tab: models, data, generators and runs with their size, to rename or delete."""
+"""The "Everything stored" tab: models, data, mutators, generators and runs with their size, to rename or delete."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -50,6 +50,8 @@ def stored_tab() -> None:
     other_runs = [store for store in list_runs() if store.kind != GeneratorStore.kind]
     _section("Models", sources.own_entries("model"), _entry_item, "None of your own yet. Add one on the first tab.")
     _section("Data", sources.own_entries("data"), _entry_item, "None of your own yet. Add images on the first tab.")
+    if mutators := sources.own_entries("mutator"):
+        _section("Mutators", mutators, _entry_item, if_empty="")
     _section("Generators", generators, _run_item, "None of your own yet. Train one on the Generator page.")
     _section("Runs", other_runs, _run_item, "None yet. Start a campaign.")
     if not in_classroom():

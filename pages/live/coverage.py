@@ -36,12 +36,17 @@ def placeholder() -> None:
 
 
 def curves(store: CampaignStore, curve: Sequence[Progress], setup: Setup) -> None:
+    if not curve[0].coverage:
+        st.subheader("Coverage")
+        st.caption("None is measured, since this model has no neurons that can be read. Only novelty needs none.")
+        return
     with layout.row():
         st.subheader("Coverage", help=_criteria_help(store, setup))
         against = layout.switch("Plot against", X_AXES, key="against")
     live_chart(curves_figure(curve, setup, against), key=f"curves-{store.id}", alt="Coverage as the run goes on")
     baseline = "Dotted: the seeds alone. " if setup.seeds else ""
-    st.caption(f"{baseline}{setup.neurons:,} neurons, {store.settings.layers} layers. Drag to zoom.")
+    neurons = f"{setup.neurons:,} neurons, {store.settings.layers} layers. " if setup.layers else ""
+    st.caption(f"{baseline}{neurons}Drag to zoom.")
 
 
 def bars(store: CampaignStore, progress: Progress, setup: Setup) -> None:
@@ -52,10 +57,11 @@ def bars(store: CampaignStore, progress: Progress, setup: Setup) -> None:
 
 def _criteria_help(store: CampaignStore, setup: Setup) -> str:
     paragraphs = [f"**{as_text(criterion.spelling)}**: {criterion.summary()}" for criterion in store.settings.tracked]
-    paragraphs.append(
-        f"Counted over {setup.neurons:,} neurons ({store.settings.layers} layers). "
-        "A neuron is a dense unit, or the mean of one channel."
-    )
+    if setup.layers:
+        paragraphs.append(
+            f"Counted over {setup.neurons:,} neurons ({store.settings.layers} layers). "
+            "A neuron is a dense unit, or the mean of one channel."
+        )
     return "\n\n".join(paragraphs)
 
 

@@ -59,7 +59,8 @@ def search_stats(
     )
     reach = _seeds_broken(progress, setup) if setup.seeds else _error_rate(progress)
     found = [_weaknesses(weaknesses, setup), _findings(store, progress, setup)]
-    numbers.stats([*found, reach, inputs, speed, last_gain, device])
+    gains = [last_gain] if store.settings.guide.spelling in progress.coverage else []
+    numbers.stats([*found, reach, inputs, speed, *gains, device])
 
 
 def _weaknesses(weaknesses: Sequence[Discovery], setup: Setup) -> Stat:
@@ -116,6 +117,8 @@ def coverage_stats(store: CampaignStore, progress: Progress, setup: Setup) -> No
     tiles = []
     for criterion in store.settings.tracked:
         spelling = criterion.spelling
+        if spelling not in progress.coverage:
+            continue  # it needs neurons, and the model has none
         value, count = sentences.coverage_text(spelling, progress.coverage[spelling], setup.cells)
         tiles.append(Stat(label=spelling, value=value, note=count, help=criterion.summary()))
     numbers.stats(tiles)

@@ -64,7 +64,7 @@ def _search(
     top_left, top_right = st.columns([58, 42], gap="medium")
     bottom_left, bottom_right = st.columns([58, 42], gap="medium")
     # What the strategy is after comes first.
-    if store.settings.strategy.seeks_weaknesses:
+    if store.settings.strategy.seeks_weaknesses or not curve[0].coverage:
         map_place, curves_place = top_left, bottom_left
     else:
         map_place, curves_place = bottom_left, top_left

@@ -32,8 +32,8 @@ def cell_view(results: Results, cell: Cell) -> None:
         _curve(results, cell)
     with right:
         _classes(results, suffering)
-    if not pictures.can_draw(cell.condition.name):
-        st.info("This condition is defined in a Python program, so only that program can draw its pictures.")
+    if not pictures.can_draw(results.store, cell.condition.name):
+        st.info(pictures.CANNOT_DRAW)
         return
     with strip_place:
         examples.severity_strip(results, cell)
@@ -41,7 +41,7 @@ def cell_view(results: Results, cell: Cell) -> None:
 
 
 def _campaign_button(results: Results, cell: Cell) -> None:
-    needs_its_program = results.store.in_memory or not pictures.can_draw(cell.condition.name)
+    needs_its_program = results.store.in_memory or not pictures.can_draw(results.store, cell.condition.name)
     hint = "Search for a minute for the images that this condition breaks, at up to this severity."
     if needs_its_program:
         hint = "This run rests on objects in a Python program. Start a campaign there, with fuzzlens.fuzz."

@@ -45,13 +45,15 @@ def scorecard_dialog() -> None:
 
 
 def choose_conditions(fields: Fields, base: SweepSettings) -> list[str]:
-    titles = {name: graded_mutator(name).title for name in base.conditions}
+    built_in = {name: graded_mutator(name).title for name in base.conditions}
+    own = sources.own_mutators()
+    titles = own | built_in
     chosen = st.multiselect(
         "Conditions",
         titles,
         format_func=titles.__getitem__,
-        placeholder=f"All {len(titles)}",
+        placeholder=f"All {len(built_in)} that are built in" if own else f"All {len(built_in)}",
         help=help_of(SweepSettings, "conditions"),
         **fields.persistent("conditions"),
     )
-    return chosen or list(titles)
+    return chosen or list(built_in)

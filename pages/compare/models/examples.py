@@ -7,7 +7,7 @@ import streamlit as st
 from fuzzlens.diffs import pictures, wording
 from fuzzlens.diffs.pictures import Example
 from fuzzlens.diffs.results import Part, Results
-from fuzzlens.scorecards.pictures import can_draw
+from fuzzlens.scorecards.pictures import CANNOT_DRAW, can_draw
 from fuzzlens.text import printable
 from pages.compare.models import address
 from pages.compare.verdict import answer_line
@@ -40,8 +40,8 @@ def examples_view(results: Results, part: Part) -> None:
         st.html(printable(f'<div class="fl-pairs {"fl-large-pictures" if is_large else ""}">{pairs}</div>'))
     elif not (change.fixed if shows_fixed else change.broken):
         st.markdown("There are none.")
-    elif results.condition(part) and not can_draw(part.subject):
-        st.info("This condition is defined in a Python program, so only that program can draw its pictures.")
+    elif results.condition(part) and not can_draw(results.store, part.subject):
+        st.info(CANNOT_DRAW)
     else:
         st.markdown("The run keeps only some of its images, and none of these is among them.")
     st.caption(as_text(wording.sentence(results, part)))

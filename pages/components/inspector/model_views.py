@@ -76,6 +76,9 @@ def where_it_looks(store: CampaignStore, setup: Setup, finding: Finding) -> None
 
 
 def neurons(store: CampaignStore, setup: Setup, finding: Finding) -> None:
+    if not setup.layers:
+        st.info("This model has no neurons that can be read. The other tabs need only its answers.")
+        return
     with _locked_inspector(store.id, setup) as inspector:
         from fuzzlens.inspection.explain import movement, novelty
 
