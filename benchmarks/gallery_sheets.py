@@ -1,4 +1,4 @@
-"""The Gallery's first screen after a survey, for the docs: `python -m benchmarks.gallery_sheets`."""
+"""The Gallery's first screen after a survey, and a diff's, for the docs: `python -m benchmarks.gallery_sheets`."""
 
 import io
 
@@ -23,6 +23,7 @@ def survey(family: str) -> fuzzlens.Run:
 if __name__ == "__main__":
     with scratch_home() as home:
         runs = {family: survey(family) for family in bundled.FAMILIES}
+        diff = fuzzlens.diff("vgg11-slim", "cifar10-cnn", "cifar10:test", images=200)
         with dashboard(home, free_port()) as url, sync_playwright() as playwright:
             browser = launch_chromium(playwright)
             page = browser.new_page(viewport=VIEWPORT, device_scale_factor=SHARPNESS)  # type: ignore[arg-type]
@@ -33,3 +34,7 @@ if __name__ == "__main__":
                 idle(page)
                 picture = Image.open(io.BytesIO(cards.screenshot())).convert("RGB")
                 picture.save(ROOT / f"docs/images/weaknesses-{family}.webp", quality=90)
+            page.goto(f"{url}/compare?run={diff.id}")
+            page.locator(".fl-pairs img").first.wait_for()
+            idle(page)
+            Image.open(io.BytesIO(page.screenshot())).convert("RGB").save(ROOT / "docs/images/diff.webp", quality=85)

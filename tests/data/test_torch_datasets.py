@@ -72,6 +72,13 @@ def test_an_image_folder_is_matched_by_name_as_its_path_is(tmp_path, mnist):
         assert fuzzlens.scorecard("lenet5", source, classes=names, conditions="fog").clean > 0.95
 
 
+def test_an_image_folders_own_numbers_stand_for_a_model_with_no_names(tmp_path, mnist):
+    folder = digit_folders(tmp_path / "digits", mnist, count=100, name="abcdefghij".__getitem__)
+    card = fuzzlens.scorecard("lenet5", ImageFolder(folder), conditions="translate")
+    assert card.clean > 0.95
+    assert set(card.classes("translate", 5).name) <= set("abcdefghij")
+
+
 def test_a_training_transform_is_a_warning():
     noisy = Items(lambda index: (TENSORS[index][0] * torch.rand(()), 0))
     assert [fact.doubtful for fact in read_torch_data("data", noisy).facts if "augment" in fact.text] == [True]

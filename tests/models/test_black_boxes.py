@@ -141,6 +141,12 @@ def test_what_needs_more_than_answers_is_refused_with_its_reason(folder, values,
         fuzz(folder / "free.onnx", **values)
 
 
+def test_a_black_box_cannot_be_repaired(folder):
+    card = fuzzlens.scorecard(folder / "traced.pt", "mnist:test", conditions="fog", images=5)
+    with pytest.raises(ModelError, match="is TorchScript, so it cannot be retrained"):
+        fuzzlens.repair(card)
+
+
 def test_a_model_cannot_referee_itself_under_another_name(folder, tmp_path):
     with pytest.raises(FuzzLensError, match="is the model under test"):
         fuzz(folder / "free.onnx", strategy="random", referee=shutil.copy(folder / "free.onnx", tmp_path))
@@ -151,6 +157,10 @@ def test_the_health_check_passes_a_black_box_and_says_what_it_lacks(folder):
     assert health.fault is None
     assert health.accuracy > 0.98
     assert {check.name for check in health.checks if check.value == "None"} == {"Neurons", "Gradients"}
+    assert health.notes == []
+    assert (
+        "this is assumed: normalisation" in fuzzlens.check(folder / "free.onnx", "mnist:test", referee="none").notes[0]
+    )
 
 
 def test_occlusion_points_at_the_pixels_that_decide():

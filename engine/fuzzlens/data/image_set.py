@@ -33,6 +33,7 @@ class ImageSet:
         split: how its part of the source was found, as in `the folder valid`. None if the source is read whole.
         first_label: the number that its labels give to a model's first class, if the user has said.
         is_matched: whether `labels` are a model's classes already, with the user's mapping applied.
+        numbers_its_names: whether `names` are in the order that a training on this data would have given its classes.
     """
 
     name: str
@@ -46,6 +47,7 @@ class ImageSet:
     split: str | None = None
     first_label: int | None = None
     is_matched: bool = False
+    numbers_its_names: bool = False
 
     @classmethod
     def from_arrays(cls, name: str, images: Any, labels: Any = None) -> "ImageSet":

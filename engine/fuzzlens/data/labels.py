@@ -124,11 +124,18 @@ def match(data: ImageSet, classes: Classes, mapping: Mapping[str, str]) -> dict[
             matches[word] = mapped[normalise_name(word)]
         elif data.first_label:
             matches[word] = _counted_from_one(word, classes)
+        elif _goes_by_order(data, classes):
+            matches[word] = data.names.index(word)
         elif data.names:
             matches[word] = classes.find(word)
         else:
             matches[word] = classes.numbered(word)
     return matches
+
+
+def _goes_by_order(data: ImageSet, classes: Classes) -> bool:
+    """Whether the data's own numbering stands for a model that has as many classes, and no names for them."""
+    return data.numbers_its_names and not classes.titles and classes.count == len(data.names)
 
 
 def _counted_from_one(label: str, classes: Classes) -> int | None:
@@ -217,6 +224,8 @@ def _matching_account(
             way = "by your mapping"
         elif data.first_label and (whole_number(word) is not None or classes.find(word) is None):
             way = "by number, counted from 1"
+        elif _goes_by_order(data, classes):
+            way = "as the Dataset numbers them"
         elif whole_number(word) == number:
             way = "by number"
         else:

@@ -154,4 +154,4 @@ def _with_class_names(data: ImageSet, dataset: Any) -> ImageSet:
         return data  # its labels no longer number those names
     if not hasattr(dataset, "samples"):
         return replace(data, class_names=tuple(names))
-    return replace(data, names=tuple(names))
+    return replace(data, names=tuple(names), numbers_its_names=True)

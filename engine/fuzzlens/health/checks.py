@@ -34,7 +34,7 @@ def check_gradients(sample: Sample) -> Check:
     try:
         model.require_gradient(to_device(sample.images[:2], model.device), user="The health check")
     except ModelError:
-        detail = "FGSM, PGD, MDIIM, DeepXplore, DLFuzz, FuzzGAN and Repair cannot run. The rest can."
+        detail = "FGSM, PGD, MDIIM, DeepXplore, DLFuzz, FuzzGAN and Repair cannot run."
         return Check("Gradients", "warning", "None", detail)
     detail = "Every mutator and strategy can run." if model.layers else "Attacks can run."
     return Check("Gradients", "good", "Available", detail)

@@ -8,6 +8,7 @@ from torch import nn
 
 from fuzzlens.data.folders import FileStream
 from fuzzlens.data.stream import Stream
+from fuzzlens.models.black_boxes.graphs import GraphModel
 from fuzzlens.models.network import Network, Origin
 from fuzzlens.models.output_choice import describe_parts
 from fuzzlens.models.outputs import OutputKind
@@ -93,7 +94,8 @@ def _doubt_about_assumptions(network: Network, *, is_resized: bool) -> list[Fact
     matter = ["size", "crop", "interpolation"] if is_resized and not network.notes else []
     if network.origin("size") == Origin.PUBLISHED:
         matter = []
-    if network.origin("normalise") == Origin.ARCHITECTURE:
+    # An export seldom includes its normalisation, where a user's own code often does.
+    if network.origin("normalise") == Origin.ARCHITECTURE or isinstance(network.module, GraphModel):
         matter.append("normalise")
     assumed = [setting for setting in matter if network.origin(setting) <= Origin.ARCHITECTURE]
     if assumed in ([], ["interpolation"]):

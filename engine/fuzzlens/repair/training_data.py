@@ -9,7 +9,7 @@ import torch
 from fuzzlens.campaign.model_under_test import ModelUnderTest, saved_mapping
 from fuzzlens.data import ImageSet, labels, load_data, sources
 from fuzzlens.data.folders import reframe
-from fuzzlens.errors import DataError
+from fuzzlens.errors import DataError, ModelError
 from fuzzlens.models.pixels import to_device
 from fuzzlens.records import Fact
 from fuzzlens.settings import CampaignSettings, bundled
@@ -36,6 +36,12 @@ def load_training_data(
 
     A Python caller's images are `supplied`.
     """
+    network = tested.model.network
+    if network.black_box:
+        raise ModelError(
+            f"{network.name} is {network.black_box.kind}, so it cannot be retrained. Run a scorecard of the "
+            "torch.nn.Module that it was made from, and repair that."
+        )
     source = settings.data or campaign.profile_source
     if source is None:
         raise DataError("A repair needs the model's training data, or it would forget it. Give it (--data).")
