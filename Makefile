@@ -33,6 +33,7 @@ bench: browser
 	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.survey
 	$(BIN)/python -m benchmarks.referees learnt
+	$(BIN)/python -m benchmarks.diff
 	$(BIN)/python -m benchmarks.fuzzgan
 	$(BIN)/python -m benchmarks.training
 	$(BIN)/python -m benchmarks.dashboard

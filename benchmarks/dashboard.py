@@ -55,7 +55,7 @@ def start(page: Page, url: str) -> float:
     page.get_by_role("button", name="Start campaign").wait_for()
     time.sleep(2)  # as long as it takes to find the button
     began = time.perf_counter()
-    page.locator(".st-key-start-mnist-adaptive button").click()
+    page.locator(".st-key-start-mnist-survey button").click()
     page.wait_for_function(
         f"document.querySelector('{TILE}') && document.querySelector('.fl-chart .legend')", polling=50
     )

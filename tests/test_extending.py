@@ -127,10 +127,10 @@ def run_program(code, tmp_path):
     assert process.exitcode == 0
 
 
-@pytest.mark.parametrize("recipe", RECIPES, ids=["mutator", "criterion", "strategy"])
+@pytest.mark.parametrize("recipe", RECIPES, ids=["function", "mutator", "criterion", "strategy"])
 def test_each_recipe_in_the_manual_runs_as_printed(recipe, tmp_path):
     run_program(recipe, tmp_path)
-    (run,) = cli_json("runs")["runs"]
+    run = cli_json("runs")["runs"][0]
     assert run["inputs"] == 1000
     assert run["findings"] > 0
 

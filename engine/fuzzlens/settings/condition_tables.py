@@ -91,7 +91,8 @@ class ShotNoiseSettings(ConditionSettings):
     @classmethod
     def strength_text(cls, severity: float, shape: ImageShape) -> str:
         photons = cls.values_at(np.array(severity), shape)["grain"] ** -2
-        return f"{photons:.3g} photons at white"
+        count = f"{photons:,.0f}" if photons >= 100 else f"{photons:.3g}"
+        return f"{count} photons at white"
 
 
 class ImpulseNoiseSettings(ConditionSettings):

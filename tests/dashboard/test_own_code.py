@@ -1,0 +1,63 @@
+"""The pages with a model that gives only answers, and with a user's own mutator."""
+
+import shutil
+
+import pytest
+
+from fuzzlens import library, worker
+from fuzzlens.models import load_network
+from fuzzlens.settings.mutators import MutatorSettings
+from pages.library import add_model
+from tests.dashboard.helpers import click, labelled, markup, open_page, rerun, said
+from tests.helpers import FIXTURES, fuzz
+from tests.models.exports import to_onnx
+
+pytestmark = pytest.mark.usefixtures("forget_components")
+
+
+def test_an_onnx_file_goes_through_the_library_live_and_the_inspector(tmp_path):
+    path = to_onnx(load_network("lenet1").module, tmp_path / "shipped.onnx")
+    no_names = add_model._UploadOrText(None, "")
+    form = add_model._Form("", [], path, no_names, name="", size="", normalise=None, others={})
+    entry = add_model._save(form)
+    assert (entry.name, entry.values) == ("shipped", {"model": path})
+    assert "is an ONNX graph" in markup(open_page("library", {"check-model": entry.source, "check-data": "mnist:test"}))
+
+    run = fuzz(entry.source, strategy="survey", seeds=30, inputs=1500)
+    assert "this model has no neurons" in said(open_page("live", run=run.id).caption)
+    assert "Occlusion" in said(open_page("gallery", {"inspector-tab": "Where it looks"}, finding="1").caption)
+    assert "no neurons" in said(open_page("gallery", {"inspector-tab": "Neurons"}, finding="1").info)
+
+
+def test_a_mutator_from_the_library_is_previewed_offered_and_outlives_its_entry(tmp_path, launched, forget_components):
+    file = shutil.copy(FIXTURES / "own_components.py", tmp_path / "mine.py")
+    app = open_page("library", {"library-tab": "Your mutators"})
+    labelled(app.text_input, "Or its path").set_value(str(file))
+    app.session_state["library-tab"] = "Your mutators"
+    assert "mine.py has grain, upside_down, blur" in said(click(app, "Add mutator").error)
+    assert library.entries("mutator") == []
+    labelled(app.text_input, "Function").set_value("grain")
+    app.session_state["library-tab"] = "Your mutators"
+    click(app, "Add mutator")
+    assert markup(open_page("library", {"library-tab": "Your mutators"})).count("<img") == 6
+    (entry,) = library.entries("mutator")
+
+    forget_components()
+    app = open_page("campaign")
+    assert "grain" not in MutatorSettings.members  # its file is run only once it is ticked
+    labelled(app.checkbox, "grain").check()
+    assert f"--plugin {file}:grain" in rerun(app).code[0].value
+
+    app = open_page("scorecard")
+    labelled(app.multiselect, "Conditions").set_value([f"{file}:grain"])
+    labelled(app.number_input, "Images").set_value(20)
+    click(app, "Start scorecard")
+    entry.delete()
+    forget_components()
+    worker.work(launched[0])
+    forget_components()
+    assert "Grain" in said(open_page("scorecard", run=launched[0].id, cell="grain:5").subheader)
+
+
+def test_a_classroom_has_no_tab_for_mutators(in_classroom):
+    assert "Your mutators" not in [tab.label for tab in open_page("library").tabs]
