@@ -127,7 +127,7 @@ def test_bundled_models_convert_size_and_colour(mnist, lenet5):
     [
         ("def make(): pass", "build", "defines no 'build'.*make"),
         ("def build(): return 3", "build", "gave a int"),
-        ("def build(size): pass", "build", "no arguments"),
+        ("def build(size, classes): pass", "build", "no arguments"),
         ("import missing_package", "build", "missing_package"),
         ("raise SystemExit(3)", "build", "SystemExit"),
         ("def (", "build", "SyntaxError"),

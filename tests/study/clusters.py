@@ -67,7 +67,7 @@ class Cluster:
 
 
 def _cell_states(dask_scheduler):
-    return [task.state for task in dask_scheduler.tasks.values() if task.prefix.name == "run_cell"]
+    return [task.state for task in dask_scheduler.tasks.values() if task.prefix.name == "run_packed_cell"]
 
 
 def _run_scheduler(address_file):

@@ -91,15 +91,16 @@ def _build(source: str, checkpoint: CheckpointFile | None, hints: hubs.BuildHint
     if source.startswith(HUGGING_FACE) or os.path.isdir(source):  # noqa: PTH112
         return from_hugging_face(source)
     kind = graph_format(source)
-    is_file_name = kind or source.lower().endswith(_CHECKPOINTS)
-    if is_file_name and not os.path.isfile(source):  # noqa: PTH113
+    exists = os.path.isfile(source)  # noqa: PTH113
+    if kind and not exists:
         raise ModelError(f"The model file {source} does not exist. Check the path.")
     if kind:
         return _GRAPHS[kind](source)
     if source.lower().endswith(_CHECKPOINTS):
+        problem = "holds weights, and not the model's code" if exists else "does not exist, and may be a checkpoint"
         raise ModelError(
-            f"{source} holds weights, and not the model's code. Name the architecture as the model (timm:NAME, "
-            "torchvision:NAME or file.py:callable), and give this file as its weights (--weights)."
+            f"{source} {problem}. Name the architecture as the model (timm:NAME, torchvision:NAME or "
+            "file.py:callable), and give this file as its weights (--weights)."
         )
     if source.endswith(".py"):
         raise ModelError(f"{source} needs the name of what builds the model, as in {source}:build_model.")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from fuzzlens.errors import ModelError, describe
 from fuzzlens.importing import code_digest
@@ -40,6 +40,8 @@ class FunctionModel(BlackBox):
                 f"{self._name} was given images as a float tensor of shape {tuple(images.shape)}, and raised "
                 f"{describe(error)}. {self._advice}"
             ) from error
+        if output is None or isinstance(output, nn.Module):
+            raise ModelError(f"{self._name} was given images, and returned no scores. {self._advice}")
         return map_parts(output, lambda part: _as_tensor(part, images.device))
 
 
