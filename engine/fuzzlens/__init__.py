@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from fuzzlens import repair
     from fuzzlens.api import (
         Diff,
+        Repair,
         Replay,
         Run,
         Scorecard,
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
         fuzz,
         measure,
         open_diff,
+        open_repair,
         open_run,
         open_scorecard,
         replay,
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Diff",
     "FuzzLensError",
+    "Repair",
     "Replay",
     "Run",
     "Scorecard",
@@ -40,6 +43,7 @@ __all__ = [
     "fuzz",
     "measure",
     "open_diff",
+    "open_repair",
     "open_run",
     "open_scorecard",
     "repair",

@@ -7,6 +7,9 @@ import streamlit as st
 from fuzzlens import export
 from fuzzlens.presentation import sentences
 from fuzzlens.runs import CampaignStore, Selection, control, reviews, weakness_groups
+from fuzzlens.suites import freezing
+from fuzzlens.suites.file import ENDING
+from fuzzlens.suites.manifest import MAX_CASES
 from fuzzlens.text import plural
 from pages.components import layout
 
@@ -40,3 +43,21 @@ def export_menu(store: CampaignStore, selection: Selection, count: int) -> None:
         for extension, label in _EXPORTS.items():
             content = partial(export.export_bytes, store, extension, selection)
             layout.download_button(label, content, f"fuzzlens-{store.id}.{extension}", width="stretch")
+        _suite_button(store, selection)
+
+
+def _suite_button(store: CampaignStore, selection: Selection) -> None:
+    cases = store.findings.count(freezing.without_doubtful(selection))
+    hint = (
+        f"{plural(cases, 'case')}, to replay on any model. Doubtful findings are left out unless you filter for them."
+    )
+    if cases > MAX_CASES:
+        hint = f"A suite holds at most {MAX_CASES:,} findings. Filter them first."
+    layout.download_button(
+        f"Suite to replay ({ENDING})",
+        partial(freezing.to_bytes, store, selection),
+        f"fuzzlens-{store.id}{ENDING}",
+        width="stretch",
+        help=hint,
+        disabled=not 0 < cases <= MAX_CASES,
+    )

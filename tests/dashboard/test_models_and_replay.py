@@ -2,12 +2,13 @@
 
 import html
 
+import fuzzlens
 from fuzzlens import worker
 from fuzzlens.runs import create_run
 from fuzzlens.settings.study import StudySettings
 from tests.dashboard.helpers import click, component_data, labelled, markup, open_page, rerun, said
 from tests.diffs.helpers import BLIND_IN_THE_DARK, diff
-from tests.helpers import FIXTURES
+from tests.helpers import FIXTURES, fuzz
 from tests.suites.helpers import small_campaign
 
 MARKUP_NAMES = [f"<i>{digit}</i>" for digit in range(10)]
@@ -81,3 +82,15 @@ def test_a_classroom_offers_no_paths(in_classroom):
     labels = [box.label for box in open_page("compare", view="models").text_input]
     assert not [label for label in labels if "checkpoint" in label.lower() or "path" in label]
     assert not open_page("compare", view="replay").file_uploader
+
+
+def test_the_gallery_freezes_its_filtered_findings_as_python_freezes_all(tmp_path, downloads):
+    run = fuzz("lenet1", inputs=3000)
+    confirmed = run.findings[run.findings.verdict == "confirmed"]
+    label = confirmed.label.iloc[0]
+    open_page("gallery", run=run.id, label=str(label))
+    (tmp_path / "filtered.suite").write_bytes(downloads("Suite to replay (.suite)"))
+    run.export(tmp_path / "all.suite")
+    filtered = fuzzlens.replay(tmp_path / "filtered.suite", "lenet1")
+    assert filtered.answers.id.tolist() == confirmed.id[confirmed.label == label].tolist()
+    assert fuzzlens.replay(tmp_path / "all.suite", "lenet1").failing == len(confirmed) > filtered.cases

@@ -27,6 +27,7 @@ def test_an_onnx_file_goes_through_the_library_live_and_the_inspector(tmp_path):
     assert "this model has no neurons" in said(open_page("live", run=run.id).caption)
     assert "Occlusion" in said(open_page("gallery", {"inspector-tab": "Where it looks"}, finding="1").caption)
     assert "no neurons" in said(open_page("gallery", {"inspector-tab": "Neurons"}, finding="1").info)
+    assert "A lesson needs neurons" in said(open_page("learn", {"learn-model": entry.source}).error)
 
 
 def test_a_mutator_from_the_library_is_previewed_offered_and_outlives_its_entry(tmp_path, launched, forget_components):

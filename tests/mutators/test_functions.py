@@ -1,6 +1,7 @@
 """A user's function or transform as a mutator."""
 
 import random
+import runpy
 import shlex
 import shutil
 
@@ -184,6 +185,14 @@ def test_a_run_with_a_files_components_works_in_a_process_that_never_saw_them(mi
     assert stored.reproduce(1).identical
     for arguments in (["resume", paused.id], command, ["run", tmp_path / "saved.toml"]):
         assert_same_results(fuzzlens.open_run(cli_json(*arguments)["run"]), expected)
+
+
+def test_a_script_that_defines_components_is_not_run_again_to_inspect_its_run(mine, capsys):
+    mine.write_text(mine.read_text() + "print('running')")
+    runpy.run_path(str(mine))
+    run = fuzz("lenet1", strategy="near-miss", **SMALL)
+    assert run.reproduce(1).identical
+    assert capsys.readouterr().out == "running\n"
 
 
 @pytest.mark.parametrize(

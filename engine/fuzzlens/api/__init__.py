@@ -1,7 +1,8 @@
-"""The Python API: campaigns, scorecards, diffs, replays and coverage. Importing it does not import torch."""
+"""The Python API: campaigns, scorecards, diffs, replays, repairs and coverage. Importing it does not import torch."""
 
 from fuzzlens.api.diffs import Diff, diff, open_diff
 from fuzzlens.api.functions import check, fuzz, measure
+from fuzzlens.api.repairs import Repair, open_repair
 from fuzzlens.api.replays import Replay, replay
 from fuzzlens.api.run import Run, open_run
 from fuzzlens.api.scorecards import Scorecard, open_scorecard, scorecard
@@ -9,6 +10,7 @@ from fuzzlens.settings.functions import add_mutator
 
 __all__ = [
     "Diff",
+    "Repair",
     "Replay",
     "Run",
     "Scorecard",
@@ -18,6 +20,7 @@ __all__ = [
     "fuzz",
     "measure",
     "open_diff",
+    "open_repair",
     "open_run",
     "open_scorecard",
     "replay",

@@ -23,6 +23,8 @@ from fuzzlens.runs.driver import Job
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.base import unknown
 from fuzzlens.settings.campaign import IN_MEMORY
+from fuzzlens.suites import freezing
+from fuzzlens.suites.file import ENDING
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -145,8 +147,11 @@ class Run(StoredRun[CampaignStore]):
         return finding
 
     def export(self, path: str | os.PathLike[str]) -> None:
-        """Write the current findings to an `.npz`, `.zip` or `.csv` file, or a report to an `.html` file."""
-        export.export(self._store, Path(path))
+        """Write the current findings to an `.npz`, `.zip`, `.csv` or `.suite` file, or a report to an `.html` file."""
+        if Path(path).suffix.lower() == ENDING:
+            freezing.export(self._store, Path(path))
+        else:
+            export.export(self._store, Path(path))
 
     def resume(
         self,

@@ -40,8 +40,15 @@ def load_plugins(plugins: Iterable[str]) -> None:
             raise SettingsError(f"The plugin {plugin} is no Python file. Give a path that ends with .py.")
         if name:
             member_in_file(MutatorSettings, file, name)
-        else:
+        elif not _was_run_by_the_program(file):
             _load(file)
+
+
+def _was_run_by_the_program(file: str) -> bool:
+    """Whether the file's classes are members already, and not because it was loaded here. It may be a script."""
+    families = [family for family in Component.__subclasses__() if "members" in vars(family)]
+    is_in_use = any(member.plugin == file for family in families for member in family.members.values())
+    return is_in_use and _whole_path(file) not in _imported
 
 
 def member_in_file(family: type[Component], file: str, name: str) -> type[Any]:

@@ -102,6 +102,7 @@ class LessonModel:
     def __init__(self, values: Mapping[str, Any]) -> None:
         self.settings = CampaignSettings.build({**values, "device": "cpu"})
         self._tested = ModelUnderTest.open(self.settings, InMemoryInputs(), criteria=())
+        self._tested.model.require_neurons("A lesson", otherwise="choose another model")
         self._lock = threading.RLock()  # reading a model sets hooks on it
         self.model = self._tested.model
         data = self._tested.data
