@@ -42,6 +42,14 @@ PICTURED_STRENGTHS = {
     "fgsm": "eps=0.06",
     "pgd": "eps=0.08",
     "mdiim": "eps=0.08",
+    "apgd": "eps=0.08",
+    "fmn": "eps=1",
+    "deepfool": "eps=1:overshoot=1",
+    "cw": "eps=1",
+    "jsma": "steps=60",
+    "square": "eps=0.08",
+    "one_pixel": "pixels=5",
+    "universal": "eps=0.08",
 }
 
 
@@ -101,7 +109,7 @@ def write_mutator_pictures() -> None:
     photo = Image.fromarray(bundled_photos()[PICTURED_PHOTO])
     images = to_device(np.asarray(photo.resize((112, 112), Image.Resampling.LANCZOS))[None], torch.device("cpu"))
     model = ModelSpec("vgg11-slim").open(to_host(images), images.device)
-    target = Target(model.predict(images), model.loss_gradient)
+    target = Target.of(model, model.predict(images))
     (ASSETS / "mutators").mkdir(exist_ok=True)
     for name in MutatorSettings.members:
         mutator = build_mutator(

@@ -1,8 +1,11 @@
-"""Train a bundled generator, on one core: `python -m benchmarks.train_generator mnist-lenet1` takes 40 minutes, and
-`python -m benchmarks.train_generator cifar10-vgg11 FOLDER`, with FOLDER as for `train_cifar10`, 70."""
+"""Train a bundled generator on one core: `python -m benchmarks.train_generator NAME [FOLDER]`.
+
+FOLDER holds the full CIFAR-10, as for `train_cifar10`. `docs/architecture.md` says how long each takes.
+"""
 
 import sys
 from dataclasses import replace
+from typing import Any
 
 import torch
 
@@ -11,12 +14,19 @@ from fuzzlens.data import load_data
 from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.paths import ASSETS
 from fuzzlens.runs import GeneratorStore, create_run
-from fuzzlens.settings.generator import GeneratorSettings
+from fuzzlens.settings.generator import GeneratorSettings, Objective
 
-RECIPES = {
-    "mnist-lenet1": GeneratorSettings(model="lenet1", data="mnist:train", learn_steps=12_000, steer_steps=2400),
-    "cifar10-vgg11": GeneratorSettings(model="vgg11-slim", data="cifar10:train", learn_steps=14_000, steer_steps=2000),
+_DIGITS = GeneratorSettings(model="lenet1", data="mnist:train", learn_steps=12_000)
+_COLOUR = GeneratorSettings(model="vgg11-slim", data="cifar10:train")
+_TAUGHT = Objective(error=0.5, neuron=2, keeper=2, anchor=8)
+
+CHANGES: dict[str, tuple[GeneratorSettings, dict[str, Any]]] = {
+    "mnist-lenet1": (_DIGITS, {"steer_steps": 2400, "pose": True}),
+    "mnist-handwriting": (_DIGITS, {"reuse": "mnist-lenet1", "steer_steps": 1800, "objective": _TAUGHT}),
+    "cifar10-vgg11": (_COLOUR, {"architecture": "small", "learn_steps": 14_000, "steer_steps": 2000, "pose": True}),
+    "cifar10-photos": (_COLOUR, {"precision": "bfloat16", "learn_steps": 35_000, "steer_steps": 0}),
 }
+RECIPES = {name: base.model_copy(update=changes) for name, (base, changes) in CHANGES.items()}
 
 
 def publish(store: GeneratorStore, name: str) -> None:

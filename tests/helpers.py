@@ -62,7 +62,7 @@ def digit_folders(folder, mnist, count=60, name=str):
 def mutate(spelling, x, model=None, labels=None, seed=0):
     mutator = build_mutator(MutatorSettings.parse(spelling))
     rows = mutator.draw(len(x), np.random.default_rng(seed))
-    return mutator(x, rows, Target(labels, model.loss_gradient if model else None))
+    return mutator(x, rows, Target.of(model, labels) if model else Target(labels, None))
 
 
 def campaign(**values):

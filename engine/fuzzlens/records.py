@@ -131,6 +131,7 @@ class Setup:
     outputs: dict[str, dict[str, str]] = field(default_factory=dict)
     calibration: dict[str, Any] | None = None  # the referee's, as `Calibration.plain` gives it; None in earlier runs
     judged_later: bool = False  # whether the referee judges findings after they were stored, and not during the search
+    universal_pattern: str = ""  # the universal perturbation, if the run has one, as `pattern_to_text` gives it
 
     def class_name(self, number: int) -> str:
         return self.class_names[number] if self.class_names else str(number)

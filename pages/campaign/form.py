@@ -146,8 +146,8 @@ def _search(form: _Form, strategy: StrategySettings) -> Values:
 
 
 def _generator(form: _Form) -> str | None:
-    st.caption("It needs no seeds or constraint. Under Model and data, choose the model that it was made for.")
-    known = {"": "The bundled one for this model", **generator_labels()}
+    st.caption("It needs no seeds or constraint. With refinement, a generator serves any model of its data.")
+    known = {"": "The bundled one for this model's data", **generator_labels()}
     example = "path/to/generator.safetensors"
     return sources.source(form.fields, form.base, "generator", "Generator", known, example) or None
 

@@ -17,13 +17,14 @@ from pages.components.fields import Fields
 from pages.components.messages import as_text, explained
 
 # The families that share a line of the form.
-_LINES = (("Noise", "Blur"), ("Weather", "Light and colour"), ("Digital", "Movement", "Attacks"), ("Other",))
+_LINES = (("Noise", "Blur"), ("Weather", "Light and colour"), ("Digital", "Movement"), ("Attacks",), ("Other",))
 _CARD_WIDTH = 100
 _BOUNDS = {
     "pixel": "Bounded by the constraint.",
     "geometric": "A warp: a chain of mutations takes at most one.",
     "condition": "A condition: bounded by its severity, and a chain takes at most one.",
     "gradient": "An attack: it needs gradients, and is bounded by the constraint.",
+    "query": "An attack that needs only the model's answers, and is bounded by the constraint.",
 }
 
 

@@ -127,7 +127,8 @@ def generator_labels(data: str | None = None) -> dict[str, str]:
     labels = {}
     for name, model in bundled.GENERATORS.items():
         if data is None or data == f"{bundled.MODELS[model].family}:train":
-            labels[name] = f"Bundled · {model}"
+            with_pose = ", with a pose" if name in bundled.POSED_GENERATORS.values() else ""
+            labels[name] = f"Bundled · {model}{with_pose}"
     trained = [store for store in list_runs(GeneratorStore) if store.product.exists()]
     if data is not None:
         trained = [store for store in trained if store.settings.data == data]

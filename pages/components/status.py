@@ -52,6 +52,7 @@ def state_line(status: control.Status, outcome: str) -> None:
 def job_progress(status: control.Status, point: Mapping[str, Any], *, unit: str = "step", postscript: str = "") -> None:
     """How far a run that counts steps has come, from its last progress row. `postscript` follows its outcome."""
     if status.state.active and point and not status.reason:
-        st.progress(point["step"] / point["steps"], as_text(job_summary.progress_sentence(point, unit)))
+        step, steps = job_summary.steps_shown(point)
+        st.progress(step / steps, as_text(job_summary.progress_sentence(point, unit)))
     else:
         state_line(status, f"{job_summary.outcome_sentence(status, point, unit)} {postscript}")

@@ -1,5 +1,6 @@
 """The Playground tab: what a generator draws for one class, aimed at one neuron."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -8,13 +9,15 @@ import streamlit as st
 
 from fuzzlens.records import Layer
 from pages.components import charts
+from pages.components.pictures import Tile, answer_caption, sheet
 from pages.generator.loading import load_explorer
 from pages.generator.samples import sample_sheet
 
 if TYPE_CHECKING:
     from fuzzlens.training.explorer import GeneratorExplorer, Samples
 
-SHOWN = 16
+SHOWN = 8
+STEPS_SHOWN = 8
 COMPARED = 200
 MORPH_STOPS = 21
 BINS = 20
@@ -37,13 +40,45 @@ def playground(source: str) -> None:
     generated = explorer.generated(aim.label, aim.neuron, noise_seed, COMPARED)
     left, right = st.columns([58, 42], gap="medium")
     with left:
+        path = _refined(source, aim.label, aim.neuron, noise_seed)
+        _turning(path, aim.label, explorer.class_names)
         st.subheader("Samples")
         labels = [aim.label] * SHOWN
         sample_sheet(generated.images[:SHOWN], labels, generated.predictions[:SHOWN], explorer.class_names, columns=8)
-        st.caption(f"The model misreads {(generated.predictions != aim.label).mean():.0%} of {COMPARED} such images.")
-        _morph(explorer, aim, noise_seed)
+        sample_sheet(path[-1].images, labels, path[-1].predictions, explorer.class_names, columns=8)
+        st.caption(
+            f"Above, drawn in one pass: the model misreads {(generated.predictions != aim.label).mean():.0%} of "
+            f"{COMPARED} such images. Below, the same noise after refinement."
+        )
     with right:
         _neuron_outputs(generated, explorer.real(aim.label, aim.neuron, COMPARED))
+        _morph(explorer, aim, noise_seed)
+
+
+@st.cache_data(max_entries=16, show_spinner="Refining…")
+def _refined(source: str, label: int, neuron: int, noise_seed: int) -> list["Samples"]:
+    return load_explorer(source).refined(label, neuron, noise_seed, SHOWN)
+
+
+def _turning(path: list["Samples"], label: int, class_names: Sequence[str]) -> None:
+    """One image through its refinement: the one that takes longest to turn from read rightly to misread."""
+    is_right = np.array([step.predictions == label for step in path])  # [steps, images]
+    turns = is_right[0] & ~is_right[-1]
+    image = int(np.argmax(turns * is_right.sum(0)))
+    last_step = len(path) - 1
+    if turns[image]:
+        last_step = max(STEPS_SHOWN - 1, int(np.flatnonzero(is_right[:, image])[-1]) + 1)
+    steps = np.linspace(0, last_step, STEPS_SHOWN).round().astype(int).tolist()
+    hint = "Refinement changes only the noise, along the model's gradient, so the generator draws every step."
+    st.subheader("Refinement, step by step", help=hint)
+    tiles = []
+    for step in steps:
+        prediction = int(path[step].predictions[image])
+        caption = f"step {step}\n{answer_caption(label, prediction, class_names)}"
+        tiles.append(Tile(path[step].images[image], caption, wrong=prediction != label))
+    sheet(tiles, STEPS_SHOWN)
+    if not turns[image]:
+        st.caption("None of these samples went from read rightly to misread. Try new noise, or another class.")
 
 
 def _next_noise() -> None:
@@ -93,8 +128,8 @@ def _choose_aim(explorer: "GeneratorExplorer", source: str) -> _Aim:
 def _morph(explorer: "GeneratorExplorer", aim: _Aim, noise_seed: int) -> None:
     path = explorer.between(aim.label, aim.neuron, noise_seed, MORPH_STOPS)
     last = MORPH_STOPS - 1
-    slider_column, pictures_column = st.columns([5, 3], vertical_alignment="center")
-    stop = slider_column.slider("Slide from the first sample's noise to the second's", 0, last, last // 2, format="")
+    slider_column, pictures_column = st.columns([1, 1], vertical_alignment="center")
+    stop = slider_column.slider("From one sample's noise to another's", 0, last, last // 2, format="")
     shown = [0, stop, last]
     with pictures_column:
         labels = [aim.label] * len(shown)
@@ -109,7 +144,7 @@ def _neuron_outputs(generated: "Samples", real: "Samples") -> None:
     figure = _histograms({"generated": generated.outputs, "real": real.outputs}, THRESHOLD)
     charts.still_chart(figure, alt="The neuron's output on generated and real images")
     st.caption(
-        f"Active on {(generated.outputs > THRESHOLD).mean():.0%} of the generated images, and on "
+        f"Active on {(generated.outputs > THRESHOLD).mean():.0%} of the images drawn in one pass, and on "
         f"{(real.outputs > THRESHOLD).mean():.0%} of {len(real.outputs)} real ones of this class."
     )
 
@@ -123,7 +158,7 @@ def _histograms(samples: dict[str, np.ndarray], threshold: float) -> charts.Figu
         marker = {"color": charts.series_colour(index)}
         traces.append({"type": "bar", "name": name, "x": centres, "y": counts / len(values), "marker": marker})
     layout = charts.base_layout(
-        300,
+        220,
         "bins",
         xaxis=charts.axis(range=[0, 1]),
         yaxis=charts.axis(tickformat=".0%", ticksuffix=" "),

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fuzzlens.gan.quality import Quality
 
 
-@st.cache_data(max_entries=8, show_spinner="Measuring 2,000 images…")
+@st.cache_data(max_entries=8, show_spinner="Drawing and measuring images. This can take a minute…")
 def _assess(source: str) -> "Quality":
     return load_explorer(source).assess()
 
@@ -26,9 +26,9 @@ def quality(source: str) -> None:
     with left:
         numbers.table(("Measure", "Generated", "Real"), measured.rows())
         st.caption(
-            f"Labels, the Inception Score and the Fréchet features are by {as_text(measured.judge)}, which is only a "
-            "model. Spread is how far images lie from their nearest neighbour, against real ones. Real images' "
-            "Fréchet distance is between two samples of them."
+            f"On {plural(measured.images, 'image')}. Labels and features are by {as_text(measured.judge)}, which is "
+            "only a model. Spread is how far images lie from their nearest neighbour, against real ones. Real images "
+            "are told from, and measured against, a second sample of them."
         )
     with right:
         _coverage_by_test_cases(source, measured)
@@ -43,4 +43,4 @@ def _coverage_by_test_cases(source: str, measured: "Quality") -> None:
     figure = charts.lines(series, "test cases", source, height=330, shares=True)
     charts.still_chart(figure, alt="Coverage by test cases")
     neurons = sum(layer.width for layer in load_explorer(source).metadata.layers)
-    st.caption(f"NC at 0.6 over {plural(neurons, 'neuron')} (fuzzgan layers), averaged over five tries.")
+    st.caption(f"NC at 0.6 over {plural(neurons, 'neuron')} (fuzzgan layers).")

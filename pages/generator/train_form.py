@@ -45,7 +45,10 @@ def _stages(fields: Fields, base: GeneratorSettings, data: str) -> dict[str, Any
         values["reuse"] = reuse
     else:
         values["learn_steps"] = fields.setting(base, "learn_steps", "Learning steps")
+        values |= fields.row(base, {"architecture": "Networks", "precision": "Precision"})
     values["steer_steps"] = fields.setting(base, "steer_steps", "Stage 2: steering steps")
+    hint = help_of(GeneratorSettings, "pose")
+    values["pose"] = st.checkbox("Let it pose the images", help=hint, **fields.persistent("pose"))
     return values | fields.row(base, {"random_seed": "Random seed", "device": "Device"})
 
 

@@ -4,6 +4,7 @@ import streamlit as st
 
 from pages.components import layout
 from pages.learn import model_choice
+from pages.learn.attacks import attacks_view
 from pages.learn.caveat import caveat_view
 from pages.learn.lessons import lessons_view
 from pages.learn.playground import playground_view
@@ -14,6 +15,7 @@ VIEWS_OF_A_MODEL = {
     "Playground": playground_view,
     "Coverage criteria": lessons_view,
     "One fuzzing step": walkthrough_view,
+    "Attacks": attacks_view,
 }
 FIXED_VIEWS = {"Three strategies": showcase_view, "Does coverage find faults?": caveat_view}
 

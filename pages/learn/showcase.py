@@ -16,8 +16,8 @@ _IDEAS = {
     "is right, and may only change the light or a patch.",
     "DLFuzz": "**One model, faint changes.** It follows the gradient towards the runner-up classes and a few chosen "
     "neurons, and may touch every pixel, but only slightly.",
-    "FuzzGAN": "**No seed at all.** A generator learns to draw the data from noise. It is then steered towards the "
-    "model's faults, for any class and neuron to aim at.",
+    "FuzzGAN": "**No seed at all.** A generator learns to draw the data from noise. The noise is then changed until "
+    "the model misreads the handwriting itself, for any class and neuron to aim at.",
 }
 
 

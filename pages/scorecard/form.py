@@ -17,6 +17,7 @@ ADVANCED = {
     "random_seed": "Random seed",
     "device": "Device",
 }
+ATTACKS = {"attack_images": "Images to attack", "attack_steps": "Steps of APGD", "attack_queries": "Queries of Square"}
 
 
 def scorecard_form() -> None:
@@ -31,6 +32,11 @@ def scorecard_form() -> None:
     with images_column:
         values["images"] = fields.setting(base, "images", "Images")
     values["conditions"] = choose_conditions(fields, base)
+    hint = help_of(ScorecardSettings, "worst_case")
+    if st.checkbox("Also the worst case, under attack", help=hint, **fields.persistent("worst_case")):
+        values["worst_case"] = True
+        values |= fields.row(base, ATTACKS)
+        values["eps"] = fields.words(base, "eps", "Values of ε", placeholder="Automatic; or type one, such as 8/255")
     values |= source_options.details(fields, base, without=UNUSED_SETTINGS)
     with st.expander("Advanced", type="compact"):
         values |= fields.row(base, ADVANCED)

@@ -9,6 +9,7 @@ from fuzzlens.records import RunState
 from fuzzlens.runs import ScorecardStore, control
 from fuzzlens.scorecards import files, sentences, summary
 from fuzzlens.scorecards.results import read_results
+from fuzzlens.scorecards.worst_case import WorstCase
 from pages.components import layout, status
 from pages.components.account import what_was_tested
 from pages.components.controls import run_controls
@@ -19,6 +20,7 @@ from pages.scorecard.cell import cell_view
 from pages.scorecard.form import scorecard_dialog
 from pages.scorecard.heat_map import heat_map
 from pages.scorecard.traffic import traffic_editor
+from pages.scorecard.worst_case import worst_case_view
 
 _TICK_SECONDS = 2
 
@@ -62,4 +64,6 @@ def _results(store: ScorecardStore, drawn_as: RunState) -> None:
     with right:
         cell_view(results, cell)
     traffic_editor(store, results)
+    if worst_case := WorstCase.of(store):
+        worst_case_view(worst_case)
     what_was_tested(store.tested())

@@ -17,6 +17,7 @@ from fuzzlens.runs import ScorecardStore, control, create_run, open_store
 from fuzzlens.scorecards import classes, files, gate, pictures, sentences, summary
 from fuzzlens.scorecards.intervals import Estimate
 from fuzzlens.scorecards.results import Results, require_results
+from fuzzlens.scorecards.worst_case import WorstCase
 from fuzzlens.settings.campaign import IN_MEMORY
 from fuzzlens.settings.floors import as_floors
 from fuzzlens.settings.scorecard import ScorecardSettings
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from fuzzlens.campaign.model_under_test import InMemoryInputs
 
 _CLASS_COLUMNS = ("label", "name", "images", "clean", "accuracy", "low", "high", "mistaken_for", "stands_out")
+_WORST_CASE_COLUMNS = ("eps", "accuracy", "low", "high")
 
 
 class Scorecard(StoredRun[ScorecardStore]):
@@ -93,6 +95,12 @@ class Scorecard(StoredRun[ScorecardStore]):
     def mce(self) -> Estimate | None:
         """The mean corruption error. It needs ImageNet's classes, labels, and all 15 common corruptions."""
         return self._results.mce
+
+    @property
+    def worst_case(self) -> pd.DataFrame:
+        """A row for each `eps`, with the `accuracy` under attack and its interval. It needs `worst_case=True`."""
+        worst_case = WorstCase.of(self._store)
+        return pd.DataFrame(worst_case.plain()["points"] if worst_case else [], columns=list(_WORST_CASE_COLUMNS))
 
     def expected_accuracy(self, traffic: Mapping[str, float | str] | Sequence[str] | None = None) -> Estimate:
         """The accuracy on a mixture such as `{"fog": 0.1, "low_light:1..3": 0.2}`, whose other images are clean.

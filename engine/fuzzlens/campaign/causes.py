@@ -97,7 +97,7 @@ class CauseFinder:
                 rows = self._context.upload(np.array(list(own)))
                 keys = [link.key for link in own.values()]
                 parameters = mutator.rows_for(keys, [link.parameters for link in own.values()])
-                target = Target(labels[rows], self._context.model.loss_gradient)
+                target = Target.of(self._context.model, labels[rows])
                 mutants = mutator.mutate(images[rows], parameters, target, references[rows] if depth else None)
                 images[rows] = mutants.images
                 references[rows] = mutants.references

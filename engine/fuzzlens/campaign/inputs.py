@@ -15,16 +15,19 @@ from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
 from fuzzlens.campaign.other_models import open_generator, open_peers, open_referee
 from fuzzlens.campaign.referee_data import data_to_learn_from
 from fuzzlens.campaign.seeds import draw_seeds
+from fuzzlens.campaign.universal_pattern import PatternFitting
 from fuzzlens.coverage import Tracker
 from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.models import Classifier
 from fuzzlens.models.pixels import to_device
-from fuzzlens.mutators import choose_fill
+from fuzzlens.mutators import Mutator, build_mutator, choose_fill
+from fuzzlens.mutators.attacks.universal import give_pattern
 from fuzzlens.mutators.functions import function_facts
 from fuzzlens.oracle import Referee
 from fuzzlens.oracle.calibration import Calibration
 from fuzzlens.records import USELESS_REFEREE, Fact, Seed, Setup, warnings_in
 from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.attacks import UniversalSettings
 from fuzzlens.settings.conditions import SURVEY_MUTATORS
 from fuzzlens.settings.criteria import CriterionSettings, TkncSettings
 from fuzzlens.settings.functions import function_hashes
@@ -49,6 +52,7 @@ class CampaignInputs:
     generator: GeneratorFile | None
     peers: list[Classifier]
     referee_facts: Sequence[Fact] = ()
+    stored: Setup | None = None  # of the run that is being resumed
 
     @classmethod
     def build(
@@ -61,7 +65,7 @@ class CampaignInputs:
         _require_neurons_where_needed(settings, tested.model)
         referee, referee_facts = _open_referee(settings, tested, supplied, stored)
         if settings.generator_source:
-            generator = open_generator(settings.generator_source, tested)
+            generator = open_generator(settings.generator_source, tested, settings.refinement_steps)
             return cls(settings, tested, [], referee, generator=generator, peers=[], referee_facts=referee_facts)
 
         peers = open_peers(settings, tested, supplied.peers, referee.model if referee else None)
@@ -72,7 +76,9 @@ class CampaignInputs:
             images = to_device(tested.data.images[:2], tested.model.device)
             for model in (tested.model, *peers):
                 model.require_gradient(images, gradient_user)
-        return cls(settings, tested, drawn, referee, generator=None, peers=peers, referee_facts=referee_facts)
+        return cls(
+            settings, tested, drawn, referee, generator=None, peers=peers, referee_facts=referee_facts, stored=stored
+        )
 
     @property
     def seeds(self) -> list[Seed]:
@@ -102,6 +108,29 @@ class CampaignInputs:
     def fill(self) -> str:
         """What shows behind a warp whose fill is `auto`."""
         return choose_fill([seed.image for seed in self.drawn])
+
+    @cached_property
+    def pattern_fitting(self) -> PatternFitting | None:
+        """How the universal perturbation is fitted, if the campaign uses one."""
+        for mutator in self.mutators:
+            if isinstance(mutator, UniversalSettings) and self.settings.strategy.mutates:
+                return PatternFitting.beside((seed.id for seed in self.drawn), mutator, self.tested)
+        return None
+
+    @cached_property
+    def _universal_pattern(self) -> str:
+        if self.pattern_fitting is None:
+            return ""
+        if self.stored and self.stored.universal_pattern:
+            return self.stored.universal_pattern
+        return self.pattern_fitting.fit()
+
+    def build_mutators(self) -> list[Mutator]:
+        fill = self.fill
+        mutators = [build_mutator(settings, fill) for settings in self.mutators]
+        for mutator in mutators:
+            give_pattern(mutator, self._universal_pattern, self.tested.data.shape, self.tested.model.device)
+        return mutators
 
     def stacked_seeds(self) -> tuple[Tensor, np.ndarray]:
         """The seeds' uint8 `[N, C, H, W]` images on the device, and their labels."""
@@ -148,6 +177,7 @@ class CampaignInputs:
             fill=self.fill,
             outputs=self._outputs(),
             calibration=self.referee.calibration.plain() if self.referee else None,
+            universal_pattern=self._universal_pattern,
         )
 
     def _outputs(self) -> dict[str, dict[str, str]]:
@@ -164,6 +194,8 @@ class CampaignInputs:
         for mutator in self._unsuited_mutators:
             facts.append(Fact("Mutators", f"{mutator.title} is left out, because the images are grey."))
         facts += function_facts(map(type, self.mutators), self.tested.data.shape)
+        if self.pattern_fitting:
+            facts.append(self.pattern_fitting.fact)
         facts += self.referee_facts or [account.NO_REFEREE]
         if self.referee and self._share_recognised(self.referee) < 0.5:
             facts.append(Fact("Referee", USELESS_REFEREE, doubtful=True))
@@ -207,15 +239,7 @@ class CampaignInputs:
 
     def _generator_facts(self, generator: GeneratorFile) -> list[Fact]:
         source = str(self.settings.generator_source)
-        trained_on = generator.metadata.settings
-        text = f"{source}, which learnt {trained_on['data']} and was steered towards {trained_on['model']}."
-        facts = [Fact("Generator", text)]
-        mismatch = generator.metadata.mismatch(self.tested.model)
-        if mismatch:
-            facts.append(Fact("Generator", mismatch, doubtful=True))
-        for warning in account.generator_warnings(source, generator.metadata):
-            facts.append(Fact("Training", warning, doubtful=True, about=f"Generator {source}"))
-        return facts
+        return account.generator_facts(source, generator.metadata, self.tested.model, self.settings.refinement_steps)
 
     def _share_recognised(self, referee: Referee) -> float:
         """The share of some unchanged images that the referee would confirm."""

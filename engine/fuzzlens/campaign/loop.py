@@ -21,7 +21,6 @@ from fuzzlens.campaign.projection import LANDMARKS, FeatureProjection
 from fuzzlens.campaign.recorder import FindingRecorder
 from fuzzlens.coverage import Tracker
 from fuzzlens.coverage.no_guide import NoGuide
-from fuzzlens.mutators import build_mutator
 from fuzzlens.oracle import judge, satisfies
 from fuzzlens.records import Arrays, CommitBatch, Progress, RunState, input_number_of_seed, nest, unnest
 from fuzzlens.runs import CampaignStore
@@ -51,11 +50,10 @@ class Campaign:
 
         seeds, labels = campaign_inputs.stacked_seeds()
         seed_ids = np.array([seed.id for seed in campaign_inputs.seeds], np.int64)
-        fill = campaign_inputs.fill
         context = SearchContext(
             seeds=seeds,
             labels=labels,
-            mutators=[build_mutator(settings, fill) for settings in campaign_inputs.mutators],
+            mutators=campaign_inputs.build_mutators(),
             model=self.model,
             peers=self._peers,
             guide=self._guide,
@@ -81,7 +79,13 @@ class Campaign:
             self._projection = FeatureProjection.of_sample(self.model, tested.data, tested.batch_size)
         self._constants = self._gather_constants()
 
-        self.progress = Progress(corpus=len(seeds), batch_size=self._batch_size, coverage=self.tracker.compute())
+        fitting = campaign_inputs.pattern_fitting
+        self.progress = Progress(
+            passes=fitting.passes if fitting else 0,
+            corpus=len(seeds),
+            batch_size=self._batch_size,
+            coverage=self.tracker.compute(),
+        )
         self._unsaved_progress = [self.progress]
         self._clock_start: float | None = None
         # A writer thread gains nothing on a CPU, where it would compete with the search.

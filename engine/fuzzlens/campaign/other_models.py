@@ -9,6 +9,7 @@ from fuzzlens.errors import DataError, ModelError, SettingsError
 from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.models import Classifier, Network
 from fuzzlens.models.loading import ModelSpec
+from fuzzlens.models.pixels import to_device
 from fuzzlens.runs import locate_generator
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.campaign import IN_MEMORY
@@ -52,15 +53,26 @@ def open_peers(
     return peers
 
 
-def open_generator(source: str, tested: ModelUnderTest) -> GeneratorFile:
+def open_generator(source: str, tested: ModelUnderTest, refinement_steps: int | None = None) -> GeneratorFile:
+    """The generator, if it can serve this model with these steps of refinement; by default, with its own number."""
     generator = GeneratorFile.load(locate_generator(source), tested.model.device)
-    generator.metadata.mismatch(tested.model)  # raises if the generator cannot serve this model at all
+    steps = generator.metadata.refinement_steps(refinement_steps)
+    if generator.metadata.draws_steered(tested.model, steps):
+        generator.metadata.mismatch(tested.model)  # raises if the second stage cannot serve this model at all
     shape = generator.metadata.canvas.shape
     if shape != tested.data.shape:
         raise DataError(
             f"The generator draws images of shape {shape}, and {tested.data.name} has "
             f"{tested.data.shape}. Give the data that it learnt from (--data)."
         )
+    classes = generator.metadata.canvas.classes
+    if classes != tested.model.classes:
+        raise ModelError(
+            f"The generator {source} was made for {classes} classes, and {tested.model.network.name} has "
+            f"{tested.model.classes}. Train one on this model's data, with `fuzzlens generator train`."
+        )
+    if steps:
+        tested.model.require_gradient(to_device(tested.data.images[:2], tested.model.device), "Refinement")
     return generator
 
 

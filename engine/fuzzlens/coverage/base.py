@@ -167,7 +167,7 @@ class CellCriterion(Criterion[S]):
         winners = self._first.index_select(0, cells.flatten()).view_as(cells)
         return (winners == serials).sum(1)
 
-    def _any_vacant(self, starts: Tensor, length: int, chances: Tensor) -> Tensor:
+    def _any_vacant(self, starts: Tensor, length: int | Tensor, chances: Tensor) -> Tensor:
         """A random uncovered cell from each run of `length` cells that begins at one of `starts`.
 
         If a run is fully covered, any of its cells. `chances`, uniform on [0, 1), and the result have `starts`' shape.

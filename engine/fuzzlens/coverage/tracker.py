@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fuzzlens.coverage import activation, diversity, pairs, ranges, surprise  # noqa: F401 (they register their criteria)
+# Importing these registers their criteria.
+from fuzzlens.coverage import activation, combinations, diversity, pairs, ranges, surprise  # noqa: F401
 from fuzzlens.coverage.base import Criterion
 from fuzzlens.coverage.space import NeuronSpace
 from fuzzlens.models import Reading

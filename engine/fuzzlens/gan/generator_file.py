@@ -12,13 +12,22 @@ from safetensors.torch import save
 from torch import nn
 
 from fuzzlens.errors import ModelError, describe
-from fuzzlens.gan.networks import Discriminator, Generator, ImageSpec, LabelClassifier
+from fuzzlens.gan.networks import (
+    AnyDiscriminator,
+    AnyLabelClassifier,
+    Discriminator,
+    Generator,
+    ImageSpec,
+    LabelClassifier,
+)
+from fuzzlens.gan.photo_networks import PhotoClassifier, PhotoDiscriminator
 from fuzzlens.models import Classifier
 from fuzzlens.paths import write_whole
 from fuzzlens.records import Layer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 has only small networks with a black fill, which are the defaults of an `ImageSpec`
 MAX_BYTES = 2**30
+REFINEMENT_STEPS = {"small": 20, "photo": 10}  # a photograph's class is far easier to unsettle than a digit's
 
 
 @dataclass(frozen=True)
@@ -52,16 +61,49 @@ class GeneratorMetadata:
             warnings=[str(warning) for warning in plain.get("warnings", [])],
         )
 
+    @property
+    def has_pose(self) -> bool:
+        """Whether the second stage shifts, turns and stretches its images. It did before that became a setting."""
+        return self.settings.get("pose", True) and not self._has_paper_objective
+
+    @property
+    def _has_paper_objective(self) -> bool:
+        return self.settings.get("objective", {}).get("kind") == "paper"
+
+    def refinement_steps(self, asked: int | None = None) -> int:
+        """The steps of refinement that were `asked` for, or else those that the generator was made for."""
+        if asked is not None:
+            return asked
+        if self.has_pose or self._has_paper_objective:
+            return 0
+        return REFINEMENT_STEPS[self.canvas.architecture]
+
+    def draws_steered(self, model: Classifier, refinement_steps: int) -> bool:
+        """Whether the second stage draws for this model. With refinement, the first stage serves any model."""
+        if refinement_steps == 0:
+            return True
+        was_steered = self.settings.get("steer_steps") != 0
+        return was_steered and not self.has_pose and self._has_layers_of(model) and self._has_weights_of(model)
+
+    def _has_layers_of(self, model: Classifier) -> bool:
+        return [layer.width for layer in model.layers] == [layer.width for layer in self.layers]
+
+    def _has_weights_of(self, model: Classifier) -> bool:
+        return model.network.digest == self.hashes["model"]
+
     def mismatch(self, model: Classifier) -> str | None:
-        """Raise if the generator cannot aim at this model's neurons. Return a warning if only the weights differ."""
-        same_layers = [layer.width for layer in model.layers] == [layer.width for layer in self.layers]
-        same_weights = model.network.digest == self.hashes["model"]
+        """Raise if the second stage cannot aim at this model's neurons. Return a warning if only the weights differ."""
+        same_layers = self._has_layers_of(model)
+        same_weights = self._has_weights_of(model)
         if same_layers and same_weights:
             return None
         if same_weights:
             raise ModelError("A generator aims at neurons counted its own way. Set layers to 'fuzzgan'.")
         made_for = self.settings["model"]
-        remedy = "Steer it towards this model on the Generator page, or with `fuzzlens generator train --reuse`."
+        remedy = (
+            "Refine its images for this model (--strategy fuzzgan:refine=20), or steer it towards this model on the "
+            "Generator page, or with `fuzzlens generator train --reuse`."
+        )
         if same_layers:
             return f"This generator was made for other weights of {made_for}, so it may find few faults. {remedy}"
         raise ModelError(
@@ -83,8 +125,8 @@ class GeneratorFile(nn.Module):
         metadata: GeneratorMetadata,
         steered: Generator,
         plain: Generator,
-        critic: Discriminator,
-        keeper: LabelClassifier,
+        critic: AnyDiscriminator,
+        keeper: AnyLabelClassifier,
     ) -> None:
         super().__init__()
         self.metadata = metadata
@@ -136,10 +178,9 @@ class GeneratorFile(nn.Module):
         image_spec = metadata.canvas
         widths = tuple(layer.width for layer in metadata.layers)
         with torch.random.fork_rng(devices=[]):  # drawing initial weights must not disturb the caller's generator
-            return cls(
-                metadata,
-                steered=Generator(image_spec, widths),
-                plain=Generator(image_spec),
-                critic=Discriminator(image_spec),
-                keeper=LabelClassifier(image_spec),
-            )
+            steered = Generator(image_spec, widths)
+            plain = Generator(image_spec)
+            if image_spec.photo:
+                keeper = PhotoClassifier(image_spec)
+                return cls(metadata, steered, plain, PhotoDiscriminator(image_spec, keeper), keeper)
+            return cls(metadata, steered, plain, Discriminator(image_spec), LabelClassifier(image_spec))

@@ -8,7 +8,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fuzzlens.gan.networks import NOISE, Discriminator, Generator, ImageSpec, LabelClassifier, Recogniser
+from fuzzlens.gan.networks import (
+    NOISE,
+    AnyDiscriminator,
+    Discriminator,
+    Generator,
+    ImageSpec,
+    LabelClassifier,
+    Recogniser,
+)
 from fuzzlens.models.pixels import to_unit
 from fuzzlens.mutators import Target, build_mutator
 from fuzzlens.settings.mutators import MutatorSettings
@@ -33,17 +41,17 @@ class RealImages:
     images: Tensor
     labels: np.ndarray
 
-    def sample(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+    def sample(self, rng: np.random.Generator, count: int = BATCH) -> tuple[Tensor, Tensor]:
         """A random batch of pixels in [0, 1], and their labels."""
-        host_rows = rng.integers(len(self.labels), size=BATCH)
+        host_rows = rng.integers(len(self.labels), size=count)
         host_labels = self.labels[host_rows]
         rows, labels = torch.from_numpy(np.stack([host_rows, host_labels])).to(self.images.device)  # one transfer
         return to_unit(self.images[rows]), labels
 
 
-def draw_noise(rng: np.random.Generator, count: int, device: torch.device) -> Tensor:
-    """Standard normal noise, `[count, NOISE]`. It is drawn on the host, so it is the same on every device."""
-    return torch.from_numpy(rng.standard_normal((count, NOISE), np.float32)).to(device)
+def draw_noise(rng: np.random.Generator, count: int, device: torch.device, length: int = NOISE) -> Tensor:
+    """Standard normal noise, `[count, length]`. It is drawn on the host, so it is the same on every device."""
+    return torch.from_numpy(rng.standard_normal((count, length), np.float32)).to(device)
 
 
 def rate_schedule(step: int, steps: int) -> float:
@@ -68,9 +76,9 @@ def adam(*modules: nn.Module) -> torch.optim.Optimizer:
 
 
 @torch.no_grad()
-def follow(average: nn.Module, current: nn.Module, step: int) -> None:
+def follow(average: nn.Module, current: nn.Module, step: int, least_share: float = 0.005) -> None:
     """Update `average`, a running mean of `current`'s weights, which draws more steadily than the latest ones."""
-    share = max(0.005, 10 / (step + 10))  # large at first, so that the random initial weights are soon forgotten
+    share = max(least_share, 10 / (step + 10))  # large at first, so that the initial weights are soon forgotten
     for averaged, latest in zip(average.state_dict().values(), current.state_dict().values(), strict=True):
         if averaged.is_floating_point():
             averaged.lerp_(latest, share)
@@ -78,7 +86,7 @@ def follow(average: nn.Module, current: nn.Module, step: int) -> None:
             averaged.copy_(latest)
 
 
-def critic_loss(critic: Discriminator, real: Tensor, fake: Tensor, labels: Tensor) -> Tensor:
+def critic_loss(critic: AnyDiscriminator, real: Tensor, fake: Tensor, labels: Tensor) -> Tensor:
     """The paper's L_D: telling real from fake, plus classifying the real images. Both batches have these labels."""
     realness, class_logits = critic(torch.cat([real, fake.detach()]), labels.repeat(2))
     realness_of_real, realness_of_fake = realness.chunk(2)

@@ -5,7 +5,7 @@ are made, which sets their seeded initial weights and numbers an optimiser's sto
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -13,44 +13,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 
+from fuzzlens.gan.image_spec import NOISE, ImageSpec
+from fuzzlens.gan.photo_networks import PhotoClassifier, PhotoDiscriminator, PhotoEncoder, PhotoReconstructor
 from fuzzlens.mutators.geometric import warp
 
-NOISE = 24  # the length of a noise vector
 TRUNCATION = 0.8  # a steered generator narrows its noise, trading the oddest styles for cleaner ones
 MAX_SIDE = 64
-_LATENT_CHANNELS = 64
 # Shift across, shift down, angle, slant, and the logarithms of the two stretches: mild enough to look like handwriting.
 _POSE_LIMITS = (0.11, 0.11, math.radians(8), 0.08, 0.08, 0.08)
-
-
-@dataclass(frozen=True)
-class ImageSpec:
-    """The size of the images to be drawn, and their number of classes. Each network takes one as its `canvas`."""
-
-    height: int
-    width: int
-    channels: int
-    classes: int
-
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        return self.height, self.width, self.channels
-
-    @property
-    def large(self) -> bool:
-        """Whether the networks need an extra stage and residual blocks."""
-        return max(self.height, self.width) > 32
-
-    @property
-    def doublings(self) -> int:
-        """How many times the latent map is doubled in size on its way to an image."""
-        return 3 if self.large else 2
-
-    @property
-    def latent(self) -> tuple[int, int]:
-        """The height and width of the latent map."""
-        factor = 2**self.doublings
-        return math.ceil(self.height / factor), math.ceil(self.width / factor)
 
 
 class Residual(nn.Sequential):
@@ -68,9 +38,9 @@ class Encoder(nn.Module):
             nn.Linear(NOISE + self.embedding.embedding_dim, 128, bias=False),
             nn.BatchNorm1d(128),
             nn.ReLU(),
-            nn.Linear(128, _LATENT_CHANNELS * math.prod(canvas.latent), bias=False),
-            nn.Unflatten(1, (_LATENT_CHANNELS, *canvas.latent)),
-            nn.BatchNorm2d(_LATENT_CHANNELS),
+            nn.Linear(128, canvas.latent_channels * math.prod(canvas.latent), bias=False),
+            nn.Unflatten(1, (canvas.latent_channels, *canvas.latent)),
+            nn.BatchNorm2d(canvas.latent_channels),
             nn.ReLU(),
         )
 
@@ -87,19 +57,20 @@ class Transformer(nn.Module):
 
     def __init__(self, canvas: ImageSpec, neurons: int) -> None:
         super().__init__()
-        channels = _LATENT_CHANNELS // 2
+        channels = 32
         self.neuron = nn.Embedding(neurons, 32)
         self.label = nn.Embedding(canvas.classes, 16)
-        inputs = self.neuron.embedding_dim + self.label.embedding_dim + NOISE
+        inputs = self.neuron.embedding_dim + self.label.embedding_dim + canvas.noise
         self.condition = nn.Sequential(nn.Linear(inputs, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU())
-        self.squeeze = nn.Conv2d(_LATENT_CHANNELS, channels, 3, padding=1)
+        kernel = 1 if canvas.photo else 3  # a photo generator's latent map is small and deep
+        self.squeeze = nn.Conv2d(canvas.latent_channels, channels, kernel, padding=kernel // 2)
         self.modulate = nn.Linear(64, 2 * channels)  # a gain and a shift for each channel
         self.blocks = nn.Sequential()
         if canvas.large:
             for _ in range(2):
                 self.blocks.append(Residual(nn.ReLU(), nn.Conv2d(channels, channels, 3, padding=1)))
-        self.expand = nn.Conv2d(channels, _LATENT_CHANNELS, 1)
-        self.style = nn.Linear(64, NOISE)
+        self.expand = nn.Conv2d(channels, canvas.latent_channels, 1)
+        self.style = nn.Linear(64, canvas.noise)
         self.pose = nn.Linear(64, len(_POSE_LIMITS))
         for head in (self.expand, self.style, self.pose):
             for parameter in head.parameters():
@@ -115,7 +86,7 @@ class Transformer(nn.Module):
         return latent + self.expand(self.blocks(modulated).relu())
 
 
-def place(x: Tensor, pose: Tensor) -> Tensor:
+def place(x: Tensor, pose: Tensor, fill: str = "black") -> Tensor:
     """Shift, turn, slant and stretch each image. `pose` is `[batch, 6]` in [−1, 1], as shares of the limits."""
     across, down, angle, slant, log_width, log_height = (pose * pose.new_tensor(_POSE_LIMITS)).unbind(1)
     cos = angle.cos()
@@ -123,18 +94,18 @@ def place(x: Tensor, pose: Tensor) -> Tensor:
     # The warp's coordinates run from −1 to 1, so a shift by a share of the side counts double.
     top_row = [cos * log_width.exp(), slant - sin, 2 * across]
     bottom_row = [sin, cos * log_height.exp(), 2 * down]
-    return warp(x, torch.stack(top_row + bottom_row, dim=1).view(-1, 2, 3))
+    return warp(x, torch.stack(top_row + bottom_row, dim=1).view(-1, 2, 3), fill)
 
 
 class Reconstructor(nn.Module):
-    """The paper's R, which turns a latent map into an image."""
+    """The paper's R, which turns a latent map into an image. The map already holds the class."""
 
     def __init__(self, canvas: ImageSpec) -> None:
         super().__init__()
         self._height = canvas.height
         self._width = canvas.width
         self.body = nn.Sequential()
-        channels = _LATENT_CHANNELS
+        channels = canvas.latent_channels
         for out_channels in (48, 32, 16) if canvas.large else (32, 16):
             if canvas.large:
                 convolution = nn.Conv2d(channels, channels, 3, padding=1, bias=False)
@@ -144,7 +115,7 @@ class Reconstructor(nn.Module):
             channels = out_channels
         self.body.append(nn.Conv2d(channels, canvas.channels, 3, padding=1))
 
-    def forward(self, latent: Tensor) -> Tensor:
+    def forward(self, latent: Tensor, labels: Tensor | None = None) -> Tensor:
         # The latent map's size was rounded up, so the image may have rows and columns to spare.
         return self.body(latent)[..., : self._height, : self._width].sigmoid()
 
@@ -168,8 +139,8 @@ class Generator(nn.Module):
         self.starts = np.cumsum([0, *widths])
         # Poses start scattered by the noise, or all would slide into the one corner that fools the model best.
         self.register_buffer("scatter", torch.ones(()), persistent=bool(widths))
-        self.encoder = Encoder(canvas)
-        self.reconstructor = Reconstructor(canvas)
+        self.encoder = PhotoEncoder(canvas) if canvas.photo else Encoder(canvas)
+        self.reconstructor = PhotoReconstructor(canvas) if canvas.photo else Reconstructor(canvas)
         self.transformers = nn.ModuleList(Transformer(canvas, width) for width in widths)
 
     def layer_of(self, neurons: np.ndarray) -> np.ndarray:
@@ -178,9 +149,9 @@ class Generator(nn.Module):
     def forward(self, noise: Tensor, labels: Tensor, neurons: np.ndarray | None = None) -> Tensor:
         """Draw `[batch, C, H, W]` images. `neurons` stays on the host, where it sorts them among the transformers."""
         if neurons is None:
-            return self.reconstructor(self.encoder(noise, labels))
+            return self.reconstructor(self.encoder(noise, labels), labels)
         images, poses = self.draw(noise, labels, neurons)
-        return place(images, poses)
+        return place(images, poses, self.canvas.fill)
 
     def draw(self, noise: Tensor, labels: Tensor, neurons: np.ndarray) -> tuple[Tensor, Tensor]:
         """The images before they are placed, and their poses."""
@@ -196,9 +167,35 @@ class Generator(nn.Module):
             poses.append(pose)
         order_by_layer = layers.argsort(kind="stable")
         original_order = torch.from_numpy(order_by_layer.argsort()).to(noise.device)
-        images = self.reconstructor(torch.cat(latents))[original_order]
+        images = self.reconstructor(torch.cat(latents)[original_order], labels)
         bounded_poses = torch.cat(poses)[original_order].atan().sin()  # x / √(1 + x²), which lies within ±1
         return images, bounded_poses
+
+    def aim(self, noise: Tensor, labels: Tensor, neurons: np.ndarray) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        """The two halves of `draw`: the noise that the encoder gets, and a function that draws from it, with no pose.
+
+        The function keeps these classes and neurons for any other noise that it is given.
+        """
+        layers = self.layer_of(neurons)
+        styled = TRUNCATION * noise
+        groups = []
+        for layer in np.unique(layers).tolist():
+            host_rows = np.flatnonzero(layers == layer)
+            host_targets = neurons[host_rows] - self.starts[layer]
+            rows, targets = torch.from_numpy(np.stack([host_rows, host_targets])).to(noise.device)
+            transformer = self.transformers[layer]
+            assert isinstance(transformer, Transformer)
+            aim = transformer.aim(noise[rows], labels[rows], targets)
+            styled = styled.index_add(0, rows, transformer.style(aim))
+            groups.append((transformer, rows, aim))
+        original_order = torch.from_numpy(layers.argsort(kind="stable").argsort()).to(noise.device)
+
+        def render(encoder_noise: Tensor) -> Tensor:
+            latent = self.encoder(encoder_noise, labels)
+            steered = torch.cat([transformer(latent[rows], aim) for transformer, rows, aim in groups])
+            return self.reconstructor(steered[original_order], labels)
+
+        return styled, render
 
     def _steer(self, layer: int, noise: Tensor, labels: Tensor, neurons: Tensor) -> tuple[Tensor, Tensor]:
         """The latent maps and the unbounded poses of images that aim at `neurons` of one layer."""
@@ -292,3 +289,7 @@ class LabelClassifier(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.classify(self.features(x))
+
+
+AnyDiscriminator = Discriminator | PhotoDiscriminator
+AnyLabelClassifier = LabelClassifier | PhotoClassifier

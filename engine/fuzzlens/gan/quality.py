@@ -1,6 +1,6 @@
 """How good a trained generator is, by the measures of the FuzzGAN paper, with real images beside it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,13 +8,16 @@ import torch
 from torch import Tensor
 
 from fuzzlens.data import ImageSet
+from fuzzlens.gan import likeness
+from fuzzlens.gan.drawing import Drawing
 from fuzzlens.gan.learning import draw_noise
 from fuzzlens.gan.networks import Generator
 from fuzzlens.gan.sampling import draw, draw_any, predict, predictions_in, read, scaled_neurons, scaled_neurons_in
 from fuzzlens.gan.scores import COLLAPSED, IGNORED, NEIGHBOURHOOD, GeneratorScores, diagnose, spread, vitals
 from fuzzlens.models import Classifier
 from fuzzlens.models.neurons import spans
-from fuzzlens.models.pixels import to_device
+from fuzzlens.models.pixels import to_device, to_host
+from fuzzlens.mutators import choose_fill
 
 __all__ = [
     "CASES",
@@ -42,6 +45,7 @@ THRESHOLD = 0.6  # the scaled output above which a neuron is active
 CASES = 100  # the test cases on a coverage curve
 _CURVES_AVERAGED = 5
 _TRIES_PER_FAILURE = 10
+_REFINED_TOGETHER = 5  # on a coverage curve; one refined image at a time would take minutes
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,10 @@ class Quality:
         neuron_output: the mean scaled output of the neuron aimed at; for real images, of any neuron.
         neuron_active: the share of those outputs that are above `THRESHOLD`.
         coverage: NC after each test case, which is a failure or a real image.
+        images: how many were generated.
+        errors_in_one_pass: the errors before refinement; None if there is none.
+        off_centre: the mean distance in pixels from the real images' centre, of failures and of real images.
+        told_apart: a classifier's accuracy at telling images from real ones; 0.5 if it cannot.
     """
 
     judge: str
@@ -67,6 +75,10 @@ class Quality:
     neuron_output: tuple[float, float]
     neuron_active: tuple[float, float]
     coverage: tuple[list[float], list[float]]
+    images: int = 0
+    errors_in_one_pass: float | None = None
+    off_centre: tuple[float, float] | None = None
+    told_apart: tuple[float | None, float | None] = (None, None)
 
     @property
     def notes(self) -> list[str]:
@@ -80,11 +92,15 @@ class Quality:
         """A row per measure: its name, then its value for generated and for real images."""
         least_spread = min(self.failure_spread.values(), default=None)
         aimed_output, natural_output = self.neuron_output
+        unrefined_errors = self.vitals.errors if self.errors_in_one_pass is None else self.errors_in_one_pass
         gain = aimed_output / max(natural_output, 1e-9) - 1
         return [
             _row("Errors", [self.vitals.errors, self.real_errors], ".1%"),
+            ("Errors without refinement", _cell(unrefined_errors, ".1%"), ""),
             ("Failures that keep their label", _cell(self.vitals.label_kept, ".1%"), ""),
             ("Spread of failures, in the narrowest class", _cell(least_spread, ".2f"), "1"),
+            _row("Pixels off centre, of failures", self.off_centre or (None, None), ".2f"),
+            _row("Told from real by a classifier (chance is 50%)", self.told_apart, ".0%"),
             _row("Inception Score", self.inception_score, ".2f"),
             _row("Fréchet distance to real images", self.frechet_distance, ",.1f"),
             _row(f"Target neuron's output (gain {gain:+.0%})", self.neuron_output, ".2f"),
@@ -102,7 +118,7 @@ def _cases_to_reach(target: float, curve: list[float]) -> str:
     return f"over {CASES}"
 
 
-def _row(name: str, pair: Sequence[float], number_format: str) -> tuple[str, str, str]:
+def _row(name: str, pair: Sequence[float | None], number_format: str) -> tuple[str, str, str]:
     generated, real = pair
     return name, _cell(generated, number_format), _cell(real, number_format)
 
@@ -118,16 +134,23 @@ def assess(
     judge: Classifier,
     data: ImageSet,
     count: int = 2000,
+    refining: Drawing | None = None,
 ) -> Quality:
     """Measure `count` generated images, and up to as many real ones.
 
     `judge` gives the labels, the Inception Score's probabilities and, from its last hidden layer, the features.
     The real side of the Fréchet distance compares two samples of real images: the floor that sampling leaves.
+    With `refining`, that draws the images, and `generator` only those that are compared with them.
     """
     assert data.labels is not None
     rng = np.random.default_rng(0)
     labels = np.resize(classes, count)
     generated, targets = draw_any(generator, labels, rng)
+    errors_in_one_pass = None
+    if refining:
+        errors_in_one_pass = float((predict(model, generated) != labels).mean())
+        targets = rng.integers(sum(layer.width for layer in model.layers), size=count)
+        generated = refining.draw_any(labels, targets, rng)
     first_half, second_half = np.array_split(rng.permutation(len(data)), 2)
     real = to_device(data.images[first_half[:count]], model.device)
     real_labels = data.labels[first_half[:count]]
@@ -144,8 +167,12 @@ def assess(
     kept_label = predictions_in(judge_on_generated) == labels
     features = _feature_span(judge)
     real_features = judge_on_real.neurons[:, features]
+    judge_on_other_real = read(judge, other_real)
 
-    failure_curves = [failure_coverage(generator, classes, model, seed, CASES) for seed in range(_CURVES_AVERAGED)]
+    if refining:
+        failure_curves = [_failure_coverage(refining.draw_any, classes, model, 0, CASES, _REFINED_TOGETHER)]
+    else:
+        failure_curves = [failure_coverage(generator, classes, model, seed, CASES) for seed in range(_CURVES_AVERAGED)]
     real_curves = [_shuffled_coverage(natural_outputs, rng) for _ in range(_CURVES_AVERAGED)]
     return Quality(
         judge=judge.network.name,
@@ -155,11 +182,18 @@ def assess(
         inception_score=(inception_score(judge_on_generated.logits), inception_score(judge_on_real.logits)),
         frechet_distance=(
             frechet_distance(judge_on_generated.neurons[:, features], real_features),
-            frechet_distance(read(judge, other_real).neurons[:, features], real_features),
+            frechet_distance(judge_on_other_real.neurons[:, features], real_features),
         ),
         neuron_output=(float(aimed_outputs.mean()), float(natural_outputs.mean())),
         neuron_active=(float((aimed_outputs > THRESHOLD).mean()), float((natural_outputs > THRESHOLD).mean())),
         coverage=(_mean_curve(failure_curves), _mean_curve(real_curves)),
+        images=count,
+        errors_in_one_pass=errors_in_one_pass,
+        off_centre=likeness.off_centre(generated[torch.from_numpy(failed)], real, choose_fill(to_host(real))),
+        told_apart=(
+            likeness.told_apart(judge_on_generated.neurons, judge_on_real.neurons),
+            likeness.told_apart(judge_on_other_real.neurons, judge_on_real.neurons),
+        ),
     )
 
 
@@ -203,18 +237,33 @@ def failure_coverage(
 
     It ends at full coverage, at `limit` failures, or after ten times as many tries.
     """
+
+    def draw_once(labels: np.ndarray, targets: np.ndarray, rng: np.random.Generator) -> Tensor:
+        return draw(generator, draw_noise(rng, len(labels), model.device, generator.canvas.noise), labels, targets)
+
+    return _failure_coverage(draw_once, classes, model, seed, limit, together=1)
+
+
+def _failure_coverage(
+    draw_images: Callable[[np.ndarray, np.ndarray, np.random.Generator], Tensor],
+    classes: Sequence[int],
+    model: Classifier,
+    seed: int,
+    limit: int,
+    together: int,
+) -> list[float]:
     rng = np.random.default_rng(seed)
-    covered = np.zeros(sum(generator.widths), bool)
+    covered = np.zeros(sum(layer.width for layer in model.layers), bool)
     curve = []
-    for _ in range(_TRIES_PER_FAILURE * limit):
-        labels = rng.choice(classes, 1)
-        targets = rng.choice(np.flatnonzero(~covered), 1)
-        reading = read(model, draw(generator, draw_noise(rng, 1, model.device), labels, targets))
-        if predictions_in(reading)[0] != labels[0]:
-            covered |= scaled_neurons_in(reading, model)[0] > THRESHOLD
+    for _ in range(_TRIES_PER_FAILURE * limit // together):
+        labels = rng.choice(classes, together)
+        targets = rng.choice(np.flatnonzero(~covered), together)
+        reading = read(model, draw_images(labels, targets, rng))
+        for outputs in scaled_neurons_in(reading, model)[predictions_in(reading) != labels]:
+            covered |= outputs > THRESHOLD
             curve.append(float(covered.mean()))
-        if covered.all() or len(curve) == limit:
-            break
+            if covered.all() or len(curve) == limit:
+                return curve
     return curve
 
 

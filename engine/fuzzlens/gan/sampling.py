@@ -30,7 +30,7 @@ def draw_any(generator: Generator, labels: np.ndarray, rng: np.random.Generator)
     """Images of these classes, each aimed at a random neuron, and those neurons."""
     is_steered = bool(generator.widths)
     neurons = rng.integers(sum(generator.widths), size=len(labels)) if is_steered else None
-    noise = draw_noise(rng, len(labels), next(generator.parameters()).device)
+    noise = draw_noise(rng, len(labels), next(generator.parameters()).device, generator.canvas.noise)
     return draw(generator, noise, labels, neurons), neurons
 
 

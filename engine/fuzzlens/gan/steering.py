@@ -18,8 +18,10 @@ from fuzzlens.gan.learning import (
     follow,
     rate_schedule,
 )
-from fuzzlens.gan.networks import TRUNCATION, Discriminator, Generator, LabelClassifier, place
+from fuzzlens.gan.networks import TRUNCATION, AnyDiscriminator, AnyLabelClassifier, Generator, place
+from fuzzlens.gan.refinement import Refinement, Render
 from fuzzlens.models import Classifier
+from fuzzlens.models.margins import lead
 from fuzzlens.models.neurons import spans
 from fuzzlens.settings.generator import Objective
 
@@ -28,22 +30,20 @@ _CRITIC_RATE = 3e-4
 _RECONSTRUCTOR_PACE = 0.05  # any faster, and it learns to fool the model with ragged strokes
 _ERROR_MARGIN = 1.0  # in logits
 _NEURON_MARGIN = 0.05  # as a share of three standard deviations within the layer
-
-
-def lead(values: Tensor, columns: Tensor) -> Tensor:
-    """How far each row's chosen column is above the largest of its others, `[batch]`."""
-    chosen = columns[:, None]
-    largest_other = values.scatter(1, chosen, torch.finfo(values.dtype).min).amax(1)
-    return values.gather(1, chosen)[:, 0] - largest_other
+_TEACHING_STEPS = 4  # of refinement, from where the transformer has got to
+_TEACHING_WEIGHT = 8.0
+_STROKES_WEIGHT = 100.0
 
 
 class Steering:
-    """Trains one layer's transformer at each step, in turn, with the reconstructor and the discriminator.
+    """Trains one layer's transformer at each step, in turn, with the discriminator.
 
     Batch statistics stay as the first stage left them, so an image never depends on the rest of its batch.
 
     Args:
         plain, critic, keeper: the first stage's generator, discriminator and label classifier. None is changed.
+        pose: whether the bounded objective may place the images. If not, refinement teaches the transformers,
+            and the reconstructor stays as it is.
 
     Attributes:
         generator: the running mean of the weights under training, which is what the stage yields.
@@ -53,11 +53,12 @@ class Steering:
     def __init__(
         self,
         plain: Generator,
-        critic: Discriminator,
-        keeper: LabelClassifier,
+        critic: AnyDiscriminator,
+        keeper: AnyLabelClassifier,
         model: Classifier,
         real: RealImages,
         objective: Objective,
+        pose: bool = True,
     ) -> None:
         self._plain = plain.eval()
         self._critic = copy.deepcopy(critic)
@@ -70,13 +71,17 @@ class Steering:
         self._latest = Generator(plain.canvas, widths).to(model.device).eval()
         self._latest.load_state_dict(plain.state_dict(), strict=False)  # the plain generator has no transformers
         self._latest.encoder.requires_grad_(False)
-        if objective.kind == "paper":
-            self._latest.scatter.zero_()  # the paper has no poses
+        if objective.kind == "paper" or not pose:
+            self._latest.scatter.zero_()  # and the pose head gets no gradient, so every pose stays neutral
+        self._teacher = None
+        if objective.kind == "bounded" and not pose:
+            self._teacher = Refinement(plain, copy.deepcopy(critic).eval(), keeper, model)
         self.generator = copy.deepcopy(self._latest)
 
         optimiser = adam(self._latest.transformers)
-        reconstructor_weights = list(self._latest.reconstructor.parameters())
-        optimiser.add_param_group({"params": reconstructor_weights, "pace": _RECONSTRUCTOR_PACE})
+        if self._teacher is None:
+            reconstructor_weights = list(self._latest.reconstructor.parameters())
+            optimiser.add_param_group({"params": reconstructor_weights, "pace": _RECONSTRUCTOR_PACE})
         self.networks = nn.ModuleDict({"generator": self.generator, "latest": self._latest, "critic": self._critic})
         self.optimisers = {"latest": optimiser, "critic": adam(self._critic)}
 
@@ -85,9 +90,15 @@ class Steering:
         rate_share = rate_schedule(step, steps)
         layer = step % len(self._model.layers)
         real, labels = self._real.sample(rng)
-        noise = draw_noise(rng, BATCH, real.device)
+        noise = draw_noise(rng, BATCH, real.device, self._plain.canvas.noise)
         neurons_in_layer = rng.integers(self._model.layers[layer].width, size=BATCH)
-        fake, poses = self._latest.draw(noise, labels, self._latest.starts[layer] + neurons_in_layer)
+        neurons = self._latest.starts[layer] + neurons_in_layer
+        if self._teacher:
+            styled, render = self._latest.aim(noise, labels, neurons)
+            fake = placed = render(styled)
+        else:
+            fake, poses = self._latest.draw(noise, labels, neurons)
+            placed = place(fake, poses, self._plain.canvas.fill)
 
         discriminator_loss = critic_loss(self._critic, real, fake, labels)
         descend(self.optimisers["critic"], discriminator_loss, _CRITIC_RATE * rate_share)
@@ -97,8 +108,13 @@ class Steering:
         if self._objective.kind == "paper":
             terms = self._paper_terms(fake, class_logits, labels, layer, targets)
         else:
-            terms = self._bounded_terms(place(fake, poses), labels, layer, targets)
+            terms = self._bounded_terms(placed, labels, layer, targets)
             terms["anchor"] = self._anchor_term(fake, noise, labels)
+        if self._teacher:
+            terms["teaching"] = self._teaching_term(self._teacher, noise, labels, neurons)
+            terms["strokes"] = self._strokes_term(styled, render, labels)
+            if self._teacher.centring:
+                terms["centre"] = self._teacher.centring.excess(fake).mean()
         terms = {"realism": F.softplus(-realness).mean(), **terms}
         generator_loss = torch.stack(list(terms.values())).sum()
         descend(self.optimisers["latest"], generator_loss, _GENERATOR_RATE * rate_share)
@@ -138,6 +154,20 @@ class Steering:
             "error": self._objective.error * F.relu(lead(logits, labels) + _ERROR_MARGIN).mean(),
             "neuron": self._neuron_weight(layer) * F.relu(_NEURON_MARGIN - lead(values, targets) / scale).mean(),
         }
+
+    def _teaching_term(self, teacher: Refinement, noise: Tensor, labels: Tensor, neurons: np.ndarray) -> Tensor:
+        """The distance from the noise that the transformer gives the encoder, to where refinement takes that noise."""
+        rows = slice(BATCH // 2)  # refinement is most of a step's cost
+        styled, render = self._latest.aim(noise[rows], labels[rows], neurons[rows])
+        targets = torch.from_numpy(neurons[rows]).to(noise.device)
+        refined = teacher.refine(styled.detach(), render, labels[rows], targets, _TEACHING_STEPS)
+        return _TEACHING_WEIGHT * F.mse_loss(styled, refined.noise)
+
+    def _strokes_term(self, styled: Tensor, render: Render, labels: Tensor) -> Tensor:
+        """How much the change to the latent map alters the image. Left free, it adds dots and underlines."""
+        with torch.no_grad():
+            unchanged = self._plain(styled, labels)
+        return _STROKES_WEIGHT * F.mse_loss(render(styled.detach()), unchanged)
 
     def _anchor_term(self, fake: Tensor, noise: Tensor, labels: Tensor) -> Tensor:
         """The distance from what the first stage draws from the same noise. Keeping it small keeps the variety."""

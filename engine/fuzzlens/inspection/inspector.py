@@ -19,6 +19,7 @@ from fuzzlens.models.objects import network_of
 from fuzzlens.models.outputs import OutputKind
 from fuzzlens.models.pixels import to_bytes, to_device, to_host, to_unit
 from fuzzlens.mutators import Mutator, Target, build_mutator
+from fuzzlens.mutators.attacks.universal import give_pattern
 from fuzzlens.presentation.lineages import cause_of
 from fuzzlens.records import NO_SEED, Finding, Mutation
 from fuzzlens.runs import CampaignStore, Selection
@@ -129,7 +130,7 @@ class FindingInspector:
         """
         count = len(lineages)
         images = self.seed(finding).repeat(count, 1, 1, 1)
-        target = Target(torch.full((count,), finding.label), self.model.loss_gradient)
+        target = Target.of(self.model, torch.full((count,), finding.label))
         for mutations in zip(*lineages, strict=True):
             mutator = self._mutator(mutations[0].mutator)
             keys = [mutation.key for mutation in mutations]
@@ -138,9 +139,11 @@ class FindingInspector:
         return images
 
     def _mutator(self, name: str) -> Mutator:
-        """The mutator as the run had it, since a lineage does not record a warp's fill."""
+        """The mutator as the run had it, since a lineage records neither a warp's fill nor an attack's options."""
         of_run = {settings.name: settings for settings in self.store.settings.mutators}
-        return build_mutator(of_run.get(name) or MutatorSettings.parse(name), self.setup.fill)
+        mutator = build_mutator(of_run.get(name) or MutatorSettings.parse(name), self.setup.fill)
+        give_pattern(mutator, self.setup.universal_pattern, self.setup.image_shape, CPU)
+        return mutator
 
     def blend(self, finding: Finding, strengths: Sequence[float]) -> Tensor:
         """Images on the straight line from the seed (strength 0) to the finding (1), as uint8."""

@@ -9,6 +9,8 @@ from fuzzlens.models.devices import BatchLimit, full_precision
 from fuzzlens.models.forward import ForwardPass
 from fuzzlens.models.pixels import to_unit
 
+GRADIENT_PASSES = 3  # what a gradient costs: one forward pass, and a backward one counted as two
+
 
 class LossGradient:
     """Gives the gradient of each image's cross-entropy, for `[batch, C, H, W]` floats in [0, 1] and their labels."""

@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from fuzzlens.models import Classifier
+from fuzzlens.models.devices import BatchLimit
 from fuzzlens.models.pixels import to_bytes, to_unit
 from fuzzlens.mutators.noise import KEYS
 from fuzzlens.settings.functions import FunctionSettings
@@ -18,10 +20,22 @@ from fuzzlens.settings.numbers import Drawn, Range
 
 @dataclass(frozen=True)
 class Target:
-    """What an attack aims at: the expected `labels`, and the loss gradient of (pixels, labels)."""
+    """What an attack aims at: the expected `labels`, and the loss gradient of (pixels, labels).
+
+    Attributes:
+        logits: the model's logits of pixels, which it may overwrite. They are differentiable if the model is.
+        tie, batch_limit: as a `Classifier` has them.
+    """
 
     labels: Tensor
     gradient: Callable[[Tensor, Tensor], Tensor]
+    logits: Callable[[Tensor], Tensor] | None = None
+    tie: float = 0.0
+    batch_limit: BatchLimit = field(default_factory=lambda: BatchLimit("The model"))
+
+    @classmethod
+    def of(cls, model: Classifier, labels: Tensor) -> "Target":
+        return cls(labels, model.loss_gradient, model.logits, model.tie, model.batch_limit)
 
 
 class Parameters:
@@ -61,6 +75,7 @@ class Mutator(ABC):
     registry: ClassVar[dict[type, type["Mutator"]]] = {}
 
     def __init_subclass__(cls, settings: type[MutatorSettings] | None = None) -> None:
+        super().__init_subclass__()
         if settings:
             cls.registry[settings] = cls
             settings.note_implementation(cls)

@@ -32,7 +32,8 @@ def advice(store: CampaignStore, progress: Progress, setup: Setup) -> list[str]:
         return notes + _search_advice(store, progress, setup)
     if _is_overdue_for_a_failure(progress):
         notes.append(
-            f"No failure in {progress.inputs:,} inputs. Steer a generator towards this model, with a larger λ1."
+            f"No failure in {progress.inputs:,} inputs. Refine the images for more steps "
+            "(--strategy fuzzgan:refine=40), or steer a generator towards this model, with a larger λ1."
         )
     return notes
 

@@ -53,9 +53,16 @@ def duration(seconds: float) -> str:
     return f"{seconds / _HOUR:.1f} h"
 
 
+def steps_shown(point: Mapping[str, Any]) -> tuple[int, int]:
+    """The steps that are done, and all of them: the run's, unless its stage counts its own."""
+    step, steps = point.get("within_stage", (point["step"], point["steps"]))
+    return step, steps
+
+
 def progress_sentence(point: Mapping[str, Any], unit: str = "step") -> str:
     """Where an active run stands, from its last progress row."""
-    done = f"{point['stage']}: {unit} {point['step']:,} of {point['steps']:,}"
+    step, steps = steps_shown(point)
+    done = f"{point['stage']}: {unit} {step:,} of {steps:,}"
     if point["remaining"] is None:
         return f"{done}."
     return f"{done}, about {duration(point['remaining'])} left."

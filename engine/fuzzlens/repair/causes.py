@@ -116,7 +116,7 @@ def _most_harmful_mutators(stores: Sequence[CampaignStore], settings: RepairSett
     for name in ranked[: settings.worst]:
         mutator = _narrowed(mutators[name], [link.parameters for link in links[name]])
         reason = f"it is needed by {plural(len(weaknesses[name]), 'weakness')}"
-        is_attack = mutator.kind == "gradient"
+        is_attack = mutator.is_attack()
         causes.append(Cause(name, mutator.title, mutator.full_spelling, reason, is_graded=False, is_attack=is_attack))
     return causes
 

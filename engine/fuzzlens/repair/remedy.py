@@ -1,6 +1,7 @@
 """The remedy for some weaknesses as a transform, for a repair and for a user's own training loop."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -57,7 +58,7 @@ class Remedy:
             return self(images[None])[0]
 
         def change(chosen: Tensor, rows: Tensor, rng: np.random.Generator) -> Tensor:
-            return self._draw(chosen, Target(torch.zeros_like(rows), _refuse_gradient), rng)
+            return self._draw(chosen, Target(torch.zeros_like(rows), _refuse_attack, _refuse_attack), rng)
 
         return self._on_a_share(images, change)
 
@@ -110,7 +111,7 @@ class Remedy:
         for number in np.unique(choices).tolist():
             mutator = self._mutators[number]
             rows = torch.from_numpy(np.flatnonzero(choices == number)).to(images.device)
-            own_target = Target(target.labels[rows], target.gradient)
+            own_target = replace(target, labels=target.labels[rows])
             changed[rows] = mutator.mutate(images[rows], mutator.draw(len(rows), rng), own_target).images
         return changed
 
@@ -118,7 +119,7 @@ class Remedy:
         self, model: Logits, images: Tensor, labels: Tensor, draws: int, rng: np.random.Generator
     ) -> Tensor:
         """For every one of the uint8 `[batch, C, H, W]` images, the one of several draws that has the highest loss."""
-        target = Target(labels, lambda pixels, labels: _loss_gradient(model, pixels, labels))
+        target = Target(labels, lambda pixels, labels: _loss_gradient(model, pixels, labels), model)
         if draws == 1:
             return self._draw(images, target, rng)
         candidates = [self._draw(images, target, rng) for _ in range(draws)]
@@ -162,5 +163,5 @@ def _loss_gradient(model: Logits, pixels: Tensor, labels: Tensor) -> Tensor:
     return gradient.contiguous()
 
 
-def _refuse_gradient(pixels: Tensor, labels: Tensor) -> NoReturn:
-    raise SettingsError("An attack follows a model's gradient. Call remedy.hardest(model, images, labels) instead.")
+def _refuse_attack(*_: Tensor) -> NoReturn:
+    raise SettingsError("An attack needs the model. Call remedy.hardest(model, images, labels) instead.")

@@ -69,6 +69,8 @@ def _new_id(now: datetime) -> str:
 def _pinned(settings: RunSettings) -> dict[str, Any]:
     """The settings with whole paths and whole ids, so that they mean the same later and from anywhere."""
     plain = anchor_paths(settings.plain(), Path.cwd())
+    if isinstance(settings, CampaignSettings) and settings.generator_source:
+        plain.setdefault("generator", settings.generator_source)  # the bundled one may change with a new version
     return {key: _pin(key, value) for key, value in plain.items()}
 
 

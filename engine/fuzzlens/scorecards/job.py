@@ -1,16 +1,21 @@
 """A scorecard as a run."""
 
+from dataclasses import asdict
+from typing import Any
+
 import numpy as np
 from torch import Tensor
 
 from fuzzlens.campaign.model_under_test import InMemoryInputs
 from fuzzlens.models import Classifier
 from fuzzlens.models.pixels import to_device
-from fuzzlens.records import Fact
-from fuzzlens.runs.scorecards import CLEAN, Answers, ScorecardSetup
+from fuzzlens.records import Fact, RunState
+from fuzzlens.runs.scorecards import CLEAN, Answers, AnswerStore, ScorecardSetup
+from fuzzlens.scorecards.attacking import WorstCaseSearch
 from fuzzlens.scorecards.changes import at_severities, image_keys
 from fuzzlens.scorecards.inputs import ScorecardInputs
 from fuzzlens.scorecards.sweep import Group, Sweep, predict
+from fuzzlens.scorecards.worst_case import AttackLog
 from fuzzlens.settings.scorecard import SEVERITIES, ScorecardSettings
 
 
@@ -33,13 +38,53 @@ class _Images:
 
 
 class ScorecardJob(Sweep):
-    """The job of a scorecard."""
+    """The job of a scorecard: the conditions, and then the worst case if it was asked for."""
 
     def __init__(self, settings: ScorecardSettings, supplied: InMemoryInputs | None = None) -> None:
         self.settings = settings
         self._inputs = ScorecardInputs.open(settings, supplied or InMemoryInputs())
         self._data = self._inputs.tested.data
         super().__init__(self._inputs.setup, self._inputs.rows)
+        self._worst_case: WorstCaseSearch | None = None
+        if settings.worst_case:
+            tested = self._inputs.tested
+            self._worst_case = WorstCaseSearch(settings, tested.model, tested.data, self._rows, tested.batch_size)
+
+    @property
+    def _attacking(self) -> WorstCaseSearch | None:
+        """The search for the worst case, while it is what the job is doing."""
+        search = self._worst_case
+        if search and self.steps_done == self.setup.images and search.log.done < search.log.images:
+            return search
+        return None
+
+    def step(self) -> str | None:
+        if search := self._attacking:
+            search.step()
+            return None
+        return super().step()
+
+    def commit(self, store: AnswerStore, state: RunState, reason: str) -> None:
+        if self._worst_case:
+            store.set_meta(worst_case=asdict(self._worst_case.log))  # first, so that a finished run has all of it
+        super().commit(store, state, reason)
+
+    def resume_from(self, store: Any) -> None:
+        super().resume_from(store)
+        stored_log = store.meta("worst_case")
+        if self._worst_case and stored_log:
+            self._worst_case.log = AttackLog(**stored_log)
+            self._seconds = max(0.0, self._seconds - self._worst_case.log.seconds)
+
+    def _progress(self) -> dict[str, Any]:
+        point = super()._progress()
+        if self._worst_case:
+            point["seconds"] += self._worst_case.log.seconds
+        if search := self._attacking:
+            point["stage"] = "Attacking"
+            point["within_stage"] = [search.log.done, search.log.images]
+            point["remaining"] = search.log.remaining_seconds
+        return point
 
     @property
     def facts(self) -> list[Fact]:

@@ -12,6 +12,7 @@ from fuzzlens.runs import ScorecardStore, Store, control
 from fuzzlens.scorecards import heat_map, pictures, sentences, summary, wording
 from fuzzlens.scorecards.classes import ClassResult, suffering_classes
 from fuzzlens.scorecards.results import Cell, Results, require_results
+from fuzzlens.scorecards.worst_case import WorstCase
 from fuzzlens.settings.files import to_toml
 from fuzzlens.settings.scorecard import SEVERITIES
 
@@ -51,6 +52,7 @@ def report(store: ScorecardStore) -> str:
         severities=SEVERITIES,
         heat_map=heat_map.rows(results, worst_first=True),
         details=[_detail(results, condition) for condition in worst],
+        worst_case=WorstCase.of(store),
         account=account.sections(store.tested()),
         wording=wording,
         shown=partial(wording.shown, setup),

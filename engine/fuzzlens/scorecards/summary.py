@@ -8,6 +8,7 @@ from fuzzlens.runs.scorecards import ScorecardStore
 from fuzzlens.scorecards import sentences
 from fuzzlens.scorecards.intervals import Estimate
 from fuzzlens.scorecards.results import Results, read_results
+from fuzzlens.scorecards.worst_case import WorstCase
 from fuzzlens.text import plural
 
 _FEW_IMAGES = 30
@@ -20,9 +21,10 @@ def summarise(store: ScorecardStore) -> dict[str, Any]:
     summary["warnings"] = warnings(store)
     results = read_results(store)
     if results is None:
-        figures = dict.fromkeys(("measure", "clean", "clean_low", "clean_high", "expected", "mce"))
+        figures = dict.fromkeys(("measure", "clean", "clean_low", "clean_high", "expected", "mce", "worst_case"))
         return {**summary, "images": 0, **figures, "cells": [], "conditions": [], "sentences": []}
     traffic = store.traffic()
+    worst_case = WorstCase.of(store)
     return {
         **summary,
         "images": results.images,
@@ -32,6 +34,7 @@ def summarise(store: ScorecardStore) -> dict[str, Any]:
         "clean_high": results.clean.high,
         "expected": _as_accuracy(results.expected(traffic)) if traffic else None,
         "mce": asdict(results.mce) if results.mce else None,
+        "worst_case": worst_case.plain() if worst_case else None,
         "cells": [
             {"condition": cell.condition.name, "severity": cell.severity, **_as_accuracy(cell.accuracy)}
             for cell in results.cells
@@ -89,4 +92,6 @@ def warnings(store: ScorecardStore) -> list[str]:
         )
     if results.non_finite:
         found.append(f"The model gave NaN or infinity for {plural(results.non_finite, 'picture')}, counted as wrong.")
+    if worst_case := WorstCase.of(store):
+        found += worst_case.warnings
     return found

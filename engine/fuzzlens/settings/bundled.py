@@ -29,7 +29,15 @@ DATA = {
     "photos:sample": "Sample photographs",
 }
 # Each bundled generator, and the model that it was steered towards.
-GENERATORS = {"mnist-lenet1": "lenet1", "cifar10-vgg11": "vgg11-slim"}
+GENERATORS = {
+    "mnist-handwriting": "lenet1",
+    "cifar10-photos": "vgg11-slim",
+    "mnist-lenet1": "lenet1",
+    "cifar10-vgg11": "vgg11-slim",
+}
+# These fool their model by a pose. They drew for any stored run that does not name its generator.
+POSED_GENERATORS = {"lenet1": "mnist-lenet1", "vgg11-slim": "cifar10-vgg11"}
+_GENERATOR_OF_FAMILY = {"mnist": "mnist-handwriting", "cifar10": "cifar10-photos"}
 FAMILIES = {"mnist": "Digits", "cifar10": "CIFAR-10", "imagenet": "Photographs"}  # of presets
 _DATA_SET_TITLES = {"mnist": "MNIST's digits", "cifar10": "CIFAR-10"}
 CLASSES = {"cifar10": ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")}
@@ -75,8 +83,10 @@ def referee_for(choice: str, model: str, data: str) -> str | None:
 
 
 def generator_for(model: str) -> str | None:
-    """The bundled generator that was steered towards a model."""
-    return next((name for name, target in GENERATORS.items() if target == model), None)
+    """The bundled generator that learnt a bundled model's data."""
+    if model not in MODELS:
+        return None
+    return _GENERATOR_OF_FAMILY.get(MODELS[model].family)
 
 
 def peers_for(model: str, data: str) -> tuple[str, ...]:

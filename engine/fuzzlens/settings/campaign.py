@@ -13,7 +13,7 @@ from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.model_and_data import ModelAndDataSettings
 from fuzzlens.settings.mutators import MutatorSettings, default_mutators
 from fuzzlens.settings.numbers import Number
-from fuzzlens.settings.strategies import StrategySettings
+from fuzzlens.settings.strategies import FuzzGanSettings, StrategySettings
 
 AnyCriterion = Annotated[SerializeAsAny[CriterionSettings], BeforeValidator(CriterionSettings.parse_field)]
 AnyMutator = Annotated[SerializeAsAny[MutatorSettings], BeforeValidator(MutatorSettings.parse_field)]
@@ -131,6 +131,13 @@ class CampaignSettings(ModelAndDataSettings):
         criteria = tuple(criterion for criterion in _default_criteria() if not criterion.needs_profile)
         return {"guide": criteria[0], "criteria": criteria, **values}
 
+    @classmethod
+    def from_stored(cls, values: Mapping[str, Any]) -> Self:
+        settings = super().from_stored(values)
+        if settings.strategy.generates and settings.generator is None:  # a run of format 1 need not name it
+            return settings.model_copy(update={"generator": bundled.POSED_GENERATORS.get(settings.model)})
+        return settings
+
     @field_validator("mutators", "criteria", "peers", mode="before")
     @classmethod
     def _accept_one(cls, value: Any) -> Any:
@@ -144,7 +151,8 @@ class CampaignSettings(ModelAndDataSettings):
         if self.strategy.generates and self.generator_source is None:
             raise SettingsError(
                 f"FuzzGAN needs a generator, and none is bundled for {self.model}. "
-                "Train one on the Generator page or with `fuzzlens generator train`, and give it (--generator)."
+                "Give one that learnt its data (--generator), such as mnist-handwriting for digits, or train one on "
+                "the Generator page or with `fuzzlens generator train`."
             )
         if self.strategy.generates and self.distinct == "mutator":
             raise SettingsError("A generated image has no mutator to tell findings apart by. Use --distinct class.")
@@ -215,6 +223,11 @@ class CampaignSettings(ModelAndDataSettings):
         if not self.strategy.generates:
             return None
         return self.generator or bundled.generator_for(self.model)
+
+    @property
+    def refinement_steps(self) -> int | None:
+        """The steps of refinement that were asked of the generator, or None if it decides."""
+        return self.strategy.refine if isinstance(self.strategy, FuzzGanSettings) else None
 
     @property
     def in_memory(self) -> bool:

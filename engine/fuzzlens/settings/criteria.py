@@ -219,6 +219,33 @@ class VvcSettings(PairSettings):
     """The factor by which a neuron must grow or shrink, keeping its sign."""
 
 
+class CombinationSettings(CriterionSettings):
+    """What DeepCT's two criteria on combinations of a layer's neurons share."""
+
+    t: Annotated[int, Number(1, 6, whole=True)] = 2
+    """How many neurons of one layer make a combination."""
+    threshold: Annotated[float, Number(-1000, 1000)] = 0
+    """A neuron is on above this value."""
+    combinations: Annotated[int, Number(1, 100_000, whole=True)] = 20_000
+    """The most combinations that are followed, shared equally among the layers. A layer with more is sampled."""
+
+
+class DenseSettings(CombinationSettings):
+    """On-and-off patterns that some input has shown, among every t neurons of a layer (DeepCT)."""
+
+    name = "tway_dense"
+    title = "t-way dense coverage"
+    unit = "patterns"
+
+
+class SparseSettings(CombinationSettings):
+    """Combinations of t neurons of a layer that have shown all their on-and-off patterns (DeepCT)."""
+
+    name = "tway_sparse"
+    title = "t-way sparse coverage"
+    unit = "combinations"
+
+
 class NlcSettings(CriterionSettings):
     """How widely the inputs spread each layer's neurons, by their covariance: a size, not a share."""
 

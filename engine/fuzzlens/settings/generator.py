@@ -1,10 +1,11 @@
 """Everything that defines a generator's training."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from fuzzlens.errors import SettingsError
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import Settings, without_conflicts
 from fuzzlens.settings.model_and_data import ModelAndDataSettings
@@ -68,12 +69,35 @@ class GeneratorSettings(ModelAndDataSettings):
     """A second model that only watches, and measures how many images keep their label; or auto, or none."""
     reuse: str | None = None
     """A generator that has already learnt this data. Its first stage is kept, and only the steering is trained."""
+    architecture: Literal["auto", "small", "photo"] = "auto"
+    """Small networks learn digits and symbols in minutes. Photo networks are larger, and need tens of thousands of
+    steps. Auto takes photo for colour images, and a reused generator's own."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """What photo networks compute in while they learn the data. Bfloat16 is quicker on hardware that has it, and far
+    slower on any other."""
     learn_steps: _Steps = 3000
-    """Steps of 64 images spent learning to draw the data."""
-    steer_steps: _Steps = 1500
-    """Steps of 64 images spent steering towards the model's faults."""
+    """Steps spent learning to draw the data, each on one batch of images."""
+    steer_steps: Annotated[int, Number(0, 10**7, whole=True)] = 1500
+    """Steps of 64 images spent steering towards the model's faults. At 0, campaigns rely on refinement alone."""
+    pose: bool = False
+    """Whether the generator may also shift, turn and stretch its images. Most failures then come from that, which the
+    warps find with no generator. Bounded only."""
     objective: Annotated[Objective, BeforeValidator(Objective.parse)] = Objective()
     """The loss of the steering stage."""
+
+    @classmethod
+    def from_stored(cls, values: Mapping[str, Any]) -> Self:
+        # A training that stored neither setting was made with these values.
+        return super().from_stored({"architecture": "small", "pose": True, **values})
+
+    @model_validator(mode="after")
+    def _require_something_to_train(self) -> Self:
+        if self.reuse and self.steer_steps == 0:
+            raise SettingsError(
+                f"With no steering there is nothing to train. Give {self.reuse} to a campaign as it is, "
+                "with --strategy fuzzgan:refine=20."
+            )
+        return self
 
     @field_validator("referee_data", "referee_images")
     @classmethod

@@ -19,6 +19,8 @@ _Shift = Annotated[Drawn, Draw(-1, 1, slider=(-0.5, 0.5))]
 _Zoom = Annotated[Drawn, Draw(0.1, 10, slider=(0.4, 2))]
 _Slant = Annotated[Drawn, Draw(-2, 2, slider=(-1, 1))]
 
+MutatorKind = Literal["pixel", "geometric", "condition", "gradient", "query"]
+
 FILL_COLOURS = {"black": "#000000", "white": "#ffffff"}
 
 # The order in which forms show the groups.
@@ -32,7 +34,7 @@ class MutatorSettings(Component):
     """The parameters of one mutator. Each is a value, a list or a range, from which every image draws its own."""
 
     family = "mutator"
-    kind: ClassVar[Literal["pixel", "geometric", "condition", "gradient"]] = "pixel"
+    kind: ClassVar[MutatorKind] = "pixel"
     group: ClassVar[str] = "Other"  # its heading in forms
     on_host: ClassVar[bool] = False  # whether it takes images off the device, and so waits for it
     needs_colour: ClassVar[bool] = False  # whether it makes sense only on colour images
@@ -67,6 +69,11 @@ class MutatorSettings(Component):
         return cls.kind in ("geometric", "condition")
 
     @classmethod
+    def is_attack(cls) -> bool:
+        """Whether it consults the model: its gradient or, if its kind is `query`, only its answers."""
+        return cls.kind in ("gradient", "query")
+
+    @classmethod
     def has_severity(cls) -> bool:
         """Whether one number from 0 to 5 can set its strength."""
         return "severity" in cls.model_fields
@@ -85,7 +92,7 @@ class MutatorSettings(Component):
     def effect(cls, parameters: Mapping[str, float]) -> str:
         """In words, the largest thing that these values do."""
         if not cls.effects:
-            return f"{cls.title} noise" if cls.kind == "gradient" else cls.title.lower()
+            return f"{cls.title} noise" if cls.is_attack() else cls.title.lower()
         offsets = {key: parameters[key] - cls.neutral[key] for key in cls.effects}
         largest = max(offsets, key=lambda key: abs(offsets[key]))
         below, above = cls.effects[largest]
@@ -366,7 +373,15 @@ class PgdSettings(MutatorSettings):
     steps: _Steps = 5
     """The number of steps. Each costs three passes."""
     start: _Share = 1
-    """The radius of the random start, as a share of eps. 0 starts at the image itself."""
+    """The radius of the random start, as a share of eps. 0 starts at the image itself, which is the basic iterative
+    method (BIM)."""
+    aim: Literal["away", "least_likely"] = "away"
+    """Away lowers the label's probability. Least likely raises that of the class which the model ranks last, and costs
+    one more pass."""
+
+    @classmethod
+    def drawn_parameters(cls) -> list[str]:
+        return [name for name in cls.model_fields if name != "aim"]
 
 
 class MdiimSettings(MutatorSettings):

@@ -13,7 +13,7 @@ from fuzzlens.settings.conditions import CONDITIONS, GRADED_WARPS, condition_nam
 from fuzzlens.settings.floors import as_floors, read_floors
 from fuzzlens.settings.model_and_data import ModelAndDataSettings
 from fuzzlens.settings.mutators import MutatorSettings, read_fill
-from fuzzlens.settings.numbers import Number
+from fuzzlens.settings.numbers import GREY_LEVEL, Number
 from fuzzlens.settings.traffic import as_entries, read_traffic
 
 SEVERITIES = (1, 2, 3, 4, 5)
@@ -94,6 +94,27 @@ class ScorecardSettings(SweepSettings):
     min_accuracy: Annotated[tuple[str, ...], BeforeValidator(as_floors)] = ()
     """Exit 3 if an accuracy is below this floor. 80% is for the clean images and every cell. clean=95%, fog=70%,
     fog:1..3=80% and traffic=90% are for those alone."""
+    worst_case: bool = False
+    """Also measure the accuracy under attack, against ε, the most that a pixel may change. It costs up to some
+    thousands of passes for each image and ε."""
+    eps: tuple[Annotated[float, Number(GREY_LEVEL, 1, pixels=True)], ...] = ()
+    """The values of ε for the worst case, such as 8/255. By default, a ladder that suits the images."""
+    attack_images: Annotated[int, Number(1, 100_000, whole=True)] = 100
+    """How many of the images are attacked for the worst case."""
+    attack_steps: Annotated[int, Number(1, 10_000, whole=True)] = 100
+    """The steps of each run of APGD."""
+    attack_queries: Annotated[int, Number(1, 100_000, whole=True)] = 1000
+    """The queries of the Square attack."""
+
+    @field_validator("eps", mode="before")
+    @classmethod
+    def _accept_one(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str | float | int) else value
+
+    @field_validator("eps")
+    @classmethod
+    def _sort(cls, values: tuple[float, ...]) -> tuple[float, ...]:
+        return tuple(sorted(set(values)))
 
     @classmethod
     def of_campaign(cls, campaign: CampaignSettings) -> Self:
@@ -105,6 +126,9 @@ class ScorecardSettings(SweepSettings):
     def _require_agreement(self) -> Self:
         read_traffic(self.traffic, self.conditions)
         read_floors(self.min_accuracy, self.conditions, has_traffic=bool(self.traffic))
+        for key in ("eps", "attack_images", "attack_steps", "attack_queries"):
+            if not self.worst_case and getattr(self, key) != self.default_of(key):
+                raise SettingsError(f"{key} belongs to the worst case, which is off. Ask for it too (--worst-case).")
         return self
 
     @property

@@ -174,6 +174,9 @@ class FuzzGanSettings(StrategySettings):
     defaults: ClassVar[dict[str, Any]] = {"layers": "fuzzgan", "guide": "nc:0.6", "counted": "failures"}
     aim: Literal["uncovered", "any"] = "uncovered"
     """Which neurons the images are aimed at: those that the guide has left uncovered, or any, as a baseline."""
+    refine: Annotated[int, Number(0, 1000, whole=True)] | None = None
+    """Gradient steps on each image's noise, at three passes each. With any, a generator serves every model of its
+    data. By default, what the generator was made for: 20 for digits, 10 for photographs, and 0 if it has a pose."""
 
     @property
     def guided(self) -> bool:

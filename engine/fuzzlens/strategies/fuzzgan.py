@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from fuzzlens.gan.networks import NOISE
-from fuzzlens.models.pixels import to_bytes
+from fuzzlens.gan.drawing import Drawing
 from fuzzlens.mutators.noise import KEYS, noise
 from fuzzlens.records import NO_SEED, Arrays
 from fuzzlens.settings.strategies import FuzzGanSettings
@@ -23,36 +22,39 @@ class FuzzGan(Strategy, settings=FuzzGanSettings):
     def __init__(self, settings: FuzzGanSettings, context: SearchContext) -> None:
         assert context.generator is not None
         self.context = context
-        self._generator = context.generator.steered
+        self._drawing = Drawing(context.generator, context.model, settings.refine)
+        self._noise_length = context.generator.metadata.canvas.noise
+        self._layer_starts = np.cumsum([0, *(layer.width for layer in context.model.layers)])
         self._classes = context.generator.metadata.classes
         self._guided = settings.guided
-        self.operators = [Operator(f"aim at {layer.name}", ["neuron"]) for layer in context.generator.metadata.layers]
+        self.operators = [Operator(f"aim at {layer.name}", ["neuron"]) for layer in context.model.layers]
 
     @torch.no_grad()
     def propose(self, rng: np.random.Generator, allowance: Allowance) -> Proposal | None:
         size = self.context.batch_size
-        count = int(min(size, allowance.inputs, allowance.passes))
+        passes = np.full(size, self._drawing.passes + 1)
+        count = allowance.affords(passes)
         if count == 0:
             return None
         # A whole batch is drawn even for a short last step, so that the budget does not change the images.
-        neuron_count = self._generator.starts[-1]
+        neuron_count = self._layer_starts[-1]
         neurons = rng.choice(neuron_count, size, p=self._neuron_chances())[:count]
         labels = rng.choice(self._classes, size)[:count]
         keys = rng.integers(KEYS, size=size)[:count]
         device_labels, device_keys = self.context.upload(np.stack([labels, keys]))
-        images = to_bytes(self._generator(noise("normal", device_keys, (NOISE,)), device_labels, neurons))
+        images = self._drawing.draw(noise("normal", device_keys, (self._noise_length,)), device_labels, neurons)
 
-        layers = self._generator.layer_of(neurons)
+        layers = np.searchsorted(self._layer_starts, neurons, side="right") - 1
         links = blank_links(count, parameters=1)
         links[:, OPERATOR] = layers
         links[:, KEY] = keys
-        links[:, FIRST_PARAMETER] = neurons - self._generator.starts[layers]
+        links[:, FIRST_PARAMETER] = neurons - self._layer_starts[layers]
         return Proposal(
             images=images,
             references=images,
             labels=device_labels,
             lineages=Lineages.of_one_link(np.full(count, NO_SEED), links),
-            passes=np.ones(count, np.int64),
+            passes=passes[:count],
             parents=None,
         )
 

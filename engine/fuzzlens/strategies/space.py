@@ -125,7 +125,7 @@ class MutationSpace:
             if rows.start == rows.stop:
                 continue
             parameters = links[rows, mutator_columns(len(mutator.names))]
-            target = Target(labels[rows], self._context.model.loss_gradient)
+            target = Target.of(self._context.model, labels[rows])
             are_seeds = (lineages.depth[rows] == 1).all()  # and so their own references, which saves a second change
             parts.append(mutator.mutate(parents[rows], parameters, target, None if are_seeds else references[rows]))
         return Proposal(

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
+from fuzzlens.campaign.universal_pattern import PatternFitting
 from fuzzlens.coverage.activation import scale_layer
 from fuzzlens.data import decoding, load_data
 from fuzzlens.data.folders import reframe
@@ -22,6 +23,7 @@ from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.mutators import Target, build_mutator, choose_fill
 from fuzzlens.records import Top
 from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.attacks import UniversalSettings
 from fuzzlens.settings.ladders import MAX_SEVERITY
 from fuzzlens.settings.mutators import MutatorSettings
 
@@ -97,13 +99,14 @@ class LessonModel:
     Attributes:
         small: whether the model is quick, and so gets more images in each demonstration.
         images, labels, reading: the sample. Where the data has no labels, the model's own classes stand in.
+        lock: held by whoever runs the model.
     """
 
     def __init__(self, values: Mapping[str, Any]) -> None:
         self.settings = CampaignSettings.build({**values, "device": "cpu"})
         self._tested = ModelUnderTest.open(self.settings, InMemoryInputs(), criteria=())
         self._tested.model.require_neurons("A lesson", otherwise="choose another model")
-        self._lock = threading.RLock()  # reading a model sets hooks on it
+        self.lock = threading.RLock()  # reading a model sets hooks on it
         self.model = self._tested.model
         data = self._tested.data
         self.class_names = data.class_names or tuple(str(label) for label in range(self.model.classes))
@@ -111,6 +114,7 @@ class LessonModel:
 
         count = 100 if self.small else 24
         rows = np.random.default_rng(0).permutation(len(data))[:count]
+        self._rows = rows
         self.images = data.images[rows]
         self._fill = choose_fill(self.images)
         self.reading = self.read(to_device(self.images, self.model.device))
@@ -119,7 +123,7 @@ class LessonModel:
 
     def read(self, images: Tensor) -> Reading:
         """One reading of any number of uint8 `[N, C, H, W]` images."""
-        with self._lock:
+        with self.lock:
             readings = [self.model.read(batch) for batch in images.split(self._tested.batch_size)]
         logits = torch.cat([reading.logits for reading in readings])
         neurons = torch.cat([reading.neurons for reading in readings])
@@ -142,6 +146,10 @@ class LessonModel:
         rows = np.random.default_rng(1).permutation(len(data))[:count]
         return self.read(to_device(data.images[rows], self.model.device)).neurons
 
+    def pattern_fitting(self, settings: UniversalSettings, row: int) -> PatternFitting:
+        """The fitting of a universal perturbation to other images than this row of `images`."""
+        return PatternFitting.beside([self._rows[row]], settings, self._tested)
+
     def frame(self, content: bytes) -> np.ndarray:
         """A user's image file, in the shape of the data."""
         try:
@@ -153,8 +161,8 @@ class LessonModel:
     def mutate(self, images: Tensor, label: int, name: str, rows: np.ndarray) -> Tensor:
         """Apply the mutator `name` to uint8 images of the class `label`, with one of its `rows` for each."""
         mutator = build_mutator(MutatorSettings.parse(name), self._fill)
-        target = Target(torch.full((len(images),), label), self.model.loss_gradient)
-        with self._lock:
+        target = Target.of(self.model, torch.full((len(images),), label))
+        with self.lock:
             if mutator.settings.kind == "gradient":
                 self.model.require_gradient(images, mutator.settings.title)
             return mutator.mutate(images, rows, target).images

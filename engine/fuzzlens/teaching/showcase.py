@@ -18,6 +18,7 @@ from fuzzlens.settings import CampaignSettings, files
 
 _MAX_STEPS = 30
 _SMALL_CAMPAIGN = {"seeds": 128, "batch_size": 64, "criteria": [], "device": "cpu"}
+_GENERATED_BATCH = 12  # each image is refined, which takes far longer than a mutation
 _NOISE_SIDE = 5  # of the smallest square that holds a noise vector
 
 
@@ -26,7 +27,7 @@ class ExampleFinding:
     """A finding, with the image that it started from.
 
     Attributes:
-        start: its seed or, for a generated image, what the same noise drew before the generator was steered.
+        start: its seed or, for a generated image, what the same noise drew before steering and refinement.
         noise: a picture of that noise, for a generated image.
     """
 
@@ -37,7 +38,10 @@ class ExampleFinding:
 
 def exhibits(preset: str, count: int) -> list[ExampleFinding]:
     """The first confirmed findings of different classes; fewer than `count` if a few steps do not give so many."""
-    inputs = CampaignInputs.build(CampaignSettings.build(files.read_values(preset) | _SMALL_CAMPAIGN))
+    values = files.read_values(preset) | _SMALL_CAMPAIGN
+    if "generator" in values:
+        values["batch_size"] = _GENERATED_BATCH
+    inputs = CampaignInputs.build(CampaignSettings.build(values))
     campaign = Campaign(inputs)
     findings = _findings_of_different_classes(campaign, count)
     if inputs.generator:

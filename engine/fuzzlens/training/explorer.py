@@ -4,11 +4,13 @@ import threading
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from fuzzlens.campaign.account import generator_warnings
 from fuzzlens.gan import quality, sampling
-from fuzzlens.gan.generator_file import GeneratorFile
+from fuzzlens.gan.drawing import Drawing
+from fuzzlens.gan.generator_file import REFINEMENT_STEPS, GeneratorFile
 from fuzzlens.gan.learning import draw_noise
 from fuzzlens.models.devices import pick_device
 from fuzzlens.models.pixels import to_device, to_host
@@ -20,6 +22,8 @@ from fuzzlens.training.inputs import GeneratorInputs
 
 _NEURONS_TRIED = 64
 _IMAGES_PER_NEURON = 8
+_ASSESSED = 2000
+_ASSESSED_WITH_REFINEMENT = 500
 
 
 @dataclass(frozen=True)
@@ -50,11 +54,23 @@ class GeneratorExplorer:
         self.warnings = list(dict.fromkeys(warnings))
         if mismatch := self.metadata.mismatch(self._model):
             self.warnings.insert(0, mismatch)
+        self._drawing = Drawing(self._file, self._model)
 
     def generated(self, label: int, neuron: int, seed: int, count: int) -> Samples:
-        """Images of one class that aim at one neuron, from the noise of a random seed."""
-        noise = draw_noise(np.random.default_rng(seed), count, self._model.device)
-        return self._draw(noise, label, neuron)
+        """Images of one class that aim at one neuron, from the noise of a random seed, in one pass."""
+        return self._draw(self._noise(seed, count), label, neuron)
+
+    def refined(self, label: int, neuron: int, seed: int, count: int) -> list[Samples]:
+        """The same images before refinement and after each step. A generator with a pose uses its first stage."""
+        steps = self._drawing.steps or REFINEMENT_STEPS[self.metadata.canvas.architecture]
+        labels = torch.full((count,), label, device=self._model.device)
+        with self._lock:
+            drawing = Drawing(self._file, self._model, steps)
+            path = list(drawing.path(self._noise(seed, count), labels, np.full(count, neuron)))
+        return [self._read(images, neuron) for images in path]
+
+    def _noise(self, seed: int, count: int) -> Tensor:
+        return draw_noise(np.random.default_rng(seed), count, self._model.device, self.metadata.canvas.noise)
 
     def real(self, label: int, neuron: int, count: int) -> Samples:
         """The data's first images of one class."""
@@ -75,7 +91,7 @@ class GeneratorExplorer:
 
     def between(self, label: int, neuron: int, seed: int, stops: int) -> Samples:
         """Images on the way from the first to the second of those that `generated` gives."""
-        start, end = draw_noise(np.random.default_rng(seed), 2, self._model.device)
+        start, end = self._noise(seed, 2)
         # An arc keeps the noise's usual length, which a straight line would shorten.
         angles = start.new_tensor(np.linspace(0, np.pi / 2, stops))[:, None]
         return self._draw(angles.cos() * start + angles.sin() * end, label, neuron)
@@ -85,16 +101,23 @@ class GeneratorExplorer:
         rng = np.random.default_rng(seed)
         data = self._inputs.data
         rows = rng.integers(len(data), size=count // 2)
-        generated, _ = sampling.draw_any(self._file.steered, self._inputs.labels[rows], rng)
+        neurons = rng.integers(sum(self._file.steered.widths), size=len(rows))
+        with self._lock:
+            generated = self._drawing.draw_any(self._inputs.labels[rows], neurons, rng)
         images = np.concatenate([data.images[rows], to_host(generated)])
         is_generated = np.repeat([False, True], len(rows))
         order = rng.permutation(len(images))
         return images[order], is_generated[order]
 
-    def assess(self) -> quality.Quality:
+    def assess(self, count: int | None = None) -> quality.Quality:
+        """The quality of `count` images as a campaign draws them; by default, fewer if each is refined."""
+        refining = self._drawing if self._drawing.steps else None
+        if count is None:
+            count = _ASSESSED_WITH_REFINEMENT if refining else _ASSESSED
         with self._lock:
             judge = self._inputs.judge(self._file.keeper)
-            return quality.assess(self._file.steered, self.metadata.classes, self._model, judge, self._inputs.data)
+            classes = self.metadata.classes
+            return quality.assess(self._file.steered, classes, self._model, judge, self._inputs.data, count, refining)
 
     def _draw(self, noise: Tensor, label: int, neuron: int) -> Samples:
         labels = np.full(len(noise), label)

@@ -1,6 +1,6 @@
 """A generator's training: learn the data, unless another generator already has, then steer towards the model."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,11 @@ from fuzzlens.errors import SettingsError
 from fuzzlens.gan import sampling, scores
 from fuzzlens.gan.generator_file import GeneratorFile, GeneratorMetadata
 from fuzzlens.gan.learning import Learning, RealImages
-from fuzzlens.gan.networks import Discriminator, Generator, ImageSpec, LabelClassifier
+from fuzzlens.gan.networks import AnyDiscriminator, AnyLabelClassifier, Generator, ImageSpec
+from fuzzlens.gan.photo_learning import PhotoLearning, classifier_steps
 from fuzzlens.gan.steering import Steering
 from fuzzlens.models.pixels import to_device, to_host
+from fuzzlens.mutators import choose_fill
 from fuzzlens.records import Arrays, Fact, nest, unnest
 from fuzzlens.runs import TrainingStore, locate_generator
 from fuzzlens.settings.base import unknown
@@ -32,6 +34,9 @@ _POINTS_PER_STAGE = 60
 _LEAST_STEPS_BETWEEN_POINTS = 50
 _EARLY_POINTS = (1, 10, 25)
 _STEPS_BEFORE_DIAGNOSIS = 400  # every generator draws blurs at first
+_PHOTO_COMMIT_SECONDS = 20.0  # a checkpoint of photo networks holds 50 MB
+
+FirstStage = Learning | PhotoLearning
 
 
 class GeneratorTraining(TrainingJob):
@@ -44,25 +49,28 @@ class GeneratorTraining(TrainingJob):
         data = self._inputs.data
         self._require_known_layers()
         model.require_gradient(to_device(data.images[:2], model.device), "A generator")
-        height, width, channels = data.shape
-        self._image_spec = ImageSpec(height, width, channels, model.classes)
+        self._image_spec = self._image_spec_of_data()
         self._real = RealImages(to_device(data.images[:], model.device), self._inputs.labels)
 
         hashes = self._model_and_data_hashes()
-        self._first_stage: Learning | GeneratorFile
+        self._first_stage: FirstStage | GeneratorFile
         if settings.reuse:
             self._first_stage = self._open_reused(settings.reuse)
+            self._image_spec = replace(self._image_spec, architecture=self._first_stage.metadata.canvas.architecture)
+            self._first_stage.plain.canvas = self._image_spec  # a file of format 1 does not know its data's fill
             self._learn_steps = 0
             hashes["reused generator"] = self._first_stage.digest
         else:
             with seeded(settings.random_seed):
-                self._first_stage = Learning(self._image_spec, self._real)
+                self._first_stage = self._new_first_stage()
             self._learn_steps = settings.learn_steps
         self._steering: Steering | None = None  # it starts from the first stage's weights, so it is made later
         self._diagnosis: list[str] = []
 
         super().__init__(self._learn_steps + settings.steer_steps, model.device, hashes, self._inputs.warnings())
         self.setup["class_names"] = list(data.class_names)
+        if self._image_spec.photo:
+            self.commit_seconds = _PHOTO_COMMIT_SECONDS
 
     @property
     def facts(self) -> list[Fact]:
@@ -70,6 +78,20 @@ class GeneratorTraining(TrainingJob):
         if self.settings.reuse:
             facts.append(Fact("Generator", f"Its first stage is taken from {self.settings.reuse}."))
         return facts
+
+    def _image_spec_of_data(self) -> ImageSpec:
+        data = self._inputs.data
+        height, width, channels = data.shape
+        architecture = self.settings.architecture
+        if architecture == "auto":
+            architecture = "small" if channels == 1 else "photo"
+        fill = choose_fill(data.images[:])
+        return ImageSpec(height, width, channels, self._inputs.model.classes, architecture, fill)
+
+    def _new_first_stage(self) -> FirstStage:
+        if self._image_spec.photo:
+            return PhotoLearning(self._image_spec, self._real, self.settings.precision)
+        return Learning(self._image_spec, self._real)
 
     def _require_known_layers(self) -> None:
         known = [layer.name for layer in self._inputs.model.layers]
@@ -83,20 +105,29 @@ class GeneratorTraining(TrainingJob):
     def _open_reused(self, source: str) -> GeneratorFile:
         reused = GeneratorFile.load(locate_generator(source), self._inputs.model.device)
         metadata = reused.metadata
-        if metadata.hashes["data"] != self._inputs.data.digest or metadata.canvas != self._image_spec:
+        canvas = metadata.canvas
+        same_canvas = canvas.shape == self._image_spec.shape and canvas.classes == self._image_spec.classes
+        if metadata.hashes["data"] != self._inputs.data.digest or not same_canvas:
             raise SettingsError(
                 f"The generator {source} learnt {metadata.settings['data']} for {metadata.canvas.classes} classes, "
                 "which is not this data and model. Give that data, or train without reusing."
+            )
+        if self.settings.architecture not in ("auto", canvas.architecture):
+            raise SettingsError(
+                f"The generator {source} has {canvas.architecture} networks. Leave the architecture at auto, "
+                "or train without reusing."
             )
         return reused
 
     @property
     def stage(self) -> str:
-        return LEARNING if self.steps_done < self._learn_steps else STEERING
+        if self.steps_done < self._learn_steps or self.settings.steer_steps == 0:
+            return LEARNING
+        return STEERING
 
-    def _first_stage_networks(self) -> tuple[Generator, Discriminator, LabelClassifier]:
+    def _first_stage_networks(self) -> tuple[Generator, AnyDiscriminator, AnyLabelClassifier]:
         first = self._first_stage
-        generator = first.generator if isinstance(first, Learning) else first.plain
+        generator = first.generator if isinstance(first, FirstStage) else first.plain
         return generator, first.critic, first.keeper
 
     def _second_stage(self) -> Steering:
@@ -104,17 +135,23 @@ class GeneratorTraining(TrainingJob):
             plain, critic, label_classifier = self._first_stage_networks()
             with seeded(self.settings.random_seed):
                 self._steering = Steering(
-                    plain, critic, label_classifier, self._inputs.model, self._real, self.settings.objective
+                    plain,
+                    critic,
+                    label_classifier,
+                    self._inputs.model,
+                    self._real,
+                    self.settings.objective,
+                    pose=self.settings.pose,
                 )
         return self._steering
 
     def advance(self) -> dict[str, Any]:
         if self.stage == LEARNING:
-            assert isinstance(self._first_stage, Learning)
+            assert isinstance(self._first_stage, FirstStage)
             return self._train(self._first_stage, self.steps_done, self._learn_steps)
         return self._train(self._second_stage(), self.steps_done - self._learn_steps, self.settings.steer_steps)
 
-    def _train(self, trainer: Learning | Steering, step: int, steps: int) -> dict[str, Any]:
+    def _train(self, trainer: FirstStage | Steering, step: int, steps: int) -> dict[str, Any]:
         """Do number `step` of a stage's `steps`. Return the values of a point on the curves, if one is due."""
         rng = np.random.default_rng([self.settings.random_seed, _RANDOM_STREAM[self.stage], step])
         loss_tensors = trainer.step(rng, step, steps)
@@ -126,12 +163,13 @@ class GeneratorTraining(TrainingJob):
                 "The generator's loss is no longer finite. Lower λ1 and λ2, or use the bounded objective."
             )
         measured = self._measure(trainer)
-        if step >= _STEPS_BEFORE_DIAGNOSIS or step == steps - 1:
+        first_drawing_step = classifier_steps(steps) if isinstance(trainer, PhotoLearning) else 0
+        if step >= first_drawing_step + _STEPS_BEFORE_DIAGNOSIS or step == steps - 1:
             self._diagnosis = self._diagnose(measured, trainer)
         return {"losses": losses, "vitals": asdict(measured), "notes": self._diagnosis}
 
-    def _diagnose(self, measured: scores.GeneratorScores, trainer: Learning | Steering) -> list[str]:
-        if isinstance(trainer, Learning):
+    def _diagnose(self, measured: scores.GeneratorScores, trainer: FirstStage | Steering) -> list[str]:
+        if isinstance(trainer, FirstStage):
             return scores.diagnose(measured, steered=False, settings=self.settings)
         if not scores.diagnose(measured, steered=True):
             return []
@@ -145,11 +183,13 @@ class GeneratorTraining(TrainingJob):
         images, _ = sampling.draw_any(generator, labels, np.random.default_rng(0))
         return images, labels
 
-    def _score(self, images: Tensor, labels: np.ndarray, label_classifier: LabelClassifier) -> scores.GeneratorScores:
+    def _score(
+        self, images: Tensor, labels: np.ndarray, label_classifier: AnyLabelClassifier
+    ) -> scores.GeneratorScores:
         inputs = self._inputs
         return scores.vitals(images, labels, inputs.model, inputs.judge(label_classifier), inputs.data)
 
-    def _measure(self, trainer: Learning | Steering) -> scores.GeneratorScores:
+    def _measure(self, trainer: FirstStage | Steering) -> scores.GeneratorScores:
         """Score a sample, and keep its first rows as this step's frame."""
         images, labels = self._draw_sample(trainer.generator)
         grid = slice(_GRID_ROWS * len(self._inputs.classes[:_MEASURED_CLASSES]))
@@ -185,6 +225,8 @@ class GeneratorTraining(TrainingJob):
         with seeded(self.settings.random_seed):
             generator = Generator(self._image_spec, tuple(layer.width for layer in self._inputs.model.layers))
         generator.load_state_dict(plain.state_dict(), strict=False)
+        if not self.settings.pose:
+            generator.scatter.zero_()
         return generator
 
     def _unfinished_warnings(self) -> list[str]:
@@ -201,14 +243,14 @@ class GeneratorTraining(TrainingJob):
 
     def state(self) -> Arrays:
         state: Arrays = {}
-        if isinstance(self._first_stage, Learning):
+        if isinstance(self._first_stage, FirstStage):
             state |= nest("learning", to_arrays(self._first_stage.networks, self._first_stage.optimisers))
         if self._steering is not None:
             state |= nest("steering", to_arrays(self._steering.networks, self._steering.optimisers))
         return state
 
     def restore(self, state: Arrays) -> None:
-        if isinstance(self._first_stage, Learning):
+        if isinstance(self._first_stage, FirstStage):
             from_arrays(unnest("learning", state), self._first_stage.networks, self._first_stage.optimisers)
         if steering_state := unnest("steering", state):
             steering = self._second_stage()

@@ -8,7 +8,7 @@ from fuzzlens.campaign.inputs import open_referee
 from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
 from fuzzlens.data import ImageSet
 from fuzzlens.errors import DataError
-from fuzzlens.gan.networks import MAX_SIDE, LabelClassifier
+from fuzzlens.gan.networks import MAX_SIDE, AnyLabelClassifier
 from fuzzlens.models import Classifier, Network
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.settings import CampaignSettings
@@ -53,7 +53,7 @@ class GeneratorInputs:
         """The classes that the data has images of."""
         return np.unique(self.labels).tolist()
 
-    def judge(self, keeper: LabelClassifier) -> Classifier:
+    def judge(self, keeper: AnyLabelClassifier) -> Classifier:
         """The model that says what a generated image shows: the referee, if there is one.
 
         Otherwise it is `keeper`, the generator's own label classifier, which flatters images trained to please it.

@@ -68,7 +68,8 @@ class Reporter:
         time_left = ""
         if point["remaining"]:
             time_left = f"about {job_summary.duration(point['remaining'])} left"
-        return Position(activity, point["step"] / point["steps"], time_left)
+        step, steps = job_summary.steps_shown(point)
+        return Position(activity, step / steps, time_left)
 
     def gate_failure(self, limit: int | None) -> str | None:
         """Why the run should fail a user's CI, or None. `limit` is the number that they allow, if they gave one."""

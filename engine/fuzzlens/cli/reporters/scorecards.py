@@ -11,6 +11,7 @@ from fuzzlens.runs import ScorecardStore
 from fuzzlens.scorecards import gate, sentences, summary, wording
 from fuzzlens.scorecards.files import export
 from fuzzlens.scorecards.results import Results, read_results
+from fuzzlens.scorecards.worst_case import WorstCase
 from fuzzlens.settings.scorecard import SEVERITIES
 from fuzzlens.text import plural
 
@@ -34,6 +35,9 @@ class ScorecardReporter(Reporter):
         print()
         for sentence in (*sentences.opening(results), *sentences.overall(results, self.store.traffic())):
             print(sentence)
+        if worst_case := WorstCase.of(self.store):
+            print(f"\nThe worst case. {worst_case.method}")
+            terminal.print_table(["ε", worst_case.measure.lower(), "95% interval"], worst_case.table)
         print(f"\nThe pictures are on the Scorecard page, and in `fuzzlens export {self.store.id} scorecard.html`.")
 
     def checks(self) -> list[junit.Check]:

@@ -1,4 +1,4 @@
-"""Untargeted L∞ attacks on the cross-entropy of the expected label."""
+"""L∞ attacks that step along the sign of the cross-entropy's gradient."""
 
 from collections.abc import Iterator
 
@@ -6,12 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fuzzlens.models.gradients import GRADIENT_PASSES
+from fuzzlens.mutators.attacks.search import Attempts
 from fuzzlens.mutators.base import Mutator, Parameters, Target
 from fuzzlens.mutators.geometric import warp
 from fuzzlens.mutators.noise import noise
 from fuzzlens.settings.mutators import FgsmSettings, MdiimSettings, PgdSettings
 
-GRADIENT_PASSES = 3  # one forward, and a backward counted as two
 _SMALLEST_COPY = 0.9
 
 
@@ -47,15 +48,24 @@ class Iterative(Mutator):
 
 
 class Pgd(Iterative, settings=PgdSettings):
-    """Projected gradient descent from a uniform random start (Madry et al.)."""
+    """Projected gradient descent from a uniform random start (Madry et al.), or without one (Kurakin et al.)."""
+
+    settings: PgdSettings
+
+    def passes(self, rows: np.ndarray) -> np.ndarray:
+        return super().passes(rows) + int(self.settings.aim == "least_likely")
 
     def apply(self, x: Tensor, parameters: Parameters, target: Target) -> Tensor:
         eps = parameters["eps"]
         step = parameters["step"]
+        classes = target.labels
+        if self.settings.aim == "least_likely":
+            classes = Attempts(x, target).read(x).argmin(1)
+            step = -step  # down that class's loss
         start = eps * parameters["start"] * (2 * noise("uniform", parameters["key"], x.shape[1:]) - 1)
         current = (x + start).clamp_(0, 1)
         for rows in self.rounds(parameters, x.device):
-            direction = target.gradient(current[rows], target.labels[rows]).sign()
+            direction = target.gradient(current[rows], classes[rows]).sign()
             current[rows] = _project(current[rows] + step[rows] * direction, x[rows], eps[rows])
         return current
 

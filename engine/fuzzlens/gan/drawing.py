@@ -1,0 +1,78 @@
+"""Drawing test inputs for one model: with which stage of a generator, and with how much refinement."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fuzzlens.gan.generator_file import GeneratorFile
+from fuzzlens.gan.learning import draw_noise
+from fuzzlens.gan.networks import TRUNCATION
+from fuzzlens.gan.refinement import Refinement, Render
+from fuzzlens.models import Classifier
+from fuzzlens.models.gradients import GRADIENT_PASSES
+from fuzzlens.models.pixels import to_bytes
+
+_REFINED_AT_ONCE = 64  # a backward pass keeps every feature map of four networks
+
+
+class Drawing:
+    """Draws images for a model to misread, each aimed at one of its neurons, which count across its layers.
+
+    Args:
+        steps: the steps of refinement for each image; by default, as many as the generator was made for.
+
+    Attributes:
+        is_steered: whether the generator's second stage draws. Otherwise its first does, which knows no model.
+    """
+
+    def __init__(self, file: GeneratorFile, model: Classifier, steps: int | None = None) -> None:
+        self.steps = file.metadata.refinement_steps(steps)
+        self.is_steered = file.metadata.draws_steered(model, self.steps)
+        self._device = model.device
+        self._generator = file.steered if self.is_steered else file.plain
+        self._refinement = Refinement(file.plain, file.critic, file.keeper, model) if self.steps else None
+
+    @property
+    def passes(self) -> int:
+        """What an image costs in passes of the model, before it is read."""
+        if self.steps == 0:
+            return 0
+        return GRADIENT_PASSES * self.steps + 1  # the last step's result is scored too
+
+    @torch.no_grad()
+    def draw(self, noise: Tensor, labels: Tensor, neurons: np.ndarray) -> Tensor:
+        """The uint8 `[batch, C, H, W]` images for this noise."""
+        if self._refinement is None:
+            return to_bytes(self._generator(noise, labels, neurons))
+        parts = []
+        for start in range(0, len(noise), _REFINED_AT_ONCE):
+            rows = slice(start, start + _REFINED_AT_ONCE)
+            first_noise, render = self._start(noise[rows], labels[rows], neurons[rows])
+            targets = torch.from_numpy(neurons[rows]).to(noise.device)
+            refined = self._refinement.refine(first_noise, render, labels[rows], targets, self.steps)
+            parts.append(to_bytes(refined.pixels))
+        return torch.cat(parts)
+
+    def draw_any(self, labels: np.ndarray, neurons: np.ndarray, rng: np.random.Generator) -> Tensor:
+        """Like `draw`, from new noise."""
+        noise = draw_noise(rng, len(labels), self._device, self._generator.canvas.noise)
+        return self.draw(noise, torch.from_numpy(labels).to(self._device), neurons)
+
+    def path(self, noise: Tensor, labels: Tensor, neurons: np.ndarray) -> Iterator[Tensor]:
+        """The uint8 images before refinement, and after each step of it."""
+        if self._refinement is None:
+            yield self.draw(noise, labels, neurons)
+            return
+        first_noise, render = self._start(noise, labels, neurons)
+        targets = torch.from_numpy(neurons).to(noise.device)
+        for state in self._refinement.path(first_noise, render, labels, targets, self.steps):
+            yield to_bytes(state.pixels)
+
+    @torch.no_grad()
+    def _start(self, noise: Tensor, labels: Tensor, neurons: np.ndarray) -> tuple[Tensor, Render]:
+        if self.is_steered:
+            return self._generator.aim(noise, labels, neurons)
+        return TRUNCATION * noise, partial(self._generator, labels=labels)

@@ -1,0 +1,136 @@
+"""Refining a generator's noise by gradient, until the model misreads an image that still shows its class.
+
+Only the noise moves, so every image on the way is one that the generator draws: the handwriting changes, and no pixel
+noise is added.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from fuzzlens.gan.centring import Centring
+from fuzzlens.gan.learning import draw_noise
+from fuzzlens.gan.networks import AnyDiscriminator, AnyLabelClassifier, Generator
+from fuzzlens.models import Classifier, Reading
+from fuzzlens.models.margins import lead
+
+_RATE = 0.3  # the root mean square of a first step, in standard deviations of the noise
+_LAST_RATE = 0.03
+_MOMENTUM = 0.6
+_ERROR_MARGIN = 0.5  # in logits
+_LABEL_MARGIN = 6.0  # in logits
+_NEURON_GOAL = 0.75  # of the range of the layer's other neurons; NC counts a neuron from 0.6
+_NEURON_WEIGHT = 3.0
+_CENTRE_WEIGHT = 2.0
+_NOISE_WEIGHT = 0.06
+_ORDINARY_IMAGES = 128
+
+Render = Callable[[Tensor], Tensor]
+"""Draws `[batch, C, H, W]` pixels from `[batch, length]` noise, differentiably."""
+
+
+@dataclass(frozen=True)
+class Refined:
+    """Each image's best state so far: its noise, its pixels in [0, 1], and its `[batch]` loss."""
+
+    noise: Tensor
+    pixels: Tensor
+    loss: Tensor
+
+    def improved_by(self, other: "Refined") -> "Refined":
+        is_better = other.loss < self.loss
+        return Refined(
+            noise=torch.where(is_better[:, None], other.noise, self.noise),
+            pixels=torch.where(is_better[:, None, None, None], other.pixels, self.pixels),
+            loss=torch.where(is_better, other.loss, self.loss),
+        )
+
+
+class Refinement:
+    """The refinement of images for one model. No image depends on the rest of its batch.
+
+    Args:
+        plain, critic, keeper: a first stage's generator, discriminator and label classifier. None is changed.
+
+    Attributes:
+        centring: what keeps images where the first stage draws them; None for data with no plain background.
+    """
+
+    def __init__(
+        self, plain: Generator, critic: AnyDiscriminator, keeper: AnyLabelClassifier, model: Classifier
+    ) -> None:
+        self._critic = critic
+        self._keeper = keeper
+        self._model = model
+        widths = [layer.width for layer in model.layers]
+        self._layer_of = torch.from_numpy(np.repeat(np.arange(len(widths)), widths)).to(model.device)
+        self._ends_in_softmax = model.layers[-1].kind == "softmax" and widths[-1] == model.classes
+        self.centring = None if plain.canvas.fill == "reflect" else _centring_of(plain, model.device)
+
+    def refine(self, noise: Tensor, render: Render, labels: Tensor, neurons: Tensor, steps: int) -> Refined:
+        """The last state of `path`."""
+        (last,) = deque(self.path(noise, render, labels, neurons, steps), maxlen=1)
+        return last
+
+    def path(self, noise: Tensor, render: Render, labels: Tensor, neurons: Tensor, steps: int) -> Iterator[Refined]:
+        """The images at the start, and the best so far after each step. `neurons` count across the model's layers."""
+        best: Refined | None = None
+        direction = torch.zeros_like(noise)
+        for step in range(steps + 1):
+            takes_a_step = step < steps
+            with torch.set_grad_enabled(takes_a_step):
+                noise = noise.detach().requires_grad_(takes_a_step)
+                pixels = render(noise)
+                loss = self._loss(noise, pixels, labels, neurons)
+                total = loss.sum()
+            current = Refined(noise.detach(), pixels.detach(), loss.detach())
+            best = current if best is None else best.improved_by(current)
+            yield best
+            if takes_a_step:
+                (gradient,) = torch.autograd.grad(total, noise)
+                size = gradient.square().mean(1, keepdim=True).sqrt().clamp_min(1e-12)
+                direction = _MOMENTUM * direction + (1 - _MOMENTUM) * gradient / size
+                rate = max(_LAST_RATE, _RATE * min(1, 2 * (1 - step / steps)))
+                noise = current.noise - rate * direction
+
+    def _loss(self, noise: Tensor, pixels: Tensor, labels: Tensor, neurons: Tensor) -> Tensor:
+        """Each image's loss, `[batch]`. The hinges stop pushing once their aim is met."""
+        reading = self._model.probe(pixels)
+        realness, _ = self._critic(pixels, labels)
+        error = F.relu(lead(reading.logits, labels) + _ERROR_MARGIN)
+        label = F.relu(_LABEL_MARGIN - lead(self._keeper(pixels), labels))
+        neuron = _NEURON_WEIGHT * self._neuron_shortfall(reading, neurons)
+        realism = F.softplus(-realness).reshape(len(pixels), -1).mean(1)
+        oddness = _NOISE_WEIGHT * noise.square().sum(1)  # the generator learnt to draw well only from likely noise
+        loss = error + label + neuron + realism + oddness
+        if self.centring:
+            loss = loss + _CENTRE_WEIGHT * self.centring.excess(pixels)
+        return loss
+
+    def _neuron_shortfall(self, reading: Reading, neurons: Tensor) -> Tensor:
+        """How far each image's target neuron is from being active, as a share of its layer's range."""
+        values = reading.neurons
+        layers = self._layer_of[neurons]
+        goal = torch.full_like(values[:, 0], _NEURON_GOAL)
+        if self._ends_in_softmax:
+            # A probability is active only near the top, and saturates. Its logit has the same order, and a gradient.
+            values = torch.cat([values[:, : -self._model.classes], reading.logits], dim=1)
+            goal = goal.masked_fill(layers == len(self._model.layers) - 1, 1.05)
+        is_elsewhere = self._layer_of != layers[:, None]
+        lowest = values.masked_fill(is_elsewhere, torch.inf).amin(1)
+        others = values.masked_fill(is_elsewhere, -torch.inf).scatter(1, neurons[:, None], lowest[:, None])
+        own = values.gather(1, neurons[:, None])[:, 0]
+        return F.relu(goal - (own - lowest) / (others.amax(1) - lowest).clamp_min(1e-6))
+
+
+@torch.no_grad()
+def _centring_of(plain: Generator, device: torch.device) -> Centring:
+    rng = np.random.default_rng(0)
+    labels = torch.arange(_ORDINARY_IMAGES, device=device) % plain.canvas.classes
+    ordinary = plain(draw_noise(rng, _ORDINARY_IMAGES, device, plain.canvas.noise), labels)
+    return Centring(ordinary, plain.canvas.fill)
