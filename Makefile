@@ -34,6 +34,7 @@ bench: browser
 	$(BIN)/python -m benchmarks.survey
 	$(BIN)/python -m benchmarks.referees learnt
 	$(BIN)/python -m benchmarks.diff
+	$(BIN)/python -m benchmarks.attacks
 	$(BIN)/python -m benchmarks.fuzzgan
 	$(BIN)/python -m benchmarks.training
 	$(BIN)/python -m benchmarks.dashboard

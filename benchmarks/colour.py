@@ -13,7 +13,7 @@ import numpy as np
 
 import fuzzlens
 from benchmarks import ROOT, scratch_home
-from benchmarks.sheets import contact_sheet, findings_sheet
+from benchmarks.sheets import findings_sheet
 from fuzzlens.data import load_data
 from fuzzlens.settings import bundled, files
 from fuzzlens.training.explorer import GeneratorExplorer
@@ -40,15 +40,13 @@ def cifar10() -> None:
 
 
 def generator() -> None:
-    for row in GeneratorExplorer("cifar10-vgg11").assess().rows():
+    for row in GeneratorExplorer("cifar10-photos").assess().rows():
         print(*row, sep=" | ")
-    run = run_preset("cifar10-fuzzgan", inputs=3000, batch_size=16)
+    run = run_preset("cifar10-fuzzgan", inputs=1200)
     print(f"NC after 1,000 failures: {np.interp(1000, run.curves.failures, run.curves['nc:0.6']):.1%}")
     real = fuzzlens.measure("vgg11-slim", load_data("cifar10:test").images[:1000], layers="fuzzgan", criteria="nc:0.6")
     print(f"NC of 1,000 real images: {real.coverage['nc:0.6']:.1%} of {real.neurons:,} neurons")
-    first = run.findings[:56]
-    captions = [f"{label}\nas {said}" for label, said in zip(first.label_name, first.prediction_name, strict=True)]
-    sheet = contact_sheet(list(run.images[: len(first)]), captions, columns=14, zoom=2)
+    sheet = findings_sheet([run], count=56, columns=14)
     sheet.save(ROOT / "docs/images/cifar10-generated.png", optimize=True)
 
 

@@ -8,26 +8,29 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.ndimage
 import torch
 
 import fuzzlens
 from benchmarks import ROOT, scratch_home
-from benchmarks.auditor import audit
+from benchmarks.auditor import audit, label_kept
 from benchmarks.sheets import contact_sheet
 from fuzzlens import worker
 from fuzzlens.data import load_data
-from fuzzlens.gan.generator_file import GeneratorFile
-from fuzzlens.gan.learning import draw_noise
-from fuzzlens.gan.quality import spread
-from fuzzlens.models import load_network
+from fuzzlens.gan.quality import frechet_distance, read, spread
+from fuzzlens.models.loading import ModelSpec
+from fuzzlens.models.margins import lead
+from fuzzlens.models.neurons import spans
 from fuzzlens.models.pixels import to_device
 from fuzzlens.presentation import job_summary
-from fuzzlens.runs import create_run, locate_generator
+from fuzzlens.runs import create_run
 from fuzzlens.settings.repair import RepairSettings
 from fuzzlens.training.explorer import GeneratorExplorer
 
 REPEATS = 10
-IMAGES = 5000
+IMAGES = 2000
+COMPARED = 500
+CENTRE = 14  # the row and the column on which MNIST centres each digit's mass
 CPU = torch.device("cpu")
 
 
@@ -41,12 +44,13 @@ class FailureQuality:
 
     error_rate: float
     label_kept: float
+    confirmed_label_kept: float
+    centred: float  # the share within one pixel of the centre
     least_spread: float  # over the classes
 
 
-def assess_failures() -> FailureQuality:
-    """The quality of images that are aimed at random neurons. No failure is left out."""
-    run = campaign(strategy="fuzzgan:aim=any", inputs=IMAGES)
+def assess_failures(run: fuzzlens.Run) -> FailureQuality:
+    """The quality of a run's images. No failure is left out."""
     findings = run.findings
     failure_count = run.summary["failures"]
     # Near-duplicates are not stored, so a copy of the finding stands in for each.
@@ -56,31 +60,46 @@ def assess_failures() -> FailureQuality:
     order = np.random.default_rng(0).permutation(failure_count)
     spreads = spread(to_device(images[order], CPU), labels[order], load_data("mnist:train"))
 
-    first = findings[:120]
-    captions = [f"{label} as {prediction}" for label, prediction in zip(first.label, first.prediction, strict=True)]
-    sheet = contact_sheet(list(run.images[: len(first)]), captions, columns=20, zoom=2)
-    sheet.save(ROOT / "docs/images/generated.png", optimize=True)
+    centres = np.array([scipy.ndimage.center_of_mass(image[..., 0]) for image in images])
+    print(f"Fréchet distances: {frechet_distances(images[order])}")
     print(f"spread by class: {np.round(list(spreads.values()), 2)}")
     print(f"confirmed: {run.summary['confirmed'] / len(findings):.1%} of the findings")
     return FailureQuality(
-        error_rate=failure_count / IMAGES,
+        error_rate=failure_count / run.summary["inputs"],
         label_kept=float((audit(images) == labels).mean()),
+        confirmed_label_kept=label_kept([run], "confirmed"),
+        centred=float((np.linalg.norm(centres - CENTRE, axis=1) <= 1).mean()),
         least_spread=min(spreads.get(label, 0) for label in range(10)),
     )
 
 
-@torch.no_grad()
-def errors_without_poses() -> float:
-    """How much of the error rate the strokes earn by themselves, before they are shifted, turned and stretched."""
-    count = 2000
-    generator = GeneratorFile.load(locate_generator("mnist-lenet1"), CPU).steered
+def write_sheet(run: fuzzlens.Run) -> None:
+    first = run.findings[:120]
+    captions = [f"{label} as {prediction}" for label, prediction in zip(first.label, first.prediction, strict=True)]
+    sheet = contact_sheet(list(run.images[: len(first)]), captions, columns=20, zoom=2)
+    sheet.save(ROOT / "docs/images/generated.png", optimize=True)
+
+
+def frechet_distances(failures: np.ndarray) -> dict[str, float]:
+    """From training digits to these failures, to the test digits that LeNet-1 most nearly misreads, and to any."""
+    test = load_data("mnist:test")
+    model = ModelSpec("lenet1").open(test.images, CPU)
+    referee = ModelSpec("mnist-referee", convention="weighted").open(test.images, CPU)
+    *_, last_hidden, _logits = spans(referee.layers)
+
+    def features(images: np.ndarray) -> torch.Tensor:
+        return read(referee, to_device(images, CPU)).neurons[:, last_hidden]
+
+    margins = lead(model.answer(to_device(test.images[:], CPU)), torch.tensor(test.labels).long()).numpy()
     rng = np.random.default_rng(0)
-    labels = torch.from_numpy(rng.integers(10, size=count))
-    neuron_count = generator.starts[-1]
-    neurons = rng.integers(neuron_count, size=count)
-    images, _ = generator.draw(draw_noise(rng, count, CPU), labels, neurons)
-    predictions = load_network("lenet1").module.eval()(images).argmax(1)
-    return float((predictions != labels).float().mean())
+    samples = {
+        "generated failures": failures[:COMPARED],
+        "real digits with the smallest margins": test.images[margins.argsort()[:COMPARED]],
+        "any real digits": test.images[rng.permutation(len(test))[:COMPARED]],
+    }
+    training = load_data("mnist:train")
+    ordinary = features(training.images[rng.permutation(len(training))[:10_000]])
+    return {name: frechet_distance(features(images), ordinary) for name, images in samples.items()}
 
 
 def failures_to_full_coverage(aim: str) -> list[float]:
@@ -90,7 +109,7 @@ def failures_to_full_coverage(aim: str) -> list[float]:
             strategy=f"fuzzgan:aim={aim}",
             batch_size=1,
             coverage=1,
-            inputs=1500,
+            inputs=300,
             criteria=[],
             referee="none",
             random_seed=seed,
@@ -109,9 +128,9 @@ def real_coverage() -> list[float]:
     ]
 
 
-def repair() -> dict[str, Any]:
+def repair(run: fuzzlens.Run) -> dict[str, Any]:
     """The accuracies around a repair like the paper's: 1,000 findings to train on, 1,000 held out, five epochs."""
-    settings = RepairSettings(runs=(campaign(inputs=IMAGES).id,))
+    settings = RepairSettings(runs=(run.id,), fresh_inputs=1000)
     store = create_run(settings)
     worker.work(store)
     for row in job_summary.repair_rows(store.meta("report"), settings.fresh_inputs):
@@ -120,22 +139,27 @@ def repair() -> dict[str, Any]:
 
 
 def main() -> int:
-    for row in GeneratorExplorer("mnist-lenet1").assess().rows():
+    for row in GeneratorExplorer("mnist-handwriting").assess().rows():
         print(*row, sep=" | ")
-    quality = assess_failures()
-    print(f"errors without poses: {errors_without_poses():.1%}")
+    run = campaign(inputs=IMAGES + COMPARED)  # a repair takes 2,000 confirmed findings
+    write_sheet(run)
+    quality = assess_failures(run)
+    print("without refinement:", assess_failures(campaign(strategy="fuzzgan:refine=0", inputs=IMAGES)))
+    other_model = fuzzlens.fuzz("lenet5", "mnist:test", preset="mnist-fuzzgan", inputs=IMAGES // 2)
+    print("the first stage against LeNet-5:", assess_failures(other_model))
     aimed = failures_to_full_coverage("uncovered")
-    unaimed = failures_to_full_coverage("any")
     real = real_coverage()
-    print(f"failures to 100% NC: {sorted(aimed)}; aimed at any neuron: {sorted(unaimed)}")
+    print(f"failures to 100% NC: {sorted(aimed)}")
     print(f"NC of 100 real images: {np.mean(real):.1%} ({min(real):.1%}–{max(real):.1%})")
-    accuracy = repair()
+    accuracy = repair(run)
     mixed = 100 * (accuracy["mixed"]["repaired"] - accuracy["mixed"]["original"])
     clean = 100 * (accuracy["clean"]["repaired"] - accuracy["clean"]["original"])
     results = {
-        f"errors {quality.error_rate:.1%}": quality.error_rate >= 0.6,
+        f"within 1 px of the centre {quality.centred:.1%}": quality.centred >= 0.9,
+        f"errors {quality.error_rate:.1%}": quality.error_rate >= 0.7,
         f"label kept {quality.label_kept:.1%}": quality.label_kept >= 0.9,
-        f"least spread {quality.least_spread:.2f}": quality.least_spread >= 0.6,
+        f"label kept by confirmed findings {quality.confirmed_label_kept:.1%}": quality.confirmed_label_kept >= 0.97,
+        f"least spread {quality.least_spread:.2f}": quality.least_spread >= 0.7,
         f"100% NC within {max(aimed)} failures": max(aimed) <= 100,
         f"mixed set {mixed:+.1f} points": mixed >= 28,
         f"clean accuracy {clean:+.2f} points": clean >= -0.2,

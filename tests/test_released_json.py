@@ -4,7 +4,6 @@
 """
 
 import json
-from functools import partial
 
 import numpy as np
 import pytest
@@ -127,7 +126,8 @@ def test_a_study():
 
 @pytest.mark.usefixtures("released_runs")
 def test_generator_train_list_and_quality(monkeypatch):
-    monkeypatch.setattr(quality, "assess", partial(quality.assess, count=quality.CASES))
+    monkeypatch.setattr("fuzzlens.training.explorer._ASSESSED_WITH_REFINEMENT", 20)
+    monkeypatch.setattr(quality, "CASES", 5)
     (stored,) = list_runs(GeneratorStore)
     same_data = ["--reuse", stored.id, "--data", stored.settings.data, "--only-layer", "logits"]
     trained = json_of("generator", "train", *same_data, "--referee", "none", "--steer-steps", 1)

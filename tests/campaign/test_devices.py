@@ -22,6 +22,21 @@ from tests.helpers import all_passed, assert_same_results, campaign, fuzz, mutat
 
 META = torch.device("meta")
 ON_DEVICE = ["nc", "kmnc", "nbc", "snac", "tknc", "ssc", "svc", "vsc", "vvc", "nlc", "lsc:traces=200", "dsc:traces=200"]
+ON_DEVICE += ["tway_dense", "tway_sparse"]
+# Every branch of each mutator, in as few steps as will reach it.
+OPTIONS = {
+    "noise": "speckle=0.1",
+    "pgd": "steps=1:aim=least_likely",
+    "mdiim": "steps=1",
+    "apgd": "steps=2:targets=1",
+    "fmn": "steps=1",
+    "deepfool": "steps=1:candidates=2",
+    "cw": "steps=1:searches=1",
+    "jsma": "steps=1",
+    "square": "queries=2",
+    "one_pixel": "population=4:generations=2",
+    "universal": "images=8:epochs=1",
+}
 GPU = "cuda" if torch.cuda.is_available() else "mps"
 
 
@@ -52,16 +67,16 @@ def to_meta(value, seen):
     return value
 
 
-def step_on_meta(**values):
-    search, rng = to_meta(campaign(batch_size=128, **values), set()), np.random.default_rng(0)
+def step_on_meta(size=128, **values):
+    search, rng = to_meta(campaign(batch_size=size, **values), set()), np.random.default_rng(0)
     # After a gain DLFuzz reads the distances from the seeds, which a meta tensor cannot give.
-    gains = np.zeros(128) if values["strategy"] == "dlfuzz" else np.arange(128)
+    gains = np.zeros(size) if values["strategy"] == "dlfuzz" else np.arange(size)
     with OneDevice():
         proposal = search.strategy.propose(rng, Allowance(math.inf, math.inf))
         matrix = search.assess(proposal)
         search.strategy.observe(rng, proposal, all_passed(gains))
     assert matrix.device == META
-    assert len(matrix) == 128
+    assert len(matrix) == size
     return proposal
 
 
@@ -69,9 +84,9 @@ def step_on_meta(**values):
 @pytest.mark.parametrize("strategy", ["deephunter", "adaptive", "survey"])
 def test_a_step_stays_on_its_device_and_never_reads_it(strategy, layers):
     on_device = [name for name, member in MutatorSettings.members.items() if not member.on_host]
-    mutators = [name if name != "noise" else "noise:speckle=0.1" for name in on_device]
+    mutators = [f"{name}:{OPTIONS[name]}" if name in OPTIONS else name for name in on_device]
     criteria = [*ON_DEVICE, "nbc:corners=both", "tknc:9"]
-    proposal = step_on_meta(strategy=strategy, mutators=mutators, criteria=criteria, layers=layers)
+    proposal = step_on_meta(256, strategy=strategy, mutators=mutators, criteria=criteria, layers=layers)
     assert set(proposal.lineages.last_mutator) == set(range(len(mutators)))
 
 
@@ -103,11 +118,12 @@ class Waits(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-@pytest.mark.parametrize("strategy", ["deephunter", "adaptive", "survey", "dlfuzz", "fuzzgan"])
+@pytest.mark.parametrize("strategy", ["deephunter", "adaptive", "survey", "dlfuzz", "fuzzgan:refine=1"])
 def test_a_step_waits_for_the_device_a_few_times_whatever_its_size(strategy):
     most = []
     for size in (32, 256):
-        search, counts = campaign(model="lenet1", strategy=strategy, batch_size=size, referee="auto"), []
+        search = campaign(model="lenet1", strategy=strategy, batch_size=size, referee="auto")
+        counts = []
         for _ in range(3):
             with Waits() as waits:
                 search.step()
@@ -135,7 +151,7 @@ def test_findings_in_reduced_precision_hold_in_float32(lenet5):
     np.testing.assert_allclose(beliefs.values, run.findings.confidence, atol=1e-4)
 
 
-@pytest.mark.parametrize("strategy", ["random", "fuzzgan:aim=any"])
+@pytest.mark.parametrize("strategy", ["random", "fuzzgan:aim=any:refine=0", "fuzzgan:aim=any:refine=2"])
 def test_so_do_the_other_strategies(strategy):
     step_on_meta(model="lenet1", strategy=strategy)
 

@@ -70,6 +70,14 @@ def test_a_classroom_opens_no_code_or_path_in_the_form_or_in_the_engine(in_class
         fuzz(images=images, inputs=1, **arguments)
 
 
+@pytest.mark.parametrize("mutator", ["square:queries=9999", "one_pixel:generations=99", "universal:epochs=99"])
+def test_a_classroom_refuses_an_attack_that_takes_long(mutator):
+    with pytest.raises(SettingsError, match="In classroom mode"):
+        admit(CampaignSettings.build({"mutators": mutator}))
+    name, _ = mutator.split(":")
+    assert admit(CampaignSettings.build({"mutators": name})).mutators[0].name == name
+
+
 def test_a_classroom_caps_every_kind_of_work():
     campaign = admit(CampaignSettings.build({"seeds": 9000, "budget": {"coverage": 1}}))
     assert campaign.seeds == 2000

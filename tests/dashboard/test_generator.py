@@ -12,6 +12,7 @@ def test_new_noise_draws_other_samples():
     app = open_page("generator")
     before = markup(app)
     assert "<img" in before
+    assert "step 0" in before
     assert markup(click(app, "New noise")) != before
 
 
@@ -25,7 +26,9 @@ def test_calling_every_image_real_scores_half_in_the_naked_eye_test():
 
 
 @pytest.mark.slow
-def test_the_quality_tab_sets_generated_images_beside_real_ones():
+def test_the_quality_tab_sets_generated_images_beside_real_ones(monkeypatch):
+    monkeypatch.setattr("fuzzlens.training.explorer._ASSESSED_WITH_REFINEMENT", 20)
+    monkeypatch.setattr("fuzzlens.gan.quality.CASES", 5)
     app = open_page("generator", {"generator-tab": "Quality"})
     assert "Inception Score" in [measure for measure, *_ in table_rows(app.table[0])]
     assert len(app.get("plotly_chart")) == 1
@@ -34,8 +37,8 @@ def test_the_quality_tab_sets_generated_images_beside_real_ones():
 def test_a_campaign_with_the_generator_gives_findings_that_have_no_seed(launched):
     click(open_page("generator"), "Start a campaign")
     settings = launched[0].settings
-    assert settings.generator_source == "mnist-lenet1"
-    store = create_run(settings.model_copy(update={"budget": Budget(inputs=64), "batch_size": 64}))
+    assert settings.generator_source == "mnist-handwriting"
+    store = create_run(settings.model_copy(update={"budget": Budget(inputs=16), "batch_size": 16}))
     worker.work(store)
     assert shown_findings(open_page("live", run=store.id))
     first, *_ = shown_findings(open_page("gallery", run=store.id))

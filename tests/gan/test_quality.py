@@ -1,14 +1,18 @@
-from functools import partial
-
 import numpy as np
 import pytest
 import scipy.linalg
+import scipy.ndimage
 import torch
+from sklearn.model_selection import LeaveOneOut, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import scale
 
 from fuzzlens.gan import quality
+from fuzzlens.gan.centring import centres_of_mass
+from fuzzlens.gan.likeness import told_apart
 from fuzzlens.models.pixels import to_device
 from fuzzlens.training.explorer import GeneratorExplorer
-from tests.helpers import CPU
+from tests.helpers import CPU, pixels
 
 
 @pytest.fixture(scope="module")
@@ -52,9 +56,8 @@ def test_collapse_and_an_ignored_label_are_told_apart_from_real_images(mnist, mn
 
 
 @pytest.mark.slow
-def test_the_bundled_generator_is_healthy_and_raises_its_target_neuron(explorer, monkeypatch):
-    monkeypatch.setattr(quality, "assess", partial(quality.assess, count=500))
-    result = explorer.assess()
+def test_the_bundled_generator_is_healthy_and_raises_its_target_neuron(explorer):
+    result = explorer.assess(count=500)
     assert explorer.warnings == []
     assert result.notes == []
     assert result.judge == "mnist-referee"
@@ -65,6 +68,27 @@ def test_the_bundled_generator_is_healthy_and_raises_its_target_neuron(explorer,
     generated_curve, real_curve = result.coverage
     assert generated_curve[-1] == 1
     assert real_curve[-1] < 1
+    generated_offset, real_offset = result.off_centre
+    assert generated_offset > 3  # this one poses its digits
+    assert real_offset < 0.5
+    generated_told_apart, real_told_apart = result.told_apart
+    assert generated_told_apart > 0.9
+    assert real_told_apart == pytest.approx(0.5, abs=0.06)
+
+
+def test_centres_of_mass_match_scipy_on_any_plain_background(mnist):
+    digits = pixels(mnist.images[:20])
+    expected = [scipy.ndimage.center_of_mass(image[0].numpy()) for image in digits]
+    np.testing.assert_allclose(centres_of_mass(digits, "black"), expected, atol=1e-4)
+    np.testing.assert_allclose(centres_of_mass(1 - digits, "white"), expected, atol=1e-4)
+
+
+def test_telling_sets_apart_matches_scikit_learn():
+    features = torch.randn(60, 4)
+    features[30:] *= 2
+    nearest_neighbour = KNeighborsClassifier(1)
+    scores = cross_val_score(nearest_neighbour, scale(features), np.arange(60) // 30, cv=LeaveOneOut())
+    assert told_apart(features[:30], features[30:]) == pytest.approx(scores.mean())
 
 
 def test_the_slide_between_two_noises_starts_and_ends_at_their_images(explorer):

@@ -68,7 +68,7 @@ def test_too_little_data_and_a_failed_generator_are_said_plainly(short_training)
 
 @pytest.mark.slow
 def test_a_killed_training_resumes_and_its_generator_fuzzes_another_model(tmp_path):
-    command = "generator train --model lenet5 --reuse mnist-lenet1 --steer-steps 20 --lambda1 3 --layer logits=1"
+    command = "generator train --model lenet5 --reuse mnist-lenet1 --steer-steps 20 --lambda1 3 --layer logits=1 --pose"
     process = forks.fork(run_command_until_killed, command.split(), 2)
     process.join()
     assert process.exitcode == -signal.SIGKILL
@@ -110,6 +110,8 @@ def test_the_first_stage_learns_recognisable_digits(tmp_path, mnist):
         ({"data": "large.npz"}, "65×65.*at most 64×64"),
         ({"data": "unlabelled.npz"}, "no labels"),
         ({"reuse": "mnist-lenet1"}, "learnt mnist:train"),
+        ({"reuse": "mnist-lenet1", "steer_steps": 0}, "nothing to train"),
+        ({"reuse": "mnist-lenet1", "data": "mnist:train", "architecture": "photo"}, "has small networks"),
         ({"reuse": "nothing"}, "Unknown generator 'nothing'"),
         ({"objective": {"layers": "relu9=1"}}, "Unknown layer 'relu9'"),
         ({"objective": {"layers": "relu1"}}, "relu1=4"),

@@ -11,7 +11,7 @@ from fuzzlens.models.pixels import to_bytes, to_host
 from fuzzlens.mutators import Target, build_mutator
 from fuzzlens.oracle import satisfies
 from fuzzlens.settings.constraints import AlphaBetaSettings
-from fuzzlens.settings.mutators import MutatorSettings, mutators_of
+from fuzzlens.settings.mutators import DEFAULT_MUTATORS, MutatorSettings
 from tests.helpers import mutate, noise_images, pixels
 
 SHAPES = pytest.mark.parametrize("shape", [(20, 20, 1), (16, 26, 3)])
@@ -99,7 +99,7 @@ def test_a_batch_gives_what_each_image_gives_alone(spelling):
     assert torch.equal(x, before)
 
 
-@pytest.mark.parametrize("name", [mutator.name for mutator in mutators_of("pixel", "geometric", "gradient")])
+@pytest.mark.parametrize("name", [*DEFAULT_MUTATORS, "fgsm", "pgd", "mdiim"])
 def test_defaults_change_the_image_and_keep_its_label(mnist, lenet5, name):
     x, labels = pixels(mnist.images[:400]), mnist.labels[:400]
     before, after = to_bytes(x), to_bytes(mutate(name, x, lenet5, torch.tensor(labels)))

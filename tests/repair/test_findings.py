@@ -51,7 +51,9 @@ def test_findings_of_two_strategies_repair_what_plain_retraining_does_not(tmp_pa
     profile_data = save_rows(tmp_path / "profile.npz", mnist_train, slice(500))
     test = save_rows(tmp_path / "test.npz", mnist, slice(-1000, None))
     digest_before = load_network("lenet1").digest
-    generated = fuzz("lenet1", test, profile_data=profile_data, preset="mnist-fuzzgan", inputs=600)
+    generated = fuzz(
+        "lenet1", test, profile_data=profile_data, preset="mnist-fuzzgan", generator="mnist-lenet1", inputs=600
+    )
     mutated = fuzz("lenet1", test, profile_data=profile_data, inputs=2000)
     flags = ["--data", training, "--epochs", 1, "--share", 0.3, "--rate", 0.002, "--fresh-inputs", 256]
     result = cli_json("repair", generated.id, mutated.id, *flags)

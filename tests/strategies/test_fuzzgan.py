@@ -23,7 +23,8 @@ from tests.helpers import CPU, assert_same_results, campaign, fuzz, pixels
 
 
 def generate(model="lenet1", **values):
-    return fuzz(model, preset="mnist-fuzzgan", **values)
+    """A campaign with the generator that poses its digits, which draws in one pass and so is quick."""
+    return fuzz(model, preset="mnist-fuzzgan", **{"generator": "mnist-lenet1", "batch_size": 64, **values})
 
 
 def advice(run):
@@ -32,7 +33,7 @@ def advice(run):
 
 
 @pytest.mark.slow
-def test_the_preset_finds_varied_failures_that_keep_their_label(mnist_train, tmp_path):
+def test_a_posed_generator_finds_varied_failures_that_keep_their_label(mnist_train, tmp_path):
     run = generate(inputs=1000)
     assert run.summary["inputs"] == 1000
     assert run.summary["failures"] >= 600
@@ -61,7 +62,9 @@ def test_it_stops_at_the_desired_coverage_which_only_failures_earn():
 
 @pytest.mark.parametrize("guide", ["nc:0.6", "tknc:1"])
 def test_it_aims_only_at_what_the_guide_has_left_uncovered(guide):
-    search = campaign(model="lenet1", strategy="fuzzgan", guide=guide, criteria=[], batch_size=6)
+    search = campaign(
+        model="lenet1", strategy="fuzzgan", generator="mnist-lenet1", guide=guide, criteria=[], batch_size=6
+    )
     search.step()
     covered = search.tracker.criteria[guide].by_neuron().numpy() == 1
     assert 0 < covered.sum() < 52
@@ -106,11 +109,12 @@ def test_a_collapsed_generators_image_counts_once_per_class(tmp_path):
 
 def test_a_paused_campaign_ends_like_an_undisturbed_one(monkeypatch):
     monkeypatch.setattr(Campaign, "commit_seconds", 0)
-    values = {**files.read_values("mnist-fuzzgan"), "budget": {"inputs": 300}, "device": "cpu"}
+    refining = {"strategy": "fuzzgan:refine=5", "generator": "mnist-handwriting", "batch_size": 8}
+    values = {**files.read_values("mnist-fuzzgan"), "budget": {"inputs": 32}, "device": "cpu", **refining}
     store = create_run(CampaignSettings.build(values))
     work_until_paused(store, last_step=2)
     assert control.status(store).state == RunState.PAUSED
-    assert_same_results(fuzzlens.open_run(store.id).resume(), generate(inputs=300))
+    assert_same_results(fuzzlens.open_run(store.id).resume(), generate(inputs=32, **refining))
 
 
 def test_a_generator_made_for_other_weights_gets_a_warning(tmp_path, mnist_train):
@@ -123,7 +127,7 @@ def test_a_generator_made_for_other_weights_gets_a_warning(tmp_path, mnist_train
 def test_a_generator_that_cannot_aim_at_the_models_neurons_is_refused():
     with pytest.raises(FuzzLensError, match=r"made for lenet1, whose layers differ from lenet5's.*generator train"):
         generate("lenet5")
-    with pytest.raises(FuzzLensError, match="none is bundled for lenet5"):
-        fuzz(strategy="fuzzgan")
+    with pytest.raises(FuzzLensError, match="none is bundled for python:"):
+        fuzz(load_network("lenet5").module, strategy="fuzzgan")
     with pytest.raises(FuzzLensError, match="Set layers to 'fuzzgan'"):
         generate(layers="weighted")

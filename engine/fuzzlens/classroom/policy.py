@@ -31,9 +31,29 @@ CAPS = {
     "passes": 5000,
     "repeats": 3,
     "workers": 1,
+    "attack_images": 100,
+    "attack_steps": 100,
+    "attack_queries": 1000,
 }
 # A mutator, criterion or strategy whose parameter is above these is refused.
-PARAMETERS = {"steps": 40, "k": 1000, "buckets": 10_000, "traces": 5000}
+PARAMETERS = {
+    "steps": 40,
+    "refine": 40,
+    "targets": 3,
+    "candidates": 9,
+    "searches": 4,
+    "queries": 500,
+    "pixels": 10,
+    "population": 25,
+    "generations": 20,
+    "images": 256,
+    "epochs": 5,
+    "k": 1000,
+    "buckets": 10_000,
+    "traces": 5000,
+    "combinations": 20_000,
+}
+MOST_EPS_VALUES = 5
 MOST_CELLS = 60
 MOST_ACTIVE_RUNS = 2
 MOST_UPLOADS = 5
@@ -75,6 +95,8 @@ def admit(settings: S) -> S:
             "Classroom mode learns no referee, since that needs a download and minutes of work. "
             "Choose a bundled referee, or none."
         )
+    if len(dict(settings).get("eps", ())) > MOST_EPS_VALUES:
+        raise SettingsError(f"In classroom mode a worst case has at most {MOST_EPS_VALUES} values of ε. Give fewer.")
     _require_shared_sources(settings)
     _require_short_steps(settings)
     capped = _capped(settings)
@@ -146,7 +168,7 @@ def _require_short_steps(settings: RunSettings) -> None:
 def _require_small_parameters(component: Component) -> None:
     parameters = dict(component)
     for key, limit in PARAMETERS.items():
-        if key in parameters:
+        if parameters.get(key) is not None:
             _, highest = extremes(parameters[key])
             if highest > limit:
                 raise SettingsError(f"In classroom mode, {component.name} {key} is at most {limit:,}. Lower it.")

@@ -1,28 +1,28 @@
 """How like real images generated ones are, beyond what their class and variety say."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from fuzzlens.gan.centring import Centring
 from fuzzlens.models.pixels import to_unit
-from fuzzlens.oracle.probe import FOLDS, Probes
+
+_LEAST_IMAGES = 10
 
 
 def told_apart(these: Tensor, those: Tensor) -> float | None:
-    """The accuracy of a linear classifier at telling two sets of `[N, features]` apart, on rows that it never saw.
+    """How often an image's nearest neighbour is of its own set, for two sets of `[N, features]` (Xu et al., 2018).
 
-    It is 0.5 if they cannot be told apart, and None if there are too few rows.
+    That is the accuracy of a nearest-neighbour classifier at telling the sets apart, and 0.5 if it cannot. It is None
+    if there are too few images.
     """
     count = min(len(these), len(those))
-    if count < FOLDS:
+    if count < _LEAST_IMAGES:
         return None
     features = torch.cat([these[:count], those[:count]]).cpu()
-    features = F.normalize((features - features.mean(0)) / features.std(0).clamp_min(1e-6))
+    features = (features - features.mean(0)) / features.std(0).clamp_min(1e-6)
+    nearest = torch.cdist(features, features).fill_diagonal_(torch.inf).argmin(1)
     sets = torch.arange(2).repeat_interleave(count)
-    folds = (torch.arange(count) % FOLDS).repeat(2)
-    probes = Probes.fit(features, sets, folds, is_reliable=torch.ones_like(sets, dtype=torch.bool))
-    return (probes.logits(features, folds).argmax(1) == sets).float().mean().item()
+    return (sets[nearest] == sets).float().mean().item()
 
 
 def off_centre(generated: Tensor, real: Tensor, fill: str) -> tuple[float, float] | None:

@@ -27,7 +27,8 @@ _LABEL_MARGIN = 6.0  # in logits
 _NEURON_GOAL = 0.75  # of the range of the layer's other neurons; NC counts a neuron from 0.6
 _NEURON_WEIGHT = 3.0
 _CENTRE_WEIGHT = 2.0
-_NOISE_WEIGHT = 0.06
+_NOISE_WEIGHT = 0.02
+_ANCHOR_WEIGHT = 0.1
 _ORDINARY_IMAGES = 128
 
 Render = Callable[[Tensor], Tensor]
@@ -79,6 +80,7 @@ class Refinement:
 
     def path(self, noise: Tensor, render: Render, labels: Tensor, neurons: Tensor, steps: int) -> Iterator[Refined]:
         """The images at the start, and the best so far after each step. `neurons` count across the model's layers."""
+        first_noise = noise.detach()
         best: Refined | None = None
         direction = torch.zeros_like(noise)
         for step in range(steps + 1):
@@ -86,7 +88,9 @@ class Refinement:
             with torch.set_grad_enabled(takes_a_step):
                 noise = noise.detach().requires_grad_(takes_a_step)
                 pixels = render(noise)
-                loss = self._loss(noise, pixels, labels, neurons)
+                # Without the anchor, a class's images would all drift to the same few that fool the model best.
+                anchor = _ANCHOR_WEIGHT * (noise - first_noise).square().sum(1)
+                loss = self._loss(noise, pixels, labels, neurons) + anchor
                 total = loss.sum()
             current = Refined(noise.detach(), pixels.detach(), loss.detach())
             best = current if best is None else best.improved_by(current)

@@ -12,6 +12,7 @@ from fuzzlens.models import Classifier
 from fuzzlens.models.pixels import to_device, to_unit
 from fuzzlens.mutators import Parameters, Target, build_mutator
 from fuzzlens.mutators.attacks.search import Attempts, SearchingAttack
+from fuzzlens.mutators.noise import KEYS
 from fuzzlens.scorecards.changes import image_keys
 from fuzzlens.scorecards.worst_case import APGD, MISREAD, SQUARE, TARGETED, UNBROKEN, AttackLog, default_eps
 from fuzzlens.settings.attacks import ApgdSettings, AttackMutatorSettings, SquareSettings
@@ -70,7 +71,7 @@ class WorstCaseSearch:
 
     def _attack_group(self, rows: np.ndarray) -> Iterator[None]:
         images = to_device(self._data.images[rows], self._model.device)
-        keys = image_keys(self._random_seed, rows.tolist())
+        keys = image_keys(self._random_seed, rows.tolist()) % KEYS
         logits = self._model.answer(images).cpu()
         predictions = logits.argmax(1).numpy()
         labels = predictions if self._data.labels is None else self._data.labels[rows]

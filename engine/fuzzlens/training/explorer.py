@@ -117,7 +117,8 @@ class GeneratorExplorer:
         with self._lock:
             judge = self._inputs.judge(self._file.keeper)
             classes = self.metadata.classes
-            return quality.assess(self._file.steered, classes, self._model, judge, self._inputs.data, count, refining)
+            data = self._inputs.data
+            return quality.assess(self._file.steered, classes, self._model, judge, data, count=count, refining=refining)
 
     def _draw(self, noise: Tensor, label: int, neuron: int) -> Samples:
         labels = np.full(len(noise), label)

@@ -1,0 +1,111 @@
+"""Generated handwriting that fools a model with no pose, and generators of photographs."""
+
+import numpy as np
+import pytest
+import scipy.ndimage
+import torch
+from safetensors.torch import load_file
+
+from benchmarks.auditor import audit
+from fuzzlens import worker
+from fuzzlens.data import load_data
+from fuzzlens.gan.drawing import Drawing
+from fuzzlens.gan.generator_file import GeneratorFile
+from fuzzlens.gan.networks import Generator, ImageSpec
+from fuzzlens.models import Classifier, load_network
+from fuzzlens.models.pixels import to_bytes
+from fuzzlens.runs import control, create_run, locate_generator, open_store
+from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.generator import GeneratorSettings
+from fuzzlens.training.explorer import GeneratorExplorer
+from fuzzlens.training.generator import GeneratorTraining
+from tests.gan.helpers import work_until_paused
+from tests.helpers import CPU, fuzz, noise_images
+
+
+def account_of(run):
+    return " ".join(fact.text for fact in open_store(run.id).tested())
+
+
+def test_the_preset_finds_centred_handwriting_that_keeps_its_label_and_counts_its_passes():
+    run = fuzz("lenet1", preset="mnist-fuzzgan", inputs=64, criteria=[])
+    assert run.summary["passes"] == 64 * (3 * 20 + 2)
+    assert run.summary["failures"] >= 0.7 * 64
+    centres = np.array([scipy.ndimage.center_of_mass(image[..., 0]) for image in run.images])
+    assert (np.linalg.norm(centres - 14, axis=1) <= 1).mean() >= 0.9  # MNIST's digits are centred on pixel 14
+    assert (audit(run.images) == run.findings.label).mean() >= 0.9
+
+
+@pytest.mark.parametrize(("generator", "strategy"), [(None, "fuzzgan"), ("mnist-lenet1", "fuzzgan:refine=20")])
+def test_a_first_stage_serves_another_model_at_once(generator, strategy):
+    run = fuzz("lenet5", strategy=strategy, generator=generator, inputs=16, criteria=[])
+    assert run.summary["confirmed"] >= 6
+    assert run.summary["warnings"] == []
+    assert "Its first stage draws" in account_of(run)
+    assert run.settings.generator == (generator or "mnist-handwriting")
+
+
+def test_a_budget_of_passes_is_never_overspent():
+    run = fuzz("lenet1", strategy="fuzzgan:refine=2", passes=45, criteria=[])
+    assert (run.summary["inputs"], run.summary["passes"]) == (5, 40)
+
+
+def test_stored_settings_of_format_1_keep_their_meaning():
+    campaign = CampaignSettings.from_stored({"model": "lenet1", "strategy": {"name": "fuzzgan", "aim": "uncovered"}})
+    assert campaign.generator_source == "mnist-lenet1"
+    training = GeneratorSettings.from_stored({"model": "vgg11-slim", "data": "cifar10:train"})
+    assert (training.architecture, training.pose) == ("small", True)
+    for name in ("mnist-lenet1", "cifar10-vgg11"):
+        assert GeneratorFile.load(locate_generator(name), CPU).metadata.refinement_steps() == 0
+
+
+def test_refinement_starts_from_the_one_pass_image_and_ignores_the_rest_of_its_batch(mnist):
+    file = GeneratorFile.load(locate_generator("mnist-handwriting"), CPU)
+    drawing = Drawing(file, Classifier(load_network("lenet1"), mnist.images, CPU, "fuzzgan"), steps=2)
+    noise = torch.randn(6, 24)
+    labels = torch.arange(6)
+    neurons = np.array([51, 0, 20, 3, 40, 9])
+    first, _, last = drawing.path(noise, labels, neurons)
+    torch.testing.assert_close(first, to_bytes(file.steered(noise, labels, neurons)), atol=1, rtol=0)
+    assert not torch.equal(first, last)
+    torch.testing.assert_close(drawing.draw(noise[2:3], labels[2:3], neurons[2:3]), last[2:3], atol=1, rtol=0)
+
+
+def test_the_playground_has_a_digit_that_turns_from_right_to_wrong():
+    path = GeneratorExplorer("mnist-handwriting").refined(label=3, neuron=10, seed=0, count=8)
+    assert len(path) == 21
+    assert ((path[0].predictions == 3) & (path[-1].predictions != 3)).any()
+
+
+def test_a_pose_leaves_no_black_corner_on_photographs():
+    generator = Generator(ImageSpec(32, 32, 3, 10, "photo", "reflect"), widths=(4,)).eval()
+    images = generator(3 * torch.randn(8, 64), torch.arange(8), np.zeros(8, int))
+    assert images.min() > 0.1  # an untrained generator draws grey
+
+
+def test_the_colour_preset_draws_varied_pictures_whose_class_the_referee_names():
+    explorer = GeneratorExplorer("cifar10-photos")
+    referee = Classifier(load_network("cifar10-referee"), load_data("cifar10:test").images, CPU, None)
+    for label in range(10):
+        images = torch.from_numpy(explorer.generated(label, neuron=0, seed=label, count=12).images)
+        assert (referee.predict(images.permute(0, 3, 1, 2)) == label).sum() >= 6
+        assert images.float().std(0).mean() > 15
+    assert fuzz("vgg11-slim", "cifar10:test", preset="cifar10-fuzzgan", inputs=8, criteria=[]).summary["failures"] >= 4
+
+
+@pytest.mark.slow
+def test_a_photo_generator_of_any_size_resumes_to_the_same_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr("fuzzlens.training.generator._PHOTO_COMMIT_SECONDS", 0)
+    monkeypatch.setattr("fuzzlens.gan.photo_learning._CLASSIFIER_SHARE", 0.4)
+    np.savez(tmp_path / "tiny.npz", images=noise_images(12, (6, 11, 3)), labels=np.arange(12) % 2)
+    values = {"model": "cifar10-cnn", "data": str(tmp_path / "tiny.npz"), "referee": "none", "device": "cpu"}
+    settings = GeneratorSettings.build(values | {"learn_steps": 3, "steer_steps": 1})
+    whole = create_run(settings)
+    worker.work(whole)
+    paused = create_run(settings)
+    work_until_paused(paused, 2)
+    control.requeue(paused)
+    worker.work(paused)
+    torch.testing.assert_close(load_file(paused.product), load_file(whole.product), atol=0, rtol=0)
+    assert GeneratorFile.load(whole.product, CPU).metadata.canvas == ImageSpec(6, 11, 3, 10, "photo", "reflect")
+    assert GeneratorTraining(settings.model_copy(update={"steer_steps": 0})).steps == 3
