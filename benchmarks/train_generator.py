@@ -18,7 +18,7 @@ from fuzzlens.settings.generator import GeneratorSettings, Objective
 
 _DIGITS = GeneratorSettings(model="lenet1", data="mnist:train", learn_steps=12_000)
 _COLOUR = GeneratorSettings(model="vgg11-slim", data="cifar10:train")
-_TAUGHT = Objective(error=0.5, neuron=2, keeper=2, anchor=25)
+_TAUGHT = Objective(error=0.5, neuron=2, keeper=2, anchor=20)
 
 CHANGES: dict[str, tuple[GeneratorSettings, dict[str, Any]]] = {
     "mnist-lenet1": (_DIGITS, {"steer_steps": 2400, "pose": True}),

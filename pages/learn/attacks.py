@@ -6,7 +6,6 @@ import streamlit as st
 
 from fuzzlens.pictures import amplified_difference
 from fuzzlens.scorecards.worst_case import default_eps
-from pages.components import numbers
 from pages.components.pictures import Tile, sheet
 
 if TYPE_CHECKING:
@@ -50,19 +49,21 @@ def attacks_view(lesson: "LessonModel") -> None:
     for result in results:
         attacked.append(Tile(result.image, f"{result.title}\n{names[result.prediction]}", result.prediction != label))
         difference, gain = amplified_difference(result.image, original)
-        changes.append(Tile(difference, f"change ×{gain}"))
+        changes.append(Tile(difference, f"change ×{gain}\n{_sizes(result)}"))
     nothing, _ = amplified_difference(original, original)
     tiles = [Tile(original, f"Original\n{names[label]}"), *attacked, Tile(nothing, "no change"), *changes]
     sheet(tiles, columns=len(results) + 1)
-    numbers.table(
-        ("", *(result.title for result in results)),
-        [
-            ("Largest change (L∞)", *(f"{result.largest_change}/255" for result in results)),
-            ("Length (L2)", *(f"{result.length:.2f}" for result in results)),
-            ("Values changed (L0)", *(f"{result.values_changed:,}" for result in results)),
-            ("Passes of the model", *(f"{result.passes:,}" for result in results)),
-        ],
-    )
+    st.caption("L∞ is the largest change of a value, L2 the change's length, and L0 the number of values changed.")
+
+
+def _sizes(result: "AttackResult") -> str:
+    lines = [
+        f"L∞ {result.largest_change}/255",
+        f"L2 {result.length:.2f}",
+        f"L0 {result.values_changed:,}",
+        f"{result.passes:,} passes",
+    ]
+    return "\n".join(lines)
 
 
 @st.cache_data(max_entries=200, show_spinner="Attacking…")

@@ -1,5 +1,7 @@
 """The Learn page, and the lessons behind it."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -10,7 +12,7 @@ from fuzzlens.teaching.lesson_model import LessonModel
 from fuzzlens.teaching.lessons import lesson
 from fuzzlens.teaching.walkthrough import Walkthrough
 from pages.learn.walkthrough import RANDOM_SEED
-from tests.dashboard.helpers import click, labelled, markup, open_page, said, table_rows
+from tests.dashboard.helpers import click, labelled, markup, open_page, said
 
 SECOND_LAYER = slice(6, 22)  # of LeNet-5's neurons
 
@@ -51,11 +53,12 @@ def test_each_lesson_counts_what_its_definition_counts(lesson_model, spelling):
 
 def test_the_attacks_stand_side_by_side_with_the_sizes_of_their_changes():
     app = open_page("learn", {"lesson": "Attacks"})
-    largest, length, values, _ = (row[1:] for row in table_rows(app.table[0]))
-    assert largest[:6] == ["51/255"] * 6  # FGSM to Universal
-    pgd, deepfool, fmn, cw = (float(length[column]) for column in (2, 6, 7, 8))
+    sizes = re.findall(r"L∞ (\d+)/255\nL2 (\S+)\nL0 (\d+)\n\S+ passes</div>", markup(app))
+    largest, length, values = np.array(sizes, float).T
+    assert largest[:6].tolist() == [51] * 6  # FGSM to Universal
+    pgd, deepfool, fmn, cw = length[[2, 6, 7, 8]]
     assert fmn <= min(deepfool, cw) * 1.05 < pgd
-    assert values[-1] in ("0", "1")  # one pixel
+    assert values[-1] == 1  # one pixel
     assert markup(app).count("<img") == 24
 
 

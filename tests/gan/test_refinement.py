@@ -13,7 +13,6 @@ from fuzzlens.gan.drawing import Drawing
 from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.gan.networks import Generator, ImageSpec
 from fuzzlens.models import Classifier, load_network
-from fuzzlens.models.pixels import to_bytes
 from fuzzlens.runs import control, create_run, locate_generator, open_store
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.generator import GeneratorSettings
@@ -59,14 +58,15 @@ def test_stored_settings_of_format_1_keep_their_meaning():
         assert GeneratorFile.load(locate_generator(name), CPU).metadata.refinement_steps() == 0
 
 
-def test_refinement_starts_from_the_one_pass_image_and_ignores_the_rest_of_its_batch(mnist):
+def test_a_refined_image_does_not_depend_on_the_rest_of_its_batch(mnist):
     file = GeneratorFile.load(locate_generator("mnist-handwriting"), CPU)
     drawing = Drawing(file, Classifier(load_network("lenet1"), mnist.images, CPU, "fuzzgan"), steps=2)
     noise = torch.randn(6, 24)
     labels = torch.arange(6)
     neurons = np.array([51, 0, 20, 3, 40, 9])
     first, _, last = drawing.path(noise, labels, neurons)
-    torch.testing.assert_close(first, to_bytes(file.steered(noise, labels, neurons)), atol=1, rtol=0)
+    styled, render = file.steered.aim(noise, labels, neurons)
+    torch.testing.assert_close(render(styled), file.steered(noise, labels, neurons), atol=1e-4, rtol=0)
     assert not torch.equal(first, last)
     torch.testing.assert_close(drawing.draw(noise[2:3], labels[2:3], neurons[2:3]), last[2:3], atol=1, rtol=0)
 

@@ -16,6 +16,7 @@ from fuzzlens.models.gradients import GRADIENT_PASSES
 from fuzzlens.models.pixels import to_bytes
 
 _REFINED_AT_ONCE = 64  # a backward pass keeps every feature map of four networks
+_HEAD_START = 0.6  # the share of a transformer's shift of the noise that refinement starts with; more costs variety
 
 
 class Drawing:
@@ -23,16 +24,13 @@ class Drawing:
 
     Args:
         steps: the steps of refinement for each image; by default, as many as the generator was made for.
-
-    Attributes:
-        is_steered: whether the generator's second stage draws. Otherwise its first does, which knows no model.
     """
 
     def __init__(self, file: GeneratorFile, model: Classifier, steps: int | None = None) -> None:
         self.steps = file.metadata.refinement_steps(steps)
-        self.is_steered = file.metadata.draws_steered(model, self.steps)
+        self._is_steered = file.metadata.draws_steered(model, self.steps)
         self._device = model.device
-        self._generator = file.steered if self.is_steered else file.plain
+        self._file = file
         self._refinement = Refinement(file.plain, file.critic, file.keeper, model) if self.steps else None
 
     @property
@@ -46,7 +44,7 @@ class Drawing:
     def draw(self, noise: Tensor, labels: Tensor, neurons: np.ndarray) -> Tensor:
         """The uint8 `[batch, C, H, W]` images for this noise."""
         if self._refinement is None:
-            return to_bytes(self._generator(noise, labels, neurons))
+            return to_bytes(self._file.steered(noise, labels, neurons))
         parts = []
         for start in range(0, len(noise), _REFINED_AT_ONCE):
             rows = slice(start, start + _REFINED_AT_ONCE)
@@ -58,7 +56,7 @@ class Drawing:
 
     def draw_any(self, labels: np.ndarray, neurons: np.ndarray, rng: np.random.Generator) -> Tensor:
         """Like `draw`, from new noise."""
-        noise = draw_noise(rng, len(labels), self._device, self._generator.canvas.noise)
+        noise = draw_noise(rng, len(labels), self._device, self._file.plain.canvas.noise)
         return self.draw(noise, torch.from_numpy(labels).to(self._device), neurons)
 
     def path(self, noise: Tensor, labels: Tensor, neurons: np.ndarray) -> Iterator[Tensor]:
@@ -73,6 +71,12 @@ class Drawing:
 
     @torch.no_grad()
     def _start(self, noise: Tensor, labels: Tensor, neurons: np.ndarray) -> tuple[Tensor, Render]:
-        if self.is_steered:
-            return self._generator.aim(noise, labels, neurons)
-        return TRUNCATION * noise, partial(self._generator, labels=labels)
+        """The noise that refinement starts from, and how it draws.
+
+        The first stage draws, because a transformer's change to the latent map can leave stray marks.
+        """
+        first_noise = TRUNCATION * noise
+        if self._is_steered:
+            steered_noise, _ = self._file.steered.aim(noise, labels, neurons)
+            first_noise = torch.lerp(first_noise, steered_noise, _HEAD_START)
+        return first_noise, partial(self._file.plain, labels=labels)

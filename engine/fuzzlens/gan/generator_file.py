@@ -79,7 +79,7 @@ class GeneratorMetadata:
         return REFINEMENT_STEPS[self.canvas.architecture]
 
     def draws_steered(self, model: Classifier, refinement_steps: int) -> bool:
-        """Whether the second stage draws for this model. With refinement, the first stage serves any model."""
+        """Whether the second stage is used for this model. With refinement, the first stage serves any model."""
         if refinement_steps == 0:
             return True
         was_steered = self.settings.get("steer_steps") != 0

@@ -32,7 +32,7 @@ _ERROR_MARGIN = 1.0  # in logits
 _NEURON_MARGIN = 0.05  # as a share of three standard deviations within the layer
 _TEACHING_STEPS = 4  # of refinement, from where the transformer has got to
 _TEACHING_WEIGHT = 8.0
-_STROKES_WEIGHT = 400.0
+_STROKES_WEIGHT = 150.0
 
 
 class Steering:
