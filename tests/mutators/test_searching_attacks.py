@@ -116,19 +116,28 @@ def test_apgd_checks_its_step_size_when_the_paper_says():
     assert list(checkpoints(100)) == [22, 41, 57, 70, 80, 87, 93, 99]
 
 
-def test_apgd_and_square_fool_as_many_as_autoattacks(lenet5, batch):
+def test_apgd_fools_as_many_as_autoattacks(lenet5, batch):
     x, labels = batch
     module = lenet5.network.module
     peers = {
         "apgd:eps=28/255:steps=20": APGDAttack(module, n_iter=20, eps=28 / 255),
         "apgd:eps=28/255:steps=10:targets=2": APGDAttack_targeted(module, n_iter=10, eps=28 / 255, n_target_classes=2),
-        "square:eps=60/255:queries=150": SquareAttack(module, n_queries=150, eps=60 / 255, resc_schedule=False),
     }
     for spelling, peer in peers.items():
         theirs = fools(lenet5, peer.perturb(x, labels), labels).sum()
         ours = fools(lenet5, mutate(spelling, x, lenet5, labels), labels).sum()
         assert 4 <= theirs <= 21, spelling  # or the comparison would say little
-        assert ours >= theirs - 2, spelling
+        assert ours >= theirs - 1, spelling
+
+
+def test_square_fools_as_many_as_autoattacks(lenet5, mnist):
+    x = pixels(mnist.images[:100])  # a random search needs more images for a steady figure
+    labels = lenet5.logits(x).argmax(1)
+    peer = SquareAttack(lenet5.network.module, n_queries=100, eps=70 / 255, resc_schedule=False)
+    theirs = fools(lenet5, peer.perturb(x, labels), labels).sum()
+    ours = fools(lenet5, mutate("square:eps=70/255:queries=100", x, lenet5, labels), labels).sum()
+    assert 20 <= theirs <= 80
+    assert ours >= theirs - 8
 
 
 @pytest.mark.parametrize(
