@@ -121,7 +121,7 @@ def test_apgd_fools_as_many_as_autoattacks(lenet5, batch):
     module = lenet5.network.module
     peers = {
         "apgd:eps=28/255:steps=20": APGDAttack(module, n_iter=20, eps=28 / 255),
-        "apgd:eps=28/255:steps=10:targets=2": APGDAttack_targeted(module, n_iter=10, eps=28 / 255, n_target_classes=2),
+        "apgd:eps=28/255:steps=30:targets=2": APGDAttack_targeted(module, n_iter=30, eps=28 / 255, n_target_classes=2),
     }
     for spelling, peer in peers.items():
         theirs = fools(lenet5, peer.perturb(x, labels), labels).sum()
