@@ -8,17 +8,22 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
+from typer.testing import CliRunner
 
 import fuzzlens
 from fuzzlens.campaign.loop import Campaign
-from fuzzlens.models import Classifier, load_network
+from fuzzlens.cli import app
+from fuzzlens.errors import SettingsError
+from fuzzlens.health import doctor
+from fuzzlens.health.device_checks import CHECKS, DeviceCheck, ModelsOnDevice
+from fuzzlens.models import devices
 from fuzzlens.models.devices import full_precision
 from fuzzlens.mutators import apply_condition
 from fuzzlens.runs.background_writer import BackgroundWriter
 from fuzzlens.settings.conditions import CONDITIONS, GRADED_WARPS
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.strategies import Allowance
-from tests.helpers import all_passed, assert_same_results, campaign, fuzz, mutate, pixels
+from tests.helpers import all_passed, assert_same_results, campaign, fuzz, pixels
 
 META = torch.device("meta")
 ON_DEVICE = ["nc", "kmnc", "nbc", "snac", "tknc", "ssc", "svc", "vsc", "vvc", "nlc", "lsc:traces=200", "dsc:traces=200"]
@@ -156,19 +161,59 @@ def test_so_do_the_other_strategies(strategy):
     step_on_meta(model="lenet1", strategy=strategy)
 
 
-def test_tf32_is_off_only_while_the_model_runs():
+def test_tf32_is_off_only_while_the_model_runs_however_it_was_switched_on(monkeypatch):
+    matmul = torch.backends.cuda.matmul
+    convolutions = torch.backends.cudnn.conv
+    monkeypatch.setattr(matmul, "fp32_precision", "tf32")
     with full_precision(torch.device("cuda")):
-        assert not torch.backends.cudnn.allow_tf32
-    assert torch.backends.cudnn.allow_tf32
+        assert (matmul.fp32_precision, convolutions.fp32_precision) == ("ieee", "ieee")
+    assert (matmul.fp32_precision, convolutions.fp32_precision) == ("tf32", "tf32")
+    assert torch.backends.cudnn.allow_tf32  # which raises if the old flags and the new are left at odds
+
+
+def test_auto_passes_over_a_gpu_that_is_listed_but_does_not_work(monkeypatch):
+    # Tensors on meta cannot be read back, which is how a GPU with no kernels shows too.
+    monkeypatch.setattr(devices, "_GPUS", ("meta",))
+    monkeypatch.setattr(devices, "_is_available", lambda name: True)
+    run = fuzz(device="auto", inputs=10, criteria=[])
+    assert any("'meta' is there, but fails" in warning for warning in run.summary["warnings"])
+    with pytest.raises(SettingsError, match="is there, but fails"):
+        devices.pick_device("meta")
+    monkeypatch.setattr(devices, "_GPUS", ("cpu",))
+    assert devices.fallback_notes() == []
+
+
+@pytest.mark.parametrize("message", ["Invalid buffer size: 12 GB", "CUDA error: CUBLAS_STATUS_ALLOC_FAILED"])
+def test_a_lack_of_memory_is_known_by_each_backends_words(message):
+    assert devices.is_out_of_memory(RuntimeError(message))
+    assert not devices.is_out_of_memory(RuntimeError("CUBLAS_STATUS_INVALID_VALUE"))
+
+
+@pytest.mark.slow
+def test_the_doctor_runs_every_kind_of_step_and_names_the_versions(monkeypatch):
+    monkeypatch.setattr(doctor, "_timed", lambda check, models: (check.run(models), 0.0))  # once is enough here
+    result = CliRunner().invoke(app, ["doctor", "--device", "cpu"], catch_exceptions=False)
+    assert result.exit_code == 0, result.stdout
+    assert f"numpy {np.__version__}" in result.stdout
+    assert result.stdout.count(" ok ") == len(CHECKS)
+
+
+@pytest.mark.parametrize(
+    ("on_gpu", "problem"),
+    [(lambda: 1.0005, ""), (lambda: 1.5, "differs"), (lambda: np.nan, "differs"), (lambda: 1 / 0, "failed on cuda")],
+)
+def test_the_doctor_notices_a_device_that_differs_or_fails(on_gpu, problem):
+    check = DeviceCheck(
+        "planted", lambda models: np.array([1 if models.device == "cpu" else on_gpu()]), tolerance=0.001
+    )
+    outcome = doctor.run_check(check, ModelsOnDevice("cpu"), ModelsOnDevice("cuda"))
+    assert problem in outcome.problem
+    assert bool(problem) == bool(outcome.problem)
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("name", MutatorSettings.members)
-def test_a_mutator_gives_the_same_images_on_a_gpu(name, mnist, lenet5):
-    x, labels = pixels(mnist.images[:64]), torch.tensor(mnist.labels[:64])
-    there = Classifier(load_network("lenet5"), mnist.images, torch.device(GPU), "weighted")
-    difference = mutate(name, x.to(GPU), there, labels.to(GPU)).cpu() - mutate(name, x, lenet5, labels)
-    assert (difference.abs() > 1 / 255).float().mean() < 0.02  # a gradient near zero may have either sign
+def test_a_gpu_passes_the_doctors_checks():
+    assert doctor.diagnose(GPU).problems == []
 
 
 @pytest.mark.gpu

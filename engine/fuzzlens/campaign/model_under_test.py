@@ -17,7 +17,7 @@ from fuzzlens.data.decoding import Framing
 from fuzzlens.data.folders import FileStream, reframe
 from fuzzlens.errors import DataError, SettingsError
 from fuzzlens.models import Classifier, Network
-from fuzzlens.models.devices import default_batch_size, pick_device
+from fuzzlens.models.devices import default_batch_size, fallback_notes, pick_device
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.models.neurons import neuron_names
 from fuzzlens.records import Fact, Measurement
@@ -58,6 +58,7 @@ class ModelUnderTest:
         framing: how image files were brought to the model's size.
         mapping: the class that the user gave to each folder or label.
         stored_profile: the profile that a resumed run began with, if that is to be used and not worked out again.
+        device_notes: why `auto` did not take a GPU that is there.
     """
 
     model: Classifier
@@ -67,6 +68,7 @@ class ModelUnderTest:
     framing: Framing
     mapping: dict[str, str]
     stored_profile: Profile | None = None
+    device_notes: Sequence[str] = ()
 
     @classmethod
     def open(
@@ -109,6 +111,7 @@ class ModelUnderTest:
             batch_size=settings.batch_size or _default_batch_size(settings, model, data),
             framing=framing,
             mapping=read_mapping((*saved, *settings.mapping)),
+            device_notes=fallback_notes() if settings.device == "auto" else (),
         )
 
     def measurable(self, criteria: Sequence[CriterionSettings]) -> list[CriterionSettings]:
@@ -156,6 +159,7 @@ class ModelUnderTest:
             tested = self.labelled(tested)
         facts = [*self.model.facts, *tested.facts]
         facts += [Fact("Data", note, doubtful=True) for note in tested.notes]
+        facts += [Fact("Device", note, doubtful=True) for note in self.device_notes]
         if profile := self.profile_data:
             where = f"{profile.name} ({profile.split})" if profile.split else profile.name
             facts.append(Fact("Profile data", printable(f"{plural(len(profile), 'image')} read from {where}.")))

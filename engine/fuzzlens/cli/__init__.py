@@ -10,6 +10,7 @@ from fuzzlens.cli import (
     check,
     dashboard,
     diffs,
+    doctor,
     foreground,
     judging,
     replays,
@@ -35,6 +36,7 @@ app.command()(stored.stop)
 app.command()(foreground.resume)
 app.command()(stored.export)
 app.command()(check.check)
+app.command()(doctor.doctor)
 app.command()(studies.study)
 app.command()(trainings.repair)
 app.add_typer(trainings.generator, name="generator")

@@ -2,24 +2,60 @@
 
 import math
 import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from fuzzlens.errors import ModelError, SettingsError
+from fuzzlens.errors import ModelError, SettingsError, describe
 
-_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")
+_OUT_OF_MEMORY = (
+    "out of memory",
+    "can't allocate memory",
+    "not enough memory",
+    "Invalid buffer size",
+    "_ALLOC_FAILED",  # from cuBLAS and cuDNN
+)
+_GPUS = ("cuda", "mps")
 
 
 def pick_device(name: str) -> torch.device:
-    """The device called `name`, or for `auto` the fastest that there is."""
+    """The device called `name`, or for `auto` the fastest that works."""
     if name == "auto":
-        name = next(candidate for candidate in ("cuda", "mps", "cpu") if _is_available(candidate))
+        working = (gpu for gpu in _GPUS if _is_available(gpu) and _fault_of(gpu) is None)
+        return torch.device(next(working, "cpu"))
     if not _is_available(name):
         raise SettingsError(f"The device {name!r} is not available to PyTorch on this machine. Use 'cpu' or 'auto'.")
+    if name != "cpu" and (fault := _fault_of(name)):
+        raise SettingsError(
+            f"The device {name!r} is there, but fails ({fault}). Use 'cpu', or install a PyTorch that supports it."
+        )
     return torch.device(name)
+
+
+def fallback_notes() -> list[str]:
+    """A sentence for each GPU that `auto` passes over because it does not work."""
+    return [
+        f"The device {gpu!r} is there, but fails ({fault}), so it is not used. Install a PyTorch that supports it."
+        for gpu in _GPUS
+        if _is_available(gpu) and (fault := _fault_of(gpu))
+    ]
+
+
+@cache
+def _fault_of(name: str) -> str | None:
+    """Why a device cannot convolve, if it cannot. PyTorch lists a GPU as available even if it has no kernels for it."""
+    try:
+        with torch.inference_mode(False), torch.enable_grad():
+            pixels = torch.ones(1, 1, 4, 4, device=name, requires_grad=True)
+            total = torch.conv2d(pixels, torch.ones(1, 1, 3, 3, device=name)).sum()
+            torch.autograd.grad(total, pixels)[0].cpu()
+    except RuntimeError as error:
+        return describe(error)
+    return None
 
 
 def _is_available(name: str) -> bool:
@@ -42,11 +78,28 @@ def _batch_size(shape: tuple[int, ...], *, pixels: int, smallest: int, largest: 
     return max(smallest, min(largest, power_of_two))
 
 
-def full_precision(device: torch.device) -> AbstractContextManager[object]:
-    """A context that keeps cuDNN from TF32, whose rounding would make results depend on the batch size."""
+@contextmanager
+def full_precision(device: torch.device) -> Iterator[None]:
+    """A context that keeps CUDA from TF32, whose rounding would make results depend on the batch size.
+
+    It sets `fp32_precision`, because the older `allow_tf32` flags raise once a user has set that.
+    """
     if device.type != "cuda":
-        return nullcontext()
-    return torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False)
+        yield
+        return
+    cudnn: Any = torch.backends.cudnn
+    wanted = [
+        (torch.backends.cuda.matmul, "fp32_precision", "ieee"),
+        (cudnn.conv, "fp32_precision", "ieee"),
+        (cudnn.rnn, "fp32_precision", "ieee"),
+        (cudnn, "benchmark", False),
+        (cudnn, "deterministic", True),
+    ]
+    with ExitStack() as restore:
+        for owner, flag, value in wanted:
+            restore.callback(setattr, owner, flag, getattr(owner, flag))
+            setattr(owner, flag, value)
+        yield
 
 
 def reduced_precision(device: torch.device, precision: str) -> AbstractContextManager[object]:
