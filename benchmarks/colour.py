@@ -10,15 +10,22 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import torch
 
 import fuzzlens
 from benchmarks import ROOT, scratch_home
+from benchmarks.referees import judge
 from benchmarks.sheets import findings_sheet
+from fuzzlens.campaign import referees
+from fuzzlens.campaign.inputs import CampaignInputs
+from fuzzlens.campaign.model_under_test import InMemoryInputs, silent
 from fuzzlens.data import load_data
-from fuzzlens.settings import bundled, files
+from fuzzlens.models.pixels import to_device
+from fuzzlens.settings import CampaignSettings, bundled, files
 from fuzzlens.training.explorer import GeneratorExplorer
 
 STRATEGIES = ("adaptive", "deephunter", "random", "deepxplore", "dlfuzz", "attack")
+NAMED = 300
 
 
 def run_preset(name: str, data: str | None = None, **changes: Any) -> fuzzlens.Run:
@@ -39,13 +46,26 @@ def cifar10() -> None:
     findings_sheet(runs, count=14, columns=14).save(ROOT / "docs/images/cifar10.png", optimize=True)
 
 
+def print_named_by_a_learnt_referee(run: fuzzlens.Run) -> None:
+    """How many confirmed findings a pretrained backbone names rightly, which unlike a small CNN goes by shapes."""
+    inputs = CampaignInputs.build(CampaignSettings.build({"model": "vgg11-slim", "device": "cpu"}))
+    settings = inputs.settings.model_copy(update={"referee": "learn"})
+    referee, _ = referees.learn(settings, inputs.tested, InMemoryInputs(), silent)
+    confirmed = run.findings.query("verdict == 'confirmed'")[:NAMED]
+    images = to_device(run.images[confirmed.index], torch.device("cpu"))
+    confirmed["is_named"], _ = judge(referee, images, confirmed.label.to_numpy(), images)
+    print(f"A learnt referee names {confirmed.is_named.mean():.1%} of {len(confirmed)} confirmed findings")
+    print(confirmed.groupby("label_name").is_named.mean().round(2).to_dict())
+
+
 def generator() -> None:
     for row in GeneratorExplorer("cifar10-photos").assess().rows():
         print(*row, sep=" | ")
-    run = run_preset("cifar10-fuzzgan", inputs=1200)
+    run = run_preset("cifar10-fuzzgan", inputs=1100)
     print(f"NC after 1,000 failures: {np.interp(1000, run.curves.failures, run.curves['nc:0.6']):.1%}")
     real = fuzzlens.measure("vgg11-slim", load_data("cifar10:test").images[:1000], layers="fuzzgan", criteria="nc:0.6")
     print(f"NC of 1,000 real images: {real.coverage['nc:0.6']:.1%} of {real.neurons:,} neurons")
+    print_named_by_a_learnt_referee(run)
     sheet = findings_sheet([run], count=56, columns=14)
     sheet.save(ROOT / "docs/images/cifar10-generated.png", optimize=True)
 

@@ -12,6 +12,7 @@ from pages.components import layout, starting
 from pages.components.messages import explained
 
 _CARDS_IN_A_ROW = 6
+_WITHOUT_A_CARD = ("cifar10-fuzzgan",)  # about half of its findings show nothing that can be named
 _INTRODUCTIONS = {
     "mnist": "FuzzLens changes images slightly until the model misreads them, "
     "then checks that each still shows its label.",
@@ -35,7 +36,7 @@ def choose_family() -> str:
 
 def cards(family: str) -> None:
     st.markdown(_INTRODUCTIONS[family])
-    presets = [preset for preset in all_presets() if preset.family == family]
+    presets = [preset for preset in all_presets() if preset.family == family and preset.name not in _WITHOUT_A_CARD]
     recommended = presets[0]
     _row_of_cards([preset for preset in presets if preset.main], recommended)
     with st.expander("Baselines and more presets", type="compact"):

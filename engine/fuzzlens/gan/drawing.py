@@ -75,7 +75,8 @@ class Drawing:
 
         The first stage draws, because a transformer's change to the latent map can leave stray marks.
         """
-        first_noise = TRUNCATION * noise
+        is_photo = self._file.plain.canvas.photo
+        first_noise = noise if is_photo else TRUNCATION * noise  # narrowed noise draws photographs with no subject
         if self._is_steered:
             steered_noise, _ = self._file.steered.aim(noise, labels, neurons)
             first_noise = torch.lerp(first_noise, steered_noise, _HEAD_START)

@@ -27,7 +27,7 @@ from fuzzlens.records import Layer
 
 FORMAT_VERSION = 2  # format 1 has only small networks with a black fill, which are the defaults of an `ImageSpec`
 MAX_BYTES = 2**30
-REFINEMENT_STEPS = {"small": 20, "photo": 10}  # a photograph's class is far easier to unsettle than a digit's
+REFINEMENT_STEPS = {"small": 20, "photo": 15}
 
 
 @dataclass(frozen=True)

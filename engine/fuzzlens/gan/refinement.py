@@ -19,7 +19,8 @@ from fuzzlens.gan.networks import AnyDiscriminator, AnyLabelClassifier, Generato
 from fuzzlens.models import Classifier, Reading
 from fuzzlens.models.margins import lead
 
-_RATE = 0.3  # the root mean square of a first step, in standard deviations of the noise
+# The root mean square of a first step, in standard deviations of the noise. A photograph's class is soon lost.
+_RATES = {"small": 0.3, "photo": 0.08}
 _LAST_RATE = 0.03
 _MOMENTUM = 0.6
 _ERROR_MARGIN = 0.5  # in logits
@@ -68,6 +69,7 @@ class Refinement:
         self._critic = critic
         self._keeper = keeper
         self._model = model
+        self._rate = _RATES[plain.canvas.architecture]
         widths = [layer.width for layer in model.layers]
         self._layer_of = torch.from_numpy(np.repeat(np.arange(len(widths)), widths)).to(model.device)
         self._ends_in_softmax = model.layers[-1].kind == "softmax" and widths[-1] == model.classes
@@ -99,7 +101,7 @@ class Refinement:
                 (gradient,) = torch.autograd.grad(total, noise)
                 size = gradient.square().mean(1, keepdim=True).sqrt().clamp_min(1e-12)
                 direction = _MOMENTUM * direction + (1 - _MOMENTUM) * gradient / size
-                rate = max(_LAST_RATE, _RATE * min(1, 2 * (1 - step / steps)))
+                rate = max(_LAST_RATE, self._rate * min(1, 2 * (1 - step / steps)))
                 noise = current.noise - rate * direction
 
     def _loss(self, noise: Tensor, pixels: Tensor, labels: Tensor, neurons: Tensor) -> Tensor:

@@ -121,6 +121,6 @@ CHECKS = (
     DeviceCheck("pixel mutators and warps", partial(_changed_pixels, kinds=("pixel", "geometric")), tolerance=0.002),
     DeviceCheck("conditions", partial(_changed_pixels, kinds=("condition",)), tolerance=0.005),
     DeviceCheck("attacks", _margins_under_attack, tolerance=0.1),
-    *(DeviceCheck(f"a {name} step", partial(_search_step, strategy=name), tolerance=0.1) for name in STRATEGY_ORDER),
+    *(DeviceCheck(f"a step of {name}", partial(_search_step, strategy=name), tolerance=0.1) for name in STRATEGY_ORDER),
     DeviceCheck("a generator's training step", _training_step, tolerance=0.05),
 )

@@ -176,7 +176,7 @@ class FuzzGanSettings(StrategySettings):
     """Which neurons the images are aimed at: those that the guide has left uncovered, or any, as a baseline."""
     refine: Annotated[int, Number(0, 1000, whole=True)] | None = None
     """Gradient steps on each image's noise, at three passes each. With any, a generator serves every model of its
-    data. By default, what the generator was made for: 20 for digits, 10 for photographs, and 0 if it has a pose."""
+    data. By default, what the generator was made for: 20 for digits, 15 for photographs, and 0 if it has a pose."""
 
     @property
     def guided(self) -> bool:
