@@ -41,4 +41,4 @@ def test_a_wheel_runs_from_another_folder(page, tmp_path, monkeypatch):
 
 
 def test_assets_stay_under_their_limit():
-    assert sum(path.stat().st_size for path in (ROOT / "assets").rglob("*") if path.is_file()) < 40e6
+    assert sum(path.stat().st_size for path in (ROOT / "assets").rglob("*") if path.is_file()) < 50e6

@@ -1,6 +1,7 @@
 """Device bugs, found without a GPU: `meta` tensors refuse to be read, and `OneDevice` refuses to mix them."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -16,14 +17,14 @@ from fuzzlens.cli import app
 from fuzzlens.errors import SettingsError
 from fuzzlens.health import doctor
 from fuzzlens.health.device_checks import CHECKS, DeviceCheck, ModelsOnDevice
-from fuzzlens.models import devices
+from fuzzlens.models import Classifier, devices, load_network
 from fuzzlens.models.devices import full_precision
 from fuzzlens.mutators import apply_condition
 from fuzzlens.runs.background_writer import BackgroundWriter
 from fuzzlens.settings.conditions import CONDITIONS, GRADED_WARPS
-from fuzzlens.settings.mutators import MutatorSettings
+from fuzzlens.settings.mutators import DEFAULT_MUTATORS, MutatorSettings
 from fuzzlens.strategies import Allowance
-from tests.helpers import all_passed, assert_same_results, campaign, fuzz, pixels
+from tests.helpers import all_passed, assert_same_results, campaign, fuzz, mutate, pixels
 
 META = torch.device("meta")
 ON_DEVICE = ["nc", "kmnc", "nbc", "snac", "tknc", "ssc", "svc", "vsc", "vvc", "nlc", "lsc:traces=200", "dsc:traces=200"]
@@ -161,10 +162,11 @@ def test_so_do_the_other_strategies(strategy):
     step_on_meta(model="lenet1", strategy=strategy)
 
 
-def test_tf32_is_off_only_while_the_model_runs_however_it_was_switched_on(monkeypatch):
+def test_tf32_is_off_only_while_the_model_runs_however_it_was_switched_on(request):
     matmul = torch.backends.cuda.matmul
     convolutions = torch.backends.cudnn.conv
-    monkeypatch.setattr(matmul, "fp32_precision", "tf32")
+    request.addfinalizer(partial(setattr, matmul, "fp32_precision", matmul.fp32_precision))
+    matmul.fp32_precision = "tf32"
     with full_precision(torch.device("cuda")):
         assert (matmul.fp32_precision, convolutions.fp32_precision) == ("ieee", "ieee")
     assert (matmul.fp32_precision, convolutions.fp32_precision) == ("tf32", "tf32")
@@ -209,6 +211,15 @@ def test_the_doctor_notices_a_device_that_differs_or_fails(on_gpu, problem):
     outcome = doctor.run_check(check, ModelsOnDevice("cpu"), ModelsOnDevice("cuda"))
     assert problem in outcome.problem
     assert bool(problem) == bool(outcome.problem)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", [*DEFAULT_MUTATORS, *CONDITIONS, "fgsm", "pgd", "mdiim"])
+def test_a_mutator_gives_the_same_images_on_a_gpu(name, mnist, lenet5):
+    x, labels = pixels(mnist.images[:64]), torch.tensor(mnist.labels[:64])
+    there = Classifier(load_network("lenet5"), mnist.images, torch.device(GPU), "weighted")
+    difference = mutate(name, x.to(GPU), there, labels.to(GPU)).cpu() - mutate(name, x, lenet5, labels)
+    assert (difference.abs() > 1 / 255).float().mean() < 0.02  # a gradient near zero may have either sign
 
 
 @pytest.mark.gpu
