@@ -99,7 +99,7 @@ def large_gallery(page: Page, url: str) -> None:
     print(f"{run.summary['findings']:,} findings")
     page.goto(f"{url}/gallery?run={run.id}&sort=closest")
     page.locator(TILE).first.wait_for()
-    next_page = page.get_by_role("button", name="Next page")
+    next_page = page.get_by_role("button", name="Next page").last
     report("Gallery page turn", [response(page, next_page.click) for _ in range(TRIES)])
     page.get_by_role("tab", name="Confusions").click()
     squares = page.locator(".fl-matrix button")
