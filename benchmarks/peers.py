@@ -19,8 +19,8 @@ from fuzzlens.models.neurons import spans
 from fuzzlens.models.pixels import to_device, to_unit
 from fuzzlens.mutators import Target, build_mutator
 from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.attacks import PgdSettings
 from fuzzlens.settings.criteria import DscSettings, KmncSettings
-from fuzzlens.settings.mutators import PgdSettings
 
 COUNT = 128
 

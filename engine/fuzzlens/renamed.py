@@ -24,6 +24,7 @@ MODULES: dict[str, tuple[str, ...]] = {
     "fuzzlens.settings.command": ("fuzzlens.presentation.command",),
     "fuzzlens.settings.criteria": ("fuzzlens.presentation.colours",),
     "fuzzlens.settings.mutate_config": ("fuzzlens.mindarmour.config",),
+    "fuzzlens.settings.mutators": ("fuzzlens.settings.attacks",),
     "fuzzlens.settings.subject": (
         "fuzzlens.settings.model_and_data",
         "fuzzlens.settings.model_options",

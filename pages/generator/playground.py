@@ -64,7 +64,8 @@ def _turning(path: list["Samples"], label: int, class_names: Sequence[str]) -> N
     """One image through its refinement: the one that takes longest to turn from read rightly to misread."""
     is_right = np.array([step.predictions == label for step in path])  # [steps, images]
     turns = is_right[0] & ~is_right[-1]
-    image = int(np.argmax(turns * is_right.sum(0)))
+    steps_read_rightly = np.where(turns, is_right.sum(0), 0)
+    image = int(steps_read_rightly.argmax())
     last_step = len(path) - 1
     if turns[image]:
         last_step = max(STEPS_SHOWN - 1, int(np.flatnonzero(is_right[:, image])[-1]) + 1)

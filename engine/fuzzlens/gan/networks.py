@@ -155,18 +155,13 @@ class Generator(nn.Module):
 
     def draw(self, noise: Tensor, labels: Tensor, neurons: np.ndarray) -> tuple[Tensor, Tensor]:
         """The images before they are placed, and their poses."""
-        layers = self.layer_of(neurons)
+        by_layer, original_order = self._sort_by_layer(neurons, noise.device)
         latents = []
         poses = []
-        for layer in np.unique(layers).tolist():
-            host_rows = np.flatnonzero(layers == layer)
-            host_targets = neurons[host_rows] - self.starts[layer]
-            rows, targets = torch.from_numpy(np.stack([host_rows, host_targets])).to(noise.device)  # one transfer
+        for layer, rows, targets in by_layer:
             latent, pose = self._steer(layer, noise[rows], labels[rows], targets)
             latents.append(latent)
             poses.append(pose)
-        order_by_layer = layers.argsort(kind="stable")
-        original_order = torch.from_numpy(order_by_layer.argsort()).to(noise.device)
         images = self.reconstructor(torch.cat(latents)[original_order], labels)
         bounded_poses = torch.cat(poses)[original_order].atan().sin()  # x / √(1 + x²), which lies within ±1
         return images, bounded_poses
@@ -176,19 +171,15 @@ class Generator(nn.Module):
 
         The function keeps these classes and neurons for any other noise that it is given.
         """
-        layers = self.layer_of(neurons)
+        by_layer, original_order = self._sort_by_layer(neurons, noise.device)
         styled = TRUNCATION * noise
         groups = []
-        for layer in np.unique(layers).tolist():
-            host_rows = np.flatnonzero(layers == layer)
-            host_targets = neurons[host_rows] - self.starts[layer]
-            rows, targets = torch.from_numpy(np.stack([host_rows, host_targets])).to(noise.device)
+        for layer, rows, targets in by_layer:
             transformer = self.transformers[layer]
             assert isinstance(transformer, Transformer)
             aim = transformer.aim(noise[rows], labels[rows], targets)
             styled = styled.index_add(0, rows, transformer.style(aim))
             groups.append((transformer, rows, aim))
-        original_order = torch.from_numpy(layers.argsort(kind="stable").argsort()).to(noise.device)
 
         def render(encoder_noise: Tensor) -> Tensor:
             latent = self.encoder(encoder_noise, labels)
@@ -196,6 +187,20 @@ class Generator(nn.Module):
             return self.reconstructor(steered[original_order], labels)
 
         return styled, render
+
+    def _sort_by_layer(
+        self, neurons: np.ndarray, device: torch.device
+    ) -> tuple[list[tuple[int, Tensor, Tensor]], Tensor]:
+        """Each layer that is aimed at, with its rows and their neurons within it; and the order that undoes this."""
+        layers = self.layer_of(neurons)
+        by_layer = []
+        for layer in np.unique(layers).tolist():
+            host_rows = np.flatnonzero(layers == layer)
+            host_targets = neurons[host_rows] - self.starts[layer]
+            rows, targets = torch.from_numpy(np.stack([host_rows, host_targets])).to(device)  # one transfer
+            by_layer.append((layer, rows, targets))
+        order_by_layer = layers.argsort(kind="stable")
+        return by_layer, torch.from_numpy(order_by_layer.argsort()).to(device)
 
     def _steer(self, layer: int, noise: Tensor, labels: Tensor, neurons: Tensor) -> tuple[Tensor, Tensor]:
         """The latent maps and the unbounded poses of images that aim at `neurons` of one layer."""

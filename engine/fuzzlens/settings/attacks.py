@@ -1,16 +1,86 @@
-"""The parameters of the attacks beyond FGSM, PGD and MDIIM.
+"""The attacks' parameters.
 
 The defaults are cheap enough to fuzz with, and keep the α/β constraint. `docs/attacks.md` has the published ones.
 """
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
+from pydantic import model_validator
+
+from fuzzlens.errors import SettingsError
 from fuzzlens.settings.mutators import MutatorKind, MutatorSettings
-from fuzzlens.settings.numbers import GREY_LEVEL, Draw, Drawn, Number, Range
+from fuzzlens.settings.numbers import GREY_LEVEL, Draw, Drawn, Number, Range, extremes
 
 _Radius = Annotated[Drawn, Draw(GREY_LEVEL, 1, pixels=True, slider=(0.01, 0.5))]
 _Steps = Annotated[int, Number(1, 10_000, whole=True)]
-_Strength = Annotated[Drawn, Draw(0, 1)]
+_DrawnSteps = Annotated[Drawn, Draw(1, 1000, whole=True, slider=(1, 40))]
+_Share = Annotated[Drawn, Draw(0, 1)]
+
+
+class FgsmSettings(MutatorSettings):
+    """One step along the sign of the model's loss gradient."""
+
+    name = "fgsm"
+    title = "FGSM"
+    kind = "gradient"
+    group = "Attacks"
+    neutral = {"eps": 0, "alpha": 0}
+    eps: _Radius = Range(0.03, 0.12)
+    """The most that a pixel may change, as a share of the pixel range."""
+    alpha: Annotated[Drawn, Draw(0, 1, pixels=True, slider=(0, 0.3))] = 0
+    """The part of eps spent on a random step before the gradient is taken."""
+
+    @model_validator(mode="after")
+    def _leave_room_for_the_gradient(self) -> Self:
+        _, alpha = extremes(self.alpha)
+        eps, _ = extremes(self.eps)
+        if alpha > eps:
+            raise SettingsError(f"fgsm alpha reaches {alpha:g}, more than eps at {eps:g}. Lower alpha or raise eps.")
+        return self
+
+
+class PgdSettings(MutatorSettings):
+    """Several gradient steps, each pulled back to within eps of the start."""
+
+    name = "pgd"
+    title = "PGD"
+    kind = "gradient"
+    group = "Attacks"
+    neutral = {"eps": 0, "step": 0}
+    eps: _Radius = Range(0.03, 0.12)
+    """The most that a pixel may change, as a share of the pixel range."""
+    step: Annotated[Drawn, Draw(0, 1, pixels=True, slider=(0, 0.2))] = 0.03
+    """The size of one step, as a share of the pixel range."""
+    steps: _DrawnSteps = 5
+    """The number of steps. Each costs three passes."""
+    start: _Share = 1
+    """The radius of the random start, as a share of eps. 0 starts at the image itself, which is the basic iterative
+    method (BIM)."""
+    aim: Literal["away", "least_likely"] = "away"
+    """Away lowers the label's probability. Least likely raises that of the class which the model ranks last, and costs
+    one more pass."""
+
+    @classmethod
+    def drawn_parameters(cls) -> list[str]:
+        return [name for name in cls.model_fields if name != "aim"]
+
+
+class MdiimSettings(MutatorSettings):
+    """Gradient steps with momentum, taken on randomly shrunk and shifted copies."""
+
+    name = "mdiim"
+    title = "MDIIM"
+    kind = "gradient"
+    group = "Attacks"
+    neutral = {"eps": 0}
+    eps: _Radius = Range(0.03, 0.12)
+    """The most that a pixel may change, as a share of the pixel range."""
+    steps: _DrawnSteps = 5
+    """The number of steps, each of size eps / steps. Each costs three passes."""
+    decay: _Share = 1
+    """How much of the earlier gradients each step remembers."""
+    prob: _Share = 0.5
+    """The chance that a step sees a shrunk and shifted copy (input diversity)."""
 
 
 class AttackMutatorSettings(MutatorSettings):
@@ -92,7 +162,7 @@ class JsmaSettings(AttackMutatorSettings):
     neutral = {"theta": 0}
     effects = {"theta": ("a few JSMA pixels", "a few JSMA pixels")}
     cause = "a few JSMA pixels"
-    theta: _Strength = 1
+    theta: _Share = 1
     """How much is added to a chosen value, as a share of the pixel range."""
     steps: _Steps = 7
     """The most pairs of values that are changed. Each costs five passes."""
@@ -119,7 +189,7 @@ class OnePixelSettings(AttackMutatorSettings):
     neutral = {"strength": 0}
     effects = {"strength": ("a one-pixel attack", "a one-pixel attack")}
     cause = "a one-pixel attack"
-    strength: _Strength = 1
+    strength: _Share = 1
     """How far a pixel moves towards its new colour. At 1 it is replaced."""
     pixels: Annotated[int, Number(1, 100, whole=True)] = 1
     """How many pixels are changed."""

@@ -5,16 +5,12 @@ from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field
 
-from fuzzlens.errors import SettingsError
 from fuzzlens.settings.base import Component
 from fuzzlens.settings.ladders import ImageShape, between_steps, severity_at
-from fuzzlens.settings.numbers import GREY_LEVEL, Draw, Drawn, Range, extremes
+from fuzzlens.settings.numbers import Draw, Drawn, Range
 
-_Radius = Annotated[Drawn, Draw(GREY_LEVEL, 1, pixels=True, slider=(0.01, 0.5))]
-_Steps = Annotated[Drawn, Draw(1, 1000, whole=True, slider=(1, 40))]
-_Share = Annotated[Drawn, Draw(0, 1)]
 _Shift = Annotated[Drawn, Draw(-1, 1, slider=(-0.5, 0.5))]
 _Zoom = Annotated[Drawn, Draw(0.1, 10, slider=(0.4, 2))]
 _Slant = Annotated[Drawn, Draw(-2, 2, slider=(-1, 1))]
@@ -334,72 +330,6 @@ class RotateSettings(WarpSettings):
     @classmethod
     def strength_text(cls, severity: float, shape: ImageShape) -> str:
         return f"{cls.size_at(severity):.3g}°"
-
-
-class FgsmSettings(MutatorSettings):
-    """One step along the sign of the model's loss gradient."""
-
-    name = "fgsm"
-    title = "FGSM"
-    kind = "gradient"
-    group = "Attacks"
-    neutral = {"eps": 0, "alpha": 0}
-    eps: _Radius = Range(0.03, 0.12)
-    """The most that a pixel may change, as a share of the pixel range."""
-    alpha: Annotated[Drawn, Draw(0, 1, pixels=True, slider=(0, 0.3))] = 0
-    """The part of eps spent on a random step before the gradient is taken."""
-
-    @model_validator(mode="after")
-    def _leave_room_for_the_gradient(self) -> Self:
-        _, alpha = extremes(self.alpha)
-        eps, _ = extremes(self.eps)
-        if alpha > eps:
-            raise SettingsError(f"fgsm alpha reaches {alpha:g}, more than eps at {eps:g}. Lower alpha or raise eps.")
-        return self
-
-
-class PgdSettings(MutatorSettings):
-    """Several gradient steps, each pulled back to within eps of the start."""
-
-    name = "pgd"
-    title = "PGD"
-    kind = "gradient"
-    group = "Attacks"
-    neutral = {"eps": 0, "step": 0}
-    eps: _Radius = Range(0.03, 0.12)
-    """The most that a pixel may change, as a share of the pixel range."""
-    step: Annotated[Drawn, Draw(0, 1, pixels=True, slider=(0, 0.2))] = 0.03
-    """The size of one step, as a share of the pixel range."""
-    steps: _Steps = 5
-    """The number of steps. Each costs three passes."""
-    start: _Share = 1
-    """The radius of the random start, as a share of eps. 0 starts at the image itself, which is the basic iterative
-    method (BIM)."""
-    aim: Literal["away", "least_likely"] = "away"
-    """Away lowers the label's probability. Least likely raises that of the class which the model ranks last, and costs
-    one more pass."""
-
-    @classmethod
-    def drawn_parameters(cls) -> list[str]:
-        return [name for name in cls.model_fields if name != "aim"]
-
-
-class MdiimSettings(MutatorSettings):
-    """Gradient steps with momentum, taken on randomly shrunk and shifted copies."""
-
-    name = "mdiim"
-    title = "MDIIM"
-    kind = "gradient"
-    group = "Attacks"
-    neutral = {"eps": 0}
-    eps: _Radius = Range(0.03, 0.12)
-    """The most that a pixel may change, as a share of the pixel range."""
-    steps: _Steps = 5
-    """The number of steps, each of size eps / steps. Each costs three passes."""
-    decay: _Share = 1
-    """How much of the earlier gradients each step remembers."""
-    prob: _Share = 0.5
-    """The chance that a step sees a shrunk and shifted copy (input diversity)."""
 
 
 def default_mutators() -> tuple[MutatorSettings, ...]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fuzzlens.mutators import build_mutator
 from fuzzlens.records import Arrays
-from fuzzlens.settings.mutators import PgdSettings
+from fuzzlens.settings.attacks import PgdSettings
 from fuzzlens.settings.strategies import AttackSettings, RandomSettings
 from fuzzlens.strategies.base import Allowance, Outcome, Proposal, SearchContext, Strategy
 from fuzzlens.strategies.mutation import MutationSearch

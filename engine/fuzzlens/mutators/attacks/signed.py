@@ -11,7 +11,7 @@ from fuzzlens.mutators.attacks.search import Attempts
 from fuzzlens.mutators.base import Mutator, Parameters, Target
 from fuzzlens.mutators.geometric import warp
 from fuzzlens.mutators.noise import noise
-from fuzzlens.settings.mutators import FgsmSettings, MdiimSettings, PgdSettings
+from fuzzlens.settings.attacks import FgsmSettings, MdiimSettings, PgdSettings
 
 _SMALLEST_COPY = 0.9
 
@@ -53,7 +53,9 @@ class Pgd(Iterative, settings=PgdSettings):
     settings: PgdSettings
 
     def passes(self, rows: np.ndarray) -> np.ndarray:
-        return super().passes(rows) + int(self.settings.aim == "least_likely")
+        if self.settings.aim == "least_likely":
+            return super().passes(rows) + 1  # to find that class
+        return super().passes(rows)
 
     def apply(self, x: Tensor, parameters: Parameters, target: Target) -> Tensor:
         eps = parameters["eps"]

@@ -51,7 +51,7 @@ class Universal(Mutator, settings=UniversalSettings):
             changed = batch.originals + eps * pattern
             _, gradient = batch.gradient(changed.clamp(0, 1), loss)
             can_move = torch.where(gradient > 0, changed < 1, changed > 0)
-            direction = (gradient * can_move).sum(0, keepdim=True).sign()
+            direction = torch.where(can_move, gradient, 0).sum(0, keepdim=True).sign()
             pattern = (pattern + _FIRST_STEP * (1 - step / len(steps)) * direction).clamp(-1, 1)
         return torch.ones_like(pattern).masked_fill(pattern < 0, -1)
 
