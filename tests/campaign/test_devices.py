@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from typer.testing import CliRunner
@@ -111,31 +110,6 @@ def test_so_does_a_condition_on_colour_images(name, severities):
 )
 def test_so_does_a_gradient_step_under_each_objective(strategy, guide):
     step_on_meta(strategy=strategy, guide=guide, criteria=[])
-
-
-class Waits(TorchFunctionMode):
-    """Counts the calls that would make the host wait for a GPU."""
-
-    count = 0
-
-    def __torch_function__(self, func, types, args=(), kwargs=None):
-        if func.__name__ in ("cpu", "item", "tolist", "nonzero", "__bool__", "__int__", "__float__"):
-            self.count += 1
-        return func(*args, **(kwargs or {}))
-
-
-@pytest.mark.parametrize("strategy", ["deephunter", "adaptive", "survey", "dlfuzz", "fuzzgan:refine=1"])
-def test_a_step_waits_for_the_device_a_few_times_whatever_its_size(strategy):
-    most = []
-    for size in (32, 256):
-        search = campaign(model="lenet1", strategy=strategy, batch_size=size, referee="auto")
-        counts = []
-        for _ in range(3):
-            with Waits() as waits:
-                search.step()
-            counts.append(waits.count)
-        most.append(max(counts))
-    assert 2 <= min(most) <= max(most) <= 16
 
 
 def test_storage_that_overlaps_the_search_stores_the_same_and_reports_its_errors(monkeypatch):

@@ -18,7 +18,7 @@ _THUMBNAIL_SIDE = 80
 class FirstHits:
     """The input that first covered each neuron under each criterion, with a thumbnail of it.
 
-    Asking the criteria means waiting for the device, so the latest batches are held there and asked about together.
+    Asking the criteria means waiting for the device, so the latest batches are held and asked about together.
     """
 
     def __init__(self, tracker: Tracker) -> None:
@@ -32,7 +32,7 @@ class FirstHits:
         self._thumbnails: dict[int, np.ndarray] = {}
 
     def add(self, images: Tensor, inputs: np.ndarray) -> None:
-        """Hold a batch that the tracker has just been updated with. `inputs` are the images' input numbers."""
+        """Hold the batch that the tracker has just had. `images` are on the host, and `inputs` are their numbers."""
         self._held.append((images, inputs))
         if len(self._held) == _BATCHES_HELD:
             self._collect()
@@ -66,7 +66,7 @@ class FirstHits:
         rows = rows[input_numbers[rows] > 0]  # seeds have negative numbers, and are stored already
         if len(rows):
             images = torch.cat([images for images, _ in batches])
-            thumbnails = _to_thumbnails(images[torch.from_numpy(rows).to(images.device)])
+            thumbnails = _to_thumbnails(images[torch.from_numpy(rows)])
             self._thumbnails.update(zip(input_numbers[rows].tolist(), thumbnails, strict=True))
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,6 +22,7 @@ from fuzzlens.campaign.projection import LANDMARKS, FeatureProjection
 from fuzzlens.campaign.recorder import FindingRecorder
 from fuzzlens.coverage import Tracker
 from fuzzlens.coverage.no_guide import NoGuide
+from fuzzlens.models.transfers import download, upload
 from fuzzlens.oracle import judge, satisfies
 from fuzzlens.records import Arrays, CommitBatch, Progress, RunState, input_number_of_seed, nest, unnest
 from fuzzlens.runs import CampaignStore
@@ -67,7 +69,7 @@ class Campaign:
 
         distinction = Distinction(self.settings, operators)
         self._recorder = FindingRecorder(
-            seeds, seed_ids, operators, self.model.classes, campaign_inputs.referee, distinction
+            seeds.cpu(), seed_ids, operators, self.model.classes, campaign_inputs.referee, distinction
         )
         self._causes = CauseFinder(context, seed_ids, self.settings.constraint)
         self._effort = SearchEffort(len(operators), len(seeds))
@@ -98,7 +100,7 @@ class Campaign:
             rows = slice(start, start + self.setup.batch_size)
             reading = self.model.read(seeds[rows])
             self.tracker.update(reading, reading.finite)
-            self._first_hits.add(seeds[rows], input_number_of_seed(seed_ids[rows]))
+            self._first_hits.add(seeds[rows].cpu(), input_number_of_seed(seed_ids[rows]))
             if start < LANDMARKS:
                 features.append(reading.features)
         return torch.cat(features)[:LANDMARKS]
@@ -126,16 +128,16 @@ class Campaign:
         if proposal is None:
             return f"The budget of {self.settings.budget.passes:,} passes cannot pay for the next input."
 
-        outcome = outcome_matrix.unpack(self.assess(proposal), self.model.classes)
+        on_host, outcome, coverage = self._fetch(proposal, self.assess(proposal))
         if self.settings.precision != "float32":
             self._recheck_in_float32(proposal, outcome)
         self.strategy.observe(rng, proposal, outcome)
 
         input_numbers = self.progress.inputs + 1 + np.arange(len(proposal.images))
-        self._first_hits.add(proposal.images, input_numbers)
-        referee_passes = self._recorder.record(proposal, outcome, self.progress)
+        self._first_hits.add(on_host.images, input_numbers)
+        referee_passes = self._recorder.record(on_host, outcome, self.progress)
         self._effort.add(proposal, outcome)
-        self._update_progress(proposal, outcome, referee_passes, time.perf_counter() - self._clock_start)
+        self._update_progress(proposal, outcome, coverage, referee_passes, time.perf_counter() - self._clock_start)
         return None
 
     def _reason_to_end(self) -> str | None:
@@ -176,7 +178,7 @@ class Campaign:
     def assess(self, proposal: Proposal) -> Tensor:
         """Run the model on the proposed images, judge its answers and update the coverage.
 
-        Nothing here waits for the device. The results come back as one matrix, so that they take one transfer.
+        Nothing here waits for the device. The results are one matrix, which `outcome_matrix` describes.
         """
         reading = self.model.read(proposal.images, self.settings.precision)
         within_constraint = satisfies(self.settings.constraint, proposal.images, proposal.references)
@@ -204,24 +206,37 @@ class Campaign:
             peer_predictions=peer_predictions,
         )
 
+    def _fetch(self, proposal: Proposal, matrix: Tensor) -> tuple[Proposal, Outcome, dict[str, float]]:
+        """The proposal, its outcome and the coverage on the host, which they reach in one transfer."""
+        tensors = {name: value for name, value in vars(proposal).items() if isinstance(value, Tensor)}
+        totals = {f"total of {name}": total for name, total in self.tracker.totals.items()}
+        fetched = download({"outcome": matrix, **tensors, **totals})
+        own_tensors: dict[str, Any] = {name: fetched[name] for name in tensors}
+        on_host = replace(proposal, **own_tensors)
+        outcome = outcome_matrix.unpack(fetched["outcome"], self.model.classes)
+        coverage = self.tracker.compute({name: fetched[f"total of {name}"] for name in self.tracker.totals})
+        return on_host, replace(outcome, proposal=on_host), coverage
+
     def _recheck_in_float32(self, proposal: Proposal, outcome: Outcome) -> None:
         """Judge again in float32 whatever failed in reduced precision, and overwrite its rows of `outcome`."""
         rows = np.flatnonzero(outcome.failed | outcome.non_finite)
         if len(rows) == 0:
             return
-        device_rows = torch.from_numpy(rows).to(self.model.device)
+        device_rows = upload(rows, self.model.device)
         reading = self.model.read(proposal.images[device_rows])
         labels = proposal.labels[device_rows]
         within_constraint = torch.ones_like(labels, dtype=torch.bool)  # or they would not have failed
         judgement = judge(reading, labels, within_constraint, self.model.tie)
         if self._peers:
-            peer_predictions = torch.from_numpy(outcome.answers[rows]).to(labels.device)
+            peer_predictions = upload(outcome.answers[rows], labels.device)
             judgement = judgement.against(peer_predictions, labels)
-        for name in ("valid", "failed", "non_finite", "prediction", "margin"):
-            getattr(outcome, name)[rows] = getattr(judgement, name).cpu().numpy()
-        outcome.logits[rows] = reading.logits.cpu().numpy()
+        fetched = download({**vars(judgement), "logits": reading.logits})
+        for name in ("valid", "failed", "non_finite", "prediction", "margin", "logits"):
+            getattr(outcome, name)[rows] = fetched[name].numpy()
 
-    def _update_progress(self, proposal: Proposal, outcome: Outcome, referee_passes: int, seconds: float) -> None:
+    def _update_progress(
+        self, proposal: Proposal, outcome: Outcome, coverage: dict[str, float], referee_passes: int, seconds: float
+    ) -> None:
         before = self.progress
         self.progress = replace(
             before,
@@ -239,7 +254,7 @@ class Campaign:
             seeds_broken=self._recorder.seeds_broken,
             corpus=self.strategy.corpus_size,
             batch_size=self._batch_size,
-            coverage=self.tracker.compute(),
+            coverage=coverage,
         )
         if outcome.gain.any():
             self.progress.last_gain_seconds = seconds

@@ -15,7 +15,7 @@ from fuzzlens.coverage.profile import Profile
 from fuzzlens.data import ImageSet, labels, load_data, sources
 from fuzzlens.data.decoding import Framing
 from fuzzlens.data.folders import FileStream, reframe
-from fuzzlens.errors import DataError, SettingsError
+from fuzzlens.errors import DataError, ModelError, SettingsError, describe
 from fuzzlens.models import Classifier, Network
 from fuzzlens.models.devices import default_batch_size, fallback_notes, pick_device
 from fuzzlens.models.loading import ModelSpec
@@ -99,7 +99,15 @@ class ModelUnderTest:
         spec = ModelSpec.of_model(settings, supplied.model)
         if not reads_neurons:
             spec = replace(spec, convention=None)
-        model, data = spec.open_with_data(data, device)
+        device_notes = fallback_notes() if settings.device == "auto" else []
+        try:
+            model, data = spec.open_with_data(data, device)
+        except ModelError as error:
+            if settings.device != "auto" or device.type == "cpu":
+                raise
+            model, data = spec.open_with_data(data, torch.device("cpu"))
+            cause = describe(error.__cause__ or error)
+            device_notes.append(f"The model fails on the device {device.type!r} ({cause}), so it runs on the CPU.")
         if not data.is_matched:
             labels.require_known(data, read_mapping(settings.mapping))
         saved = () if supplied.data else saved_mapping(settings.data, settings.model)
@@ -111,7 +119,7 @@ class ModelUnderTest:
             batch_size=settings.batch_size or _default_batch_size(settings, model, data),
             framing=framing,
             mapping=read_mapping((*saved, *settings.mapping)),
-            device_notes=fallback_notes() if settings.device == "auto" else (),
+            device_notes=device_notes,
         )
 
     def measurable(self, criteria: Sequence[CriterionSettings]) -> list[CriterionSettings]:

@@ -1,6 +1,7 @@
 """A batch's results as one float matrix with a row for each image, which leaves the device in one transfer."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -43,7 +44,7 @@ def unpack(matrix: Tensor, classes: int) -> Outcome:
     """The outcome that `pack` was given, on the host. This waits for the device."""
     remaining = matrix.cpu().numpy()
     widths = {"place": 2, "logits": classes, "answers": None}  # the peers' answers take all that is left
-    fields: dict[str, np.ndarray] = {}
+    fields: dict[str, Any] = {}
     for name, dtype in _FIELDS.items():
         values = remaining[:, : widths.get(name, 1)]
         remaining = remaining[:, values.shape[1] :]

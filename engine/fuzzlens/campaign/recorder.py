@@ -9,6 +9,7 @@ from fuzzlens.campaign.failure_table import Candidates, FailureTable
 from fuzzlens.campaign.near_duplicates import NearDuplicateIndex
 from fuzzlens.models.outputs import top_five
 from fuzzlens.models.pixels import to_host
+from fuzzlens.models.transfers import download
 from fuzzlens.oracle import Distances, Referee
 from fuzzlens.presentation.lineages import cause_of, lineage_text
 from fuzzlens.records import NO_SEED, Arrays, Finding, NonFinite, Progress, Verdict
@@ -26,6 +27,8 @@ class FindingRecorder:
     It is slow, so it is asked only about failures that could become findings.
 
     Generated images have no seeds. For them, a group of near-duplicates stands in for a seed.
+
+    The seeds and the proposals that it is given are on the host.
     """
 
     def __init__(
@@ -120,12 +123,12 @@ class FindingRecorder:
         """Each failure's seed and its L2 distance from it. A generated image gets its group's number and zero."""
         images = _take(proposal.images, rows)
         if self.near_duplicates:
-            labels = _take(proposal.labels, rows).cpu().numpy()
+            labels = _take(proposal.labels, rows).numpy()
             class_pairs = labels * self._classes + outcome.prediction[rows]
             return self.near_duplicates.groups(images, class_pairs), np.zeros(len(rows), np.float32)
         seeds = proposal.lineages.seed[rows]
         distances = Distances.between(images, _take(self._seeds, seeds))
-        return seeds, distances.l2.cpu().numpy() / 255
+        return seeds, distances.l2.numpy() / 255
 
     def _ask_referee(
         self, proposal: Proposal, batch_rows: np.ndarray, table_rows: np.ndarray, change: np.ndarray, sizes: np.ndarray
@@ -136,9 +139,11 @@ class FindingRecorder:
             confirmed = np.zeros(len(batch_rows), bool)
         else:
             labels = _take(proposal.labels, batch_rows)
-            opinion = self._referee.opinion(_take(proposal.images, batch_rows), labels)
-            predictions, confidences = (values.cpu().numpy() for values in opinion)
-            confirmed = self._referee.calibration.confirms(labels.cpu().numpy(), confidences)
+            prediction, confidence = self._referee.opinion(_take(proposal.images, batch_rows), labels)
+            opinion = download({"prediction": prediction, "confidence": confidence})
+            predictions = opinion["prediction"].numpy()
+            confidences = opinion["confidence"].numpy()
+            confirmed = self._referee.calibration.confirms(labels.numpy(), confidences)
         return Candidates(
             batch_row=batch_rows,
             table_row=table_rows,
@@ -152,16 +157,16 @@ class FindingRecorder:
     def _to_findings(
         self, winners: Candidates, finding_ids: np.ndarray, proposal: Proposal, outcome: Outcome, before: Progress
     ) -> list[Finding]:
-        """The records to store. Everything is fetched from the device first, for all of them together."""
+        """The records to store."""
         rows = winners.batch_row
-        device_images = _take(proposal.images, rows)
-        device_references = _take(proposal.references, rows)
-        distances = Distances.between(device_images, device_references)
-        parents = device_references if proposal.parents is None else _take(proposal.parents, rows)
-        lightenings = (device_images.float() - parents).mean((1, 2, 3))
+        own_images = _take(proposal.images, rows)
+        own_references = _take(proposal.references, rows)
+        distances = Distances.between(own_images, own_references)
+        parents = own_references if proposal.parents is None else _take(proposal.parents, rows)
+        lightenings = (own_images.float() - parents).mean((1, 2, 3))
         l0, linf, l2, lightening = torch.stack([distances.l0, distances.linf, distances.l2, lightenings]).tolist()
-        images = to_host(device_images)
-        references = to_host(device_references)
+        images = to_host(own_images)
+        references = to_host(own_references)
         labels = _take(proposal.labels, rows).tolist()
         tops = top_five(torch.from_numpy(outcome.logits[rows]))
         keys = self.table.columns["key"][winners.table_row]
@@ -234,4 +239,4 @@ class FindingRecorder:
 
 
 def _take(batch: Tensor, rows: np.ndarray) -> Tensor:
-    return batch.index_select(0, torch.from_numpy(rows).to(batch.device))
+    return batch.index_select(0, torch.from_numpy(rows))

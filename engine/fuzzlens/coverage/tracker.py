@@ -1,7 +1,6 @@
 """Several criteria fed from one reading."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
@@ -12,6 +11,7 @@ from fuzzlens.coverage import activation, combinations, diversity, pairs, ranges
 from fuzzlens.coverage.base import Criterion
 from fuzzlens.coverage.space import NeuronSpace
 from fuzzlens.models import Reading
+from fuzzlens.models.transfers import download
 from fuzzlens.records import Arrays, nest, unnest
 from fuzzlens.settings.criteria import CriterionSettings
 
@@ -24,6 +24,7 @@ class Tracker:
         cells: how many things there are to cover, for each criterion that is a share and not a count.
         notes: sentences for the user about what the criteria had to sample.
         needs_parents: whether a reading must also hold the neurons of the images that its own were made from.
+        totals: each criterion's gains so far, added up on the device so that an update need not wait for it.
     """
 
     def __init__(self, criteria: Sequence[CriterionSettings], space: NeuronSpace) -> None:
@@ -35,8 +36,7 @@ class Tracker:
         self.cells = {name: criterion.cells for name, criterion in self.criteria.items() if criterion.cells}
         self.notes = [note for criterion in self.criteria.values() for note in criterion.notes]
         self.needs_parents = any(settings.needs_parents for settings in criteria)
-        # Each criterion's gains so far, added up on the device so that an update need not wait for it.
-        self._totals = {
+        self.totals = {
             name: torch.zeros((), dtype=criterion.dtype, device=space.device)
             for name, criterion in self.criteria.items()
         }
@@ -51,34 +51,25 @@ class Tracker:
         gains_by_criterion = []
         for name, criterion in self.criteria.items():
             gains = criterion.update(reading, counted)
-            self._totals[name].add_(gains.sum())
+            self.totals[name].add_(gains.sum())
             gains_by_criterion.append(gains)
         return torch.stack(gains_by_criterion)
 
-    def compute(self) -> dict[str, float]:
+    def compute(self, totals: Mapping[str, Tensor] | None = None) -> dict[str, float]:
         """Each criterion's coverage: the covered share of its cells, from 0 to 1, or its count if it has no cells.
 
-        This waits for the device.
+        This waits for the device, unless the caller has downloaded the `totals`.
         """
-        coverage = self._totals_on_host()
+        if totals is None:
+            totals = download(self.totals)
+        coverage = {name: totals[name].item() for name in self.criteria}
         for name, cells in self.cells.items():
             coverage[name] /= cells
         return coverage
 
-    def _totals_on_host(self) -> dict[str, float]:
-        """The totals in the criteria's order. Each copy waits for the device, so those of one dtype go together."""
-        names_by_dtype = defaultdict(list)
-        for name, total in self._totals.items():
-            names_by_dtype[total.dtype].append(name)
-        on_host: dict[str, float] = {}
-        for names in names_by_dtype.values():
-            totals = torch.stack([self._totals[name] for name in names])
-            on_host.update(zip(names, totals.tolist(), strict=True))
-        return {name: on_host[name] for name in self.criteria}
-
     def state(self) -> Arrays:
         """What `restore` needs, and each criterion's `by_neuron` view for the neuron map."""
-        totals = list(self._totals_on_host().values())
+        totals = [total.item() for total in download(self.totals).values()]
         state = {"counts": np.array(totals, np.float64)}
         for name, criterion in self.criteria.items():
             state |= nest(name, criterion.state())
@@ -88,7 +79,7 @@ class Tracker:
         return state
 
     def restore(self, state: Arrays) -> None:
-        for total, count in zip(self._totals.values(), state["counts"].tolist(), strict=True):
+        for total, count in zip(self.totals.values(), state["counts"].tolist(), strict=True):
             total.fill_(count)
         for name, criterion in self.criteria.items():
             criterion.restore(unnest(name, state))

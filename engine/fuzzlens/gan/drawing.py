@@ -12,8 +12,10 @@ from fuzzlens.gan.learning import draw_noise
 from fuzzlens.gan.networks import TRUNCATION
 from fuzzlens.gan.refinement import Refinement, Render
 from fuzzlens.models import Classifier
+from fuzzlens.models.devices import full_precision
 from fuzzlens.models.gradients import GRADIENT_PASSES
 from fuzzlens.models.pixels import to_bytes
+from fuzzlens.models.transfers import upload
 
 _REFINED_AT_ONCE = 64  # a backward pass keeps every feature map of four networks
 _HEAD_START = 0.6  # the share of a transformer's shift of the noise that refinement starts with; more costs variety
@@ -43,13 +45,17 @@ class Drawing:
     @torch.no_grad()
     def draw(self, noise: Tensor, labels: Tensor, neurons: np.ndarray) -> Tensor:
         """The uint8 `[batch, C, H, W]` images for this noise."""
+        with full_precision(self._device):
+            return self._draw(noise, labels, neurons)
+
+    def _draw(self, noise: Tensor, labels: Tensor, neurons: np.ndarray) -> Tensor:
         if self._refinement is None:
             return to_bytes(self._file.steered(noise, labels, neurons))
         parts = []
         for start in range(0, len(noise), _REFINED_AT_ONCE):
             rows = slice(start, start + _REFINED_AT_ONCE)
             first_noise, render = self._start(noise[rows], labels[rows], neurons[rows])
-            targets = torch.from_numpy(neurons[rows]).to(noise.device)
+            targets = upload(neurons[rows], noise.device)
             refined = self._refinement.refine(first_noise, render, labels[rows], targets, self.steps)
             parts.append(to_bytes(refined.pixels))
         return torch.cat(parts)
@@ -57,7 +63,7 @@ class Drawing:
     def draw_any(self, labels: np.ndarray, neurons: np.ndarray, rng: np.random.Generator) -> Tensor:
         """Like `draw`, from new noise."""
         noise = draw_noise(rng, len(labels), self._device, self._file.plain.canvas.noise)
-        return self.draw(noise, torch.from_numpy(labels).to(self._device), neurons)
+        return self.draw(noise, upload(labels, self._device), neurons)
 
     def path(self, noise: Tensor, labels: Tensor, neurons: np.ndarray) -> Iterator[Tensor]:
         """The uint8 images before refinement, and after each step of it."""
@@ -65,7 +71,7 @@ class Drawing:
             yield self.draw(noise, labels, neurons)
             return
         first_noise, render = self._start(noise, labels, neurons)
-        targets = torch.from_numpy(neurons).to(noise.device)
+        targets = upload(neurons, noise.device)
         for state in self._refinement.path(first_noise, render, labels, targets, self.steps):
             yield to_bytes(state.pixels)
 

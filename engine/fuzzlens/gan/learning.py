@@ -18,6 +18,7 @@ from fuzzlens.gan.networks import (
     Recogniser,
 )
 from fuzzlens.models.pixels import to_unit
+from fuzzlens.models.transfers import upload
 from fuzzlens.mutators import Target, build_mutator
 from fuzzlens.settings.mutators import MutatorSettings
 
@@ -51,7 +52,7 @@ class RealImages:
 
 def draw_noise(rng: np.random.Generator, count: int, device: torch.device, length: int = NOISE) -> Tensor:
     """Standard normal noise, `[count, length]`. It is drawn on the host, so it is the same on every device."""
-    return torch.from_numpy(rng.standard_normal((count, length), np.float32)).to(device)
+    return upload(rng.standard_normal((count, length), np.float32), device)
 
 
 def rate_schedule(step: int, steps: int) -> float:

@@ -15,6 +15,8 @@ from torch.nn.utils.parametrizations import spectral_norm
 
 from fuzzlens.gan.image_spec import NOISE, ImageSpec
 from fuzzlens.gan.photo_networks import PhotoClassifier, PhotoDiscriminator, PhotoEncoder, PhotoReconstructor
+from fuzzlens.models.devices import padded_size
+from fuzzlens.models.transfers import upload, upload_together
 from fuzzlens.mutators.geometric import warp
 
 TRUNCATION = 0.8  # a steered generator narrows its noise, trading the oddest styles for cleaner ones
@@ -88,7 +90,8 @@ class Transformer(nn.Module):
 
 def place(x: Tensor, pose: Tensor, fill: str = "black") -> Tensor:
     """Shift, turn, slant and stretch each image. `pose` is `[batch, 6]` in [−1, 1], as shares of the limits."""
-    across, down, angle, slant, log_width, log_height = (pose * pose.new_tensor(_POSE_LIMITS)).unbind(1)
+    limits = upload(np.array(_POSE_LIMITS), pose.device)
+    across, down, angle, slant, log_width, log_height = (pose * limits).unbind(1)
     cos = angle.cos()
     sin = angle.sin()
     # The warp's coordinates run from −1 to 1, so a shift by a share of the side counts double.
@@ -155,7 +158,8 @@ class Generator(nn.Module):
 
     def draw(self, noise: Tensor, labels: Tensor, neurons: np.ndarray) -> tuple[Tensor, Tensor]:
         """The images before they are placed, and their poses."""
-        by_layer, original_order = self._sort_by_layer(neurons, noise.device)
+        pads = noise.device.type != "cpu" and not self.encoder.training  # a repeat would change a batch's statistics
+        by_layer, original_order = self._sort_by_layer(neurons, noise.device, pads=pads)
         latents = []
         poses = []
         for layer, rows, targets in by_layer:
@@ -189,18 +193,23 @@ class Generator(nn.Module):
         return styled, render
 
     def _sort_by_layer(
-        self, neurons: np.ndarray, device: torch.device
+        self, neurons: np.ndarray, device: torch.device, *, pads: bool = False
     ) -> tuple[list[tuple[int, Tensor, Tensor]], Tensor]:
-        """Each layer that is aimed at, with its rows and their neurons within it; and the order that undoes this."""
+        """Each layer that is aimed at, with its rows and their neurons within it; and the order that undoes this.
+
+        With `pads`, a layer's rows are repeated up to their `padded_size`.
+        """
         layers = self.layer_of(neurons)
-        by_layer = []
-        for layer in np.unique(layers).tolist():
-            host_rows = np.flatnonzero(layers == layer)
-            host_targets = neurons[host_rows] - self.starts[layer]
-            rows, targets = torch.from_numpy(np.stack([host_rows, host_targets])).to(device)  # one transfer
-            by_layer.append((layer, rows, targets))
-        order_by_layer = layers.argsort(kind="stable")
-        return by_layer, torch.from_numpy(order_by_layer.argsort()).to(device)
+        aimed_at = np.unique(layers).tolist()
+        groups = [np.flatnonzero(layers == layer) for layer in aimed_at]
+        if pads:
+            groups = [np.resize(rows, padded_size(len(rows))) for rows in groups]
+        _, first_places = np.unique(np.concatenate(groups), return_index=True)
+        within_layer = neurons - np.asarray(self.starts)[layers]
+        tables = [np.stack([rows, within_layer[rows]]) for rows in groups]
+        original_order, *device_tables = upload_together([first_places, *tables], device)
+        by_layer = [(layer, table[0], table[1]) for layer, table in zip(aimed_at, device_tables, strict=True)]
+        return by_layer, original_order
 
     def _steer(self, layer: int, noise: Tensor, labels: Tensor, neurons: Tensor) -> tuple[Tensor, Tensor]:
         """The latent maps and the unbounded poses of images that aim at `neurons` of one layer."""

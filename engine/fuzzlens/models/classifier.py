@@ -61,6 +61,7 @@ class Classifier:
         self._gradient = LossGradient(self._forward, self.batch_limit)
 
         trial = run_trials(self._forward, self._reader, self._read_in_parts, sample)
+        self._forward.pads_batches = device.type != "cpu" and not network.black_box
         self.classes = trial.classes
         self.tie = trial.tie
         self.batch_noise = trial.batch_noise

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from fuzzlens.errors import ModelError, SettingsError, describe
@@ -47,11 +48,16 @@ def fallback_notes() -> list[str]:
 
 @cache
 def _fault_of(name: str) -> str | None:
-    """Why a device cannot convolve, if it cannot. PyTorch lists a GPU as available even if it has no kernels for it."""
+    """Why a device cannot convolve, warp or resize, or take the gradient of that, if it cannot.
+
+    PyTorch lists a GPU as available even if it has no kernels for it, and older ones lack some of these on MPS.
+    """
     try:
         with torch.inference_mode(False), torch.enable_grad():
             pixels = torch.ones(1, 1, 4, 4, device=name, requires_grad=True)
-            total = torch.conv2d(pixels, torch.ones(1, 1, 3, 3, device=name)).sum()
+            warped = F.grid_sample(pixels, torch.zeros(1, 8, 8, 2, device=name), align_corners=False)
+            resized = F.interpolate(warped, (4, 4), mode="bilinear", antialias=True)
+            total = torch.conv2d(resized, torch.ones(1, 1, 3, 3, device=name)).sum()
             torch.autograd.grad(total, pixels)[0].cpu()
     except RuntimeError as error:
         return describe(error)
@@ -76,6 +82,11 @@ def default_batch_size(shape: tuple[int, ...], device: torch.device) -> int:
 def _batch_size(shape: tuple[int, ...], *, pixels: int, smallest: int, largest: int) -> int:
     power_of_two = 2 ** int(math.log2(pixels / math.prod(shape)))
     return max(smallest, min(largest, power_of_two))
+
+
+def padded_size(count: int) -> int:
+    """The size of the batch in which a GPU is given `count` images: the next power of two."""
+    return 2 ** (count - 1).bit_length() if count else 0
 
 
 @contextmanager

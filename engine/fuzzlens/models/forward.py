@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fuzzlens.models.devices import full_precision
+from fuzzlens.models.devices import full_precision, padded_size
 from fuzzlens.models.network import Network
 from fuzzlens.models.neurons import NeuronReader
 from fuzzlens.models.output_choice import class_scores
@@ -21,6 +21,10 @@ class Reading:
     logits: Tensor  # [batch, classes]
     neurons: Tensor  # [batch, neurons]
     parents: Tensor | None = None  # the neurons of the images that these were made from
+
+    def first(self, count: int) -> "Reading":
+        """The reading of the first `count` images."""
+        return Reading(self.logits[:count], self.neurons[:count])
 
     @property
     def features(self) -> Tensor:
@@ -38,6 +42,9 @@ class ForwardPass:
 
     Its methods take `[batch, C, H, W]` floats in [0, 1], which the model may overwrite, and are differentiable.
     `trials.run_trials` chooses its memory layout, which of its outputs is taken, and the kind of that.
+
+    Attributes:
+        pads_batches: whether the module is given only a few sizes of batch, since a GPU prepares anew for each.
     """
 
     def __init__(self, network: Network, device: torch.device) -> None:
@@ -47,6 +54,7 @@ class ForwardPass:
         self.preprocessor = Preprocessor(network, device)
         self.output_key: str | None = None
         self.output_kind = OutputKind.LOGITS
+        self.pads_batches = False
         self.use_layout(torch.contiguous_format)
 
     def use_layout(self, layout: torch.memory_format) -> None:
@@ -67,12 +75,21 @@ class ForwardPass:
         return class_scores(self.output(pixels), len(pixels), self.network.name, self.output_key)
 
     def logits(self, pixels: Tensor) -> Tensor:
-        return self.output_kind.to_logits(self.scores(pixels))
+        return self.output_kind.to_logits(self.scores(self._padded(pixels))[: len(pixels)])
 
     def read(self, pixels: Tensor, reader: NeuronReader) -> Reading:
         """The logits, and the neurons that `reader` collects on the way."""
+        count = len(pixels)
+        pixels = self._padded(pixels)
         inputs = self.preprocessor(pixels)
         with reader.listening(len(pixels)), full_precision(self.device):
             output = self.module(inputs)
         logits = self.output_kind.to_logits(class_scores(output, len(pixels), self.network.name, self.output_key))
-        return Reading(logits, reader.finish(logits))
+        return Reading(logits, reader.finish(logits)).first(count)
+
+    def _padded(self, pixels: Tensor) -> Tensor:
+        """The pixels, with as many black images after them as `pads_batches` asks for."""
+        missing = padded_size(len(pixels)) - len(pixels)
+        if not self.pads_batches or missing == 0:
+            return pixels
+        return torch.cat([pixels, pixels.new_zeros((missing, *pixels.shape[1:]))])

@@ -4,13 +4,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fuzzlens.models.transfers import upload
+
 LUMA = (0.299, 0.587, 0.114)
 """The shares of red, green and blue in a pixel's brightness (ITU-R BT.601)."""
 
 
 def to_device(images: np.ndarray, device: torch.device) -> Tensor:
     """Stored images as device images."""
-    channels_first = torch.tensor(images, device=device).permute(0, 3, 1, 2)
+    channels_first = upload(images, device).permute(0, 3, 1, 2)
     # A one-channel permute passes for contiguous yet steers convolutions to channels-last, which breaks a model's
     # `view`. Only a copy gets ordinary strides.
     return channels_first.clone(memory_format=torch.contiguous_format)
@@ -35,5 +37,5 @@ def grey(pixels: Tensor) -> Tensor:
     """The brightness of grey or RGB pixels, as `[batch, 1, H, W]`."""
     if pixels.shape[1] == 1:
         return pixels
-    weights = pixels.new_tensor(LUMA).view(1, 3, 1, 1)
+    weights = upload(np.array(LUMA), pixels.device).to(pixels.dtype).view(1, 3, 1, 1)
     return (pixels * weights).sum(1, keepdim=True)

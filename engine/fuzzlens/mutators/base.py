@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import ClassVar
 
 import numpy as np
@@ -12,6 +13,7 @@ from torch import Tensor
 from fuzzlens.models import Classifier
 from fuzzlens.models.devices import BatchLimit
 from fuzzlens.models.pixels import to_bytes, to_unit
+from fuzzlens.models.transfers import upload
 from fuzzlens.mutators.noise import KEYS
 from fuzzlens.settings.functions import FunctionSettings
 from fuzzlens.settings.mutators import MutatorSettings
@@ -42,16 +44,29 @@ class Parameters:
     """A batch's parameters by name.
 
     `rows` has one for each image: the `key` that picks its noise, then the parameters in the order of the settings.
+    `table` is what `Mutator.table` gives for them, if that is on the device already.
     """
 
-    def __init__(self, names: list[str], rows: np.ndarray, device: torch.device) -> None:
+    def __init__(self, names: list[str], rows: np.ndarray, device: torch.device, table: Tensor | None = None) -> None:
         self._names = ["key", *names]
         self.rows = rows
-        self._columns = torch.from_numpy(np.ascontiguousarray(rows.T, dtype=np.float32)).to(device)
+        self._device = device
+        self._table = table
+
+    @cached_property
+    def table(self) -> Tensor:
+        """The parameters on the device, `[values, batch]`."""
+        return upload(self.rows.T.astype(float), self._device) if self._table is None else self._table
+
+    @property
+    def derived(self) -> Tensor | None:
+        """The part of the table that comes after the rows' own values, if there is one."""
+        own = self.rows.shape[1]
+        return self.table[own:] if len(self.table) > own else None
 
     def __getitem__(self, name: str) -> Tensor:
         """One parameter on the device, shaped `[batch, 1, 1, 1]` to broadcast over images."""
-        return self._columns[self._names.index(name)].view(-1, 1, 1, 1)
+        return self.table[self._names.index(name)].view(-1, 1, 1, 1)
 
     def host(self, name: str) -> np.ndarray:
         """One parameter as `[batch]` on the host, for sizing loops without waiting for the device."""
@@ -114,29 +129,45 @@ class Mutator(ABC):
         """What each row costs in passes of the model, before its result is read."""
         return np.zeros(len(rows), np.int64)
 
-    def mutate(self, images: Tensor, rows: np.ndarray, target: Target, references: Tensor | None = None) -> Mutants:
+    def table(self, rows: np.ndarray, images: Tensor) -> np.ndarray:
+        """What `apply` reads on the device for these images, as floats `[values, batch]`. The rows' own come first."""
+        return rows.T.astype(float)
+
+    def mutate(
+        self,
+        images: Tensor,
+        rows: np.ndarray,
+        target: Target,
+        references: Tensor | None = None,
+        table: Tensor | None = None,
+    ) -> Mutants:
         """Apply one row of parameters to each uint8 `[batch, C, H, W]` image, and round the results to 8 bits.
 
         `references` are by default the images themselves. A warp or a condition changes them too, so that the
-        constraint goes on measuring what the other mutators did.
+        constraint goes on measuring what the other mutators did. A caller that has uploaded the `table` gives it.
         """
+        if table is None:
+            table = upload(self.table(rows, images), images.device)
+        change = partial(self._mutate_bytes, rows=rows, target=target, table=table)
         if not self.settings.changes_reference():
-            return Mutants(self._mutate_bytes(images, rows, target), images if references is None else references)
+            return Mutants(change(images), images if references is None else references)
         if references is None:
-            mutated = self._mutate_bytes(images, rows, target)
+            mutated = change(images)
             return Mutants(mutated, mutated)
         if self.settings.kind == "condition":
-            return Mutants(self._mutate_bytes(images, rows, target), self._mutate_bytes(references, rows, target))
+            return Mutants(change(images), change(references))
         both = torch.cat([images, references], dim=1)  # as channels, they share one warp
-        moved, moved_references = self._mutate_bytes(both, rows, target).chunk(2, dim=1)
+        moved, moved_references = change(both).chunk(2, dim=1)
         return Mutants(moved, moved_references)
 
-    def _mutate_bytes(self, images: Tensor, rows: np.ndarray, target: Target) -> Tensor:
-        return to_bytes(self(to_unit(images), rows, target))
+    def _mutate_bytes(self, images: Tensor, rows: np.ndarray, target: Target, table: Tensor) -> Tensor:
+        parameters = Parameters(self.names, rows, images.device, table)
+        return to_bytes(self.apply(to_unit(images), parameters, target))  # which clips too
 
     def __call__(self, pixels: Tensor, rows: np.ndarray, target: Target) -> Tensor:
         """Mutate `[batch, C, H, W]` floats in [0, 1], which are left as they were."""
-        return self.apply(pixels, Parameters(self.names, rows, pixels.device), target).clamp(0, 1)
+        table = upload(self.table(rows, pixels), pixels.device)
+        return self.apply(pixels, Parameters(self.names, rows, pixels.device, table), target).clamp(0, 1)
 
     @abstractmethod
     def apply(self, x: Tensor, parameters: Parameters, target: Target) -> Tensor:

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import ImageColor
 from torch import Tensor
 
+from fuzzlens.models.transfers import upload
 from fuzzlens.settings.mutators import FILL_COLOURS
 
 _SAMPLE = 256  # images
@@ -39,4 +40,4 @@ def fill_colour(fill: str, x: Tensor) -> Tensor:
     """A colour as `[1, C, 1, 1]` in [0, 1], for images `x`, whose channels may be those of several grey or RGB ones."""
     channels = x.shape[1]
     levels = ImageColor.getcolor(fill, "RGB" if channels % 3 == 0 else "L")
-    return x.new_tensor(np.resize(levels, channels) / 255).view(1, -1, 1, 1)
+    return upload(np.resize(levels, channels) / 255, x.device).view(1, -1, 1, 1)

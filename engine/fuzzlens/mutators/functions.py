@@ -16,6 +16,7 @@ from torch import Tensor
 
 from fuzzlens.errors import SettingsError, describe
 from fuzzlens.models.pixels import grey, to_bytes, to_device, to_host, to_unit
+from fuzzlens.models.transfers import send
 from fuzzlens.mutators.base import Mutator, Parameters, Target
 from fuzzlens.records import Fact
 from fuzzlens.settings.functions import FunctionSettings, signature_of
@@ -75,7 +76,7 @@ class FunctionMutator(Mutator, settings=FunctionSettings):
         with _keeping_random_state():
             for image, key, severity in zip(images, keys, severities, strict=True):
                 results.append(self._changed(image, int(key), float(severity)))
-        return torch.stack(results).to(x.device) if results else x
+        return send(torch.stack(results), x.device) if results else x
 
     def _changed(self, image: np.ndarray, key: int, severity: float) -> Tensor:
         if severity == 0:

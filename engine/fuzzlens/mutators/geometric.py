@@ -7,11 +7,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from fuzzlens.models.transfers import upload
 from fuzzlens.mutators.base import Mutator, Parameters, Target
 from fuzzlens.mutators.fill import fill_colour
 from fuzzlens.settings.mutators import RotateSettings, ScaleSettings, ShearSettings, TranslateSettings
 
 Entry = np.ndarray | float
+_MATRIX_ENTRIES = 6
 
 
 def warp(x: Tensor, matrices: Tensor, fill: str = "black") -> Tensor:
@@ -36,12 +38,24 @@ def warp(x: Tensor, matrices: Tensor, fill: str = "black") -> Tensor:
 class Geometric(Mutator):
     """An affine warp. A subclass says where in the old image each point of the new one comes from."""
 
+    def table(self, rows: np.ndarray, images: Tensor) -> np.ndarray:
+        """The parameters, and after them the entries of each image's matrix."""
+        return np.vstack([rows.T, self._entries(Parameters(self.names, rows, images.device), images)])
+
+    def _entries(self, parameters: Parameters, images: Tensor) -> np.ndarray:
+        height, width = images.shape[2:]
+        entries = np.empty((_MATRIX_ENTRIES, len(parameters.rows)))
+        for place, values in enumerate(self.source(parameters, height / width)):
+            entries[place] = values
+        return entries
+
     def apply(self, x: Tensor, parameters: Parameters, target: Target) -> Tensor:
-        height, width = x.shape[2:]
-        entries = self.source(parameters, height / width)
-        matrices = np.stack(np.broadcast_arrays(*entries), 1).astype(np.float32).reshape(-1, 2, 3)
+        entries = parameters.derived
+        if entries is None:
+            entries = upload(self._entries(parameters, x), x.device)
+        matrices = entries.T.contiguous().view(-1, 2, 3)
         fill = getattr(self.settings, "fill", "auto")  # a user's warp need not have the setting
-        return warp(x, torch.from_numpy(matrices).to(x.device), "black" if fill == "auto" else fill)
+        return warp(x, matrices, "black" if fill == "auto" else fill)
 
     @abstractmethod
     def source(self, parameters: Parameters, aspect: float) -> tuple[Entry, ...]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from fuzzlens.models import Classifier
+from fuzzlens.models.transfers import send
 from fuzzlens.oracle.calibration import Calibration
 
 
@@ -33,7 +34,7 @@ class Referee:
 
     def probabilities(self, images: Tensor) -> Tensor:
         """The `[batch, classes]` probabilities of uint8 images."""
-        return self.model.answer(images.to(self.model.device)).softmax(1).nan_to_num()
+        return self.model.answer(send(images, self.model.device)).softmax(1).nan_to_num()
 
     def opinion(self, images: Tensor, labels: Tensor, seeds: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Its own class for each uint8 image, and its probability of the expected label.
@@ -45,4 +46,4 @@ class Referee:
 
 def opinion_from(probabilities: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     """The likeliest class in each row of `probabilities`, and the probability of the row's label."""
-    return probabilities.argmax(1), probabilities.gather(1, labels.to(probabilities.device)[:, None])[:, 0]
+    return probabilities.argmax(1), probabilities.gather(1, send(labels, probabilities.device)[:, None])[:, 0]

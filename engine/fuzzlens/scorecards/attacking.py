@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import torch
 
 from fuzzlens.data import ImageSet
 from fuzzlens.errors import ModelError
 from fuzzlens.models import Classifier
 from fuzzlens.models.pixels import to_device, to_unit
+from fuzzlens.models.transfers import upload
 from fuzzlens.mutators import Parameters, Target, build_mutator
 from fuzzlens.mutators.attacks.search import Attempts, SearchingAttack
 from fuzzlens.mutators.noise import KEYS
@@ -84,8 +84,8 @@ class WorstCaseSearch:
                 left = np.flatnonzero(broken_by == UNBROKEN)
                 if len(left) == 0:
                     break
-                left_labels = torch.from_numpy(labels[left]).long().to(images.device)
-                left_images = images[torch.from_numpy(left).to(images.device)]
+                left_labels = upload(labels[left], images.device).long()
+                left_images = images[upload(left, images.device)]
                 attempts = Attempts(to_unit(left_images), Target.of(self._model, left_labels))
                 yield from _attack(settings, attempts, eps, keys[left].tolist())
                 fooled = left[attempts.fooled.cpu().numpy()]

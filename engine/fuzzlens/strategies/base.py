@@ -11,7 +11,7 @@ from torch import Tensor
 
 from fuzzlens.coverage import Criterion
 from fuzzlens.gan.generator_file import GeneratorFile
-from fuzzlens.models import Classifier
+from fuzzlens.models import Classifier, transfers
 from fuzzlens.mutators import Mutator
 from fuzzlens.records import Arrays, Top
 from fuzzlens.settings.strategies import StrategySettings
@@ -34,8 +34,11 @@ class SearchContext:
 
     def upload(self, array: np.ndarray) -> Tensor:
         """A copy of the array on the device, with floats in single precision."""
-        dtype = torch.float32 if array.dtype.kind == "f" else None
-        return torch.tensor(array, dtype=dtype).to(self.seeds.device)
+        return transfers.upload(array, self.seeds.device)
+
+    def upload_together(self, *arrays: np.ndarray) -> list[Tensor]:
+        """What `upload` gives for each of the arrays, in one transfer."""
+        return transfers.upload_together(arrays, self.seeds.device)
 
     def uncovered(self) -> Tensor:
         """The share of each neuron that the guide has not covered; all of it, under a guide that cannot say."""
@@ -84,6 +87,7 @@ class Outcome:
     logits: np.ndarray  # [batch, classes]
     answers: np.ndarray  # [batch, peers], the peers' predictions
     place: np.ndarray  # [batch, 2], the position on the run's map
+    proposal: Proposal | None = None  # the same proposal with its tensors on the host, where reading them is free
 
     @property
     def invalid(self) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fuzzlens.models.transfers import download, upload
 from fuzzlens.records import Arrays
 from fuzzlens.strategies.lineages import Lineages
 
@@ -64,7 +65,7 @@ class Corpus:
     def _write(self, serials: np.ndarray, images: Tensor, references: Tensor, lineages: Lineages) -> None:
         newest = slice(-self._ring_size, None)  # more would write some slots twice, in no fixed order
         slots = self._slots_of(serials[newest])
-        device_slots = torch.from_numpy(slots).to(images.device)
+        device_slots = upload(slots, images.device)
         self.images[device_slots] = images[newest]
         self.references[device_slots] = references[newest]
         for name, column in vars(self.lineages).items():
@@ -84,11 +85,13 @@ class Corpus:
         serials = np.arange(max(self._journalled, self._oldest_mutant), self._added)
         self._journalled = self._added
         slots = self._slots_of(serials)
-        device_slots = torch.from_numpy(slots).to(self.images.device)
+        device_slots = upload(slots, self.images.device)
+        held = {"images": self.images, "references": self.references}
+        on_host = download({name: images.index_select(0, device_slots) for name, images in held.items()})
         entries = {
             "serial": serials,
-            "images": self.images[device_slots].cpu().numpy(),
-            "references": self.references[device_slots].cpu().numpy(),
+            "images": on_host["images"].numpy(),
+            "references": on_host["references"].numpy(),
             **vars(self.lineages[slots]),
         }
         return entries, self._oldest_mutant

@@ -61,8 +61,8 @@ class DeepXplore(Walks[DeepXploreSettings], settings=DeepXploreSettings):
         blacked_out = position.masked_fill(square & darker_helps, 0)
 
         changes = self._change_names[operators_of(links)].reshape(-1, 1, 1, 1)
-        patched = torch.where(self.context.upload(changes == "occlusion"), occluded, blacked_out)
-        return torch.where(self.context.upload(changes == "light"), lit, patched)
+        is_occlusion, is_light = self.context.upload_together(changes == "occlusion", changes == "light")
+        return torch.where(is_light, lit, torch.where(is_occlusion, occluded, blacked_out))
 
     def _rectangle_size(self, share: float) -> np.ndarray:
         """The width and height in pixels of a rectangle whose sides are this share of the image's."""
@@ -79,8 +79,9 @@ class DeepXplore(Walks[DeepXploreSettings], settings=DeepXploreSettings):
         lefts, tops = corners.T[..., None]
         x = np.arange(image_width)
         y = np.arange(image_height)
-        in_columns = self.context.upload((lefts <= x) & (x < lefts + width))
-        in_rows = self.context.upload((tops <= y) & (y < tops + height))
+        in_columns, in_rows = self.context.upload_together(
+            (lefts <= x) & (x < lefts + width), (tops <= y) & (y < tops + height)
+        )
         return in_rows[:, None, :, None] & in_columns[:, None, None, :]
 
     def observe(self, rng: np.random.Generator, proposal: Proposal, outcome: Outcome) -> None:

@@ -91,10 +91,12 @@ class DlFuzz(Walks[DlFuzzSettings], settings=DlFuzzSettings):
             eligible &= outcome.gain > 0
         if not eligible.any():
             return
-        seeds = proposal.references.flatten(1).float()
-        distances = (proposal.images.flatten(1) - seeds).norm(dim=1)
+        on_host = outcome.proposal or proposal
+        candidates = torch.from_numpy(np.flatnonzero(eligible))
+        seeds = on_host.references.flatten(1).index_select(0, candidates).float()
+        distances = (on_host.images.flatten(1).index_select(0, candidates) - seeds).norm(dim=1)
         within_bound = distances < self.settings.bound * seeds.norm(dim=1)
-        walks = np.flatnonzero(eligible & within_bound.cpu().numpy())
+        walks = candidates[within_bound].numpy()
         places = self.host["queued"][walks]
         device_walks, device_places = self.context.upload(np.stack([walks, places]))
         self.device["queue"][device_walks, device_places] = proposal.images[device_walks]

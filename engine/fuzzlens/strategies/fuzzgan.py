@@ -6,7 +6,6 @@ import numpy as np
 import torch
 
 from fuzzlens.gan.drawing import Drawing
-from fuzzlens.models.devices import full_precision
 from fuzzlens.mutators.noise import KEYS, noise
 from fuzzlens.records import NO_SEED, Arrays
 from fuzzlens.settings.strategies import FuzzGanSettings
@@ -43,8 +42,7 @@ class FuzzGan(Strategy, settings=FuzzGanSettings):
         labels = rng.choice(self._classes, size)[:count]
         keys = rng.integers(KEYS, size=size)[:count]
         device_labels, device_keys = self.context.upload(np.stack([labels, keys]))
-        with full_precision(device_keys.device):
-            images = self._drawing.draw(noise("normal", device_keys, (self._noise_length,)), device_labels, neurons)
+        images = self._drawing.draw(noise("normal", device_keys, (self._noise_length,)), device_labels, neurons)
 
         layers = np.searchsorted(self._layer_starts, neurons, side="right") - 1
         links = blank_links(count, parameters=1)

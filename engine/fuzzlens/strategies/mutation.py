@@ -47,11 +47,11 @@ class MutationSearch(Strategy):
         if len(rows) == 0:
             return None
         self.parents = parents[rows]
-        slots = self.context.upload(self.parents)
         return self._space.propose(
-            parents=self.corpus.images.index_select(0, slots),
-            references=self.corpus.references.index_select(0, slots),
+            parents=self.corpus.images,
+            references=self.corpus.references,
             lineages=self._extend(self.corpus.lineages[self.parents], links[rows]),
+            slots=self.parents,
         )
 
     def observe(self, rng: np.random.Generator, proposal: Proposal, outcome: Outcome) -> None:
@@ -62,7 +62,9 @@ class MutationSearch(Strategy):
                 can_be_mutated &= ~is_limited
         kept = self.keep(rng, np.flatnonzero(outcome.counted & can_be_mutated), outcome)
         rows = self.context.upload(kept)
-        self.corpus.add(proposal.images[rows], proposal.references[rows], lineages[kept])
+        self.corpus.add(
+            proposal.images.index_select(0, rows), proposal.references.index_select(0, rows), lineages[kept]
+        )
 
     def _choose_mutators(self, rng: np.random.Generator, parents: Lineages) -> np.ndarray:
         """A mutator number for each parent, uniform over those that may extend its lineage."""

@@ -1,6 +1,7 @@
 """The space of single mutations, which every mutating strategy draws from and applies in the same way."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -20,6 +21,14 @@ from fuzzlens.strategies.lineages import (
 )
 
 _STRONG = (1.5, 4)  # the factors on a uniform draw that make it strong; most then reach the end of their range
+
+
+class _Share(NamedTuple):
+    """One mutator's part of a batch: which images, and their rows of parameters."""
+
+    mutator: Mutator
+    rows: slice
+    parameters: np.ndarray
 
 
 class MutationSpace:
@@ -114,20 +123,28 @@ class MutationSpace:
         count = allowance.affords(self.passes(links))
         return operators_of(links[:count]).argsort(kind="stable")
 
-    def propose(self, parents: Tensor, references: Tensor, lineages: Lineages) -> Proposal:
-        """Apply each lineage's last link to its uint8 parent. The rows must come in the order that `afford` gives."""
+    def propose(
+        self, parents: Tensor, references: Tensor, lineages: Lineages, slots: np.ndarray | None = None
+    ) -> Proposal:
+        """Apply each lineage's last link to its uint8 parent. The rows must come in the order that `afford` gives.
+
+        `slots` says which of the `parents` and `references` belongs to each lineage. By default, they are in order.
+        """
         links = lineages.last_links
-        labels = self._context.upload(self._context.labels[lineages.seed])
-        starts = np.searchsorted(operators_of(links), np.arange(len(self.mutators) + 1)).tolist()
+        shares = self._shares(links)
+        labels, device_slots, *tables = self._context.upload_together(
+            self._context.labels[lineages.seed],
+            np.arange(len(links)) if slots is None else slots,
+            *(share.mutator.table(share.parameters, parents) for share in shares),
+        )
+        parents = parents.index_select(0, device_slots)
+        references = references.index_select(0, device_slots)
         parts = []
-        for number, mutator in enumerate(self.mutators):
-            rows = slice(starts[number], starts[number + 1])
-            if rows.start == rows.stop:
-                continue
-            parameters = links[rows, mutator_columns(len(mutator.names))]
+        for (mutator, rows, parameters), table in zip(shares, tables, strict=True):
             target = Target.of(self._context.model, labels[rows])
             are_seeds = (lineages.depth[rows] == 1).all()  # and so their own references, which saves a second change
-            parts.append(mutator.mutate(parents[rows], parameters, target, None if are_seeds else references[rows]))
+            own_references = None if are_seeds else references[rows]
+            parts.append(mutator.mutate(parents[rows], parameters, target, own_references, table))
         return Proposal(
             images=torch.cat([part.images for part in parts]),
             references=torch.cat([part.references for part in parts]),
@@ -137,28 +154,40 @@ class MutationSpace:
             parents=parents,
         )
 
+    def _shares(self, links: np.ndarray) -> list[_Share]:
+        """The share of each mutator that has one, in links that are sorted by mutator."""
+        starts = np.searchsorted(operators_of(links), np.arange(len(self.mutators) + 1)).tolist()
+        shares = []
+        for number, mutator in enumerate(self.mutators):
+            rows = slice(starts[number], starts[number + 1])
+            if rows.start < rows.stop:
+                shares.append(_Share(mutator, rows, links[rows, mutator_columns(len(mutator.names))]))
+        return shares
+
     def propose_from_seeds(self, seeds: np.ndarray, links: np.ndarray) -> Proposal:
         """Apply one link to each of these rows of the seeds."""
-        images = self._context.seeds.index_select(0, self._context.upload(seeds))
         lineages = Lineages.of_one_link(seeds, links, self.moves(links))
-        return self.propose(parents=images, references=images, lineages=lineages)
+        return self.propose(self._context.seeds, self._context.seeds, lineages, slots=seeds)
 
     def propose_with_pairs(
         self, seeds: np.ndarray, links: np.ndarray, first_links: np.ndarray, is_pair: np.ndarray
     ) -> Proposal:
         """Like `propose_from_seeds`, but where `is_pair` holds, the first link comes before. That must cost no pass."""
-        parents = self._context.seeds.index_select(0, self._context.upload(seeds))
-        references = parents
+        parents = references = self._context.seeds
+        slots = seeds
         rows = np.flatnonzero(is_pair)
         if len(rows):
             rows = rows[operators_of(first_links[rows]).argsort(kind="stable")]
             halfway = self.propose_from_seeds(seeds[rows], first_links[rows])
-            device_rows = self._context.upload(rows)
-            references = parents.index_copy(0, device_rows, halfway.references)
-            parents = parents.index_copy(0, device_rows, halfway.images)
+            device_seeds, device_rows = self._context.upload_together(seeds, rows)
+            originals = self._context.seeds.index_select(0, device_seeds)
+            references = originals.index_copy(0, device_rows, halfway.references)
+            parents = originals.index_copy(0, device_rows, halfway.images)
+            slots = np.arange(len(seeds))
         both_links = np.stack([np.where(is_pair[:, None], first_links, links), links], axis=1)
         moved = self.moves(both_links[:, 0]) | self.moves(links)
-        return self.propose(parents, references, Lineages(seeds, depth=1 + is_pair, moved=moved, links=both_links))
+        lineages = Lineages(seeds, depth=1 + is_pair, moved=moved, links=both_links)
+        return self.propose(parents, references, lineages, slots)
 
 
 def _nearest_allowed(setting: Drawn, values: np.ndarray) -> np.ndarray:

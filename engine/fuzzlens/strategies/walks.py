@@ -12,6 +12,7 @@ from torch import Tensor
 from fuzzlens.models import Reading
 from fuzzlens.models.devices import full_precision
 from fuzzlens.models.pixels import to_bytes, to_unit
+from fuzzlens.models.transfers import download
 from fuzzlens.mutators.attacks import GRADIENT_PASSES
 from fuzzlens.records import Arrays, nest, unnest
 from fuzzlens.settings.strategies import GradientSettings
@@ -80,24 +81,24 @@ class Walks(Strategy, Generic[S]):
             return None
 
         seeds = self.host["seed"][:count].copy()
-        labels = self.context.upload(self.context.labels[seeds])
+        is_fresh = self.host["age"][:count, None] == 0
+        device_seeds, labels, fresh = self.context.upload_together(seeds, self.context.labels[seeds], is_fresh)
         position = self.device["position"][:count]
-        direction = self._direction(rng, position.clamp(0, 1), labels)
+        direction = self._direction(rng, position.clamp(0, 1), labels, fresh)
         position.copy_(self.move(rng, position, direction))
         self.host["age"][:count] += 1
         self.host["link"][:count, STEPS] += 1
         return Proposal(
             images=to_bytes(position),
-            references=self.context.seeds[self.context.upload(seeds)],
+            references=self.context.seeds.index_select(0, device_seeds),
             labels=labels,
             lineages=Lineages.of_one_link(seeds, self.host["link"][:count]),
             passes=passes[:count],
             parents=self.device["parent"][:count].clone(),
         )
 
-    def _direction(self, rng: np.random.Generator, pixels: Tensor, labels: Tensor) -> Tensor:
+    def _direction(self, rng: np.random.Generator, pixels: Tensor, labels: Tensor, fresh: Tensor) -> Tensor:
         """The gradient of each walk's objective, scaled to a root mean square of one."""
-        fresh = self.context.upload(self.host["age"][: len(pixels), None] == 0)
         with torch.enable_grad(), full_precision(pixels.device):
             reading = self.context.model.probe(pixels.requires_grad_())
             objective = self.wrongness(pixels, reading, labels, fresh)
@@ -130,15 +131,15 @@ class Walks(Strategy, Generic[S]):
         self.host["seed"][walks] = seeds
         self.host["visits"] += len(walks)
         self.host["link"][walks] = 0
-        self.start(walks, self.context.seeds[self.context.upload(seeds)])
+        self.start(walks, self.context.seeds.index_select(0, self.context.upload(seeds)))
         self.take_up(rng, walks)
 
     def start(self, walks: np.ndarray, images: Tensor) -> None:
         """Start these walks from uint8 images."""
         rows = self.context.upload(walks)
         self.host["age"][walks] = 0
-        self.device["parent"][rows] = images
-        self.device["position"][rows] = to_unit(images)
+        self.device["parent"].index_copy_(0, rows, images)
+        self.device["position"].index_copy_(0, rows, to_unit(images))
 
     def spent(self, outcome: Outcome, steps: int) -> np.ndarray:
         """For each proposed input, whether its walk has had its steps or has left the constraint."""
@@ -147,7 +148,7 @@ class Walks(Strategy, Generic[S]):
 
     def state(self) -> Arrays:
         host = {name: array.copy() for name, array in self.host.items()}
-        device = {name: tensor.cpu().numpy().copy() for name, tensor in self.device.items()}
+        device = {name: tensor.numpy().copy() for name, tensor in download(self.device).items()}
         return nest("host", host) | nest("device", device)
 
     def restore(self, state: Arrays, journal: Sequence[Arrays]) -> None:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from fuzzlens.models.gradients import GRADIENT_PASSES
+from fuzzlens.models.transfers import upload
 from fuzzlens.mutators.attacks.search import Attempts
 from fuzzlens.mutators.base import Mutator, Parameters, Target
 from fuzzlens.mutators.geometric import warp
@@ -44,7 +45,7 @@ class Iterative(Mutator):
         """The rows that take each step. An image that has had its steps costs no more passes."""
         steps = parameters.host("steps")
         for step in range(int(steps.max())):
-            yield torch.from_numpy(np.flatnonzero(steps > step)).to(device)
+            yield upload(np.flatnonzero(steps > step), device)
 
 
 class Pgd(Iterative, settings=PgdSettings):

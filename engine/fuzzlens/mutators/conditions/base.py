@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from fuzzlens.models.pixels import to_unit
+from fuzzlens.models.transfers import upload
 from fuzzlens.mutators.base import Mutator, Parameters, Target
 from fuzzlens.settings.condition_tables import ConditionSettings
 from fuzzlens.settings.ladders import ImageShape
@@ -22,11 +23,21 @@ class Condition(Mutator):
     settings: ConditionSettings
     batch_factor = 1.0  # how many images it takes at once, against most: fewer if it needs much memory for each
 
+    def table(self, rows: np.ndarray, images: Tensor) -> np.ndarray:
+        """The parameters, each image's value of every ladder, the order of the images by severity, and its inverse."""
+        values = self.settings.values_at(rows[:, self.column_of("severity")], shape_of(images))
+        by_severity = self._order_by_severity(rows)
+        return np.vstack([rows.T, *values.values(), by_severity, by_severity.argsort()]).astype(float)
+
+    def _order_by_severity(self, rows: np.ndarray) -> np.ndarray:
+        return rows[:, self.column_of("severity")].argsort(kind="stable")
+
     def apply(self, x: Tensor, parameters: Parameters, target: Target) -> Tensor:
         severities = parameters.host("severity")
         values = self.settings.values_at(severities, shape_of(x))
         rows = np.column_stack([parameters.rows, *values.values()])
-        changed = self.change(x, Parameters([*self.names, *values], rows, x.device))
+        table = None if parameters.derived is None else parameters.table
+        changed = self.change(x, Parameters([*self.names, *values], rows, x.device, table))
         if severities.all():
             return changed
         return torch.where(parameters["severity"] > 0, changed, x)
@@ -35,19 +46,21 @@ class Condition(Mutator):
     def change(self, x: Tensor, parameters: Parameters) -> Tensor:
         """Like `apply`, with each image's value of every ladder among the `parameters`. It returns a new tensor."""
 
-    def _mutate_bytes(self, images: Tensor, rows: np.ndarray, target: Target) -> Tensor:
+    def _mutate_bytes(self, images: Tensor, rows: np.ndarray, target: Target, table: Tensor) -> Tensor:
         # A condition makes many passes over its images, which a CPU does faster on as few as fit its cache.
         values_at_once = _VALUES_ON_CPU if images.device.type == "cpu" else _VALUES_ON_GPU
         size = max(1, int(self.batch_factor * values_at_once / images[0].numel()))
         # Images that go together all pay for the longest filter among them.
-        by_severity = rows[:, self.column_of("severity")].argsort(kind="stable")
+        by_severity = self._order_by_severity(rows)
+        device_order, inverse_order = table[-2:].long()
         results = images.new_empty(images.shape)
         for start in range(0, len(images), size):
-            chosen = by_severity[start : start + size]
-            pixels = to_unit(images.index_select(0, upload(chosen, images.device)))
-            changed = self.apply(pixels, Parameters(self.names, rows[chosen], images.device), target)
-            results[start : start + size] = round_levels(changed)
-        return results.index_select(0, upload(by_severity.argsort(), images.device))
+            part = slice(start, start + size)
+            chosen = device_order[part]
+            parameters = Parameters(self.names, rows[by_severity[part]], images.device, table.index_select(1, chosen))
+            changed = self.apply(to_unit(images.index_select(0, chosen)), parameters, target)
+            results[part] = round_levels(changed)
+        return results.index_select(0, inverse_order)
 
 
 def round_levels(pixels: Tensor) -> Tensor:
@@ -61,12 +74,6 @@ def round_levels(pixels: Tensor) -> Tensor:
 def shape_of(x: Tensor) -> ImageShape:
     _, channels, height, width = x.shape
     return height, width, channels
-
-
-def upload(array: np.ndarray, device: torch.device) -> Tensor:
-    """The array on the device, with floats in single precision."""
-    dtype = np.float32 if array.dtype.kind == "f" else array.dtype
-    return torch.from_numpy(np.array(array, dtype, order="C")).to(device)
 
 
 def per_image(values: np.ndarray, device: torch.device) -> Tensor:

@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fuzzlens.models.transfers import upload
 from fuzzlens.mutators.base import Parameters
 from fuzzlens.mutators.conditions import textures
-from fuzzlens.mutators.conditions.base import Condition, per_image, shape_of, upload, whole_neighbours
+from fuzzlens.mutators.conditions.base import Condition, per_image, shape_of, whole_neighbours
 from fuzzlens.mutators.conditions.filters import (
     Taps,
     convolve_and_transpose,

@@ -9,8 +9,9 @@ from PIL import Image
 from torch import Tensor
 
 from fuzzlens.models.pixels import to_unit
+from fuzzlens.models.transfers import upload
 from fuzzlens.mutators.base import Parameters
-from fuzzlens.mutators.conditions.base import Condition, per_image, round_levels, shape_of, upload, whole_neighbours
+from fuzzlens.mutators.conditions.base import Condition, per_image, round_levels, shape_of, whole_neighbours
 from fuzzlens.mutators.conditions.filters import Taps, convolve_and_transpose, gaussian_kernel, mix_rows, transposed
 from fuzzlens.mutators.noise import chances, noise
 from fuzzlens.settings.condition_tables import (

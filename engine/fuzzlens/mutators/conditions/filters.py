@@ -15,7 +15,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fuzzlens.mutators.conditions.base import upload
+from fuzzlens.models.transfers import upload
 from fuzzlens.mutators.noise import copy_runs
 
 _GAUSSIAN_REACH = 3  # standard deviations

@@ -5,8 +5,9 @@ import torch
 from torch import Tensor
 
 from fuzzlens.models.pixels import grey
+from fuzzlens.models.transfers import upload
 from fuzzlens.mutators.base import Parameters
-from fuzzlens.mutators.conditions.base import Condition, per_image, upload
+from fuzzlens.mutators.conditions.base import Condition, per_image
 from fuzzlens.mutators.noise import chances, noise
 from fuzzlens.settings.condition_tables import (
     ColourCastSettings,

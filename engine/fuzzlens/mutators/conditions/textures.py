@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fuzzlens.mutators.conditions.base import upload
+from fuzzlens.models.transfers import upload
 from fuzzlens.mutators.noise import chances
 
 _MARGIN = 256  # how much larger than an image its sheet is, on each axis

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from fuzzlens.models.pixels import grey
+from fuzzlens.models.transfers import upload
 from fuzzlens.mutators.base import Parameters
 from fuzzlens.mutators.conditions import textures
-from fuzzlens.mutators.conditions.base import Condition, per_image, shape_of, upload, whole_neighbours
+from fuzzlens.mutators.conditions.base import Condition, per_image, shape_of, whole_neighbours
 from fuzzlens.mutators.conditions.filters import streak
 from fuzzlens.mutators.noise import chances, noise
 from fuzzlens.settings.condition_tables import FogSettings, FrostSettings, SnowSettings
