@@ -12,6 +12,7 @@ from fuzzlens.records import Measurement
 from fuzzlens.runs import create_run
 from fuzzlens.settings import Budget, CampaignSettings, files
 from fuzzlens.settings.criteria import CriterionSettings
+from fuzzlens.worker.cores import sharing_cores
 
 if TYPE_CHECKING:
     from fuzzlens.health import Health
@@ -55,7 +56,7 @@ def fuzz(
     chosen = CampaignSettings.build(files.override(preset_values, changes))
     chosen.require_same_task()
     # The campaign is built first, so that impossible settings leave no run behind.
-    with progress_bar() as bar:
+    with progress_bar() as bar, sharing_cores():
         campaign = new_campaign(chosen, objects, bar)
     store = create_run(chosen)
     work(store, campaign)

@@ -8,6 +8,7 @@ from fuzzlens.runs import Store
 from fuzzlens.runs.driver import Job
 from fuzzlens.runs.kinds import RunKind, kind_for, kind_of
 from fuzzlens.settings.base import RunSettings
+from fuzzlens.worker.cores import sharing_cores
 
 ProgressCallback: TypeAlias = Callable[[str, float], None]  # takes an activity, and how much of it is done
 
@@ -25,7 +26,8 @@ class JobBuilder(Protocol):
 def build(settings: RunSettings, on_progress: ProgressCallback) -> Job:
     """A new job. Whatever is impossible about its settings is raised here."""
     settings.require_same_task()
-    return _builder(kind_for(settings)).build(settings, on_progress)
+    with sharing_cores():
+        return _builder(kind_for(settings)).build(settings, on_progress)
 
 
 def check(settings: RunSettings) -> None:

@@ -8,6 +8,7 @@ from fuzzlens.records import RunState
 from fuzzlens.runs import Store, control
 from fuzzlens.runs.driver import Job, drive
 from fuzzlens.runs.watchdog import Watchdog
+from fuzzlens.worker.cores import sharing_cores
 from fuzzlens.worker.jobs import rebuild
 
 _STATUS_SECONDS = 0.3  # the least time between two writes of the set-up's progress
@@ -33,7 +34,7 @@ def work(
         if watch:
             watch()
 
-    with control.claim(store), control.slot(store), watching:
+    with control.claim(store), control.slot(store), watching, sharing_cores():
         on_progress = _SetupProgress(store, watchdog)
         on_progress("Loading the model", 0)
         if job is None:
