@@ -3,6 +3,8 @@
 The names below load on first use, so that importing the package does not import torch.
 """
 
+import os
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +54,10 @@ __all__ = [
 ]
 
 deprecation.install()
+
+if sys.platform == "darwin":
+    # What has no kernel on Apple's GPU then runs on the CPU. PyTorch reads this when it is imported.
+    os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")
 
 
 def __getattr__(name: str) -> Any:

@@ -6,6 +6,7 @@ import shutil
 import signal
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,8 @@ import platformdirs
 
 from fuzzlens.errors import SettingsError
 
+_RENAME_TRIES = 20 if os.name == "nt" else 1
+_RENAME_PAUSE_SECONDS = 0.1
 _PACKAGE = Path(__file__).resolve().parent
 
 # A wheel carries the dashboard and the assets inside the package; a checkout keeps them at its top.
@@ -71,7 +74,19 @@ def _replace(path: Path, content: IO[bytes]) -> None:
         draft = Path(folder, "draft")
         with draft.open("wb") as file:
             shutil.copyfileobj(content, file)
-        draft.replace(path)
+        rename(draft, path)
+
+
+def rename(source: Path, target: Path) -> Path:
+    """Give a file or a folder another name, in place of any file that has it.
+
+    Windows refuses that while a page or a virus scanner has the file open, which is only for a moment.
+    """
+    for _ in range(_RENAME_TRIES - 1):
+        with suppress(PermissionError):
+            return source.replace(target)
+        time.sleep(_RENAME_PAUSE_SECONDS)
+    return source.replace(target)
 
 
 @contextmanager

@@ -2,9 +2,11 @@
 
 import math
 import re
+import shlex
+import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 # In order of preference. Latin-1 takes any bytes, among them the five that Windows-1252 leaves undefined.
 _ENCODINGS = ["utf_16", "utf_8", "cp1252", "latin_1"]
@@ -23,6 +25,21 @@ def decode(content: bytes) -> str:
 def printable(text: str) -> str:
     """The text with `?` for whatever cannot be encoded. A file's name need not be valid text."""
     return text.encode(errors="replace").decode()
+
+
+def shell_word(text: str) -> str:
+    """The text as one argument, to be pasted into this machine's shell. Windows' takes no single quotes."""
+    if sys.platform != "win32":
+        return shlex.quote(text)
+    if re.fullmatch(r"[\w.:/\\+-]+", text):
+        return text
+    # Backslashes are special only before a quotation mark, the closing one included.
+    escaped = re.sub(r'(\\*)("|\Z)', r"\1\1\2", text).replace('"', '""')
+    return f'"{escaped}"'
+
+
+def shell_command(words: Iterable[str]) -> str:
+    return " ".join(map(shell_word, words))
 
 
 def normalise_name(text: str) -> str:

@@ -66,6 +66,10 @@ class Cluster:
             return client.run_on_scheduler(_cell_states)
 
 
+def pause_for_lack_of_memory(dask_worker):
+    dask_worker.memory_manager.memory_pause_fraction = 1e-9
+
+
 def _cell_states(dask_scheduler):
     return [task.state for task in dask_scheduler.tasks.values() if task.prefix.name == "run_packed_cell"]
 

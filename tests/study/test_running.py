@@ -34,7 +34,7 @@ from fuzzlens.study.cell import identity, run_cell
 from fuzzlens.study.cluster import ClusterPool
 from tests.helpers import FIXTURES, cli, cli_json, wait_for
 from tests.models.exports import to_onnx
-from tests.study.clusters import PATIENCE_SECONDS, started_cluster
+from tests.study.clusters import PATIENCE_SECONDS, pause_for_lack_of_memory, started_cluster
 
 pytestmark = pytest.mark.slow
 
@@ -254,6 +254,13 @@ def test_a_study_waits_for_a_gpu_worker(cluster):
         with closing(ClusterPool(cluster.address, asked)) as pool:
             assert pool._device == chosen
             assert pool.waiting_reason() == ""
+
+
+def test_a_worker_that_has_paused_is_not_taken_for_a_free_one(cluster):
+    cluster.add_worker("short of memory")
+    with closing(ClusterPool(cluster.address, "cpu")) as pool:
+        pool._client.run(pause_for_lack_of_memory)
+        assert "--memory-limit" in wait_for(pool.waiting_reason, seconds=30)
 
 
 def test_a_study_outlives_its_scheduler(cluster):

@@ -1,6 +1,5 @@
 """`fuzzlens check`: whether a model and its data are fit to fuzz."""
 
-import shlex
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +9,7 @@ from fuzzlens.cli import display, options, terminal
 from fuzzlens.cli.campaigns import settings_from
 from fuzzlens.cli.options import Text, setting
 from fuzzlens.errors import SettingsError
-from fuzzlens.text import plural
+from fuzzlens.text import plural, shell_command
 
 if TYPE_CHECKING:
     from fuzzlens.health import Health
@@ -119,4 +118,4 @@ def _print_suggested_flags(health: "Health") -> None:
         for pair in health.likely_mapping:
             flags += ["--map", pair]
     if flags:
-        print(f"If that is right, add: {shlex.join(flags)}")
+        print(f"If that is right, add: {shell_command(flags)}")

@@ -1,7 +1,6 @@
 """Which of a model's classes each folder or label means. A place in a sorted list never decides it."""
 
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -15,7 +14,7 @@ from fuzzlens.records import Fact
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import unknown
 from fuzzlens.settings.data_options import SKIP
-from fuzzlens.text import join_truncated, normalise_name, plural
+from fuzzlens.text import join_truncated, normalise_name, plural, shell_word
 
 LEFT_OUT = -1
 """The class of a label whose images the user's mapping skips."""
@@ -301,7 +300,7 @@ def _unmatched_advice(data: ImageSet, words: list[str], classes: Classes, model:
         )
     if data.first_label and "0" in words:
         return f"{data.name} has the label 0, so its labels are not counted from 1. Give --first-label 0."
-    skip = shlex.quote(f"{words[-1]}={SKIP}")
+    skip = shell_word(f"{words[-1]}={SKIP}")
     if all(whole_number(word) is not None for word in words):
         return (
             f"{data.name} has the label {words[-1]}, but {model} has {class_count}. Check that the data is of the "
@@ -315,6 +314,6 @@ def _unmatched_advice(data: ImageSet, words: list[str], classes: Classes, model:
     labels = join_truncated([repr(word) for word in words])
     return (
         f"In {data.name}, {labels} cannot be matched to {models_classes}. Give the class names in order (--classes), "
-        f"or map each label (--map {shlex.quote(f'{words[0]}=CLASS')}), or leave it out (--map {skip}). "
+        f"or map each label (--map {shell_word(f'{words[0]}=CLASS')}), or leave it out (--map {skip}). "
         "The Library page and `fuzzlens check` show what the model takes each for."
     )

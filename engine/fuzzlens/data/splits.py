@@ -1,13 +1,12 @@
 """A data set's splits: the names that people give them, and the folders that hold them."""
 
 import re
-import shlex
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from fuzzlens.errors import DataError
 from fuzzlens.settings.data_options import SPLIT_WORDS
-from fuzzlens.text import join_truncated
+from fuzzlens.text import join_truncated, shell_word
 
 STANDARD = ("test", "val", "train")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -25,7 +24,7 @@ def split_needed(source: str, names: Iterable[str]) -> SplitNeededError:
     best = min(names, key=lambda name: (*STANDARD, None).index(meaning(name)))
     suffix = f", or add :{meaning(best)} to its path" if meaning(best) else ""
     error = SplitNeededError(
-        f"{source} is split into {join_truncated(names)}. Choose one, as in --split {shlex.quote(best)}{suffix}."
+        f"{source} is split into {join_truncated(names)}. Choose one, as in --split {shell_word(best)}{suffix}."
     )
     error.splits = names
     return error
@@ -93,7 +92,7 @@ def find_folder(source: str, split: str, images: Sequence[str]) -> SplitFolder |
         if len(found) > 1:
             raise DataError(
                 f"In {source}, the {split} split could be {join_truncated(found)}. "
-                f"Name the folder, as in --split {shlex.quote(found[0])}."
+                f"Name the folder, as in --split {shell_word(found[0])}."
             )
         # A zip called test.zip often wraps all its splits in a folder called test.
         is_wrapper = len(names) == 1 and split in among(_folders_at(images, depth + 1))

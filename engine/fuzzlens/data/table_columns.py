@@ -1,14 +1,13 @@
 """Which columns of a table hold the labels and the split."""
 
 import re
-import shlex
 from dataclasses import dataclass, field
 
 from fuzzlens.data import splits
 from fuzzlens.data.cells import Rows, filled, group_alike, read_rows, title_key, whole_number
 from fuzzlens.data.table_rows import FILE_TITLES, LABEL_TITLES, ROW_NUMBER_TITLES, Table, chosen_column
 from fuzzlens.errors import DataError
-from fuzzlens.text import join_truncated
+from fuzzlens.text import join_truncated, shell_word
 
 _SPLIT_TITLES = ("split", "subset", "set", "dataset", "partition", "usage", "phase")
 # The titles of yes-or-no columns, with the split that no and that yes stand for.
@@ -183,7 +182,7 @@ def _is_class_column(table: Table, rows: Rows, column: int) -> bool:
 
 
 def _flag(table: Table, column: int) -> str:
-    return f"--label-column {shlex.quote(table.choice(column))}"
+    return f"--label-column {shell_word(table.choice(column))}"
 
 
 def _no_labels(table: Table) -> NoLabelsError:

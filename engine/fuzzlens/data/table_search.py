@@ -3,7 +3,6 @@
 import os
 import posixpath
 import re
-import shlex
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +16,7 @@ from fuzzlens.data.trees import Tree
 from fuzzlens.errors import DataError
 from fuzzlens.paths import require_owner
 from fuzzlens.settings.data_options import ReadOptions
-from fuzzlens.text import join_truncated
+from fuzzlens.text import join_truncated, shell_word
 
 SPREADSHEETS = (".csv", ".tsv")
 TABLE_SUFFIXES = (*SPREADSHEETS, ".txt", ".jsonl", ".json")
@@ -37,7 +36,7 @@ def holds_predictions(name: str) -> bool:
 
 
 def table_flag(name: str | Path) -> str:
-    return f"--labels-table {shlex.quote(str(name))}"
+    return f"--labels-table {shell_word(str(name))}"
 
 
 def table_names(tree: Tree, images: Sequence[str]) -> list[str]:

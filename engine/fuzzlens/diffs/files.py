@@ -1,6 +1,5 @@
 """A diff as a file: its figures as CSV, its checks as JUnit XML, or its report, from `assets/web/diff.html`."""
 
-import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from fuzzlens.scorecards.report import outcome
 from fuzzlens.settings.diff import DiffSettings
 from fuzzlens.settings.files import to_toml
 from fuzzlens.settings.scorecard import SEVERITIES
-from fuzzlens.text import printable
+from fuzzlens.text import printable, shell_command
 
 _PARTS_IN_DETAIL = 3
 _EXAMPLES = 6
@@ -38,7 +37,7 @@ def to_command(settings: DiffSettings) -> str:
     """The shell command that starts this diff."""
     defaults = dict(DiffSettings())
     values = {key: value for key, value in settings if key in ("model", "data") or value != defaults[key]}
-    return shlex.join(["fuzzlens", "diff", *as_flags(values)])
+    return shell_command(["fuzzlens", "diff", *as_flags(values)])
 
 
 def to_csv(store: DiffStore) -> bytes:

@@ -1,6 +1,5 @@
 """The command that is equivalent to some settings."""
 
-import shlex
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +8,7 @@ from fuzzlens.settings.campaign import CampaignSettings
 from fuzzlens.settings.numbers import spell
 from fuzzlens.settings.scorecard import ScorecardSettings
 from fuzzlens.settings.study import StudySettings
+from fuzzlens.text import shell_command
 
 # The flags that are not simply their setting's name.
 _FLAGS = {
@@ -31,10 +31,10 @@ _STUDY_GRID = ("strategies", "criteria", "models", "repeats", "passes")
 def to_command(settings: CampaignSettings | ScorecardSettings | StudySettings) -> str:
     """The shell command that starts this campaign, scorecard or study."""
     if isinstance(settings, ScorecardSettings):
-        return shlex.join(["fuzzlens", "scorecard", *_scorecard_arguments(settings)])
+        return shell_command(["fuzzlens", "scorecard", *_scorecard_arguments(settings)])
     if isinstance(settings, StudySettings):
-        return shlex.join(["fuzzlens", "study", *_study_arguments(settings)])
-    return shlex.join(["fuzzlens", "run", *to_arguments(settings)])
+        return shell_command(["fuzzlens", "study", *_study_arguments(settings)])
+    return shell_command(["fuzzlens", "run", *to_arguments(settings)])
 
 
 def to_arguments(settings: CampaignSettings) -> list[str]:

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias, TypeVar, overload
 
 from fuzzlens import library
 from fuzzlens.errors import FuzzLensError, RunError, SettingsError
-from fuzzlens.paths import ASSETS, require_owner
+from fuzzlens.paths import ASSETS, rename, require_owner
 from fuzzlens.records import RunState
 from fuzzlens.runs import control, database, deletion
 from fuzzlens.runs.campaigns import CampaignStore
@@ -50,7 +50,7 @@ def create_run(settings: RunSettings, owner: str = "") -> Store:
         Store(draft).set_meta(
             kind=kind.name, created=now.isoformat(), settings=pinned, status=status, owner=owner, tested=[]
         )
-        draft.rename(folder)
+        rename(draft, folder)
     except (OSError, sqlite3.Error, RunError) as error:
         shutil.rmtree(draft, ignore_errors=True)
         reason = getattr(error, "strerror", None) or error.__cause__ or error

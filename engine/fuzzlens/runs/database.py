@@ -4,10 +4,12 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
 from fuzzlens.errors import RunError
 from fuzzlens.runs import schema
+from fuzzlens.runs.disks import is_on_network
 
 FILE = "run.sqlite"
 FORMAT_VERSION = schema.latest_format()
@@ -16,12 +18,17 @@ _SPARE_BYTES = 256 * 1024
 _BUSY_SECONDS = 30  # how long to wait for another process's write
 _WITHOUT_LOCKS = "win32-none" if os.name == "nt" else "unix-none"
 _NO_WRITING = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL)
+_LOCKING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL, sqlite3.SQLITE_IOERR)
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)  # the last, for a missing table
 
 
 def create(folder: Path) -> None:
     with closing(sqlite3.connect(folder / FILE)) as db:
         schema.create_tables(db)
+        # With a write-ahead log, readers never hold up the worker. But its index is shared memory, which one host
+        # cannot show to another, so a run on a network disk keeps the ordinary journal.
+        if not is_on_network(folder):
+            db.execute("PRAGMA journal_mode = WAL")
 
 
 def reserve_space(folder: Path) -> None:
@@ -54,6 +61,11 @@ def _explain(folder: Path, error: sqlite3.DatabaseError, *, write: bool) -> str:
         return f"Run {folder.name} has been deleted. Choose another, or start a new one."
     if write and not os.access(folder, os.W_OK):
         return f"Cannot save run {folder.name}: {folder} is read-only. It can still be viewed and exported."
+    if _code_of(error) in _LOCKING and is_on_network(folder):
+        return (
+            f"Cannot use run {folder.name} ({error}). It is on a network disk, where locks may not work between hosts. "
+            "Use it from one host at a time, or set FUZZLENS_HOME to a local disk."
+        )
     if write:
         return f"Cannot save run {folder.name} ({error}). Free some disk space, then resume."
     if _code_of(error) in _DAMAGE:
@@ -87,8 +99,16 @@ def _connect_to_read(folder: Path) -> sqlite3.Connection:
     return _open(folder, "mode=ro&immutable=1", "PRAGMA query_only = ON")
 
 
+def uri_of(path: PurePath) -> str:
+    """The address by which SQLite opens a file. It refuses a host, so a UNC path's becomes a part of the path."""
+    slashed = path.as_posix()
+    if not slashed.startswith("/"):  # it begins with a drive
+        slashed = f"/{slashed}"
+    return "file://" + quote(os.fsencode(slashed), safe="/:")
+
+
 def _open(folder: Path, options: str, pragma: str) -> sqlite3.Connection:
-    uri = f"{(folder / FILE).as_uri()}?{options}"
+    uri = f"{uri_of(folder / FILE)}?{options}"
     db = sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
     db.row_factory = sqlite3.Row
     try:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from fuzzlens import library
 from fuzzlens.errors import RunError
+from fuzzlens.paths import rename
 from fuzzlens.runs.dependencies import DependencyGraph, Stored
 from fuzzlens.runs.listing import DELETED
 from fuzzlens.runs.store import Store
@@ -53,11 +54,12 @@ def _deleting(folder: Path) -> Iterator[None]:
             if kept.folder not in needed:
                 _remove(kept.folder)
     except OSError as error:
-        raise RunError(f"Cannot delete {folder}: {error.strerror}. Check that it can be written to.") from None
+        advice = "Check that it can be written to, and that no program has it open."
+        raise RunError(f"Cannot delete {folder}: {error.strerror}. {advice}") from None
 
 
 def _remove(folder: Path) -> None:
     with suppress(FileNotFoundError):
         # The folder is hidden first, so that no page lists half of it.
-        hidden = folder.rename(folder.with_name(f".{folder.name}.deleted"))
+        hidden = rename(folder, folder.with_name(f".{folder.name}.deleted"))
         shutil.rmtree(hidden, ignore_errors=True)

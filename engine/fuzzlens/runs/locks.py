@@ -4,6 +4,7 @@ The system frees a lock when its process dies, however it dies.
 """
 
 import os
+import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -70,8 +71,9 @@ def _turn(store: Store) -> Iterator[None]:
 
 
 def slot_locks() -> list[FileLock]:
-    """A lock for each of the `FUZZLENS_SLOTS` places to work in."""
+    """A lock for each of the `FUZZLENS_SLOTS` places to work in. Hosts that share a home have their own places."""
     text = os.environ.get("FUZZLENS_SLOTS", "2")
     if not text.isdecimal() or not 1 <= int(text) <= _MAX_SLOTS:
         raise SettingsError(f"Cannot use FUZZLENS_SLOTS = {text!r}. Set it to a whole number from 1 to {_MAX_SLOTS}.")
-    return [FileLock(home() / "slots" / f"{number}.lock") for number in range(int(text))]
+    folder = home() / "slots" / socket.gethostname()
+    return [FileLock(folder / f"{number}.lock") for number in range(int(text))]

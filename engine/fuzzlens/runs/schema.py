@@ -25,7 +25,6 @@ MIGRATIONS: list[Migration] = [_add_causes]
 # Pictures have their own table so that filtering 100,000 findings reads only narrow rows.
 _FIRST_TABLES = f"""
 PRAGMA auto_vacuum = INCREMENTAL;
-PRAGMA journal_mode = WAL;
 PRAGMA user_version = {FIRST_FORMAT};
 CREATE TABLE meta (key TEXT PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE progress (step INTEGER PRIMARY KEY, json TEXT NOT NULL);

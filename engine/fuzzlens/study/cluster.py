@@ -47,7 +47,7 @@ class ClusterPool:
     def __init__(self, address: str, device: str) -> None:
         self._client = connect(address)
         if device == "auto":
-            device = "cuda" if self._has_worker(with_gpu=True) else "cpu"
+            device = "cuda" if self._workers(with_gpu=True) else "cpu"
         self._device = device
         self._needs_gpu = device == "cuda"
         resources = {GPU: 1} if self._needs_gpu else None
@@ -58,12 +58,10 @@ class ClusterPool:
     def _is_connected(self) -> bool:
         return self._client.status == "running"
 
-    def _has_worker(self, *, with_gpu: bool) -> bool:
+    def _workers(self, *, with_gpu: bool) -> list[dict[str, Any]]:
         # The answer has no list of workers if the scheduler is lost before it comes.
         workers = self._client.scheduler_info(n_workers=-1).get("workers", {}).values()
-        if with_gpu:
-            return any(worker["resources"].get(GPU, 0) >= 1 for worker in workers)
-        return len(workers) > 0
+        return [worker for worker in workers if not with_gpu or worker["resources"].get(GPU, 0) >= 1]
 
     def submit(self, number: int, settings: CampaignSettings, expected: Mapping[str, str]) -> Future[CellResult]:
         worker_settings = pack_settings(settings_for_worker(settings, self._device))
@@ -85,8 +83,11 @@ class ClusterPool:
         return self._payloads[key]
 
     def waiting_reason(self) -> str:
-        if self._has_worker(with_gpu=self._needs_gpu):
+        workers = self._workers(with_gpu=self._needs_gpu)
+        if any(worker["status"] != "paused" for worker in workers):
             return ""
+        if workers:
+            return "Every Dask worker has paused for lack of memory. Start one with --memory-limit 2GB or more"
         if not self._is_connected:
             return ""  # no worker would help, and the cells' futures are about to say so
         if self._needs_gpu:

@@ -1,6 +1,5 @@
 """Which of a model's outputs each of a suite's labels means."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +11,7 @@ from fuzzlens.errors import DataError
 from fuzzlens.records import Fact
 from fuzzlens.settings.data_options import SKIP
 from fuzzlens.suites.file import Suite
-from fuzzlens.text import distinct, join_truncated, normalise_name, plural
+from fuzzlens.text import distinct, join_truncated, normalise_name, plural, shell_word
 
 
 @dataclass(frozen=True)
@@ -83,6 +82,6 @@ def _unmatched_message(suite: Suite, unmatched: list[str], classes: labels.Class
     return (
         f"In {suite.name}, {join_truncated([repr(label) for label in unmatched])} cannot be matched to the model's "
         f"{plural(classes.count, 'class')}{own}. Give the model's class names in order (--classes), or map each label "
-        f"(--map {shlex.quote(f'{unmatched[0]}=CLASS')}), or leave its cases out "
-        f"(--map {shlex.quote(f'{unmatched[0]}={SKIP}')})."
+        f"(--map {shell_word(f'{unmatched[0]}=CLASS')}), or leave its cases out "
+        f"(--map {shell_word(f'{unmatched[0]}={SKIP}')})."
     )

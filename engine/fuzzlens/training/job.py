@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from fuzzlens.models.devices import full_precision
 from fuzzlens.records import Arrays, RunState, nest, unnest
 from fuzzlens.runs import TrainingStore, control
 from fuzzlens.runs.trainings import SO_FAR
@@ -26,6 +27,7 @@ class TrainingJob(ABC):
     commit_seconds = 2.0
 
     def __init__(self, steps: int, device: torch.device, hashes: dict[str, str], warnings: list[str]) -> None:
+        self._training_device = device
         self.steps = steps
         self.steps_done = 0
         self.setup: dict[str, Any] = {
@@ -78,7 +80,8 @@ class TrainingJob(ABC):
             return "Finished."
         start = time.perf_counter()
         stage = self.stage
-        values = self.advance()
+        with full_precision(self._training_device):
+            values = self.advance()
         self.steps_done += 1
         self._seconds += time.perf_counter() - start
         self.point = {**self._position(stage), **values}
@@ -96,7 +99,8 @@ class TrainingJob(ABC):
         }
 
     def commit(self, store: TrainingStore, state: RunState, reason: str) -> None:
-        report = self.conclude(store) if state == RunState.FINISHED else None
+        with full_precision(self._training_device):
+            report = self.conclude(store) if state == RunState.FINISHED else None
         latest_point = self.point or self._position(self.stage)
         points = [*self._points, latest_point]
         resume = self.state()
