@@ -1,7 +1,7 @@
 """What the engine costs beside the model alone: `python -m benchmarks.speed`. It needs no Streamlit.
 
-*Bare* is the module as it is loaded, with frozen weights, on floats that are on the device already, at the same batch
-size. *Tuned* is the same in the memory layout that the engine picks. ResNet-18 is downloaded.
+The baseline is the *tuned* model: the module with frozen weights, in the memory layout that is fastest on the device,
+on images that are there already, at the same batch size. ResNet-18 is downloaded.
 """
 
 import time
@@ -15,7 +15,6 @@ import fuzzlens
 from benchmarks import ratio, scratch_home
 from fuzzlens.campaign.inputs import CampaignInputs
 from fuzzlens.campaign.loop import Campaign
-from fuzzlens.models import load_network
 from fuzzlens.models.devices import full_precision, pick_device
 from fuzzlens.models.pixels import to_unit
 from fuzzlens.runs import open_store
@@ -24,6 +23,7 @@ from fuzzlens.settings import CampaignSettings
 DEVICE = pick_device("auto")
 LENET = {"model": "lenet5", "data": "mnist:test", "seeds": 2000, "referee": "none"}
 RESNET = {"model": "timm:resnet18.a1_in1k", "data": "photos:sample", "profile_data": "photos:sample", "referee": "none"}
+ROUNDS = 9
 
 
 def repeated(work: Callable[[], object], times: int) -> float:
@@ -35,31 +35,25 @@ def repeated(work: Callable[[], object], times: int) -> float:
 
 
 class Workload:
-    """A campaign in memory beside its bare module, and one batch of its images."""
+    """A campaign in memory, and one batch of its images."""
 
     def __init__(self, values: dict[str, Any]) -> None:
         settings = CampaignSettings.build({**values, "budget": {"inputs": 10**9}})
         campaign_inputs = CampaignInputs.build(settings)
         self.campaign = Campaign(campaign_inputs)
-        self.module = load_network(values["model"]).module.eval().requires_grad_(False).to(DEVICE)
         self.size = self.campaign.setup.batch_size
         seeds, _ = campaign_inputs.stacked_seeds()
         self.images = seeds[torch.arange(self.size) % len(seeds)]
-        self.pixels = to_unit(self.images)
-        for warm_up in (self.campaign.step, self.forward, self.backward):
+        for warm_up in (self.campaign.step, self.tuned, self.forward_and_backward):
             warm_up()
-
-    def forward(self) -> None:
-        with torch.no_grad(), full_precision(DEVICE):
-            self.module(self.pixels)
-
-    def backward(self) -> None:
-        pixels = self.pixels.clone().requires_grad_()
-        with full_precision(DEVICE):
-            torch.autograd.grad(self.module(pixels).sum(), pixels)
 
     def tuned(self) -> None:
         self.campaign.model.answer(self.images)
+
+    def forward_and_backward(self) -> None:
+        pixels = to_unit(self.images).requires_grad_()
+        with full_precision(DEVICE):
+            torch.autograd.grad(self.campaign.model.logits(pixels).sum(), pixels)
 
     def measure(self) -> None:
         reading = self.campaign.model.read(self.images)
@@ -74,21 +68,23 @@ def fuzz(values: dict[str, Any], inputs: int, **changes: Any) -> fuzzlens.Run:
 def against_the_model(name: str, values: dict[str, Any], steps: int) -> None:
     default = Workload(values)
     dlfuzz = Workload({**values, "strategy": "dlfuzz", "guide": "nc:0.75"})
-    bare = partial(repeated, default.forward, steps)
     tuned = partial(repeated, default.tuned, steps)
 
     def campaign(**changes: Any) -> float:
         return fuzz(values, steps * default.size, **changes).summary["seconds"]
 
-    print(f"{name}, in batches of {default.size}: {steps * default.size:,} images a round")
-    ratio("  campaign over bare", campaign, bare)
-    ratio("  campaign over tuned", campaign, tuned, rounds=3)
+    threads = torch.get_num_threads()
+    print(f"{name} on {threads} threads, in batches of {default.size}: {steps * default.size:,} images a round")
+    ratio("  campaign", campaign, tuned, ROUNDS)
     if values is LENET:
-        ratio("  campaign with the referee over bare", partial(campaign, referee="auto"), bare, rounds=3)
-    measuring = partial(repeated, default.measure, steps // 2)
-    ratio("  five criteria over bare", measuring, partial(repeated, default.forward, steps // 2))
-    walking = partial(repeated, dlfuzz.campaign.step, steps // 3)
-    ratio("  DLFuzz step over bare forward and backward", walking, partial(repeated, dlfuzz.backward, steps // 3))
+        ratio("  campaign with the referee", partial(campaign, referee="auto"), tuned, rounds=3)
+    else:
+        ratio("  survey with conditions", partial(campaign, strategy="survey"), tuned)
+    few = steps // 6
+    ratio("  five criteria", partial(repeated, default.measure, few), partial(repeated, default.tuned, few), ROUNDS)
+    walking = partial(repeated, dlfuzz.campaign.step, few)
+    both_ways = partial(repeated, dlfuzz.forward_and_backward, few)
+    ratio("  DLFuzz step, over a forward and backward pass", walking, both_ways, ROUNDS)
 
 
 def inputs_per_second(run: fuzzlens.Run) -> float:
@@ -110,9 +106,18 @@ def ten_times_as_long() -> None:
     print(f"  {megabytes(long):.1f} against {megabytes(before):.1f} MB on disk")
 
 
+def on_one_thread() -> None:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    against_the_model("LeNet-5", LENET, steps=60)
+    torch.set_num_threads(threads)
+
+
 if __name__ == "__main__":
-    print(f"{DEVICE.type}, {torch.get_num_threads()} threads, torch {torch.__version__}")
+    print(f"{DEVICE.type}, torch {torch.__version__}")
     with scratch_home():
+        if DEVICE.type == "cpu":
+            on_one_thread()
         against_the_model("LeNet-5", LENET, steps=60)
-        against_the_model("ResNet-18", RESNET, steps=12)
+        against_the_model("ResNet-18", RESNET, steps=24)
         ten_times_as_long()

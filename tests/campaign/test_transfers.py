@@ -43,7 +43,8 @@ def test_the_simulation_counts_what_a_gpu_would_wait_for():
 @given(
     st.lists(
         arrays.arrays(st.sampled_from(["?", "u1", "i4", "i8", "f4"]), arrays.array_shapes(min_dims=0, min_side=0)),
-        min_size=1, max_size=4,
+        min_size=1,
+        max_size=4,
     )
 )
 def test_arrays_of_any_type_and_shape_go_there_and_back_in_one_transfer_each_way(sent):
@@ -127,3 +128,15 @@ def test_a_model_that_a_gpu_has_no_kernel_for_runs_on_the_cpu_with_a_note(lenet5
         card = fuzzlens.scorecard(model, mnist.images[:8], mnist.labels[:8], conditions=["fog"])
     assert card.summary["clean"] == 1
     assert any("must be divisible" in warning and "runs on the CPU" in warning for warning in card.warnings)
+
+
+def test_every_kind_of_cell_is_covered_as_on_a_cpu_which_has_shortcuts_of_its_own():
+    criteria = ["kmnc:10", "nbc", "snac", "nc:0.75", "tknc:2"]
+    values = {"model": "lenet1", "strategy": "deephunter", "passes": 400, "seeds": 30, "batch_size": 64}
+    values |= {"profile_data": "mnist:test", "guide": "kmnc:10", "criteria": criteria, "referee": "none"}
+    on_cpu = fuzz(**values)
+    with simulated_gpu():
+        on_gpu = fuzz(**values, device="auto")
+    assert all(share > 0 for share in on_cpu.summary["coverage"].values())
+    assert on_gpu.summary["coverage"] == on_cpu.summary["coverage"]
+    assert np.array_equal(on_gpu.images, on_cpu.images)

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from fuzzlens.coverage.base import MARGIN, Criterion, NeuronCells
+from fuzzlens.coverage.kernels import above, first_largest
 from fuzzlens.coverage.space import NeuronSpace
 from fuzzlens.models import Reading
 from fuzzlens.records import Arrays
@@ -29,7 +30,7 @@ def top_k(values: Tensor, k: int) -> Tensor:
     remaining = values.clone()
     columns = []
     for _ in range(min(k, values.shape[1])):
-        largest = remaining.max(1, keepdim=True).indices
+        largest = first_largest(remaining)
         columns.append(largest)
         remaining.scatter_(1, largest, -torch.inf)
     return torch.cat(columns, 1)
@@ -63,7 +64,7 @@ class NeuronCoverage(NeuronCells[NcSettings], settings=NcSettings):
         values = reading.neurons
         if self.settings.values == "scaled":
             values = torch.cat([scale_layer(values[:, span]) for span in self.spans], 1)
-        return self._claim_mask(values > self.settings.threshold, counted)
+        return self._claim_mask(above(values, self.settings.threshold), counted)
 
     def objective(self, reading: Reading, targets: Tensor) -> Tensor:
         values = reading.neurons

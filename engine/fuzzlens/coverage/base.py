@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fuzzlens.coverage import kernels
 from fuzzlens.coverage.profile import Profile
 from fuzzlens.coverage.space import NeuronSpace
 from fuzzlens.errors import SettingsError
@@ -120,7 +121,7 @@ class CellCriterion(Criterion[S]):
     @property
     def covered(self) -> Tensor:
         """Which cells some input has hit, bool `[cells]`."""
-        return self._first_serials != _NEVER
+        return kernels.differs(self._first_serials, _NEVER)
 
     def _remedy(self) -> str:
         """The advice for a user whose table would be too large."""
@@ -138,6 +139,11 @@ class CellCriterion(Criterion[S]):
     def _claim_mask(self, hits: Tensor, counted: Tensor) -> Tensor:
         """Cover the cells marked in bool `[batch, cells]` `hits` by the `counted` rows. Returns gains, `[batch]`."""
         batch = len(hits)
+        if hits.is_cpu:
+            is_wanted = hits.numpy()[counted.numpy()].any(0) & (self._first_serials.numpy() == _NEVER)
+            cells = np.flatnonzero(is_wanted)
+            rows = (hits.numpy()[:, cells] & counted.numpy()[:, None]).argmax(0) if len(cells) else cells
+            return self._claim_vacant(cells, rows, batch)
         serials = self._serials(batch)
 
         # To find the first row that hits each cell, rank the rows from `batch` down to 1, and take the highest rank
@@ -159,6 +165,11 @@ class CellCriterion(Criterion[S]):
         Only the entries marked in `hits`, which is bool and broadcasts to that shape, are used. No row may hit the same
         cell twice.
         """
+        if cells.is_cpu:
+            batch, width = cells.shape
+            is_vacant = self._first.numpy().take(cells.numpy(), mode="clip") == _NEVER  # a miss may have any index
+            places = np.flatnonzero(is_vacant & hits.numpy())
+            return self._claim_vacant(cells.numpy().take(places), places // max(1, width), batch)
         serials = self._serials(len(cells))
         spare_cell = self._size
         cells = torch.where(hits, cells, spare_cell)
@@ -166,6 +177,17 @@ class CellCriterion(Criterion[S]):
         self._first.scatter_reduce_(0, cells.flatten(), serials.expand_as(cells).flatten(), "amin")
         winners = self._first.index_select(0, cells.flatten()).view_as(cells)
         return (winners == serials).sum(1)
+
+    def _claim_vacant(self, cells: np.ndarray, rows: np.ndarray, batch: int) -> Tensor:
+        """Give each of these vacant cells to the earliest row that hit it. Returns the gains, `[batch]`.
+
+        Few hits fall on vacant cells. A CPU picks those out, which a GPU could not do without a wait.
+        """
+        serials = self._serials(batch).numpy()[rows, 0]
+        first_serials = self._first.numpy()
+        np.minimum.at(first_serials, cells, serials)
+        winning_rows = rows[first_serials[cells] == serials]
+        return torch.from_numpy(np.bincount(winning_rows, minlength=batch))
 
     def _any_vacant(self, starts: Tensor, length: int | Tensor, chances: Tensor) -> Tensor:
         """A random uncovered cell from each run of `length` cells that begins at one of `starts`.
@@ -214,4 +236,4 @@ class NeuronCells(CellCriterion[S]):
         return self._any_vacant(neurons * self._per_neuron, self._per_neuron, chances)
 
     def by_neuron(self) -> Tensor:
-        return self.covered.view(self.space.size, self._per_neuron).sum(1) / self._per_neuron
+        return kernels.row_counts(self.covered.view(self.space.size, self._per_neuron)) / self._per_neuron

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from fuzzlens.coverage.base import MARGIN, MAX_CELLS, NeuronCells
+from fuzzlens.coverage.kernels import above, within
 from fuzzlens.coverage.space import NeuronSpace
 from fuzzlens.models import Reading
 from fuzzlens.settings.criteria import KmncSettings, NbcSettings, SnacSettings
@@ -42,8 +43,7 @@ class MultisectionCoverage(NeuronCells[KmncSettings], settings=KmncSettings):
         # A value's share of the way through its range, times k, rounded down. In place, since the matrix is large.
         sections = (values - self._low).div_(self._range).mul_(k).clamp_(0, k - 1).long()
         cells = sections.add_(self._first_cells)
-        in_range = (values >= self._floor) & (values <= self._ceiling)
-        return self._claim_indices(cells, in_range & counted[:, None])
+        return self._claim_indices(cells, within(values, self._floor, self._ceiling, counted))
 
     def objective(self, reading: Reading, targets: Tensor) -> Tensor:
         """Minus the distance to the centre of the target section."""
@@ -71,7 +71,7 @@ class BoundaryCoverage(NeuronCells[NbcSettings], settings=NbcSettings):
 
     def update(self, reading: Reading, counted: Tensor) -> Tensor:
         values = reading.neurons
-        hits = torch.stack([values < self._floor, values > self._ceiling], 2)  # [batch, neurons, corners]
+        hits = torch.stack([above(self._floor, values), above(values, self._ceiling)], 2)  # [batch, neurons, corners]
         corner_gains = self._claim_mask(hits.flatten(1), counted)
         if self.settings.corners == "half":
             return corner_gains
@@ -109,7 +109,7 @@ class StrongActivationCoverage(NeuronCells[SnacSettings], settings=SnacSettings)
         self._ceiling = high + self.profile.tolerance
 
     def update(self, reading: Reading, counted: Tensor) -> Tensor:
-        return self._claim_mask(reading.neurons > self._ceiling, counted)
+        return self._claim_mask(above(reading.neurons, self._ceiling), counted)
 
     def objective(self, reading: Reading, targets: Tensor) -> Tensor:
         beyond = (reading.neurons - self._ceiling) * self.profile.precision

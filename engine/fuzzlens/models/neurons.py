@@ -5,6 +5,7 @@ soon as it exists, so a later in-place operation cannot change it and no feature
 """
 
 import difflib
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -219,7 +220,11 @@ def _matching(names: list[str], pattern: str) -> list[str]:
 def _channel_means(output: Tensor, axis: int, batch: int) -> Tensor:
     """The `[batch, width]` means of `output` over every axis but the batch's and `axis`."""
     other_axes = [other for other in range(1, output.ndim) if other != axis]
-    means = output.mean(other_axes, dtype=torch.float32) if other_axes else output.to(torch.float32, copy=True)
+    if other_axes:
+        # The gradient of `mean` is written out for the whole feature map, where that of `sum` is only a view.
+        means = output.sum(other_axes, dtype=torch.float32) / math.prod(output.shape[other] for other in other_axes)
+    else:
+        means = output.to(torch.float32, copy=True)
     if len(means) == batch:
         return means
     # Windowed attention folds each image's windows into the batch axis.

@@ -30,7 +30,8 @@ def to_unit(images: Tensor) -> Tensor:
 
 def to_bytes(pixels: Tensor) -> Tensor:
     """Floats in [0, 1] as device images, rounded to 8 bits."""
-    return pixels.mul(255).round_().clamp_(0, 255).to(torch.uint8, memory_format=torch.contiguous_format)
+    levels = pixels.mul(255).round_().clamp_(0, 255).short()  # by way of int16, a CPU makes bytes much faster
+    return levels.to(torch.uint8, memory_format=torch.contiguous_format)
 
 
 def grey(pixels: Tensor) -> Tensor:

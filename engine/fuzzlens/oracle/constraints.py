@@ -35,18 +35,23 @@ class Distances:
         return cls(l0, linf, l2)
 
 
+def _changes(images: Tensor, references: Tensor) -> Tensor:
+    """How far each value has moved, as uint8 `[batch, values]`, which takes a quarter of the memory of floats."""
+    return torch.maximum(images, references).sub_(torch.minimum(images, references)).flatten(1)
+
+
 def satisfies(constraint: ConstraintSettings, images: Tensor, references: Tensor) -> Tensor:
     """Whether each uint8 image is close enough to its reference, as bool `[batch]`."""
     if isinstance(constraint, UnconstrainedSettings):
         return torch.ones(len(images), dtype=torch.bool, device=images.device)
-    distances = Distances.between(images, references)
     match constraint:
         case AlphaBetaSettings(alpha=alpha, beta=beta):
-            few_changes = distances.l0 < alpha * images.shape[1:].numel()
-            slight_changes = distances.linf < beta * 255 - _SLACK
+            changes = _changes(images, references)
+            slight_changes = changes.amax(1).float() < beta * 255 - _SLACK
+            few_changes = changes.clamp_max_(1).float().sum(1) < alpha * images.shape[1:].numel()
             return few_changes | slight_changes
         case LinfSettings(eps=eps):
-            return distances.linf <= eps * 255 + _SLACK
+            return _changes(images, references).amax(1).float() <= eps * 255 + _SLACK
         case L2Settings(radius=radius):
-            return distances.l2 <= radius * 255 + _SLACK
+            return Distances.between(images, references).l2 <= radius * 255 + _SLACK
     raise SettingsError(f"FuzzLens cannot check the constraint {constraint.name!r}. Use alpha-beta, linf, l2 or none.")

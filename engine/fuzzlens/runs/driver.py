@@ -37,7 +37,7 @@ class _CommitSchedule:
     """Says when the next commit is due. The first is due at once."""
 
     _FIRST_INTERVAL_SHARE = 1 / 8  # the first results are the most eagerly awaited
-    _WORK_PER_COMMIT = 10  # seconds of work for each second spent saving
+    _WORK_PER_COMMIT = 25  # seconds of work for each second spent saving
     _MAX_STRETCH = 10  # how many times longer than usual an interval may be
 
     def __init__(self, usual_seconds: float) -> None:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from fuzzlens.coverage.activation import scale_layer
+from fuzzlens.coverage.kernels import above
 from fuzzlens.models import Classifier, Reading
 from fuzzlens.settings.strategies import DlFuzzSettings
 from fuzzlens.strategies.base import Outcome, Proposal, SearchContext
@@ -57,7 +58,7 @@ class DlFuzz(Walks[DlFuzzSettings], settings=DlFuzzSettings):
     def choose_neurons(self, rng: np.random.Generator, reading: Reading) -> Tensor:
         scaled = torch.cat([scale_layer(reading.neurons[:, span]) for span in self.context.guide.spans], 1)
         times_active = self.device["active"]
-        times_active += (scaled > THRESHOLD).sum(0)
+        times_active += above(scaled, THRESHOLD).sum(0)
         weights_by_rule = {
             "often": times_active,
             "rarely": times_active.max() - times_active,

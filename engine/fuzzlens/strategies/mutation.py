@@ -41,7 +41,8 @@ class MutationSearch(Strategy):
         size = self.context.batch_size
         selected = self.select(rng, math.ceil(size / self._mutants))
         parents = selected.repeat(self._mutants)[:size]
-        mutators = self._choose_mutators(rng, self.corpus.lineages[parents])
+        lineages = self.corpus.lineages[parents]
+        mutators = self._choose_mutators(rng, lineages)
         links = self._space.draw(rng, mutators)
         rows = self._space.afford(links, allowance)
         if len(rows) == 0:
@@ -50,7 +51,7 @@ class MutationSearch(Strategy):
         return self._space.propose(
             parents=self.corpus.images,
             references=self.corpus.references,
-            lineages=self._extend(self.corpus.lineages[self.parents], links[rows]),
+            lineages=self._extend(lineages[rows], links[rows]),
             slots=self.parents,
         )
 
