@@ -23,6 +23,7 @@ lint: .venv/.installed-dev
 
 bench: browser
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.sharing
 	$(BIN)/python -m pip install --no-deps torchattacks
 	$(BIN)/python -m benchmarks.peers
 	$(BIN)/python -m pip install imagecorruptions-imaug

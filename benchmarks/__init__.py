@@ -25,15 +25,17 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def ratio(title: str, ours: Callable[[], float], theirs: Callable[[], float], rounds: int = 5) -> float:
+def ratio(
+    title: str, ours: Callable[[], float], theirs: Callable[[], float], rounds: int = 5, unit: str = "s"
+) -> float:
     """Print and return the median of `ours() / theirs()`. They take turns, so a busy spell slows both."""
-    our_seconds = []
+    our_figures = []
     ratios = []
     for _ in range(rounds):
-        took = ours()
-        our_seconds.append(took)
-        ratios.append(took / theirs())
+        figure = ours()
+        our_figures.append(figure)
+        ratios.append(figure / theirs())
     median = statistics.median(ratios)
     spread = f"{min(ratios):.2f}–{max(ratios):.2f}"
-    print(f"{title}: {median:.2f}× ({spread}), {statistics.median(our_seconds):.3g} s", flush=True)
+    print(f"{title}: {median:.2f}× ({spread}), {statistics.median(our_figures):.5g} {unit}", flush=True)
     return median
