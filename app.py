@@ -3,7 +3,7 @@
 import streamlit as st
 from starlette.middleware import Middleware
 
-from pages.components import classroom, custom, navigation
+from pages.components import classroom, custom, navigation, starting
 from pages.components.messages import show_error
 from pages.components.routes import ROUTES
 
@@ -14,7 +14,9 @@ def main() -> None:
     custom.run_script("reconnect")
     classroom.notice()
     pages = [navigation.page(name) for name in navigation.PAGES]
-    st.navigation(pages, position="top").run()
+    page = st.navigation(pages, position="top")
+    starting.prepare_next_start()
+    page.run()
 
 
 # With a plain script, a first visit to /live would find the pages/ folder and bypass this router.

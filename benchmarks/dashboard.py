@@ -21,6 +21,8 @@ from pages.live.neuron_map import map_figure
 
 TILE = ".fl-grid button"
 TRIES = 7
+READING_SECONDS = 15  # in which the spare worker gets ready
+WINDOWS = 12
 # In the page itself, from the click to the change, so that Playwright's own polling is left out.
 _STOPWATCH = """([selector, attribute]) => {
   const read = () => document.querySelector(selector)?.getAttribute(attribute), before = read();
@@ -49,17 +51,12 @@ def report(title: str, times: list[float]) -> None:
     print(f"{title}: {statistics.median(times):.2f} s ({min(times):.2f}–{max(times):.2f})", flush=True)
 
 
-def start(page: Page, url: str) -> float:
-    """Seconds from Start to curves and findings on screen."""
+def start(page: Page, url: str, reading_seconds: float = READING_SECONDS) -> float:
+    """Seconds from Start to the first finding on screen, for someone who has read the home page for so long."""
     page.goto(url)
     page.get_by_role("button", name="Start campaign").wait_for()
-    time.sleep(2)  # as long as it takes to find the button
-    began = time.perf_counter()
-    page.locator(".st-key-start-mnist-survey button").click()
-    page.wait_for_function(
-        f"document.querySelector('{TILE}') && document.querySelector('.fl-chart .legend')", polling=50
-    )
-    return time.perf_counter() - began
+    time.sleep(reading_seconds)
+    return response(page, page.locator(".st-key-start-mnist-survey button").click)
 
 
 def stop() -> None:
@@ -68,12 +65,18 @@ def stop() -> None:
     control.wait_until_idle(store, 30)
 
 
+def starting(page: Page, url: str) -> None:
+    for reading_seconds, tries in ((READING_SECONDS, 5), (0, 2)):
+        times = []
+        for _ in range(tries):
+            times.append(start(page, url, reading_seconds))
+            page.goto("about:blank")
+            stop()
+        report(f"Start to the first finding on screen, {reading_seconds} s after the page opens", times)
+
+
 def watching(page: Page, url: str) -> None:
-    times = []
-    for _ in range(3):
-        times.append(start(page, url))
-        stop()
-    report("Start to curves and findings on screen", times)
+    """One campaign, with Live open and closed in turn. Many short windows keep a busy spell from deciding it."""
     settings = files.load("mnist-deephunter").model_copy(update={"budget": Budget(seconds=900)})
     store = create_run(settings)
     control.launch(store)
@@ -88,7 +91,8 @@ def watching(page: Page, url: str) -> None:
         return 10_000 * (now.seconds - before.seconds) / (now.inputs - before.inputs)
 
     time.sleep(5)
-    ratio("A campaign's time with Live open over closed", partial(pace, f"{url}/live"), partial(pace, "about:blank"), 5)
+    title = "A campaign's time with Live open over closed"
+    ratio(title, partial(pace, f"{url}/live"), partial(pace, "about:blank"), WINDOWS)
     stop()
 
 
@@ -151,6 +155,7 @@ if __name__ == "__main__":
     with scratch_home() as home, dashboard(home, free_port()) as address, sync_playwright() as playwright:
         tab = launch_chromium(playwright).new_page(viewport=VIEWPORT)  # type: ignore[arg-type]
         damaged_upload(tab, address, home)
+        starting(tab, address)
         watching(tab, address)
         playground(tab, address)
         large_gallery(tab, address)

@@ -26,6 +26,7 @@ def home(request, tmp_path, monkeypatch, profile_cache):
     """An empty FUZZLENS_HOME. All tests share one profile cache, except the coverage tests, which test the cache."""
     folder = tmp_path / "home"
     monkeypatch.setenv("FUZZLENS_HOME", str(folder))
+    monkeypatch.setenv("FUZZLENS_SPARE_WORKER", "0")
     if request.path.parent.name != "coverage" and os.name == "posix":  # on Windows a link needs a privilege
         folder.mkdir()
         (folder / "profiles").symlink_to(profile_cache)

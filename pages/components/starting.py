@@ -3,14 +3,15 @@
 import threading
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 import streamlit as st
 
-from fuzzlens.errors import SettingsError
-from fuzzlens.runs import Store, control, create_run
+from fuzzlens.errors import FuzzLensError, SettingsError
+from fuzzlens.runs import Store, control, create_run, launching, list_runs
 from fuzzlens.runs.kinds import kind_of
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.base import RunSettings
@@ -47,6 +48,15 @@ def settings_from_form(kind: type[S], values: Mapping[str, Any]) -> S:
     settings = kind.build(anchor_paths(values, Path.cwd()))
     settings.require_same_task()
     return classroom.admit(settings)
+
+
+def prepare_next_start() -> None:
+    """Keeps a spare worker. One is not started beside a run at work, from which it would take a core for seconds."""
+    newest = list_runs()[:1]
+    with suppress(FuzzLensError):  # the run may be damaged
+        if newest and control.status(newest[0]).state.active:
+            return
+    launching.keep_spare_worker()
 
 
 def start(settings: RunSettings) -> None:

@@ -14,7 +14,7 @@ from pages.live.neuron_map import neuron_map
 from pages.live.yields import yields
 
 # The first results are eagerly awaited. After them, slow ticks leave the cores to the campaign.
-FIRST_TICK_SECONDS = 0.4
+FIRST_TICK_SECONDS = 0.25
 TICK_SECONDS = 2.5
 CURVE_POINTS = 250
 
@@ -68,12 +68,12 @@ def _search(
         map_place, curves_place = top_left, bottom_left
     else:
         map_place, curves_place = bottom_left, top_left
+    with top_right:
+        images.newest_findings(store, setup, weaknesses, active)
     with curves_place:
         coverage.curves(store, curve, setup)
     with map_place:
         weakness_map.draw(store, setup, weaknesses)
-    with top_right:
-        images.newest_findings(store, setup, weaknesses, active)
     with bottom_left:
         neuron_map(store, setup)
     with bottom_right:

@@ -5,10 +5,6 @@ nobody holds its lock was interrupted. A request to pause or stop is an empty fi
 worker looks for between steps.
 """
 
-import os
-import subprocess
-import sys
-import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -18,6 +14,7 @@ from pathlib import Path
 from fuzzlens.errors import RunError, describe
 from fuzzlens.records import RunState
 from fuzzlens.runs import database, locks
+from fuzzlens.runs.launching import launch
 from fuzzlens.runs.store import Store
 
 _LAUNCH_SECONDS = 20  # how long a new process may take to claim its run
@@ -214,24 +211,6 @@ def _wait_for_worker_to_leave(store: Store) -> None:
     deadline = time.monotonic() + _LEAVE_SECONDS
     while _stored_status(store).state.resumable and locks.has_worker(store) and time.monotonic() < deadline:
         time.sleep(_STATUS_POLL_SECONDS)
-
-
-def launch(store: Store) -> None:
-    """Start a worker for a queued run. It outlives this process."""
-    # -P keeps a user's own random.py or torch.py in the working folder from being imported.
-    command = [sys.executable, "-P", "-m", "fuzzlens.worker", store.id]
-    with (store.folder / "worker.log").open("ab") as log:
-        worker = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            # Threads that spin while they wait would fight the dashboard and the browser for the same cores.
-            env={"OMP_WAIT_POLICY": "PASSIVE", **os.environ},
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),  # on Windows, away from the console's Ctrl-C
-        )
-    threading.Thread(target=worker.wait, daemon=True).start()  # or it would linger as a zombie
 
 
 def resume_in_background(store: Store) -> None:

@@ -34,15 +34,15 @@ class Job(Protocol):
 
 
 class _CommitSchedule:
-    """Says when the next commit is due. The first is due at once."""
+    """Says when the next commit is due. The first results are the most eagerly awaited, so the intervals grow."""
 
-    _FIRST_INTERVAL_SHARE = 1 / 8  # the first results are the most eagerly awaited
+    _FIRST_INTERVAL_SHARES = (0, 1 / 8)  # of the usual one: the first step is stored as soon as it is done
     _WORK_PER_COMMIT = 25  # seconds of work for each second spent saving
     _MAX_STRETCH = 10  # how many times longer than usual an interval may be
 
     def __init__(self, usual_seconds: float) -> None:
         self._usual_seconds = usual_seconds
-        self._interval = usual_seconds * self._FIRST_INTERVAL_SHARE
+        self._first_shares = iter(self._FIRST_INTERVAL_SHARES)
         self._due = 0.0
 
     @property
@@ -55,9 +55,9 @@ class _CommitSchedule:
         start = time.monotonic()
         yield
         end = time.monotonic()
-        wanted = max(self._interval, self._WORK_PER_COMMIT * (end - start))
-        self._due = end + min(wanted, self._MAX_STRETCH * self._interval)
-        self._interval = self._usual_seconds
+        interval = self._usual_seconds * next(self._first_shares, 1)
+        wanted = max(interval, self._WORK_PER_COMMIT * (end - start))
+        self._due = end + min(wanted, self._MAX_STRETCH * interval)
 
 
 def drive(store: Store, job: Job, watch: Callable[[], None] | None = None) -> None:
