@@ -77,6 +77,23 @@ class Layer:
     axis: int
 
 
+CheckStatus = Literal["good", "warning", "fault"]
+
+
+@dataclass(frozen=True)
+class Check:
+    """One line of the health check. `value` is its short result, and `detail` explains that in sentences."""
+
+    name: str
+    status: CheckStatus
+    value: str
+    detail: str
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.name}: {self.value}. {self.detail}"
+
+
 @dataclass(frozen=True)
 class Fact:
     """One line of the account of what was tested, such as which tensors were loaded or where the labels came from.

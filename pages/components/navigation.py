@@ -6,17 +6,31 @@ from fuzzlens.paths import APP_ROOT, ASSETS
 
 WEB = ASSETS / "web"
 HOME_PAGE = "campaign"
-# Each page's name, which is also its folder and its URL, with its icon.
+# Each page's name, which is also its folder and its URL, with its icon. This is their order in the top bar.
 PAGES = {
     "campaign": ":material/tune:",
-    "scorecard": ":material/table_chart:",
     "live": ":material/monitoring:",
     "gallery": ":material/grid_view:",
-    "generator": ":material/draw:",
+    "scorecard": ":material/table_chart:",
     "compare": ":material/compare_arrows:",
     "repair": ":material/build:",
-    "learn": ":material/school:",
     "library": ":material/inventory_2:",
+    "assessment": ":material/fact_check:",
+    "generator": ":material/draw:",
+    "learn": ":material/school:",
+}
+# What each page answers, which the top bar shows under its name.
+QUESTIONS = {
+    "campaign": "Start a search",
+    "live": "How is it going?",
+    "gallery": "Where does it break?",
+    "scorecard": "How often?",
+    "compare": "Is the new one safer?",
+    "repair": "Can I fix it?",
+    "library": "Your own model",
+    "assessment": "All in one report",
+    "generator": "Draw failures",
+    "learn": "How does it work?",
 }
 
 
@@ -38,3 +52,13 @@ def apply_theme() -> None:
     st.set_page_config(page_title="FuzzLens", page_icon=str(WEB / "icon.svg"), layout="wide")
     st.logo(str(WEB / "logo.svg"), size="large")
     st.html(WEB / "style.css")
+    st.html(f"<style>{_questions_as_css()}</style>")
+
+
+def _questions_as_css() -> str:
+    """Streamlit's links have no second line, so `style.css` draws one from a variable."""
+    rules = []
+    for name, question in QUESTIONS.items():
+        ending = "/" if name == HOME_PAGE else f"/{name}"
+        rules.append(f'[data-testid="stTopNavLink"][href$="{ending}"] {{ --fl-question: "{question}"; }}')
+    return "\n".join(rules)

@@ -48,7 +48,7 @@ def weakness_cards(store: CampaignStore, setup: Setup, selection: Selection) -> 
         key = f"weakness-page-{store.id}-{selection}-{groups is combined}"
         page = st.pagination(max(1, math.ceil(len(groups) / PAGE_SIZE)), key=key)
     shown = ranking.describe(store, setup, groups, limit=PAGE_SIZE, offset=(page - 1) * PAGE_SIZE)
-    cards = "".join(_card(store, setup, weakness) for weakness in shown)
+    cards = "".join(card(store, setup, weakness) for weakness in shown)
     custom.picker(f'<div class="fl-weaknesses">{cards}</div>', key="weaknesses", on_pick=filters.choose_weakness)
     st.caption(NOT_A_RATE)
 
@@ -59,7 +59,8 @@ def _groups(version: Hashable, selection: Selection, _store: CampaignStore, _set
     return weakness_groups.groups(_store, _setup, as_weaknesses(_store.findings, _setup, selection))
 
 
-def _card(store: CampaignStore, setup: Setup, weakness: DescribedWeakness) -> str:
+def card(store: CampaignStore, setup: Setup, weakness: DescribedWeakness) -> str:
+    """The HTML of a button for `custom.picker`, which picks the weakness as the Gallery's URL spells it."""
     images = ranking.pictures(store, weakness)
     pictures = "".join(img_tag(image, caption, THUMBNAIL_SIDE) for caption, image in images.items())
     marks = ["on the edge"] if weakness.is_on_edge else []

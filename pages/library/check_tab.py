@@ -8,6 +8,7 @@ from fuzzlens import library
 from fuzzlens.paths import in_classroom
 from fuzzlens.presentation.command import to_command
 from fuzzlens.settings import CampaignSettings, bundled
+from fuzzlens.settings.assessment import AssessmentSettings
 from fuzzlens.settings.referee import LEARN
 from fuzzlens.settings.scorecard import ScorecardSettings
 from pages.components import layout, navigation, source_options, sources, starting
@@ -100,7 +101,7 @@ def _report(settings: CampaignSettings) -> None:
     with buttons:
         _buttons(campaign, health)
     if not health.fault:
-        st.code(to_command(campaign), "shell", wrap_lines=True)
+        st.code(to_command(AssessmentSettings.of_campaign(campaign)), "shell", wrap_lines=True)
 
 
 def _buttons(campaign: CampaignSettings, health: "Health") -> None:
@@ -119,11 +120,14 @@ def _buttons(campaign: CampaignSettings, health: "Health") -> None:
         st.rerun()
     is_ready = not health.fix and not can_relabel
     cannot_start = health.fault is not None
-    hint = "Measure how often the model fails under blur, noise, weather and more."
-    if layout.start_button("Start scorecard", primary=is_ready, disabled=cannot_start, help=hint):
+    hint = "A scorecard and then a survey, in one report: how often the model fails, where, and what to do next."
+    if layout.start_button("Assess this model", primary=is_ready, disabled=cannot_start, help=hint):
+        starting.start(AssessmentSettings.of_campaign(campaign))
+    hint = "Measure how often the model fails under blur, noise, weather and more, on all the images."
+    if st.button("Scorecard only", disabled=cannot_start, help=hint):
         starting.start(ScorecardSettings.of_campaign(campaign))
     hint = "A minute's survey, which seeks different weaknesses under blur, noise, weather and warps."
-    if layout.start_button("Start campaign", primary=False, disabled=cannot_start, help=hint):
+    if st.button("Survey only", disabled=cannot_start, help=hint):
         starting.start(campaign)
     if st.button("Customise", disabled=cannot_start):
         starting.fill_campaign_form(campaign, "your model and images")

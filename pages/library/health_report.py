@@ -50,8 +50,12 @@ def forget() -> None:
 
 def checks(health: "Health") -> None:
     st.subheader("Health check")
-    st.html(f'<div class="fl-checks">{"".join(map(_check_row, health.checks))}</div>')
+    check_list(health.checks)
     notes([in_words_of_forms(note) for note in health.notes])
+
+
+def check_list(lines: "list[Check]") -> None:
+    st.html(f'<div class="fl-checks">{"".join(map(_check_row, lines))}</div>')
 
 
 def _check_row(check: "Check") -> str:

@@ -18,7 +18,7 @@ def offer(settings: CampaignSettings, health: "Health") -> None:
     referee = health.referee
     if referee is None or referee.state not in ("unlearnt", "unreachable"):
         return
-    text = f"**Referee.** A campaign first learns one from {plural(referee.images, 'labelled image')}"
+    text = f"**Referee.** The survey first learns one from {plural(referee.images, 'labelled image')}"
     label = "Learn it now"
     if referee.needs_download:
         text += f", on a pretrained backbone that it downloads once ({DEFAULT_BACKBONE_MEGABYTES} MB)"

@@ -40,7 +40,9 @@ def repair_form(runs: dict[str, Source]) -> None:
     labels = run_labels(runs.values())
     runs_column, data_column = st.columns([3, 2])
     hint = help_of(RepairSettings, "runs")
-    chosen = runs_column.multiselect("Learn from", labels, next(iter(labels)), labels.__getitem__, help=hint)
+    asked = st.query_params.get("source")
+    first_choice = asked if asked in labels else next(iter(labels))
+    chosen = runs_column.multiselect("Learn from", labels, first_choice, labels.__getitem__, help=hint)
     stores = [runs[run] for run in chosen]
     values: dict[str, Any] = {"runs": chosen}
     with data_column:

@@ -14,7 +14,9 @@ from pages.repair.weakness_results import weakness_results
 
 st.title("Repair")
 
-repair = current_run(RepairStore)
+# A link that names a run to learn from asks for the form, and not for the last repair.
+is_for_form = "source" in st.query_params and "run" not in st.query_params
+repair = None if is_for_form else current_run(RepairStore)
 introduction = "Retrain a copy of the model against what broke it, and compare it with controls on held-out images."
 if repair:
     introduction = RepairSubject.of_repair(repair).sentence(repair.settings)

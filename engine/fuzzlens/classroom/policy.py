@@ -20,6 +20,7 @@ BUDGET = {"inputs": 100_000, "seconds": 60}
 CAPS = {
     "seeds": 2000,
     "images": 1000,
+    "seconds": BUDGET["seconds"],
     "referee_images": 500,
     "batch_size": 512,
     "learn_steps": 500,

@@ -6,6 +6,7 @@ import sys
 import typer
 
 from fuzzlens.cli import (
+    assessments,
     campaigns,
     check,
     dashboard,
@@ -24,6 +25,7 @@ from fuzzlens.errors import FuzzLensError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.callback(invoke_without_command=True)(dashboard.serve)
+app.command()(assessments.assess)
 app.command(epilog=campaigns.catalogue())(campaigns.run)
 app.command(epilog=scorecards.CATALOGUE)(scorecards.scorecard)
 app.command(epilog=scorecards.CATALOGUE)(diffs.diff)

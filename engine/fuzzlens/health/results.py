@@ -5,23 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from fuzzlens.records import Fact, Layer
+from fuzzlens.records import Check, CheckStatus, Fact, Layer
 from fuzzlens.settings import CampaignSettings, files
 
-Status = Literal["good", "warning", "fault"]
+Status = CheckStatus
 
 _FIRST_CAMPAIGN_SECONDS = 60
 _READINGS_PER_SEED = 120  # a search is about half as fast as plain reading, so each seed gets about sixty tries
-
-
-@dataclass(frozen=True)
-class Check:
-    """One line of the health check. `value` is its short result, and `detail` explains that in sentences."""
-
-    name: str
-    status: Status
-    value: str
-    detail: str
 
 
 @dataclass(frozen=True)
@@ -112,7 +102,7 @@ class Health:
     def warnings(self) -> list[str]:
         """All that is doubtful, a sentence or two each: the notes, and each check that is not good."""
         doubtful_checks = [check for check in self.checks if check.status != "good"]
-        return [*self.notes, *(f"{check.name}: {check.value}. {check.detail}" for check in doubtful_checks)]
+        return [*self.notes, *(check.sentence for check in doubtful_checks)]
 
     @property
     def fault(self) -> Check | None:
@@ -130,9 +120,12 @@ class Health:
             return []
         return [f"{group.label}={group.mostly}" for group in sampled if group.mostly != group.target]
 
+    def seeds_for(self, seconds: float) -> int:
+        """As many seeds as a search of this length can try about sixty times each."""
+        return int(np.clip(self.speed * seconds / _READINGS_PER_SEED, 16, 500))
+
     def first_campaign(self, settings: CampaignSettings) -> CampaignSettings:
-        """A minute of the survey strategy, on as many seeds as it can try about sixty times each."""
-        seeds = self.speed * _FIRST_CAMPAIGN_SECONDS / _READINGS_PER_SEED
+        """A minute of the survey strategy."""
         values = settings.model_and_data
         if self.referee and self.referee.state == "impossible":
             values = files.override(values, {"referee": "auto"})
@@ -141,7 +134,7 @@ class Health:
                 **values,
                 "referee_confidence": settings.referee_confidence,
                 "strategy": "survey",
-                "seeds": int(np.clip(seeds, 16, 500)),
+                "seeds": self.seeds_for(_FIRST_CAMPAIGN_SECONDS),
                 "budget": {"seconds": _FIRST_CAMPAIGN_SECONDS},
             }
         )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from fuzzlens.settings.assessment import AssessmentSettings
 from fuzzlens.settings.base import Component
 from fuzzlens.settings.campaign import CampaignSettings
 from fuzzlens.settings.numbers import spell
@@ -28,10 +29,12 @@ _STRATEGY_AND_ITS_NEEDS = ("strategy", "generator", "peers")
 _STUDY_GRID = ("strategies", "criteria", "models", "repeats", "passes")
 
 
-def to_command(settings: CampaignSettings | ScorecardSettings | StudySettings) -> str:
-    """The shell command that starts this campaign, scorecard or study."""
+def to_command(settings: AssessmentSettings | CampaignSettings | ScorecardSettings | StudySettings) -> str:
+    """The shell command that starts this run."""
+    if isinstance(settings, AssessmentSettings):
+        return shell_command(["fuzzlens", "assess", *as_flags(_sources_and_changes(settings))])
     if isinstance(settings, ScorecardSettings):
-        return shell_command(["fuzzlens", "scorecard", *_scorecard_arguments(settings)])
+        return shell_command(["fuzzlens", "scorecard", *as_flags(_sources_and_changes(settings))])
     if isinstance(settings, StudySettings):
         return shell_command(["fuzzlens", "study", *_study_arguments(settings)])
     return shell_command(["fuzzlens", "run", *to_arguments(settings)])
@@ -59,9 +62,16 @@ def _campaign_defaults(settings: CampaignSettings) -> dict[str, Any]:
     return defaults
 
 
-def _scorecard_arguments(settings: ScorecardSettings) -> list[str]:
-    defaults = dict(ScorecardSettings())
-    return as_flags({key: value for key, value in settings if key in _SOURCES or value != defaults[key]})
+def _sources_and_changes(settings: AssessmentSettings | ScorecardSettings) -> dict[str, Any]:
+    """The model, the data, and whatever else differs from the defaults."""
+    defaults = dict(type(settings)())
+    return {key: value for key, value in settings if key in _SOURCES or value != defaults[key]}
+
+
+def model_and_data_flags(settings: AssessmentSettings | ScorecardSettings) -> list[str]:
+    """The flags that name the same model and data to another command."""
+    values = _sources_and_changes(settings)
+    return as_flags({key: value for key, value in values.items() if key in settings.model_and_data})
 
 
 def _study_arguments(settings: StudySettings) -> list[str]:

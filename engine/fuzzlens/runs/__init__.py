@@ -1,5 +1,6 @@
 """Stored runs: the only link between a worker and whoever watches it. Nothing here imports torch."""
 
+from fuzzlens.runs.assessments import AssessmentStore
 from fuzzlens.runs.campaigns import CampaignStore
 from fuzzlens.runs.catalogue import AnyStore, create_run, locate_generator, open_store
 from fuzzlens.runs.counts import Counts
@@ -14,6 +15,7 @@ from fuzzlens.runs.trainings import GeneratorStore, RepairStore, TrainingStore
 
 __all__ = [
     "AnyStore",
+    "AssessmentStore",
     "CampaignStore",
     "Counts",
     "DiffStore",

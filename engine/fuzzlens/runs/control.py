@@ -221,6 +221,13 @@ def resume_in_background(store: Store) -> None:
 
 @contextmanager
 def claim(store: Store) -> Iterator[None]:
+    """Like `hold`, except that a pause or stop before the first step ends the block quietly."""
+    with suppress(Withdrawn), hold(store):
+        yield
+
+
+@contextmanager
+def hold(store: Store) -> Iterator[None]:
     """Become the worker of a queued run. If the block raises, the run is marked as paused, stopped or failed."""
     with locks.become_worker(store) as is_claimed:
         if not is_claimed or _stored_status(store).state != RunState.QUEUED:
@@ -231,6 +238,7 @@ def claim(store: Store) -> Iterator[None]:
             yield
         except Withdrawn as withdrawn:
             store.mark(withdrawn.state)
+            raise
         except KeyboardInterrupt:
             store.mark_if_active(RunState.PAUSED)
             raise

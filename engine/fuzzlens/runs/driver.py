@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from fuzzlens.records import RunState
 from fuzzlens.runs import control
@@ -31,6 +31,14 @@ class Job(Protocol):
 
     def close(self) -> None:
         """End whatever it has started outside this process."""
+
+
+@runtime_checkable
+class SetsUpAsItGoes(Protocol):
+    """A job that sets more work up between its steps, as an assessment does for its scorecard and its survey."""
+
+    def attach(self, store: Store, on_progress: Callable[[str, float], None]) -> None:
+        """Called before the first commit. `on_progress` shows an activity, and raises if a pause is asked for."""
 
 
 class _CommitSchedule:

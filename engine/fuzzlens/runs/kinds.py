@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from fuzzlens.runs.assessments import AssessmentStore
 from fuzzlens.runs.campaigns import CampaignStore
 from fuzzlens.runs.diffs import DiffStore
 from fuzzlens.runs.scorecards import ScorecardStore
@@ -9,6 +10,7 @@ from fuzzlens.runs.store import Store, needs_newer_fuzzlens
 from fuzzlens.runs.studies import StudyStore
 from fuzzlens.runs.trainings import GeneratorStore, RepairStore
 from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.assessment import AssessmentSettings
 from fuzzlens.settings.base import RunSettings
 from fuzzlens.settings.diff import DiffSettings
 from fuzzlens.settings.generator import GeneratorSettings
@@ -57,6 +59,14 @@ _BUILT_IN = (
         page="scorecard",
         builder="fuzzlens.worker.scorecards",
         reporter="fuzzlens.cli.reporters.scorecards:ScorecardReporter",
+    ),
+    RunKind(
+        name="assessment",
+        settings=AssessmentSettings,
+        store=AssessmentStore,
+        page="assessment",
+        builder="fuzzlens.worker.assessments",
+        reporter="fuzzlens.cli.reporters.assessments:AssessmentReporter",
     ),
     RunKind(
         name="diff",

@@ -23,7 +23,7 @@ _PICTURE_SIDE = 160
 
 
 @dataclass(frozen=True)
-class _Detail:
+class Detail:
     """One of the worst conditions, with the classes and the failing pictures of one of its cells."""
 
     cell: Cell
@@ -37,7 +37,6 @@ def report(store: ScorecardStore) -> str:
     setup = results.setup
     settings = store.settings
     traffic = store.traffic()
-    worst = sentences.harmful_conditions(results)[:_CONDITIONS_IN_DETAIL]
     page = template("scorecard.html", class_name=setup.class_name, picture_side=_PICTURE_SIDE)
     return page.render(
         store=store,
@@ -51,7 +50,7 @@ def report(store: ScorecardStore) -> str:
         notes=summary.warnings(store),
         severities=SEVERITIES,
         heat_map=heat_map.rows(results, worst_first=True),
-        details=[_detail(results, condition) for condition in worst],
+        details=worst_in_detail(results, _CONDITIONS_IN_DETAIL),
         worst_case=WorstCase.of(store),
         account=account.sections(store.tested()),
         wording=wording,
@@ -70,10 +69,15 @@ def outcome(store: Store) -> str:
     return job_summary.outcome_sentence(status, store.last_point(), "image")
 
 
-def _detail(results: Results, condition: str) -> _Detail:
+def worst_in_detail(results: Results, count: int) -> list[Detail]:
+    """The worst of the conditions that clearly do harm, up to `count` of them."""
+    return [_detail(results, condition) for condition in sentences.harmful_conditions(results)[:count]]
+
+
+def _detail(results: Results, condition: str) -> Detail:
     cell = sentences.telling_cell(results, condition)
     classes = suffering_classes(results, cell, _CLASSES)
     if not pictures.can_draw(results.store, condition):
-        return _Detail(cell, classes, strip=None, failures=[])
+        return Detail(cell, classes, strip=None, failures=[])
     strip = pictures.at_every_severity(results, condition)
-    return _Detail(cell, classes, strip, pictures.failures(results, cell, _FAILURES))
+    return Detail(cell, classes, strip, pictures.failures(results, cell, _FAILURES))

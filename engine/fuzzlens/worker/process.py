@@ -6,7 +6,7 @@ from contextlib import nullcontext
 
 from fuzzlens.records import RunState
 from fuzzlens.runs import Store, control
-from fuzzlens.runs.driver import Job, drive
+from fuzzlens.runs.driver import Job, SetsUpAsItGoes, drive
 from fuzzlens.runs.watchdog import Watchdog
 from fuzzlens.worker.cores import sharing_cores
 from fuzzlens.worker.jobs import rebuild
@@ -41,15 +41,18 @@ def work(
             job = rebuild(store, on_progress)
         if job.steps_done == 0:
             store.set_tested(getattr(job, "facts", []))
+        if isinstance(job, SetsUpAsItGoes):
+            job.attach(store, _SetupProgress(store, watchdog, after_commit))
         drive(store, job, after_commit)
 
 
 class _SetupProgress:
     """The callback that shows a job's set-up in the run's status, and lets a pause or stop cut the set-up short."""
 
-    def __init__(self, store: Store, watchdog: Watchdog) -> None:
+    def __init__(self, store: Store, watchdog: Watchdog, after_write: Callable[[], None] | None = None) -> None:
         self._store = store
         self._watchdog = watchdog
+        self._after_write = after_write
         self._next_write = 0.0
 
     def __call__(self, activity: str, share: float) -> None:
@@ -58,3 +61,5 @@ class _SetupProgress:
         if time.monotonic() >= self._next_write:
             self._store.mark(RunState.RUNNING, activity, share=share)
             self._next_write = time.monotonic() + _STATUS_SECONDS
+            if self._after_write:
+                self._after_write()

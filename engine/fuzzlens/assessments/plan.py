@@ -1,0 +1,66 @@
+"""The health check of an assessment, and the scorecard and the survey that follow from it."""
+
+from typing import Any
+
+import numpy as np
+
+from fuzzlens.errors import SettingsError
+from fuzzlens.health import Health
+from fuzzlens.runs.assessments import AssessmentSetup
+from fuzzlens.settings import CampaignSettings, files
+from fuzzlens.settings.assessment import AssessmentSettings
+from fuzzlens.settings.scorecard import SEVERITIES, ScorecardSettings
+
+_SCORECARD_SECONDS = 180
+_FEWEST_IMAGES = 100  # with fewer, the intervals seldom tell two conditions apart
+_MOST_IMAGES = 1000
+_READINGS_PER_IMAGE = 1 + len(ScorecardSettings.default_of("conditions")) * len(SEVERITIES)
+
+
+def setup_from(health: Health, settings: AssessmentSettings) -> AssessmentSetup:
+    """Raises for a fault that would keep the scorecard or the survey from starting."""
+    if health.fault:
+        raise SettingsError(f"{health.fault.detail} The health check (`fuzzlens check`) shows more.")
+    affordable_images = health.speed * _SCORECARD_SECONDS / _READINGS_PER_IMAGE
+    return AssessmentSetup(
+        checks=health.checks,
+        warnings=health.notes,
+        corrections=_corrections(health),
+        can_be_trained=health.gradients and health.neurons > 0,
+        can_learn_referee=health.referee is None or health.referee.state != "impossible",
+        images=settings.images or int(np.clip(affordable_images, _FEWEST_IMAGES, _MOST_IMAGES)),
+        seeds=health.seeds_for(settings.seconds),
+    )
+
+
+def _corrections(health: Health) -> dict[str, Any]:
+    if health.fix:
+        return dict(health.fix)
+    accuracy_check = health.checks[0]
+    if accuracy_check.status != "good" and health.likely_mapping:
+        return {"mapping": health.likely_mapping}
+    return {}
+
+
+def scorecard_settings(settings: AssessmentSettings, setup: AssessmentSetup) -> ScorecardSettings:
+    whole = ScorecardSettings.of_campaign(settings.for_checking())
+    return whole.model_copy(
+        update={"images": setup.images, "device": settings.device, "random_seed": settings.random_seed}
+    )
+
+
+def survey_settings(settings: AssessmentSettings, setup: AssessmentSetup) -> CampaignSettings:
+    values = settings.model_and_data
+    if not setup.can_learn_referee:
+        values = files.override(values, {"referee": "auto"})
+    return CampaignSettings.build(
+        {
+            **values,
+            "referee_confidence": settings.referee_confidence,
+            "device": settings.device,
+            "random_seed": settings.random_seed,
+            "strategy": "survey",
+            "seeds": setup.seeds,
+            "budget": {"seconds": settings.seconds},
+        }
+    )
