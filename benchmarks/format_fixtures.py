@@ -6,20 +6,66 @@ Run it when a format's version rises, under a new NAME. An existing fixture is n
 import json
 import sys
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
 import numpy as np
 
 import fuzzlens
 from benchmarks import ROOT, scratch_home
 from fuzzlens import library, worker
+from fuzzlens.api import repairs
+from fuzzlens.assessments.job import AssessmentJob
 from fuzzlens.data import load_data
 from fuzzlens.pictures import to_png
-from fuzzlens.runs import control, create_run, list_runs
+from fuzzlens.runs import Store, control, create_run, list_runs
+from fuzzlens.scorecards.sweep import Sweep
 from fuzzlens.settings import CampaignSettings, files
+from fuzzlens.settings.assessment import AssessmentSettings
+from fuzzlens.settings.base import RunSettings
+from fuzzlens.settings.diff import DiffSettings
 from fuzzlens.settings.generator import GeneratorSettings
 from fuzzlens.settings.repair import RepairSettings
+from fuzzlens.settings.scorecard import ScorecardSettings
 from fuzzlens.settings.study import StudySettings
+
+
+def _paused(settings: RunSettings, has_begun: Callable[[Any], object] = Store.last_step) -> Store:
+    store = create_run(settings)
+
+    def pause_once_begun() -> None:
+        if has_begun(store) and control.status(store).state.active:
+            control.pause(store)
+
+    worker.work(store, watch=pause_once_begun)
+    return store
+
+
+def _store_the_kinds_of_format_2(home: Path, small: dict[str, Any]) -> dict[str, Any]:
+    """Returns what this version says about each."""
+    sweep: dict[str, Any] = {"conditions": ["fog", "rotate"], "images": 30, "device": "cpu"}
+    survey = fuzzlens.fuzz("lenet1", "mnist:test", strategy="survey", inputs=640, criteria=[], guide="nc", **small)
+    survey.export(home / "findings.suite")
+    scorecard = fuzzlens.scorecard("lenet1", "mnist:test", **sweep)
+    diff = fuzzlens.diff("lenet1", "lenet5", "mnist:test", **sweep)
+    repair = repairs.repair(scorecard, "mnist:train", steps=2, images=8, device="cpu")
+    with mock.patch.object(Sweep, "commit_seconds", 0), mock.patch.object(AssessmentJob, "commit_seconds", 0):
+        paused_scorecard = _paused(ScorecardSettings.build({"model": "lenet1", **sweep}))
+        paused_diff = _paused(DiffSettings.build({"model": "lenet1", "new_model": "lenet5", **sweep}))
+        assessment = _paused(
+            AssessmentSettings(model="lenet1", referee="none", images=4, seconds=1, device="cpu"),
+            has_begun=lambda store: store.scorecard() and store.scorecard().last_step(),
+        )
+    return {
+        "survey": {"run": survey.id, "sentences": survey.weaknesses.sentence.tolist()},
+        "replay": {key: fuzzlens.replay(home / "findings.suite", "lenet5").summary[key] for key in ("cases", "fixed")},
+        "scorecard": {"run": scorecard.id, "paused": paused_scorecard.id, "cells": scorecard.summary["cells"]},
+        "diff": {"run": diff.id, "paused": paused_diff.id, "cells": diff.summary["cells"]},
+        "repair": {"run": repair.id, "sentences": repair.sentences},
+        "assessment": assessment.id,
+    }
 
 
 def fill(home: Path) -> None:
@@ -31,21 +77,16 @@ def fill(home: Path) -> None:
     small = {"seeds": 30, "batch_size": 64, "device": "cpu"}
     run = fuzzlens.fuzz("lenet1", "mnist:test", inputs=1000, **small)  # type: ignore[arg-type]
     run.review(run.findings.id[0], False)
-    paused = create_run(CampaignSettings.build({**small, "model": "lenet1", "budget": {"inputs": 5000}}))
-
-    def pause_once_started() -> None:
-        if paused.last_step() and control.status(paused).state.active:
-            control.pause(paused)
-
-    worker.work(paused, watch=pause_once_started)
+    paused = _paused(CampaignSettings.build({**small, "model": "lenet1", "budget": {"inputs": 5000}}))
     for settings in (
         GeneratorSettings(data=tiny.source, learn_steps=2, steer_steps=2, only_layers=("logits",)),
         RepairSettings(runs=(run.id,), data="mnist:test", epochs=1, fresh_inputs=64),
         StudySettings.build({**small, "strategies": "deephunter", "criteria": "nbc", "repeats": 1, "passes": 200}),
     ):
         worker.work(create_run(settings))
+    expected = _store_the_kinds_of_format_2(home, small)
     (home / "settings.toml").write_text(files.to_toml(files.load("mnist-deephunter-attacks")), encoding="utf-8")
-    expected = {"runs": {store.id: store.kind for store in list_runs()}, "summary": run.summary}
+    expected |= {"runs": {store.id: store.kind for store in list_runs()}, "summary": run.summary, "paused": paused.id}
     (home / "expected.json").write_text(json.dumps(expected))
 
 
@@ -54,5 +95,5 @@ if __name__ == "__main__":
         fill(folder)
         with zipfile.ZipFile(ROOT / "tests/fixtures" / f"{sys.argv[1]}.zip", "x", zipfile.ZIP_DEFLATED) as archive:
             for path in sorted(folder.rglob("*")):
-                if path.is_file() and path.suffix != ".lock":
+                if path.is_file() and path.suffix != ".lock" and "profiles" not in path.parts:
                     archive.write(path, path.relative_to(folder))

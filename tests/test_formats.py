@@ -12,7 +12,7 @@ from tests.helpers import cli_json
 from tests.runs.helpers import unpack_released_runs
 
 
-@pytest.fixture(params=["format-1"], autouse=True)
+@pytest.fixture(params=["format-1", "format-2"], autouse=True)
 def expected(request, home):
     return unpack_released_runs(home, request.param)
 
@@ -35,8 +35,8 @@ def test_a_campaign_keeps_its_totals_findings_and_reviews(expected, tmp_path):
     assert run.id in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def test_a_paused_campaign_resumes():
-    run = fuzzlens.open_run("latest")
+def test_a_paused_campaign_resumes(expected):
+    run = fuzzlens.open_run(expected.get("paused", "latest"))
     assert run.state == "paused"
     assert run.resume().summary["inputs"] == 5000
 
@@ -47,7 +47,7 @@ def test_a_generator_draws():
 
 
 def test_a_repairs_weights_are_as_accurate_as_it_reported():
-    (repair,) = list_runs(RepairStore)
+    (repair,) = (store for store in list_runs(RepairStore) if store.settings.method == "findings")
     reported = repair.meta("report")["accuracy"]["clean"]["repaired"]
     measured = fuzzlens.measure("lenet1", "mnist:test", weights=repair.product, criteria="nc").accuracy
     assert measured == pytest.approx(reported, abs=0.002)

@@ -23,7 +23,7 @@ from pages.library.health_report import check_list
 
 _TICK_SECONDS = 2.5
 _CONDITIONS = 6
-_WEAKNESSES = 4
+_WEAKNESSES = 5
 _PICKED = "picked-weakness"
 
 
@@ -80,10 +80,10 @@ def _worst_conditions(scorecard: Results) -> None:
     setup = scorecard.setup
     bars = []
     if setup.is_labelled:
-        bars.append(numbers.Bar("Clean", scorecard.clean.value, wording.percent(scorecard.clean), "right"))
+        bars.append(numbers.Bar("Clean", scorecard.clean.value, f"{scorecard.clean.value:.0%}", "right"))
     for name, mean in list(scorecard.means.items())[:_CONDITIONS]:
         figure = wording.shown(setup, mean)
-        bars.append(numbers.Bar(setup.condition(name).title, figure.value, wording.percent(figure)))
+        bars.append(numbers.Bar(setup.condition(name).title, figure.value, f"{figure.value:.0%}"))
     numbers.bars(f"{wording.measure_title(setup)}, averaged over the severities", bars)
 
 
@@ -116,6 +116,6 @@ def _what_next(assessment: Assessment, *, is_active: bool) -> None:
 
 
 def _step(step: NextStep) -> None:
-    with st.container(gap=None):
+    with st.container(border=True, gap=None):
         navigation.link(step.page, f"**{as_text(step.title)}**", **step.query)
         st.caption(as_text(step.text))

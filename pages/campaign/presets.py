@@ -8,7 +8,7 @@ from fuzzlens.paths import in_classroom
 from fuzzlens.pictures import data_url
 from fuzzlens.settings import CampaignSettings, bundled, files
 from fuzzlens.settings.files import Preset
-from pages.components import layout, starting
+from pages.components import layout, navigation, starting
 from pages.components.messages import explained
 
 _CARDS_IN_A_ROW = 6
@@ -35,7 +35,9 @@ def choose_family() -> str:
 
 
 def cards(family: str) -> None:
-    st.markdown(_INTRODUCTIONS[family])
+    with layout.row():
+        st.markdown(_INTRODUCTIONS[family], width="stretch")
+        navigation.link("library", "Assess your own images" if in_classroom() else "Assess your own model")
     presets = [preset for preset in all_presets() if preset.family == family and preset.name not in _WITHOUT_A_CARD]
     recommended = presets[0]
     _row_of_cards([preset for preset in presets if preset.main], recommended)

@@ -7,7 +7,7 @@ from pages.compare.models.watch import models_view
 from pages.compare.overlay import overlay_view
 from pages.compare.replay.view import replay_view
 from pages.compare.studies import studies_view
-from pages.components import layout
+from pages.components import layout, navigation
 from pages.components.navigation import WEB
 
 MODELS = "Models"
@@ -35,7 +35,10 @@ def _view_in_url() -> str | None:
 
 def _view_of_newest_run() -> str:
     stores = [store for store in list_runs() if isinstance(store, DiffStore | StudyStore)]
-    return MODELS if stores and isinstance(stores[0], DiffStore) else STUDIES
+    if stores:
+        return MODELS if isinstance(stores[0], DiffStore) else STUDIES
+    # The top bar promises to compare models, and saved links to the bare page are to the example study.
+    return STUDIES if navigation.was_opened_by_url("compare") else MODELS
 
 
 def _switch_view() -> None:

@@ -6,6 +6,7 @@ from fuzzlens.paths import APP_ROOT, ASSETS
 
 WEB = ASSETS / "web"
 HOME_PAGE = "campaign"
+_FIRST_PAGE = "first-page"
 # Each page's name, which is also its folder and its URL, with its icon. This is their order in the top bar.
 PAGES = {
     "campaign": ":material/tune:",
@@ -46,6 +47,15 @@ def link(name: str, label: str, **query: str) -> None:
 def go_to(name: str, **query: str) -> None:
     """Ends this page's script, and shows another page."""
     st.switch_page(page(name), query_params=query)
+
+
+def note_visit(shown: st.Page) -> None:
+    st.session_state.setdefault(_FIRST_PAGE, shown.url_path)
+
+
+def was_opened_by_url(name: str) -> bool:
+    """Whether this tab began on the page, and did not come to it from another."""
+    return st.session_state.get(_FIRST_PAGE, name) == name
 
 
 def apply_theme() -> None:

@@ -56,11 +56,11 @@ def test_the_mapping_editor_corrects_labels_for_good(tmp_path, mnist, launched):
     folder = digit_folders(tmp_path / "d", mnist, 3, {7: "a", 2: "b", 1: "c"}.get)
     data = add("data", "Words", data=folder)
     app = open_page("library", {"check-model": "lenet5", "check-data": data.source})
-    assert button(app, "Start campaign").disabled
+    assert button(app, "Survey only").disabled
     click(app, "Map labels as the model reads them")
     labelled(app.selectbox, "**c**, 1 image").set_value(-1)  # left out
     click(app, "Save mapping")
-    click(app, "Start campaign")
+    click(app, "Survey only")
     settings = launched[0].settings
     result = fuzzlens.measure(settings.model, settings.data, criteria="nc")
     assert result.images == 2
@@ -152,7 +152,7 @@ def test_a_checkpoint_and_a_messy_folder_reach_a_gallery(tmp_path, launched):
     click(app, "Map labels as the model reads them")
     assert "100.0%" in markup(app)
     assert "broken.jpg: " in said(app.text)
-    click(app, "Start campaign")
+    click(app, "Survey only")
     # The same campaign, with a budget in inputs in place of its minute.
     store = create_run(launched[0].settings.model_copy(update={"budget": Budget(inputs=32), "batch_size": 32}))
     worker.work(store)

@@ -26,14 +26,14 @@ def test_the_library_offers_a_learnt_referee_for_own_data_and_downloads_only_whe
     assert "Cannot download" not in markup(app)
     click(app, "Download and learn (88 MB)")
     assert "Cannot download" in markup(app)
-    click(app, "Start campaign")
+    click(app, "Survey only")
     assert launched[0].settings.learns_referee
 
 
 def test_with_too_few_images_the_library_says_so_and_starts_without_a_referee(tmp_path, mnist, launched):
     app = open_page("library", own_entries(tmp_path, mnist, 20))
     assert "too few images" in markup(app)
-    click(app, "Start campaign")
+    click(app, "Survey only")
     assert launched[0].settings.referee_source is None
 
 

@@ -78,7 +78,7 @@ def test_the_home_page_and_the_health_check_lead_to_a_scorecard(launched):
     app = open_page("campaign")
     app.button(key="scorecard-lenet4").click()
     rerun(app)
-    click(open_page("library", {"check-model": "lenet1", "check-data": "mnist:test"}), "Start scorecard")
+    click(open_page("library", {"check-model": "lenet1", "check-data": "mnist:test"}), "Scorecard only")
     assert [(store.kind, store.settings.model) for store in launched] == [
         ("scorecard", "lenet4"),
         ("scorecard", "lenet1"),

@@ -13,6 +13,7 @@ from fuzzlens.text import plural, shell_command
 
 _CONDITIONS_NAMED = 3
 _ENOUGH_IMAGES = 300  # for intervals of about five points either way
+_WORTH_ANOTHER_RUN = 2  # times as many images
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,10 @@ class NextStep:
 
 
 def next_steps(assessment: Assessment) -> list[NextStep]:
-    """If the model seems to be fed wrongly, that is the only step, since every figure then describes the mistake."""
-    if correction := _correct_the_set_up(assessment):
-        return [correction]
-    steps = []
+    """If the model is clearly fed wrongly, that is the only step, since every figure then describes the mistake."""
+    steps = [_correct_the_set_up(assessment)]
+    if steps[0] and (assessment.setup.corrections or _only_guesses(assessment.scorecard)):
+        return [steps[0]]
     if assessment.survey:
         steps.append(_look_at_the_weaknesses(assessment.survey))
     if assessment.scorecard:
@@ -49,16 +50,18 @@ def _command(*words: str) -> str:
 def _correct_the_set_up(assessment: Assessment) -> NextStep | None:
     settings = assessment.store.settings
     accuracy_check = assessment.setup.checks[0]
-    title = "Correct how the model is fed"
+    title = "Check how the model is fed"
     if assessment.setup.corrections:
         corrected = AssessmentSettings.build({**settings.plain(), **assessment.setup.corrections})
         text = f"{accuracy_check.detail} If that is right, assess it again with the correction."
         return NextStep(title, text, to_command(corrected), "library")
-    results = assessment.scorecard
-    if results and results.setup.is_labelled and is_near_chance(results.clean, results.setup.classes):
-        text = "The model does little better than guessing on clean images. Check its weights, classes and labels."
-        return NextStep(title, text, _command("check", *model_and_data_flags(settings)), "library")
-    return None
+    if accuracy_check.status == "good" or not assessment.setup.is_labelled:
+        return None
+    return NextStep(title, accuracy_check.sentence, _command("check", *model_and_data_flags(settings)), "library")
+
+
+def _only_guesses(results: Results | None) -> bool:
+    return results is not None and is_near_chance(results.clean, results.setup.classes)
 
 
 def _look_at_the_weaknesses(survey: Survey) -> NextStep | None:
@@ -92,11 +95,11 @@ def _repair(assessment: Assessment, results: Results) -> NextStep | None:
 
 
 def _measure_more(assessment: Assessment, results: Results) -> NextStep | None:
-    has_more_images = results.images == assessment.setup.images
-    if results.images >= _ENOUGH_IMAGES or not has_more_images:
+    wanted = min(_ENOUGH_IMAGES, assessment.setup.all_images)
+    if wanted < _WORTH_ANOTHER_RUN * results.images:
         return None
-    text = f"With {plural(results.images, 'image')}, the intervals are wide. Four times as many would halve them."
-    larger = results.store.settings.model_copy(update={"images": 4 * results.images})
+    text = f"With {plural(results.images, 'image')}, the intervals are wide. A scorecard of {wanted:,} narrows them."
+    larger = results.store.settings.model_copy(update={"images": wanted})
     return NextStep("Measure more images", text, to_command(larger), "scorecard", {"run": results.store.id})
 
 
@@ -111,6 +114,6 @@ def _keep_the_findings(survey: Survey) -> NextStep | None:
     if not survey.count:
         return None
     run = survey.store.id
-    text = "A suite is one file, which any later model can replay in CI."
+    text = "Replay them on any later model, or export them as a suite, which is one file to replay in CI."
     command = _command("export", run, f"weaknesses{ENDING}")
     return NextStep("Keep the findings as tests", text, command, "compare", {"view": "replay", "campaign": run})

@@ -25,20 +25,23 @@ def setup_from(health: Health, settings: AssessmentSettings) -> AssessmentSetup:
     return AssessmentSetup(
         checks=health.checks,
         warnings=health.notes,
-        corrections=_corrections(health),
+        corrections=_corrections(health, settings),
+        is_labelled=health.accuracy is not None,
         can_be_trained=health.gradients and health.neurons > 0,
         can_learn_referee=health.referee is None or health.referee.state != "impossible",
+        all_images=health.images,
         images=settings.images or int(np.clip(affordable_images, _FEWEST_IMAGES, _MOST_IMAGES)),
         seeds=health.seeds_for(settings.seconds),
     )
 
 
-def _corrections(health: Health) -> dict[str, Any]:
+def _corrections(health: Health, settings: AssessmentSettings) -> dict[str, Any]:
     if health.fix:
         return dict(health.fix)
     accuracy_check = health.checks[0]
     if accuracy_check.status != "good" and health.likely_mapping:
-        return {"mapping": health.likely_mapping}
+        by_label = {pair.rpartition("=")[0]: pair for pair in (*settings.mapping, *health.likely_mapping)}
+        return {"mapping": list(by_label.values())}
     return {}
 
 

@@ -17,9 +17,11 @@ from fuzzlens.gan.learning import Learning, RealImages
 from fuzzlens.models.margins import lead
 from fuzzlens.models.pixels import to_device
 from fuzzlens.mutators import Target, build_mutator
+from fuzzlens.scorecards.job import ScorecardJob
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.mutators import mutators_of
+from fuzzlens.settings.scorecard import ScorecardSettings
 from fuzzlens.settings.strategies import STRATEGY_ORDER
 from fuzzlens.training.job import seeded
 
@@ -106,6 +108,15 @@ def _search_step(models: ModelsOnDevice, strategy: str) -> np.ndarray:
     return np.array(list(campaign.progress.coverage.values()))
 
 
+def _scorecard_answers(models: ModelsOnDevice) -> np.ndarray:
+    """Which of a few digits are read rightly, at each severity of a condition and of a warp."""
+    values = {"model": "lenet1", "images": _IMAGES, "conditions": ["fog", "rotate"], "device": models.device}
+    job = ScorecardJob(ScorecardSettings.build(values))
+    while not job.step():
+        pass
+    return job.uncommitted_answers().are_right(job.setup.no_answer).astype(float)
+
+
 def _training_step(models: ModelsOnDevice) -> np.ndarray:
     """The losses of a generator's first step."""
     data = models.digits.data
@@ -122,5 +133,6 @@ CHECKS = (
     DeviceCheck("conditions", partial(_changed_pixels, kinds=("condition",)), tolerance=0.005),
     DeviceCheck("attacks", _margins_under_attack, tolerance=0.1),
     *(DeviceCheck(f"a step of {name}", partial(_search_step, strategy=name), tolerance=0.1) for name in STRATEGY_ORDER),
+    DeviceCheck("a scorecard", _scorecard_answers, tolerance=0.02),
     DeviceCheck("a generator's training step", _training_step, tolerance=0.05),
 )

@@ -65,7 +65,8 @@ def _campaign_defaults(settings: CampaignSettings) -> dict[str, Any]:
 def _sources_and_changes(settings: AssessmentSettings | ScorecardSettings) -> dict[str, Any]:
     """The model, the data, and whatever else differs from the defaults."""
     defaults = dict(type(settings)())
-    return {key: value for key, value in settings if key in _SOURCES or value != defaults[key]}
+    changes = {key: value for key, value in settings if value != defaults[key]}
+    return {"model": settings.model, "data": settings.data, **changes}
 
 
 def model_and_data_flags(settings: AssessmentSettings | ScorecardSettings) -> list[str]:

@@ -26,6 +26,7 @@ class AssessmentSetup:
         corrections: the settings that would raise a low accuracy.
         can_be_trained: whether the model is a module with gradients.
         can_learn_referee: whether there are enough labelled images, if one was asked for.
+        all_images: how many the data has.
         images: how many the scorecard is to measure.
         seeds: how many the survey is to start from.
     """
@@ -33,8 +34,10 @@ class AssessmentSetup:
     checks: list[Check]
     warnings: list[str]
     corrections: dict[str, Any]
+    is_labelled: bool
     can_be_trained: bool
     can_learn_referee: bool
+    all_images: int
     images: int
     seeds: int
 

@@ -32,6 +32,13 @@ def opening(results: Results) -> list[str]:
     return [first, _severity_sentence(results, worst), _class_sentence(results, worst[0])]
 
 
+def rough_ranking(results: Results) -> str:
+    """The conditions that do worst so far. Unlike `opening`, it names them before their intervals are apart."""
+    worst = list(results.means)[:_USUAL_WORST]
+    images = plural(results.images, "image")
+    return f"A rough first look, at {images}: it does worst under {_with_means(results, worst)}."
+
+
 def overall(results: Results, traffic: Sequence[TrafficShare]) -> list[str]:
     """A sentence for each single figure that there is: the accuracy in the user's traffic, and mCE."""
     found = []

@@ -129,6 +129,9 @@ class Sweep(ABC):
         for index in np.flatnonzero(is_needed | is_early):
             self._new_clean_images[int(answers.rows[index])] = group.clean_images[index]
 
+    def uncommitted_answers(self) -> Answers:
+        return Answers.joined(self._new_answers)
+
     def commit(self, store: AnswerStore, state: RunState, reason: str) -> None:
         store.commit(
             setup=self.setup,

@@ -15,7 +15,7 @@ from fuzzlens.scorecards import summary as scorecard_summary
 from fuzzlens.scorecards.results import read_results
 
 _WEAKNESSES = 5
-_IMAGES_FOR_A_FIRST_LOOK = 10
+_SECONDS_FOR_A_RANKING = 20
 
 
 class AssessmentReporter(Reporter):
@@ -24,7 +24,8 @@ class AssessmentReporter(Reporter):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self._has_given_first_look = False
+        self._has_printed_accuracy = False
+        self._has_printed_ranking = False
 
     def result(self) -> dict[str, Any]:
         assessment = results.read_assessment(self.store, _WEAKNESSES)
@@ -43,22 +44,23 @@ class AssessmentReporter(Reporter):
         return results.warnings(self.store)
 
     def current_position(self) -> Position:
-        self._give_first_look()
+        self._print_early_results()
         sentence, share = progress.position(self.store)
         stage, _, detail = sentence.partition(". ")
         return Position(stage, share, detail)
 
-    def _give_first_look(self) -> None:
-        """Print the health check's accuracy and the scorecard's first sentence, since the end may be minutes away."""
-        scorecard = self.store.scorecard()
-        if self._has_given_first_look or scorecard is None or scorecard.last_step() < _IMAGES_FOR_A_FIRST_LOOK:
-            return
-        self._has_given_first_look = True
+    def _print_early_results(self) -> None:
+        """The end may be minutes away, so the clean accuracy and a rough ranking are printed once they are known."""
         setup = self.store.setup()
-        so_far = read_results(scorecard)
-        if setup and so_far:
+        if setup and not self._has_printed_accuracy:
+            self._has_printed_accuracy = True
             print(setup.checks[0].sentence, file=sys.stderr)
-            print(f"A first look, at {so_far.images:,} images: {sentences.opening(so_far)[0]}", file=sys.stderr)
+        scorecard = self.store.scorecard()
+        if scorecard is None or self._has_printed_ranking:
+            return
+        if scorecard.last_point().get("seconds", 0) >= _SECONDS_FOR_A_RANKING and (so_far := read_results(scorecard)):
+            self._has_printed_ranking = True
+            print(sentences.rough_ranking(so_far), file=sys.stderr)
 
     def print_result(self) -> None:
         super().print_result()
