@@ -10,6 +10,7 @@ from fuzzlens.runs.driver import Job, SetsUpAsItGoes, drive
 from fuzzlens.runs.watchdog import Watchdog
 from fuzzlens.worker.cores import sharing_cores
 from fuzzlens.worker.jobs import rebuild
+from fuzzlens.worker.memory import keep_freed_memory
 
 _STATUS_SECONDS = 0.3  # the least time between two writes of the set-up's progress
 
@@ -26,6 +27,7 @@ def work(
         own_process: whether this process does nothing else. If so, it is ended when a hung model holds up a pause
             or a stop.
     """
+    keep_freed_memory()
     watchdog = Watchdog(store)
     watching = watchdog.watching() if own_process else nullcontext()
 
