@@ -18,11 +18,12 @@ from fuzzlens.runs.store import MAX_POINTS, put_progress
 from fuzzlens.settings import Budget, files
 from pages.live.coverage import curves_figure
 from pages.live.neuron_map import map_figure
+from pages.live.results import EARLY_SECONDS, LATE_TICK_SECONDS
 
 TILE = ".fl-grid button"
 TRIES = 7
 READING_SECONDS = 15  # in which the spare worker gets ready
-WINDOWS = 12
+WINDOWS = 9
 # In the page itself, from the click to the change, so that Playwright's own polling is left out.
 _STOPWATCH = """([selector, attribute]) => {
   const read = () => document.querySelector(selector)?.getAttribute(attribute), before = read();
@@ -86,11 +87,11 @@ def watching(page: Page, url: str) -> None:
         page.goto(address)
         time.sleep(3.5)
         before = store.progress()
-        time.sleep(7.5)
+        time.sleep(2 * LATE_TICK_SECONDS)
         now = store.progress()
         return 10_000 * (now.seconds - before.seconds) / (now.inputs - before.inputs)
 
-    time.sleep(5)
+    time.sleep(EARLY_SECONDS + 10)
     title = "A campaign's time with Live open over closed"
     ratio(title, partial(pace, f"{url}/live"), partial(pace, "about:blank"), WINDOWS)
     stop()

@@ -23,7 +23,7 @@ from fuzzlens.settings import CampaignSettings
 DEVICE = pick_device("auto")
 LENET = {"model": "lenet5", "data": "mnist:test", "seeds": 2000, "referee": "none"}
 RESNET = {"model": "timm:resnet18.a1_in1k", "data": "photos:sample", "profile_data": "photos:sample", "referee": "none"}
-ROUNDS = 9
+ROUNDS = 7
 
 
 def repeated(work: Callable[[], object], times: int) -> float:
@@ -79,7 +79,7 @@ def against_the_model(name: str, values: dict[str, Any], steps: int) -> None:
     if values is LENET:
         ratio("  campaign with the referee", partial(campaign, referee="auto"), tuned, rounds=3)
     else:
-        ratio("  survey with conditions", partial(campaign, strategy="survey"), tuned)
+        ratio("  survey with conditions", partial(campaign, strategy="survey"), tuned, rounds=3)
     few = steps // 6
     ratio("  five criteria", partial(repeated, default.measure, few), partial(repeated, default.tuned, few), ROUNDS)
     walking = partial(repeated, dlfuzz.campaign.step, few)

@@ -13,27 +13,30 @@ from pages.live import coverage, headlines, images, weakness_map
 from pages.live.neuron_map import neuron_map
 from pages.live.yields import yields
 
-# The first results are eagerly awaited. After them, slow ticks leave the cores to the campaign.
+# The first results are eagerly awaited, and the curves are steepest soon after. Later, slow ticks leave the cores to
+# the campaign.
 FIRST_TICK_SECONDS = 0.25
-TICK_SECONDS = 2.5
+EARLY_TICK_SECONDS = 2.5
+LATE_TICK_SECONDS = 5
+EARLY_SECONDS = 15  # of the search
 CURVE_POINTS = 250
 
 
 def results(store: CampaignStore, state: RunState) -> None:
-    has_stepped = _has_stepped(store)
-    tick = None
-    if state.active:
-        tick = TICK_SECONDS if has_stepped else FIRST_TICK_SECONDS
-    st.fragment(_draw, run_every=tick)(store, state, has_stepped)
+    tick = _tick_seconds(store)
+    st.fragment(_draw, run_every=tick if state.active else None)(store, state, tick)
 
 
-def _has_stepped(store: CampaignStore) -> bool:
-    return store.last_step() > 0
+def _tick_seconds(store: CampaignStore) -> float:
+    point = store.last_point()
+    if not point.get("step"):
+        return FIRST_TICK_SECONDS
+    return EARLY_TICK_SECONDS if point["seconds"] < EARLY_SECONDS else LATE_TICK_SECONDS
 
 
-def _draw(store: CampaignStore, drawn_as: RunState, had_stepped: bool) -> None:
+def _draw(store: CampaignStore, drawn_as: RunState, tick: float) -> None:
     current = status.rerun_if_changed(store, drawn_as)
-    if _has_stepped(store) != had_stepped:
+    if _tick_seconds(store) != tick:
         st.rerun()  # to change the pace of the ticks
     active = current.state.active
     setup = store.setup()
@@ -41,7 +44,7 @@ def _draw(store: CampaignStore, drawn_as: RunState, had_stepped: bool) -> None:
     weaknesses = weakness_groups.discoveries(store)
     with st.container():  # one element however many notes there are, or the charts below would lose their zoom
         headlines.progress_and_advice(store, current, setup, len(weaknesses))
-    if active and not had_stepped:
+    if active and tick == FIRST_TICK_SECONDS:
         coverage.placeholder()
         return
     if setup is None or not curve:

@@ -68,13 +68,17 @@ def _hand_to_spare(store: Store) -> bool:
 def _start_worker(arguments: list[str], stdin: int, output: IO[bytes] | int) -> subprocess.Popen[bytes]:
     # -P keeps a user's own random.py or torch.py in the working folder from being imported.
     command = [sys.executable, "-P", "-m", "fuzzlens.worker", *arguments]
+    environment = dict(os.environ)
+    if sys.platform != "linux":
+        # Threads that spin while they wait would fight the browser for its cores. On Linux, `worker.cores` stops that
+        # only while it happens, which is a third faster.
+        environment.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     worker = subprocess.Popen(
         command,
         stdin=stdin,
         stdout=output,
         stderr=output,
-        # Threads that spin while they wait would fight the dashboard and the browser for the same cores.
-        env={"OMP_WAIT_POLICY": "PASSIVE", **os.environ},
+        env=environment,
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),  # on Windows, away from the console's Ctrl-C
     )

@@ -18,7 +18,7 @@ from contextlib import ExitStack, contextmanager
 import psutil
 
 _LOOK_SECONDS = 0.1
-_CALM_LOOKS = 5  # in a row, after which the threads spin again
+_CALM_LOOKS = 3  # in a row, after which the threads spin again
 _TOLERATED_CORES = 0.3  # of other programs' work, beyond the cores that PyTorch leaves free
 _PARALLEL_SIZE = 2**17  # values that PyTorch shares out among its threads
 
