@@ -39,6 +39,7 @@ bench: browser
 	$(BIN)/python -m benchmarks.fuzzgan
 	$(BIN)/python -m benchmarks.training
 	$(BIN)/python -m benchmarks.dashboard
+	$(BIN)/python -m benchmarks.watching
 
 browser: .venv/.installed-dev
 	@command -v chromium || command -v chromium-browser || $(BIN)/playwright install chromium \

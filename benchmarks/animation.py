@@ -1,4 +1,4 @@
-"""The README's animation, recorded from a real campaign: `python -m benchmarks.animation`."""
+"""The README's animation, recorded from real runs: `python -m benchmarks.animation`."""
 
 import io
 import time
@@ -11,7 +11,7 @@ from benchmarks.browser import VIEWPORT, dashboard, free_port, launch_chromium
 from benchmarks.dashboard import TILE, idle, start, stop
 
 SIZE = (1024, 576)
-LIVE_FRAMES = 8
+LIVE_FRAMES = 7
 
 
 def record(page: Page, url: str) -> list[tuple[bytes, int]]:
@@ -34,7 +34,25 @@ def record(page: Page, url: str) -> list[tuple[bytes, int]]:
     page.get_by_role("tab", name="Step by step").click()
     page.locator(".st-key-marked-figure").wait_for()
     idle(page)
-    return [*frames, (page.screenshot(), 2500)]
+    return [*frames, (page.screenshot(), 2500), *record_assessment(page, url)]
+
+
+def record_assessment(page: Page, url: str) -> list[tuple[bytes, int]]:
+    """The Library's health check of the bundled VGG, and the assessment that its button starts."""
+    page.goto(f"{url}/library")
+    for label, choice in (("Model", "Slim VGG-11"), ("Images", "CIFAR-10, 2,000 test images")):
+        idle(page)
+        page.get_by_role("combobox", name=label).first.fill(choice)
+        page.get_by_role("option", name=choice).click()
+    assess = page.get_by_role("button", name="Assess this model")
+    assess.wait_for()
+    idle(page)
+    health = page.screenshot()
+    assess.click()
+    page.get_by_role("button", name="Report").wait_for(timeout=900_000)
+    page.mouse.move(0, 0)
+    time.sleep(2)
+    return [(health, 2500), (page.screenshot(), 5000)]
 
 
 def to_frame(screenshot: bytes) -> Image.Image:

@@ -9,21 +9,18 @@ from pathlib import Path
 from playwright.sync_api import Page, sync_playwright
 
 import fuzzlens
-from benchmarks import ratio, scratch_home, seconds
+from benchmarks import scratch_home, seconds
 from benchmarks.browser import VIEWPORT, dashboard, free_port, launch_chromium
 from fuzzlens.presentation import summary
-from fuzzlens.runs import CampaignStore, Selection, control, create_run, open_store
+from fuzzlens.runs import CampaignStore, Selection, control, open_store
 from fuzzlens.runs.database import transaction
 from fuzzlens.runs.store import MAX_POINTS, put_progress
-from fuzzlens.settings import Budget, files
 from pages.live.coverage import curves_figure
 from pages.live.neuron_map import map_figure
-from pages.live.results import EARLY_SECONDS, LATE_TICK_SECONDS
 
 TILE = ".fl-grid button"
 TRIES = 7
 READING_SECONDS = 15  # in which the spare worker gets ready
-WINDOWS = 9
 # In the page itself, from the click to the change, so that Playwright's own polling is left out.
 _STOPWATCH = """([selector, attribute]) => {
   const read = () => document.querySelector(selector)?.getAttribute(attribute), before = read();
@@ -74,27 +71,6 @@ def starting(page: Page, url: str) -> None:
             page.goto("about:blank")
             stop()
         report(f"Start to the first finding on screen, {reading_seconds} s after the page opens", times)
-
-
-def watching(page: Page, url: str) -> None:
-    """One campaign, with Live open and closed in turn. Many short windows keep a busy spell from deciding it."""
-    settings = files.load("mnist-deephunter").model_copy(update={"budget": Budget(seconds=900)})
-    store = create_run(settings)
-    control.launch(store)
-
-    def pace(address: str) -> float:
-        """The campaign's seconds for 10,000 inputs while the browser shows this address."""
-        page.goto(address)
-        time.sleep(3.5)
-        before = store.progress()
-        time.sleep(2 * LATE_TICK_SECONDS)
-        now = store.progress()
-        return 10_000 * (now.seconds - before.seconds) / (now.inputs - before.inputs)
-
-    time.sleep(EARLY_SECONDS + 10)
-    title = "A campaign's time with Live open over closed"
-    ratio(title, partial(pace, f"{url}/live"), partial(pace, "about:blank"), WINDOWS)
-    stop()
 
 
 def large_gallery(page: Page, url: str) -> None:
@@ -157,6 +133,5 @@ if __name__ == "__main__":
         tab = launch_chromium(playwright).new_page(viewport=VIEWPORT)  # type: ignore[arg-type]
         damaged_upload(tab, address, home)
         starting(tab, address)
-        watching(tab, address)
         playground(tab, address)
         large_gallery(tab, address)

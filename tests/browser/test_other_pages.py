@@ -7,6 +7,7 @@ from safetensors.torch import load_file
 
 from fuzzlens import library
 from fuzzlens.runs import RepairStore, list_runs
+from pages.components import navigation
 from tests.browser.helpers import button, chart_data, drag, visit, wait_for_script
 from tests.dashboard.stored_runs import AWKWARD_NAME, stored_campaign, unpack_released_runs
 from tests.helpers import digit_folders, fuzz, write_files
@@ -140,3 +141,15 @@ def test_an_uploaded_folder_keeps_its_class_folders_and_is_chosen(page, url, tmp
     (entry,) = library.entries("data")
     images = sorted(path.relative_to(entry.folder).as_posix() for path in entry.folder.rglob("*.png"))
     assert images == ["files/digits/1/002.png", "files/digits/2/001.png", "files/digits/7/000.png"]
+
+
+def test_the_top_bar_fits_and_gives_each_pages_question(page, url):
+    visit(page, f"{url}/assessment", "Assessment")
+    links = page.get_by_test_id("stTopNavLink")
+    for name, question in navigation.QUESTIONS.items():
+        link = links.filter(has_text=name.title(), visible=True)
+        expect(link).to_be_in_viewport(ratio=1)
+        assert link.evaluate("link => getComputedStyle(link, '::after').content") == f'"{question}"'
+    assert list(navigation.QUESTIONS) == list(navigation.PAGES)
+    links.filter(has_text="Compare", visible=True).click()
+    expect(page.get_by_role("button", name="Compare models")).to_be_visible()
