@@ -10,6 +10,8 @@ run: .venv/.installed
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
 
 test: browser
+	@# The tests start many processes, and each would compile the engine anew where PYTHONDONTWRITEBYTECODE is set.
+	$(BIN)/python -m compileall -q engine pages benchmarks
 	$(PYTEST) $(ARGS)
 
 quick: .venv/.installed-dev

@@ -1,3 +1,4 @@
+import gc
 import os
 from importlib.util import find_spec
 
@@ -9,6 +10,7 @@ from fuzzlens.data import load_data
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.strategies import StrategySettings
+from fuzzlens.worker.memory import keep_freed_memory
 from tests.helpers import classifier
 
 collect_ignore = [] if find_spec("streamlit") else ["dashboard", "browser"]  # the engine does without it
@@ -81,6 +83,12 @@ def pytest_collection_modifyitems(items):
         if folder == "browser":
             item.add_marker(pytest.mark.slow)
         item.add_marker(pytest.mark.xdist_group(folder if folder == "browser" else f"{folder}.{item.path.stem}"))
+
+
+def pytest_collection_finish():
+    """The imported libraries are millions of objects, which every full collection of garbage would look through."""
+    gc.freeze()
+    keep_freed_memory()
 
 
 def pytest_runtest_setup(item):

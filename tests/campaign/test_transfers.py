@@ -9,6 +9,8 @@ from hypothesis.extra import numpy as arrays
 
 import fuzzlens
 from fuzzlens.models.transfers import download, upload_together
+from fuzzlens.mutators import noise
+from fuzzlens.mutators.conditions import blur, filters, textures
 from fuzzlens.scorecards.job import ScorecardJob
 from fuzzlens.settings.scorecard import ScorecardSettings
 from fuzzlens.settings.strategies import StrategySettings
@@ -28,6 +30,21 @@ UPLOADS = {
     "fuzzgan:refine=0": 3,
     "fuzzgan:refine=1": 5,
 }
+
+
+@pytest.fixture(scope="module", autouse=True)
+def no_cached_tensors():
+    """The simulated GPU calls itself `meta`, so it must share no cached noise or texture with the tests on `meta`."""
+
+    def clear():
+        for module in (noise, textures, filters, blur):
+            for function in vars(module).values():
+                if hasattr(function, "cache_clear"):
+                    function.cache_clear()
+
+    clear()
+    yield
+    clear()
 
 
 def test_the_simulation_counts_what_a_gpu_would_wait_for():
@@ -103,6 +120,21 @@ def test_a_scorecard_reads_once_for_each_group_of_images():
     assert {shape[0] for shape in traffic.convolved} <= POWERS_OF_TWO
 
 
+def test_the_worst_case_is_what_it_is_on_a_cpu():
+    values = {
+        "images": 4,
+        "conditions": ["fog"],
+        "worst_case": True,
+        "eps": 0.1,
+        "attack_steps": 2,
+        "attack_queries": 2,
+    }
+    on_cpu = fuzzlens.scorecard("lenet1", "mnist:test", **values, device="cpu")
+    with simulated_gpu():
+        on_gpu = fuzzlens.scorecard("lenet1", "mnist:test", **values)
+    assert on_gpu.worst_case.equals(on_cpu.worst_case)
+
+
 def test_a_survey_with_a_referee_finds_what_it_finds_on_a_cpu():
     values = {"preset": "mnist-survey", "passes": 300, "seeds": 30, "batch_size": 100, "profile_data": "mnist:test"}
     values |= {"model": "lenet1", "guide": "nc", "criteria": []}
@@ -133,7 +165,7 @@ def test_a_model_that_a_gpu_has_no_kernel_for_runs_on_the_cpu_with_a_note(lenet5
 def test_every_kind_of_cell_is_covered_as_on_a_cpu_which_has_shortcuts_of_its_own():
     criteria = ["kmnc:10", "nbc", "snac", "nc:0.75", "tknc:2"]
     values = {"model": "lenet1", "strategy": "deephunter", "passes": 400, "seeds": 30, "batch_size": 64}
-    values |= {"profile_data": "mnist:test", "guide": "kmnc:10", "criteria": criteria, "referee": "none"}
+    values |= {"guide": "kmnc:10", "criteria": criteria, "referee": "none"}
     on_cpu = fuzz(**values)
     with simulated_gpu():
         on_gpu = fuzz(**values, device="auto")

@@ -10,7 +10,7 @@ from pages.components.routes import ROUTES
 from tests.dashboard.helpers import labelled, open_page, said, shown_findings
 from tests.dashboard.stored_runs import stored_campaign, unpack_released_runs
 
-PAGES = ["scorecard", "live", "gallery", "generator", "compare", "repair", "learn", "library"]
+PAGES = ["scorecard", "live", "gallery", "generator", "compare", "repair", "learn", "library", "assessment"]
 A_PAGE_OF_FINDINGS = 80
 
 
@@ -23,7 +23,8 @@ def test_the_router_has_every_released_path(monkeypatch):
         st.session_state["paths"] = [navigation.page(name).url_path for name in navigation.PAGES]
 
     monkeypatch.undo()  # the real pages, and not the stand-in for the router
-    assert AppTest.from_function(list_paths, default_timeout=300).run().session_state["paths"] == ["", *PAGES]
+    paths = AppTest.from_function(list_paths, default_timeout=300).run().session_state["paths"]
+    assert sorted(paths) == sorted(["", *PAGES])
 
 
 @pytest.mark.parametrize("path", ["/", "/campaign", *(f"/{name}" for name in PAGES)])

@@ -234,8 +234,9 @@ def hold(store: Store) -> Iterator[None]:
             raise RunError(f"Run {store.id} is no longer waiting for a worker. `fuzzlens runs` shows its state.")
         try:
             database.reserve_space(store.folder)
-            store.mark(RunState.QUEUED, "Starting")  # without `launched`, so that a kill from here on shows at once
-            yield
+            with database.kept_open(store.folder):
+                store.mark(RunState.QUEUED, "Starting")  # without `launched`, so that a kill from now on shows at once
+                yield
         except Withdrawn as withdrawn:
             store.mark(withdrawn.state)
             raise

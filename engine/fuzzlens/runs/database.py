@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path, PurePath
 from urllib.parse import quote
 
@@ -54,6 +54,15 @@ def transaction(folder: Path, *, write: bool = False) -> Iterator[sqlite3.Connec
         if write:
             release_space(folder)
         raise RunError(_explain(folder, error, write=write)) from error
+
+
+@contextmanager
+def kept_open(folder: Path) -> Iterator[None]:
+    """Hold an idle connection. Without one, each commit would close the last, and wait while the log is merged."""
+    with ExitStack() as held:
+        with suppress(sqlite3.DatabaseError):  # the first commit then says what is wrong
+            held.enter_context(closing(_connect(folder)))
+        yield
 
 
 def _explain(folder: Path, error: sqlite3.DatabaseError, *, write: bool) -> str:

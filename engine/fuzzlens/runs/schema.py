@@ -24,7 +24,6 @@ MIGRATIONS: list[Migration] = [_add_causes]
 
 # Pictures have their own table so that filtering 100,000 findings reads only narrow rows.
 _FIRST_TABLES = f"""
-PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA user_version = {FIRST_FORMAT};
 CREATE TABLE meta (key TEXT PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE progress (step INTEGER PRIMARY KEY, json TEXT NOT NULL);
@@ -62,7 +61,7 @@ def stored_format(db: sqlite3.Connection) -> int:
 
 def create_tables(db: sqlite3.Connection) -> None:
     """Lay out an empty file in the first format."""
-    db.executescript(_FIRST_TABLES)
+    db.executescript(f"PRAGMA auto_vacuum = INCREMENTAL; BEGIN; {_FIRST_TABLES} COMMIT;")  # one wait for the disk
 
 
 def migrate(db: sqlite3.Connection) -> None:
