@@ -1,6 +1,7 @@
 import gc
 import os
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import hypothesis
 import pytest
@@ -10,7 +11,9 @@ from fuzzlens.data import load_data
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.strategies import StrategySettings
+from fuzzlens.study import pool
 from fuzzlens.worker.memory import keep_freed_memory
+from tests import forks
 from tests.helpers import classifier
 
 collect_ignore = [] if find_spec("streamlit") else ["dashboard", "browser"]  # the engine does without it
@@ -64,6 +67,12 @@ def forget_components():
 
     yield forget
     forget()
+
+
+@pytest.fixture
+def forked_study_workers(monkeypatch):
+    """A study's workers start in a moment, where a fresh interpreter would take seconds to import torch."""
+    monkeypatch.setattr(pool, "multiprocessing", SimpleNamespace(get_context=lambda method: forks.WithEnvironment()))
 
 
 @pytest.fixture

@@ -11,10 +11,17 @@ CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(["fuzzlens.cli", "fuzzlens.repair.job", "fuzzlens.training.generator", "torch._dynamo"])
 
 
+class WithEnvironment(type(CONTEXT)):
+    """The same context, whose processes get the environment of the moment, and not the server's."""
+
+    def Process(self, target, args):
+        # AppTest leaves a page behind as `__main__`, which the new process would run.
+        sys.modules["__main__"] = MAIN_MODULE
+        return CONTEXT.Process(target=_enter, args=(dict(os.environ), target, args))
+
+
 def fork(target, *arguments):
-    process = CONTEXT.Process(target=_enter, args=(dict(os.environ), target, arguments))
-    # AppTest leaves a page behind as `__main__`, which the new process would run.
-    sys.modules["__main__"] = MAIN_MODULE
+    process = WithEnvironment().Process(target, arguments)
     process.start()
     return process
 

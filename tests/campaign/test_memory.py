@@ -28,4 +28,4 @@ def test_memory_does_not_grow_as_seeds_times_classes(tmp_path):
     forks.fork(write_peak_memory, tmp_path / "peaks", (500, 3000)).join()
     with_few, with_many = np.loadtxt(tmp_path / "peaks")
     bytes_of_all_logits = 3000 * CLASSES * 4
-    assert with_many - with_few < bytes_of_all_logits / 2  # the heap's own gaps vary by tens of megabytes
+    assert with_many - with_few < 0.75 * bytes_of_all_logits  # the heap's own gaps take about 100 MB

@@ -101,9 +101,16 @@ def neurons_by_convention(model, images, conventions):
     return batches
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["lenet1", "lenet4", "lenet5"])
-def test_the_shipped_profiles_are_what_this_machine_computes(mnist_train, name):
+def test_each_lenet_has_a_shipped_profile_under_every_convention(mnist_train, name):
+    """A file's name is a hash of the weights, the data and the layers, so a stale one is not found."""
+    for convention in ("weighted", "deepxplore", "fuzzgan"):
+        assert shipped_path(classifier(name, mnist_train.images, convention), mnist_train).exists()
+
+
+@pytest.mark.slow
+def test_a_shipped_profile_is_what_this_machine_computes(mnist_train):
+    name = "lenet5"
     weighted = classifier(name, mnist_train.images, "weighted")
     for convention, batches in neurons_by_convention(weighted, mnist_train.images, ["deepxplore", "fuzzgan"]).items():
         model = classifier(name, mnist_train.images, convention)

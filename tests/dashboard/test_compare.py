@@ -45,7 +45,7 @@ def test_a_study_without_results_opens_under_every_measure(values):
 
 
 @pytest.mark.slow
-def test_from_the_form_to_a_study_of_ones_own_and_its_csv(launched, redirects, downloads):
+def test_from_the_form_to_a_study_of_ones_own_and_its_csv(launched, redirects, downloads, forked_study_workers):
     app = click(open_page("compare"), "New study")
     assert f"{len(StudySettings().cells)} cells" in said(app.markdown)
     for field, value in {"repeats": 1, "passes": 200, "seeds": 20, "workers": 1}.items():

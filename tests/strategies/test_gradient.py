@@ -23,7 +23,7 @@ def answers(name, images):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("preset", "model", "passes"), [("deepxplore", "lenet1", 120_000), ("dlfuzz", "lenet5", 6000)])
+@pytest.mark.parametrize(("preset", "model", "passes"), [("deepxplore", "lenet1", 100_000), ("dlfuzz", "lenet5", 6000)])
 def test_the_presets_find_real_failures(preset, model, passes):
     run = fuzzlens.fuzz(model, "mnist:test", preset=f"mnist-{preset}", passes=passes, device="cpu")
     findings, confirmed = run.findings, (run.findings.verdict == "confirmed").to_numpy()

@@ -95,7 +95,7 @@ class CampaignInputs:
         """The mutators to use: those of the settings, without the ones that do not suit the data."""
         return [mutator for mutator in self.settings.mutators if mutator not in self._unsuited_mutators]
 
-    @property
+    @cached_property
     def _unsuited_mutators(self) -> list[MutatorSettings]:
         """The mutators that need colour, if the images are grey and the mutators are the survey's defaults."""
         defaults = tuple(map(MutatorSettings.parse, SURVEY_MUTATORS))
