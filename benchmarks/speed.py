@@ -4,6 +4,7 @@ The baseline is the *tuned* model: the module with frozen weights, in the memory
 on images that are there already, at the same batch size. ResNet-18 is downloaded.
 """
 
+import statistics
 import time
 from collections.abc import Callable
 from functools import partial
@@ -12,24 +13,27 @@ from typing import Any
 import torch
 
 import fuzzlens
-from benchmarks import ratio, scratch_home
+from benchmarks import ratio, scratch_home, seconds
+from fuzzlens import worker
 from fuzzlens.campaign.inputs import CampaignInputs
 from fuzzlens.campaign.loop import Campaign
+from fuzzlens.campaign.model_under_test import silent
 from fuzzlens.models.devices import full_precision, pick_device
 from fuzzlens.models.pixels import to_unit
-from fuzzlens.runs import open_store
+from fuzzlens.records import RunState
+from fuzzlens.runs import Store, create_run, open_store
+from fuzzlens.runs.driver import Job
 from fuzzlens.settings import CampaignSettings
 
 DEVICE = pick_device("auto")
 LENET = {"model": "lenet5", "data": "mnist:test", "seeds": 2000, "referee": "none"}
 RESNET = {"model": "timm:resnet18.a1_in1k", "data": "photos:sample", "profile_data": "photos:sample", "referee": "none"}
-ROUNDS = 7
+CAMPAIGNS = 3
 
 
-def repeated(work: Callable[[], object], times: int) -> float:
+def timed(work: Callable[[], object]) -> float:
     start = time.perf_counter()
-    for _ in range(times):
-        work()
+    work()
     torch.zeros((), device=DEVICE).item()  # waits for a GPU
     return time.perf_counter() - start
 
@@ -65,26 +69,60 @@ def fuzz(values: dict[str, Any], inputs: int, **changes: Any) -> fuzzlens.Run:
     return fuzzlens.fuzz(values["model"], values["data"], inputs=inputs, **options)
 
 
+class TakingTurns:
+    """A campaign's job that runs the baseline after each of its steps, so that a slow spell slows both alike."""
+
+    def __init__(self, job: Job, baseline: Callable[[], None]) -> None:
+        self._job = job
+        self._baseline = baseline
+        self.commit_seconds = job.commit_seconds
+        self.close = job.close
+        self.own_seconds = 0.0
+        self.baseline_seconds = 0.0
+
+    @property
+    def steps_done(self) -> int:
+        return self._job.steps_done
+
+    def step(self) -> str | None:
+        start = time.perf_counter()
+        reason_to_finish = self._job.step()
+        self.own_seconds += time.perf_counter() - start
+        if not reason_to_finish:
+            self.baseline_seconds += timed(self._baseline)
+        return reason_to_finish
+
+    def commit(self, store: Store, state: RunState, reason: str) -> None:
+        took = seconds(partial(self._job.commit, store, state, reason))
+        if self.steps_done:  # the first commit stores the seeds, and belongs to the set-up
+            self.own_seconds += took
+
+
+def stored_campaign(title: str, values: dict[str, Any], steps: int, workload: Workload) -> None:
+    """Print what a whole stored campaign costs, over as many images through the tuned model."""
+    settings = CampaignSettings.build({**values, "budget": {"inputs": steps * workload.size}})
+    ratios = []
+    for _ in range(CAMPAIGNS):
+        turns = TakingTurns(worker.build(settings, silent), workload.tuned)
+        worker.work(create_run(settings), turns)
+        ratios.append(turns.own_seconds / (turns.baseline_seconds * steps / turns.steps_done))
+    print(f"{title}: {statistics.median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})", flush=True)
+
+
 def against_the_model(name: str, values: dict[str, Any], steps: int) -> None:
     default = Workload(values)
     dlfuzz = Workload({**values, "strategy": "dlfuzz", "guide": "nc:0.75"})
-    tuned = partial(repeated, default.tuned, steps)
-
-    def campaign(**changes: Any) -> float:
-        return fuzz(values, steps * default.size, **changes).summary["seconds"]
-
     threads = torch.get_num_threads()
-    print(f"{name} on {threads} threads, in batches of {default.size}: {steps * default.size:,} images a round")
-    ratio("  campaign", campaign, tuned, ROUNDS)
+    print(f"{name} on {threads} threads, in batches of {default.size}: {steps * default.size:,} images a campaign")
+    stored_campaign("  campaign", values, steps, default)
     if values is LENET:
-        ratio("  campaign with the referee", partial(campaign, referee="auto"), tuned, rounds=3)
+        stored_campaign("  campaign with the referee", {**values, "referee": "auto"}, steps, default)
     else:
-        ratio("  survey with conditions", partial(campaign, strategy="survey"), tuned, rounds=3)
-    few = steps // 6
-    ratio("  five criteria", partial(repeated, default.measure, few), partial(repeated, default.tuned, few), ROUNDS)
-    walking = partial(repeated, dlfuzz.campaign.step, few)
-    both_ways = partial(repeated, dlfuzz.forward_and_backward, few)
-    ratio("  DLFuzz step, over a forward and backward pass", walking, both_ways, ROUNDS)
+        stored_campaign("  survey with conditions", {**values, "strategy": "survey"}, steps, default)
+    rounds = steps // 3
+    ratio("  five criteria", partial(timed, default.measure), partial(timed, default.tuned), rounds)
+    both_ways = partial(timed, dlfuzz.forward_and_backward)
+    ratio("  DLFuzz step, over a forward and backward pass", partial(timed, dlfuzz.campaign.step), both_ways, rounds)
 
 
 def inputs_per_second(run: fuzzlens.Run) -> float:
@@ -109,7 +147,7 @@ def ten_times_as_long() -> None:
 def on_one_thread() -> None:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
-    against_the_model("LeNet-5", LENET, steps=60)
+    against_the_model("LeNet-5", LENET, steps=150)
     torch.set_num_threads(threads)
 
 
@@ -118,6 +156,6 @@ if __name__ == "__main__":
     with scratch_home():
         if DEVICE.type == "cpu":
             on_one_thread()
-        against_the_model("LeNet-5", LENET, steps=60)
-        against_the_model("ResNet-18", RESNET, steps=24)
+        against_the_model("LeNet-5", LENET, steps=150)
+        against_the_model("ResNet-18", RESNET, steps=42)
         ten_times_as_long()

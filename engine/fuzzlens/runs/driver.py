@@ -45,7 +45,7 @@ class _CommitSchedule:
     """Says when the next commit is due. The first results are the most eagerly awaited, so the intervals grow."""
 
     _FIRST_INTERVAL_SHARES = (0, 1 / 8)  # of the usual one: the first step is stored as soon as it is done
-    _WORK_PER_COMMIT = 25  # seconds of work for each second spent saving
+    _WORK_PER_COMMIT = 50  # seconds of work for each second spent saving
     _MAX_STRETCH = 10  # how many times longer than usual an interval may be
 
     def __init__(self, usual_seconds: float) -> None:
