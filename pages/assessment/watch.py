@@ -18,6 +18,7 @@ from pages.components.account import what_was_tested
 from pages.components.controls import run_controls
 from pages.components.messages import as_text, notes
 from pages.components.run_choice import run_picker
+from pages.components.source_options import in_words_of_forms
 from pages.gallery.weakness_cards import card
 from pages.library.health_report import check_list
 
@@ -52,7 +53,7 @@ def _answers(store: AssessmentStore, drawn_as: RunState) -> None:
             st.progress(share, as_text(sentence))
         elif current.state != RunState.FINISHED:
             status.job_progress(current, store.last_point(), unit="stage")
-        notes(results.warnings(store))
+        notes([in_words_of_forms(warning) for warning in results.warnings(store)])
     if assessment is None:
         return
     how_often, where, what_next = st.columns([33, 37, 30], gap="medium")
@@ -61,7 +62,7 @@ def _answers(store: AssessmentStore, drawn_as: RunState) -> None:
     with where:
         _where(assessment)
     with what_next:
-        _what_next(assessment, is_active=current.state.active)
+        _what_next(assessment, is_unfinished=current.state.active or current.state.resumable)
     with st.expander("Health check", expanded=current.state.active):
         check_list(assessment.setup.checks)
     what_was_tested((assessment.survey.store if assessment.survey else store).tested())
@@ -106,9 +107,9 @@ def _note_pick(weakness: str) -> None:
     st.session_state[_PICKED] = weakness
 
 
-def _what_next(assessment: Assessment, *, is_active: bool) -> None:
+def _what_next(assessment: Assessment, *, is_unfinished: bool) -> None:
     st.subheader("What next?")
-    if is_active and not assessment.setup.corrections:
+    if is_unfinished and not assessment.setup.corrections:
         st.markdown("That follows from both answers.")
         return
     for step in next_steps(assessment):
