@@ -24,6 +24,7 @@ from fuzzlens.records import RunState
 from fuzzlens.runs import Store, create_run, open_store
 from fuzzlens.runs.driver import Job
 from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.strategies import DlFuzzSettings
 
 DEVICE = pick_device("auto")
 LENET = {"model": "lenet5", "data": "mnist:test", "seeds": 2000, "referee": "none"}
@@ -36,6 +37,11 @@ def timed(work: Callable[[], object]) -> float:
     work()
     torch.zeros((), device=DEVICE).item()  # waits for a GPU
     return time.perf_counter() - start
+
+
+def timed_over_a_walk(work: Callable[[], object]) -> float:
+    """The mean time of the work, when it is done once for each step of a DLFuzz walk."""
+    return statistics.mean(timed(work) for _ in range(DlFuzzSettings().steps))
 
 
 class Workload:
@@ -121,8 +127,10 @@ def against_the_model(name: str, values: dict[str, Any], steps: int) -> None:
         stored_campaign("  survey with conditions", {**values, "strategy": "survey"}, steps, default)
     rounds = steps // 3
     ratio("  five criteria", partial(timed, default.measure), partial(timed, default.tuned), rounds)
-    both_ways = partial(timed, dlfuzz.forward_and_backward)
-    ratio("  DLFuzz step, over a forward and backward pass", partial(timed, dlfuzz.campaign.step), both_ways, rounds)
+    # A walk's first step costs the most and its last the least, so each round is as long as a walk.
+    walk = partial(timed_over_a_walk, dlfuzz.campaign.step)
+    both_ways = partial(timed_over_a_walk, dlfuzz.forward_and_backward)
+    ratio("  DLFuzz step, over a forward and backward pass", walk, both_ways, rounds // 2)
 
 
 def inputs_per_second(run: fuzzlens.Run) -> float:

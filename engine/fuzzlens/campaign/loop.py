@@ -180,7 +180,7 @@ class Campaign:
 
         Nothing here waits for the device. The results are one matrix, which `outcome_matrix` describes.
         """
-        reading = self.model.read(proposal.images, self.settings.precision)
+        reading = proposal.reading or self.model.read(proposal.images, self.settings.precision)
         within_constraint = satisfies(self.settings.constraint, proposal.images, proposal.references)
         judgement = judge(reading, proposal.labels, within_constraint, self.model.tie)
 

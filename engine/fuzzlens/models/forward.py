@@ -26,6 +26,10 @@ class Reading:
         """The reading of the first `count` images."""
         return Reading(self.logits[:count], self.neurons[:count])
 
+    def detached(self) -> "Reading":
+        """The same logits and neurons, which pass no gradient."""
+        return Reading(self.logits.detach(), self.neurons.detach())
+
     @property
     def features(self) -> Tensor:
         """The neurons or, for a model that has none, the logits."""

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from fuzzlens.coverage import Criterion
 from fuzzlens.gan.generator_file import GeneratorFile
-from fuzzlens.models import Classifier, transfers
+from fuzzlens.models import Classifier, Reading, transfers
 from fuzzlens.mutators import Mutator
 from fuzzlens.records import Arrays, Top
 from fuzzlens.settings.strategies import StrategySettings
@@ -71,6 +71,7 @@ class Proposal:
     lineages: Lineages
     passes: np.ndarray  # [batch], each image's cost, including the passes in which it will be read
     parents: Tensor | None  # what each image was made from
+    reading: Reading | None = None  # what the model made of the images, if the strategy has had them read already
 
 
 @dataclass(frozen=True)

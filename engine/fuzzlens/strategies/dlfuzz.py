@@ -1,6 +1,8 @@
 """DLFuzz (Guo et al., 2018): faint steps towards the runner-up classes and a few chosen neurons."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -9,8 +11,11 @@ from torch import Tensor
 from fuzzlens.coverage.activation import scale_layer
 from fuzzlens.coverage.kernels import above
 from fuzzlens.models import Classifier, Reading
+from fuzzlens.models.pixels import to_bytes, to_unit
+from fuzzlens.mutators.attacks import GRADIENT_PASSES
+from fuzzlens.records import Arrays
 from fuzzlens.settings.strategies import DlFuzzSettings
-from fuzzlens.strategies.base import Outcome, Proposal, SearchContext
+from fuzzlens.strategies.base import Allowance, Outcome, Proposal, SearchContext
 from fuzzlens.strategies.lineages import OPERATOR, Operator, operators_of
 from fuzzlens.strategies.sampling import draw_columns
 from fuzzlens.strategies.walks import STEPS, Walks
@@ -21,6 +26,7 @@ _NEAR_LOW = THRESHOLD - 0.2
 _NEAR_HIGH = THRESHOLD + 0.25
 _RUNNERS_UP = 4
 _HEAVY_SHARE = 0.1
+_SHARED_STATE = ("visits", "active")  # every other array has a row for each walk
 
 
 class DlFuzz(Walks[DlFuzzSettings], settings=DlFuzzSettings):
@@ -29,6 +35,10 @@ class DlFuzz(Walks[DlFuzzSettings], settings=DlFuzzSettings):
     z is the logits and c the seed's class. Each row of the batch has a first-in, first-out queue of images to start
     from, for its current seed. An input joins it if it gained coverage and is still within the L2 bound. At λ = 0
     no gain is asked for, so that the baseline is blind to coverage and still searches as deep.
+
+    The pass that reads an input also gives the `direction` of the step after it. Only a walk's first step needs a
+    gradient of its own, and its last reading needs none. New walks wait until they fill half the batch, so that most
+    walks take those steps together.
     """
 
     def __init__(self, settings: DlFuzzSettings, context: SearchContext) -> None:
@@ -47,8 +57,58 @@ class DlFuzz(Walks[DlFuzzSettings], settings=DlFuzzSettings):
         self.host["taken"] = np.zeros(size, np.int64)  # and that have left it
         self.host["queued steps"] = np.zeros((size, settings.queue))  # each queued image's steps from the seed
         self.device["queue"] = seeds.new_zeros((size, settings.queue, *seeds.shape[1:]))
+        self.device["direction"] = torch.zeros_like(self.device["position"])
         self.device["rivals"] = seeds.new_zeros((size, self._runner_up_count), dtype=torch.long)
         self.device["active"] = seeds.new_zeros(neurons, dtype=torch.long)  # how often each neuron has been active
+
+    def propose(self, rng: np.random.Generator, allowance: Allowance) -> Proposal | None:
+        self._take_first_seeds(rng)
+        stepping = self._arrange_walks(int(min(self.context.batch_size, allowance.inputs)))
+        ages = self.host["age"][:stepping]
+        any_goes_on = (ages + 1 < self.settings.steps).any()
+        passes = np.full(stepping, GRADIENT_PASSES if any_goes_on else 1)
+        passes[ages == 0] += GRADIENT_PASSES
+        count = allowance.affords(passes)
+        if count == 0:
+            return None
+
+        seeds, labels, fresh = self._upload_walks(count)
+        position = self.device["position"][:count]
+        direction = self.device["direction"][:count]
+        starting = slice(np.count_nonzero(ages[:count] == 0))
+        if starting.stop:
+            pixels = position[starting].clone()
+            _, direction[starting] = self._read_with_gradient(pixels, labels[starting], fresh[starting], rng)
+
+        moved = self.move(rng, position, direction)
+        images = to_bytes(moved)
+        reading = None
+        if any_goes_on:
+            reading, direction[:] = self._read_with_gradient(to_unit(images), labels, torch.zeros_like(fresh))
+        position.copy_(moved)  # last, since a pass that runs out of memory is tried again
+        return replace(self._count_step(images, seeds, labels, passes[:count]), reading=reading)
+
+    def _arrange_walks(self, count: int) -> int:
+        """Of the first `count` walks, put those that step now first, led by those that start. Returns their number."""
+        is_fresh = self.host["age"][:count] == 0
+        waiting = int(is_fresh.sum())
+        if 2 * waiting >= count:
+            self._reorder(np.argsort(~is_fresh, kind="stable"))
+            return count
+        self._reorder(np.argsort(is_fresh, kind="stable"))
+        return count - waiting
+
+    def _reorder(self, order: np.ndarray) -> None:
+        count = len(order)
+        if np.array_equal(order, np.arange(count)):
+            return
+        for name, array in self.host.items():
+            if name not in _SHARED_STATE:
+                array[:count] = array[order]
+        device_order = self.context.upload(order)
+        for name, tensor in self.device.items():
+            if name not in _SHARED_STATE:
+                tensor[:count] = tensor.index_select(0, device_order)
 
     def take_up(self, rng: np.random.Generator, walks: np.ndarray) -> None:
         self.host["link"][walks, OPERATOR] = rng.integers(len(self.operators), size=len(walks))
@@ -110,6 +170,13 @@ class DlFuzz(Walks[DlFuzzSettings], settings=DlFuzzSettings):
         self.start(walks, self.device["queue"][device_walks, device_places])
         self.host["link"][walks, STEPS] = self.host["queued steps"][walks, places]
         self.host["taken"][walks] += 1
+
+    def restore(self, state: Arrays, journal: Sequence[Arrays]) -> None:
+        super().restore(state, journal)
+        if "device/direction" not in state:  # a run of format 1 took the gradient at the start of each step
+            _, labels, fresh = self._upload_walks(self.context.batch_size)
+            pixels = self.device["position"].clone()
+            _, self.device["direction"] = self._read_with_gradient(pixels, labels, torch.zeros_like(fresh))
 
 
 def _heavy_neurons(model: Classifier) -> Tensor:

@@ -26,9 +26,9 @@ STEPS = FIRST_PARAMETER  # the column of a walk's link that counts its steps fro
 class Walks(Strategy, Generic[S]):
     """A search with one walk in each row of the batch. Every step of every walk is an input.
 
-    A walk that ends gives its row to the next seed, so the batch stays full. Positions stay floats between steps,
-    since rounding would erase small steps. A walk's coverage targets are chosen on its first step, from the reading
-    that its first gradient needs anyway.
+    A walk that ends gives its row to the next seed. Positions stay floats between steps, since rounding would erase
+    small steps. A walk's coverage targets are chosen on its first step, from the reading that its first gradient
+    needs anyway.
 
     Attributes:
         host: for each walk, its `seed` row, its `age` in steps and the `link` that its lineage will show; and
@@ -72,52 +72,74 @@ class Walks(Strategy, Generic[S]):
         """The next positions. `direction` is the gradient, scaled to a root mean square of one."""
 
     def propose(self, rng: np.random.Generator, allowance: Allowance) -> Proposal | None:
-        if self.host["visits"][0] == 0:
-            self.next_seeds(rng, np.arange(self.context.batch_size))
+        self._take_first_seeds(rng)
         models = 1 + len(self.context.peers)
         passes = np.full(self.context.batch_size, (GRADIENT_PASSES + 1) * models)  # a gradient, then a reading
         count = allowance.affords(passes)
         if count == 0:
             return None
 
-        seeds = self.host["seed"][:count].copy()
-        is_fresh = self.host["age"][:count, None] == 0
-        device_seeds, labels, fresh = self.context.upload_together(seeds, self.context.labels[seeds], is_fresh)
+        seeds, labels, fresh = self._upload_walks(count)
         position = self.device["position"][:count]
-        direction = self._direction(rng, position.clamp(0, 1), labels, fresh)
+        _, direction = self._read_with_gradient(position.clamp(0, 1), labels, fresh, rng)
         position.copy_(self.move(rng, position, direction))
+        return self._count_step(to_bytes(position), seeds, labels, passes[:count])
+
+    def _take_first_seeds(self, rng: np.random.Generator) -> None:
+        if self.host["visits"][0] == 0:
+            self.next_seeds(rng, np.arange(self.context.batch_size))
+
+    def _upload_walks(self, count: int) -> list[Tensor]:
+        """The seed rows and the labels of the first `count` walks, and `[count, 1]` marks on those of age 0."""
+        seeds = self.host["seed"][:count]
+        is_fresh = self.host["age"][:count, None] == 0
+        return self.context.upload_together(seeds.copy(), self.context.labels[seeds], is_fresh)
+
+    def _count_step(self, images: Tensor, seeds: Tensor, labels: Tensor, passes: np.ndarray) -> Proposal:
+        """Note that the first walks have stepped to these uint8 images, and return those as a proposal."""
+        count = len(images)
         self.host["age"][:count] += 1
         self.host["link"][:count, STEPS] += 1
         return Proposal(
-            images=to_bytes(position),
-            references=self.context.seeds.index_select(0, device_seeds),
+            images=images,
+            references=self.context.seeds.index_select(0, seeds),
             labels=labels,
-            lineages=Lineages.of_one_link(seeds, self.host["link"][:count]),
-            passes=passes[:count],
+            lineages=Lineages.of_one_link(self.host["seed"][:count].copy(), self.host["link"][:count]),
+            passes=passes,
             parents=self.device["parent"][:count].clone(),
         )
 
-    def _direction(self, rng: np.random.Generator, pixels: Tensor, labels: Tensor, fresh: Tensor) -> Tensor:
-        """The gradient of each walk's objective, scaled to a root mean square of one."""
+    def _read_with_gradient(
+        self, pixels: Tensor, labels: Tensor, fresh: Tensor, rng: np.random.Generator | None = None
+    ) -> tuple[Reading, Tensor]:
+        """The reading of the first walks' pixels, and each objective's gradient, scaled to a root mean square of one.
+
+        With an `rng`, the walks that `fresh` marks first choose their coverage targets.
+        """
         with torch.enable_grad(), full_precision(pixels.device):
             reading = self.context.model.probe(pixels.requires_grad_())
+            detached = reading.detached()
             objective = self.wrongness(pixels, reading, labels, fresh)
             if self.settings.guided:
-                objective = objective + self.settings.weight * self._coverage_objective(rng, reading, fresh)
+                if rng is not None:
+                    self._choose_targets(rng, detached, fresh)
+                objective = objective + self.settings.weight * self._coverage_objective(reading)
             (gradient,) = torch.autograd.grad(objective.sum(), pixels)
         gradient.nan_to_num_(0, 0, 0)
         root_mean_square = gradient.square().mean((1, 2, 3), keepdim=True).sqrt()
-        return gradient / root_mean_square.clamp_min(1e-20)
+        return detached, gradient / root_mean_square.clamp_min(1e-20)
 
-    def _coverage_objective(self, rng: np.random.Generator, reading: Reading, fresh: Tensor) -> Tensor:
-        """How near each walk is to covering its targets, `[batch]`."""
-        guide = self.context.guide
-        detached = Reading(reading.logits.detach(), reading.neurons.detach())
-        neurons = self.choose_neurons(rng, detached)
+    def _choose_targets(self, rng: np.random.Generator, reading: Reading, fresh: Tensor) -> None:
+        neurons = self.choose_neurons(rng, reading)
         chances = self.context.upload(rng.random(neurons.shape))
-        targets = self.hold("targets", guide.aim(detached, neurons, chances), fresh)
-        parents = self.hold("neurons", detached.neurons, fresh)
-        terms = guide.objective(replace(reading, parents=parents), targets)
+        self.hold("targets", self.context.guide.aim(reading, neurons, chances), fresh)
+        self.hold("neurons", reading.neurons, fresh)
+
+    def _coverage_objective(self, reading: Reading) -> Tensor:
+        """How near each walk is to covering its targets, `[batch]`."""
+        count = len(reading.logits)
+        with_parents = replace(reading, parents=self.device["neurons"][:count])
+        terms = self.context.guide.objective(with_parents, self.device["targets"][:count])
         return terms.nan_to_num(0, 0, 0).sum(1)
 
     def hold(self, name: str, values: Tensor, fresh: Tensor) -> Tensor:
