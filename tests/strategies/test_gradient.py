@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from fuzzlens.models import load_network
 from fuzzlens.models.pixels import to_bytes, to_unit
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.strategies import Allowance
+from fuzzlens.strategies.walks import STEPS
 from tests.helpers import all_passed, campaign, finish, fuzz, noise_images, pixels
 
 UNLIMITED = Allowance(math.inf, math.inf)
@@ -41,7 +43,7 @@ def test_a_deepxplore_failure_has_a_right_peer_and_records_every_answer():
     assert run.curves.dropped.iloc[-1] > 0
 
 
-@pytest.mark.parametrize("strategy", ["deepxplore", "dlfuzz", "dlfuzz:weight=0", "attack"])
+@pytest.mark.parametrize("strategy", ["deepxplore", "dlfuzz", "dlfuzz:weight=0", "dlfuzz:step=0.045", "attack"])
 def test_passes_are_what_the_models_really_did(strategy):
     search, counted = campaign(strategy=strategy, budget={"passes": 2001}), []
     for model in (search.model, *search.strategy.context.peers):
@@ -98,6 +100,59 @@ def test_the_steps_follow_the_papers_objectives():
     assert first_step(campaign(strategy="deepxplore:weight=0:change=occlusion:occlusion=1").strategy, joint, 0.1) <= 1
     assert first_step(campaign(strategy="dlfuzz:weight=0").strategy, runners_up, 0.02) <= 1
     assert first_step(campaign(strategy="dlfuzz:weight=1").strategy, runners_up, 0.02) > 1
+
+
+def test_a_later_dlfuzz_step_follows_the_gradient_at_the_input_that_it_has_read():
+    model = load_network("lenet5").module
+    strategy = campaign(strategy="dlfuzz:weight=0", batch_size=16).strategy
+    first = strategy.propose(RNG(0), UNLIMITED)
+    second = strategy.propose(RNG(1), UNLIMITED)
+
+    ranks = model(to_unit(first.references)).argsort(descending=True)
+    x = to_unit(first.images).requires_grad_()
+    logits = model(x)
+    ranked = logits.gather(1, ranks)
+    (gradient,) = torch.autograd.grad((ranked[:, 1:5].sum(1) / 2 - ranked[:, 0]).sum(), x)
+    moved = x + 0.02 * gradient / gradient.square().mean((1, 2, 3), keepdim=True).sqrt()
+    assert torch.allclose(first.reading.logits, logits, atol=1e-4)
+    assert (second.images.int() - to_bytes(moved.detach())).abs().max() <= 1
+
+
+def test_a_dlfuzz_walk_of_five_steps_takes_five_gradients_and_one_more_reading():
+    strategy = campaign(strategy="dlfuzz", batch_size=4).strategy
+    assert [strategy.propose(RNG(step), UNLIMITED).passes.tolist() for step in range(5)] == [
+        [passes] * 4 for passes in (6, 3, 3, 3, 1)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("valid", "seeds", "steps"),
+    [([1, 0, 1, 1], [0, 2, 3], [2, 2, 2]), ([1, 0, 1, 0], [4, 5, 0, 2], [1, 1, 2, 2])],
+)
+def test_new_dlfuzz_walks_wait_until_they_fill_half_the_batch(valid, seeds, steps):
+    strategy = campaign(strategy="dlfuzz", batch_size=4).strategy
+    first = strategy.propose(RNG(0), UNLIMITED)
+    strategy.observe(RNG(0), first, replace(all_passed(np.zeros(4)), valid=np.array(valid, bool)))
+    second = strategy.propose(RNG(1), UNLIMITED)
+    assert second.lineages.seed.tolist() == seeds
+    assert second.lineages.last_links[:, STEPS].tolist() == steps
+    assert torch.equal(second.parents, strategy.context.seeds[seeds])
+    # Each image went on from its own seed, and from no other walk's.
+    distances = torch.cdist(second.images.flatten(1).float(), strategy.context.seeds[:6].flatten(1).float())
+    assert distances.argmin(1).tolist() == seeds
+
+
+def test_dlfuzz_resumes_from_a_state_that_holds_no_direction():
+    search = campaign(strategy="dlfuzz", batch_size=8)
+    search.step()
+    state = search.strategy.state()
+    del state["device/direction"]
+    resumed = campaign(strategy="dlfuzz", batch_size=8).strategy
+    resumed.restore(state, [])
+    before = to_bytes(torch.from_numpy(state["device/position"])).float()
+    expected = search.strategy.propose(RNG(1), UNLIMITED).images - before
+    found = resumed.propose(RNG(1), UNLIMITED).images - before
+    assert torch.cosine_similarity(found.flatten(1), expected.flatten(1)).min() > 0.9
 
 
 def test_dlfuzz_selects_the_neurons_that_each_rule_names():
