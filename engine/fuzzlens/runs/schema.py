@@ -61,6 +61,7 @@ def stored_format(db: sqlite3.Connection) -> int:
 
 def create_tables(db: sqlite3.Connection) -> None:
     """Lay out an empty file in the first format."""
+    db.execute("PRAGMA page_size = 16384")  # pictures are written about twice as fast as with the usual 4 kB
     db.executescript(f"PRAGMA auto_vacuum = INCREMENTAL; BEGIN; {_FIRST_TABLES} COMMIT;")  # one wait for the disk
 
 
