@@ -9,7 +9,7 @@ from hypothesis.extra import numpy as arrays
 
 import fuzzlens
 from fuzzlens.models.transfers import download, upload_together
-from fuzzlens.mutators import noise
+from fuzzlens.mutators import geometric, noise
 from fuzzlens.mutators.conditions import blur, filters, textures
 from fuzzlens.scorecards.job import ScorecardJob
 from fuzzlens.settings.scorecard import ScorecardSettings
@@ -37,7 +37,7 @@ def no_cached_tensors():
     """The simulated GPU calls itself `meta`, so it must share no cached noise or texture with the tests on `meta`."""
 
     def clear():
-        for module in (noise, textures, filters, blur):
+        for module in (noise, geometric, textures, filters, blur):
             for function in vars(module).values():
                 if hasattr(function, "cache_clear"):
                     function.cache_clear()

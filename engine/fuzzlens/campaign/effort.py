@@ -4,7 +4,7 @@ import numpy as np
 
 from fuzzlens.records import MUTATOR_TOTALS, NO_SEED, Arrays
 from fuzzlens.strategies import Outcome, Proposal
-from fuzzlens.strategies.lineages import Lineages, operators_of
+from fuzzlens.strategies.lineages import OPERATOR, Lineages
 
 
 class SearchEffort:
@@ -37,9 +37,10 @@ class SearchEffort:
             self._mark_tried(proposal.lineages, has_seed)
 
     def _mark_tried(self, lineages: Lineages, has_seed: np.ndarray) -> None:
-        for position in range(lineages.depth.max()):
-            rows = has_seed & (lineages.depth > position)
-            self.arrays["seeds/mutators"][lineages.seed[rows], operators_of(lineages.links[rows, position])] = True
+        is_used = np.arange(lineages.links.shape[1]) < lineages.depth[:, None]
+        rows, positions = np.nonzero(is_used & has_seed[:, None])
+        mutators = lineages.links[rows, positions, OPERATOR].astype(np.int64)
+        self.arrays["seeds/mutators"][lineages.seed[rows], mutators] = True
 
     def state(self) -> Arrays:
         return {name: array.copy() for name, array in self.arrays.items()}

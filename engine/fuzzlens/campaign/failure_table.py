@@ -76,9 +76,13 @@ class FailureTable:
         missing = places == np.searchsorted(self.columns["key"], keys, side="right")
         if not missing.any():
             return
+        is_new = np.insert(np.zeros(len(self), bool), places[missing], True)
+        is_old = ~is_new
         for name, column in self.columns.items():
-            values = keys[missing] if name == "key" else _NEW_ROW[name]
-            self.columns[name] = np.insert(column, places[missing], values)
+            longer = np.full(len(is_new), _NEW_ROW[name], column.dtype)
+            longer[is_old] = column
+            self.columns[name] = longer
+        self.columns["key"][is_new] = keys[missing]
 
     def is_clearly_closer(self, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """Whether failures of these sizes are clearly closer to their seeds than the rows' findings."""

@@ -142,11 +142,12 @@ class Campaign:
 
     def _reason_to_end(self) -> str | None:
         budget = self.settings.budget
-        guide = self.settings.guide.spelling
         if budget.coverage_only:
             return "Measured the coverage of the seeds."
-        if budget.coverage is not None and self.progress.coverage[guide] >= budget.coverage:
-            return f"Reached the target of {budget.coverage:.1%} {guide}."
+        if budget.coverage is not None:
+            guide = self.settings.guide.spelling
+            if self.progress.coverage[guide] >= budget.coverage:
+                return f"Reached the target of {budget.coverage:.1%} {guide}."
         if self._recorder.full:
             advice = "Narrow the mutators, or use fewer seeds."
             return f"Reached the limit of {self._recorder.limit:,} stored findings. {advice}"

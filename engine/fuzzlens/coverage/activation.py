@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from fuzzlens.coverage.base import MARGIN, Criterion, NeuronCells
-from fuzzlens.coverage.kernels import above, first_largest
+from fuzzlens.coverage.kernels import above, largest_in_turn
 from fuzzlens.coverage.space import NeuronSpace
 from fuzzlens.models import Reading
 from fuzzlens.records import Arrays
@@ -19,7 +19,7 @@ def scale_layer(values: Tensor) -> Tensor:
     """Each row of `[batch, width]` values, mapped onto [0, 1]. A flat row becomes zeros."""
     low = values.amin(1, keepdim=True)
     high = values.amax(1, keepdim=True)
-    return (values - low) / (high - low).clamp_min(torch.finfo(values.dtype).tiny)
+    return (values - low).div_((high - low).clamp_min_(torch.finfo(values.dtype).tiny))
 
 
 def top_k(values: Tensor, k: int) -> Tensor:
@@ -27,13 +27,7 @@ def top_k(values: Tensor, k: int) -> Tensor:
     # `topk` breaks ties arbitrarily, and a ReLU layer is full of tied zeros. A stable sort and `max` take the first.
     if k > _SORT_ABOVE_K:
         return values.argsort(dim=1, descending=True, stable=True)[:, :k]
-    remaining = values.clone()
-    columns = []
-    for _ in range(min(k, values.shape[1])):
-        largest = first_largest(remaining)
-        columns.append(largest)
-        remaining.scatter_(1, largest, -torch.inf)
-    return torch.cat(columns, 1)
+    return largest_in_turn(values, min(k, values.shape[1]))
 
 
 def _top_k_neurons(values: Tensor, spans: list[slice], k: int) -> Tensor:
@@ -62,9 +56,12 @@ class NeuronCoverage(NeuronCells[NcSettings], settings=NcSettings):
 
     def update(self, reading: Reading, counted: Tensor) -> Tensor:
         values = reading.neurons
-        if self.settings.values == "scaled":
-            values = torch.cat([scale_layer(values[:, span]) for span in self.spans], 1)
-        return self._claim_mask(above(values, self.settings.threshold), counted)
+        if self.settings.values != "scaled":
+            return self._claim_mask(above(values, self.settings.threshold), counted)
+        hits = torch.zeros_like(values, dtype=torch.bool)
+        for span in self._open_spans():
+            hits[:, span] = above(scale_layer(values[:, span]), self.settings.threshold)
+        return self._claim_mask(hits, counted)
 
     def objective(self, reading: Reading, targets: Tensor) -> Tensor:
         values = reading.neurons
@@ -85,7 +82,8 @@ class TopKCoverage(NeuronCells[TkncSettings], settings=TkncSettings):
     """TKNC (Ma et al., DeepGauge): neurons ever among the k largest of their layer, over all neurons."""
 
     def update(self, reading: Reading, counted: Tensor) -> Tensor:
-        strongest = _top_k_neurons(reading.neurons, self.spans, self.settings.k)
+        spans = self._open_spans() or self.spans[:1]  # with all covered, any layer gives the gains of zero
+        strongest = _top_k_neurons(reading.neurons, spans, self.settings.k)
         return self._claim_indices(strongest, counted[:, None])
 
     def objective(self, reading: Reading, targets: Tensor) -> Tensor:

@@ -129,20 +129,26 @@ class CellCriterion(Criterion[S]):
 
     def _serials(self, count: int) -> Tensor:
         """Hand out the serial numbers of the next `count` inputs, `[count, 1]`."""
+        start = self._reserve_serials(count)
+        return torch.arange(start, start + count, dtype=torch.int32, device=self.space.device)[:, None]
+
+    def _reserve_serials(self, count: int) -> int:
+        """The first of the next `count` serial numbers."""
         if self._serial + count >= _NEVER:  # they would overflow, so start again
             self._first.masked_fill_(self._first != _NEVER, _EARLIER)
             self._serial = 0
         start = self._serial
         self._serial += count
-        return torch.arange(start, self._serial, dtype=torch.int32, device=self.space.device)[:, None]
+        return start
 
     def _claim_mask(self, hits: Tensor, counted: Tensor) -> Tensor:
         """Cover the cells marked in bool `[batch, cells]` `hits` by the `counted` rows. Returns gains, `[batch]`."""
         batch = len(hits)
         if hits.is_cpu:
-            is_wanted = hits.numpy()[counted.numpy()].any(0) & (self._first_serials.numpy() == _NEVER)
-            cells = np.flatnonzero(is_wanted)
-            rows = (hits.numpy()[:, cells] & counted.numpy()[:, None]).argmax(0) if len(cells) else cells
+            counted_rows = np.flatnonzero(counted.numpy())
+            counted_hits = hits.numpy().take(counted_rows, 0)
+            cells = np.flatnonzero(counted_hits.any(0) & (self._first_serials.numpy() == _NEVER))
+            rows = counted_rows[counted_hits[:, cells].argmax(0)] if len(cells) else cells
             return self._claim_vacant(cells, rows, batch)
         serials = self._serials(batch)
 
@@ -183,7 +189,7 @@ class CellCriterion(Criterion[S]):
 
         Few hits fall on vacant cells. A CPU picks those out, which a GPU could not do without a wait.
         """
-        serials = self._serials(batch).numpy()[rows, 0]
+        serials = (self._reserve_serials(batch) + rows).astype(np.int32)
         first_serials = self._first.numpy()
         np.minimum.at(first_serials, cells, serials)
         winning_rows = rows[first_serials[cells] == serials]
@@ -220,6 +226,13 @@ class NeuronCells(CellCriterion[S]):
     def __init__(self, settings: S, space: NeuronSpace) -> None:
         self._per_neuron = settings.cells_per_neuron
         super().__init__(settings, space, space.size * self._per_neuron)
+
+    def _open_spans(self) -> list[slice]:
+        """The columns of the layers that may still gain coverage. Only a CPU can rule any out without a wait."""
+        if not self._first.is_cpu:
+            return self.spans
+        cells_by_neuron = self._first_serials.numpy().reshape(self.space.size, self._per_neuron)
+        return [span for span in self.spans if (cells_by_neuron[span] == _NEVER).any()]
 
     def first_among(self, latest: int) -> Tensor:
         """For each neuron, which of the `latest` inputs was the first ever to cover any of its cells, `[neurons]`.

@@ -24,6 +24,13 @@ def within(values: Tensor, floors: Tensor, ceilings: Tensor, rows: Tensor) -> Te
     return torch.from_numpy(is_within)
 
 
+def side_by_side(left: Tensor, right: Tensor) -> Tensor:
+    """Two `[batch, n]` matrices as one `[batch, 2n]`, in which their columns take turns."""
+    if not left.is_cpu:
+        return torch.stack([left, right], 2).flatten(1)
+    return torch.from_numpy(np.stack([_array(left), _array(right)], 2)).flatten(1)
+
+
 def differs(values: Tensor, other: int) -> Tensor:
     if not values.is_cpu:
         return values != other
@@ -37,11 +44,22 @@ def row_counts(marks: Tensor) -> Tensor:
     return torch.from_numpy(_array(marks).view(np.uint8).sum(1, dtype=np.int32))
 
 
-def first_largest(values: Tensor) -> Tensor:
-    """The column of each row's largest value, `[batch, 1]`. A tie goes to the lower column."""
+def largest_in_turn(values: Tensor, count: int) -> Tensor:
+    """The columns of each row's `count` largest values, `[batch, count]`. A tie goes to the lower column."""
     if not values.is_cpu:
-        return values.max(1, keepdim=True).indices
-    return torch.from_numpy(_array(values).argmax(1)[:, None])
+        remaining = values.clone()
+        largest = []
+        for _ in range(count):
+            largest.append(remaining.max(1, keepdim=True).indices)
+            remaining.scatter_(1, largest[-1], -torch.inf)
+        return torch.cat(largest, 1)
+    matrix = _array(values).copy()
+    rows = np.arange(len(matrix))
+    columns = np.empty((len(matrix), count), np.int64)
+    for rank in range(count):
+        columns[:, rank] = matrix.argmax(1)
+        matrix[rows, columns[:, rank]] = -np.inf
+    return torch.from_numpy(columns)
 
 
 def _array(tensor: Tensor) -> np.ndarray:

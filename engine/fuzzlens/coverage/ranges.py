@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from fuzzlens.coverage.base import MARGIN, MAX_CELLS, NeuronCells
-from fuzzlens.coverage.kernels import above, within
+from fuzzlens.coverage.kernels import above, side_by_side, within
 from fuzzlens.coverage.space import NeuronSpace
 from fuzzlens.models import Reading
 from fuzzlens.settings.criteria import KmncSettings, NbcSettings, SnacSettings
@@ -71,8 +71,8 @@ class BoundaryCoverage(NeuronCells[NbcSettings], settings=NbcSettings):
 
     def update(self, reading: Reading, counted: Tensor) -> Tensor:
         values = reading.neurons
-        hits = torch.stack([above(self._floor, values), above(values, self._ceiling)], 2)  # [batch, neurons, corners]
-        corner_gains = self._claim_mask(hits.flatten(1), counted)
+        hits = side_by_side(above(self._floor, values), above(values, self._ceiling))
+        corner_gains = self._claim_mask(hits, counted)
         if self.settings.corners == "half":
             return corner_gains
         return self._neurons_completed(len(values))

@@ -1,6 +1,7 @@
 """Mutators that move the picture: one bilinear warp about the centre."""
 
 from abc import abstractmethod
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -22,8 +23,8 @@ def warp(x: Tensor, matrices: Tensor, fill: str = "black") -> Tensor:
     `fill` is what lies beyond the image: `reflect`, or a colour.
     """
     height, width = x.shape[2:]
-    u = (torch.arange(width, device=x.device) * 2 + 1) / width - 1
-    v = (torch.arange(height, device=x.device)[:, None] * 2 + 1) / height - 1
+    u = _pixel_centres(width, x.device)
+    v = _pixel_centres(height, x.device)[:, None]
     u_weight, v_weight, offset = matrices[..., None, None].unbind(2)
     # Two broadcast terms are several times quicker than `affine_grid`'s matrix product.
     grid = (u_weight * u + (v_weight * v + offset)).permute(0, 2, 3, 1)
@@ -33,6 +34,12 @@ def warp(x: Tensor, matrices: Tensor, fill: str = "black") -> Tensor:
         return F.grid_sample(x, grid, align_corners=False)
     colour = fill_colour(fill, x)
     return F.grid_sample(x - colour, grid, align_corners=False).add_(colour)
+
+
+@lru_cache(maxsize=16)
+def _pixel_centres(count: int, device: torch.device) -> Tensor:
+    """The middles of `count` pixels that reach from −1 to 1."""
+    return (torch.arange(count, device=device) * 2 + 1) / count - 1
 
 
 class Geometric(Mutator):

@@ -40,6 +40,12 @@ def _changes(images: Tensor, references: Tensor) -> Tensor:
     return torch.maximum(images, references).sub_(torch.minimum(images, references)).flatten(1)
 
 
+def _count_nonzero(changes: Tensor) -> Tensor:
+    """How many values have moved in each row, as floats. It overwrites `changes`."""
+    fits_int16 = changes.shape[1] <= torch.iinfo(torch.int16).max  # a CPU adds those up much faster
+    return changes.clamp_max_(1).sum(1, dtype=torch.int16 if fits_int16 else torch.float32).float()
+
+
 def satisfies(constraint: ConstraintSettings, images: Tensor, references: Tensor) -> Tensor:
     """Whether each uint8 image is close enough to its reference, as bool `[batch]`."""
     if isinstance(constraint, UnconstrainedSettings):
@@ -48,7 +54,7 @@ def satisfies(constraint: ConstraintSettings, images: Tensor, references: Tensor
         case AlphaBetaSettings(alpha=alpha, beta=beta):
             changes = _changes(images, references)
             slight_changes = changes.amax(1).float() < beta * 255 - _SLACK
-            few_changes = changes.clamp_max_(1).float().sum(1) < alpha * images.shape[1:].numel()
+            few_changes = _count_nonzero(changes) < alpha * images.shape[1:].numel()
             return few_changes | slight_changes
         case LinfSettings(eps=eps):
             return _changes(images, references).amax(1).float() <= eps * 255 + _SLACK

@@ -67,7 +67,7 @@ class Lineages:
     @property
     def last_mutator(self) -> np.ndarray:
         """The operator number of the step that made each image, `[batch]`."""
-        return operators_of(self.last_links)
+        return self.links[np.arange(len(self.depth)), self.depth - 1, OPERATOR].astype(np.int64)
 
     def mutations(self, row: int, operators: Sequence[Operator]) -> list[Mutation]:
         """One image's lineage, with names in place of numbers."""

@@ -40,6 +40,10 @@ class MutationSpace:
         self.operators = [Operator(mutator.settings.name, mutator.names) for mutator in mutators]
         self.geometric = np.array([mutator.settings.kind == "geometric" for mutator in mutators], bool)
         self.conditions = np.array([mutator.settings.kind == "condition" for mutator in mutators], bool)
+        # Those that say what they cost, since the others run no model.
+        self._costly = [
+            (number, mutator) for number, mutator in enumerate(mutators) if type(mutator).passes is not Mutator.passes
+        ]
         self._most_parameters = max((len(mutator.names) for mutator in mutators), default=0)
         self.width = FIRST_PARAMETER + self._most_parameters
 
@@ -113,7 +117,7 @@ class MutationSpace:
     def passes(self, links: np.ndarray) -> np.ndarray:
         """What each link costs in passes of the model, including the one that reads its result."""
         passes = np.ones(len(links), np.int64)
-        for number, mutator in enumerate(self.mutators):
+        for number, mutator in self._costly:
             rows = np.flatnonzero(links[:, OPERATOR] == number)
             passes[rows] += mutator.passes(links[rows, mutator_columns(len(mutator.names))])
         return passes
