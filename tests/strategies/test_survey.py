@@ -69,6 +69,16 @@ def test_with_two_classes_it_finds_the_mildest_failure_of_each_seed():
     assert run.summary["weaknesses"] == 1
 
 
+def test_an_attack_that_seeks_the_least_change_is_described_by_that_change_and_not_by_its_cap():
+    mean_over_a_half = torch.nn.Linear(64, 2)
+    mean_over_a_half.weight.data = torch.stack([torch.zeros(64), torch.ones(64)])
+    mean_over_a_half.bias.data = torch.tensor([32.0, 0.0])
+    model = torch.nn.Sequential(torch.nn.Flatten(), mean_over_a_half)
+    run = fuzz(model, flat_images(120), strategy="random", mutators="deepfool", inputs=1)
+    # All 64 values must brighten from 120 to 128 grey levels, which is √64 · 8 / 255 in all.
+    assert "at an L2 distance of 0.25," in run.weaknesses.sentence[0]
+
+
 def test_a_pair_is_reported_where_no_single_change_could_break_the_model():
     # Either change adds at most 0.1 to the mean, and the seeds are 0.11 short of the threshold.
     mutators = ["brightness:factor=1:offset=0..0.1", "glare:severity=0..0.6"]

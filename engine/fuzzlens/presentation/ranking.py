@@ -172,7 +172,11 @@ def _change(group: WeaknessGroup, example: Finding, setup: Setup) -> str:
 
 def _strength(example: Finding, setup: Setup) -> str:
     (link,) = example.needed_links
-    return strength_of(link, setup.image_shape) or f"an L2 distance of {example.change:.2g}"
+    distance = f"an L2 distance of {example.change:.2g}"
+    member = MutatorSettings.members.get(link.mutator)
+    if member and member.seeks_least_change:
+        return distance
+    return strength_of(link, setup.image_shape) or distance
 
 
 def _edge_sentence(group: WeaknessGroup) -> str:

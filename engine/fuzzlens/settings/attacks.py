@@ -114,6 +114,7 @@ class FmnSettings(AttackMutatorSettings):
 
     name = "fmn"
     title = "FMN"
+    seeks_least_change = True
     eps: _Radius = 0.19
     """The most that a pixel may change, as a share of the pixel range."""
     steps: _Steps = 30
@@ -127,6 +128,7 @@ class DeepFoolSettings(AttackMutatorSettings):
 
     name = "deepfool"
     title = "DeepFool"
+    seeks_least_change = True
     eps: _Radius = 0.19
     """The most that a pixel may change, as a share of the pixel range."""
     steps: _Steps = 10
@@ -142,6 +144,7 @@ class CarliniWagnerSettings(AttackMutatorSettings):
 
     name = "cw"
     title = "C&W"
+    seeks_least_change = True
     eps: _Radius = 0.19
     """The most that a pixel may change, as a share of the pixel range."""
     steps: _Steps = 25

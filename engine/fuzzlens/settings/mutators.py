@@ -33,6 +33,7 @@ class MutatorSettings(Component):
     kind: ClassVar[MutatorKind] = "pixel"
     group: ClassVar[str] = "Other"  # its heading in forms
     on_host: ClassVar[bool] = False  # whether it takes images off the device, and so waits for it
+    seeks_least_change: ClassVar[bool] = False  # whether its parameters only cap a change that it makes small
     needs_colour: ClassVar[bool] = False  # whether it makes sense only on colour images
     neutral: ClassVar[dict[str, float]] = {}  # the values at which it changes nothing; Shrink moves towards them
     cause: ClassVar[str] = ""  # its name as it reads after "under", if its title does not
