@@ -23,7 +23,7 @@ from fuzzlens.models.pixels import to_unit
 from fuzzlens.records import RunState
 from fuzzlens.runs import Store, create_run, open_store
 from fuzzlens.runs.driver import Job
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings import CampaignSettings, files
 from fuzzlens.settings.strategies import DlFuzzSettings
 
 DEVICE = pick_device("auto")
@@ -115,9 +115,15 @@ def stored_campaign(title: str, values: dict[str, Any], steps: int, workload: Wo
     print(f"{title}: {statistics.median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})", flush=True)
 
 
+def dlfuzz_values(preset: str) -> dict[str, Any]:
+    """How a preset's DLFuzz walks. A step that suits digits would take a photograph out of the constraint at once."""
+    values = files.read_values(preset)
+    return {key: values[key] for key in ("strategy", "constraint", "guide") if key in values}
+
+
 def against_the_model(name: str, values: dict[str, Any], steps: int) -> None:
     default = Workload(values)
-    dlfuzz = Workload({**values, "strategy": "dlfuzz", "guide": "nc:0.75"})
+    dlfuzz = Workload(values | dlfuzz_values("mnist-dlfuzz" if values is LENET else "imagenet-dlfuzz"))
     threads = torch.get_num_threads()
     print(f"{name} on {threads} threads, in batches of {default.size}: {steps * default.size:,} images a campaign")
     stored_campaign("  campaign", values, steps, default)
