@@ -55,7 +55,7 @@ def speed(home: Path) -> None:
 
     fastest = min(BARE_BATCH_SIZES, key=lambda size: seconds_for_each_pass(size, 64))
     title = f"Scorecard of ResNet-18 over {passes} bare passes in batches of {fastest}"
-    ratio(title, scorecard_seconds, lambda: passes * seconds_for_each_pass(fastest, passes), rounds=3)
+    ratio(title, scorecard_seconds, lambda: passes * seconds_for_each_pass(fastest, passes), rounds=7)
 
 
 def memory(home: Path) -> None:
