@@ -12,6 +12,8 @@ Verdict: TypeAlias = Literal["confirmed", "doubtful", "unchecked", "waiting"]  #
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 Top: TypeAlias = list[tuple[int, float]]  # the five likeliest classes, with their probabilities
 MUTATOR_TOTALS = ("inputs", "passes", "invalid", "gains", "failures")
+GRADIENT_NOISE = "gradient_noise"  # the change that DLFuzz makes
+GENERATION = "generation"  # and FuzzGAN's
 NO_SEED = -1  # the seed of a generated image
 EDGE_ODDS = 9  # a seed is on the edge unless the model finds its label this many times likelier than any other class
 # A stored warning is recognised by these very words, so they must not change.
@@ -179,6 +181,19 @@ class Seed:
         return self.prediction == self.label
 
 
+def change_made_by(mutator: str) -> str:
+    """The kind of change that a link's mutator makes, which is usually its own name.
+
+    DLFuzz and FuzzGAN name a link after the neurons that it aims at. The change is of one kind whatever the aim, and
+    counting the aims apart would show one weakness several times.
+    """
+    if mutator.endswith(" neurons"):
+        return GRADIENT_NOISE
+    if mutator.startswith("aim at "):
+        return GENERATION
+    return mutator
+
+
 @dataclass(frozen=True)
 class Mutation:
     """One link of a lineage. `key` picks its per-pixel noise, so the link can be replayed."""
@@ -239,8 +254,8 @@ class Finding:
 
     @property
     def needs(self) -> tuple[str, ...]:
-        """The names of the mutators that it needs, sorted. With its two classes, they make its weakness."""
-        return tuple(sorted({link.mutator for link in self.needed_links}))
+        """The names of the changes that it needs, sorted. With its two classes, they make its weakness."""
+        return tuple(sorted({change_made_by(link.mutator) for link in self.needed_links}))
 
 
 @dataclass(frozen=True)

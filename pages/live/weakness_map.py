@@ -19,10 +19,10 @@ _HELP = (
 
 
 def draw(store: CampaignStore, setup: Setup, weaknesses: Sequence[Discovery]) -> None:
-    operator = store.settings.strategy.operator
-    with st.container(horizontal=True, vertical_alignment="center", height=38, border=False):
-        st.subheader(f"Weaknesses by {operator} and class", help=_HELP)
     grid = weakness_map(store, setup, weaknesses)
+    columns = store.settings.strategy.operator if grid.mutators == setup.operators else "change"
+    with st.container(horizontal=True, vertical_alignment="center", height=38, border=False):
+        st.subheader(f"Weaknesses by {columns} and class", help=_HELP)
     picked = custom.mount("picker", {"html": _html(grid)}, key=f"weakness-map-{store.id}")
     if picked:
         label, mutator = json.loads(picked)

@@ -1,6 +1,8 @@
 """Weaknesses are counted, ranked and worded from the findings. pandas does the same from the exported table."""
 
 import re
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -72,6 +74,35 @@ def test_the_denominator_is_the_seeds_that_met_the_mutator():
     assert run.weaknesses.seeds_tried.tolist() == tried[run.weaknesses.label].tolist()
 
 
+@pytest.mark.parametrize(
+    ("values", "change"),
+    [
+        ({"strategy": "dlfuzz", "passes": 3000, "batch_size": 64}, "gradient_noise"),
+        ({"model": "lenet1", "preset": "mnist-fuzzgan", "inputs": 64, "batch_size": 8}, "generation"),
+    ],
+)
+def test_aiming_at_other_neurons_makes_no_other_weakness(values, change):
+    run = fuzz(**values)
+    store = open_store(run.id)
+    findings = list(store.findings.select(Selection(verdicts=["confirmed"])))
+    class_pairs = {(finding.label, finding.prediction) for finding in findings}
+    with_aims = {(finding.label, finding.prediction, finding.lineage[-1].mutator) for finding in findings}
+    assert len(with_aims) > len(class_pairs) == len(run.weaknesses)
+    assert set(run.weaknesses.needs) == {change}
+    grid = weakness_map(store, store.setup(), weakness_groups.discoveries(store))
+    assert grid.mutators == [change]
+    assert sum(row.counts[0] for row in grid.rows) == len(class_pairs)
+
+
+def test_dlfuzz_keeps_one_finding_for_all_its_aims_and_counts_the_seeds_of_all():
+    run = fuzz(strategy="dlfuzz", distinct="mutator", seeds=20, passes=4000)
+    assert run.findings.lineage.str.partition("(")[0].nunique() == 4
+    assert not run.findings.duplicated(["seed_id", "prediction"]).any()
+    tried = run.seeds.query("tries > 0").label.value_counts()
+    assert run.weaknesses.seeds_tried.tolist() == tried[run.weaknesses.label].tolist()
+    assert run.weaknesses.sentence.str.contains("under gradient noise,").all()
+
+
 def test_a_persons_verdict_makes_and_unmakes_a_weakness(run):
     before = run.summary["weaknesses"]
     run.review(run.weaknesses.query("findings == 1").finding.iloc[0], real=False)
@@ -109,6 +140,13 @@ def test_the_report_leads_with_them_and_gives_no_rate(run, store):
     assert re.search(f"<h1>.*: {run.summary['weaknesses']} weaknesses in ", report)
     assert "do not say how often" in report
     assert all(f"on {row.seeds} of {row.seeds_tried} seed" in report for row in run.weaknesses[:5].itertuples())
+
+
+def test_a_released_runs_aims_are_one_change_too(home):
+    run_id = unpack_released_runs(home)["summary"]["run"]
+    with closing(sqlite3.connect(home / "runs" / run_id / "run.sqlite")) as db, db:
+        db.execute("UPDATE findings SET mutators = iif(id % 2, ',often neurons,', ',rarely neurons,')")
+    assert {weakness.needs for weakness in weakness_groups.discoveries(open_store(run_id))} == {("gradient_noise",)}
 
 
 def test_a_released_run_has_weaknesses_by_its_last_mutators(home):

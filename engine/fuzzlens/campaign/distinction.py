@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fuzzlens.records import change_made_by
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.strategies import Operator
@@ -16,12 +17,14 @@ CLEARLY_MILDER = 0.9  # and so does one at this share of its severity, in a sear
 class Distinction:
     """The `distinct` setting at work. A seed and a wrong class have one finding for each *kind* of failure.
 
-    Under `class` there is one kind. Under `mutator` the last mutator of a lineage is its kind, and each pair of
+    Under `class` there is one kind. Under `mutator` the last change of a lineage is its kind, and each pair of
     mutators that a survey tries together is a kind of its own.
     """
 
     def __init__(self, settings: CampaignSettings, operators: Sequence[Operator]) -> None:
         self._operators = operators
+        changes = [change_made_by(operator.name) for operator in operators]
+        self._kind_of_operator = np.array([changes.index(change) for change in changes], np.int64)
         self._by_mutator = settings.distinct == "mutator"
         self._is_survey = self._by_mutator and settings.strategy.seeks_weaknesses
 
@@ -42,7 +45,7 @@ class Distinction:
         if not self._by_mutator:
             return np.zeros_like(last)
         if not self._is_survey:
-            return last
+            return self._kind_of_operator[last]
         first = operators_of(lineages.links[:, 0])
         return np.where(lineages.depth == 1, last, (1 + first) * len(self._operators) + last)
 

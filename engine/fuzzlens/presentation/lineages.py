@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fuzzlens.records import Mutation
+from fuzzlens.records import GRADIENT_NOISE, Mutation, change_made_by
 from fuzzlens.settings.ladders import MAX_SEVERITY, ImageShape
 from fuzzlens.settings.mutators import BrightnessSettings, MutatorSettings
 
@@ -24,13 +24,15 @@ def cause_of(link: Mutation, lightening: float = 0) -> str:
         return "brightening" if lightening > 0 else "darkening"  # its factor and its offset may pull both ways
     if link.mutator in MutatorSettings.members:
         return MutatorSettings.members[link.mutator].effect(link.parameters)
-    if link.mutator.endswith(" neurons"):  # DLFuzz names a step after the neurons that it aims at
+    if change_made_by(link.mutator) == GRADIENT_NOISE:
         return f"gradient noise aimed at {link.mutator}"
     return _DEEPXPLORE_CAUSES.get(link.mutator, link.mutator.replace("_", " "))
 
 
 def general_cause(link: Mutation) -> str:
     """Like `cause_of`, for every mutation by the same mutator: "a shift" and not "a shift left"."""
+    if change_made_by(link.mutator) == GRADIENT_NOISE:
+        return "gradient noise"
     member = MutatorSettings.members.get(link.mutator)
     if member is None or not member.effects:
         return cause_of(link)

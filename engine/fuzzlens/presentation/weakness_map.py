@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fuzzlens.records import Setup
+from fuzzlens.records import GENERATION, GRADIENT_NOISE, Setup, change_made_by
 from fuzzlens.runs import CampaignStore
 from fuzzlens.runs.weakness_groups import Discovery
 
@@ -50,12 +50,11 @@ def weakness_map(store: CampaignStore, setup: Setup, weaknesses: Sequence[Discov
         sentences.append(f"{combined:,} more {'needs' if combined == 1 else 'need'} several changes together.")
 
     titles = {mutator.name: mutator.title for mutator in store.settings.mutators}
+    titles |= {GRADIENT_NOISE: "Gradient noise", GENERATION: "Generation"}
+    changes = list(dict.fromkeys(map(change_made_by, setup.operators)))
     return WeaknessMap(
-        mutators=setup.operators,
-        titles=[titles.get(name, name) for name in setup.operators],
-        rows=[
-            MapRow(label, setup.class_name(label), [counts[label, name] for name in setup.operators])
-            for label in labels
-        ],
+        mutators=changes,
+        titles=[titles.get(name, name) for name in changes],
+        rows=[MapRow(label, setup.class_name(label), [counts[label, name] for name in changes]) for label in labels],
         caption=" ".join(sentences),
     )

@@ -4,6 +4,8 @@ import sqlite3
 from collections.abc import Callable
 from typing import TypeAlias
 
+from fuzzlens.records import change_made_by
+
 Migration: TypeAlias = Callable[[sqlite3.Connection], None]
 
 FIRST_FORMAT = 1
@@ -14,8 +16,8 @@ def _add_causes(db: sqlite3.Connection) -> None:
     db.execute("ALTER TABLE findings ADD COLUMN needs TEXT")
     db.execute("ALTER TABLE findings ADD COLUMN severity REAL")
     db.execute("ALTER TABLE pictures ADD COLUMN needed TEXT NOT NULL DEFAULT '[]'")
-    db.create_function("last_mutator", 1, lambda mutators: f",{mutators.split(',')[-2]},")
-    db.execute("UPDATE findings SET needs = last_mutator(mutators)")
+    db.create_function("last_change", 1, lambda mutators: f",{change_made_by(mutators.split(',')[-2])},")
+    db.execute("UPDATE findings SET needs = last_change(mutators)")
 
 
 # The first migration turns format 1 into format 2, and so on. Append to the list; never edit a released entry or

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fuzzlens.records import EDGE_ODDS, NO_SEED, VERDICTS, Finding, Setup, Top
+from fuzzlens.records import EDGE_ODDS, NO_SEED, VERDICTS, Finding, Setup, Top, change_made_by
 from fuzzlens.runs.campaigns import CampaignStore
 from fuzzlens.runs.database import transaction
 from fuzzlens.runs.selection import EVERYTHING, VERDICT, Selection, names_in
@@ -173,7 +173,7 @@ class SeedsTried:
             rows = db.execute("SELECT label FROM seeds WHERE prediction = label ORDER BY id")
             self._labels = np.array([row["label"] for row in rows], np.int64)
         state = store.state("tally")
-        self._operators = setup.operators
+        self._changes = np.array([change_made_by(operator) for operator in setup.operators])
         self._by_mutator = state.get("tally/seeds/mutators")  # a run of format 1 has none
         self._with_any = Counter(self._labels[state["tally/seeds/tries"] > 0].tolist()) if state else Counter()
 
@@ -181,5 +181,6 @@ class SeedsTried:
         """The seeds of its true class that have met each of its mutators; in a run of format 1, any mutator."""
         if self._by_mutator is None:
             return self._with_any[group.label]
-        columns = [self._operators.index(name) for name in group.needs]
-        return int(self._by_mutator[self._labels == group.label][:, columns].all(1).sum())
+        of_class = self._by_mutator[self._labels == group.label]
+        has_met = [of_class[:, self._changes == change].any(1) for change in group.needs]
+        return int(np.all(has_met, axis=0).sum())
