@@ -142,11 +142,16 @@ def test_the_report_leads_with_them_and_gives_no_rate(run, store):
     assert all(f"on {row.seeds} of {row.seeds_tried} seed" in report for row in run.weaknesses[:5].itertuples())
 
 
-def test_a_released_runs_aims_are_one_change_too(home):
-    run_id = unpack_released_runs(home)["summary"]["run"]
+@pytest.mark.parametrize(("stored_format", "column"), [("format-1", "mutators"), ("format-2", "needs")])
+@pytest.mark.parametrize(
+    ("aims", "change"),
+    [((",often neurons,", ",no neurons,"), "gradient_noise"), ((",aim at relu1,", ",aim at pool2,"), "generation")],
+)
+def test_an_older_runs_aims_become_one_change(home, stored_format, column, aims, change):
+    run_id = unpack_released_runs(home, stored_format)["summary"]["run"]
     with closing(sqlite3.connect(home / "runs" / run_id / "run.sqlite")) as db, db:
-        db.execute("UPDATE findings SET mutators = iif(id % 2, ',often neurons,', ',rarely neurons,')")
-    assert {weakness.needs for weakness in weakness_groups.discoveries(open_store(run_id))} == {("gradient_noise",)}
+        db.execute(f"UPDATE findings SET {column} = iif(id % 2, ?, ?)", aims)
+    assert {weakness.needs for weakness in weakness_groups.discoveries(open_store(run_id))} == {(change,)}
 
 
 def test_a_released_run_has_weaknesses_by_its_last_mutators(home):
