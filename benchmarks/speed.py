@@ -123,7 +123,8 @@ def dlfuzz_values(preset: str) -> dict[str, Any]:
 
 def against_the_model(name: str, values: dict[str, Any], steps: int) -> None:
     default = Workload(values)
-    dlfuzz = Workload(values | dlfuzz_values("mnist-dlfuzz" if values is LENET else "imagenet-dlfuzz"))
+    dlfuzz_preset = "mnist-dlfuzz" if values is LENET else "imagenet-dlfuzz"
+    dlfuzz = Workload(values | dlfuzz_values(dlfuzz_preset))
     threads = torch.get_num_threads()
     print(f"{name} on {threads} threads, in batches of {default.size}: {steps * default.size:,} images a campaign")
     stored_campaign("  campaign", values, steps, default)

@@ -13,7 +13,7 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 Top: TypeAlias = list[tuple[int, float]]  # the five likeliest classes, with their probabilities
 MUTATOR_TOTALS = ("inputs", "passes", "invalid", "gains", "failures")
 GRADIENT_NOISE = "gradient_noise"  # the change that DLFuzz makes
-GENERATION = "generation"  # and FuzzGAN's
+GENERATION = "generation"  # the change that FuzzGAN makes
 NO_SEED = -1  # the seed of a generated image
 EDGE_ODDS = 9  # a seed is on the edge unless the model finds its label this many times likelier than any other class
 # A stored warning is recognised by these very words, so they must not change.

@@ -20,9 +20,11 @@ _HELP = (
 
 def draw(store: CampaignStore, setup: Setup, weaknesses: Sequence[Discovery]) -> None:
     grid = weakness_map(store, setup, weaknesses)
-    columns = store.settings.strategy.operator if grid.mutators == setup.operators else "change"
+    column_noun = store.settings.strategy.operator
+    if grid.mutators != setup.operators:  # several aims share one column
+        column_noun = "change"
     with st.container(horizontal=True, vertical_alignment="center", height=38, border=False):
-        st.subheader(f"Weaknesses by {columns} and class", help=_HELP)
+        st.subheader(f"Weaknesses by {column_noun} and class", help=_HELP)
     picked = custom.mount("picker", {"html": _html(grid)}, key=f"weakness-map-{store.id}")
     if picked:
         label, mutator = json.loads(picked)

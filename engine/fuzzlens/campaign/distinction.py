@@ -24,6 +24,7 @@ class Distinction:
     def __init__(self, settings: CampaignSettings, operators: Sequence[Operator]) -> None:
         self._operators = operators
         changes = [change_made_by(operator.name) for operator in operators]
+        # Operators that make the same change share the number of the first of them.
         self._kind_of_operator = np.array([changes.index(change) for change in changes], np.int64)
         self._by_mutator = settings.distinct == "mutator"
         self._is_survey = self._by_mutator and settings.strategy.seeks_weaknesses

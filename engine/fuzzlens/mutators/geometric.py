@@ -25,7 +25,8 @@ def warp(x: Tensor, matrices: Tensor, fill: str = "black") -> Tensor:
     height, width = x.shape[2:]
     u = _pixel_centres(width, x.device)
     v = _pixel_centres(height, x.device)[:, None]
-    u_weight, v_weight, offset = matrices[..., None, None].unbind(2)
+    columns = matrices[..., None, None].unbind(2)  # each is [batch, 2, 1, 1], to broadcast over the pixels
+    u_weight, v_weight, offset = columns
     # Two broadcast terms are several times quicker than `affine_grid`'s matrix product.
     grid = (u_weight * u + (v_weight * v + offset)).permute(0, 2, 3, 1)
     if fill == "reflect":

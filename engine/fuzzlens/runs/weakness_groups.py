@@ -178,9 +178,12 @@ class SeedsTried:
         self._with_any = Counter(self._labels[state["tally/seeds/tries"] > 0].tolist()) if state else Counter()
 
     def of(self, group: WeaknessGroup) -> int:
-        """The seeds of its true class that have met each of its mutators; in a run of format 1, any mutator."""
+        """The seeds of its true class that have met each of its changes; in a run of format 1, any mutator."""
         if self._by_mutator is None:
             return self._with_any[group.label]
         of_class = self._by_mutator[self._labels == group.label]
-        has_met = [of_class[:, self._changes == change].any(1) for change in group.needs]
-        return int(np.all(has_met, axis=0).sum())
+        has_met_all = np.ones(len(of_class), bool)
+        for change in group.needs:
+            mutators_of_change = self._changes == change
+            has_met_all &= of_class[:, mutators_of_change].any(1)
+        return int(has_met_all.sum())

@@ -39,7 +39,8 @@ class ElasticTransform(Condition, settings=ElasticTransformSettings):
         across = torch.arange(width, device=x.device) - (width - 1) / 2
         down = torch.arange(height, device=x.device)[:, None] - (height - 1) / 2
         matrices = _skews(parameters.host("key"), parameters.host("skew"), min(height, width))
-        across_weight, down_weight, offset = upload(matrices, x.device)[..., None, None].unbind(2)
+        columns = upload(matrices, x.device)[..., None, None].unbind(2)  # each is [batch, 2, 1, 1]
+        across_weight, down_weight, offset = columns
         positions = ripples.mul_(parameters["shift"]).add_(across_weight * across).add_(down_weight * down + offset)
         grid = positions.mul_(upload(2 / np.array([width, height]), x.device).view(2, 1, 1))
         return F.grid_sample(x, grid.permute(0, 2, 3, 1), padding_mode="reflection", align_corners=False)
