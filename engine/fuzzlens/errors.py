@@ -1,10 +1,16 @@
 """Errors that are the user's to fix. Each message names the value and the remedy."""
 
+from fuzzlens.messages import Fix, Message
+
 _MAX_QUOTED_CHARACTERS = 300
 
 
 class FuzzLensError(Exception):
-    """Base of the errors that are shown as one message, with no traceback."""
+    """Base of the errors that are shown as one message, with no traceback. It takes the parts of a `Message`."""
+
+    def __init__(self, *parts: str | Fix) -> None:
+        self.message = Message(*parts)
+        super().__init__(self.message)
 
 
 class SettingsError(FuzzLensError, ValueError):
@@ -30,7 +36,7 @@ class RunError(FuzzLensError):
 def describe(error: BaseException) -> str:
     """One line about any exception, for quoting inside a message of our own."""
     if isinstance(error, FuzzLensError):
-        return str(error)
+        return error.message
     name = type(error).__name__
     text = " ".join(str(error).split())
     if not text:
