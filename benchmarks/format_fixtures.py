@@ -7,6 +7,7 @@ import json
 import sys
 import zipfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -30,6 +31,7 @@ from fuzzlens.settings.generator import GeneratorSettings
 from fuzzlens.settings.repair import RepairSettings
 from fuzzlens.settings.scorecard import ScorecardSettings
 from fuzzlens.settings.study import StudySettings
+from fuzzlens.training.job import TrainingJob
 
 
 def _paused(settings: RunSettings, has_begun: Callable[[Any], object] = Store.last_step) -> Store:
@@ -68,6 +70,29 @@ def _store_the_kinds_of_format_2(home: Path, small: dict[str, Any]) -> dict[str,
     }
 
 
+def _store_paused_repairs(campaign: str, scorecard: str) -> dict[str, Any]:
+    """A repair by each method, paused in each of its stages, and the report of one that was never paused."""
+    on_findings = {"method": "findings", "runs": [campaign], "data": "mnist:test", "epochs": 1, "fresh_inputs": 64}
+    of_weakness = {"method": "weakness", "runs": [scorecard], "data": "mnist:train", "steps": 4, "images": 8}
+    stages = {
+        "findings": (on_findings, ["Retraining", "Running fresh campaigns"]),
+        "weakness": (of_weakness, ["Training the control with AugMix", "Judging the repaired model"]),
+    }
+    expected = {}
+    for method, (values, names) in stages.items():
+        settings = RepairSettings.build({**values, "device": "cpu"})
+        undisturbed = create_run(settings)
+        worker.work(undisturbed)
+        with mock.patch.object(TrainingJob, "commit_seconds", 0):
+            paused = [_paused(settings, partial(_is_in_stage, name)).id for name in names]
+        expected[method] = {"run": undisturbed.id, "paused": paused, "report": undisturbed.meta("report")}
+    return expected
+
+
+def _is_in_stage(stage: str, store: Store) -> bool:
+    return store.last_step() > 0 and store.last_point()["stage"] == stage
+
+
 def fill(home: Path) -> None:
     digits = load_data("mnist:test")
     with library.draft("data", "Tiny digits") as tiny:
@@ -85,6 +110,7 @@ def fill(home: Path) -> None:
     ):
         worker.work(create_run(settings))
     expected = _store_the_kinds_of_format_2(home, small)
+    expected["repairs"] = _store_paused_repairs(run.id, expected["scorecard"]["run"])
     (home / "settings.toml").write_text(files.to_toml(files.load("mnist-deephunter-attacks")), encoding="utf-8")
     expected |= {"runs": {store.id: store.kind for store in list_runs()}, "summary": run.summary, "paused": paused.id}
     (home / "expected.json").write_text(json.dumps(expected))

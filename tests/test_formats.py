@@ -12,7 +12,7 @@ from tests.helpers import cli_json
 from tests.runs.helpers import unpack_released_runs
 
 
-@pytest.fixture(params=["format-1", "format-2"], autouse=True)
+@pytest.fixture(params=["format-1", "format-2", "format-3"], autouse=True)
 def expected(request, home):
     return unpack_released_runs(home, request.param)
 
@@ -47,7 +47,7 @@ def test_a_generator_draws():
 
 
 def test_a_repairs_weights_are_as_accurate_as_it_reported():
-    (repair,) = (store for store in list_runs(RepairStore) if store.settings.method == "findings")
+    repair = next(store for store in reversed(list_runs(RepairStore)) if store.settings.method == "findings")
     reported = repair.meta("report")["accuracy"]["clean"]["repaired"]
     measured = fuzzlens.measure("lenet1", "mnist:test", weights=repair.product, criteria="nc").accuracy
     assert measured == pytest.approx(reported, abs=0.002)

@@ -7,7 +7,7 @@ from fuzzlens.runs import open_store
 from tests.runs.helpers import invoke, unpack_released_runs
 
 
-@pytest.fixture(params=["format-2"], autouse=True)
+@pytest.fixture(params=["format-2", "format-3"], autouse=True)
 def expected(request, home):
     return unpack_released_runs(home, request.param)
 
