@@ -12,6 +12,7 @@ import fuzzlens
 from benchmarks import scratch_home, seconds
 from benchmarks.browser import VIEWPORT, dashboard, free_port, launch_chromium
 from fuzzlens.presentation import summary
+from fuzzlens.presentation.advice import advice
 from fuzzlens.runs import CampaignStore, Selection, control, open_store
 from fuzzlens.runs.database import transaction
 from fuzzlens.runs.store import MAX_POINTS, put_progress
@@ -104,7 +105,7 @@ def read_for_live(store: CampaignStore) -> None:
     curves_figure(store.curve(250), setup, "inputs")
     map_figure("kmnc:1000", store.state("coverage")["coverage/kmnc:1000/by_neuron"], setup)
     list(store.findings.select(Selection(order="newest"), limit=18))
-    summary.advice(store, store.progress(), setup)
+    advice(store, store.progress(), setup)
     summary.mutator_yields(store)
 
 

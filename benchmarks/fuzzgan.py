@@ -17,7 +17,9 @@ from benchmarks.auditor import audit, label_kept
 from benchmarks.sheets import contact_sheet
 from fuzzlens import worker
 from fuzzlens.data import load_data
-from fuzzlens.gan.quality import frechet_distance, read, spread
+from fuzzlens.gan.quality import frechet_distance
+from fuzzlens.gan.sampling import read
+from fuzzlens.gan.scores import spread
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.models.margins import lead
 from fuzzlens.models.neurons import spans

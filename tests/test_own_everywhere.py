@@ -11,7 +11,7 @@ from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.generator import GeneratorSettings
 from fuzzlens.settings.repair import RepairSettings
 from fuzzlens.study.cell import identity, run_cell
-from fuzzlens.study.cluster import pack
+from fuzzlens.study.payload import pack
 from tests.helpers import digit_folders, fuzz
 
 

@@ -8,8 +8,6 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fuzzlens import deprecation
-
 if TYPE_CHECKING:
     from fuzzlens import repair
     from fuzzlens.api import (
@@ -53,7 +51,6 @@ __all__ = [
     "scorecard",
 ]
 
-deprecation.install()
 
 if sys.platform == "darwin":
     # What has no kernel on Apple's GPU then runs on the CPU. PyTorch reads this when it is imported.

@@ -21,7 +21,7 @@ from pages.library.add_model import add_model
 from pages.library.new_entry import just_added
 
 if TYPE_CHECKING:
-    from fuzzlens.health import Health
+    from fuzzlens.health.results import Health
 
 _IMAGENET_PREFIXES = ("timm:", "torchvision:", "hf:")
 _IMAGENET_CONFIDENCE = 0.5  # among a thousand classes, even a good referee is seldom 90% sure

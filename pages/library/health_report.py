@@ -12,7 +12,8 @@ from pages.components.pictures import Tile, sheet
 from pages.components.source_options import in_words_of_forms
 
 if TYPE_CHECKING:
-    from fuzzlens.health import Check, Health
+    from fuzzlens.health.results import Health
+    from fuzzlens.records import Check
 
 _MARKS = {"good": "✓", "warning": "!", "fault": "✗"}
 _FEW_FILES = 6  # so many are listed without a click
@@ -24,7 +25,7 @@ def check(settings: CampaignSettings) -> "Health":
     checked_settings, health = st.session_state.get("health", (None, None))
     if checked_settings != settings:
         with st.spinner("Checking the model on these images…"):
-            from fuzzlens.health import check_health
+            from fuzzlens.health.examination import check_health
 
             health = check_health(settings.model_copy(update={"device": "cpu"}), may_learn=False)
             st.session_state["health"] = (settings, health)
@@ -33,7 +34,7 @@ def check(settings: CampaignSettings) -> "Health":
 
 def learn_referee(settings: CampaignSettings) -> None:
     """Checks again, and this time learns the referee. A campaign then finds it in the cache."""
-    from fuzzlens.health import check_health
+    from fuzzlens.health.examination import check_health
 
     bar = st.progress(0.0)
 

@@ -12,10 +12,10 @@ from pages.components.messages import as_text
 from pages.library import corrections
 
 if TYPE_CHECKING:
-    from fuzzlens.health import Group, Health
+    from fuzzlens.health.results import Health, LabelGroup
 
 MAX_LABELS = 24
-_LEFT_OUT = -1  # in place of a class, as in `Group.target`
+_LEFT_OUT = -1  # in place of a class, as in `LabelGroup.target`
 
 
 def is_in_doubt(health: "Health") -> bool:
@@ -49,21 +49,21 @@ def editor(settings: CampaignSettings, health: "Health") -> None:
             st.rerun()
 
 
-def _title(groups: Sequence["Group"]) -> str:
+def _title(groups: Sequence["LabelGroup"]) -> str:
     unmatched = [group for group in groups if group.target is None]
     if unmatched:
         return f"Labels: {len(unmatched):,} need a class"
     return f"Labels: {len(groups):,} matched to classes"
 
 
-def _most_doubtful_first(group: "Group") -> tuple[bool, bool]:
+def _most_doubtful_first(group: "LabelGroup") -> tuple[bool, bool]:
     """A sort key: labels with no class, then those that the model reads as another, then the rest."""
     has_class = group.target is not None
     model_agrees = group.mostly is None or group.mostly == group.target
     return has_class, model_agrees
 
 
-def _choose_class(group: "Group", class_names: Sequence[str]) -> int | None:
+def _choose_class(group: "LabelGroup", class_names: Sequence[str]) -> int | None:
     options = [_LEFT_OUT, *range(len(class_names))]
     target = st.selectbox(
         f"**{as_text(group.label)}**, {plural(group.images, 'image')}",

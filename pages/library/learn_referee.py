@@ -10,7 +10,7 @@ from fuzzlens.text import plural
 from pages.library import health_report
 
 if TYPE_CHECKING:
-    from fuzzlens.health import Health
+    from fuzzlens.health.results import Health
 
 
 def offer(settings: CampaignSettings, health: "Health") -> None:

@@ -9,7 +9,8 @@ import fuzzlens
 from benchmarks.auditor import audit
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.models import load_network
-from fuzzlens.presentation import summary
+from fuzzlens.presentation.advice import advice
+from fuzzlens.presentation.sentences import wrong_seeds_sentence
 from fuzzlens.runs import list_runs, open_store
 from fuzzlens.strategies import corpus
 from fuzzlens.strategies.mutation import MutationSearch
@@ -88,12 +89,12 @@ def test_seeds_that_are_already_wrong_are_reported_and_never_findings(mnist):
     run = fuzz("lenet5", mnist.images[:10], labels, mutators=["contrast:factor=1"], inputs=300)
     assert run.summary["failures"] == 0
     assert run.seeds.seed_id.tolist() == list(range(3, 10))
-    assert summary.wrong_seeds_sentence(open_store(run.id).setup()).startswith("3 seeds were already misclassified")
+    assert wrong_seeds_sentence(open_store(run.id).setup()).startswith("3 seeds were already misclassified")
 
 
 def notes(run):
     store = open_store(run.id)
-    return " ".join(summary.advice(store, store.progress(), store.setup()))
+    return " ".join(advice(store, store.progress(), store.setup()))
 
 
 def test_destroyed_images_count_towards_nothing_and_the_run_says_so():

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from fuzzlens.coverage import diversity
-from fuzzlens.presentation.summary import coverage_text
+from fuzzlens.presentation.sentences import coverage_text
 from fuzzlens.records import Layer
 from tests.helpers import feed, track
 

@@ -7,8 +7,9 @@ from safetensors.torch import load_file, save_file
 from fuzzlens.errors import ModelError
 from fuzzlens.gan import learning
 from fuzzlens.gan.generator_file import GeneratorFile
+from fuzzlens.gan.image_spec import ImageSpec
 from fuzzlens.gan.learning import Learning, RealImages, draw_noise
-from fuzzlens.gan.networks import Generator, ImageSpec, Residual, place
+from fuzzlens.gan.networks import Generator, Residual, place
 from fuzzlens.gan.steering import Steering
 from fuzzlens.models import load_network
 from fuzzlens.models.pixels import to_device

@@ -10,6 +10,7 @@ from sklearn.preprocessing import scale
 from fuzzlens.gan import quality
 from fuzzlens.gan.centring import centres_of_mass
 from fuzzlens.gan.likeness import told_apart
+from fuzzlens.gan.scores import diagnose, vitals
 from fuzzlens.models.pixels import to_device
 from fuzzlens.training.explorer import GeneratorExplorer
 from tests.helpers import CPU, pixels
@@ -38,8 +39,8 @@ def test_the_frechet_distance_matches_scipy():
 
 def test_collapse_and_an_ignored_label_are_told_apart_from_real_images(mnist, mnist_train, lenet5):
     def diagnosis(images, labels):
-        scores = quality.vitals(to_device(images, CPU), labels, lenet5, lenet5, mnist_train)
-        return " ".join(quality.diagnose(scores, steered=True))
+        scores = vitals(to_device(images, CPU), labels, lenet5, lenet5, mnist_train)
+        return " ".join(diagnose(scores, steered=True))
 
     images = mnist.images[:300]
     labels = mnist.labels[:300]

@@ -11,7 +11,8 @@ from fuzzlens import worker
 from fuzzlens.data import load_data
 from fuzzlens.gan.drawing import Drawing
 from fuzzlens.gan.generator_file import GeneratorFile
-from fuzzlens.gan.networks import Generator, ImageSpec
+from fuzzlens.gan.image_spec import ImageSpec
+from fuzzlens.gan.networks import Generator
 from fuzzlens.models import Classifier, load_network
 from fuzzlens.runs import control, create_run, locate_generator, open_store
 from fuzzlens.settings import CampaignSettings

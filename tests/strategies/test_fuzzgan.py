@@ -10,10 +10,10 @@ from fuzzlens.campaign.loop import Campaign
 from fuzzlens.campaign.near_duplicates import NearDuplicateIndex
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.gan.generator_file import GeneratorFile
-from fuzzlens.gan.quality import spread
+from fuzzlens.gan.scores import spread
 from fuzzlens.models import load_network
 from fuzzlens.models.pixels import to_device
-from fuzzlens.presentation import summary
+from fuzzlens.presentation import advice as presentation_advice
 from fuzzlens.records import NO_SEED, RunState
 from fuzzlens.runs import control, create_run, locate_generator, open_store
 from fuzzlens.settings import CampaignSettings, files
@@ -29,7 +29,7 @@ def generate(model="lenet1", **values):
 
 def advice(run):
     store = open_store(run.id)
-    return " ".join(summary.advice(store, store.progress(), store.setup()))
+    return " ".join(presentation_advice.advice(store, store.progress(), store.setup()))
 
 
 @pytest.mark.slow

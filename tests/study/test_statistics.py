@@ -43,7 +43,7 @@ def test_superiority_is_the_share_of_pairs_won_whatever_the_samples_sizes(compar
 
 
 def test_minus_infinity_loses_to_everything_but_itself():
-    assert statistics.superiority([(np.array([-np.inf, 1]), np.array([-np.inf, 0]))]) == 2.5 / 4
+    assert statistics.superiorities([[(np.array([-np.inf, 1]), np.array([-np.inf, 0]))]]) == [2.5 / 4]
 
 
 def test_strata_are_ranked_apart():

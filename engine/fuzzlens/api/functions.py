@@ -15,7 +15,7 @@ from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.worker.cores import sharing_cores
 
 if TYPE_CHECKING:
-    from fuzzlens.health import Health
+    from fuzzlens.health.results import Health
 
 
 def fuzz(
@@ -102,7 +102,7 @@ def check(
     model: Any, images: Any, labels: Any = None, *, referee: Any = None, referee_data: Any = None, **settings: Any
 ) -> "Health":
     """Whether a model is fit to fuzz on these images, as `fuzzlens check` reports it. The arguments are `fuzz`'s."""
-    from fuzzlens.health import check_health
+    from fuzzlens.health.examination import check_health
 
     names, objects = split_inputs(model, images, labels, referee=referee, referee_data=referee_data)
     chosen = CampaignSettings.build(names | with_plain_paths(settings))

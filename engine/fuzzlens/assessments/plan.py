@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fuzzlens.errors import SettingsError
-from fuzzlens.health import Health
+from fuzzlens.health.results import Health
 from fuzzlens.runs.assessments import AssessmentSetup
 from fuzzlens.settings import CampaignSettings, files
 from fuzzlens.settings.assessment import AssessmentSettings

@@ -12,7 +12,7 @@ from fuzzlens.errors import SettingsError
 from fuzzlens.text import plural, shell_command
 
 if TYPE_CHECKING:
-    from fuzzlens.health import Health
+    from fuzzlens.health.results import Health
 
 _MARKS = {"good": "ok", "warning": "warning", "fault": "FAULT"}
 _MAX_ROWS = 20
@@ -36,7 +36,7 @@ def check(
         raise SettingsError("There is nothing to check. Give --model and --data, or a preset or settings file.")
     settings = settings_from(source, context.params)
     with terminal.progress_bar() as bar:
-        from fuzzlens.health import check_health
+        from fuzzlens.health.examination import check_health
 
         health = check_health(settings, on_progress=bar)
     if as_json:

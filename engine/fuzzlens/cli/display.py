@@ -4,24 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from fuzzlens.cli.reporters import Reporter, reporter_for
-from fuzzlens.cli.terminal import Bar, console, print_coverage, print_json, print_notes, print_table, progress_bar
+from fuzzlens.cli.terminal import print_coverage, print_json, print_notes
 from fuzzlens.presentation import account
 from fuzzlens.records import Fact, Measurement
 from fuzzlens.runs import Store, control
 from fuzzlens.text import plural
-
-__all__ = [
-    "Bar",
-    "console",
-    "print_account",
-    "print_json",
-    "print_measurement",
-    "print_notes",
-    "print_run",
-    "print_table",
-    "progress_bar",
-    "summarise",
-]
 
 _MAX_DEAD_NEURONS = 10
 

@@ -28,11 +28,6 @@ def setting(field: str, metavar: str, *names: str, owner: type[Settings] = Campa
 Text = str | None
 Model = Annotated[Text, setting("model", "M")]
 Weights = Annotated[Text, setting("weights", "FILE")]
-Classes = Annotated[Text, setting("classes", "FILE|a,b")]
-Size = Annotated[Text, setting("size", "N|HxW")]
-Normalise = Annotated[Text, setting("normalise", "NAME|MEAN/STD", "--normalise", "--normalize")]
-OnlyLayers = Annotated[list[str] | None, setting("only_layers", "PATTERN", "--only-layer")]
-Mapping = Annotated[list[str] | None, setting("mapping", "LABEL=CLASS", "--map")]
 RefereeWeights = Annotated[Text, setting("referee_weights", "FILE")]
 Data = Annotated[Text, setting("data", "D")]
 ProfileData = Annotated[Text, setting("profile_data", "D")]

@@ -5,13 +5,13 @@ import numpy as np
 from fuzzlens.diffs import summary, tables, wording
 from fuzzlens.diffs.comparison import Verdict
 from fuzzlens.diffs.results import ALL_CONDITIONS, Part, Results, require_results
-from fuzzlens.export.junit import Check, untested
+from fuzzlens.export.junit import GateCheck, untested
 from fuzzlens.runs import DiffStore
 from fuzzlens.scorecards.gate import why_unfinished
 from fuzzlens.text import plural
 
 
-def checks(store: DiffStore) -> list[Check]:
+def checks(store: DiffStore) -> list[GateCheck]:
     """A check for the clean images, all conditions together, each condition and each class.
 
     One fails if the new model is clearly worse there, whatever it gains elsewhere.
@@ -31,13 +31,13 @@ def checks(store: DiffStore) -> list[Check]:
     ]
 
 
-def _check(results: Results, group: str, name: str, whole: Part, losses: dict[str | int, Part]) -> Check:
+def _check(results: Results, group: str, name: str, whole: Part, losses: dict[str | int, Part]) -> GateCheck:
     """The check of a subject or a class. A subject's loss may be in one severity or one class alone."""
     loss = losses.get(whole.topic)
     if loss is None:
-        return Check(group, name, wording.sentence(results, whole), "passed")
+        return GateCheck(group, name, wording.sentence(results, whole), "passed")
     start = "Worse" if results.setup.is_labelled else "Different"
-    return Check(group, name, f"{start}: {wording.sentence(results, loss)}", "failed")
+    return GateCheck(group, name, f"{start}: {wording.sentence(results, loss)}", "failed")
 
 
 def _why_nothing_could_fail(results: Results) -> str | None:

@@ -15,7 +15,7 @@ _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]
 
 
 @dataclass(frozen=True)
-class Check:
+class GateCheck:
     """One thing that a gate has looked at, which CI shows as one test.
 
     Attributes:
@@ -30,16 +30,16 @@ class Check:
     outcome: Literal["passed", "failed", "allowed"]
 
     @classmethod
-    def of(cls, group: str, name: str, text: str, *, has_failed: bool) -> "Check":
+    def of(cls, group: str, name: str, text: str, *, has_failed: bool) -> "GateCheck":
         return cls(group, name, text, "failed" if has_failed else "passed")
 
 
-def untested(group: str, reason: str) -> list[Check]:
+def untested(group: str, reason: str) -> list[GateCheck]:
     """The checks of a gate that could test nothing. `reason` follows "because", and ends with advice."""
-    return [Check(group, "something was tested", f"Nothing was tested, because {reason}", "failed")]
+    return [GateCheck(group, "something was tested", f"Nothing was tested, because {reason}", "failed")]
 
 
-def failure_text(checks: Sequence[Check]) -> str | None:
+def failure_text(checks: Sequence[GateCheck]) -> str | None:
     """Why the gate fails, with a line for each of the first failed checks. None if it passes."""
     lines = [check.text for check in checks if check.outcome == "failed"]
     if len(lines) > _SHOWN_FAILURES:
@@ -47,13 +47,13 @@ def failure_text(checks: Sequence[Check]) -> str | None:
     return "\n".join(lines) or None
 
 
-def assert_passed(checks: Sequence[Check]) -> None:
+def assert_passed(checks: Sequence[GateCheck]) -> None:
     __tracebackhide__ = True  # pytest then points at the user's own line
     if failure := failure_text(checks):
         raise AssertionError(failure)
 
 
-def to_xml(checks: Sequence[Check]) -> bytes:
+def to_xml(checks: Sequence[GateCheck]) -> bytes:
     outcomes = [check.outcome for check in checks]
     counts = {
         "tests": str(len(checks)),
@@ -80,7 +80,7 @@ def _xml_text(text: str) -> str:
     return _NOT_IN_XML.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
-def write(checks: Sequence[Check], path: Path) -> None:
+def write(checks: Sequence[GateCheck], path: Path) -> None:
     with saving(path) as file:
         file.write(to_xml(checks))
 

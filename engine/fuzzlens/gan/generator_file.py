@@ -12,14 +12,8 @@ from safetensors.torch import save
 from torch import nn
 
 from fuzzlens.errors import ModelError, describe
-from fuzzlens.gan.networks import (
-    AnyDiscriminator,
-    AnyLabelClassifier,
-    Discriminator,
-    Generator,
-    ImageSpec,
-    LabelClassifier,
-)
+from fuzzlens.gan.image_spec import ImageSpec
+from fuzzlens.gan.networks import AnyDiscriminator, AnyLabelClassifier, Discriminator, Generator, LabelClassifier
 from fuzzlens.gan.photo_networks import PhotoClassifier, PhotoDiscriminator
 from fuzzlens.models import Classifier
 from fuzzlens.paths import write_whole

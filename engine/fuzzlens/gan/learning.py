@@ -8,15 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fuzzlens.gan.networks import (
-    NOISE,
-    AnyDiscriminator,
-    Discriminator,
-    Generator,
-    ImageSpec,
-    LabelClassifier,
-    Recogniser,
-)
+from fuzzlens.gan.image_spec import NOISE, ImageSpec
+from fuzzlens.gan.networks import AnyDiscriminator, Discriminator, Generator, LabelClassifier, Recogniser
 from fuzzlens.models.pixels import to_unit
 from fuzzlens.models.transfers import upload
 from fuzzlens.mutators import Target, build_mutator

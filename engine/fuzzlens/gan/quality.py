@@ -12,34 +12,12 @@ from fuzzlens.gan import likeness
 from fuzzlens.gan.drawing import Drawing
 from fuzzlens.gan.learning import draw_noise
 from fuzzlens.gan.networks import Generator
-from fuzzlens.gan.sampling import draw, draw_any, predict, predictions_in, read, scaled_neurons, scaled_neurons_in
-from fuzzlens.gan.scores import COLLAPSED, IGNORED, NEIGHBOURHOOD, GeneratorScores, diagnose, spread, vitals
+from fuzzlens.gan.sampling import draw, draw_any, predict, predictions_in, read, scaled_neurons_in
+from fuzzlens.gan.scores import GeneratorScores, diagnose, spread
 from fuzzlens.models import Classifier
 from fuzzlens.models.neurons import spans
 from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.mutators import choose_fill
-
-__all__ = [
-    "CASES",
-    "COLLAPSED",
-    "IGNORED",
-    "NEIGHBOURHOOD",
-    "THRESHOLD",
-    "GeneratorScores",
-    "Quality",
-    "assess",
-    "diagnose",
-    "draw",
-    "draw_any",
-    "failure_coverage",
-    "frechet_distance",
-    "inception_score",
-    "predict",
-    "read",
-    "scaled_neurons",
-    "spread",
-    "vitals",
-]
 
 THRESHOLD = 0.6  # the scaled output above which a neuron is active
 CASES = 100  # the test cases on a coverage curve

@@ -55,7 +55,3 @@ def scaled_neurons_in(reading: Reading, model: Classifier) -> np.ndarray:
 
 def predict(model: Classifier, images: Tensor) -> np.ndarray:
     return predictions_in(read(model, images))
-
-
-def scaled_neurons(model: Classifier, images: Tensor) -> np.ndarray:
-    return scaled_neurons_in(read(model, images), model)

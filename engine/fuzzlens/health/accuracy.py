@@ -8,11 +8,11 @@ import torch
 
 from fuzzlens.data import labels
 from fuzzlens.errors import ModelError
-from fuzzlens.health.results import Check
 from fuzzlens.health.sample import Sample
 from fuzzlens.models import Network
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.models.pixels import to_device
+from fuzzlens.records import Check
 from fuzzlens.settings.model_options import MAX_SIDE, NORMALISATIONS
 from fuzzlens.text import plural
 

@@ -6,11 +6,11 @@ import torch
 from fuzzlens.campaign.model_under_test import ModelUnderTest
 from fuzzlens.campaign.referees import AnyReferee, named, why_unjudged
 from fuzzlens.errors import ModelError
-from fuzzlens.health.results import Check, Status
 from fuzzlens.health.sample import Sample
 from fuzzlens.models import Classifier
 from fuzzlens.models.pixels import to_device
 from fuzzlens.oracle.learnt import LearntReferee
+from fuzzlens.records import Check, CheckStatus
 from fuzzlens.text import join_truncated, plural
 
 # Where a line turns from good to a warning:
@@ -54,14 +54,14 @@ def check_dead_neurons(sample: Sample, dead_names: list[str]) -> Check:
     images = plural(len(sample.images), "image")
     if not dead_names:
         return Check("Dead neurons", "good", "0", f"Every neuron varied over {images}.")
-    status: Status = "warning" if np.mean(sample.dead) > _MOST_DEAD_SHARE else "good"
+    status: CheckStatus = "warning" if np.mean(sample.dead) > _MOST_DEAD_SHARE else "good"
     detail = f"{join_truncated(dead_names, 3)} never varied over {images}. A dead neuron holds coverage down."
     return Check("Dead neurons", status, f"{len(dead_names):,}", detail)
 
 
 def check_speed(sample: Sample) -> Check:
     tested = sample.tested
-    status: Status = "good" if sample.speed >= _LEAST_SPEED else "warning"
+    status: CheckStatus = "good" if sample.speed >= _LEAST_SPEED else "warning"
     value = f"{sample.speed:,.0f}" if sample.speed >= 10 else f"{sample.speed:.1f}"
     detail = f"Images a second on the {tested.model.device.type.upper()}, in batches of {tested.batch_size}."
     return Check("Speed", status, value, detail)
@@ -82,7 +82,7 @@ def check_calibrated_referee(referee: AnyReferee, tested: ModelUnderTest) -> Che
         detail += f", but only {calibration.shares[weakest]:.0%} of {named([weakest], tested)}."
     else:
         detail += "."
-    status: Status = "good" if share >= _LEAST_SURE_SHARE and not unjudged else "warning"
+    status: CheckStatus = "good" if share >= _LEAST_SURE_SHARE and not unjudged else "warning"
     return Check("Referee", status, f"{calibration.accuracy:.0%}", detail)
 
 
@@ -95,7 +95,7 @@ def check_referee(sample: Sample, referee: Classifier, confidence: float) -> Che
     probabilities = torch.cat([referee.answer(batch).softmax(1) for batch in batches]).cpu().numpy()
     is_sure = probabilities[np.arange(len(expected)), expected] >= confidence
     share = float(is_sure.mean())
-    status: Status = "good" if share >= _LEAST_SURE_SHARE else "warning"
+    status: CheckStatus = "good" if share >= _LEAST_SURE_SHARE else "warning"
     detail = f"{referee.network.name} is sure of the label for this share of unchanged images. "
     detail += "There are too few labelled images of each class to calibrate it."
     return Check("Referee", status, f"{share:.0%}", detail)

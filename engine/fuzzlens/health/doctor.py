@@ -19,7 +19,7 @@ _PACKAGES = ("fuzzlens", "torch", "torchvision", "numpy", "streamlit", "timm", "
 
 
 @dataclass(frozen=True)
-class Outcome:
+class StepResult:
     """What became of one check. The device's figures are None if the CPU is the only one, or the check raised.
 
     Attributes:
@@ -40,7 +40,7 @@ class Diagnosis:
 
     machine: dict[str, str]
     device: str
-    outcomes: list[Outcome]
+    outcomes: list[StepResult]
     warnings: list[str]
 
     @property
@@ -61,22 +61,22 @@ def diagnose(
     return Diagnosis(_describe_machine(device), device.type, outcomes, fallback_notes())
 
 
-def run_check(check: DeviceCheck, cpu: ModelsOnDevice, other: ModelsOnDevice | None) -> Outcome:
+def run_check(check: DeviceCheck, cpu: ModelsOnDevice, other: ModelsOnDevice | None) -> StepResult:
     """Run a check on the CPU and on the other device, if there is one, and compare the two."""
     models = cpu
     try:
         reference, cpu_seconds = _timed(check, cpu)
         if other is None:
-            return Outcome(check.name, cpu_seconds, problem="" if np.isfinite(reference).all() else "NaN on cpu")
+            return StepResult(check.name, cpu_seconds, problem="" if np.isfinite(reference).all() else "NaN on cpu")
         models = other
         result, device_seconds = _timed(check, other)
     except Exception as error:  # whatever it is, the report is the place for it, and the other checks should still run
-        return Outcome(check.name, problem=f"failed on {models.device} ({describe(error)})")
+        return StepResult(check.name, problem=f"failed on {models.device} ({describe(error)})")
     difference = check.difference(result, reference)
     problem = ""
     if difference > check.tolerance:
         problem = f"{other.device} differs from cpu by {difference:.2g}, over the limit of {check.tolerance:g}"
-    return Outcome(check.name, cpu_seconds, device_seconds, difference, problem)
+    return StepResult(check.name, cpu_seconds, device_seconds, difference, problem)
 
 
 def _timed(check: DeviceCheck, models: ModelsOnDevice) -> tuple[np.ndarray, float]:

@@ -6,10 +6,10 @@ from fuzzlens.errors import UnstableModelError
 from fuzzlens.health import checks
 from fuzzlens.health.accuracy import check_accuracy
 from fuzzlens.health.referee import RefereeReport, examine_referee
-from fuzzlens.health.results import Check, Health
+from fuzzlens.health.results import Health
 from fuzzlens.health.sample import Sample
 from fuzzlens.models.neurons import neuron_names
-from fuzzlens.records import warnings_in
+from fuzzlens.records import Check, warnings_in
 from fuzzlens.settings import CampaignSettings
 
 # `skipped` lists the files that are left out, and the referee's line names the classes that it cannot judge. The line

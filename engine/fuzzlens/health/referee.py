@@ -8,10 +8,10 @@ from fuzzlens.campaign.other_models import open_referee
 from fuzzlens.campaign.referee_data import TooFewImagesError, data_to_learn_from
 from fuzzlens.campaign.referees import AnyReferee, UselessRefereeError
 from fuzzlens.health import checks
-from fuzzlens.health.results import Check, RefereeSummary
+from fuzzlens.health.results import RefereeSummary
 from fuzzlens.health.sample import Sample
 from fuzzlens.models.backbone import BackboneUnreachableError, is_on_disk
-from fuzzlens.records import Fact
+from fuzzlens.records import Check, Fact
 from fuzzlens.settings import CampaignSettings
 
 

@@ -5,17 +5,15 @@ from typing import Literal
 
 import numpy as np
 
-from fuzzlens.records import Check, CheckStatus, Fact, Layer
+from fuzzlens.records import Check, Fact, Layer
 from fuzzlens.settings import CampaignSettings, files
-
-Status = CheckStatus
 
 _FIRST_CAMPAIGN_SECONDS = 60
 _READINGS_PER_SEED = 120  # a search is about half as fast as plain reading, so each seed gets about sixty tries
 
 
 @dataclass(frozen=True)
-class Group:
+class LabelGroup:
     """The images of one folder or label.
 
     Attributes:
@@ -32,7 +30,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class View:
+class ShownImage:
     """One sampled image as the model sees it, with the model's answer."""
 
     image: np.ndarray  # uint8 H×W×C, in the model's size and colours
@@ -90,11 +88,11 @@ class Health:
     shape: tuple[int, ...] = ()
     class_names: list[str] = field(default_factory=list)
     layers: list[Layer] = field(default_factory=list)
-    groups: list[Group] = field(default_factory=list)
+    groups: list[LabelGroup] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     fix: dict[str, str] = field(default_factory=dict)
-    views: list[View] = field(default_factory=list)
+    views: list[ShownImage] = field(default_factory=list)
     tested: list[Fact] = field(default_factory=list)
     referee: RefereeSummary | None = None
 

@@ -8,7 +8,7 @@ import torch
 from fuzzlens.campaign.model_under_test import ModelUnderTest
 from fuzzlens.coverage.profile import profile_of
 from fuzzlens.data import labels
-from fuzzlens.health.results import Group, View
+from fuzzlens.health.results import LabelGroup, ShownImage
 from fuzzlens.models.pixels import to_bytes, to_device, to_host, to_unit
 
 SHOWN = 12
@@ -86,7 +86,7 @@ class Sample:
         is_right = predictions == self.truth[:count]
         return float(is_right[has_class].mean())
 
-    def groups(self, least_sampled: int = 0) -> list[Group]:
+    def groups(self, least_sampled: int = 0) -> list[LabelGroup]:
         """What the model takes each label for, among the labels with at least `least_sampled` images here."""
         groups = []
         for index, (word, target) in enumerate(self._matches.items()):
@@ -95,14 +95,14 @@ class Sample:
                 continue
             size = int(self._label_sizes[index])
             if len(answers) == 0:
-                groups.append(Group(word, size, target, mostly=None, share=0.0))
+                groups.append(LabelGroup(word, size, target, mostly=None, share=0.0))
             else:
                 votes = np.bincount(answers)
                 share = float(votes.max() / len(answers))
-                groups.append(Group(word, size, target, mostly=int(votes.argmax()), share=share))
+                groups.append(LabelGroup(word, size, target, mostly=int(votes.argmax()), share=share))
         return groups
 
-    def views(self) -> list[View]:
+    def views(self) -> list[ShownImage]:
         """The first few images, in the model's size and colours."""
         model = self.tested.model
         pixels = to_unit(to_device(self.images[:SHOWN], model.device))
@@ -111,7 +111,7 @@ class Sample:
         label_names = [names_by_number.get(word, word) for word in self._matches]
         is_wrong = self.has_class & (self.predictions != self.truth)
         return [
-            View(
+            ShownImage(
                 image,
                 label=label_names[self._label_indices[row]] if label_names else None,
                 prediction=int(self.predictions[row]),

@@ -1,7 +1,4 @@
-"""A campaign in numbers, the same for the command line and the pages.
-
-Its sentences and advice are defined in the modules of those names, and can be imported from here too.
-"""
+"""A campaign in numbers, the same for the command line and the pages."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,35 +6,11 @@ from typing import Any
 import numpy as np
 
 from fuzzlens.presentation import account
-from fuzzlens.presentation.advice import STALL_INPUTS, advice, warnings
-from fuzzlens.presentation.sentences import (
-    coverage_text,
-    headline,
-    outcome_sentence,
-    state_sentence,
-    wrong_seeds_sentence,
-)
+from fuzzlens.presentation.advice import warnings
 from fuzzlens.records import Progress
 from fuzzlens.runs import control, reviews, weakness_groups
 from fuzzlens.runs.campaigns import CampaignStore
 from fuzzlens.settings import CampaignSettings
-from fuzzlens.text import plural
-
-__all__ = [
-    "STALL_INPUTS",
-    "advice",
-    "coverage_text",
-    "headline",
-    "mutator_yields",
-    "outcome_sentence",
-    "plural",
-    "recent_speed",
-    "seed_efforts",
-    "share_spent",
-    "state_sentence",
-    "summarise",
-    "wrong_seeds_sentence",
-]
 
 
 def summarise(store: CampaignStore) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from fuzzlens.runs.assessments import AssessmentStore
 from fuzzlens.runs.campaigns import CampaignStore
-from fuzzlens.runs.catalogue import AnyStore, create_run, locate_generator, open_store
+from fuzzlens.runs.catalogue import create_run, locate_generator, open_store
 from fuzzlens.runs.counts import Counts
 from fuzzlens.runs.diffs import DiffStore
 from fuzzlens.runs.findings import Findings
@@ -14,7 +14,6 @@ from fuzzlens.runs.studies import StudyStore
 from fuzzlens.runs.trainings import GeneratorStore, RepairStore, TrainingStore
 
 __all__ = [
-    "AnyStore",
     "AssessmentStore",
     "CampaignStore",
     "Counts",

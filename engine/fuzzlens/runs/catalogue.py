@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar, overload
+from typing import Any, TypeVar, overload
 
 from fuzzlens import library
 from fuzzlens.errors import FuzzLensError, RunError, SettingsError
@@ -25,8 +25,6 @@ from fuzzlens.settings.base import RunSettings
 from fuzzlens.settings.files import DATA_KEYS, MODEL_KEYS, anchor_paths
 from fuzzlens.text import join_truncated
 
-AnyStore: TypeAlias = Store
-AnySettings: TypeAlias = RunSettings
 S = TypeVar("S", bound=Store)
 
 

@@ -10,19 +10,7 @@ import numpy as np
 
 from fuzzlens.records import CommitBatch, Finding, Mutation, Top
 from fuzzlens.runs.database import transaction
-from fuzzlens.runs.selection import EVERYTHING, ORDERS, VERDICT, Selection, mutators_column
-
-__all__ = [
-    "EVERYTHING",
-    "ORDERS",
-    "SCALARS",
-    "VERDICT",
-    "Findings",
-    "Selection",
-    "insert_findings",
-    "read_image",
-    "read_top",
-]
+from fuzzlens.runs.selection import EVERYTHING, ORDERS, Selection, mutators_column
 
 # The fields of a `Finding` that are stored as they are, each in the column of its name.
 SCALARS = (

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from fuzzlens.errors import SettingsError
-from fuzzlens.export.junit import Check, untested
+from fuzzlens.export.junit import GateCheck, untested
 from fuzzlens.records import RunState
 from fuzzlens.runs import ScorecardStore, Store, control
 from fuzzlens.scorecards import wording
@@ -23,7 +23,7 @@ def why_unfinished(store: Store) -> str | None:
     return f"the run is {state}, and a gate judges only a whole run. Let it finish, or give it fewer --images."
 
 
-def checks(store: ScorecardStore, entries: Sequence[str]) -> list[Check]:
+def checks(store: ScorecardStore, entries: Sequence[str]) -> list[GateCheck]:
     """A check for each accuracy that has a floor. Where several floors apply to one, the highest counts."""
     floors = read_floors(entries, store.settings.conditions, has_traffic=bool(store.traffic()))
     if not floors:
@@ -40,7 +40,7 @@ def checks(store: ScorecardStore, entries: Sequence[str]) -> list[Check]:
             relation = "below" if is_below else "which meets"
             measured = f"{accuracy.value:.2%} (95% interval: {wording.interval(accuracy)})"
             text = f"{where}, the accuracy is {measured}, {relation} the floor of {100 * floor.accuracy:.10g}%."
-            by_name[name] = Check.of(_GROUP, name, text, has_failed=is_below)
+            by_name[name] = GateCheck.of(_GROUP, name, text, has_failed=is_below)
     return list(by_name.values())
 
 

@@ -49,16 +49,11 @@ def _critical_t(degrees_of_freedom: int) -> float:
     return upper
 
 
-def superiority(strata: Strata) -> float:
-    """Vargha and Delaney's A12, averaged over the strata.
+def superiorities(comparisons: Sequence[Strata]) -> list[float]:
+    """For each comparison, Vargha and Delaney's A12, averaged over its strata.
 
     It is the chance that a value of the first sample exceeds one of the second, with a tie counting as half.
     """
-    return superiorities([strata])[0]
-
-
-def superiorities(comparisons: Sequence[Strata]) -> list[float]:
-    """The `superiority` of each of many comparisons."""
     # A call to SciPy costs far more than its sums, so all the strata of one shape go in one call.
     places_by_shape = defaultdict(list)
     for comparison, strata in enumerate(comparisons):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from fuzzlens.export.junit import Check, untested
+from fuzzlens.export.junit import GateCheck, untested
 from fuzzlens.export.tables import to_csv
 from fuzzlens.presentation import account
 from fuzzlens.records import Fact, warnings_in
@@ -172,7 +172,7 @@ class Results:
             **account.to_json(self.facts, self.warnings),
         }
 
-    def checks(self, max_failing: int) -> list[Check]:
+    def checks(self, max_failing: int) -> list[GateCheck]:
         """A check of the total against `max_failing`, and then one for each weakness."""
         if not self.outcomes:
             return untested("replay", f"{self.suite.name} has no case for this model. Replay a suite that has some.")
@@ -180,13 +180,13 @@ class Results:
         is_over = self.failing > max_failing
         relation = "more than" if is_over else "within"
         total = f"Still failing: {self.failing:,} of {cases}, {relation} the {max_failing:,} allowed."
-        checks = [Check.of("replay", "failing cases", total, has_failed=is_over)]
+        checks = [GateCheck.of("replay", "failing cases", total, has_failed=is_over)]
         for weakness in self.weaknesses:
             failing = [str(outcome.case.id) for outcome in weakness.failing]
             text = f"{weakness.title}: {len(failing):,} of {plural(len(weakness.outcomes), 'case')} still failing"
             text += f" (id {join_truncated(failing)})." if failing else "."
             if not failing:
-                checks.append(Check("replay.weaknesses", weakness.title, text, "passed"))
+                checks.append(GateCheck("replay.weaknesses", weakness.title, text, "passed"))
             else:
-                checks.append(Check("replay.weaknesses", weakness.title, text, "failed" if is_over else "allowed"))
+                checks.append(GateCheck("replay.weaknesses", weakness.title, text, "failed" if is_over else "allowed"))
         return checks

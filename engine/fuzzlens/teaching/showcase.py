@@ -10,7 +10,8 @@ from fuzzlens.campaign.inputs import CampaignInputs
 from fuzzlens.campaign.loop import Campaign
 from fuzzlens.gan import sampling
 from fuzzlens.gan.generator_file import GeneratorFile
-from fuzzlens.gan.networks import NOISE, TRUNCATION
+from fuzzlens.gan.image_spec import NOISE
+from fuzzlens.gan.networks import TRUNCATION
 from fuzzlens.models.pixels import to_bytes, to_host
 from fuzzlens.mutators.noise import noise
 from fuzzlens.records import Finding

@@ -9,8 +9,9 @@ from torch import Tensor
 from fuzzlens.errors import SettingsError
 from fuzzlens.gan import sampling, scores
 from fuzzlens.gan.generator_file import GeneratorFile, GeneratorMetadata
+from fuzzlens.gan.image_spec import ImageSpec
 from fuzzlens.gan.learning import Learning, RealImages
-from fuzzlens.gan.networks import AnyDiscriminator, AnyLabelClassifier, Generator, ImageSpec
+from fuzzlens.gan.networks import AnyDiscriminator, AnyLabelClassifier, Generator
 from fuzzlens.gan.photo_learning import PhotoLearning, classifier_steps
 from fuzzlens.gan.steering import Steering
 from fuzzlens.models.pixels import to_device, to_host
@@ -20,10 +21,8 @@ from fuzzlens.runs import TrainingStore, locate_generator
 from fuzzlens.settings.base import unknown
 from fuzzlens.settings.generator import GeneratorSettings
 from fuzzlens.training.account import training_facts
-from fuzzlens.training.inputs import LEAST_PER_CLASS, GeneratorInputs
+from fuzzlens.training.inputs import GeneratorInputs
 from fuzzlens.training.job import TrainingJob, from_arrays, seeded, to_arrays
-
-__all__ = ["LEARNING", "LEAST_PER_CLASS", "STEERING", "GeneratorInputs", "GeneratorTraining"]
 
 LEARNING = "Learning the data"
 STEERING = "Steering towards the model's faults"

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzlens.campaign.inputs import open_referee
 from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
+from fuzzlens.campaign.other_models import open_referee
 from fuzzlens.data import ImageSet
 from fuzzlens.errors import DataError
 from fuzzlens.gan.networks import MAX_SIDE, AnyLabelClassifier

@@ -2,7 +2,7 @@
 
 from fuzzlens.assessments import plan
 from fuzzlens.assessments.job import AssessmentJob
-from fuzzlens.health import check_health
+from fuzzlens.health.examination import check_health
 from fuzzlens.runs import AssessmentStore
 from fuzzlens.runs.driver import Job
 from fuzzlens.settings.assessment import AssessmentSettings

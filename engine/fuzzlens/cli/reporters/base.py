@@ -75,7 +75,7 @@ class Reporter:
         """Why the run should fail a user's CI, or None. `limit` is the number that they allow, if they gave one."""
         return None
 
-    def checks(self) -> list[junit.Check]:
+    def checks(self) -> list[junit.GateCheck]:
         """What the run's JUnit file lists."""
         return []
 

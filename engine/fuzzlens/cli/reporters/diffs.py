@@ -43,7 +43,7 @@ class DiffReporter(Reporter):
             print(sentence)
         print(f"\nThe pictures are on the Compare page, and in `fuzzlens export {self.store.id} diff.html`.")
 
-    def checks(self) -> list[junit.Check]:
+    def checks(self) -> list[junit.GateCheck]:
         return gate.checks(self.store)
 
     def gate_failure(self, limit: int | None) -> str | None:

@@ -40,7 +40,7 @@ class ScorecardReporter(Reporter):
             terminal.print_table(["ε", worst_case.measure.lower(), "95% interval"], worst_case.table)
         print(f"\nThe pictures are on the Scorecard page, and in `fuzzlens export {self.store.id} scorecard.html`.")
 
-    def checks(self) -> list[junit.Check]:
+    def checks(self) -> list[junit.GateCheck]:
         return gate.checks(self.store, self.store.settings.min_accuracy)
 
     def gate_failure(self, limit: int | None) -> str | None:
