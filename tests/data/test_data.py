@@ -2,6 +2,7 @@ import gzip
 import os
 import pickle
 import struct
+import sys
 
 import lmdb
 import numpy as np
@@ -183,3 +184,10 @@ def test_lsun_databases_read_as_torchvision_reads_them(tmp_path, monkeypatch):
     assert ours.names == ("bridge", "tower")
     assert ours.labels.tolist() == [label for _, label in theirs]
     assert np.array_equal(load_data("ours:train").images[:], images[3:])
+
+
+def test_lsun_without_its_extra_says_how_to_install_it(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "lmdb", None)
+    (tmp_path / "data.mdb").touch()
+    with pytest.raises(DataError, match=r'needs lmdb. Install it with: pip install "\.\[lsun\]"'):
+        load_data(str(tmp_path))

@@ -6,6 +6,7 @@ import sys
 from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import cache
+from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -153,6 +154,8 @@ def _unpickle_batch(path: Path) -> dict[str, Any]:
 
 def _read_lsun(source: str, database_folders: list[Path], split: str | None) -> ImageSet:
     """LSUN has a database for each category and split. Its keys are hashes, so the first images are a fair sample."""
+    if not find_spec("lmdb"):
+        raise DataError(f'{source} needs lmdb. Install it with: pip install ".[lsun]"')
     categories = _lsun_categories(source, database_folders, split)
     databases = {
         category: _open_lmdb(folder.resolve(), (folder / "data.mdb").stat().st_ino)
