@@ -1,8 +1,6 @@
 """Data sets laid out as they are published, each image with the label that its publisher meant."""
 
 import json
-import re
-import shlex
 import zipfile
 
 import numpy as np
@@ -14,6 +12,7 @@ from fuzzlens.data import load_data
 from fuzzlens.data.class_names import read_class_names
 from fuzzlens.data.contents import list_contents
 from fuzzlens.errors import DataError, SettingsError
+from fuzzlens.messages import Fix
 from fuzzlens.settings.data_options import DataOptions
 from tests.helpers import encoded, write_files
 
@@ -36,9 +35,9 @@ def read(source, images, **options):
 
 
 def advised_options(message):
-    """The options in the first flag that a message advises, as a user would type it."""
-    flag, value = shlex.split(re.search(r"(?:as in|add) (--[a-z-]+ (?:'[^']*'|[^\s,]*[^\s,.;]))", message)[1])
-    return {flag.removeprefix("--").replace("-", "_"): value}
+    """The first value that a message advises, by its field."""
+    fix = next(part for part in message.parts if isinstance(part, Fix) and part.value)
+    return {fix.field: fix.value}
 
 
 ABC = ["a.png", "b.png", "c.png"]
@@ -133,7 +132,7 @@ def test_the_advice_to_choose_a_split_works(tmp_path, wrapper, train, other, zip
                 archive.write(tmp_path / "set" / name, name)
     with pytest.raises(DataError) as refusal:
         read(source, images)
-    assert read(source, images, **advised_options(str(refusal.value))) == {images[2]: "cat", images[3]: "dog"}
+    assert read(source, images, **advised_options(refusal.value.message)) == {images[2]: "cat", images[3]: "dog"}
     assert read(f"{source}:train", images) == {images[0]: "cat", images[1]: "dog"}
     assert list_contents(str(source)).splits == sorted([train, other])
 
@@ -167,7 +166,7 @@ def test_an_ambiguous_table_is_refused_with_advice_that_works(tmp_path, tables, 
     folder = write(tmp_path / "set", ABC, **tables)
     with pytest.raises(DataError) as refusal:
         read(folder, ABC)
-    assert list(read(folder, ABC, **advised_options(str(refusal.value))).values()) == labels.split()
+    assert list(read(folder, ABC, **advised_options(refusal.value.message)).values()) == labels.split()
 
 
 def test_a_table_beside_the_folder_is_named_with_advice_that_works(tmp_path):

@@ -1,14 +1,16 @@
 import csv
 import io
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fuzzlens.data import load_data
 from fuzzlens.data.cells import read_rows
-from fuzzlens.data.tables import read_labels
+from fuzzlens.data.sources import options_for_relative
 from fuzzlens.errors import DataError
+from fuzzlens.settings.data_options import ReadOptions
 from tests.data.helpers import RAMP, labels_of
 from tests.helpers import write_files
 
@@ -24,6 +26,11 @@ TABLES = {
     "notes over two lines": '1.png,cat\n2.png,chât\n3.png,7\n4.png,"a\nb",c,d'.encode(),
     "a quote left open": 'file,label,note\n1.png,cat\n2.png,chât\n3.png,7,"so'.encode(),
     "row numbers": "no,image_id,label\n1,3,7\n2,1,cat\n3,2,chât".encode(),
+    "unknown titles": "Bild;Art\n1.png;cat\n2.png;chât\n3.png;7".encode(),
+    "details above the header": "Rows,3\nBy,me\nid,label,age\n1,cat,4\n2,chât,5\n3,7E+00,6".encode(),
+    "a comment for a header": "# file label\n1.png cat\n2.png chât\n3.png 7".encode(),
+    "R's names for some rows": '"id" "label"\n"3" 1 "cat"\n"1" 2 "chât"\n"9" 3 "7"'.encode(),
+    "a column for each class, first": "7,cat,chât,file\n0,1.0,0,1.png\n0,0,TRUE,2.png\n1E+00,0,,3.png".encode(),
     "a missing first image": "id,label,fold\n9,owl,a\n1,cat,a\n2,chât,b\n3,7,b".encode(),
 }
 
@@ -35,18 +42,70 @@ def test_a_labels_table_is_read_however_it_was_saved(tmp_path, table):
     assert labels_of(load_data(f"{folder}/t.csv")) == ["cat", "chât", "7"]
 
 
+def load(tmp_path, files, images=("a.png", "b.png"), **options):
+    return load_data(write_files(tmp_path / "d", {**files, **dict.fromkeys(images, RAMP)}), ReadOptions(**options))
+
+
 @pytest.mark.parametrize(
-    ("table", "words"),
+    ("table", "words", "field"),
     [
-        (b"file,age,kind\na.png,3,cat", "which column"),
-        (b"file,label\na.png,", "no labels for them"),
-        (b"a.png,cat\na.png,dog", "both 'cat' and 'dog'"),
-        (b"file,label\nz.png,cat", "none of the 2 images"),
+        (b"file,age,kind\na.png,3,cat", "which column of labels.csv holds the labels", "label_column"),
+        (b"file,cat,dog\na.png,1,0\nb.png,n/a,1", "a single 1 among 0s", "label_column"),
+        (b"left,right,label\na.png,b.png,1", "which column of labels.csv holds the files", "file_column"),
+        (b"file,label\na.png,", "no labels for them", "label_column"),
+        (b"file,label\nz.png,cat", "none of the 2 images", "labels_table"),
     ],
 )
-def test_an_ambiguous_table_is_refused(tmp_path, table, words):
-    with pytest.raises(DataError, match=words):
-        load_data(write_files(tmp_path / "d", {"labels.csv": table, "a.png": RAMP, "b.png": RAMP}))
+def test_an_ambiguous_table_is_refused_with_the_setting_to_give(tmp_path, table, words, field):
+    with pytest.raises(DataError, match=words) as refusal:
+        load(tmp_path, {"labels.csv": table})
+    assert refusal.value.message.fields[0] == field
+
+
+def test_an_image_with_two_labels_is_refused(tmp_path):
+    with pytest.raises(DataError, match="both 'cat' and 'dog'"):
+        load(tmp_path, {"labels.csv": b"a.png,cat\na.png,dog"})
+
+
+@pytest.mark.parametrize(
+    ("files", "field", "labels"),
+    [
+        ({"t.csv": b"file,label,category\na.png,1,x\nb.png,2,x"}, "label_column", ["1", "2"]),
+        ({"t.csv": b"file,level\na.png,1\nb.png,2"}, "label_column", ["1", "2"]),
+        ({"t.csv": b"a.png,1\nb.png,2", "labels.txt": b"a.png 2\nb.png 1"}, "labels_table", ["1", "2"]),
+        ({"t.csv": b"a.png,1\nb.png,2", "u.csv": b"file,age,kind\na.png,3,cat"}, "label_column", ["1", "2"]),
+        ({"pets.txt": b"a.png 1\nb.png 2"}, "labels_table", None),
+        ({"t.csv": b"file,label\nz.png,1"}, "labels_table", None),
+    ],
+)
+def test_whatever_may_have_other_labels_gets_a_warning_with_its_setting(tmp_path, files, field, labels):
+    data = load(tmp_path, files)
+    (note,) = data.notes
+    assert note.fields[0] == field
+    assert (None if data.labels is None else labels_of(data)) == labels
+
+
+def test_an_arrays_table_warns_of_a_second_column_of_labels(tmp_path):
+    np.save(tmp_path / "x.npy", np.stack([RAMP, RAMP]))
+    (tmp_path / "t.csv").write_text("label,category\n1,x\n2,x\n")
+    data = load_data(str(tmp_path / "x.npy"), ReadOptions(labels_table="t.csv"))
+    assert labels_of(data) == ["1", "2"]
+    assert data.notes[0].fields == ["label_column"]
+
+
+def test_file_names_and_labels_may_have_spaces_in_a_text_file(tmp_path):
+    data = load(tmp_path, {"labels.txt": b"my cat.png big cat\nmy dog dog"}, ["my cat.png", "my dog.png"])
+    assert labels_of(data) == ["big cat", "dog"]
+
+
+def test_a_splits_list_needs_none_of_the_chosen_columns(tmp_path):
+    files = {"t.csv": b"left,right,label\na.png,b.png,1\nb.png,a.png,2", "test.txt": b"a.png\n"}
+    assert labels_of(load(tmp_path, files, split="test", file_column="right")) == ["2"]
+
+
+def test_another_split_does_not_inherit_a_table_in_this_splits_folder():
+    options = ReadOptions(labels_table="test/_classes.csv", label_column="kind")
+    assert options_for_relative("d:train", "d:test", options) == ReadOptions(label_column="kind")
 
 
 def test_a_table_and_its_folder_may_disagree(tmp_path):
@@ -54,27 +113,25 @@ def test_a_table_and_its_folder_may_disagree(tmp_path):
     assert data.skipped == ("b.png: it has no label", "z.png: in the table, but not found")
 
 
-def test_labels_that_look_like_file_numbers_stay_labels():
-    table = read_labels(b"label,id\n2,1\n1,2", "t.csv", ["1.png", "2.png"])
-    assert table.labels == {"1.png": "2", "2.png": "1"}
+def test_labels_that_look_like_file_numbers_stay_labels(tmp_path):
+    assert labels_of(load(tmp_path, {"t.csv": b"label,id\n2,1\n1,2"}, ["1.png", "2.png"])) == ["2", "1"]
 
 
-def test_labels_that_pandas_would_call_missing_stay_text():
-    table = read_labels(b"file,label\na.png,None\nb.png,NA", "t.csv", ["a.png", "b.png"])
-    assert table.labels == {"a.png": "None", "b.png": "NA"}
+def test_labels_that_pandas_would_call_missing_stay_text(tmp_path):
+    assert labels_of(load(tmp_path, {"t.csv": b"file,label\na.png,None\nb.png,NA"})) == ["None", "NA"]
 
 
-def test_a_plain_list_of_files_is_no_table():
-    assert read_labels(b"My photos\na.png\nb.png", "t.csv", ["a.png", "b.png"]) is None
+def test_a_plain_list_of_files_gives_no_labels(tmp_path):
+    assert load(tmp_path, {"t.csv": b"My photos\na.png\nb.png"}).labels is None
 
 
 PAIRS = b"My pairs\nLeft,Right,Kind,label\nz,z,owl,0\na,b,cat,1\nb,a,dog,2"
 
 
-def test_the_caller_can_choose_the_columns():
-    table = read_labels(PAIRS, "t.csv", ["a.png", "b.png"], file_column="right", label_column="KIND")
-    assert table.labels == {"b.png": "cat", "a.png": "dog"}
-    assert table.strays == ["z"]
+def test_the_caller_can_choose_the_columns(tmp_path):
+    data = load(tmp_path, {"t.csv": PAIRS}, file_column="right", label_column="KIND")
+    assert labels_of(data) == ["dog", "cat"]
+    assert data.skipped == ("z: in the table, but not found",)
 
 
 @pytest.mark.parametrize(
@@ -85,9 +142,9 @@ def test_the_caller_can_choose_the_columns():
         ({"file_column": "left", "label_column": "breed"}, "no column called 'breed'.*Left, Right, Kind, label"),
     ],
 )
-def test_a_chosen_column_that_does_not_fit_is_refused(columns, words):
+def test_a_chosen_column_that_does_not_fit_is_refused(tmp_path, columns, words):
     with pytest.raises(DataError, match=words):
-        read_labels(PAIRS, "t.csv", ["a.png", "b.png"], **columns)
+        load(tmp_path, {"t.csv": PAIRS}, **columns)
 
 
 CELLS = st.text('ab1é,;\t" \n', max_size=5)

@@ -14,12 +14,13 @@ import numpy as np
 
 from fuzzlens.data import splits, trees
 from fuzzlens.data.image_set import ImageSet
-from fuzzlens.data.table_columns import labels_in_order
-from fuzzlens.data.table_search import read_outside, table_flag
+from fuzzlens.data.table_search import read_outside
+from fuzzlens.data.tables import labels_in_order
 from fuzzlens.errors import DataError
+from fuzzlens.messages import Fix, Message
 from fuzzlens.records import Fact
 from fuzzlens.settings.data_options import NO_OPTIONS, NO_TABLE, Purpose, ReadOptions
-from fuzzlens.text import decode, join_truncated
+from fuzzlens.text import join_truncated
 
 IDX_IMAGES = re.compile(r"(?P<prefix>.*)images([-._])idx3([-._])ubyte(\.gz)?", re.IGNORECASE)
 NAMED_AS_LABELS = re.compile(r"label|(?<![a-z])y(?![a-z])", re.IGNORECASE)
@@ -42,12 +43,11 @@ def read_npz(source: str, path: Path, split: str | None, *, options: ReadOptions
             raise _no_images(source, keys, split)
         if options.labels_table:
             labels_key = None
-            labels, origin = _chosen_labels(path, options)
+            data = _with_chosen_labels(source, arrays[images_key], path, options)
         else:
             labels_key = _labels_key(source, keys, split, options.label_column)
             labels = arrays[labels_key] if labels_key else None
-            origin = f"the array {labels_key}"
-        data = _labelled(source, arrays[images_key], labels, origin)
+            data = _labelled(source, arrays[images_key], labels, f"the array {labels_key}")
     if _split_in(images_key):
         data = replace(data, split=f"the array {images_key}")
     unused = [key for key in keys if key not in (images_key, labels_key)]
@@ -81,11 +81,11 @@ def _find_key(keys: Collection[str], names: tuple[str, ...], split: str | None) 
 def _no_images(source: str, keys: list[str], split: str | None) -> DataError:
     known = npz_splits(keys)
     if known and split:
-        return DataError(f"{source} has no {split} split. Choose one of {join_truncated(known)} (--split).")
+        return splits.no_such_split(source, split, known)
     if known:
         return splits.split_needed(source, known)
     if split and _find_key(keys, _IMAGE_KEYS, None):
-        return DataError(f"{source} has no splits. Leave out the split.")
+        return DataError(f"{source} has no splits.", Fix("leave out the split", "split"))
     return DataError(f"{source} holds {', '.join(keys) or 'nothing'}, not images and labels. {HOW_TO_SAVE}")
 
 
@@ -93,14 +93,17 @@ def _labels_key(source: str, keys: list[str], split: str | None, choice: str | N
     if choice:
         key = choice if choice in keys else _find_key(keys, (choice,), split)
         if key is None:
-            raise DataError(f"{source} has no array called {choice!r}. It holds {', '.join(keys)}.")
+            raise DataError(
+                f"{source} has no array called {choice!r}.", Fix(f"choose one of {', '.join(keys)}", "label_column")
+            )
         return key
     key = _find_key(keys, _LABEL_KEYS, split)
     # Labels under another key would silently be replaced by the model's own predictions.
     if key is None and len(keys) > 1:
         raise DataError(
-            f"{source} holds {', '.join(keys)}, and no array called labels. Name the one that has them "
-            f"(--label-column), or read the images without labels (--labels-table {NO_TABLE})."
+            f"{source} holds {', '.join(keys)}, and no array called labels.",
+            Fix("name the one that has them", "label_column"),
+            Fix("read the images without labels", "labels_table", NO_TABLE),
         )
     return key
 
@@ -112,30 +115,33 @@ def _labelled(source: str, images: np.ndarray, labels: np.ndarray | None, origin
     return replace(data, facts=(Fact("Labels", f"The labels come from {origin}, in the images' order."), *data.facts))
 
 
-def _chosen_labels(path: Path, options: ReadOptions) -> tuple[np.ndarray | None, str]:
-    """The labels in the npy file or the table that the user chose for the images at `path`, and that file's name."""
-    if options.labels_table in (None, NO_TABLE):
-        return None, ""
+def _with_chosen_labels(source: str, images: np.ndarray, path: Path, options: ReadOptions) -> ImageSet:
+    """The images from `path`, with the labels in the npy file or the table that the user chose."""
+    if options.labels_table == NO_TABLE:
+        return ImageSet.from_arrays(source, images)
     table, content = read_outside(str(options.labels_table), path)
     if table.suffix.lower() == ".npy":
-        return np.load(io.BytesIO(content), allow_pickle=False), table.name
-    labels, column = labels_in_order(decode(content), table.name, options.label_column)
-    return np.array(labels), f"{column} of {table.name}"
+        return _labelled(source, images, np.load(io.BytesIO(content), allow_pickle=False), table.name)
+    column = labels_in_order(content, table.name, options.label_column)
+    data = _labelled(source, images, np.array(column.labels), f"{column.description} of {table.name}")
+    return data.with_account(notes=[column.doubt]) if column.doubt else data
 
 
 def read_npy(source: str, path: Path, *, options: ReadOptions = NO_OPTIONS, purpose: Purpose = "test") -> ImageSet:
     """The images in an npy file, which stay on disk, with the labels in the file beside it."""
     images = np.load(path, mmap_mode="r", allow_pickle=False)
     if options.labels_table:
-        return _labelled(source, images, *_chosen_labels(path, options))
+        return _with_chosen_labels(source, images, path, options)
     if labels_path := _npy_labels_beside(path):
         return _labelled(source, images, np.load(labels_path, allow_pickle=False), labels_path.name)
     data = ImageSet.from_arrays(source, images) if purpose == "profile" else _with_shared_labels(source, path, images)
     if data.labels is not None or purpose == "profile":
         return data
     notes = [
-        f"{other.name} is not used, since its name or its length does not fit {path.name}. "
-        f"If it labels these images, add {table_flag(other)}."
+        Message(
+            f"{other.name} is not used, since its name or its length does not fit {path.name}.",
+            Fix("if it labels these images, choose it", "labels_table", str(other)),
+        )
         for other in label_files_beside(path)
     ]
     return data.with_account(notes=notes)
@@ -174,9 +180,10 @@ def _with_shared_labels(source: str, path: Path, images: np.ndarray) -> ImageSet
     if labels.shape[:1] == images.shape[:1]:
         return _labelled(source, images, labels, f"the folder's {shared.name}")
     if labels.ndim and images.shape[:1] == (_SEVERITIES * len(labels),):
-        note = (
+        note = Message(
             f"{path.name} has {_SEVERITIES} times as many images as {shared.name} has labels, so these are repeated, "
-            f"as for the severities of CIFAR-10-C. If that is wrong, give a label for each image (--labels-table)."
+            "as for the severities of CIFAR-10-C.",
+            Fix("if that is wrong, give a label for each image", "labels_table"),
         )
         repeated = np.concatenate([labels] * _SEVERITIES)
         return _labelled(source, images, repeated, f"the folder's {shared.name}").with_account(notes=[note])
@@ -187,7 +194,7 @@ def read_idx(source: str, path: Path, *, options: ReadOptions = NO_OPTIONS) -> I
     """The images in a file of MNIST's format, with the labels in the `labels-idx1` file beside it."""
     images = _idx_array(path)
     if options.labels_table:
-        return _labelled(source, images, *_chosen_labels(path, options))
+        return _with_chosen_labels(source, images, path, options)
     labels_path = _idx_labels_beside(path)
     if labels_path is None:
         return ImageSet.from_arrays(source, images)

@@ -9,18 +9,28 @@ from fuzzlens.text import normalise_name
 Rows = list[list[str]]
 
 _QUOTED = re.compile(r'"[^"]*"')
+_DELIMITERS = "\t;,|"  # the comma comes after those that a file with decimal commas has
+_SAMPLE_CHARACTERS = 2**16
 _PADDING_CELLS = 2**22  # how many empty cells a ragged table may be given
 
 
-def read_rows(text: str, delimiter: str, limit: int | None = None, max_columns: int = 2**15) -> Rows:
-    """The rows of a table, or its first `limit`, without the empty ones. Cells are stripped, and stay text.
+def delimiter_of(text: str) -> str | None:
+    """The delimiter that most lines have outside quotes. None if there is none, as when spaces part the columns."""
+    lines = [line for line in _QUOTED.sub('""', text[:_SAMPLE_CHARACTERS]).split("\n") if line.strip()]
+    counts = {delimiter: sum(delimiter in line for line in lines) for delimiter in _DELIMITERS}
+    delimiter = max(counts, key=counts.__getitem__)
+    return delimiter if counts[delimiter] >= max(1, len(lines) / 2) else None
+
+
+def read_rows(text: str, delimiter: str, max_columns: int = 2**15) -> Rows:
+    """The rows of a table, without the empty ones. Cells are stripped, and stay text.
 
     Headers and titles are rows like any other. Short rows are padded, and a row that is far too long is left out.
     """
     import pandas as pd  # slow to import, and most data has no table
 
     # pandas takes a table's width from its first row, which may be a title. So an empty row goes before it.
-    width = min(max_columns, _width(text, delimiter, limit))
+    width = min(max_columns, _width(text, delimiter))
     empty_row = delimiter.join(['""'] * width)
 
     def parse(body: str) -> Rows:
@@ -28,7 +38,6 @@ def read_rows(text: str, delimiter: str, limit: int | None = None, max_columns: 
             io.StringIO(f"{empty_row}\n{body}"),
             sep=delimiter,
             header=None,
-            nrows=None if limit is None else 1 + limit,
             dtype=object,
             na_filter=False,  # "None" and "NA" can be labels
             skipinitialspace=True,
@@ -46,10 +55,10 @@ def read_rows(text: str, delimiter: str, limit: int | None = None, max_columns: 
     return [row for row in stripped if any(row)]
 
 
-def _width(text: str, delimiter: str, limit: int | None) -> int:
+def _width(text: str, delimiter: str) -> int:
     """Enough columns for the longest row, unless one freak row would then fill the memory with padding."""
-    lines = text.split("\n")[:limit]
-    joined_lines = _QUOTED.sub("", "\n".join(lines)).split("\n")  # a quoted cell can span lines
+    lines = text.split("\n")
+    joined_lines = _QUOTED.sub("", text).split("\n")  # a quoted cell can span lines
     longest = 1 + max(line.count(delimiter) for line in (*lines, *joined_lines))
     cells = sum(line.count(delimiter) + 1 for line in lines)
     return min(longest, (cells + _PADDING_CELLS) // len(lines))
@@ -70,7 +79,7 @@ def whole_number(text: str) -> int | None:
     text = text.strip()
     if found := re.fullmatch(r"\+?(\d{1,9})(?:[.,]0{1,2})?", text):
         return int(found[1])
-    if re.fullmatch(r"\d\.\d+e\+0[0-8]", text) and float(text).is_integer():  # as numpy.savetxt writes
+    if re.fullmatch(r"\d(\.\d+)?[eE]\+0[0-8]", text) and float(text).is_integer():  # as NumPy and Excel write
         return int(float(text))
     return None
 

@@ -6,10 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fuzzlens import library
-from fuzzlens.data import arrays, datasets, folders, sources, split_lists, splits, tables, trees, unused_tables
-from fuzzlens.data.image_index import ImageIndex
-from fuzzlens.data.table_columns import split_of_rows
-from fuzzlens.data.table_search import MAX_TABLES, TABLE_SUFFIXES, TableSearch, read_chosen
+from fuzzlens.data import arrays, class_folders, datasets, folders, sources, splits, tables, trees
+from fuzzlens.data.table_search import TABLE_SUFFIXES, TableSearch, read_chosen, tables_beside
 from fuzzlens.errors import DataError, SettingsError, describe
 from fuzzlens.paths import require_owner
 from fuzzlens.settings import bundled
@@ -69,23 +67,24 @@ def _of_npz(path: Path) -> Contents:
 
 
 def _of_tree(source: str, tree: trees.Tree, only_table: str | None = None) -> Contents:
-    """Only tables that name any of the images are offered."""
+    """Only tables that may name the images are offered."""
     assert tree.location is not None
     images = folders.image_names(source, tree)
-    index = ImageIndex(images, tree.location)
     search = TableSearch(tree, images, None, NO_OPTIONS)
-    listed = split_lists.read_cub(tree, images)
-    names = [name for name in search.names if not listed or name not in listed.files][:MAX_TABLES]
-    names += map(str, unused_tables.tables_beside(tree.location))
+    in_class_folders = set(class_folders.files_within(images, search.names))
+    names = [name for name in filter(search.suggests_labels, search.names) if name not in in_class_folders]
+    names += map(str, tables_beside(tree.location))
 
     columns = {}
-    table_splits = set(listed.images if listed else ())
+    table_splits = set(splits.in_cub_lists(tree.names, tree.read_table, images))
     for name in [only_table] if only_table else names:
         with suppress(DataError, SettingsError):  # too large, unreadable, or closed to a classroom's visitors
             _, content = read_chosen(tree, name)
-            if table := tables.open_table(content, name, index):
-                columns[name] = table.choices
-                table_splits.update(filter(None, split_of_rows(table) or [search.split_named_in(name) or ""]))
+            table = tables.read_table(content, name, search.index, NO_OPTIONS)
+            if any(search.index.find(cell) for row in table.rows for cell in row):
+                columns[name] = [table.choice(column) for column in table.columns]
+                own_splits = set(tables.split_of_rows(table)) - {""}
+                table_splits.update(own_splits or filter(None, [search.split_named_in(name)]))
 
     folder_splits = splits.in_folders(images)
     others = [name for name in table_splits if not splits.matching(name, folder_splits)]

@@ -17,6 +17,7 @@ from fuzzlens.data import arrays, folders, splits
 from fuzzlens.data.image_set import ImageSet
 from fuzzlens.data.trees import Tree
 from fuzzlens.errors import DataError, describe
+from fuzzlens.messages import Fix
 from fuzzlens.paths import home
 from fuzzlens.records import Fact
 from fuzzlens.settings import bundled
@@ -60,7 +61,7 @@ def read_dataset(source: str, root: Path, split: str | None) -> ImageSet | None:
         if split in (None, "train", "test"):
             return data
         if split != "val":
-            raise DataError(f"{source} has no {split} split. Choose one of test, train (--split).")
+            raise splits.no_such_split(source, str(split), ["test", "train"])
         return data.with_account(notes=[f"{source} has no val split, so its test split is read."])
     if databases := _databases(root):
         return _read_lsun(source, databases, split)
@@ -192,7 +193,7 @@ def _lsun_categories(source: str, database_folders: list[Path], split: str | Non
     if categories:
         return categories
     if len(database_folders) > 1:
-        raise DataError(f"{source} has no {split or 'val'} databases. Add :train or :val to say which to read.")
+        raise DataError(f"{source} has no {split or 'val'} databases.", Fix("choose train or val", "split"))
     folder = database_folders[0]
     return {re.sub(r"_(train|val)_lmdb$", "", folder.name): folder}
 

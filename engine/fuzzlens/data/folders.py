@@ -15,14 +15,13 @@ from fuzzlens.data.image_set import ImageSet
 from fuzzlens.data.labelling import Labeller
 from fuzzlens.data.levels import Levels
 from fuzzlens.data.stream import Stream
-from fuzzlens.data.table_search import SPREADSHEETS, TABLE_SUFFIXES
+from fuzzlens.data.table_search import TABLE_SUFFIXES
 from fuzzlens.data.trees import Tree
 from fuzzlens.errors import DataError, describe
 from fuzzlens.records import Fact
-from fuzzlens.settings.data_options import NO_OPTIONS, Purpose, ReadOptions
+from fuzzlens.settings.data_options import Purpose, ReadOptions
 from fuzzlens.text import join_truncated, plural, printable
 
-TABLES = SPREADSHEETS
 USUAL_SIDE = 224  # for images that share no size
 LARGEST_SIDE = 512  # above this, a shared size is a camera's and not a model's
 _ARRAYS = (".npy", ".npz")
@@ -122,17 +121,8 @@ def image_names(source: str, tree: Tree) -> list[str]:
     return images
 
 
-def read_tree(
-    source: str,
-    tree: Tree,
-    table: str | None = None,
-    *,
-    options: ReadOptions = NO_OPTIONS,
-    purpose: Purpose = "test",
-) -> ImageSet:
-    """The images of a tree, with their labels. `table` is the file that holds those, if the user named it."""
-    if table:
-        options = replace(options, labels_table=table)
+def read_tree(source: str, tree: Tree, options: ReadOptions, purpose: Purpose) -> ImageSet:
+    """The images of a tree, with their labels."""
     labelling = Labeller(source, tree, image_names(source, tree), options, purpose).run()
     data = gather(source, tree, labelling.images, labelling.labels or None, labelling.skipped)
     facts = labelling.facts

@@ -11,6 +11,7 @@ import numpy as np
 from fuzzlens.data.levels import OVERSHOOT, Levels, to_eight_bits
 from fuzzlens.data.stream import Stream
 from fuzzlens.errors import DataError
+from fuzzlens.messages import Fix
 from fuzzlens.records import Fact
 
 _CHANNELS = (1, 3)
@@ -165,11 +166,11 @@ def _levels(name: str, images: np.ndarray) -> Levels | None:
         return Levels("floats", low, high)
     if are_integers and low >= 0 and (high <= 255 or np.issubdtype(images.dtype, np.uint16)):
         return Levels("integers", low, high)
+    problem = f"The images in {name} are {images.dtype} from {low:.3g} to {high:.3g}."
     if low < 0:
-        advice = "They look normalised: give the plain pixels, and name the normalisation apart (--normalise)."
-    else:
-        advice = "Convert them to uint8 (0 to 255) or to floats from 0 to 1."
-    raise DataError(f"The images in {name} are {images.dtype} from {low:.3g} to {high:.3g}. {advice}")
+        fix = Fix("give the plain pixels, and name the normalisation apart", "normalise")
+        raise DataError(problem, "They look normalised.", fix)
+    raise DataError(problem, "Convert them to uint8 (0 to 255) or to floats from 0 to 1.")
 
 
 def _to_classes(name: str, labels: np.ndarray, count: int) -> np.ndarray:

@@ -1,18 +1,29 @@
 """Choosing the images of a split in a tree of files, and the table or the folders that label them."""
 
 import posixpath
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fuzzlens.data import class_folders, split_lists, splits, unused_tables
-from fuzzlens.data.table_columns import NoLabelsError
-from fuzzlens.data.table_search import TableSearch, holds_predictions, is_spreadsheet, table_flag
-from fuzzlens.data.tables import LabelTable
+from fuzzlens.data import class_folders, splits
+from fuzzlens.data.cells import group_alike, whole_number
+from fuzzlens.data.table_search import (
+    LabelTable,
+    TableSearch,
+    holds_predictions,
+    is_named_label,
+    is_spreadsheet,
+    tables_beside,
+)
 from fuzzlens.data.trees import Tree
 from fuzzlens.errors import DataError
+from fuzzlens.messages import Fix, Message
 from fuzzlens.records import Fact
 from fuzzlens.settings.data_options import NO_TABLE, Purpose, ReadOptions
 from fuzzlens.text import join_truncated, plural
+
+_NOT_NAMED_FOR_LABELS = "its name does not speak of labels"
 
 
 @dataclass
@@ -45,47 +56,68 @@ class Labeller:
         self._source = source
         self._tree = tree
         self._options = options
-        self._purpose = purpose
+        self._is_profile = purpose == "profile"
         self._folder = splits.find_folder(source, options.split, images) if options.split else None
         self._search = TableSearch(tree, images, self._folder, options)
         self._result = Labelling(self._search.images, tables=set(self._search.names))
         self._is_chosen = options.labels_table not in (None, NO_TABLE)
         self._has_columns = bool(options.file_column or options.label_column)
+        self._unused: dict[str, str] = {}  # why each table is not used, as the end of a sentence
 
     def run(self) -> Labelling:
-        listed = split_lists.read_cub(self._tree, self._result.images)
-        tables = self._open_tables(listed)
-        selector = self._choose_split(tables, listed)
+        tables = self._open_tables()
+        selector = self._choose_split(tables)
         by_folder = self._labels_of_folders()
         table = selector if selector and selector.labels else self._choose_table(tables, by_folder)
         if table:
             self._use_table(table, by_folder)
         else:
             self._use_folders(by_folder)
-        self._account_for_others([other for other in tables if other is not table and other is not selector], table)
+        has_labels = table is not None or len(set(by_folder.values())) > 1  # one folder may be no class
+        for other in tables:
+            if other is not table and (other is not selector or other.question):
+                self._pass_over(other, self._result.labels if has_labels else {})
+        self._account_for_unused(has_labels)
         return self._result
 
-    def _open_tables(self, listed: split_lists.SplitList | None) -> list[LabelTable]:
+    def _open_tables(self) -> list[LabelTable]:
         search = self._search
-        if self._is_chosen:
-            return [search.chosen(str(self._options.labels_table))]
         if self._options.labels_table == NO_TABLE:
-            search.reasons = dict.fromkeys(search.names, "no table was asked for")
+            self._unused = dict.fromkeys(search.names, "no table was asked for")
             return []
-        names = [name for name in search.names if not listed or name not in listed.files]
-        needs_table_for_split = self._options.split and not self._folder
-        if self._purpose == "profile" and not needs_table_for_split:
+        if self._options.labels_table:
+            table = search.read(self._options.labels_table, is_chosen=True)
+            if table.problem and not table.images:
+                raise table.problem
+            self._unused = {name: "another table was chosen" for name in search.names if name != table.origin}
+            return [table]
+        names = [name for name in search.names if posixpath.basename(name) not in splits.CUB_LISTS]
+        if self._is_profile and (self._folder or not self._options.split):
             # A profile uses no labels. The usual tables still say which images belong, and stored runs hash them.
-            names = [name for name in names if search.is_usual(name)]
-        in_class_folders = class_folders.files_within(self._result.images, names)
-        if len(in_class_folders) > 1 and not self._has_columns:
-            passed_over = [name for name in in_class_folders if not search.is_declared(name)]
-            search.reasons |= dict.fromkeys(passed_over, "it lies inside a class folder")
-        return search.search([name for name in names if name not in search.reasons])
+            names = [name for name in names if is_spreadsheet(name) and search.is_inside(name)]
+        in_class_folders = set(class_folders.files_within(search.images, names))
+        tables = []
+        for name in names:
+            if holds_predictions(name):
+                self._unused[name] = "its name says that it holds predictions, not labels"
+            elif not search.is_inside(name) and search.is_named_for_other_split(name):
+                self._unused[name] = "it belongs to another split"
+            elif len(in_class_folders) > 1 and name in in_class_folders and not self._outranks_folders(name):
+                self._unused[name] = "it lies inside a class folder"
+            elif not search.suggests_labels(name) and not self._has_columns:
+                self._unused[name] = _NOT_NAMED_FOR_LABELS
+            else:
+                tables.append(search.read(name))
+        return tables
 
-    def _choose_split(self, tables: list[LabelTable], listed: split_lists.SplitList | None) -> LabelTable | None:
+    def _outranks_folders(self, name: str) -> bool:
+        """Whether the user, or the table's own name, says that it has the labels of these images."""
+        return self._is_chosen or self._has_columns or (is_named_label(name) and self._search.is_inside(name))
+
+    def _choose_split(self, tables: list[LabelTable]) -> LabelTable | None:
         """Keep only the images of the chosen split. Returns the table that lists them, if one does."""
         split = self._options.split
+        search = self._search
         result = self._result
         if self._folder:
             result.split = f"the folder {self._folder.name}"
@@ -93,134 +125,106 @@ class Labeller:
                 others = join_truncated(self._folder.siblings)
                 result.facts.append(Fact("Unused", f"The images outside that folder ({others}) are not read."))
             return None
-        known = split_lists.splits_of(tables, self._search, listed)
+        cub = splits.in_cub_lists(self._tree.names, self._tree.read_table, result.images)
+        known = sorted({*cub, *(name for table in tables for name in search.splits_of(table))})
         if split is None:
-            is_one_table_of_all = any(len(table.splits) > 1 for table in tables)
-            are_lists = not self._is_chosen and not all(table.labels for table in tables)
-            if len(known) > 1 and (listed or is_one_table_of_all or are_lists):
+            are_lists = any(len(table.splits) > 1 or (table.images and not table.labels) for table in tables)
+            if len(known) > 1 and (cub or are_lists):
                 self._warn_of_mixed_splits(known)
             return None
-        if listed and splits.meaning(split) in listed.images:
-            result.images = listed.images[str(splits.meaning(split))]
-            result.split = f"the {split} images of {listed.files[-1]}"
+        if cub_images := cub.get(splits.meaning(split) or ""):
+            result.images = cub_images
+            result.split = f"the {split} images of {splits.CUB_LISTS[-1]}"
             return None
-        selectors = [table for table in tables if table.split or self._lists_split(table)]
-        if not selectors:
-            self._without_that_split(split, [*splits.in_folders(result.images), *known])
-            return None
-        selector = self._only_best([table for table in selectors if table.labels] or selectors)
-        result.images = selector.images
-        result.split = f"the rows of {selector.origin}"
-        if selector.split:
-            result.split += f" whose split is {selector.split}"
-        return selector
-
-    def _lists_split(self, table: LabelTable) -> bool:
-        return not table.splits and self._search.is_named_for_split(table.origin)
-
-    def _without_that_split(self, split: str, known: list[str]) -> None:
-        if known:
-            choices = join_truncated(sorted(set(known)))
-            raise DataError(f"{self._source} has no {split} split. Choose one of {choices} (--split).")
+        lists = [table for table in tables if table.images and not table.splits]
+        lists = [table for table in lists if search.is_named_for_split(table.origin)]
+        lists = [table for table in lists if Path(table.origin).stem.casefold() == split.casefold()] or lists
+        if selectors := [*(table for table in tables if table.split), *lists]:
+            selector = self._only_one([table for table in selectors if table.labels] or selectors)
+            result.images = selector.images
+            whose = f" whose split is {selector.split}" if selector.split else ""
+            result.split = f"the rows of {selector.origin}{whose}"
+            return selector
+        for table in tables:
+            if table.question and not table.images:  # it may be the one that has the split
+                raise table.question
+        if known := sorted({*splits.in_folders(result.images), *known}):
+            raise splits.no_such_split(self._source, split, known)
         if not self._is_chosen:
-            raise DataError(f"{self._source} has no folder or table for a {split} split. Leave out the split.")
-        self._result.notes.append(f"{self._source} has no {split} split, so all of it is read.")
+            problem = f"{self._source} has no folder or table for a {split} split."
+            raise DataError(problem, Fix("name its table", "labels_table"), Fix("leave out the split", "split"))
+        result.notes.append(f"{self._source} has no {split} split, so all of it is read.")
+        return None
 
     def _warn_of_mixed_splits(self, names: list[str]) -> None:
-        self._result.notes.append(f"All splits are read together. {splits.split_needed(self._source, names)}")
+        advice = splits.split_needed(self._source, names).message
+        self._result.notes.append(Message("All splits are read together.", advice))
 
     def _labels_of_folders(self) -> dict[str, str]:
         is_directory = self._tree.location is not None and self._tree.location.is_dir()
-        # The folder of a split is no class. In a zip it has always been kept as one, which a profile's hash includes.
-        outer_folders = self._folder.depth + 1 if self._folder and is_directory and self._folder.depth == 0 else 0
+        # The folder of a split is no class. In a zip it is kept as one, since stored runs hash a profile's labels.
+        outer_folders = 1 if self._folder and is_directory and self._folder.depth == 0 else 0
         return class_folders.labels_of(self._result.images, outer_folders)
 
     def _choose_table(self, tables: list[LabelTable], by_folder: dict[str, str]) -> LabelTable | None:
         """The table to take the labels from. None if they are to come from the folders, or there are none."""
         search = self._search
         has_folders = len(set(by_folder.values())) > 1
-        if self._is_chosen or self._has_columns:
-            eligible = [*search.names, *(table.origin for table in tables)]
-        elif has_folders:
-            eligible = [name for name in search.names if search.is_declared(name)]
-        else:
-            eligible = [name for name in search.names if search.is_meant_as_labels(name)]
+        if has_folders:
+            tables = [table for table in tables if self._outranks_folders(table.origin)]
         if self._options.split and not self._folder and not self._is_chosen:
-            eligible = [name for name in eligible if not search.split_named_in(name) or search.is_named_for_split(name)]
-        candidates = [table for table in tables if table.origin in eligible]
-        with_labels = [table for table in candidates if table.labels]
-        if with_labels:
-            return self._only_best(with_labels)
-        if self._purpose != "profile":
-            self._require_no_intended_table(candidates, eligible, has_folders)
+            tables = [table for table in tables if not search.is_named_for_other_split(table.origin)]
+        if with_labels := [table for table in tables if table.labels]:
+            return self._only_one(with_labels)
+        if not self._is_profile:
+            self._require_no_intended_table(tables, has_folders)
         return None
 
-    def _require_no_intended_table(self, tables: list[LabelTable], eligible: list[str], has_folders: bool) -> None:
-        """Refuse to go on without labels, if a table was plainly meant to give them."""
-        search = self._search
-        was_asked_for = self._is_chosen or self._has_columns
-        problems = {name: error for name, error in search.errors.items() if name in eligible}
-        problems |= {table.origin: table.problem for table in tables if table.problem}
-        for name, problem in problems.items():
-            if not isinstance(problem, NoLabelsError):
-                if was_asked_for or search.is_usual(name):
-                    raise problem
-            elif (was_asked_for or search.is_declared(name)) and not has_folders and not self._options.split:
-                raise DataError(f"{problem} Fill them in, or read the images without labels ({table_flag(NO_TABLE)}).")
-        if problems:
-            return
-        if self._has_columns:
-            raise DataError(f"No table in {self._source} names its images. Give one (--labels-table), or no columns.")
-        declared = [name for name in eligible if search.is_declared(name) and not holds_predictions(name)]
-        if declared and not has_folders and self._options.labels_table != NO_TABLE:
-            raise search.names_no_image(declared[0])
+    def _require_no_intended_table(self, tables: list[LabelTable], has_folders: bool) -> None:
+        """Refuse to go on without a table's labels, if it was plainly meant to give them."""
+        has_list = any(table.images for table in tables)
+        for table in tables:
+            is_meant = self._outranks_folders(table.origin)
+            is_usual = is_spreadsheet(table.origin) and self._search.is_inside(table.origin)
+            if table.question and (is_meant or is_usual):
+                raise table.question
+            if table.problem and is_meant and not has_folders and not (has_list and self._options.split):
+                raise table.problem
+        if self._has_columns and not has_list:
+            problem = f"No table in {self._source} names its images."
+            raise DataError(problem, Fix("give one", "labels_table"), Fix("choose no columns"))
 
-    def _only_best(self, tables: list[LabelTable]) -> LabelTable:
-        """The likeliest of some tables. Several that are as likely must say the same."""
-        ranks = [self._rank(table.origin) for table in tables]
-        best = [table for table, rank in zip(tables, ranks, strict=True) if rank == max(ranks)]
-        first = best[0]
-        if all(table.labels == first.labels and table.images == first.images for table in best):
+    def _only_one(self, tables: list[LabelTable]) -> LabelTable:
+        """One of some tables, which must all say the same. CSV files come first, and of them those called `label`."""
+        tables = [table for table in tables if is_spreadsheet(table.origin)] or tables
+        tables = [table for table in tables if is_named_label(table.origin)] or tables
+        first = tables[0]
+        if all(table.labels == first.labels and table.images == first.images for table in tables):
             return first
-        named_splits = {self._search.split_named_in(table.origin) for table in best}
+        named_splits = {self._search.split_named_in(table.origin) for table in tables}
         if not self._options.split and None not in named_splits and len(named_splits) > 1:
             raise splits.split_needed(self._source, map(str, named_splits))
-        names = join_truncated([table.origin for table in best])
-        raise DataError(
-            f"{self._source} has several tables of labels ({names}). Choose one, as in {table_flag(first.origin)}."
-        )
-
-    def _rank(self, name: str) -> tuple[bool, ...]:
-        search = self._search
-        is_the_split = Path(name).stem.casefold() == str(self._options.split).casefold()
-        is_named_label = "label" in posixpath.basename(name).lower()
-        if search.is_usual(name) and (self._folder or not self._options.split):
-            return True, is_named_label
-        return False, search.is_inside(name), is_spreadsheet(name), is_the_split, search.is_named_for_split(name)
+        problem = f"{self._source} has several tables of labels ({join_truncated([table.origin for table in tables])})."
+        raise DataError(problem, Fix("choose one", "labels_table", first.origin))
 
     def _use_table(self, table: LabelTable, by_folder: dict[str, str]) -> None:
         result = self._result
         result.labels = table.labels
         result.facts.append(Fact("Labels", table.account))
-        result.notes += table.doubts
+        if table.doubt:
+            result.notes.append(table.doubt)
         if table.split and self._folder:
             result.split = f"{result.split}, and the rows of {table.origin} whose split is {table.split}"
-        for image in result.images:
-            if image in table.several:
-                result.skipped.append(f"{image}: it has several labels ({join_truncated(table.several[image])})")
-            elif image not in table.labels:
-                result.skipped.append(f"{image}: it has no label")
+        self._leave_out_unlabelled(table.several)
         # A table that serves several splits names many files that are not in this one's folder.
         if self._search.is_inside(table.origin) or self._search.is_named_for_split(table.origin) or table.split:
             result.skipped += [f"{file}: in the table, but not found" for file in table.strays]
-        result.images = [image for image in result.images if image in table.labels]
 
         if holds_predictions(table.origin):
             result.notes.append(f"{table.origin} is taken for labels, though its name says that it holds predictions.")
-        split_folders = splits.in_folders(result.images)
-        if split_folders and not self._options.split:
+        if not self._options.split and (split_folders := splits.in_folders(result.images)):
             self._warn_of_mixed_splits(split_folders)
-        folder_splits = {splits.meaning(label) for label in by_folder.values()}
+        folder_splits = {splits.meaning(label) for label in set(by_folder.values())}
         named_split = self._search.split_named_in(table.origin)
         if table.names_by_number and named_split and folder_splits and folder_splits.isdisjoint((None, named_split)):
             result.notes.append(f"{table.origin} is named for another split than the images that it is taken to label.")
@@ -236,20 +240,60 @@ class Labeller:
         if not by_folder:
             return
         result.labels = by_folder
-        result.skipped += [f"{image}: it has no label" for image in result.images if image not in by_folder]
-        result.images = [image for image in result.images if image in by_folder]
+        self._leave_out_unlabelled({})
         names = sorted(set(by_folder.values()))
         text = f"The labels are the names of {plural(len(names), 'folder')} ({join_truncated(names)})."
         result.facts.append(Fact("Labels", text))
 
-    def _account_for_others(self, unused: list[LabelTable], used: LabelTable | None) -> None:
+    def _leave_out_unlabelled(self, several: Mapping[str, list[str]]) -> None:
         result = self._result
-        has_labels = used is not None or len(set(result.labels.values())) > 1  # one folder may be no class
-        facts, notes = unused_tables.account(self._search, unused, result.labels if has_labels else {})
-        result.facts += facts
-        result.notes += notes
-        if not has_labels and not self._options.labels_table and self._tree.location and self._purpose != "profile":
-            result.notes += [
-                f"{path.name} lies outside the data, and is not used. If it has the labels, add {table_flag(path)}."
-                for path in unused_tables.tables_beside(self._tree.location)
-            ]
+        for image in result.images:
+            if image in several:
+                result.skipped.append(f"{image}: it has several labels ({join_truncated(several[image])})")
+            elif image not in result.labels:
+                result.skipped.append(f"{image}: it has no label")
+        result.images = [image for image in result.images if image in result.labels]
+
+    def _pass_over(self, table: LabelTable, labels: Mapping[str, str]) -> None:
+        """Record why an opened table is not used, with a warning if it may be the right one. `labels` are in use."""
+        name = table.origin
+        if table.problem and (not labels or (table.question and is_spreadsheet(name))):
+            self._result.notes.append(Message(f"{name} is not used.", table.problem.message))
+        elif table.problem:
+            self._unused[name] = "it does not say plainly which label each image has"
+        elif not labels or _differ(labels, table.labels):
+            choose = Fix("if they are the right ones, choose it", "labels_table", name)
+            self._result.notes.append(Message(f"{name} is not used, and gives other labels.", choose))
+        else:
+            self._unused[name] = "it adds nothing to the labels that are used"
+
+    def _account_for_unused(self, has_labels: bool) -> None:
+        result = self._result
+        lacks_labels = not has_labels and not self._options.labels_table and not self._is_profile
+        by_reason = defaultdict(list)
+        for name, reason in self._unused.items():
+            by_reason[reason].append(name)
+        for reason, names in by_reason.items():
+            subject = names[0] if len(names) == 1 else f"Each of {join_truncated(names)}"
+            text = f"{subject} is not used: {reason}."
+            if lacks_labels and reason == _NOT_NAMED_FOR_LABELS:
+                result.notes.append(Message(text, _if_it_has_the_labels(names[0])))
+            else:
+                result.facts.append(Fact("Unused", text))
+        if lacks_labels and self._tree.location:
+            for path in tables_beside(self._tree.location):
+                text = f"{path.name} lies outside the data, and is not used."
+                result.notes.append(Message(text, _if_it_has_the_labels(str(path))))
+
+
+def _if_it_has_the_labels(table: str) -> Fix:
+    return Fix("if it has the labels, choose it", "labels_table", table)
+
+
+def _differ(ours: Mapping[str, str], theirs: Mapping[str, str]) -> bool:
+    """Whether two sets of labels disagree, and do not just have other names for the same classes."""
+    shared = [image for image in ours if image in theirs]
+    numbers = [(whole_number(ours[image]), whole_number(theirs[image])) for image in shared]
+    if not any(None in pair for pair in numbers):
+        return any(our_number != their_number for our_number, their_number in numbers)
+    return not group_alike([ours[image] for image in shared], [theirs[image] for image in shared])

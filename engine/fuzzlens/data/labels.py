@@ -10,11 +10,12 @@ import numpy as np
 from fuzzlens.data.cells import whole_number
 from fuzzlens.data.image_set import ImageSet
 from fuzzlens.errors import DataError
+from fuzzlens.messages import Fix, Message
 from fuzzlens.records import Fact
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import unknown
 from fuzzlens.settings.data_options import SKIP
-from fuzzlens.text import join_truncated, normalise_name, plural, shell_word
+from fuzzlens.text import join_truncated, normalise_name, plural
 
 LEFT_OUT = -1
 """The class of a label whose images the user's mapping skips."""
@@ -248,8 +249,11 @@ def _doubts(
     numbers = set(matches.values())
     if len(numbers) > 1 and numbers == set(range(1, len(numbers) + 1)):
         return [
-            f"The labels of {data.name} run from 1 to {len(numbers)}, and none is 0. If they are counted from 1, "
-            "add --first-label 1; if not, --first-label 0."
+            Message(
+                f"The labels of {data.name} run from 1 to {len(numbers)}, and none is 0.",
+                Fix("say that they are counted from 1", "first_label", "1"),
+                Fix("from 0", "first_label", "0"),
+            )
         ]
     if data.name.startswith("mnist:") and classes.titles == bundled.CLASSES["cifar10"]:
         return [f"{model} has the classes of CIFAR-10, and {data.name} holds digits. Choose cifar10:test as the data."]
@@ -258,9 +262,12 @@ def _doubts(
         are_moved = any(place not in (None, number) for number, place in enumerate(places))
         if are_moved or set(places) == {None}:
             return [
-                f"The classes of {data.name} ({join_truncated(list(data.class_names), 3)}) are not those of {model} "
-                f"({join_truncated(list(classes.titles), 3)}), and its labels are matched by number. "
-                "Choose data of the model's own task, or map the labels (--map)."
+                Message(
+                    f"The classes of {data.name} ({join_truncated(list(data.class_names), 3)}) are not those of "
+                    f"{model} ({join_truncated(list(classes.titles), 3)}), and its labels are matched by number.",
+                    Fix("choose data of the model's own task"),
+                    Fix("map the labels", "mapping"),
+                )
             ]
     return []
 
@@ -285,35 +292,40 @@ def looks_counted_from_one(data: ImageSet, classes: Classes) -> bool:
     return not data.first_label and all(_counted_from_one(word, classes) is not None for word in words)
 
 
-def unmatched_message(data: ImageSet, words: list[str], classes: Classes, model: str) -> str:
+def unmatched_message(data: ImageSet, words: list[str], classes: Classes, model: str) -> Message:
     """What to tell the user when the labels `words` match no class. It ends with where the labels came from."""
     origin = [fact.text for fact in data.facts if fact.topic == "Labels"]
-    return " ".join([_unmatched_advice(data, words, classes, model), *origin, *data.notes])
+    return Message(_unmatched_advice(data, words, classes, model), *origin, *data.notes)
 
 
-def _unmatched_advice(data: ImageSet, words: list[str], classes: Classes, model: str) -> str:
+def _unmatched_advice(data: ImageSet, words: list[str], classes: Classes, model: str) -> Message:
     class_count = plural(classes.count, "class")
     if looks_counted_from_one(data, classes):
-        return (
+        return Message(
             f"{data.name} has the label {words[-1]}, but {model}'s {class_count} are numbered from 0 to "
-            f"{classes.count - 1}. The labels seem to be counted from 1. If they are, add --first-label 1."
+            f"{classes.count - 1}. The labels seem to be counted from 1.",
+            Fix("if they are, say so", "first_label", "1"),
         )
     if data.first_label and "0" in words:
-        return f"{data.name} has the label 0, so its labels are not counted from 1. Give --first-label 0."
-    skip = shell_word(f"{words[-1]}={SKIP}")
+        problem = f"{data.name} has the label 0, so its labels are not counted from 1."
+        return Message(problem, Fix("count them from 0", "first_label", "0"))
+    leave_out = Fix("leave it out", "mapping", f"{words[-1]}={SKIP}")
     if all(whole_number(word) is not None for word in words):
-        return (
+        return Message(
             f"{data.name} has the label {words[-1]}, but {model} has {class_count}. Check that the data is of the "
-            f"model's task. Then say which class each such label stands for (--map {words[-1]}=CLASS), or leave it "
-            f"out (--map {skip})."
+            "model's task.",
+            Fix("then say which class each such label stands for", "mapping", f"{words[-1]}=CLASS"),
+            leave_out,
         )
     if classes.titles:
         models_classes = f"{model}'s {class_count} ({join_truncated(list(classes.titles), 3)})"
     else:
         models_classes = f"{model}'s {class_count}, which have no names"
     labels = join_truncated([repr(word) for word in words])
-    return (
-        f"In {data.name}, {labels} cannot be matched to {models_classes}. Give the class names in order (--classes), "
-        f"or map each label (--map {shell_word(f'{words[0]}=CLASS')}), or leave it out (--map {skip}). "
-        "The Library page and `fuzzlens check` show what the model takes each for."
+    return Message(
+        f"In {data.name}, {labels} cannot be matched to {models_classes}.",
+        Fix("give the class names in order", "classes"),
+        Fix("map each label", "mapping", f"{words[0]}=CLASS"),
+        leave_out,
+        "The Library page and `fuzzlens check` show what the model takes each for.",
     )

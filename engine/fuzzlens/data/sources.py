@@ -18,6 +18,7 @@ from fuzzlens.data import arrays, datasets, folders, splits, trees
 from fuzzlens.data.image_set import ImageSet
 from fuzzlens.data.table_search import TABLE_SUFFIXES
 from fuzzlens.errors import DataError, FuzzLensError, describe
+from fuzzlens.messages import Fix, Message
 from fuzzlens.paths import ASSETS, require_owner
 from fuzzlens.records import Fact
 from fuzzlens.settings import bundled
@@ -70,8 +71,14 @@ def options_for_relative(source: str, main_source: str, main_options: ReadOption
     if path != main_path:
         return NO_OPTIONS
     table = main_options.labels_table
-    is_table_of_one_split = table is not None and splits.meaning(Path(table).stem) is not None
+    is_table_of_one_split = table is not None and _speaks_of_split(Path(table))
     return replace(main_options, split=None, labels_table=None if is_table_of_one_split else table)
+
+
+def _speaks_of_split(table: Path) -> bool:
+    """Whether a table is named for a split, or lies in a split's folder within the data."""
+    folders = () if table.is_absolute() else table.parent.parts
+    return any(map(splits.meaning, (table.stem, *folders)))
 
 
 def with_options(data: ImageSet, options: ReadOptions) -> ImageSet:
@@ -116,22 +123,32 @@ def _with_summary(data: ImageSet) -> ImageSet:
     facts = [Fact("Images", f"{plural(len(data), 'image')} read from {where}."), *data.facts]
     return replace(
         data,
-        facts=tuple(replace(fact, text=printable(fact.text)) for fact in facts),
-        notes=tuple(map(printable, data.notes)),
+        facts=tuple(replace(fact, text=_printable(fact.text)) for fact in facts),
+        notes=tuple(map(_printable, data.notes)),
     )
+
+
+def _printable(text: str) -> Message:
+    """`text` fit to print, with any fields that it advises."""
+    parts: list[str | Fix] = []
+    for part in Message(text).parts:
+        if isinstance(part, Fix):
+            parts.append(Fix(printable(part.action), part.field, printable(part.value)))
+        else:
+            parts.append(printable(part))
+    return Message(*parts)
 
 
 def _refuse(source: str, options: ReadOptions, names: tuple[str, ...]) -> None:
     """Refuse any of these options that is given, since it would have no effect."""
     for name in names:
         if name in options.given:
-            flag = f"--{name.replace('_', '-')}"
-            raise DataError(f"{flag} does not apply to data like {source}. Leave it out.")
+            raise DataError(f"A setting does not apply to data like {source}.", Fix("leave it out", name))
 
 
 def _one_split(source: str, suffix: str | None, option: str | None) -> str | None:
     if suffix and option and splits.meaning(suffix) != splits.meaning(option):
-        raise DataError(f"{source} names one split, and --split another ({option}). Leave out one of them.")
+        raise DataError(f"{source} names one split, and {option} is chosen too.", Fix("leave out one of them", "split"))
     return option or suffix
 
 
@@ -166,17 +183,17 @@ def _read_folder(source: str, folder: Path, options: ReadOptions, purpose: Purpo
     if data := datasets.read_dataset(source, folder, options.split):
         _refuse(source, options, _TABLE_OPTIONS)
         return data
-    return folders.read_tree(source, trees.folder_tree(folder, options.split), options=options, purpose=purpose)
+    return folders.read_tree(source, trees.folder_tree(folder, options.split), options, purpose)
 
 
 def _read_file(source: str, path: Path, options: ReadOptions, purpose: Purpose) -> ImageSet:
     suffix = path.suffix.lower()
     if suffix == ".zip":
-        return folders.read_tree(source, trees.zip_tree(path), options=options, purpose=purpose)
+        return folders.read_tree(source, trees.zip_tree(path), options, purpose)
     if suffix in TABLE_SUFFIXES:
         _refuse(source, options, ("labels_table",))
         tree = trees.folder_tree(path.parent, options.split)
-        return folders.read_tree(source, tree, table=path.name, options=options, purpose=purpose)
+        return folders.read_tree(source, tree, replace(options, labels_table=path.name), purpose)
     _refuse(source, options, ("file_column",))
     if suffix == ".npz":
         return arrays.read_npz(source, path, options.split, options=options)

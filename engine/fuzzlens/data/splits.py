@@ -1,14 +1,18 @@
-"""A data set's splits: the names that people give them, and the folders that hold them."""
+"""A data set's splits: the names that people give them, and the folders and lists that hold them."""
 
+import posixpath
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from fuzzlens.errors import DataError
+from fuzzlens.messages import Fix
 from fuzzlens.settings.data_options import SPLIT_WORDS
-from fuzzlens.text import join_truncated, shell_word
+from fuzzlens.text import decode, join_truncated
 
-STANDARD = ("test", "val", "train")
+CUB_LISTS = ("images.txt", "train_test_split.txt")
+_CUB_SPLITS = {"0": "test", "1": "train"}
+_STANDARD = ("test", "val", "train")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
@@ -21,13 +25,14 @@ class SplitNeededError(DataError):
 def split_needed(source: str, names: Iterable[str]) -> SplitNeededError:
     """The error for a source with the splits `names`. Its advice is for the split that is usually tested on."""
     names = sorted(names)
-    best = min(names, key=lambda name: (*STANDARD, None).index(meaning(name)))
-    suffix = f", or add :{meaning(best)} to its path" if meaning(best) else ""
-    error = SplitNeededError(
-        f"{source} is split into {join_truncated(names)}. Choose one, as in --split {shell_word(best)}{suffix}."
-    )
+    best = min(names, key=lambda name: (*_STANDARD, None).index(meaning(name)))
+    error = SplitNeededError(f"{source} is split into {join_truncated(names)}.", Fix("choose one", "split", best))
     error.splits = names
     return error
+
+
+def no_such_split(source: str, split: str, names: list[str]) -> DataError:
+    return DataError(f"{source} has no {split} split.", Fix(f"choose one of {join_truncated(names)}", "split"))
 
 
 def is_plain(name: str) -> bool:
@@ -50,6 +55,13 @@ def matching(split: str, names: Collection[str]) -> list[str]:
         return sorted(same_letters)
     related = sorted(name for name in names if meaning(name) == meaning(split))
     return [name for name in related if is_plain(name)] or related
+
+
+def are_at_odds(folders: Iterable[str], other_folders: Iterable[str]) -> bool:
+    """Whether the folders of two paths are plainly named for different splits."""
+    named = {meaning(folder) for folder in folders if is_plain(folder)}
+    others = {meaning(folder) for folder in other_folders if is_plain(folder)}
+    return bool(named and others and named.isdisjoint(others))
 
 
 def among(folders: Collection[str]) -> list[str]:
@@ -90,10 +102,8 @@ def find_folder(source: str, split: str, images: Sequence[str]) -> SplitFolder |
         names = _folders_at(images, depth)
         found = folders_of_split(split, names, at_top=depth == 0)
         if len(found) > 1:
-            raise DataError(
-                f"In {source}, the {split} split could be {join_truncated(found)}. "
-                f"Name the folder, as in --split {shell_word(found[0])}."
-            )
+            problem = f"In {source}, the {split} split could be {join_truncated(found)}."
+            raise DataError(problem, Fix("name the folder", "split", found[0]))
         # A zip called test.zip often wraps all its splits in a folder called test.
         is_wrapper = len(names) == 1 and split in among(_folders_at(images, depth + 1))
         if found and not is_wrapper:
@@ -111,6 +121,18 @@ def in_folders(images: Sequence[str]) -> list[str]:
         if len(names) > 1:
             return among(names)
     return []
+
+
+def in_cub_lists(files: Sequence[str], read: Callable[[str], bytes], images: Sequence[str]) -> dict[str, list[str]]:
+    """The images of each split of CUB-200 and its like. One list numbers the files, and the other marks each number."""
+    folder = next((posixpath.dirname(name) for name in files if posixpath.basename(name) == CUB_LISTS[-1]), "")
+    lists = [posixpath.join(folder, name) for name in CUB_LISTS]
+    if not all(name in files for name in lists):
+        return {}
+    paths, marks = (dict(re.findall(r"(\d+) (.*\S)", decode(read(name)))) for name in lists)
+    mark_of = {posixpath.join(folder, "images", path): marks.get(number) for number, path in paths.items()}
+    by_split = {split: [name for name in images if mark_of.get(name) == mark] for mark, split in _CUB_SPLITS.items()}
+    return {split: names for split, names in by_split.items() if names}
 
 
 def _folder_at(path: str, depth: int) -> str | None:

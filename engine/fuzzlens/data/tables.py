@@ -1,215 +1,354 @@
-"""Label tables: the CSV, text or JSON files that give a label for each image file, or that list a split's files."""
+"""A table of labels in CSV, text or JSON: its rows, and which of its columns hold the files, labels and splits."""
 
-import posixpath
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import takewhile
+from typing import Any
 
 from fuzzlens.data import splits
-from fuzzlens.data.image_index import ImageIndex, Likeness, Match, is_number, path_parts, splits_in
-from fuzzlens.data.table_columns import LabelColumn, find_labels, split_of_rows
-from fuzzlens.data.table_rows import Table, parse_table
+from fuzzlens.data.cells import Rows, delimiter_of, filled, group_alike, read_rows, title_key, whole_number
+from fuzzlens.data.image_index import ImageIndex, has_image_suffix, is_number
 from fuzzlens.errors import DataError
-from fuzzlens.settings.data_options import NO_OPTIONS, ReadOptions
-from fuzzlens.text import decode, join_truncated, normalise_name, plural
+from fuzzlens.messages import Fix, Message
+from fuzzlens.settings.data_options import NO_TABLE, ReadOptions
+from fuzzlens.text import decode, join_truncated
 
 MAX_TABLE_BYTES = 64 * 2**20
+WITHOUT_TABLE = Fix("read the images without a table", "labels_table", NO_TABLE)
+
+# Titles as `title_key` spells them. Those of files and of labels are in order of preference.
+_FILE_TITLES = (
+    *("path", "paths", "filepath", "filepaths", "imagepath", "imgpath", "file", "filename", "filenames", "fname"),
+    *("image", "imagename", "imagefile", "img", "imgname", "photo", "picture", "imageid", "imgid", "id"),
+)
+_LABEL_TITLES = (
+    *("label", "labels", "truelabel", "groundtruth", "class", "wnid", "synset", "classname", "labelname"),
+    *("classindex", "classid", "labelid", "classidx", "classlabel", "category", "categoryid", "target", "y"),
+)
+_ROW_NUMBER_TITLES = ("", "no", "no.", "nr", "n", "row", "index", "idx", "unnamed:0")
+_SPLIT_TITLES = ("split", "subset", "set", "dataset", "partition", "usage", "phase")
+# The titles of yes-or-no columns, with the split that no and that yes stand for.
+_SPLIT_FLAGS = {"isvalid": ("train", "val"), "istrain": ("test", "train"), "istest": ("train", "test")}
+_NEVER_CLASSES = ("", "fold", "kfold", *_SPLIT_FLAGS)
+_NEVER_LABELS = (
+    *(*_NEVER_CLASSES, *_ROW_NUMBER_TITLES, *_FILE_TITLES, *_SPLIT_TITLES, "x", "y", "width", "height"),
+    *("note", "notes", "comment", "comments", "remarks", "caption", "text", "url", "date", "prediction", "pred"),
+)
+
+_TITLE_ROWS = 20  # how far down a header may be, below a spreadsheet's title and notes
+_SAMPLE_ROWS = 2000  # the column of files is looked for in this many rows, before it is in all
+_MARKS = {"true": 1, "false": 0, "": 0}  # besides the numbers 1 and 0
+_WORDNET_ID = re.compile(r"(n\d{8})(?:(?: \d+){4}(?: \1)?)*")  # LOC_val_solution.csv adds the object's boxes
+_FRACTION = re.compile(r"[-+]?\d*[.,]\d{3,}(e[-+]?\d+)?")
+
+
+class NoLabelsError(DataError):
+    """A table was understood, and has no labels for the images."""
 
 
 @dataclass(frozen=True)
-class LabelTable:
-    """What a table says about a set of image files.
+class Table:
+    """A table's rows, all of one length. `header` is empty if there is none. `origin` names the table in messages."""
 
-    Attributes:
-        labels: the label of each image that it gives one.
-        strays: the files that it names and that are not there.
-        images: every image that it names, with a label or without.
-        problem: why it gives no labels, if it gives none.
-        several: the labels of each image that has more than one.
-        splits: the values of its split column, if it has one.
-        split: the one of them whose rows were kept.
-        names_by_number: whether it names its images by bare numbers, as a table of class names seems to.
-        account: sentences that say how it was read.
-        doubts: warnings about that.
-    """
+    origin: str
+    header: list[str]
+    rows: Rows
 
-    labels: dict[str, str]
-    strays: list[str]
-    origin: str = ""
-    images: list[str] = field(default_factory=list)
-    problem: DataError | None = None
-    several: dict[str, list[str]] = field(default_factory=dict)
-    splits: list[str] = field(default_factory=list)
-    split: str | None = None
-    names_by_number: bool = False
-    account: str = ""
-    doubts: list[str] = field(default_factory=list)
+    @property
+    def keys(self) -> list[str]:
+        return [title_key(title) for title in self.header]
 
+    @property
+    def columns(self) -> list[int]:
+        """The index of each column that has anything in it."""
+        return [column for column, cells in enumerate(zip(*self.rows, strict=True)) if any(cells)]
 
-def read_labels(
-    content: bytes,
-    origin: str,
-    images: Sequence[str],
-    *,
-    file_column: str | None = None,
-    label_column: str | None = None,
-) -> LabelTable | None:
-    """The labels that a table gives to `images`, which are relative paths. None if it names none, or only lists them.
+    def cells(self, column: int) -> list[str]:
+        return [row[column] for row in self.rows]
 
-    Args:
-        origin: the table's name, for messages.
-        file_column, label_column: the titles of the columns to use, where the user has chosen them.
-    """
-    options = ReadOptions(file_column=file_column, label_column=label_column)
-    index = ImageIndex(images)
-    table = open_table(content, origin, index, options)
-    if table is None or len(table.rows[0]) == 1:
-        return None
-    found = read_table(table, index, options)
-    if found and found.problem:
-        raise found.problem
-    return found
+    def has_title(self, column: int, titles: Iterable[str]) -> bool:
+        return bool(self.header) and title_key(self.header[column]) in titles
+
+    def title(self, column: int) -> str:
+        """What to call a column in a sentence."""
+        return f"the column {self.header[column]!r}" if self.header and self.header[column] else f"column {column + 1}"
+
+    def choice(self, column: int) -> str:
+        """What to call a column in a setting."""
+        return self.header[column] if self.header and self.header[column] else str(column + 1)
+
+    def chosen(self, choice: str, setting: str) -> int:
+        """The index of the column that the user chose by its title, or by its number from 1."""
+        if title_key(choice) in self.keys:
+            return self.keys.index(title_key(choice))
+        number = whole_number(choice)
+        if number and number <= len(self.rows[0]):
+            return number - 1
+        choices = join_truncated([self.choice(column) for column in self.columns], 12)
+        raise DataError(f"{self.origin} has no column called {choice!r}.", Fix(f"choose one of {choices}", setting))
+
+    def which_column(self, columns: list[int], content: str, setting: str, *others: Fix) -> DataError:
+        """The question to ask when any of several columns could hold the files, or the labels."""
+        choices = [self.choice(column) for column in columns]
+        return DataError(
+            f"Cannot tell which column of {self.origin} holds the {content}.",
+            Fix(f"choose one of {join_truncated(choices, 12)}", setting, choices[0]),
+            *others,
+        )
 
 
-def open_table(content: bytes, origin: str, index: ImageIndex, options: ReadOptions = NO_OPTIONS) -> Table | None:
-    """The rows of a file, if it is a table that names any of the images."""
+def read_table(content: bytes, origin: str, index: ImageIndex, options: ReadOptions) -> Table:
+    """The header and the rows of a file that is about the images in `index`."""
     if len(content) > MAX_TABLE_BYTES:
         raise DataError(f"{origin} is over the limit of 64 MB for a labels table. Give a sample of it.")
-    return parse_table(decode(content), origin, index, options.file_column, options.label_column)
+    text = decode(content)
+    if origin.lower().endswith((".json", ".jsonl")) or re.match(r'\s*\[?\s*\{\s*"', text):
+        return _read_json(text, origin)
+    if delimiter := delimiter_of(text):
+        return _with_header(origin, read_rows(text, delimiter), index, options)
+
+    text = re.sub(r"(?m)^# .*", "", text)
+    if any(" " in image for image in index.images):
+        text = "\n".join(_with_file_quoted(line, index) for line in text.split("\n"))
+    table = _with_header(origin, read_rows(text, " "), index, options)
+    widths = {len(filled(row)) for row in table.rows}
+    if len(widths) > 1 and len(filled(table.header)) < 3:  # some labels have several words, as `Boeing 707` does
+        return Table(origin, table.header[:2], [[file, " ".join(filled(words))] for file, *words in table.rows])
+    return table
 
 
-def read_table(
-    table: Table,
-    index: ImageIndex,
-    options: ReadOptions,
-    *,
-    wanted: Sequence[str] | None = None,
-    own_split: str | None = None,
-) -> LabelTable | None:
-    """What a table says about the images, in the rows of the chosen split. None if it names none of them.
+def _with_file_quoted(line: str, index: ImageIndex) -> str:
+    """The line with quotes around its first words, if together they name an image."""
+    words = line.split(" ")
+    for count in range(len(words), 1, -1):
+        if '"' not in line and index.is_exact(file := " ".join(words[:count])):
+            return f'"{file}"{line.removeprefix(file)}'
+    return line
 
-    Args:
-        wanted: the images of the chosen split's folder, if it has one. Rows for other images are passed over.
-        own_split: the split that the whole table is about, which tells `train/1.png` from `test/1.png`.
-    """
-    row_splits = split_of_rows(table) or [""] * len(table.rows)
-    split_names = sorted(set(row_splits) - {""})
-    kept_splits = splits.matching(options.split, split_names) if options.split else []
-    entries = [
-        _Entry(row, row[table.files_at], index.find(row[table.files_at]), row_split or own_split)
-        for row, row_split in zip(table.rows, row_splits, strict=True)
-        if not kept_splits or row_split in kept_splits
-    ]
-    found, strays = _locate(table.origin, entries)
-    if wanted is not None:
-        wanted_images = set(wanted)
-        found = [(image, entry) for image, entry in found if image in wanted_images]
-    if not found:
-        return None
 
-    about = LabelTable(
-        labels={},
-        strays=[file for file in strays if not _is_of_other_split(file, options.split)],
-        origin=table.origin,
-        images=sorted({image for image, _ in found}),
-        splits=split_names,
-        split=" and ".join(kept_splits) or None,
-        names_by_number=all(is_number(entry.file) for _, entry in found),
-        doubts=[table.doubt] if table.doubt else [],
-    )
+def _read_json(text: str, origin: str) -> Table:
+    """The table in JSON records, in JSON Lines, or in an object with a label for each file."""
     try:
-        column = find_labels(table, [entry.row for _, entry in found], options.label_column)
-    except DataError as problem:
-        return replace(about, problem=problem)
-    return replace(
-        about,
-        labels=_collect(table.origin, found, column),
-        several={found[row][0]: names for row, names in column.several.items()},
-        account=_account(table, column, found),
-        doubts=[*about.doubts, column.doubt] if column.doubt else about.doubts,
-    )
+        try:
+            values = json.loads(text)
+        except ValueError:
+            values = [json.loads(line) for line in text.split("\n") if line.strip()]
+        if isinstance(values, dict):
+            is_one_record = any(title_key(key) in _FILE_TITLES for key in values)
+            values = [values] if is_one_record else [{"file": file, "label": label} for file, label in values.items()]
+        records = [record for record in values if isinstance(record, dict)]
+    except (ValueError, TypeError, RecursionError):
+        raise DataError(
+            f"{origin} is not a table in valid JSON or JSON Lines.",
+            Fix("remove any comment or trailing comma from it"),
+            WITHOUT_TABLE,
+        ) from None
+    header = list(dict.fromkeys(key for record in records for key in record))
+    return Table(origin, header, [[_as_cell(record.get(key)) for key in header] for record in records])
+
+
+def _as_cell(value: Any) -> str:
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    return "" if value is None else str(value).strip()
+
+
+def _with_header(origin: str, rows: Rows, index: ImageIndex, options: ReadOptions) -> Table:
+    """The rows below their header. That is the widest row above the files, of those with a known title if any has."""
+
+    def is_about_a_file(row: list[str]) -> bool:
+        if title_key(row[0]) in _FILE_TITLES:  # the titles after it may be classes, such as 0, 1 and 2
+            return False
+        return any(has_image_suffix(cell) or index.find(cell) for cell in row)
+
+    chosen = [title for title in (options.file_column, options.label_column) if title and not title.isdecimal()]
+    known = {*_FILE_TITLES, *_LABEL_TITLES, *map(title_key, chosen)}
+    top = rows[:_TITLE_ROWS]
+    above_files = list(takewhile(lambda row: not is_about_a_file(row), top))
+    # Further down, one known word may be a label, and it takes two to make a header.
+    titled = [row for row in top if len(known & set(map(title_key, row))) >= (1 if row in above_files else 2)]
+    candidates = titled or [row for row in above_files if not is_number(row[0])]
+    header: list[str] = max(candidates, key=lambda row: len(filled(row)), default=[])
+    if not header:
+        return Table(origin, [], rows)
+    body = [row for row in rows[rows.index(header) :] if row != header]
+    # R's write.table numbers the rows and gives those numbers no title, so its header is one cell short.
+    width = len(filled(header))
+    if 1 < width < len(header) and all(header[:width]) and all(row[0].isdecimal() and row[width] for row in body):
+        header = ["", *header[:-1]]
+    return Table(origin, header, body)
+
+
+def find_files(table: Table, index: ImageIndex, choice: str | None) -> int | None:
+    """The column of files: the chosen one, one with a file's title, or the one that names the most images.
+
+    None if the table is about none of the images.
+    """
+    for rows in (table.rows[:_SAMPLE_ROWS], table.rows):
+        columns = enumerate(zip(*rows, strict=True))
+        found = {column: [cell for cell in set(cells) if cell and index.find(cell)] for column, cells in columns}
+        if choice and any(found.values()) and len(table.columns) > 1:  # a split's list has no columns to choose
+            return _chosen_files(table, index, choice)
+        has_file_title = not set(table.keys).isdisjoint(_FILE_TITLES)
+        never_files = (*_LABEL_TITLES, *_ROW_NUMBER_TITLES) if has_file_title else _LABEL_TITLES
+        found = {column: names for column, names in found.items() if names and not table.has_title(column, never_files)}
+        if found:
+            return _only_files(table, found)
+    return None
+
+
+def _chosen_files(table: Table, index: ImageIndex, choice: str) -> int:
+    column = table.chosen(choice, "file_column")
+    if not any(map(index.find, table.cells(column))):
+        problem = f"The column {choice!r} of {table.origin} names none of the images."
+        raise DataError(problem, Fix("choose its column of file names", "file_column"))
+    return column
+
+
+def _only_files(table: Table, found: dict[int, list[str]]) -> int:
+    """The column of files, given the cells of each column that name images."""
+    keys = table.keys
+    titled = [keys.index(title) for title in _FILE_TITLES if title in keys and keys.index(title) in found]
+    if titled and keys[titled[0]] != "id":  # an `id` may be a row's number
+        return titled[0]
+    # A bare number fits a file called 7.png by chance, so real names come first.
+    columns = [column for column, names in found.items() if not all(map(is_number, names))] or list(found)
+    most = max(len(found[column]) for column in columns)
+    columns = [column for column in columns if len(found[column]) == most]
+    if titled and titled[0] in columns:
+        return titled[0]
+    if len(columns) > 1:
+        raise table.which_column(columns, "files", "file_column")
+    return columns[0]
+
+
+def split_of_rows(table: Table) -> list[str]:
+    """The split of each row, as the table spells it. They are empty if it has no column for that."""
+    for column, key in enumerate(table.keys):
+        if key == "split" or (key in _SPLIT_TITLES and any(map(splits.meaning, set(table.cells(column))))):
+            return table.cells(column)
+        if key in _SPLIT_FLAGS:
+            if_no, if_yes = _SPLIT_FLAGS[key]
+            return [if_yes if _mark(cell) == 1 else if_no for cell in table.cells(column)]
+    return [""] * len(table.rows)
 
 
 @dataclass(frozen=True)
-class _Entry:
-    """A row of a table, with the images that its file could be and the split that it belongs to."""
+class LabelColumn:
+    """A label for each row, which is empty where the row has none.
 
-    row: list[str]
-    file: str
-    match: Match | None
-    split: str | None
-
-
-_Found = list[tuple[str, _Entry]]  # each row that names an image, after that image
-
-
-def _locate(origin: str, entries: list[_Entry]) -> tuple[_Found, list[str]]:
-    """The rows that name an image, and the files of those that do not. Full paths decide.
-
-    A row whose folders differ from the image's counts only if no row's folders agree, as when the data was moved.
-    Of several rows that fit one image, only those that fit best count.
+    Attributes:
+        description: where they came from, as in `the column 'breed'`.
+        doubt: a warning about that, if there is one.
+        several: the labels of each row that has more than one, by the row's index.
     """
-    paths_agree = any(entry.match and entry.match.is_whole and entry.match.depth > 1 for entry in entries)
-    fitting = []
-    strays = []
-    best_fits: dict[str, tuple[bool, int, bool]] = {}
-    for entry in entries:
-        match = entry.match
-        if match is None or (paths_agree and not match.is_whole):
-            strays.append(entry.file)
-            continue
-        image = _one_image(origin, entry, match)
-        agrees_throughout = match.depth == len(path_parts(entry.file))
-        fit = (agrees_throughout, 0 if agrees_throughout else match.depth, match.likeness != Likeness.LOOSE)
-        best_fits[image] = max(fit, best_fits.get(image, fit))
-        fitting.append((image, entry, fit))
-    strays += [entry.file for image, entry, fit in fitting if fit < best_fits[image]]
-    return [(image, entry) for image, entry, fit in fitting if fit == best_fits[image]], strays
+
+    labels: list[str]
+    description: str
+    doubt: str = ""
+    several: dict[int, list[str]] = field(default_factory=dict)
 
 
-def _one_image(origin: str, entry: _Entry, match: Match) -> str:
-    """Of the images that fit a row, the one in the row's split, or at that very path from the table or from the top."""
-    images = match.images
-    if len(images) > 1 and entry.split:
-        images = [image for image in images if splits.matching(entry.split, image.split("/")[:-1])] or images
-    if len(images) == 1:
-        return images[0]
-    folders = path_parts(entry.file)[:-1]
-    for start in (path_parts(posixpath.dirname(origin)), []):
-        there = [image for image in images if path_parts(image)[:-1] == [*start, *folders]]
-        if len(there) == 1:
-            return there[0]
-    raise DataError(
-        f"{entry.file!r} in {origin} could be {join_truncated(images)}. Give the images' own folder as the data and "
-        "the table apart (--labels-table), or write each file's whole path in the table."
-    )
+def find_labels(table: Table, files_at: int | None, choice: str | None) -> LabelColumn:
+    """The labels in the chosen column, one with a label's title, a column for each class, or the only column left."""
+    if choice:
+        return _from_column(table, table.chosen(choice, "label_column"))
+    keys = table.keys
+    others = [column for column in table.columns if column != files_at]
+    possible = [column for column in others if _may_hold_labels(table, column)]
+    titles = [title for title in _LABEL_TITLES if title in keys and not (title == "y" and "x" in keys)]
+    could_be_classes = set(titles) <= {"target", "y"}
+    if could_be_classes and (one_hot := _from_one_hot(table, others, possible, must_be_exact=bool(titles))):
+        return one_hot
+    if titles:
+        return _from_titled(table, [keys.index(title) for title in titles if keys.index(title) in others], possible)
+
+    # Tiny ImageNet has no header, and a box beside each WordNet id.
+    possible = [column for column in possible if all(map(_WORDNET_ID.fullmatch, table.cells(column)))] or possible
+    if not possible:
+        raise _no_labels(table)
+    if len(possible) > 1:
+        one_hot_rule = Fix("if each is a class, give every row a single 1 among 0s")
+        raise table.which_column(possible, "labels", "label_column", one_hot_rule)
+    (column,) = possible
+    if not table.header or None in map(whole_number, set(filled(table.cells(column)))):
+        return _from_column(table, column)
+    doubt = f"The numbers in {table.title(column)} of {table.origin} are taken for labels, as no column is called so."
+    return _from_column(table, column, doubt, Fix("confirm that", "label_column", table.choice(column)), WITHOUT_TABLE)
 
 
-def _is_of_other_split(file: str, split: str | None) -> bool:
-    named = splits_in(path_parts(file)[:-1])
-    return bool(split and named and splits.meaning(split) not in named)
+def labels_in_order(content: bytes, origin: str, choice: str | None) -> LabelColumn:
+    """The labels of a table that has a row for each image of an array."""
+    text = decode(content)
+    rows = read_rows(text, delimiter_of(text) or ",")
+    titles = {*_LABEL_TITLES, title_key(choice)} if choice and not choice.isdecimal() else {*_LABEL_TITLES}
+    has_header = bool(rows) and not titles.isdisjoint(map(title_key, rows[0]))
+    table = Table(origin, rows[0], rows[1:]) if has_header else Table(origin, [], rows)
+    if not table.rows:
+        raise DataError(f"{origin} is empty. Give a file with a label on each line.")
+    return find_labels(table, None, choice)
 
 
-def _collect(origin: str, found: _Found, column: LabelColumn) -> dict[str, str]:
-    """Each image's label. An image whose label is empty stays unlabelled."""
-    labels: dict[str, str] = {}
-    for (image, entry), label in zip(found, column.labels, strict=True):
-        if not label:
-            continue
-        earlier = labels.setdefault(image, label)
-        if normalise_name(earlier) != normalise_name(label):
-            raise DataError(f"{origin} calls {entry.file} both {earlier!r} and {label!r}. Keep one row for it.")
-    return labels
+def _no_labels(table: Table) -> NoLabelsError:
+    problem = f"{table.origin} names the images, but has no labels for them."
+    return NoLabelsError(problem, Fix("fill them in"), Fix("name their column", "label_column"), WITHOUT_TABLE)
 
 
-def _account(table: Table, column: LabelColumn, found: _Found) -> str:
-    text = f"The labels come from {column.description} of {table.origin}, and the files from "
-    text += f"{table.title(table.files_at)}."
-    inexact = [
-        (image, entry.file)
-        for image, entry in found
-        if entry.match and (entry.match.likeness == Likeness.LOOSE or not entry.match.is_whole)
-    ]
-    if inexact:
-        image, file = inexact[0]
-        text += f" In {plural(len(inexact), 'row')} the file is spelt otherwise, as {file} is for {image}."
-    return text
+@lru_cache
+def _mark(cell: str) -> int | None:
+    """1 for a cell that says yes, and 0 for one that says no."""
+    return _MARKS.get(cell.lower(), whole_number(cell))
+
+
+def _may_hold_labels(table: Table, column: int) -> bool:
+    if table.has_title(column, _NEVER_LABELS):
+        return False
+    return not any(_FRACTION.fullmatch(cell) and whole_number(cell) is None for cell in set(table.cells(column)))
+
+
+def _from_titled(table: Table, titled: list[int], possible: list[int]) -> LabelColumn:
+    """The labels in the first titled column, with a warning if another would put the images in other classes."""
+    if not titled:
+        raise _no_labels(table)
+    column, *rivals = titled
+    for rival in possible if table.keys[column] == "y" else rivals:
+        if not group_alike(table.cells(column), table.cells(rival)):
+            doubt = f"The labels are in {table.title(column)} of {table.origin}, but {table.title(rival)} differs."
+            return _from_column(table, column, doubt, Fix("say which it is", "label_column", table.choice(rival)))
+    return _from_column(table, column)
+
+
+def _from_column(table: Table, column: int, *doubt: str | Fix) -> LabelColumn:
+    cells = table.cells(column)
+    if not any(cells):
+        raise _no_labels(table)
+    tidy = {cell: _tidy_label(cell) for cell in set(cells)}
+    return LabelColumn([tidy[cell] for cell in cells], table.title(column), Message(*doubt))
+
+
+def _tidy_label(label: str) -> str:
+    """`7` for `7.0` or `007`, and a WordNet id without its boxes. Any other label stays as it is."""
+    if wordnet_id := _WORDNET_ID.fullmatch(label):
+        return wordnet_id[1]
+    number = whole_number(label)
+    return label if number is None else str(number)
+
+
+def _from_one_hot(table: Table, others: list[int], possible: list[int], must_be_exact: bool) -> LabelColumn | None:
+    """The labels of a table with a column of 0 and 1 for each class. None if it is not of that kind."""
+    titled = [column for column in others if table.header and not table.has_title(column, _NEVER_CLASSES)]
+    classes = [column for column in titled if set(map(_mark, table.cells(column))) <= {0, 1}]
+    if len(classes) < 2:
+        return None
+    marked = [[table.header[column] for column in classes if _mark(row[column])] for row in table.rows]
+    labels = [names[0] if len(names) == 1 else "" for names in marked]
+    # Beside a column that may hold the labels, these are attributes unless every row has exactly one.
+    has_rival = must_be_exact or not set(possible) <= set(classes)
+    if not (all(labels) if has_rival else any(labels)):
+        return None
+    titles = join_truncated([table.header[column] for column in classes], 3)
+    several = {row: names for row, names in enumerate(marked) if len(names) > 1}
+    return LabelColumn(labels, f"one column for each class ({titles})", several=several)

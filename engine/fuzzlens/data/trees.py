@@ -37,6 +37,12 @@ class Tree:
     read: Callable[[str], bytes]
     location: Path | None = None
 
+    def read_table(self, name: str) -> bytes:
+        try:
+            return self.read(name)
+        except UnreadableError as error:
+            raise DataError(f"Cannot read {name} ({error}). Save the table again.") from None
+
 
 def _is_litter(part: str) -> bool:
     return part.startswith((".", "~$")) or part.lower() in _LITTER or part == "Icon\r"
