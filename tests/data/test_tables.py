@@ -98,6 +98,11 @@ def test_file_names_and_labels_may_have_spaces_in_a_text_file(tmp_path):
     assert labels_of(data) == ["big cat", "dog"]
 
 
+def test_commas_in_a_text_files_labels_are_no_delimiter(tmp_path):
+    data = load(tmp_path, {"labels.txt": b"a.png tench, Tinca tinca\nb.png hen, fowl"})
+    assert labels_of(data) == ["tench, Tinca tinca", "hen, fowl"]
+
+
 def test_a_splits_list_needs_none_of_the_chosen_columns(tmp_path):
     files = {"t.csv": b"left,right,label\na.png,b.png,1\nb.png,a.png,2", "test.txt": b"a.png\n"}
     assert labels_of(load(tmp_path, files, split="test", file_column="right")) == ["2"]

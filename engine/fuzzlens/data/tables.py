@@ -107,7 +107,8 @@ def read_table(content: bytes, origin: str, index: ImageIndex, options: ReadOpti
     text = decode(content)
     if origin.lower().endswith((".json", ".jsonl")) or re.match(r'\s*\[?\s*\{\s*"', text):
         return _read_json(text, origin)
-    if delimiter := delimiter_of(text):
+    delimiter = delimiter_of(text)
+    if delimiter and not _is_file_then_words(text.rstrip().rpartition("\n")[2]):
         return _with_header(origin, read_rows(text, delimiter), index, options)
 
     text = re.sub(r"(?m)^# .*", "", text)
@@ -118,6 +119,12 @@ def read_table(content: bytes, origin: str, index: ImageIndex, options: ReadOpti
     if len(widths) > 1 and len(filled(table.header)) < 3:  # some labels have several words, as `Boeing 707` does
         return Table(origin, table.header[:2], [[file, " ".join(filled(words))] for file, *words in table.rows])
     return table
+
+
+def _is_file_then_words(line: str) -> bool:
+    """Whether a space follows a file's name, so that any comma is the label's own, as in `a.png tench, Tinca tinca`."""
+    start = re.match(r"([^\s,;|]+) +\w", line)
+    return start is not None and has_image_suffix(start[1])
 
 
 def _with_file_quoted(line: str, index: ImageIndex) -> str:
