@@ -90,7 +90,7 @@ def test_a_zip_with_splits_names_the_field_that_chooses_one(mnist):
     app = click(open_page("library", {"check-model": "lenet5"}), "Add images")
     app.file_uploader[0].set_value([("digits.zip", content.getvalue(), "application/zip")])
     app.button(key="save-data").click()
-    assert "as in “Split” test" in said(rerun(app).error)
+    assert "Choose one (“Split” test)" in said(rerun(app).error)
     with library.draft("data", "Digits") as entry:
         entry.values.update(data=entry.upload("digits.zip", content.getvalue()), split="test")
 
