@@ -6,6 +6,7 @@ import sys
 from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import cache
+from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from fuzzlens.data import arrays, folders, splits
 from fuzzlens.data.image_set import ImageSet
 from fuzzlens.data.trees import Tree
 from fuzzlens.errors import DataError, describe
+from fuzzlens.messages import Fix
 from fuzzlens.paths import home
 from fuzzlens.records import Fact
 from fuzzlens.settings import bundled
@@ -59,7 +61,7 @@ def read_dataset(source: str, root: Path, split: str | None) -> ImageSet | None:
         if split in (None, "train", "test"):
             return data
         if split != "val":
-            raise DataError(f"{source} has no {split} split. Choose one of test, train (--split).")
+            raise splits.no_such_split(source, str(split), ["test", "train"])
         return data.with_account(notes=[f"{source} has no val split, so its test split is read."])
     if databases := _databases(root):
         return _read_lsun(source, databases, split)
@@ -153,6 +155,8 @@ def _unpickle_batch(path: Path) -> dict[str, Any]:
 
 def _read_lsun(source: str, database_folders: list[Path], split: str | None) -> ImageSet:
     """LSUN has a database for each category and split. Its keys are hashes, so the first images are a fair sample."""
+    if not find_spec("lmdb"):
+        raise DataError(f'{source} needs lmdb. Install it with: pip install ".[lsun]"')
     categories = _lsun_categories(source, database_folders, split)
     databases = {
         category: _open_lmdb(folder.resolve(), (folder / "data.mdb").stat().st_ino)
@@ -189,7 +193,7 @@ def _lsun_categories(source: str, database_folders: list[Path], split: str | Non
     if categories:
         return categories
     if len(database_folders) > 1:
-        raise DataError(f"{source} has no {split or 'val'} databases. Add :train or :val to say which to read.")
+        raise DataError(f"{source} has no {split or 'val'} databases.", Fix("choose train or val", "split"))
     folder = database_folders[0]
     return {re.sub(r"_(train|val)_lmdb$", "", folder.name): folder}
 
