@@ -4,7 +4,7 @@ import argparse
 import os
 import re
 import sys
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict, deque
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from torch import nn
 import fuzzlens
 from fuzzlens.errors import ModelError, SettingsError
 from fuzzlens.models import load_network
+from fuzzlens.models.checkpoint_file import CheckpointFile
 from fuzzlens.records import warnings_in
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.study import StudySettings
@@ -78,29 +79,67 @@ def test_two_sets_with_equal_claims_are_refused_and_an_unknown_entry_too(tmp_pat
     assert has_weights_of(load_network("lenet5", {"weights": path, "weights_entry": "teacher"}), teacher)
 
 
-class WritesAFile:
-    def __init__(self, path):
-        self.path = str(path)
+class MakesAFolder:
+    def __init__(self, path, function):
+        self.call = function, (str(path),)
 
     def __reduce__(self):
-        return os.mkdir, (self.path,)
+        return self.call
 
 
-@pytest.mark.parametrize("protocol", [2, 4, 5])
-@pytest.mark.parametrize("zipped", [True, False])
-def test_objects_beside_the_weights_are_passed_over_and_never_run(tmp_path, protocol, zipped):
+def make_folder(path):
+    Path(path).mkdir()
+
+
+class AttributeDict(dict):
+    """As Lightning keeps its hyper-parameters."""
+
+    class Nested:
+        pass
+
+
+def test_objects_beside_the_weights_are_read_as_plain_data_and_never_run(tmp_path):
     module = lenet(noise=0.1)
     content = {
         "model": module.state_dict(),
         "args": argparse.Namespace(lr=0.1, output=Path("out")),
+        "hyper_parameters": AttributeDict(width=np.int64(8), inner=AttributeDict(depth=2)),
         "best": np.float64(0.93),
         "classes": np.array(list("abcdefghij")),
-        "hook": WritesAFile(tmp_path / "ran"),
+        "history": defaultdict(list, loss=[0.5]),
+        "others": [deque([1, 2]), {Path("a"): 1}, np.eye(2), np.array([]), AttributeDict.Nested()],
+        "hook": MakesAFolder(tmp_path / "ran", make_folder),
     }
-    path = saved(tmp_path, content, pickle_protocol=protocol, _use_new_zipfile_serialization=zipped)
+    path = saved(tmp_path, content)
     network = load_network("lenet5", {"weights": path})
     assert has_weights_of(network, module)
     assert network.classes == tuple("abcdefghij")
+    read = CheckpointFile.read(path).content
+    assert read["args"]["lr"] == 0.1
+    assert read["hyper_parameters"] == {"width": 8, "inner": {"depth": 2}}
+    assert read["best"] == 0.93
+    assert read["history"] == {"loss": [0.5]}
+    assert not (tmp_path / "ran").exists()
+
+
+def test_what_the_caller_allows_torch_to_load_is_not_run_and_stays_allowed(tmp_path):
+    path = saved(tmp_path, {"model": lenet().state_dict(), "hook": MakesAFolder(tmp_path / "ran", make_folder)})
+    with torch.serialization.safe_globals([make_folder]):
+        allowed = set(torch.serialization.get_safe_globals())
+        assert has_weights_of(load_network("lenet5", {"weights": path}), lenet())
+        assert set(torch.serialization.get_safe_globals()) == allowed
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [(os.mkdir, {}), (make_folder, {"pickle_protocol": 4}), (make_folder, {"_use_new_zipfile_serialization": False})],
+    ids=["the os module", "another protocol", "before PyTorch 1.6"],
+)
+def test_a_file_that_the_safe_loader_refuses_is_to_be_saved_again(tmp_path, function, options):
+    content = {"model": lenet().state_dict(), "hook": MakesAFolder(tmp_path / "ran", function)}
+    with pytest.raises(ModelError, match=r"safe loader refuses.*Save it again"):
+        load_network("lenet5", {"weights": saved(tmp_path, content, **options)})
     assert not (tmp_path / "ran").exists()
 
 

@@ -2,7 +2,6 @@
 
 import json
 import pickle
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import torch
 from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import Tensor
@@ -18,7 +16,7 @@ from torch import Tensor
 from fuzzlens.data.class_names import names_from
 from fuzzlens.errors import ModelError, describe
 from fuzzlens.formats import RESAVE, checkpoint_format
-from fuzzlens.models.pickles import StandIn, load_inertly
+from fuzzlens.models.pickles import UnreadObject, load_pickle
 from fuzzlens.text import join_truncated
 
 StateDict = dict[str, Tensor]
@@ -39,10 +37,16 @@ class CheckpointFile:
     def read(cls, path: str) -> "CheckpointFile":
         file_format = checkpoint_format(path)
         try:
-            content = _read_safetensors(path) if file_format == "safetensors" else _read_pickle(path)
+            content = _read_safetensors(path) if file_format == "safetensors" else load_pickle(path)
+        except pickle.UnpicklingError:  # its text would advise loading the file unsafely
+            raise ModelError(
+                f"PyTorch's safe loader refuses {path}. It takes only the default pickle protocol, nothing from the "
+                "os or sys modules, and only tensors and plain values in a file from before PyTorch 1.6.",
+                RESAVE,
+            ) from None
         except Exception as error:
             raise ModelError(f"Cannot read the weights in {path} ({describe(error)}). {RESAVE}") from None
-        if isinstance(content, StandIn):
+        if isinstance(content, UnreadObject):
             raise ModelError(f"{path} holds a whole {content.name}, and loading that could run code. {RESAVE}")
         if not isinstance(content, Mapping):
             raise ModelError(f"{path} holds a {type(content).__name__}, not named weights. {RESAVE}")
@@ -73,7 +77,7 @@ class CheckpointFile:
     def class_names(self) -> tuple[str, ...]:
         for key in _CLASS_NAME_KEYS:
             names = self.content.get(key)
-            if isinstance(names, dict | list | tuple) and not _has_stand_in(names):
+            if isinstance(names, dict | list | tuple) and not _has_unread_object(names):
                 with suppress(TypeError, ValueError):
                     return names_from(names)
         return ()
@@ -83,15 +87,6 @@ def _read_safetensors(path: str) -> dict[str, Any]:
     with safe_open(path, "pt") as file:
         metadata = file.metadata() or {}
     return json.loads(metadata.get(METADATA_KEY, "{}")) | load_file(path)
-
-
-def _read_pickle(path: str) -> Any:
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Detected pickle protocol")
-            return torch.load(path, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError:
-        return load_inertly(path)
 
 
 def _groups_of_tensors(container: Any, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], StateDict]]:
@@ -105,6 +100,6 @@ def _groups_of_tensors(container: Any, keys: tuple[str, ...]) -> Iterator[tuple[
                 yield from _groups_of_tensors(value, (*keys, str(key)))
 
 
-def _has_stand_in(names: dict[Any, Any] | list[Any] | tuple[Any, ...]) -> bool:
+def _has_unread_object(names: dict[Any, Any] | list[Any] | tuple[Any, ...]) -> bool:
     values = [*names, *names.values()] if isinstance(names, dict) else names
-    return any(isinstance(value, StandIn) for value in values)
+    return any(isinstance(value, UnreadObject) for value in values)

@@ -1,58 +1,94 @@
-"""Reading the files of `torch.save` that `weights_only` refuses, still without running anything in them.
+"""Reading a file of `torch.save` with PyTorch's `weights_only` loader, which runs nothing that the file names.
 
-Training scripts save their arguments, paths and NumPy numbers beside the weights. A pickle rebuilds such an object by
-importing a name and calling it. Here nothing is imported: every name gives a stand-in that only records its arguments.
-Tensors and plain values are then made from those records, and all other objects stay stand-ins.
+Training scripts save their arguments, paths and NumPy numbers beside the weights, and that loader refuses such objects.
+So it is given a stand-in for each class or function that it does not know. A stand-in only records its arguments.
 """
 
-import io
-import pickle
-import zipfile
-from collections import OrderedDict
-from collections.abc import Callable
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import serialization
 
-_STORAGE_DTYPES = {
-    "torch.DoubleStorage": torch.float64,
-    "torch.FloatStorage": torch.float32,
-    "torch.HalfStorage": torch.float16,
-    "torch.BFloat16Storage": torch.bfloat16,
-    "torch.LongStorage": torch.int64,
-    "torch.IntStorage": torch.int32,
-    "torch.ShortStorage": torch.int16,
-    "torch.CharStorage": torch.int8,
-    "torch.ByteStorage": torch.uint8,
-    "torch.BoolStorage": torch.bool,
-    "torch.ComplexFloatStorage": torch.complex64,
-}
-_TENSORS = ("torch._utils._rebuild_tensor", "torch._utils._rebuild_tensor_v2")
-_PARAMETERS = ("torch._utils._rebuild_parameter", "torch._utils._rebuild_parameter_with_state")
 _NAMESPACES = ("argparse.Namespace", "types.SimpleNamespace")
-_OLD_HEADER_PICKLES = 3  # a magic number, a version, and a description of the machine
-_OLD_LENGTH_BYTES = 8
+_ALLOWLIST_LOCK = threading.Lock()  # PyTorch has one list of allowed classes for the whole process
 
 
-class StandIn:
-    """What a pickle gets in place of an object. `name` is the class or function that it asked for."""
+@dataclass(frozen=True)
+class UnreadObject:
+    """What is left of a saved object that is no plain data. `name` is its class, or the function that builds it."""
 
-    name = "object"
+    name: str
+
+
+def load_pickle(path: str) -> Any:
+    """A file's content, with tensors on the CPU, and with namespaces and NumPy values as plain data."""
+    with _only_stand_ins_allowed(path), Path(path).open("rb") as file, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Detected pickle protocol")
+        content = torch.load(file, map_location="cpu", weights_only=True)
+    return _as_plain(content, {})
+
+
+@contextmanager
+def _only_stand_ins_allowed(path: str) -> Iterator[None]:
+    """Classes that other code has allowed are set aside meanwhile, or their own code would run on the file's data."""
+    with _ALLOWLIST_LOCK:
+        allowed_before = serialization.get_safe_globals()
+        serialization.clear_safe_globals()
+        try:
+            stand_ins: list[Any] = [(type(name, (_StandIn,), {}), name) for name in _unknown_names(path)]
+            with serialization.safe_globals([_StandIn, *stand_ins]):
+                yield
+        finally:
+            serialization.add_safe_globals(allowed_before)
+
+
+def _unknown_names(path: str) -> list[str]:
+    try:
+        return serialization.get_unsafe_globals_in_checkpoint(path)
+    except ValueError:  # it cannot list those of a file from before PyTorch 1.6
+        return []
+
+
+class _EqualToDict(type):
+    """A stand-in may be for a kind of dict, and the loader puts entries only where the type equals `dict`."""
+
+    def __eq__(cls, other: object) -> bool:
+        return other is cls or other is dict
+
+    __hash__ = type.__hash__
+
+
+class _StandIn(list[Any], metaclass=_EqualToDict):
+    """Records how an object would be built. A subclass has the name of the class or function that it stands in for.
+
+    It is a list because the loader appends to nothing else, and the object may be a kind of list.
+    """
+
     arguments: tuple[Any, ...]
-    entries: dict[Any, Any]  # what was put into it, if it was a kind of dict
+    entries: dict[Any, Any]
     state: Any = None
 
-    def __new__(cls, *arguments: Any, **keywords: Any) -> "StandIn":
+    # The object may be a key of a dict, as a path can be.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__  # type: ignore[assignment]
+
+    def __new__(cls, *arguments: Any) -> Any:
+        if cls.__name__ == "builtins.getattr":  # it fetches a nested class or a method, which may be called next
+            return _StandIn
         stand_in = super().__new__(cls)
         stand_in.arguments = arguments
         stand_in.entries = {}
         return stand_in
 
-    def __call__(self, *arguments: Any) -> "StandIn":
-        return StandIn()
+    def __init__(self, *arguments: Any) -> None:
+        """The arguments are not the list's items."""
 
     def __setstate__(self, state: Any) -> None:
         self.state = state
@@ -60,137 +96,52 @@ class StandIn:
     def __setitem__(self, key: Any, value: Any) -> None:
         self.entries[key] = value
 
-    def extend(self, items: Any) -> None:
-        """A kind of list is filled through this. Its items are not needed."""
 
-
-class _Unpickler(pickle.Unpickler):
-    """An unpickler that can reach no code. `storage_dtypes` collects the dtype of each storage, by its key."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        super().__init__(file, encoding="utf-8")
-        self.storage_dtypes: dict[str, torch.dtype] = {}
-
-    def find_class(self, module: str, name: str) -> type:
-        if (module, name) == ("collections", "OrderedDict"):
-            return OrderedDict
-        return type("StandIn", (StandIn,), {"name": f"{module}.{name}"})
-
-    def persistent_load(self, reference: Any) -> str | None:
-        if reference[0] != "storage":
-            return None  # the old format also refers to the source code of modules
-        _, storage_type, key, *_ = reference
-        dtype = _STORAGE_DTYPES.get(storage_type.name.replace("cuda.", ""))
-        if dtype is None:
-            raise pickle.UnpicklingError(f"its tensors are kept in a {storage_type.name}")
-        self.storage_dtypes[key] = dtype
-        return key
-
-
-def load_inertly(path: str) -> Any:
-    """A file's content, with tensors on the CPU, namespaces as dicts, and a `StandIn` for each other object."""
-    with Path(path).open("rb") as file:
-        is_old_format = file.peek(1).startswith(pickle.PROTO)
-        return _load_old_format(file) if is_old_format else _load_zip(file)
-
-
-def _load_zip(file: BinaryIO) -> Any:
-    with zipfile.ZipFile(file) as archive:
-        folder, _, _ = archive.namelist()[0].partition("/")
-        unpickler = _Unpickler(io.BytesIO(archive.read(f"{folder}/data.pkl")))
-        content = unpickler.load()
-        storages = {
-            key: _as_storage(archive.read(f"{folder}/data/{key}"), dtype)
-            for key, dtype in unpickler.storage_dtypes.items()
-        }
-    return _Converter(storages).convert(content)
-
-
-def _load_old_format(file: BinaryIO) -> Any:
-    """Before PyTorch 1.6, a file was a header, the content, the storages' keys, and each one's length and bytes."""
-    for _ in range(_OLD_HEADER_PICKLES):
-        _Unpickler(file).load()
-    unpickler = _Unpickler(file)
-    content = unpickler.load()
-    storages = {}
-    for key in _Unpickler(file).load():
-        dtype = unpickler.storage_dtypes[key]
-        length = int.from_bytes(file.read(_OLD_LENGTH_BYTES), "little")
-        storages[key] = _as_storage(file.read(length * dtype.itemsize), dtype)
-    return _Converter(storages).convert(content)
-
-
-def _as_storage(content: bytes, dtype: torch.dtype) -> Tensor:
-    if not content:
-        return torch.empty(0, dtype=dtype)
-    return torch.frombuffer(bytearray(content), dtype=dtype)
-
-
-class _Converter:
-    """Turns the stand-ins for tensors, namespaces, dicts and NumPy values into what they stand for."""
-
-    def __init__(self, storages: dict[str, Tensor]) -> None:
-        self._storages = storages
-        self._converted: dict[int, Any] = {}  # by id, since a pickle may hold one object many times, or inside itself
-
-    def convert(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return self._once(value, self._from_dict)
-        if isinstance(value, list | tuple):
-            return self._once(value, lambda items: [self.convert(item) for item in items])
-        if isinstance(value, StandIn):
-            return self._once(value, self._from_stand_in)
+def _as_plain(value: Any, done: dict[int, Any]) -> Any:
+    """The value without stand-ins. `done` has the results by id, since a file may hold an object many times."""
+    if value is _StandIn:
+        return UnreadObject("builtins.getattr")
+    if not isinstance(value, dict | list | tuple):
         return value
-
-    def _once(self, value: Any, conversion: Callable[[Any], Any]) -> Any:
-        if id(value) not in self._converted:
-            self._converted[id(value)] = None  # what it finds where it holds itself
-            self._converted[id(value)] = conversion(value)
-        return self._converted[id(value)]
-
-    def _from_dict(self, table: dict[Any, Any]) -> dict[Any, Any]:
-        return {self._as_key(key): self.convert(value) for key, value in table.items()}
-
-    def _as_key(self, key: Any) -> Any:
-        converted = self.convert(key)
-        return converted if isinstance(converted, str | int) else key
-
-    def _from_stand_in(self, stand_in: StandIn) -> Any:
-        name = stand_in.name
-        if name in _TENSORS:
-            key, offset, shape, strides, *_ = stand_in.arguments
-            return self._storages[key].as_strided(shape, strides, offset)  # which checks the bounds
-        if name in _PARAMETERS:
-            return self.convert(stand_in.arguments[0])
-        if name in _NAMESPACES:
-            return self.convert(stand_in.state or {})
-        if name.startswith("numpy."):
-            return self._from_numpy(stand_in)
-        if stand_in.entries:
-            return self.convert(stand_in.entries)
-        return stand_in
-
-    def _from_numpy(self, stand_in: StandIn) -> Any:
-        """A NumPy scalar as a Python value, and a flat array as a list: class names are often saved as these."""
-        if stand_in.name.endswith(".scalar"):
-            dtype, content = stand_in.arguments
-            return _numpy_values(dtype, content)[0]
-        if stand_in.name.endswith("._frombuffer"):  # as protocol 5 writes an array
-            content, dtype, shape, *_ = stand_in.arguments
-            if len(shape) == 1:
-                return _numpy_values(dtype, content)
-        if stand_in.name.endswith("._reconstruct"):
-            _, shape, dtype, _, content = stand_in.state
-            if len(shape) == 1:
-                return self.convert(content) if isinstance(content, list) else _numpy_values(dtype, content)
-        return stand_in
+    if id(value) not in done:
+        done[id(value)] = None  # what an object finds where it holds itself
+        if isinstance(value, _StandIn):
+            done[id(value)] = _from_stand_in(value, done)
+        elif isinstance(value, dict):
+            done[id(value)] = {_as_key(key, done): _as_plain(item, done) for key, item in value.items()}
+        else:
+            done[id(value)] = [_as_plain(item, done) for item in value]
+    return done[id(value)]
 
 
-def _numpy_values(dtype: StandIn, content: bytes | StandIn) -> list[Any]:
-    if isinstance(content, StandIn):  # protocol 2 writes bytes as a call that encodes a text, or as `bytes()`
-        content = "".join(content.arguments[:1]).encode("latin-1")
+def _as_key(key: Any, done: dict[int, Any]) -> Any:
+    plain = _as_plain(key, done)
+    return key if isinstance(plain, dict | list) else plain
+
+
+def _from_stand_in(stand_in: _StandIn, done: dict[int, Any]) -> Any:
+    """A namespace or a kind of dict as a dict. Class names are often NumPy's, so its flat arrays become lists."""
+    name = type(stand_in).__name__
+    if name in _NAMESPACES:
+        return _as_plain(stand_in.state, done) or {}
+    if stand_in.entries:
+        return _as_plain(stand_in.entries, done)
+    if name.startswith("numpy.") and name.endswith(".scalar"):
+        dtype, content = stand_in.arguments
+        return _numpy_values(dtype, content)[0]
+    if name.startswith("numpy.") and name.endswith("._reconstruct"):
+        _, shape, dtype, _, content = stand_in.state
+        if len(shape) == 1:
+            holds_objects = type(content) is list
+            return _as_plain(content, done) if holds_objects else _numpy_values(dtype, content)
+    return UnreadObject(name)
+
+
+def _numpy_values(dtype: _StandIn, content: bytes | _StandIn) -> list[Any]:
+    if isinstance(content, _StandIn):  # empty bytes are saved as a call of `bytes`
+        content = b""
     byte_order = dtype.state[1]
     try:
         return np.frombuffer(content, f"{byte_order}{dtype.arguments[0]}").tolist()
     except (TypeError, ValueError):  # an empty text, or a record
-        return [StandIn()]
+        return [UnreadObject("numpy.generic")]
