@@ -42,17 +42,12 @@ def graph_format(path: str) -> GraphFormat | None:
     return _BY_SUFFIX.get(suffix)
 
 
-def refuse_frozen_graph(path: str) -> None:
-    """Raise for a file that holds a whole model, where only weights will do."""
-    if kind := graph_format(path):
-        raise ModelError(f"{path} is {kind}, which is a whole model and no checkpoint. Give it as the model (--model).")
-
-
 def checkpoint_format(path: str) -> Literal["safetensors", "torch"]:
     """The format of a weights file, whatever its name ends with. Raises if it is neither, or has been cut short."""
     if not os.path.isfile(path):  # noqa: PTH113 (pathlib's raises for an over-long name)
         raise ModelError(f"The weights file {path} does not exist. Check the path.")
-    refuse_frozen_graph(path)
+    if kind := graph_format(path):
+        raise ModelError(f"{path} is {kind}, which is a whole model and no checkpoint. Give it as the model (--model).")
     with suppress(OSError, SafetensorError), safe_open(path, "numpy"):
         return "safetensors"
     try:

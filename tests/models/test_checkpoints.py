@@ -63,7 +63,7 @@ def test_the_moving_average_is_taken_as_timm_takes_it_and_the_advice_gives_the_o
     assert warnings_in(chosen.facts) == []
 
 
-def test_a_run_of_the_first_release_keeps_the_weights_that_it_tested(raw_and_average):
+def test_a_run_of_format_1_keeps_the_weights_that_it_tested(raw_and_average):
     raw, _, path = raw_and_average
     settings = CampaignSettings.from_stored({"model": "lenet5", "weights": path})
     assert has_weights_of(load_network(settings.model, settings.model_and_data), raw)

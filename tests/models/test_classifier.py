@@ -10,7 +10,7 @@ from torch import nn
 import fuzzlens
 from fuzzlens.data import load_data
 from fuzzlens.errors import ModelError
-from fuzzlens.models import load_network, load_weights
+from fuzzlens.models import load_network
 from fuzzlens.models.pixels import to_device
 from fuzzlens.settings import bundled
 from tests.helpers import CPU, FIXTURES, classifier, noise_images, pixels
@@ -142,13 +142,11 @@ def test_a_bad_model_file_is_explained(tmp_path, code, name, words):
 def test_weights_load_when_wrapped_and_never_unpickle(tmp_path):
     source = FIXTURES / "reference_lenet.py"
     trained = load_network(f"{source}:trained")
-    blank = load_network(f"{source}:LeNet")
     path = str(tmp_path / "weights.pt")
     torch.save({"state_dict": {f"module.{key}": value for key, value in trained.module.state_dict().items()}}, path)
-    load_weights(blank, path)
-    assert blank.digest == trained.digest
+    assert load_network(f"{source}:LeNet", {"weights": path}).digest == trained.digest
     with pytest.raises(ModelError, match="does not fit"):
-        load_weights(load_network("lenet1"), path)
+        load_network("lenet1", {"weights": path})
     torch.save(nn.Linear(1, 1), path)
     with pytest.raises(ModelError, match="Save it again"):
-        load_weights(blank, path)
+        load_network(f"{source}:LeNet", {"weights": path})

@@ -96,7 +96,7 @@ class EvenOrOdd(nn.Module):
         return 0.9 * (probabilities[:, ::2].sum(1) - probabilities[:, 1::2].sum(1))
 
 
-@pytest.mark.parametrize("is_stored", [True, False], ids=["today", "first release"])
+@pytest.mark.parametrize("is_stored", [True, False], ids=["output stored", "format 1"])
 def test_every_finding_of_a_model_with_one_logit_reproduces(mnist, is_stored):
     run = fuzzlens.fuzz(EvenOrOdd(), mnist.images[:60], inputs=800, strategy="random", device="cpu")
     if not is_stored:

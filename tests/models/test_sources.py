@@ -9,7 +9,7 @@ from torch import nn
 import fuzzlens
 from fuzzlens.data import load_data
 from fuzzlens.errors import ModelError
-from fuzzlens.models import Classifier, Network, load_network, load_weights
+from fuzzlens.models import Classifier, Network, load_network
 from fuzzlens.models.fitting import frame_for
 from fuzzlens.models.forward import ForwardPass
 from fuzzlens.models.loading import ModelSpec
@@ -36,10 +36,12 @@ def prefixed(state, prefix):
     return {prefix + key: value for key, value in state.items()}
 
 
+def loaded_from(path):
+    return ModelSpec("net", {"weights": str(path)}, in_memory=Network("net", Net())).load_network()
+
+
 def state_loaded_from(path):
-    network = Network("net", Net())
-    load_weights(network, str(path))
-    return network.module.state_dict()
+    return loaded_from(path).module.state_dict()
 
 
 WAYS = {
@@ -63,7 +65,7 @@ def test_a_checkpoint_loads_however_it_was_saved(tmp_path, way, classes, colours
     torch.testing.assert_close(state_loaded_from(tmp_path / "w.ckpt"), state, atol=4e-3, rtol=0)
 
 
-def test_so_do_safetensors_the_old_format_and_a_file_from_a_gpu(tmp_path, monkeypatch):
+def test_safetensors_a_file_from_before_pytorch_1_6_and_one_from_a_gpu_load(tmp_path, monkeypatch):
     state = Net().state_dict()
     save_file(state, tmp_path / "a.bin")
     torch.save(state, tmp_path / "b.pth", _use_new_zipfile_serialization=False)
@@ -73,7 +75,7 @@ def test_so_do_safetensors_the_old_format_and_a_file_from_a_gpu(tmp_path, monkey
     assert b"cuda:1" in (tmp_path / "c.pt").read_bytes()
     for name in ("a.bin", "b.pth", "c.pt"):
         torch.testing.assert_close(state_loaded_from(tmp_path / name), state)
-    assert load_weights(Network("net", Net()), str(tmp_path / "c.pt")) == ("a", "b", "c")
+    assert loaded_from(tmp_path / "c.pt").classes == ("a", "b", "c")
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,9 @@ That combines the forward pass (`forward`, with `preprocessing` and `outputs`), 
 `neurons` and `gradients` that it has. It splits a batch that the device has no memory for (`devices.BatchLimit`).
 """
 
-from fuzzlens.models.checkpoints import load_weights
 from fuzzlens.models.classifier import Classifier
 from fuzzlens.models.forward import Reading
 from fuzzlens.models.network import Network
 from fuzzlens.models.sources import load_network
 
-__all__ = ["Classifier", "Network", "Reading", "load_network", "load_weights"]
+__all__ = ["Classifier", "Network", "Reading", "load_network"]

@@ -27,8 +27,10 @@ def read_checkpoint(options: Mapping[str, Any]) -> CheckpointFile | None:
     return CheckpointFile.read(options["weights"])
 
 
-def adapt_to(network: Network, checkpoint: CheckpointFile | None, options: Mapping[str, Any]) -> Network:
-    """The network with the checkpoint's weights, and with the settings in `options` over the checkpoint's own."""
+def adapt(
+    network: Network, checkpoint: CheckpointFile | None, options: Mapping[str, Any], inherited: Mapping[str, Any]
+) -> Network:
+    """The network with the checkpoint's weights. `options` overrule its settings, and those overrule `inherited`."""
     if options.get("loading_rules") == FIRST_RULES:
         network = replace(network, follows_first_rules=True)
         if not network.is_chosen("crop"):
@@ -39,10 +41,11 @@ def adapt_to(network: Network, checkpoint: CheckpointFile | None, options: Mappi
         network = _with_weights(network, checkpoint, options)
     if classes := options.get("classes"):
         network = replace(network, classes=read_class_names(classes))
-    return with_settings(network, options, Origin.GIVEN)
+    network = _with_settings(network, inherited, Origin.INHERITED)
+    return _with_settings(network, options, Origin.GIVEN)
 
 
-def with_settings(network: Network, options: Mapping[str, Any], origin: Origin) -> Network:
+def _with_settings(network: Network, options: Mapping[str, Any], origin: Origin) -> Network:
     """The network with the preprocessing and the output in `options`, except where it has them from a better origin."""
     for setting in _SETTINGS:
         value = options.get(setting)
@@ -86,13 +89,13 @@ def _with_weights(network: Network, checkpoint: CheckpointFile, options: Mapping
     record = TrainingRecord.of(checkpoint)
     network = _with_training_record(network, record)
     if loaded.normalisation:
-        network = with_settings(network, {"normalise": loaded.normalisation.text}, Origin.SAVED)
+        network = _with_settings(network, {"normalise": loaded.normalisation.text}, Origin.SAVED)
         facts += _normalisation_doubts(checkpoint, loaded.normalisation, options.get("normalise"))
     return replace(network, facts=tuple(facts), metadata=as_metadata(record, loaded.normalisation, saved_names))
 
 
 def _with_training_record(network: Network, record: TrainingRecord) -> Network:
-    adapted = with_settings(network, record.options, Origin.SAVED)
+    adapted = _with_settings(network, record.options, Origin.SAVED)
     if record.script == "timm":  # its argument is only the share, and the mode is the architecture's
         return replace(adapted, crop_mode=network.crop_mode)
     return adapted

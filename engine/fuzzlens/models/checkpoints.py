@@ -26,13 +26,6 @@ class LoadedWeights:
     normalisation: SavedNormalisation | None
 
 
-def load_weights(network: Network, path: str) -> tuple[str, ...]:
-    """Load a checkpoint strictly, resizing the head to its classes. Returns any class names that were saved with it."""
-    checkpoint = CheckpointFile.read(path)
-    load_checkpoint(network, checkpoint)
-    return checkpoint.class_names
-
-
 def load_checkpoint(network: Network, checkpoint: CheckpointFile, entry: str | None = None) -> LoadedWeights:
     """Load the set of weights that `entry` names, or else the likeliest one."""
     own_names = network.module.state_dict().keys()
@@ -46,7 +39,7 @@ def load_checkpoint(network: Network, checkpoint: CheckpointFile, entry: str | N
         )
     choices = weight_sets.best_fitting(named, own_names) if named else fitting
     if network.follows_first_rules:
-        chosen = weight_sets.choose_as_first_release(choices)
+        chosen = weight_sets.choose_by_first_rules(choices)
     else:
         chosen = weight_sets.choose(checkpoint, choices)
 

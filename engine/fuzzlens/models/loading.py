@@ -9,10 +9,11 @@ import torch
 
 from fuzzlens.data import ImageSet
 from fuzzlens.data.stream import Stream
+from fuzzlens.models.adapting import adapt, read_checkpoint
 from fuzzlens.models.classifier import Classifier
 from fuzzlens.models.fitting import fit_network, frame_for
 from fuzzlens.models.network import Network
-from fuzzlens.models.sources import adapt, load_network
+from fuzzlens.models.sources import load_network
 from fuzzlens.records import Setup
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.model_options import FIRST_RULES, OF_REFEREE, split_weights
@@ -78,7 +79,7 @@ class ModelSpec:
     def load_network(self) -> Network:
         """The module with its weights and preprocessing, before it has seen any image."""
         if self.in_memory:
-            return adapt(self.in_memory, self.options, self.inherited)
+            return adapt(self.in_memory, read_checkpoint(self.options), self.options, self.inherited)
         return load_network(self.source, self.options, self.inherited)
 
     def open(self, sample: np.ndarray | Stream, device: torch.device) -> Classifier:

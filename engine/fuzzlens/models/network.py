@@ -40,7 +40,7 @@ class Network:
         origins: where each setting came from, by its name, such as `size` or `normalise`.
         facts: the account of how it was built and of its weights.
         metadata: what a safetensors file of its weights must carry, to be loaded as its checkpoint was.
-        follows_first_rules: whether it is loaded and read as the first release did, for a run that that one stored.
+        follows_first_rules: whether it is loaded and read as in runs of format 1, so that their findings reproduce.
     """
 
     name: str

@@ -43,7 +43,7 @@ class NeuronReader:
     `relu`, `relu#2` and so on.
 
     Args:
-        first_rules: read only convolution and linear modules, as the first release did.
+        first_rules: read only convolution and linear modules, as runs of format 1 need.
 
     Attributes:
         layers: the layers that the last pass read, in the order in which they ran.

@@ -12,12 +12,12 @@ from fuzzlens import library
 from fuzzlens.errors import ModelError
 from fuzzlens.formats import WHAT_WORKS, graph_format
 from fuzzlens.models import architectures, hubs
-from fuzzlens.models.adapting import adapt_to, read_checkpoint, with_settings
+from fuzzlens.models.adapting import adapt, read_checkpoint
 from fuzzlens.models.black_boxes.onnx_graphs import from_onnx
 from fuzzlens.models.black_boxes.torch_graphs import from_exported_program, from_torchscript
 from fuzzlens.models.checkpoint_file import CheckpointFile
 from fuzzlens.models.hugging_face import from_hugging_face
-from fuzzlens.models.network import Network, Origin, published
+from fuzzlens.models.network import Network, published
 from fuzzlens.models.user_code import network_from_file
 from fuzzlens.paths import ASSETS, require_owner
 from fuzzlens.records import Fact
@@ -53,7 +53,7 @@ def load_network(source: str, options: Options | None = None, inherited: Options
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         network = _build(source, checkpoint, _build_hints(checkpoint, given, inherited))
-        return with_settings(adapt_to(network, checkpoint, given), inherited, Origin.INHERITED)
+        return adapt(network, checkpoint, given, inherited)
 
 
 def load_entry(entry: library.Entry, options: Options, inherited: Options | None = None) -> Network:
@@ -63,11 +63,6 @@ def load_entry(entry: library.Entry, options: Options, inherited: Options | None
         own.pop("weights_entry", None)  # it belongs to the checkpoint that is being replaced
     network = load_network(own["model"], {**own, **options}, inherited)
     return replace(network, name=entry.name)
-
-
-def adapt(network: Network, options: Options, inherited: Options | None = None) -> Network:
-    """The network with the checkpoint, the class names, the preprocessing and the output that `options` give."""
-    return with_settings(adapt_to(network, read_checkpoint(options), options), inherited or {}, Origin.INHERITED)
 
 
 def _build_hints(checkpoint: CheckpointFile | None, given: Options, inherited: Options) -> hubs.BuildHints | None:

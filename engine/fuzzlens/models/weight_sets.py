@@ -143,8 +143,8 @@ def choose(checkpoint: CheckpointFile, sets: list[WeightSet]) -> WeightSet:
     return first
 
 
-def choose_as_first_release(sets: list[WeightSet]) -> WeightSet:
-    """The first set in the entry with the most usual name."""
+def choose_by_first_rules(sets: list[WeightSet]) -> WeightSet:
+    """The first set in the entry with the most usual name, which is the one that a run of format 1 tested."""
     return min(sets, key=lambda found: _rank(list(found.entry)) or [len(_USUAL_NAMES)])
 
 
