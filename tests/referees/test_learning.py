@@ -14,8 +14,7 @@ from fuzzlens.classroom.policy import admit
 from fuzzlens.errors import DataError, ModelError, SettingsError
 from fuzzlens.models.backbone import Backbone
 from fuzzlens.models.pixels import to_device
-from fuzzlens.oracle.learnt import LearntReferee
-from fuzzlens.oracle.probe import FOLDS, Probes
+from fuzzlens.oracle.learnt import FOLDS, LearntReferee, Probes
 from fuzzlens.runs import list_runs
 from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.generator import GeneratorSettings

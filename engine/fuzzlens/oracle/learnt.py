@@ -1,4 +1,9 @@
-"""A referee that is learnt from labelled images: linear classifiers on a frozen, pretrained backbone."""
+"""A referee that is learnt from labelled images: linear classifiers on a frozen, pretrained backbone.
+
+A classifier that has seen only clean images doubts any noisy one, and still names some class for an image that shows
+nothing. So a referee also learns from mildly spoilt copies, which keep their class, and from ruined ones, which form a
+class of their own.
+"""
 
 import contextlib
 import hashlib
@@ -13,23 +18,98 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 from torch.nn import functional
+from torchvision.transforms.v2.functional import gaussian_blur
 
 from fuzzlens.data import ImageSet
 from fuzzlens.models.backbone import Backbone
-from fuzzlens.models.pixels import to_device
-from fuzzlens.oracle import spoiling
+from fuzzlens.models.pixels import to_bytes, to_device, to_unit
 from fuzzlens.oracle.calibration import LEAST_PER_CLASS, Calibration, calibrate
-from fuzzlens.oracle.probe import FOLDS, Probes
 from fuzzlens.oracle.referee import opinion_from
 from fuzzlens.paths import home, write_whole
 from fuzzlens.records import Arrays
 
+FOLDS = 10
+_RIDGE = 1.0  # the penalty on the weights, for features of length 1
+_SCALES = np.geomspace(1, 100, 81)  # what the scores may be multiplied by to become logits
 _CPU = torch.device("cpu")
 _MILD_COPIES = 72
 _RUINED_COPIES = 48
 _BATCH = 8
 _THUMBNAIL_SIDE = 16
 _CACHE_VERSION = 1  # raise it when the features, the thumbnails or the copies are made otherwise
+# A blur is its standard deviation as a share of the image's shorter side. Noise is one for pixels from 0 to 1.
+_MILD_BLUR = (0.01, 0.03)
+_MILD_NOISE = (0.03, 0.1)
+_RUINOUS_BLUR = (0.15, 0.3)
+_RUINOUS_NOISE = (0.2, 0.8)
+
+
+@dataclass(frozen=True)
+class Probes:
+    """A linear classifier for each fold, fitted on the features of all the other folds.
+
+    Attributes:
+        weights: float32 `[folds, features, outputs]`.
+        biases: float32 `[folds, outputs]`.
+    """
+
+    weights: Tensor
+    biases: Tensor
+
+    @classmethod
+    def fit(cls, features: Tensor, targets: Tensor, folds: Tensor, is_reliable: Tensor) -> "Probes":
+        """Fit ridge regressions on one-hot targets, which have a closed form, so the result never depends on luck.
+
+        Args:
+            features: `[N, features]`.
+            targets: each image's output, numbered from 0 with no gap.
+            folds: each image's fold, below `FOLDS`.
+            is_reliable: whether an image's class has enough others to be learnt without it. The scores are scaled so
+                that their softmax is the best forecast for those images, each by the classifier that never saw it.
+        """
+        outputs = int(targets.max()) + 1
+        fitted = [_ridge(features[folds != fold], targets[folds != fold], outputs) for fold in range(FOLDS)]
+        weights = torch.stack([weights for weights, _ in fitted])
+        biases = torch.stack([biases for _, biases in fitted])
+        held_out = cls(weights, biases).logits(features, folds)
+        scale = _best_scale(held_out[is_reliable], targets[is_reliable])
+        return cls(scale * weights, scale * biases)
+
+    def logits(self, features: Tensor, folds: Tensor) -> Tensor:
+        """The `[N, outputs]` logits of each image, by the classifier that was fitted without its fold."""
+        logits = features.new_empty((len(features), self.biases.shape[1]))
+        for fold in folds.unique().tolist():
+            rows = folds == fold
+            logits[rows] = features[rows] @ self.weights[fold] + self.biases[fold]
+        return logits
+
+
+def _ridge(features: Tensor, targets: Tensor, outputs: int) -> tuple[Tensor, Tensor]:
+    """The weights and biases of a ridge regression in which every class weighs the same, however few its images."""
+    x = features.double()
+    y = functional.one_hot(targets, outputs).double()
+    importance = 1 / y.sum(0)[targets, None]
+    importance /= importance.mean()
+    x_mean = (importance * x).mean(0)
+    y_mean = (importance * y).mean(0)
+    weighted = (importance * (x - x_mean)).T
+    penalty = _RIDGE * torch.eye(x.shape[1], dtype=x.dtype)
+    weights = torch.linalg.solve(weighted @ (x - x_mean) + penalty, weighted @ (y - y_mean))
+    return weights.float(), (y_mean - x_mean @ weights).float()
+
+
+def _best_scale(scores: Tensor, targets: Tensor) -> float:
+    """The scale with the least cross-entropy (temperature scaling).
+
+    If no held-out image is wrong, that would be infinite, and the referee would be sure of anything. So, as in Platt's
+    method, the targets leave room for one mistake.
+    """
+    smoothing = 1 / (len(targets) + 2)
+    losses = [
+        float(functional.cross_entropy(scale * scores, targets, label_smoothing=smoothing))
+        for scale in _SCALES.tolist()
+    ]
+    return float(_SCALES[np.argmin(losses)])
 
 
 @dataclass(frozen=True)
@@ -148,8 +228,36 @@ def _images_and_copies(data: ImageSet) -> Iterator[Tensor]:
     rng = np.random.default_rng(0)
     mild_rows, ruined_rows = _rows_to_copy(len(data))
     yield from map(image, range(len(data)))
-    yield from (spoiling.mildly_spoilt(image(row), rng) for row in mild_rows)
-    yield from (spoiling.ruined(image(row), rng) for row in ruined_rows)
+    yield from (_mildly_spoilt(image(row), rng) for row in mild_rows)
+    yield from (_ruined(image(row), rng) for row in ruined_rows)
+
+
+def _mildly_spoilt(image: Tensor, rng: np.random.Generator) -> Tensor:
+    """A uint8 `[C, H, W]` image on the CPU with some noise or some blur, after which it still shows its class."""
+    pixels = to_unit(image)
+    if rng.random() < 1 / 3:
+        return to_bytes(_blurred(pixels, rng.uniform(*_MILD_BLUR)))
+    return to_bytes(_noisy(pixels, rng.uniform(*_MILD_NOISE), rng))
+
+
+def _ruined(image: Tensor, rng: np.random.Generator) -> Tensor:
+    """The image beyond recognition. It is always blurred, because a large image shows through almost any noise."""
+    pixels = _blurred(to_unit(image), rng.uniform(*_RUINOUS_BLUR))
+    if rng.random() < 1 / 2:
+        pixels = _noisy(pixels, rng.uniform(*_RUINOUS_NOISE), rng)
+    return to_bytes(pixels)
+
+
+def _blurred(pixels: Tensor, share: float) -> Tensor:
+    side = min(pixels.shape[1:])
+    sigma = share * side
+    length = 2 * min(int(3 * sigma) + 1, side - 1) + 1
+    # One axis at a time, since a square kernel of this length would take seconds on a photograph.
+    return gaussian_blur(gaussian_blur(pixels, [length, 1], [sigma]), [1, length], [sigma])
+
+
+def _noisy(pixels: Tensor, sigma: float, rng: np.random.Generator) -> Tensor:
+    return pixels + sigma * torch.from_numpy(rng.standard_normal(pixels.shape, np.float32))
 
 
 def _read(backbone: Backbone, data: ImageSet, on_progress: Callable[[float], None]) -> tuple[Tensor, Tensor]:

@@ -1,7 +1,11 @@
-"""What exported graphs share: an input whose layout, type and batch size were fixed when they were exported."""
+"""What exported graphs share: their files, and an input whose layout, type and batch size were fixed on export."""
 
+import hashlib
+import tempfile
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,7 +14,6 @@ from torch import Tensor
 from fuzzlens.data.levels import OVERSHOOT
 from fuzzlens.errors import ModelError
 from fuzzlens.models.black_boxes.base import BlackBox, map_parts
-from fuzzlens.models.black_boxes.model_files import ModelFiles
 from fuzzlens.models.network import Network, Origin
 from fuzzlens.models.output_choice import parts_of
 from fuzzlens.records import Fact
@@ -121,6 +124,49 @@ def _layout_of(shape: Sequence[int | None]) -> str | None:
     if shape[3] in _IMAGE_CHANNELS:
         return "NHWC"
     return "NCHW" if shape[1] is None else None
+
+
+class ModelFiles:
+    """A model's file, and any `others` that hold its weights, named from its folder.
+
+    Pickled, it carries their content to another machine. Unpickled, it writes them to a temporary folder.
+    """
+
+    def __init__(self, path: Path, others: Sequence[str] = ()) -> None:
+        self._folder = path.absolute().parent
+        self._names = [path.name, *others]
+
+    @property
+    def path(self) -> Path:
+        return self._folder / self._names[0]
+
+    def digest(self) -> str:
+        """The file's SHA-256 hash or, for several, the hash of their hashes."""
+        digests = []
+        for name in self._names:
+            try:
+                with (self._folder / name).open("rb") as file:
+                    digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+            except OSError as error:
+                raise ModelError(f"Cannot read {self._folder / name}: {error.strerror}. Check the file.") from None
+        if len(digests) == 1:
+            return digests[0]
+        return hashlib.sha256("".join(digests).encode()).hexdigest()
+
+    def copy(self) -> "ModelFiles":
+        """The same files in a temporary folder of their own."""
+        return deepcopy(self)
+
+    def __getstate__(self) -> dict[str, bytes]:
+        return {name: (self._folder / name).read_bytes() for name in self._names}
+
+    def __setstate__(self, contents: dict[str, bytes]) -> None:
+        self._temporary = tempfile.TemporaryDirectory(prefix="fuzzlens-model-")  # it is deleted with this object
+        self._folder = Path(self._temporary.name)
+        self._names = list(contents)
+        for name, content in contents.items():
+            (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self._folder / name).write_bytes(content)
 
 
 class GraphModel(BlackBox):

@@ -12,8 +12,7 @@ from torch import Tensor
 
 from fuzzlens.data.class_names import parse_class_names
 from fuzzlens.errors import DataError, ModelError, describe
-from fuzzlens.models.black_boxes.graphs import GraphInput, GraphModel
-from fuzzlens.models.black_boxes.model_files import ModelFiles
+from fuzzlens.models.black_boxes.graphs import GraphInput, GraphModel, ModelFiles
 from fuzzlens.models.network import Network
 from fuzzlens.records import Fact
 from fuzzlens.text import join_truncated

@@ -13,8 +13,7 @@ import torch
 from torch import Tensor
 
 from fuzzlens.errors import ModelError, describe
-from fuzzlens.models.black_boxes.graphs import GraphInput, GraphModel
-from fuzzlens.models.black_boxes.model_files import ModelFiles
+from fuzzlens.models.black_boxes.graphs import GraphInput, GraphModel, ModelFiles
 from fuzzlens.models.network import Network, digest_of_tensors
 from fuzzlens.records import Fact
 
