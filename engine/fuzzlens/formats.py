@@ -10,6 +10,7 @@ from typing import Literal
 from safetensors import SafetensorError, safe_open
 
 from fuzzlens.errors import ModelError
+from fuzzlens.messages import Fix
 
 WHAT_WORKS = "Give timm:NAME, torchvision:NAME, hf:NAME, file.py:callable, or an ONNX, .pt2 or TorchScript file."
 RESAVE = "Save it again with torch.save(model.state_dict(), path)."
@@ -47,7 +48,9 @@ def checkpoint_format(path: str) -> Literal["safetensors", "torch"]:
     if not os.path.isfile(path):  # noqa: PTH113 (pathlib's raises for an over-long name)
         raise ModelError(f"The weights file {path} does not exist. Check the path.")
     if kind := graph_format(path):
-        raise ModelError(f"{path} is {kind}, which is a whole model and no checkpoint. Give it as the model (--model).")
+        raise ModelError(
+            f"{path} is {kind}, which is a whole model and no checkpoint.", Fix("give it as the model", "model")
+        )
     with suppress(OSError, SafetensorError), safe_open(path, "numpy"):
         return "safetensors"
     try:

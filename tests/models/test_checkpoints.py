@@ -69,6 +69,15 @@ def test_a_run_of_format_1_keeps_the_weights_that_it_tested(raw_and_average):
     assert has_weights_of(load_network(settings.model, settings.model_and_data), raw)
 
 
+def test_advice_keeps_its_field_for_a_page_or_a_diff_to_rename(raw_and_average):
+    _, _, path = raw_and_average
+    (warning,) = warnings_in(load_network("lenet5", {"weights": path}).facts)
+    assert warning.with_fields({"weights_entry": "new_weights_entry"}).endswith("(--new-weights-entry state_dict).")
+    with pytest.raises(ModelError) as raised:
+        load_network("lenet5", {"weights": path, "weights_entry": "pupil"})
+    assert raised.value.message.fields == ["weights_entry"]
+
+
 def test_two_sets_with_equal_claims_are_refused_and_an_unknown_entry_too(tmp_path):
     teacher = lenet(noise=0.1)
     path = saved(tmp_path, {"student": lenet().state_dict(), "teacher": teacher.state_dict()})

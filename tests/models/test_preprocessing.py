@@ -1,5 +1,7 @@
 """How images are prepared for a model and its referee, against torchvision and timm, and the account of that."""
 
+import re
+
 import numpy as np
 import pytest
 import timm
@@ -69,7 +71,7 @@ def test_an_assumed_size_is_called_assumed_everywhere(tmp_path):
     texts = {fact["topic"]: fact["text"] for fact in answer["tested"] if not fact["doubtful"]}
     assert "160×160 images in colour (assumed from the architecture)" in texts["Size"]
     assert "(given)" in texts["Normalisation"]
-    assert any("(--size, --crop, --interpolation)" in warning for warning in answer["warnings"])
+    assert any(re.search("--size.*--crop.*--interpolation", warning) for warning in answer["warnings"])
 
 
 class NeedsNormalising(nn.Module):

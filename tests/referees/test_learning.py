@@ -151,7 +151,7 @@ def test_a_backbone_that_brings_its_own_code_or_lacks_a_part_is_refused(backbone
     ("kind", "values", "words"),
     [
         (CampaignSettings, {"referee": "learn", "referee_weights": "a.pt"}, "does not apply to a learnt referee"),
-        (CampaignSettings, {"referee_backbone": "a/b"}, "Add --referee learn"),
+        (CampaignSettings, {"referee_backbone": "a/b"}, "--referee-backbone.*--referee learn"),
         (CampaignSettings, {"referee": "none", "referee_data": "mnist:train"}, "needs a referee"),
         (CampaignSettings, {"model": "a.py:b", "data": "c", "referee_data": "d"}, "needs a referee"),
         (GeneratorSettings, {"referee": "learn"}, "too slow"),

@@ -8,6 +8,7 @@ from torch import nn
 
 from fuzzlens.data.folders import FileStream
 from fuzzlens.data.stream import Stream
+from fuzzlens.messages import Fix, Message
 from fuzzlens.models.black_boxes.graphs import GraphModel
 from fuzzlens.models.network import Network, Origin
 from fuzzlens.models.output_choice import describe_parts
@@ -101,10 +102,12 @@ def _doubt_about_assumptions(network: Network, *, is_resized: bool) -> list[Fact
     if assumed in ([], ["interpolation"]):
         return []
     nouns = ", ".join(_NOUNS[setting] for setting in assumed)
-    flags = ", ".join(f"--{setting}" for setting in assumed)
-    text = (
+    first, *others = assumed
+    text = Message(
         f"Nothing says how the images of {network.name} were prepared in training, so this is assumed: {nouns}. "
-        f"Compare it with your validation transform, and give what that does ({flags})."
+        "Compare it with your validation transform.",
+        Fix(f"where that differs, give its {_NOUNS[first]}", first),
+        *(Fix(f"its {_NOUNS[setting]}", setting) for setting in others),
     )
     return [Fact("Preprocessing", text, doubtful=True)]
 
@@ -125,15 +128,17 @@ def describe_output(network: Network, trial: TrialResult) -> list[Fact]:
         text += f" Not used: {describe_parts(others)}."
     facts = [Fact("Output", text)]
     if choice.is_guess:
-        text = (
+        text = Message(
             f"{network.name} returns several things, and {describe_parts({choice.key: width})} is taken for its class "
-            f"scores. To confirm that, give --output {choice.key}; the others are {describe_parts(others)}."
+            f"scores. The others are {describe_parts(others)}.",
+            Fix("to confirm the choice, name it", "output", choice.key),
         )
         facts.append(Fact("Output", text, doubtful=True))
     if trial.is_kind_a_guess:
-        text = (
-            f"The one output of {network.name} stayed between 0 and 1, so it is taken for a probability. "
-            "Say which it is, with --output-kind probabilities or --output-kind logits."
+        text = Message(
+            f"The one output of {network.name} stayed between 0 and 1, so it is taken for a probability.",
+            Fix("confirm that", "output_kind", "probabilities"),
+            Fix("say that it is a logit", "output_kind", "logits"),
         )
         facts.append(Fact("Output", text, doubtful=True))
     return facts

@@ -8,6 +8,7 @@ from torch import nn
 
 from fuzzlens.data.class_names import read_class_names
 from fuzzlens.errors import ModelError
+from fuzzlens.messages import Fix, Message
 from fuzzlens.models.checkpoint_file import CheckpointFile
 from fuzzlens.models.checkpoints import load_checkpoint
 from fuzzlens.models.network import Network, Origin
@@ -36,7 +37,9 @@ def adapt(
         if not network.is_chosen("crop"):
             network = replace(network, crop_mode="center")
     if checkpoint and network.black_box:
-        raise ModelError(f"{network.name} is {network.black_box.kind}, which takes no checkpoint. Leave out --weights.")
+        raise ModelError(
+            f"{network.name} is {network.black_box.kind}, which takes no checkpoint.", Fix("leave it out", "weights")
+        )
     if checkpoint:
         network = _with_weights(network, checkpoint, options)
     if classes := options.get("classes"):
@@ -105,10 +108,14 @@ def _normalisation_doubts(checkpoint: CheckpointFile, saved: SavedNormalisation,
     """Only their names say that two tensors are a normalisation, so the user is asked to confirm it."""
     names = f"{' and '.join(saved.keys)} in {checkpoint.name}"
     if not given:
-        text = f"{names} are taken for the model's normalisation. To confirm that, give --normalise {saved.text}."
+        text = Message(
+            f"{names} are taken for the model's normalisation.",
+            Fix("to confirm that, give it", "normalise", saved.text),
+        )
     elif read_normalisation(given) != saved.normalisation:
-        text = (
-            f"{names} are not used, since another normalisation is given. To use them, give --normalise {saved.text}."
+        text = Message(
+            f"{names} are not used, since another normalisation is given.",
+            Fix("to use them, give their values", "normalise", saved.text),
         )
     else:
         return []

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from fuzzlens.errors import ModelError
+from fuzzlens.messages import Fix, Message
 from fuzzlens.models import weight_sets
 from fuzzlens.models.checkpoint_file import CheckpointFile, StateDict
 from fuzzlens.models.network import Network
@@ -40,7 +41,8 @@ def load_checkpoint(network: Network, checkpoint: CheckpointFile, entry: str | N
     if entry and not named and len(sets) > 1:
         raise ModelError(
             f"{checkpoint.path} has no entry {entry!r}. Its weights are under "
-            f"{join_truncated([found.name for found in fitting])}. Name one, as in --weights-entry {fitting[0].name}."
+            f"{join_truncated([found.name for found in fitting])}.",
+            Fix("name one", "weights_entry", fitting[0].name),
         )
     choices = weight_sets.best_fitting(named, own_names) if named else fitting
     if network.follows_first_rules:
@@ -64,7 +66,10 @@ def load_checkpoint(network: Network, checkpoint: CheckpointFile, entry: str | N
         *_describe_left_out(checkpoint, chosen, fitting, [*chosen.keys.values(), *statistics]),
     ]
     if entry and not named:  # as when a repair's weights take the place of the checkpoint that it began from
-        text = f"{checkpoint.name} has no entry {entry!r}, so its only weights are tested. Leave out --weights-entry."
+        text = Message(
+            f"{checkpoint.name} has no entry {entry!r}, so its only weights are tested.",
+            Fix("leave out the entry", "weights_entry"),
+        )
         facts.append(Fact(_TOPIC, text, doubtful=True))
     return LoadedWeights(facts, normalisation)
 
@@ -87,10 +92,10 @@ def _load_state(network: Network, state: StateDict, path: str) -> None:
         _require_fit(state, module.state_dict())
         module.load_state_dict(state, strict=False)
     except (ValueError, RuntimeError) as error:
-        remedy = "Give the architecture it was saved from"
+        fixes = [Fix("give the architecture it was saved from")]
         if network.name.startswith("timm:") and "another size" in str(error):
-            remedy += ", and the image size that it was built for (--size)"
-        raise ModelError(f"{path} does not fit {network.name}: {error}. {remedy}.") from None
+            fixes.append(Fix("the image size that it was built for", "size"))
+        raise ModelError(f"{path} does not fit {network.name}: {error}.", *fixes) from None
 
 
 def _weighted_layers(module: nn.Module) -> dict[str, nn.Linear | nn.Conv2d]:
@@ -192,7 +197,8 @@ def _describe_other_sets(
     )
     if is_given:
         return [Fact(_TOPIC, text)]
-    return [Fact(_TOPIC, f"{text} To test another, name it, as in --weights-entry {others[0]}.", doubtful=True)]
+    fix = Fix("to test another, name it", "weights_entry", others[0])
+    return [Fact(_TOPIC, Message(text, fix), doubtful=True)]
 
 
 def _describe_left_out(

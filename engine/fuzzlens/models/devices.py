@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from fuzzlens.errors import ModelError, SettingsError, describe
+from fuzzlens.messages import Fix
 
 _OUT_OF_MEMORY = (
     "out of memory",
@@ -29,10 +30,14 @@ def pick_device(name: str) -> torch.device:
         working = (gpu for gpu in _GPUS if _is_available(gpu) and _fault_of(gpu) is None)
         return torch.device(next(working, "cpu"))
     if not _is_available(name):
-        raise SettingsError(f"The device {name!r} is not available to PyTorch on this machine. Use 'cpu' or 'auto'.")
+        raise SettingsError(
+            f"The device {name!r} is not available to PyTorch on this machine.", Fix("use 'cpu' or 'auto'", "device")
+        )
     if name != "cpu" and (fault := _fault_of(name)):
         raise SettingsError(
-            f"The device {name!r} is there, but fails ({fault}). Use 'cpu', or install a PyTorch that supports it."
+            f"The device {name!r} is there, but fails ({fault}).",
+            Fix("use the CPU", "device", "cpu"),
+            Fix("install a PyTorch that supports it"),
         )
     return torch.device(name)
 
@@ -140,7 +145,10 @@ class BatchLimit:
             raise error
         if tried <= 1:
             raise ModelError(
-                f"{self._name} runs out of memory on a single image. Free some, use a smaller size, or use the CPU."
+                f"{self._name} runs out of memory on a single image.",
+                Fix("free some"),
+                Fix("use a smaller size", "size"),
+                Fix("use the CPU", "device", "cpu"),
             ) from None
         self.size = min(self.size, tried // 2)
 

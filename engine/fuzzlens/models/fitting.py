@@ -9,6 +9,7 @@ import torch
 from fuzzlens.data import ImageSet
 from fuzzlens.data.decoding import Framing, Shape
 from fuzzlens.data.folders import FileStream, reframe
+from fuzzlens.messages import Fix, Message
 from fuzzlens.models.network import Network
 from fuzzlens.models.output_choice import class_scores
 
@@ -26,9 +27,10 @@ def fit_network(network: Network, shape: Shape) -> Network:
     _, new_height, new_width = found
     if (new_height, new_width) == (height, width):
         return replace(network, shape=found)
-    note = (
+    note = Message(
         f"{network.name} cannot read {height}×{width} images, so they are resized to {new_height}×{new_width}, which "
-        "it can. If it was trained on another size, give that (--size)."
+        "it can.",
+        Fix("if it was trained on another size, give that", "size"),
     )
     return replace(network, shape=found, notes=(*network.notes, note))
 

@@ -41,6 +41,8 @@ class LossGradient:
             network = self._forward.network
             if network.black_box:
                 reason = f"is {network.black_box.kind} that gives none. Give the torch.nn.Module behind it"
+            elif isinstance(error, ModelError):
+                raise  # it has another cause, and advice of its own
             else:
                 reason = f"gives none ({describe(error)}). Make its forward pass differentiable"
             raise ModelError(

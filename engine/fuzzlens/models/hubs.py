@@ -10,6 +10,7 @@ from typing import Any
 
 from fuzzlens.data.labels import imagenet_names
 from fuzzlens.errors import ModelError, describe
+from fuzzlens.messages import Fix, Message
 from fuzzlens.models.checkpoint_file import CheckpointFile
 from fuzzlens.models.network import Network, Origin, published
 from fuzzlens.models.training_record import TrainingRecord
@@ -121,11 +122,13 @@ def _side(patch_count: int, patch_side: int) -> int | None:
 
 
 def _timm_doubts(source: str, name: str, module: Any, record: TrainingRecord) -> list[Fact]:
-    doubts = []
+    doubts: list[str] = []
     if getattr(module, "num_classes", None) == 0:
         doubts.append(
-            f"{source} has no classification head, so its features are taken for classes. "
-            "Give a checkpoint that was tuned with a head (--weights)."
+            Message(
+                f"{source} has no classification head, so its features are taken for classes.",
+                Fix("give a checkpoint that was tuned with a head", "weights"),
+            )
         )
     if record.script == "timm" and not name.startswith(_TIMM_HUB):
         trained = str(record.arguments["model"])
@@ -134,7 +137,7 @@ def _timm_doubts(source: str, name: str, module: Any, record: TrainingRecord) ->
             doubts.append(f"The checkpoint was trained as {trained}, and is tested as {name}. Give timm:{trained}.")
         if record.arguments["model_kwargs"]:
             doubts.append(
-                "The checkpoint was trained with --model-kwargs, which are not applied. "
+                "The checkpoint was trained with timm's model_kwargs, which are not applied. "
                 "Build the model with them in a file, and give it as file.py:callable."
             )
     return [Fact(_TOPIC, text, doubtful=True) for text in doubts]
@@ -170,7 +173,7 @@ def from_torchvision(source: str, *, pretrained: bool, hints: BuildHints | None 
     _require_known(source, name, models.list_models(models))
     tag = tag.upper()
     if tag == _FROM_SCRATCH and pretrained:
-        raise ModelError(f"{source} has no weights of its own. Give a checkpoint (--weights).")
+        raise ModelError(f"{source} has no weights of its own.", Fix("give a checkpoint", "weights"))
     version = "DEFAULT" if tag in ("", _FROM_SCRATCH) else tag
     versions = models.get_model_weights(name).__members__
     _require_known(source, version, versions)
@@ -246,10 +249,12 @@ def _build(source: str, builder: Any, name: str, *, downloads: bool, **options: 
     except Exception as error:
         if not downloads:
             raise ModelError(
-                f"Cannot build {source} for this checkpoint ({describe(error)}). "
-                "Give the architecture that it was saved from, and the size that it was built for (--size)."
+                f"Cannot build {source} for this checkpoint ({describe(error)}).",
+                Fix("give the architecture that it was saved from"),
+                Fix("the size that it was built for", "size"),
             ) from None
         raise ModelError(
-            f"Cannot get the pretrained weights of {source} ({describe(error)}). "
-            "Check the connection, or give a checkpoint of your own (--weights)."
+            f"Cannot get the pretrained weights of {source} ({describe(error)}).",
+            Fix("check the connection"),
+            Fix("give a checkpoint of your own", "weights"),
         ) from None

@@ -15,6 +15,7 @@ from PIL import Image
 from fuzzlens.data.decoding import Framing
 from fuzzlens.data.labels import imagenet_names
 from fuzzlens.errors import ModelError, describe
+from fuzzlens.messages import Fix, Message
 from fuzzlens.models.network import Network, published
 from fuzzlens.records import Fact
 from fuzzlens.settings.model_options import HUGGING_FACE, Normalisation
@@ -156,9 +157,10 @@ def _provenance(name: str, revision: str | None) -> Fact:
 def _doubts(network: Network, framing: Framing, processor: Any, untrained: list[str]) -> list[Fact]:
     doubts = []
     if untrained:
-        text = (
-            f"{network.name} has no weights for {join_truncated(untrained, 3)}, so those are random. "
-            "Give a model that was tuned for classification, or its checkpoint (--weights)."
+        text: str = Message(
+            f"{network.name} has no weights for {join_truncated(untrained, 3)}, so those are random.",
+            Fix("give a model that was tuned for classification"),
+            Fix("its checkpoint", "weights"),
         )
         doubts.append(Fact("Weights", text, doubtful=True))
     if not _prepares_alike(network, framing, processor):

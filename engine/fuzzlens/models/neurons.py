@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from fuzzlens.errors import ModelError
+from fuzzlens.messages import Fix
 from fuzzlens.models.batch_axes import TRIAL_BATCHES, BatchAxis, OutputSummary, find_batch_axis
 from fuzzlens.records import Layer
 from fuzzlens.text import join_truncated
@@ -213,7 +214,9 @@ def _matching(names: list[str], pattern: str) -> list[str]:
     found = [name for name in names if name == pattern or name.startswith(f"{pattern}.") or fnmatchcase(name, pattern)]
     if not found:
         close = join_truncated(difflib.get_close_matches(pattern, names) or names, 8)
-        raise ModelError(f"No layer matches {pattern!r}. Try {close}; `fuzzlens check` lists them all.")
+        raise ModelError(
+            f"No layer matches {pattern!r}.", Fix(f"try {close}", "only_layers"), "`fuzzlens check` lists them all."
+        )
     return found
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from fuzzlens.errors import ModelError
+from fuzzlens.messages import Fix
 from fuzzlens.models.network import Network
 from fuzzlens.text import join_truncated, plural
 
@@ -19,7 +20,7 @@ class OutputChoice:
     """Which part of a model's output is taken for its class scores.
 
     Attributes:
-        key: its position or name, as `--output` spells it. It is empty for an output that is one tensor.
+        key: its position or name, as the setting `output` spells it. It is empty for an output that is one tensor.
         widths: how many values an image gets from each part that could be the scores, by key.
         is_guess: whether nothing but their shapes spoke for this part.
     """
@@ -115,10 +116,12 @@ def _given_key(network: Network, output: Any, widths: dict[str, int]) -> str:
     if key in widths:
         return key
     if "" in widths:
-        raise ModelError(f"{network.name} returns one tensor, so there is no output to choose. Leave out --output.")
+        raise ModelError(
+            f"{network.name} returns one tensor, so there is no output to choose.", Fix("leave it out", "output")
+        )
     raise ModelError(
-        f"{network.name} has no class scores under {network.output!r}. They could be under {describe_parts(widths)}. "
-        f"Name one, as in --output {next(iter(widths))}."
+        f"{network.name} has no class scores under {network.output!r}. They could be under {describe_parts(widths)}.",
+        Fix("name one", "output", next(iter(widths))),
     )
 
 

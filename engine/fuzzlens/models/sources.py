@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from fuzzlens import library
 from fuzzlens.errors import ModelError
 from fuzzlens.formats import WHAT_WORKS, graph_format
+from fuzzlens.messages import Fix
 from fuzzlens.models import architectures, hubs
 from fuzzlens.models.adapting import adapt, read_checkpoint
 from fuzzlens.models.black_boxes.onnx_graphs import from_onnx
@@ -47,7 +48,9 @@ def load_network(source: str, options: Options | None = None, inherited: Options
     if entry := library.find("model", source):
         return load_entry(entry, given, inherited)
     if "weights_entry" in given and "weights" not in given:
-        raise ModelError(f"The entry {given['weights_entry']!r} is given with no checkpoint. Give one (--weights).")
+        raise ModelError(
+            f"The entry {given['weights_entry']!r} is given with no checkpoint.", Fix("give one", "weights")
+        )
     checkpoint = read_checkpoint(given)
     # Whatever a builder leaves randomly initialised must come out the same on resume.
     with torch.random.fork_rng(devices=[]):
@@ -95,7 +98,8 @@ def _build(source: str, checkpoint: CheckpointFile | None, hints: hubs.BuildHint
         problem = "holds weights, and not the model's code" if exists else "does not exist, and may be a checkpoint"
         raise ModelError(
             f"{source} {problem}. Name the architecture as the model (timm:NAME, torchvision:NAME or "
-            "file.py:callable), and give this file as its weights (--weights)."
+            "file.py:callable).",
+            Fix("then give this file as its weights", "weights"),
         )
     if source.endswith(".py"):
         raise ModelError(f"{source} needs the name of what builds the model, as in {source}:build_model.")

@@ -75,7 +75,7 @@ class TrainingRecord:
 
 @dataclass(frozen=True)
 class SavedNormalisation:
-    """A mean and a standard deviation that lie in a checkpoint under `keys`. `text` is as for `--normalise`."""
+    """A mean and a standard deviation that lie in a checkpoint under `keys`. `text` is a value of `normalise`."""
 
     keys: tuple[str, str]
     text: str

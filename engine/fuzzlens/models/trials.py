@@ -12,6 +12,7 @@ from torch import Tensor
 
 from fuzzlens.data.stream import Stream
 from fuzzlens.errors import ModelError, UnstableModelError, describe
+from fuzzlens.messages import Fix
 from fuzzlens.models.forward import ForwardPass, Reading
 from fuzzlens.models.neurons import NeuronReader
 from fuzzlens.models.output_choice import OutputChoice, choose_output
@@ -93,8 +94,8 @@ def _explained(forward: ForwardPass, images: Tensor) -> Iterator[None]:
     except Exception as error:
         size = "×".join(map(str, forward.network.shape or images.shape[1:]))
         raise ModelError(
-            f"{forward.network.name} cannot read {size} images (channels×height×width): {describe(error)}. "
-            "Give the size that it was trained on (--size)."
+            f"{forward.network.name} cannot read {size} images (channels×height×width): {describe(error)}.",
+            Fix("give the size that it was trained on", "size"),
         ) from error
 
 

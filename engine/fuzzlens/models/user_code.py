@@ -12,6 +12,7 @@ from torch import nn
 
 from fuzzlens.errors import ModelError, describe
 from fuzzlens.importing import import_file
+from fuzzlens.messages import Fix, Message
 from fuzzlens.models.black_boxes.functions import from_function_in_file
 from fuzzlens.models.network import Network, plain_module
 from fuzzlens.models.objects import is_function, is_graph, network_of
@@ -45,9 +46,10 @@ def network_from_file(file: str, name: str, *, has_checkpoint: bool) -> Network:
     # A second build starts from another random state, so whatever differs was never loaded from anywhere.
     random_names = [] if is_ready else _differing_weights(module, plain_module(source, _call(builder, source)))
     if random_names:
-        text = (
+        text = Message(
             f"{short_source} leaves {plural(len(random_names), 'tensor')} random ({join_truncated(random_names, 3)}), "
-            "so an untrained model is tested. Give its checkpoint (--weights)."
+            "so an untrained model is tested.",
+            Fix("give its checkpoint", "weights"),
         )
         facts.append(Fact("Weights", text, doubtful=True))
     return Network(source, module, facts=tuple(facts))

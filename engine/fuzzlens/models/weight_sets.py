@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import torch
 
 from fuzzlens.errors import ModelError
+from fuzzlens.messages import Fix
 from fuzzlens.models.checkpoint_file import CheckpointFile, StateDict
 from fuzzlens.text import join_truncated
 
@@ -52,7 +53,7 @@ class WeightSet:
 
     @property
     def name(self) -> str:
-        """What `--weights-entry` calls it, as in `state_dict.model`."""
+        """What the setting `weights_entry` calls it, as in `state_dict.model`."""
         return ".".join(self.parts) or TOP
 
     @property
@@ -138,7 +139,8 @@ def choose(checkpoint: CheckpointFile, sets: list[WeightSet]) -> WeightSet:
     if first.matches and not all(are_equal(checkpoint, first, other) for other in tied):
         raise ModelError(
             f"Cannot tell where the weights are in {checkpoint.path}, which holds several sets: "
-            f"{join_truncated([found.name for found in tied])}. Name one, as in --weights-entry {first.name}."
+            f"{join_truncated([found.name for found in tied])}.",
+            Fix("name one", "weights_entry", first.name),
         )
     return first
 

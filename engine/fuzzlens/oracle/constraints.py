@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from fuzzlens.errors import SettingsError
+from fuzzlens.messages import Fix
 from fuzzlens.settings.constraints import (
     AlphaBetaSettings,
     ConstraintSettings,
@@ -60,4 +61,7 @@ def satisfies(constraint: ConstraintSettings, images: Tensor, references: Tensor
             return _changes(images, references).amax(1).float() <= eps * 255 + _SLACK
         case L2Settings(radius=radius):
             return Distances.between(images, references).l2 <= radius * 255 + _SLACK
-    raise SettingsError(f"FuzzLens cannot check the constraint {constraint.name!r}. Use alpha-beta, linf, l2 or none.")
+    raise SettingsError(
+        f"FuzzLens cannot check the constraint {constraint.name!r}.",
+        Fix("use alpha-beta, linf, l2 or none", "constraint"),
+    )

@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import field_validator, model_validator
 
 from fuzzlens.errors import SettingsError
+from fuzzlens.messages import Fix
 from fuzzlens.settings.base import Flag, RunSettings
 from fuzzlens.settings.numbers import Number
 
@@ -13,6 +14,7 @@ DEFAULT_BACKBONE = "facebook/dinov2-small"
 DEFAULT_BACKBONE_MEGABYTES = 88
 OF_LEARNING = ("referee_data", "referee_images", "referee_backbone")
 _OF_A_TRAINED_REFEREE = ("referee_weights", "referee_weights_entry", "referee_normalise", "referee_output")
+_LEARN_ONE = Fix("have a referee learnt", "referee", LEARN)
 
 
 class RefereeOptions(RunSettings):
@@ -22,7 +24,7 @@ class RefereeOptions(RunSettings):
     why_no_learnt_referee: ClassVar[str] = ""
 
     referee_data: Annotated[str | None, Flag("D")] = None
-    """Labelled images for --referee learn to learn from: by default the profile data, or else the data itself.
+    """Labelled images for a learnt referee to learn from: by default the profile data, or else the data itself.
     Any other referee is calibrated on them: by default on the data."""
     referee_images: Annotated[Annotated[int, Number(16, 20_000, whole=True)] | None, Flag("N")] = None
     """How many of those images to use. By default a learnt referee takes 500, or 10 of each class if that is more."""
@@ -43,17 +45,18 @@ class RefereeOptions(RunSettings):
         if referee == LEARN:
             if self.why_no_learnt_referee:
                 raise SettingsError(self.why_no_learnt_referee)
-            self._refuse(_OF_A_TRAINED_REFEREE, "does not apply to a learnt referee. Leave it out.")
+            self._refuse(_OF_A_TRAINED_REFEREE, "A setting does not apply to a learnt referee.")
         elif getattr(self, "referee_source", referee) in (None, "none"):
-            self._refuse(OF_LEARNING, "needs a referee. Use --referee learn, or leave it out.")
+            self._refuse(OF_LEARNING, "A setting needs a referee, and this run has none.", _LEARN_ONE)
         else:
-            self._refuse(("referee_backbone",), "is for a learnt referee. Add --referee learn, or leave it out.")
+            self._refuse(("referee_backbone",), "Only a learnt referee has a backbone.", _LEARN_ONE)
         return self
 
-    def _refuse(self, fields: tuple[str, ...], reason: str) -> None:
+    def _refuse(self, fields: tuple[str, ...], reason: str, *other_fixes: Fix) -> None:
+        """Raise for the first of these fields that is set."""
         for field in fields:
             if getattr(self, field) is not None:
-                raise SettingsError(f"--{field.replace('_', '-')} {reason}")
+                raise SettingsError(reason, Fix("leave it out", field), *other_fixes)
 
     @property
     def learns_referee(self) -> bool:

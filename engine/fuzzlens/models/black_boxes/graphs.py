@@ -13,6 +13,7 @@ from torch import Tensor
 
 from fuzzlens.data.levels import OVERSHOOT
 from fuzzlens.errors import ModelError
+from fuzzlens.messages import Fix
 from fuzzlens.models.black_boxes.base import BlackBox, map_parts
 from fuzzlens.models.network import Network, Origin
 from fuzzlens.models.output_choice import parts_of
@@ -71,7 +72,10 @@ class GraphInput:
             images = images.squeeze(1)
         if not self.dtype.is_floating_point:
             if images.min() < -OVERSHOOT or images.max() > 1 + OVERSHOOT:
-                raise ModelError(f"{name} takes 8-bit pixels, which cannot be normalised. Leave out --normalise.")
+                raise ModelError(
+                    f"{name} takes 8-bit pixels, which cannot be normalised.",
+                    Fix("leave out the normalisation", "normalise"),
+                )
             images = (255 * images).round().clamp(0, 255) + torch.iinfo(self.dtype).min
         return images.to(self.dtype).contiguous()
 
