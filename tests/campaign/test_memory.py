@@ -8,6 +8,7 @@ import fuzzlens
 from tests import forks
 
 CLASSES = 21_843
+MANY_SEEDS = 12_000  # their logits take 1 GB, far more than the 100 MB or so that any run may add
 
 
 def write_peak_memory(result, seed_counts):
@@ -25,7 +26,7 @@ def write_peak_memory(result, seed_counts):
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems count memory in other units")
 def test_memory_does_not_grow_as_seeds_times_classes(tmp_path):
-    forks.fork(write_peak_memory, tmp_path / "peaks", (500, 3000)).join()
+    forks.fork(write_peak_memory, tmp_path / "peaks", (500, MANY_SEEDS)).join()
     with_few, with_many = np.loadtxt(tmp_path / "peaks")
-    bytes_of_all_logits = 3000 * CLASSES * 4
-    assert with_many - with_few < 0.75 * bytes_of_all_logits  # the heap's own gaps take about 100 MB
+    bytes_of_all_logits = MANY_SEEDS * CLASSES * 4
+    assert with_many - with_few < 0.5 * bytes_of_all_logits
