@@ -9,12 +9,15 @@ from torch import nn
 import fuzzlens
 from fuzzlens.coverage import load_profile
 from fuzzlens.coverage.profile import compute_profile, profile_of, shipped_path
-from fuzzlens.data import ImageSet
+from fuzzlens.data import ImageSet, load_data
 from fuzzlens.errors import ModelError
 from fuzzlens.models.neurons import NeuronReader
+from fuzzlens.paths import ASSETS
 from tests.helpers import classifier, feed, noise_images, pixels, track
 
 DATA = ImageSet("noise", noise_images(50), None)
+PROFILED = {"lenet1": "mnist:train", "lenet4": "mnist:train", "lenet5": "mnist:train", "vgg11-slim": "cifar10:train"}
+CONVENTIONS = ("weighted", "deepxplore", "fuzzgan")
 
 
 def ignore(share):
@@ -101,20 +104,23 @@ def neurons_by_convention(model, images, conventions):
     return batches
 
 
-@pytest.mark.parametrize("name", ["lenet1", "lenet4", "lenet5"])
-def test_each_lenet_has_a_shipped_profile_under_every_convention(mnist_train, name):
+def test_the_shipped_profiles_are_those_of_each_model_under_every_convention():
     """A file's name is a hash of the weights, the data and the layers, so a stale one is not found."""
-    for convention in ("weighted", "deepxplore", "fuzzgan"):
-        assert shipped_path(classifier(name, mnist_train.images, convention), mnist_train).exists()
+    expected = set()
+    for name, source in PROFILED.items():
+        data = load_data(source)
+        expected |= {shipped_path(classifier(name, data.images, convention), data) for convention in CONVENTIONS}
+    assert set((ASSETS / "profiles").iterdir()) == expected
 
 
 @pytest.mark.slow
-def test_a_shipped_profile_is_what_this_machine_computes(mnist_train):
-    name = "lenet5"
-    weighted = classifier(name, mnist_train.images, "weighted")
-    for convention, batches in neurons_by_convention(weighted, mnist_train.images, ["deepxplore", "fuzzgan"]).items():
-        model = classifier(name, mnist_train.images, convention)
-        shipped = load_file(shipped_path(model, mnist_train))
+@pytest.mark.parametrize("name", PROFILED)
+def test_a_shipped_profile_is_what_this_machine_computes(name):
+    data = load_data(PROFILED[name])
+    first, *others = CONVENTIONS
+    for convention, batches in neurons_by_convention(classifier(name, data.images, first), data.images, others).items():
+        model = classifier(name, data.images, convention)
+        shipped = load_file(shipped_path(model, data))
         fresh = profile_of(iter(batches), model.layers, "A neuron is not finite.")
         for statistic in ("low", "high", "std"):
             error = (shipped[statistic] - getattr(fresh, statistic)).abs()
