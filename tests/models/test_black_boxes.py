@@ -233,6 +233,8 @@ def test_onnxruntime_and_transformers_load_only_when_they_are_used():
     code = """
 import sys, fuzzlens
 fuzzlens.scorecard("lenet1", "mnist:test", images=2, conditions="fog")
+fuzzlens.fuzz("lenet1", "mnist:test", inputs=100)
+fuzzlens.check("lenet1", "mnist:test")
 print(sorted({"onnx", "onnxruntime", "transformers"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

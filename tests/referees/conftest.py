@@ -1,18 +1,14 @@
 import pytest
-import torch
+
+from tests.referees.backbones import save_timm
 
 
 @pytest.fixture(scope="session")
 def backbone(tmp_path_factory):
     """A folder with a tiny DINOv2 that sees a digit as one patch. Its random features tell most digits apart."""
-    from transformers import BitImageProcessor, Dinov2Config, Dinov2Model
-
     folder = tmp_path_factory.mktemp("backbone")
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 128, "num_hidden_layers": 1, "num_attention_heads": 1, "mlp_ratio": 1}
-    Dinov2Model(Dinov2Config(image_size=14, patch_size=14, **sizes)).save_pretrained(folder)
-    BitImageProcessor(image_mean=[0.13] * 3, image_std=[0.3] * 3).save_pretrained(folder)
-    return str(folder)
+    sizes = {"embed_dim": 128, "depth": 1, "num_heads": 1, "mlp_ratio": 1}
+    return save_timm(folder, "vit_small_patch14_dinov2", side=14, img_size=14, **sizes)
 
 
 @pytest.fixture(scope="session")

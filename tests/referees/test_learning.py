@@ -1,7 +1,7 @@
 """Learning a referee: its backbone, its images and its classifiers."""
 
 import json
-import shutil
+import re
 import sys
 
 import numpy as np
@@ -12,6 +12,7 @@ from sklearn.linear_model import Ridge
 import fuzzlens
 from fuzzlens.classroom.policy import admit
 from fuzzlens.errors import DataError, ModelError, SettingsError
+from fuzzlens.models import load_network
 from fuzzlens.models.backbone import Backbone
 from fuzzlens.models.pixels import to_device
 from fuzzlens.oracle.learnt import FOLDS, LearntReferee, Probes
@@ -20,7 +21,7 @@ from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.generator import GeneratorSettings
 from fuzzlens.settings.study import StudySettings
 from tests.helpers import CPU, digit_folders, fuzz
-from tests.runs.helpers import exit_code, forked
+from tests.referees.backbones import save_timm, save_transformers_dinov2
 
 pytestmark = pytest.mark.slow
 
@@ -115,7 +116,26 @@ def test_too_few_images_or_no_labels_are_said(learning, mnist):
     assert "cannot judge class 7: it had fewer than 8" in health.checks[-1].detail
 
 
-def test_a_convolutional_backbone_works_at_its_own_size(tmp_path):
+def test_a_timm_backbone_takes_another_size_and_leaves_torchs_random_state_alone(backbone):
+    state = torch.get_rng_state()
+    resized = Backbone(backbone, CPU, (28, 42))
+    assert torch.equal(torch.get_rng_state(), state)
+    assert resized.features(torch.zeros((2, 1, 9, 17), dtype=torch.uint8)).shape == (2, 256)
+    assert resized.digest != Backbone(backbone, CPU).digest
+
+
+def test_a_convolutional_timm_backbone_works_at_its_own_size(tmp_path):
+    backbone = Backbone(save_timm(tmp_path, "test_resnet", side=40), CPU)
+    assert backbone.size == (40, 40)
+    assert backbone.features(torch.zeros((2, 3, 9, 17), dtype=torch.uint8)).shape == (2, 96)
+
+
+def test_a_referee_is_learnt_on_a_transformers_backbone_too(mnist, tmp_path):
+    referee = learn(save_transformers_dinov2(tmp_path), mnist.subset(np.arange(300)))
+    assert referee.calibration.accuracy > 0.6
+
+
+def test_a_convolutional_transformers_backbone_works_at_its_own_size(tmp_path):
     from transformers import ConvNextImageProcessor, ResNetConfig, ResNetForImageClassification
 
     config = ResNetConfig(embedding_size=4, hidden_sizes=[8], depths=[1])
@@ -126,8 +146,9 @@ def test_a_convolutional_backbone_works_at_its_own_size(tmp_path):
     assert backbone.features(torch.zeros((2, 3, 9, 17), dtype=torch.uint8)).shape == (2, 8)
 
 
-def test_a_backbone_that_brings_its_own_code_or_lacks_a_part_is_refused(backbone, tmp_path):
-    folder = shutil.copytree(backbone, tmp_path / "copy")
+def test_a_backbone_that_brings_its_own_code_or_lacks_a_part_is_refused(tmp_path):
+    folder = tmp_path / "backbone"
+    save_transformers_dinov2(folder)
     config = json.loads((folder / "config.json").read_text())
     (folder / "config.json").write_text(json.dumps({**config, "num_hidden_layers": 2}))
     with pytest.raises(ModelError, match="its weights lack"):
@@ -142,6 +163,9 @@ def test_a_backbone_that_brings_its_own_code_or_lacks_a_part_is_refused(backbone
 
     (folder / "model.safetensors").unlink()
     with pytest.raises(ModelError, match=r"has no model\.safetensors"):
+        Backbone(str(folder), CPU)
+    (folder / "config.json").unlink()
+    with pytest.raises(ModelError, match=r"Cannot read config\.json"):
         Backbone(str(folder), CPU)
     with pytest.raises(ModelError, match="is no folder"):
         Backbone(str(tmp_path / "missing"), CPU)
@@ -172,15 +196,15 @@ def test_a_classroom_learns_no_referee(backbone, monkeypatch):
         Backbone(backbone, CPU)
 
 
-def fuzz_and_check_without_transformers():
-    fuzz("lenet1", inputs=100)
-    fuzzlens.check("lenet1", "mnist:test")
-    assert "transformers" not in sys.modules
-
-
-def test_transformers_is_imported_only_to_load_a_backbone():
-    with forked(fuzz_and_check_without_transformers) as process:
-        assert exit_code(process) == 0
+def test_only_the_models_of_transformers_need_it(learning, tmp_path, monkeypatch):
+    folder = save_transformers_dinov2(tmp_path / "backbone")
+    monkeypatch.setitem(sys.modules, "transformers", None)  # as if it were not installed
+    assert fuzz("lenet1", inputs=1000, strategy="survey", seeds=40, **learning).summary["confirmed"] > 0
+    advice = re.escape('needs transformers. Install it with: pip install ".[hf]"')
+    with pytest.raises(ModelError, match=advice):
+        Backbone(folder, CPU)
+    with pytest.raises(ModelError, match=advice):
+        load_network("hf:microsoft/resnet-50")
 
 
 @pytest.mark.downloads

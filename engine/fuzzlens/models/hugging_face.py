@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ _MOST_DIFFERENCE = 0.02  # between its processor's pixels and ours, on average, 
 
 def from_hugging_face(source: str) -> Network:
     """The network called `hf:NAME`, `hf:NAME@REVISION` or `hf:FOLDER`, or the one in the folder `source`."""
+    require_transformers(source)
     name = source.removeprefix(HUGGING_FACE)
     revision = None
     if not os.path.isdir(name):  # noqa: PTH112 (pathlib's raises for an over-long name)
@@ -48,6 +50,11 @@ def from_hugging_face(source: str) -> Network:
     )
     facts = [_provenance(name, revision), *_doubts(network, framing, processor, untrained)]
     return replace(network, facts=tuple(facts))
+
+
+def require_transformers(source: str) -> None:
+    if not find_spec("transformers"):
+        raise ModelError(f'{source} needs transformers. Install it with: pip install ".[hf]"')
 
 
 def _load(source: str, name: str, revision: str | None) -> tuple[Any, Any, list[str]]:

@@ -10,7 +10,7 @@ from fuzzlens.settings.base import Flag, RunSettings
 from fuzzlens.settings.numbers import Number
 
 LEARN = "learn"  # the value of `referee` that asks for one to be learnt
-DEFAULT_BACKBONE = "facebook/dinov2-small"
+DEFAULT_BACKBONE = "timm/vit_small_patch14_dinov2.lvd142m"
 DEFAULT_BACKBONE_MEGABYTES = 88
 OF_LEARNING = ("referee_data", "referee_images", "referee_backbone")
 _OF_A_TRAINED_REFEREE = ("referee_weights", "referee_weights_entry", "referee_normalise", "referee_output")
@@ -29,8 +29,8 @@ class RefereeOptions(RunSettings):
     referee_images: Annotated[Annotated[int, Number(16, 20_000, whole=True)] | None, Flag("N")] = None
     """How many of those images to use. By default a learnt referee takes 500, or 10 of each class if that is more."""
     referee_backbone: Annotated[str | None, Flag("NAME|FOLDER")] = None
-    """The pretrained vision model that a learnt referee rests on: a Hugging Face name, or a folder that
-    save_pretrained wrote. By default facebook/dinov2-small, an 88 MB download."""
+    """The pretrained vision model that a learnt referee rests on: the Hugging Face name, or the folder, of a timm or
+    transformers model. By default timm's small DINOv2, an 88 MB download."""
 
     @field_validator(*OF_LEARNING, mode="before")
     @classmethod

@@ -50,7 +50,7 @@ class OnnxModel(GraphModel):
 def from_onnx(source: str) -> Network:
     """The network in an ONNX file, whose weights may lie in other files beside it."""
     if not (find_spec("onnx") and find_spec("onnxruntime")):
-        raise ModelError(f"{source} needs onnxruntime. Install it with: pip install 'fuzzlens[onnx]'")
+        raise ModelError(f'{source} needs onnxruntime. Install it with: pip install ".[onnx]"')
     import onnx
 
     path = Path(source)
