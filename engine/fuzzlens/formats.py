@@ -10,6 +10,7 @@ from typing import Literal
 from safetensors import SafetensorError, safe_open
 
 from fuzzlens.errors import ModelError
+from fuzzlens.messages import Fix
 
 WHAT_WORKS = "Give timm:NAME, torchvision:NAME, hf:NAME, file.py:callable, or an ONNX, .pt2 or TorchScript file."
 RESAVE = "Save it again with torch.save(model.state_dict(), path)."
@@ -42,17 +43,14 @@ def graph_format(path: str) -> GraphFormat | None:
     return _BY_SUFFIX.get(suffix)
 
 
-def refuse_frozen_graph(path: str) -> None:
-    """Raise for a file that holds a whole model, where only weights will do."""
-    if kind := graph_format(path):
-        raise ModelError(f"{path} is {kind}, which is a whole model and no checkpoint. Give it as the model (--model).")
-
-
 def checkpoint_format(path: str) -> Literal["safetensors", "torch"]:
     """The format of a weights file, whatever its name ends with. Raises if it is neither, or has been cut short."""
     if not os.path.isfile(path):  # noqa: PTH113 (pathlib's raises for an over-long name)
         raise ModelError(f"The weights file {path} does not exist. Check the path.")
-    refuse_frozen_graph(path)
+    if kind := graph_format(path):
+        raise ModelError(
+            f"{path} is {kind}, which is a whole model and no checkpoint.", Fix("give it as the model", "model")
+        )
     with suppress(OSError, SafetensorError), safe_open(path, "numpy"):
         return "safetensors"
     try:

@@ -1,5 +1,6 @@
-"""Loading weights into a module, as people save them. Nothing in a file is ever run."""
+"""Loading a checkpoint's weights into a module, and saying which of its tensors were loaded or left out."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,14 +9,19 @@ import torch
 from torch import Tensor, nn
 
 from fuzzlens.errors import ModelError
-from fuzzlens.models import checkpoint_account as account
+from fuzzlens.messages import Fix, Message
 from fuzzlens.models import weight_sets
 from fuzzlens.models.checkpoint_file import CheckpointFile, StateDict
 from fuzzlens.models.network import Network
 from fuzzlens.models.training_record import SavedNormalisation
-from fuzzlens.models.weight_sets import WeightSet
+from fuzzlens.models.weight_sets import TOP, WeightSet
 from fuzzlens.records import Fact
 from fuzzlens.text import join_truncated, plural
+
+_TOPIC = "Weights"
+
+# Tensors that serve the training, and have no part in a model's answers.
+_OF_TRAINING = re.compile(r"loss|criterion|metric|optim|n_averaged$|initted$|step$|epoch$|acc(uracy)?\d?$")
 
 
 @dataclass(frozen=True)
@@ -24,13 +30,6 @@ class LoadedWeights:
 
     facts: list[Fact]
     normalisation: SavedNormalisation | None
-
-
-def load_weights(network: Network, path: str) -> tuple[str, ...]:
-    """Load a checkpoint strictly, resizing the head to its classes. Returns any class names that were saved with it."""
-    checkpoint = CheckpointFile.read(path)
-    load_checkpoint(network, checkpoint)
-    return checkpoint.class_names
 
 
 def load_checkpoint(network: Network, checkpoint: CheckpointFile, entry: str | None = None) -> LoadedWeights:
@@ -42,11 +41,12 @@ def load_checkpoint(network: Network, checkpoint: CheckpointFile, entry: str | N
     if entry and not named and len(sets) > 1:
         raise ModelError(
             f"{checkpoint.path} has no entry {entry!r}. Its weights are under "
-            f"{join_truncated([found.name for found in fitting])}. Name one, as in --weights-entry {fitting[0].name}."
+            f"{join_truncated([found.name for found in fitting])}.",
+            Fix("name one", "weights_entry", fitting[0].name),
         )
     choices = weight_sets.best_fitting(named, own_names) if named else fitting
     if network.follows_first_rules:
-        chosen = weight_sets.choose_as_first_release(choices)
+        chosen = weight_sets.choose_by_first_rules(choices)
     else:
         chosen = weight_sets.choose(checkpoint, choices)
 
@@ -61,13 +61,16 @@ def load_checkpoint(network: Network, checkpoint: CheckpointFile, entry: str | N
 
     is_given = len(named) == 1
     facts = [
-        account.describe_choice(checkpoint, chosen, len(state)),
-        *account.describe_other_sets(checkpoint, chosen, fitting, is_given=is_given),
-        *account.describe_left_out(checkpoint, chosen, fitting, [*chosen.keys.values(), *statistics]),
+        _describe_choice(checkpoint, chosen, len(state)),
+        *_describe_other_sets(checkpoint, chosen, fitting, is_given=is_given),
+        *_describe_left_out(checkpoint, chosen, fitting, [*chosen.keys.values(), *statistics]),
     ]
     if entry and not named:  # as when a repair's weights take the place of the checkpoint that it began from
-        text = f"{checkpoint.name} has no entry {entry!r}, so its only weights are tested. Leave out --weights-entry."
-        facts.append(Fact(account.TOPIC, text, doubtful=True))
+        text = Message(
+            f"{checkpoint.name} has no entry {entry!r}, so its only weights are tested.",
+            Fix("leave out the entry", "weights_entry"),
+        )
+        facts.append(Fact(_TOPIC, text, doubtful=True))
     return LoadedWeights(facts, normalisation)
 
 
@@ -89,10 +92,10 @@ def _load_state(network: Network, state: StateDict, path: str) -> None:
         _require_fit(state, module.state_dict())
         module.load_state_dict(state, strict=False)
     except (ValueError, RuntimeError) as error:
-        remedy = "Give the architecture it was saved from"
+        fixes = [Fix("give the architecture it was saved from")]
         if network.name.startswith("timm:") and "another size" in str(error):
-            remedy += ", and the image size that it was built for (--size)"
-        raise ModelError(f"{path} does not fit {network.name}: {error}. {remedy}.") from None
+            fixes.append(Fix("the image size that it was built for", "size"))
+        raise ModelError(f"{path} does not fit {network.name}: {error}.", *fixes) from None
 
 
 def _weighted_layers(module: nn.Module) -> dict[str, nn.Linear | nn.Conv2d]:
@@ -172,3 +175,66 @@ def _require_fit(state: StateDict, own_state: Mapping[str, Any]) -> None:
         faults.append(f"it has {plural(len(resized), 'tensor')} of another size ({join_truncated(resized, 3)})")
     if faults:
         raise ValueError("; ".join(faults))
+
+
+def _describe_choice(checkpoint: CheckpointFile, chosen: WeightSet, count: int) -> Fact:
+    source = checkpoint.name if chosen.name == TOP else f"the entry {chosen.name} of {checkpoint.name}"
+    # Lightning's WeightAveraging puts the average where the weights usually are.
+    is_lightning_average = chosen.entry == ("state_dict",) and "averaging_state" in checkpoint.content
+    remark = ", the average over training" if chosen.is_moving_average or is_lightning_average else ""
+    return Fact(_TOPIC, f"{plural(count, 'tensor')} loaded from {source}{remark}.")
+
+
+def _describe_other_sets(
+    checkpoint: CheckpointFile, chosen: WeightSet, fitting: list[WeightSet], *, is_given: bool
+) -> list[Fact]:
+    """A fact about the other weights that would fit, which is doubtful unless the user chose among them."""
+    others = [found.name for found in fitting if not weight_sets.are_equal(checkpoint, chosen, found)]
+    if not others:
+        return []
+    text = (
+        f"{checkpoint.name} holds several sets of weights: {chosen.name} is tested, and not {join_truncated(others)}."
+    )
+    if is_given:
+        return [Fact(_TOPIC, text)]
+    fix = Fix("to test another, name it", "weights_entry", others[0])
+    return [Fact(_TOPIC, Message(text, fix), doubtful=True)]
+
+
+def _describe_left_out(
+    checkpoint: CheckpointFile, chosen: WeightSet, fitting: list[WeightSet], used_keys: Collection[str]
+) -> list[Fact]:
+    """Facts about the tensors that are in no fitting set. `used_keys` are those of the chosen entry that were used."""
+    in_a_set = {(found.entry, key) for found in fitting if found is not chosen for key in found.keys.values()}
+    in_a_set |= {(chosen.entry, key) for key in used_keys}
+    suspect: list[str] = []
+    harmless: list[str] = []
+    for entry, state in checkpoint.entries.items():
+        keys = [key for key in state if (entry, key) not in in_a_set]
+        if entry == chosen.entry:
+            suspect += [key for key in keys if not _OF_TRAINING.search(key)]
+            harmless += [key for key in keys if _OF_TRAINING.search(key)]
+        elif _may_hold_weights(entry, keys):
+            suspect.append(".".join(entry) or TOP)
+        elif keys:
+            harmless += entry[:1] or keys
+
+    facts = []
+    if harmless:
+        names = join_truncated(list(dict.fromkeys(harmless)), 8)
+        facts.append(Fact(_TOPIC, f"Left out of {checkpoint.name}, as no part of the model: {names}."))
+    if suspect:
+        text = (
+            f"{checkpoint.name} also holds {join_truncated(suspect, 8)}, which the model has no place for. If that "
+            "changes its answers, give the whole model as file.py:callable, or save only the weights that you mean."
+        )
+        facts.append(Fact(_TOPIC, text, doubtful=True))
+    return facts
+
+
+def _may_hold_weights(entry: tuple[str, ...], keys: list[str]) -> bool:
+    """Whether these tensors of an unused entry look like layers, or like an average that does not fit the model."""
+    name = ".".join(entry)
+    if weight_sets.names_moving_average(name):
+        return any(not _OF_TRAINING.search(key) for key in keys)
+    return not _OF_TRAINING.search(name) and any(key.endswith("weight") for key in keys)

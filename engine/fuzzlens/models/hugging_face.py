@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from PIL import Image
 from fuzzlens.data.decoding import Framing
 from fuzzlens.data.labels import imagenet_names
 from fuzzlens.errors import ModelError, describe
+from fuzzlens.messages import Fix, Message
 from fuzzlens.models.network import Network, published
 from fuzzlens.records import Fact
 from fuzzlens.settings.model_options import HUGGING_FACE, Normalisation
@@ -27,6 +29,7 @@ _MOST_DIFFERENCE = 0.02  # between its processor's pixels and ours, on average, 
 
 def from_hugging_face(source: str) -> Network:
     """The network called `hf:NAME`, `hf:NAME@REVISION` or `hf:FOLDER`, or the one in the folder `source`."""
+    require_transformers(source)
     name = source.removeprefix(HUGGING_FACE)
     revision = None
     if not os.path.isdir(name):  # noqa: PTH112 (pathlib's raises for an over-long name)
@@ -47,6 +50,11 @@ def from_hugging_face(source: str) -> Network:
     )
     facts = [_provenance(name, revision), *_doubts(network, framing, processor, untrained)]
     return replace(network, facts=tuple(facts))
+
+
+def require_transformers(source: str) -> None:
+    if not find_spec("transformers"):
+        raise ModelError(f'{source} needs transformers. Install it with: pip install ".[hf]"')
 
 
 def _load(source: str, name: str, revision: str | None) -> tuple[Any, Any, list[str]]:
@@ -156,9 +164,10 @@ def _provenance(name: str, revision: str | None) -> Fact:
 def _doubts(network: Network, framing: Framing, processor: Any, untrained: list[str]) -> list[Fact]:
     doubts = []
     if untrained:
-        text = (
-            f"{network.name} has no weights for {join_truncated(untrained, 3)}, so those are random. "
-            "Give a model that was tuned for classification, or its checkpoint (--weights)."
+        text: str = Message(
+            f"{network.name} has no weights for {join_truncated(untrained, 3)}, so those are random.",
+            Fix("give a model that was tuned for classification"),
+            Fix("its checkpoint", "weights"),
         )
         doubts.append(Fact("Weights", text, doubtful=True))
     if not _prepares_alike(network, framing, processor):

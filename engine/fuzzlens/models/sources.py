@@ -11,13 +11,14 @@ from safetensors.torch import load_file
 from fuzzlens import library
 from fuzzlens.errors import ModelError
 from fuzzlens.formats import WHAT_WORKS, graph_format
+from fuzzlens.messages import Fix
 from fuzzlens.models import architectures, hubs
-from fuzzlens.models.adapting import adapt_to, read_checkpoint, with_settings
+from fuzzlens.models.adapting import adapt, read_checkpoint
 from fuzzlens.models.black_boxes.onnx_graphs import from_onnx
 from fuzzlens.models.black_boxes.torch_graphs import from_exported_program, from_torchscript
 from fuzzlens.models.checkpoint_file import CheckpointFile
 from fuzzlens.models.hugging_face import from_hugging_face
-from fuzzlens.models.network import Network, Origin, published
+from fuzzlens.models.network import Network, published
 from fuzzlens.models.user_code import network_from_file
 from fuzzlens.paths import ASSETS, require_owner
 from fuzzlens.records import Fact
@@ -47,13 +48,15 @@ def load_network(source: str, options: Options | None = None, inherited: Options
     if entry := library.find("model", source):
         return load_entry(entry, given, inherited)
     if "weights_entry" in given and "weights" not in given:
-        raise ModelError(f"The entry {given['weights_entry']!r} is given with no checkpoint. Give one (--weights).")
+        raise ModelError(
+            f"The entry {given['weights_entry']!r} is given with no checkpoint.", Fix("give one", "weights")
+        )
     checkpoint = read_checkpoint(given)
     # Whatever a builder leaves randomly initialised must come out the same on resume.
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         network = _build(source, checkpoint, _build_hints(checkpoint, given, inherited))
-        return with_settings(adapt_to(network, checkpoint, given), inherited, Origin.INHERITED)
+        return adapt(network, checkpoint, given, inherited)
 
 
 def load_entry(entry: library.Entry, options: Options, inherited: Options | None = None) -> Network:
@@ -63,11 +66,6 @@ def load_entry(entry: library.Entry, options: Options, inherited: Options | None
         own.pop("weights_entry", None)  # it belongs to the checkpoint that is being replaced
     network = load_network(own["model"], {**own, **options}, inherited)
     return replace(network, name=entry.name)
-
-
-def adapt(network: Network, options: Options, inherited: Options | None = None) -> Network:
-    """The network with the checkpoint, the class names, the preprocessing and the output that `options` give."""
-    return with_settings(adapt_to(network, read_checkpoint(options), options), inherited or {}, Origin.INHERITED)
 
 
 def _build_hints(checkpoint: CheckpointFile | None, given: Options, inherited: Options) -> hubs.BuildHints | None:
@@ -100,7 +98,8 @@ def _build(source: str, checkpoint: CheckpointFile | None, hints: hubs.BuildHint
         problem = "holds weights, and not the model's code" if exists else "does not exist, and may be a checkpoint"
         raise ModelError(
             f"{source} {problem}. Name the architecture as the model (timm:NAME, torchvision:NAME or "
-            "file.py:callable), and give this file as its weights (--weights)."
+            "file.py:callable).",
+            Fix("then give this file as its weights", "weights"),
         )
     if source.endswith(".py"):
         raise ModelError(f"{source} needs the name of what builds the model, as in {source}:build_model.")

@@ -12,8 +12,7 @@ from torch import Tensor
 
 from fuzzlens.data.class_names import parse_class_names
 from fuzzlens.errors import DataError, ModelError, describe
-from fuzzlens.models.black_boxes.graphs import GraphInput, GraphModel
-from fuzzlens.models.black_boxes.model_files import ModelFiles
+from fuzzlens.models.black_boxes.graphs import GraphInput, GraphModel, ModelFiles
 from fuzzlens.models.network import Network
 from fuzzlens.records import Fact
 from fuzzlens.text import join_truncated
@@ -51,7 +50,7 @@ class OnnxModel(GraphModel):
 def from_onnx(source: str) -> Network:
     """The network in an ONNX file, whose weights may lie in other files beside it."""
     if not (find_spec("onnx") and find_spec("onnxruntime")):
-        raise ModelError(f"{source} needs onnxruntime. Install it with: pip install 'fuzzlens[onnx]'")
+        raise ModelError(f'{source} needs onnxruntime. Install it with: pip install ".[onnx]"')
     import onnx
 
     path = Path(source)
