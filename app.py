@@ -3,6 +3,7 @@
 import streamlit as st
 from starlette.middleware import Middleware
 
+import fuzzlens.features  # noqa: F401
 from pages.components import classroom, custom, navigation, starting
 from pages.components.messages import show_error
 from pages.components.routes import ROUTES

@@ -27,7 +27,7 @@ def record(page: Page, url: str) -> list[tuple[bytes, int]]:
         time.sleep(2.2)
     stop()
     page.get_by_role("link", name="See all").click()
-    page.locator(".fl-weaknesses button").first.wait_for()
+    page.locator(".fl-cards-layout button").first.wait_for()
     idle(page)
     frames.append((page.screenshot(), 2000))
     page.locator(TILE).nth(3).click()

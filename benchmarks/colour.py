@@ -16,20 +16,23 @@ import fuzzlens
 from benchmarks import ROOT, scratch_home
 from benchmarks.referees import judge
 from benchmarks.sheets import findings_sheet
-from fuzzlens.campaign import referees
-from fuzzlens.campaign.inputs import CampaignInputs
-from fuzzlens.campaign.model_under_test import InMemoryInputs, silent
+from fuzzlens.campaign.presets import load_campaign
+from fuzzlens.campaign.search import referees
+from fuzzlens.campaign.search.inputs import CampaignInputs
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.data import load_data
+from fuzzlens.generators.explorer import GeneratorExplorer
+from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models.pixels import to_device
-from fuzzlens.settings import CampaignSettings, bundled, files
-from fuzzlens.training.explorer import GeneratorExplorer
+from fuzzlens.progress import silent
+from fuzzlens.settings import bundled
 
 STRATEGIES = ("adaptive", "deephunter", "random", "deepxplore", "dlfuzz", "attack")
 NAMED = 300
 
 
 def run_preset(name: str, data: str | None = None, **changes: Any) -> fuzzlens.Run:
-    settings = files.load(name)
+    settings = load_campaign(name)
     run = fuzzlens.fuzz(settings.model, data or settings.data, preset=name, **changes)
     totals = {key: run.summary[key] for key in ("seeds", "inputs", "findings", "confirmed", "seeds_broken")}
     coverage = {criterion: round(value, 3) for criterion, value in run.coverage.items()}

@@ -19,12 +19,14 @@ from scipy.stats import binomtest
 
 from benchmarks import scratch_home
 from benchmarks.condition_samples import DETERMINISTIC, REFERENCE, SEVERITIES, bundled_photos, probes, statistics
-from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
+from fuzzlens.campaign.search.inputs import open_tested
+from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.loading.model_under_test import ModelUnderTest
+from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.mutators import apply_condition
 from fuzzlens.mutators.noise import KEYS
 from fuzzlens.paths import ASSETS
-from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.conditions import COMMON_CORRUPTIONS, CONDITIONS, GRADED_WARPS
 
 CPU = torch.device("cpu")
@@ -42,7 +44,7 @@ def theirs(name: str, images: np.ndarray, severities: Sequence[int]) -> np.ndarr
 
 def resnet18(folder: str) -> ModelUnderTest:
     settings = CampaignSettings.build({"model": "timm:resnet18.a1_in1k", "data": folder, "device": "cpu"})
-    return ModelUnderTest.open(settings, InMemoryInputs(), ())
+    return open_tested(settings, InMemoryInputs(), ())
 
 
 def processor_seconds(work: Callable[[], object]) -> float:

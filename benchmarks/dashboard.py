@@ -11,13 +11,15 @@ from playwright.sync_api import Page, sync_playwright
 import fuzzlens
 from benchmarks import scratch_home, seconds
 from benchmarks.browser import VIEWPORT, dashboard, free_port, launch_chromium
-from fuzzlens.presentation import summary
-from fuzzlens.presentation.advice import advice
-from fuzzlens.runs import CampaignStore, Selection, control, open_store
+from fuzzlens.campaign.results import advice
+from fuzzlens.campaign.selection import Selection
+from fuzzlens.campaign.store import CampaignStore
+from fuzzlens.runs import control
+from fuzzlens.runs.catalogue import open_store
 from fuzzlens.runs.database import transaction
 from fuzzlens.runs.store import MAX_POINTS, put_progress
-from pages.live.coverage import curves_figure
-from pages.live.neuron_map import map_figure
+from pages.campaign.live.coverage import curves_figure
+from pages.campaign.live.neuron_map import map_figure
 
 TILE = ".fl-grid button"
 TRIES = 7
@@ -106,7 +108,7 @@ def read_for_live(store: CampaignStore) -> None:
     map_figure("kmnc:1000", store.state("coverage")["coverage/kmnc:1000/by_neuron"], setup)
     list(store.findings.select(Selection(order="newest"), limit=18))
     advice(store, store.progress(), setup)
-    summary.mutator_yields(store)
+    store.mutator_yields()
 
 
 def playground(page: Page, url: str) -> None:

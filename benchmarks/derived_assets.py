@@ -16,14 +16,15 @@ import fuzzlens
 from benchmarks import scratch_home
 from benchmarks.condition_samples import bundled_photos
 from benchmarks.sheets import contact_sheet
+from fuzzlens.campaign.presets import Preset, presets
 from fuzzlens.coverage.profile import compute_profile, save_profile, shipped_path
 from fuzzlens.data import load_data
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.mutators import Target, build_mutator
 from fuzzlens.paths import ASSETS
-from fuzzlens.settings import bundled, files
-from fuzzlens.settings.campaign import Layers
+from fuzzlens.settings import bundled
+from fuzzlens.settings.model_options import Layers
 from fuzzlens.settings.mutators import MutatorSettings
 
 TILES = 4
@@ -53,7 +54,7 @@ PICTURED_STRENGTHS = {
 }
 
 
-def draw(preset: files.Preset, shown: set[tuple[str, str]]) -> Image.Image:
+def draw(preset: Preset, shown: set[tuple[str, str]]) -> Image.Image:
     """A preset's card: confirmed findings, or plain seeds if the preset only measures coverage.
 
     It prefers pairs of a label and a prediction that are not in `shown`, and adds its own to that set.
@@ -99,7 +100,7 @@ def write_profiles() -> None:
 
 def write_pictures(prefix: str) -> None:
     shown: set[tuple[str, str]] = set()
-    for preset in files.presets():
+    for preset in presets():
         if preset.name.startswith(prefix):
             draw(preset, shown).quantize(256).save(preset.picture, optimize=True)
 

@@ -10,9 +10,11 @@ import numpy as np
 import fuzzlens
 from benchmarks import scratch_home
 from benchmarks.simulated_answers import CONDITIONS, simulate_pair
-from fuzzlens.diffs.comparison import Verdict, compare_models
-from fuzzlens.diffs.results import Results, require_results
-from fuzzlens.runs import DiffStore, open_store
+from fuzzlens.diffs.comparison import compare_models
+from fuzzlens.diffs.results import DiffResults
+from fuzzlens.diffs.store import DiffStore
+from fuzzlens.runs.catalogue import open_store
+from fuzzlens.stats.paired import Verdict
 
 PAIRS = 200
 SIZES = (100, 300, 1000)
@@ -28,7 +30,7 @@ def false_verdicts_of_simulated_models(images: int, count: int = PAIRS) -> int:
     return sum(compare_models(*pair, CONDITIONS).verdict != Verdict.NO_CLEAR_DIFFERENCE for pair in pairs)
 
 
-def shuffled_pair(results: Results, images: int, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def shuffled_pair(results: DiffResults, images: int, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Two equally good models that err as real ones do: for each image, a coin says which gets whose real answers."""
     rng = np.random.default_rng(seed)
     rows = rng.choice(results.images, images, replace=False)
@@ -38,13 +40,13 @@ def shuffled_pair(results: Results, images: int, seed: int) -> tuple[np.ndarray,
     return np.where(is_swapped, new, old), np.where(is_swapped, old, new), results.answers.labels[rows]
 
 
-def false_verdicts_of_shuffled_models(results: Results, images: int) -> int:
+def false_verdicts_of_shuffled_models(results: DiffResults, images: int) -> int:
     names = list(results.comparison.conditions)
     pairs = (shuffled_pair(results, images, seed) for seed in range(PAIRS))
     return sum(compare_models(*pair, names).verdict != Verdict.NO_CLEAR_DIFFERENCE for pair in pairs)
 
 
-def regressions_found(results: Results, images: int, loss: float) -> int:
+def regressions_found(results: DiffResults, images: int, loss: float) -> int:
     """In how many shuffled pairs a loss of accuracy, planted at random inputs of one condition, is found there."""
     names = list(results.comparison.conditions)
     found = 0
@@ -67,7 +69,7 @@ def main() -> None:
     start = time.process_time()
     diff = fuzzlens.diff(*_MODELS, "mnist:test", images=_REAL_IMAGES, device="cpu")
     diff_seconds = time.process_time() - start
-    results = require_results(open_store(diff.id, DiffStore))
+    results = DiffResults.require(open_store(diff.id, DiffStore))
 
     print(f"Of {PAIRS} pairs:")
     print("images  false verdicts, simulated  false verdicts, shuffled", *(f"{loss:.0%} found" for loss in LOSSES))

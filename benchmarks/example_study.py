@@ -5,11 +5,12 @@ With the id of a finished `fuzzlens study example`, it only stores that one's su
 
 import sys
 
-from fuzzlens import worker
-from fuzzlens.runs import StudyStore, create_run, open_store
+from fuzzlens.runs import worker
+from fuzzlens.runs.catalogue import create_run, open_store
 from fuzzlens.settings import files
-from fuzzlens.settings.study import StudySettings
 from fuzzlens.study.analysis import EXAMPLE, Study
+from fuzzlens.study.settings import StudySettings
+from fuzzlens.study.store import StudyStore
 
 if __name__ == "__main__":
     settings = StudySettings.build(files.read_values("example", files.STUDIES))

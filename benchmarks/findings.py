@@ -1,5 +1,7 @@
 """Are the findings real, and does guidance help? `python -m benchmarks.findings`."""
 
+from typing import Any
+
 import numpy as np
 import torch
 
@@ -41,7 +43,7 @@ def accuracies() -> None:
     print(f"On 2,000 test images the referee is sure of the true label for {right:.1%}, of a wrong one for {wrong:.2%}")
 
 
-def print_row(model: str, preset: str, **changes: str) -> None:
+def print_row(model: str, preset: str, **changes: Any) -> None:
     runs = [
         fuzzlens.fuzz(model, "mnist:test", preset=preset, inputs=INPUTS, random_seed=seed, **changes)
         for seed in range(REPEATS)

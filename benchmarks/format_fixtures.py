@@ -16,21 +16,25 @@ import numpy as np
 
 import fuzzlens
 from benchmarks import ROOT, scratch_home
-from fuzzlens import library, worker
-from fuzzlens.api import repairs
+from fuzzlens import library
 from fuzzlens.assessments.job import AssessmentJob
+from fuzzlens.assessments.settings import AssessmentSettings
+from fuzzlens.campaign.presets import load_campaign
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.data import load_data
+from fuzzlens.diffs.settings import DiffSettings
+from fuzzlens.generators.settings import GeneratorSettings
 from fuzzlens.pictures import to_png
-from fuzzlens.runs import Store, control, create_run, list_runs
-from fuzzlens.scorecards.sweep import Sweep
-from fuzzlens.settings import CampaignSettings, files
-from fuzzlens.settings.assessment import AssessmentSettings
-from fuzzlens.settings.base import RunSettings
-from fuzzlens.settings.diff import DiffSettings
-from fuzzlens.settings.generator import GeneratorSettings
-from fuzzlens.settings.repair import RepairSettings
-from fuzzlens.settings.scorecard import ScorecardSettings
-from fuzzlens.settings.study import StudySettings
+from fuzzlens.repair import api as repair_api
+from fuzzlens.repair.settings import RepairSettings
+from fuzzlens.runs import control, worker
+from fuzzlens.runs.catalogue import create_run, list_runs
+from fuzzlens.runs.store import Store
+from fuzzlens.scorecards.settings import ScorecardSettings
+from fuzzlens.settings import files
+from fuzzlens.settings.run import RunSettings
+from fuzzlens.study.settings import StudySettings
+from fuzzlens.sweep.job import SweepJob
 from fuzzlens.training.job import TrainingJob
 
 
@@ -52,8 +56,8 @@ def _store_the_kinds_of_format_2(home: Path, small: dict[str, Any]) -> dict[str,
     survey.export(home / "findings.suite")
     scorecard = fuzzlens.scorecard("lenet1", "mnist:test", **sweep)
     diff = fuzzlens.diff("lenet1", "lenet5", "mnist:test", **sweep)
-    repair = repairs.repair(scorecard, "mnist:train", steps=2, images=8, device="cpu")
-    with mock.patch.object(Sweep, "commit_seconds", 0), mock.patch.object(AssessmentJob, "commit_seconds", 0):
+    repair = repair_api.repair(scorecard, "mnist:train", steps=2, images=8, device="cpu")
+    with mock.patch.object(SweepJob, "commit_seconds", 0), mock.patch.object(AssessmentJob, "commit_seconds", 0):
         paused_scorecard = _paused(ScorecardSettings.build({"model": "lenet1", **sweep}))
         paused_diff = _paused(DiffSettings.build({"model": "lenet1", "new_model": "lenet5", **sweep}))
         assessment = _paused(
@@ -111,7 +115,7 @@ def fill(home: Path) -> None:
         worker.work(create_run(settings))
     expected = _store_the_kinds_of_format_2(home, small)
     expected["repairs"] = _store_paused_repairs(run.id, expected["scorecard"]["run"])
-    (home / "settings.toml").write_text(files.to_toml(files.load("mnist-deephunter-attacks")), encoding="utf-8")
+    (home / "settings.toml").write_text(files.to_toml(load_campaign("mnist-deephunter-attacks")), encoding="utf-8")
     expected |= {"runs": {store.id: store.kind for store in list_runs()}, "summary": run.summary, "paused": paused.id}
     (home / "expected.json").write_text(json.dumps(expected))
 

@@ -15,19 +15,19 @@ import fuzzlens
 from benchmarks import ROOT, scratch_home
 from benchmarks.auditor import audit, label_kept
 from benchmarks.sheets import contact_sheet
-from fuzzlens import worker
 from fuzzlens.data import load_data
 from fuzzlens.gan.quality import frechet_distance
 from fuzzlens.gan.sampling import read
 from fuzzlens.gan.scores import spread
+from fuzzlens.generators.explorer import GeneratorExplorer
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.models.margins import lead
 from fuzzlens.models.neurons import spans
 from fuzzlens.models.pixels import to_device
-from fuzzlens.presentation import job_summary
-from fuzzlens.runs import create_run
-from fuzzlens.settings.repair import RepairSettings
-from fuzzlens.training.explorer import GeneratorExplorer
+from fuzzlens.repair.settings import RepairSettings
+from fuzzlens.repair.view import findings_table
+from fuzzlens.runs import worker
+from fuzzlens.runs.catalogue import create_run
 
 REPEATS = 10
 IMAGES = 2000
@@ -131,11 +131,11 @@ def real_coverage() -> list[float]:
 
 
 def repair(run: fuzzlens.Run) -> dict[str, Any]:
-    """The accuracies around a repair like the paper's: 1,000 findings to train on, 1,000 held out, five epochs."""
-    settings = RepairSettings(runs=(run.id,), fresh_inputs=1000)
+    """The accuracies around a repair like the paper's: 1,000 findings to train on, 1,000 held out."""
+    settings = RepairSettings(runs=(run.id,), method="findings", fresh_inputs=1000)
     store = create_run(settings)
     worker.work(store)
-    for row in job_summary.repair_rows(store.meta("report"), settings.fresh_inputs):
+    for row in findings_table(store.meta("report"), settings.fresh_inputs).rows:
         print(*row, sep=" | ")
     return store.meta("report")["accuracy"]
 

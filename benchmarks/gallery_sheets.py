@@ -9,14 +9,15 @@ import fuzzlens
 from benchmarks import ROOT, scratch_home
 from benchmarks.browser import VIEWPORT, dashboard, free_port, launch_chromium
 from benchmarks.dashboard import idle
-from fuzzlens.settings import bundled, files
+from fuzzlens.campaign.presets import load_campaign
+from fuzzlens.settings import bundled
 
 SHARPNESS = 1.5  # pixels of the picture for each of the page
 
 
 def survey(family: str) -> fuzzlens.Run:
     preset = f"{family}-survey"
-    settings = files.load(preset)
+    settings = load_campaign(preset)
     return fuzzlens.fuzz(settings.model, settings.data, preset=preset)
 
 
@@ -29,12 +30,12 @@ if __name__ == "__main__":
             page = browser.new_page(viewport=VIEWPORT, device_scale_factor=SHARPNESS)  # type: ignore[arg-type]
             for family, run in runs.items():
                 page.goto(f"{url}/gallery?run={run.id}")
-                cards = page.locator(".fl-weaknesses")
+                cards = page.locator(".fl-cards-layout")
                 cards.wait_for()
                 idle(page)
                 picture = Image.open(io.BytesIO(cards.screenshot())).convert("RGB")
                 picture.save(ROOT / f"docs/images/weaknesses-{family}.webp", quality=90)
             page.goto(f"{url}/compare?run={diff.id}")
-            page.locator(".fl-pairs img").first.wait_for()
+            page.locator(".fl-tiles-layout img").first.wait_for()
             idle(page)
             Image.open(io.BytesIO(page.screenshot())).convert("RGB").save(ROOT / "docs/images/diff.webp", quality=85)

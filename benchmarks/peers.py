@@ -12,13 +12,16 @@ from dnn_tip.neuron_coverage import KMNC
 from dnn_tip.surprise import DSA
 
 from benchmarks import ratio, scratch_home, seconds
-from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest, silent
+from fuzzlens.campaign.search.inputs import open_tested
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.coverage import Tracker
+from fuzzlens.loading.model_under_test import ModelUnderTest
+from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models import Reading, load_network
 from fuzzlens.models.neurons import spans
 from fuzzlens.models.pixels import to_device, to_unit
 from fuzzlens.mutators import Target, build_mutator
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.progress import silent
 from fuzzlens.settings.attacks import PgdSettings
 from fuzzlens.settings.criteria import DscSettings, KmncSettings
 
@@ -56,7 +59,7 @@ def attack(tested: ModelUnderTest, pixels: torch.Tensor, labels: torch.Tensor) -
 
 if __name__ == "__main__":
     with scratch_home():
-        lenet = ModelUnderTest.open(CampaignSettings(device="cpu"), InMemoryInputs(), [KmncSettings()])
+        lenet = open_tested(CampaignSettings(device="cpu"), InMemoryInputs(), [KmncSettings()])
         images = to_device(lenet.data.images[:COUNT], lenet.model.device)
         criteria(lenet, lenet.model.read(images))
         attack(lenet, to_unit(images), torch.tensor(np.asarray(lenet.data.labels)[:COUNT]))

@@ -16,12 +16,13 @@ from torch import Tensor
 from torchvision.transforms.v2 import functional
 
 from benchmarks import scratch_home
-from fuzzlens.campaign import referees
-from fuzzlens.campaign.inputs import CampaignInputs
-from fuzzlens.campaign.model_under_test import InMemoryInputs, silent
-from fuzzlens.campaign.referees import AnyReferee
+from fuzzlens.campaign.search import referees
+from fuzzlens.campaign.search.inputs import CampaignInputs
+from fuzzlens.campaign.search.referees import AnyReferee
+from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models.pixels import to_bytes, to_device, to_host, to_unit
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.progress import silent
 
 CPU = torch.device("cpu")
 SPOILT_IMAGES = 200

@@ -17,13 +17,14 @@ from PIL import Image
 
 import fuzzlens
 from benchmarks import photo_model
-from fuzzlens.api.repairs import Repair, repair
-from fuzzlens.api.scorecards import Scorecard
 from fuzzlens.errors import RunError
 from fuzzlens.records import RunState
-from fuzzlens.repair import wording
-from fuzzlens.repair.report import MODELS, read_change
-from fuzzlens.runs import RepairStore, list_runs
+from fuzzlens.repair.api import Repair, repair
+from fuzzlens.repair.results import MODELS, read_change
+from fuzzlens.repair.store import RepairStore
+from fuzzlens.repair.view import MODEL_TITLES, in_points, method_note
+from fuzzlens.runs.catalogue import list_runs
+from fuzzlens.scorecards.api import Scorecard
 
 RANDOM_SEEDS = (1, 2, 3)
 # The defaults were chosen on the CIFAR-10 test images after these, and on the training half of the photographs.
@@ -36,7 +37,7 @@ FEW_CLASSES_SIDE = 64
 FEW_CLASSES_IMAGES = {"train": 600, "test": 2000}
 _HEADER = (
     "Random seed",
-    *(wording.MODEL_TITLES[model] for model in MODELS),
+    *(MODEL_TITLES[model] for model in MODELS),
     "Won back",
     "Repaired − AugMix",
     "Clean: original",
@@ -119,9 +120,9 @@ def _row(random_seed: int, report: dict[str, Any]) -> list[str]:
         str(random_seed),
         *(f"{accuracy['trained'][model]:.1%}" for model in MODELS),
         f"{report['won_back']:.0%}",
-        wording.points(read_change(report["against"]["trained"]["augmix"])),
+        in_points(read_change(report["against"]["trained"]["augmix"])),
         f"{accuracy['clean']['original']:.1%}",
-        wording.points(read_change(report["against"]["clean"]["original"])),
+        in_points(read_change(report["against"]["clean"]["original"])),
         ", ".join(f"{accuracy['untrained'][model]:.1%}" for model in ("original", "augmix", "repaired")),
     ]
 
@@ -144,7 +145,7 @@ def measure(model: str, folder: Path, scratch: Path) -> None:
         _print_row(_row(random_seed, reports[-1]))
 
     print("Trained on:", ", ".join(cause["spelling"] for cause in reports[0]["causes"]))
-    print(wording.footnote(reports[0]))
+    print(method_note(reports[0]))
     won_back = statistics.mean(report["won_back"] for report in reports)
     clean = statistics.mean(report["against"]["clean"]["original"]["difference"]["value"] for report in reports)
     lead = statistics.mean(report["against"]["trained"]["augmix"]["difference"]["value"] for report in reports)

@@ -10,11 +10,13 @@ from PIL import Image
 
 from benchmarks import ratio, scratch_home, seconds
 from benchmarks.condition_samples import bundled_photos
-from fuzzlens import worker
+from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models import load_network
-from fuzzlens.runs import create_run
+from fuzzlens.progress import silent
+from fuzzlens.runs import worker
+from fuzzlens.runs.catalogue import create_run
 from fuzzlens.scorecards.job import ScorecardJob
-from fuzzlens.settings.scorecard import ScorecardSettings
+from fuzzlens.scorecards.settings import ScorecardSettings
 
 MODEL = "timm:resnet18.a1_in1k"
 TIMED_IMAGES = 8
@@ -40,10 +42,10 @@ def speed(home: Path) -> None:
     """A whole run with its decoding and its commits, over as many passes of the module in its fastest set-up."""
     settings = ScorecardSettings(model=MODEL, data=write_photos(home / "timed", TIMED_IMAGES), device="cpu")
     module = load_network(MODEL).module.eval().to(memory_format=torch.channels_last)
-    passes = TIMED_IMAGES * ScorecardJob(settings).setup.columns
+    passes = TIMED_IMAGES * ScorecardJob.build(settings, InMemoryInputs(), silent).setup.columns
 
     def scorecard_seconds() -> float:
-        job = ScorecardJob(settings)
+        job = ScorecardJob.build(settings, InMemoryInputs(), silent)
         return seconds(lambda: worker.work(create_run(settings), job))
 
     @torch.inference_mode()

@@ -12,7 +12,7 @@ import fuzzlens
 from benchmarks import ROOT, scratch_home
 from benchmarks.auditor import label_kept
 from benchmarks.sheets import findings_sheet
-from fuzzlens.settings import files
+from fuzzlens.campaign.presets import load_campaign
 
 REPEATS = 5
 SECONDS = 8
@@ -24,7 +24,7 @@ LEAST_RATIOS = {"lenet5": 2, "lenet4": 1, "lenet1": 1}
 
 
 def repeats(preset: str, model: str | None = None, **changes: Any) -> list[fuzzlens.Run]:
-    model = model or files.load(preset).model
+    model = model or load_campaign(preset).model
     return [fuzzlens.fuzz(model, "mnist:test", preset=preset, random_seed=seed, **changes) for seed in range(REPEATS)]
 
 

@@ -9,10 +9,12 @@ from functools import partial
 from unittest import mock
 
 from benchmarks import ratio, scratch_home
-from fuzzlens.presentation.command import to_arguments
+from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.records import RunState
-from fuzzlens.runs import CampaignStore, control, create_run, list_runs
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.runs import control
+from fuzzlens.runs.catalogue import create_run, list_runs
+from fuzzlens.settings.run import as_flags
 
 SECONDS = 5
 ROUNDS = 3
@@ -34,7 +36,7 @@ def _call(arguments: list[str], runs: int) -> None:
 
 
 def from_command_line(runs: int) -> None:
-    _call(["-m", "fuzzlens", "run", *to_arguments(SETTINGS)], runs)
+    _call(["-m", "fuzzlens", "run", *as_flags(SETTINGS.flag_values())], runs)
 
 
 def from_python(runs: int) -> None:

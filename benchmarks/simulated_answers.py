@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fuzzlens.settings.scorecard import SEVERITIES
+from fuzzlens.sweep.settings import SEVERITIES
 
 CONDITIONS = [f"condition_{number}" for number in range(22)]
 CLASSES = 10

@@ -14,16 +14,18 @@ import torch
 
 import fuzzlens
 from benchmarks import ratio, scratch_home, seconds
-from fuzzlens import worker
-from fuzzlens.campaign.inputs import CampaignInputs
-from fuzzlens.campaign.loop import Campaign
-from fuzzlens.campaign.model_under_test import silent
+from fuzzlens.campaign.search.inputs import CampaignInputs
+from fuzzlens.campaign.search.loop import Campaign
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.models.devices import full_precision, pick_device
 from fuzzlens.models.pixels import to_unit
-from fuzzlens.records import RunState
-from fuzzlens.runs import Store, create_run, open_store
-from fuzzlens.runs.driver import Job
-from fuzzlens.settings import CampaignSettings, files
+from fuzzlens.progress import silent
+from fuzzlens.records import Fact, RunState
+from fuzzlens.runs import worker
+from fuzzlens.runs.catalogue import create_run, open_store
+from fuzzlens.runs.job import Job
+from fuzzlens.runs.store import Store
+from fuzzlens.settings import files
 from fuzzlens.settings.strategies import DlFuzzSettings
 
 DEVICE = pick_device("auto")
@@ -75,25 +77,27 @@ def fuzz(values: dict[str, Any], inputs: int, **changes: Any) -> fuzzlens.Run:
     return fuzzlens.fuzz(values["model"], values["data"], inputs=inputs, **options)
 
 
-class TakingTurns:
+class TakingTurns(Job):
     """A campaign's job that runs the baseline after each of its steps, so that a slow spell slows both alike."""
 
     def __init__(self, job: Job, baseline: Callable[[], None]) -> None:
         self._job = job
         self._baseline = baseline
         self.commit_seconds = job.commit_seconds
-        self.close = job.close
         self.own_seconds = 0.0
         self.baseline_seconds = 0.0
 
-    @property
-    def steps_done(self) -> int:
-        return self._job.steps_done
+    def account(self) -> list[Fact]:
+        return self._job.account()
+
+    def close(self) -> None:
+        self._job.close()
 
     def step(self) -> str | None:
         start = time.perf_counter()
         reason_to_finish = self._job.step()
         self.own_seconds += time.perf_counter() - start
+        self.steps_done = self._job.steps_done
         if not reason_to_finish:
             self.baseline_seconds += timed(self._baseline)
         return reason_to_finish

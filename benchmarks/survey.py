@@ -13,7 +13,7 @@ import pandas as pd
 import fuzzlens
 from benchmarks import scratch_home
 from benchmarks.auditor import label_kept
-from fuzzlens.settings import files
+from fuzzlens.campaign.presets import load_campaign
 
 BASELINES = ("adaptive", "random")
 LEAST_RATIO = 1.5
@@ -70,7 +70,7 @@ def cifar10() -> bool:
 
 
 def photos(folder: str) -> bool:
-    _, ratio, _ = compare("imagenet-survey", files.load("imagenet-survey").model, folder, 2, passes=400)
+    _, ratio, _ = compare("imagenet-survey", load_campaign("imagenet-survey").model, folder, 2, passes=400)
     return ratio > 1
 
 

@@ -9,12 +9,14 @@ from typing import Any
 
 import torch
 
-from fuzzlens import worker
 from fuzzlens.data import load_data
 from fuzzlens.gan.generator_file import GeneratorFile
+from fuzzlens.gan.objective import Objective
+from fuzzlens.generators.settings import GeneratorSettings
+from fuzzlens.generators.store import GeneratorStore
 from fuzzlens.paths import ASSETS
-from fuzzlens.runs import GeneratorStore, create_run
-from fuzzlens.settings.generator import GeneratorSettings, Objective
+from fuzzlens.runs import worker
+from fuzzlens.runs.catalogue import create_run
 
 _DIGITS = GeneratorSettings(model="lenet1", data="mnist:train", learn_steps=12_000)
 _COLOUR = GeneratorSettings(model="vgg11-slim", data="cifar10:train")

@@ -3,9 +3,10 @@
 from typing import Any
 
 from benchmarks import scratch_home
-from fuzzlens import worker
-from fuzzlens.runs import GeneratorStore, create_run
-from fuzzlens.settings.generator import GeneratorSettings
+from fuzzlens.generators.settings import GeneratorSettings
+from fuzzlens.generators.store import GeneratorStore
+from fuzzlens.runs import worker
+from fuzzlens.runs.catalogue import create_run
 
 
 def train(**values: Any) -> list[dict[str, Any]]:

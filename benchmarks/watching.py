@@ -16,9 +16,12 @@ from playwright.sync_api import Page, sync_playwright
 
 from benchmarks import scratch_home
 from benchmarks.browser import VIEWPORT, dashboard, free_port, launch_chromium
-from fuzzlens.runs import CampaignStore, control, create_run
-from fuzzlens.settings import Budget, files
-from pages.live.results import EARLY_SECONDS, LATE_TICK_SECONDS
+from fuzzlens.campaign.presets import load_campaign
+from fuzzlens.campaign.settings import Budget
+from fuzzlens.campaign.store import CampaignStore
+from fuzzlens.runs import control
+from fuzzlens.runs.catalogue import create_run
+from pages.campaign.live.results import EARLY_SECONDS, LATE_TICK_SECONDS
 
 ROUNDS = 7
 _LOADING_SECONDS = 3.5
@@ -72,7 +75,7 @@ def compare(page: Page, url: str, store: CampaignStore) -> None:
 if __name__ == "__main__":
     with scratch_home() as home, dashboard(home, free_port()) as address, sync_playwright() as playwright:
         tab = launch_chromium(playwright).new_page(viewport=VIEWPORT)  # type: ignore[arg-type]
-        campaign = create_run(files.load("mnist-deephunter").model_copy(update={"budget": Budget(seconds=900)}))
+        campaign = create_run(load_campaign("mnist-deephunter").model_copy(update={"budget": Budget(seconds=900)}))
         control.launch(campaign)
         try:
             compare(tab, address, campaign)

@@ -7,12 +7,13 @@ import hypothesis
 import pytest
 import torch
 
+import fuzzlens.cli  # noqa: F401 (it defines every kind of run and every command)
 from fuzzlens.data import load_data
+from fuzzlens.runs.cores import keep_freed_memory
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.strategies import StrategySettings
 from fuzzlens.study import pool
-from fuzzlens.worker.memory import keep_freed_memory
 from tests import forks
 from tests.helpers import classifier
 

@@ -8,7 +8,7 @@ import sys
 
 MAIN_MODULE = sys.modules["__main__"]
 CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(["fuzzlens.cli", "fuzzlens.repair.job", "fuzzlens.training.generator", "torch._dynamo"])
+CONTEXT.set_forkserver_preload(["fuzzlens.cli", "fuzzlens.repair.job", "fuzzlens.generators.job", "torch._dynamo"])
 
 
 class WithEnvironment(type(CONTEXT)):
@@ -48,9 +48,9 @@ def command(arguments, folder, outputs):
 
 
 def work(run_id, commit_seconds=None, grace=None):
-    from fuzzlens import worker
-    from fuzzlens.campaign.loop import Campaign
-    from fuzzlens.runs import open_store, watchdog
+    from fuzzlens.campaign.search.loop import Campaign
+    from fuzzlens.runs import watchdog, worker
+    from fuzzlens.runs.catalogue import open_store
     from fuzzlens.training.job import TrainingJob
 
     if commit_seconds is not None:

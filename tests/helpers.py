@@ -11,13 +11,13 @@ import torch
 from PIL import Image
 
 import fuzzlens
-from fuzzlens.campaign.inputs import CampaignInputs
-from fuzzlens.campaign.loop import Campaign
+from fuzzlens.campaign.search.inputs import CampaignInputs
+from fuzzlens.campaign.search.loop import Campaign
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.coverage import NeuronSpace, Tracker
 from fuzzlens.models import Classifier, Network, Reading, load_network
 from fuzzlens.models.pixels import to_device, to_unit
 from fuzzlens.mutators import Target, build_mutator
-from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.strategies import Outcome

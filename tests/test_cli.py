@@ -11,7 +11,7 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
-from fuzzlens.runs import list_runs
+from fuzzlens.runs.catalogue import list_runs
 from tests.helpers import COMMAND, FIXTURES, cli, cli_json
 from tests.runs.helpers import unpack_released_runs
 
@@ -35,7 +35,7 @@ IMPORT_AND_LIST_RUNS = """
 import importlib, sys
 for name in {modules}:
     importlib.import_module(name)
-importlib.import_module("fuzzlens.cli.stored").runs()
+importlib.import_module("fuzzlens.commands.stored").runs()
 print("torch is loaded:", "torch" in sys.modules)
 """
 
@@ -151,9 +151,9 @@ def test_the_package_runs_as_a_module():
 @pytest.mark.slow
 def test_importing_starts_nothing_and_reading_runs_needs_no_torch(home):
     runs = unpack_released_runs(home)["runs"]
-    modules = ["fuzzlens.__main__", "fuzzlens.worker.__main__", "fuzzlens.api", "fuzzlens.data"]
+    modules = ["fuzzlens.__main__", "fuzzlens.worker", "fuzzlens.cli", "fuzzlens.data"]
     if find_spec("streamlit"):
-        modules += ["pages.campaign.form", "pages.components.inspector"]
+        modules += ["pages.campaign.form", "pages.campaign.inspector"]
     # If importing did run the command, --version would make it exit at once, and not serve the dashboard.
     command = [sys.executable, "-c", IMPORT_AND_LIST_RUNS.format(modules=modules), "--version"]
     printed = subprocess.check_output(command, cwd=FIXTURES.parents[1], text=True)

@@ -4,10 +4,13 @@ import pytest
 
 import fuzzlens
 from fuzzlens import library
+from fuzzlens.campaign.presets import load_campaign
 from fuzzlens.data import load_data
-from fuzzlens.runs import GeneratorStore, RepairStore, StudyStore, list_runs
-from fuzzlens.settings import files
-from fuzzlens.training.explorer import GeneratorExplorer
+from fuzzlens.generators.explorer import GeneratorExplorer
+from fuzzlens.generators.store import GeneratorStore
+from fuzzlens.repair.store import RepairStore
+from fuzzlens.runs.catalogue import list_runs
+from fuzzlens.study.store import StudyStore
 from tests.helpers import cli_json
 from tests.runs.helpers import unpack_released_runs
 
@@ -64,4 +67,4 @@ def test_a_library_entry_loads():
 
 
 def test_a_settings_file_loads(home):
-    assert len(files.load(str(home / "settings.toml")).mutators) == 11
+    assert len(load_campaign(str(home / "settings.toml")).mutators) == 11

@@ -8,17 +8,21 @@ import torch
 from torch import nn
 
 import fuzzlens
+from fuzzlens.campaign import reviews
+from fuzzlens.campaign.groups import largest_groups
+from fuzzlens.campaign.inspection import explain
+from fuzzlens.campaign.inspection.inspector import FindingInspector, as_batch
+from fuzzlens.campaign.inspection.shrink import shrink
+from fuzzlens.campaign.neurons import neuron_report
+from fuzzlens.campaign.selection import Selection
 from fuzzlens.errors import FuzzLensError
-from fuzzlens.inspection import explain
-from fuzzlens.inspection.inspector import FindingInspector, as_batch
-from fuzzlens.inspection.shrink import shrink
+from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models import load_network
-from fuzzlens.presentation.weaknesses import weaknesses
-from fuzzlens.repair.data import RepairData
-from fuzzlens.runs import Selection, open_store, reviews
-from fuzzlens.runs.neurons import neuron_report
+from fuzzlens.repair.inputs import RepairInputs
+from fuzzlens.repair.settings import RepairSettings
+from fuzzlens.repair.sources import usable_findings
+from fuzzlens.runs.catalogue import open_store
 from fuzzlens.settings.mutators import MutatorSettings
-from fuzzlens.settings.repair import RepairSettings
 from tests.gan.helpers import module_home
 from tests.helpers import classifier, fuzz, mutate, noise_images, pixels
 
@@ -157,7 +161,7 @@ def test_a_neurons_first_hit_does_cover_it(neuron_reports, inspector):
     ("by", "columns"), [("pair", ["label", "prediction"]), ("cause", ["cause"]), ("seed", ["seed_id"])]
 )
 def test_weaknesses_are_the_largest_groups_and_their_filters_find_them(deep_run, store, by, columns):
-    found = weaknesses(store.findings, store.setup(), Selection(), by, 3)
+    found = largest_groups(store.findings, store.setup(), Selection(), by, 3)
     assert [weakness.count for weakness in found] == deep_run.table.value_counts(columns)[:3].tolist()
     largest = found[0]
     members = list(store.findings.select(Selection(**largest.filters)))
@@ -179,8 +183,9 @@ def test_reviews_change_the_counts_feed_a_repair_and_undo_in_order():
     assert run.summary["confirmed"] == confirmed_before - 1
     assert (run.findings.verdict == "confirmed").sum() == confirmed_before - 1
     assert "agrees with you on 1 of 2" in reviews.tally(folder).sentence
-    data = RepairData.gather(RepairSettings(runs=(run.id,)))
-    assert len(data.train_findings) + len(data.held_out) == confirmed_before - 1
+    usable = [finding.id for finding in run.store.findings.select(usable_findings(unchecked=False))]
+    assert len(usable) == confirmed_before - 1
+    assert rejected not in usable
 
     assert reviews.undo(folder) == accepted
     assert reviews.undo(folder) == rejected
@@ -194,7 +199,9 @@ def test_with_no_referee_a_persons_verdicts_are_enough_to_repair():
     for number in run.findings.drop_duplicates("seed_id").id[:4]:
         run.review(number, True)
     assert "4 confirmed by you" in repr(run)
-    assert len(RepairData.gather(RepairSettings(runs=(run.id,))).train_findings) == 2
+    assert (
+        len(RepairInputs.open(RepairSettings(runs=(run.id,), method="findings"), InMemoryInputs()).findings.taught) == 2
+    )
 
 
 class Page(HTMLParser):

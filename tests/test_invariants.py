@@ -1,8 +1,12 @@
+import re
+from collections import Counter
+
 import numpy as np
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks import ROOT
 from fuzzlens.coverage.profile import profile_of
 from fuzzlens.records import Layer
 from tests.helpers import campaign, feed, finish, track
@@ -50,3 +54,11 @@ def test_the_constraint_holds_along_any_lineage(levels, random_seed, mutators):
     assert (images.int() - references).abs().max() <= levels
     unmoved = ~lineages.moved
     assert references[unmoved].equal(search.strategy.context.seeds[lineages.seed[unmoved]])
+
+
+def test_no_class_name_is_used_twice():
+    sources = [
+        path.read_text(encoding="utf-8") for folder in ("engine", "pages") for path in (ROOT / folder).rglob("*.py")
+    ]
+    names = Counter(name for source in sources for name in re.findall(r"^class (\w+)", source, re.MULTILINE))
+    assert [name for name, count in names.items() if count > 1] == []

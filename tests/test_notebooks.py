@@ -7,7 +7,7 @@ from nbclient import NotebookClient
 
 import fuzzlens
 from benchmarks import ROOT
-from fuzzlens.api import progress
+from fuzzlens import progress
 from tests.helpers import fuzz
 
 MARKUP = [f"<script>{digit}</script>" for digit in range(10)]
@@ -21,8 +21,8 @@ def test_the_example_goes_from_a_checkpoint_to_a_diff(tmp_path, monkeypatch):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     card, figure, run, finding, repair, diff = (output.data for output in outputs if "data" in output)
     assert "Streaks" in card["text/html"]
-    assert "Streaks" in figure["application/vnd.plotly.v1+json"]["data"][0]["y"]
-    assert run["text/html"].count("<img") == 12
+    assert "Streaks" in figure["application/vnd.plotly.v1+json"]["layout"]["yaxis"]["ticktext"]
+    assert run["text/html"].count("<img") >= run["text/html"].count("turns into") == 16
     assert finding["text/html"].count("<img") == 3
     assert "The repair helped" in repair["text/html"]
     assert "streaks" in diff["text/html"]
@@ -43,10 +43,15 @@ def test_results_have_short_reprs_and_keep_class_names_as_text(mnist):
         assert "<script" not in str(figure.to_dict())
 
     assert np.array_equal(finding.seed_image, mnist.images[finding.seed_id])
-    assert np.sum(run.figure().data[0].z) == run.summary["weaknesses"] - run.summary["combined_weaknesses"]
+    assert (
+        sum(int(count or 0) for row in run.figure().data[0].text for count in row)
+        == run.summary["weaknesses"] - run.summary["combined_weaknesses"]
+    )
     assert run.figure("curves").data[0].y[-1] == run.coverage["kmnc:1000"]
-    assert sorted(np.ravel(card.figure().data[0].z)) == sorted(card.cells.accuracy)
-    assert np.ravel(diff.figure().data[0].z) == pytest.approx(diff.cells.new - diff.cells.old)
+    drawn = [float(text.rstrip("%")) for row in card.figure().data[0].text for text in row[:5]]
+    assert sorted(drawn) == pytest.approx(sorted(100 * card.cells.accuracy), abs=0.5)
+    drawn = [float(text.replace("−", "-")) for row in diff.figure().data[0].text[2:] for text in row[:5]]
+    assert sorted(drawn) == pytest.approx(sorted(100 * (diff.cells.new - diff.cells.old)), abs=0.5)
 
 
 def test_a_long_call_shows_a_bar_only_to_someone_who_watches(monkeypatch, capsys):

@@ -4,12 +4,12 @@ import shutil
 
 import pytest
 
-from fuzzlens import worker
-from fuzzlens.campaign.inputs import CampaignInputs
-from fuzzlens.runs import create_run
-from fuzzlens.settings import CampaignSettings
-from fuzzlens.settings.generator import GeneratorSettings
-from fuzzlens.settings.repair import RepairSettings
+from fuzzlens.campaign.search.inputs import CampaignInputs
+from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.generators.settings import GeneratorSettings
+from fuzzlens.repair.settings import RepairSettings
+from fuzzlens.runs import worker
+from fuzzlens.runs.catalogue import create_run
 from fuzzlens.study.cell import identity, run_cell
 from fuzzlens.study.payload import pack
 from tests.helpers import digit_folders, fuzz

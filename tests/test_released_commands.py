@@ -5,7 +5,7 @@ import json
 import pytest
 import typer.main
 
-from fuzzlens.cli import app
+from fuzzlens.commands.options import app
 from fuzzlens.settings import files
 from fuzzlens.settings.constraints import ConstraintSettings
 from fuzzlens.settings.criteria import CriterionSettings

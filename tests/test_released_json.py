@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from fuzzlens.cli import app
+from fuzzlens.commands.options import app
 from fuzzlens.gan import quality
-from fuzzlens.runs import GeneratorStore, StudyStore, list_runs
+from fuzzlens.generators.store import GeneratorStore
+from fuzzlens.runs.catalogue import list_runs
+from fuzzlens.study.store import StudyStore
 from tests.runs.helpers import unpack_released_runs
 
 
@@ -126,7 +128,7 @@ def test_a_study():
 
 @pytest.mark.usefixtures("released_runs")
 def test_generator_train_list_and_quality(monkeypatch):
-    monkeypatch.setattr("fuzzlens.training.explorer._ASSESSED_WITH_REFINEMENT", 20)
+    monkeypatch.setattr("fuzzlens.generators.explorer._ASSESSED_WITH_REFINEMENT", 20)
     monkeypatch.setattr(quality, "CASES", 5)
     (stored,) = list_runs(GeneratorStore)
     same_data = ["--reuse", stored.id, "--data", stored.settings.data, "--only-layer", "logits"]

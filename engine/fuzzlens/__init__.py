@@ -9,48 +9,36 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fuzzlens import repair
-    from fuzzlens.api import (
-        Diff,
-        Repair,
-        Replay,
-        Run,
-        Scorecard,
-        add_mutator,
-        check,
-        diff,
-        fuzz,
-        measure,
-        open_diff,
-        open_repair,
-        open_run,
-        open_scorecard,
-        replay,
-        scorecard,
-    )
+    from fuzzlens.assessments.api import Assessment, assess, open_assessment
+    from fuzzlens.campaign.api import Run, fuzz, measure, open_run
+    from fuzzlens.diffs.api import Diff, diff, open_diff
     from fuzzlens.errors import FuzzLensError
+    from fuzzlens.health.api import check
+    from fuzzlens.repair.api import Repair, open_repair, repair
+    from fuzzlens.repair.remedy import Remedy
+    from fuzzlens.replays.api import Replay, replay
+    from fuzzlens.scorecards.api import Scorecard, open_scorecard, scorecard
+    from fuzzlens.settings.mutators import add_mutator
+else:
+    # Python binds a subpackage to its name here when it is first imported. Once that is over, the name is free for the
+    # function, and `from fuzzlens.repair.remedy import Remedy` still works.
+    import_module("fuzzlens.repair")
+    del globals()["repair"]
 
-__all__ = [
-    "Diff",
-    "FuzzLensError",
-    "Repair",
-    "Replay",
-    "Run",
-    "Scorecard",
-    "add_mutator",
-    "check",
-    "diff",
-    "fuzz",
-    "measure",
-    "open_diff",
-    "open_repair",
-    "open_run",
-    "open_scorecard",
-    "repair",
-    "replay",
-    "scorecard",
-]
-
+_NAMES = {
+    "assessments.api": ["Assessment", "assess", "open_assessment"],
+    "campaign.api": ["Run", "fuzz", "measure", "open_run"],
+    "diffs.api": ["Diff", "diff", "open_diff"],
+    "errors": ["FuzzLensError"],
+    "health.api": ["check"],
+    "repair.api": ["Repair", "open_repair", "repair"],
+    "repair.remedy": ["Remedy"],
+    "replays.api": ["Replay", "replay"],
+    "scorecards.api": ["Scorecard", "open_scorecard", "scorecard"],
+    "settings.mutators": ["add_mutator"],
+}
+_MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = sorted(_MODULE_OF)
 
 if sys.platform == "darwin":
     # What has no kernel on Apple's GPU then runs on the CPU. PyTorch reads this when it is imported.
@@ -58,8 +46,11 @@ if sys.platform == "darwin":
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'fuzzlens' has no attribute {name!r}")
-    if name == "repair":
-        return import_module("fuzzlens.repair")  # a subpackage that can also be called
-    return getattr(import_module("fuzzlens.errors" if name == "FuzzLensError" else "fuzzlens.api"), name)
+    import_module("fuzzlens.features")
+    return getattr(import_module(f"fuzzlens.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

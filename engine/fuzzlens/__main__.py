@@ -2,7 +2,7 @@
 
 import sys
 
-_INTERRUPTED = 130  # as `cli.exit_codes` has it, which may not have been imported yet
+_INTERRUPTED = 130  # as `ExitCode` has it, which may not have been imported yet
 
 
 def main() -> None:

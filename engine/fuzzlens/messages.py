@@ -7,6 +7,8 @@ from typing import Any, Self
 
 from fuzzlens.text import shell_word
 
+_STORED_KEY = "$message"
+
 # The flags that are not simply their setting's name.
 _FLAGS = {
     "conditions": "--condition",
@@ -90,3 +92,21 @@ def _join(parts: tuple[Any, ...], name: Callable[[str, str], str]) -> str:
         else:
             sentences += group
     return " ".join(sentences)
+
+
+def pack_messages(value: Any) -> Any:
+    """Lists and dicts with each message that has a field as a dict, so that JSON can keep its parts."""
+    if isinstance(value, Message) and value.fields:
+        return {_STORED_KEY: [part if isinstance(part, str) else vars(part) for part in value.parts]}
+    if isinstance(value, dict):
+        return {key: pack_messages(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [pack_messages(item) for item in value]
+    return value
+
+
+def unpack_message(plain: dict[str, Any]) -> Any:
+    """The `object_hook` that undoes `pack_messages` when JSON is read."""
+    if _STORED_KEY not in plain:
+        return plain
+    return Message(*(part if isinstance(part, str) else Fix(**part) for part in plain[_STORED_KEY]))

@@ -7,6 +7,8 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
+from fuzzlens.messages import Message
+
 Arrays: TypeAlias = dict[str, np.ndarray]
 Verdict: TypeAlias = Literal["confirmed", "doubtful", "unchecked", "waiting"]  # waiting for a slow referee
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
@@ -93,7 +95,7 @@ class Check:
 
     @property
     def sentence(self) -> str:
-        return f"{self.name}: {self.value}. {self.detail}"
+        return Message(f"{self.name}: {self.value}.", self.detail)
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,7 @@ class Fact:
     @property
     def sentence(self) -> str:
         """The text, so that it can be understood apart from the other facts."""
-        return f"{self.about}: {self.text}" if self.about else self.text
+        return Message(f"{self.about}:", self.text) if self.about else self.text
 
 
 def facts_about(name: str, facts: Iterable[Fact]) -> list[Fact]:
@@ -148,7 +150,9 @@ class Setup:
     fill: str = "black"  # what the data suggested for warps whose fill is auto
     # For the model and the referee, the `output` and `output_kind` that they were read with.
     outputs: dict[str, dict[str, str]] = field(default_factory=dict)
-    calibration: dict[str, Any] | None = None  # the referee's, as `Calibration.plain` gives it; None in earlier runs
+    calibration: dict[str, Any] | None = (
+        None  # the referee's, as `Calibration.plain` gives it; None if it was not calibrated
+    )
     judged_later: bool = False  # whether the referee judges findings after they were stored, and not during the search
     universal_pattern: str = ""  # the universal perturbation, if the run has one, as `pattern_to_text` gives it
 
@@ -305,30 +309,6 @@ class Measurement:
     @property
     def warnings(self) -> list[str]:
         return self.notes
-
-
-@dataclass(frozen=True)
-class CellResult:
-    """What one campaign of a study came to. `cell` is its place in the study's grid.
-
-    `found` counts confirmed findings, or all findings if there was no referee; `class_pairs`, `distance` (mean L2
-    from the seed) and `weaknesses` describe those. Each curve has a value at evenly spaced passes, from none to the
-    whole budget. `coverage` holds a curve per criterion. `weaknesses` counts those of one mutator, and is None in a
-    study of format 1.
-    """
-
-    cell: int
-    device: str
-    inputs: int
-    passes: int
-    seconds: float
-    seeds_broken: int
-    class_pairs: int
-    distance: float | None
-    failures: list[float]
-    found: list[float]
-    coverage: dict[str, list[float]]
-    weaknesses: list[float] | None = None
 
 
 def input_number_of_seed(seed_ids: np.ndarray) -> np.ndarray:

@@ -68,3 +68,10 @@ def distinct(names: Sequence[str]) -> list[str]:
     """The names, with its number added to any that is empty or occurs twice, as ImageNet's crane does."""
     counts = Counter(names)
     return [name if name and counts[name] == 1 else f"{name} ({number})" for number, name in enumerate(names)]
+
+
+def listed(items: Sequence[str]) -> str:
+    """The items as in `a, b and c`."""
+    if len(items) == 1:
+        return items[0]
+    return f"{', '.join(items[:-1])} and {items[-1]}"

@@ -5,11 +5,11 @@ import secrets
 import streamlit as st
 
 from fuzzlens import library
+from fuzzlens.campaign.settings import CampaignSettings, override
 from fuzzlens.errors import FuzzLensError, SettingsError
 from fuzzlens.mindarmour.config import to_mutators
 from fuzzlens.paths import in_classroom
-from fuzzlens.presentation.command import to_command
-from fuzzlens.settings import CampaignSettings, files
+from fuzzlens.settings import files
 from fuzzlens.settings.referee import OF_LEARNING
 from fuzzlens.text import plural
 from pages.campaign.form import Values
@@ -35,7 +35,7 @@ def actions(values: Values) -> None:
     with below_buttons, explained():
         settings = _to_settings(values)
         st.markdown(as_text(_in_words(settings)))
-        st.code(to_command(settings), "shell", wrap_lines=True)
+        st.code(settings.command(), "shell", wrap_lines=True)
     with buttons:
         st.header("Or build your own", width="stretch")
         with st.popover("Load", icon=":material/upload:"):
@@ -100,7 +100,7 @@ def _read_upload() -> None:
         _require_offered(settings)
         starting.fill_campaign_form(settings, upload.name)
     except FuzzLensError as error:
-        st.session_state["upload-error"] = str(error)
+        st.session_state["upload-error"] = error.message
 
 
 def _require_offered(settings: CampaignSettings) -> None:
@@ -129,6 +129,6 @@ def _import_mutate_config(settings: CampaignSettings) -> None:
     with explained():
         strategy = settings.strategy if settings.strategy.mutates else "deephunter"
         changes = {"mutators": to_mutators(text), "constraint": "none", "strategy": strategy}
-        imported = CampaignSettings.build(files.override(settings.plain(), changes))
+        imported = CampaignSettings.build(override(settings.plain(), changes))
         starting.fill_campaign_form(imported, "your mutate_config")
         st.rerun()

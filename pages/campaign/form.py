@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from fuzzlens.settings import CampaignSettings, files
-from fuzzlens.settings.base import Component
+from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.settings import files
+from fuzzlens.settings.components import Component
 from fuzzlens.settings.constraints import ConstraintSettings
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.referee import LEARN
@@ -18,6 +19,7 @@ from pages.components import navigation, source_options, sources, starting
 from pages.components.fields import Fields, help_of
 from pages.components.messages import as_text
 from pages.components.run_choice import generator_labels
+from pages.components.titles import LEARNING
 
 Values = dict[str, Any]
 C = TypeVar("C", bound=Component)
@@ -105,7 +107,7 @@ def _model_and_data(form: _Form) -> Values:
 def _referees_images(form: _Form, referee: str) -> Values:
     """What a learnt referee needs. Another shows these fields only if the form was filled with them."""
     base = form.base
-    titles = source_options.LEARNING
+    titles = LEARNING
     was_filled = referee == base.referee and (base.referee_data or base.referee_images)
     if referee != LEARN and not was_filled:
         return {}

@@ -6,11 +6,10 @@ from typing import Any
 
 import streamlit as st
 
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.paths import ASSETS
 from fuzzlens.pictures import data_url
-from fuzzlens.settings import CampaignSettings
-from fuzzlens.settings.functions import FunctionSettings
-from fuzzlens.settings.mutators import MUTATOR_GROUPS, MutatorSettings
+from fuzzlens.settings.mutators import MUTATOR_GROUPS, FunctionSettings, MutatorSettings
 from pages.campaign import previews
 from pages.components import sources
 from pages.components.fields import Fields

@@ -4,10 +4,12 @@ from functools import cache
 
 import streamlit as st
 
+from fuzzlens.campaign import presets as campaign_presets
+from fuzzlens.campaign.presets import Preset
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.paths import in_classroom
 from fuzzlens.pictures import data_url
-from fuzzlens.settings import CampaignSettings, bundled, files
-from fuzzlens.settings.files import Preset
+from fuzzlens.settings import bundled
 from pages.components import layout, navigation, starting
 from pages.components.messages import explained
 
@@ -24,7 +26,7 @@ _INTRODUCTIONS = {
 @cache
 def all_presets() -> list[Preset]:
     """Read once, since reading them would take a third of every run of the page."""
-    return files.presets()
+    return campaign_presets.presets()
 
 
 def choose_family() -> str:

@@ -1,7 +1,6 @@
 """Real seeds before and after one mutator, with the model's answers, for the settings that the form holds."""
 
-from collections.abc import Mapping, Sequence
-from html import escape
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,18 +8,17 @@ import streamlit as st
 
 from fuzzlens import library
 from fuzzlens.errors import FuzzLensError
+from fuzzlens.messages import Message
 from fuzzlens.settings.constraints import ConstraintSettings
 from fuzzlens.settings.data_options import OF_DATA
 from fuzzlens.settings.model_options import OF_MODEL
 from fuzzlens.settings.mutators import MutatorSettings
+from pages.components import markup
 from pages.components.messages import as_text
-from pages.components.pictures import img_tag
 
 if TYPE_CHECKING:
-    from fuzzlens.campaign.preview import Preview, Previewer
+    from fuzzlens.campaign.search.preview import Preview, Previewer
 
-_SHOWN = 7
-_SIDE = 96
 _MOSTLY_INVALID = 0.5
 _MODEL_AND_DATA = ("model", "data", "loading_rules", *OF_DATA, *(key for key in OF_MODEL if key != "only_layers"))
 
@@ -31,7 +29,7 @@ def are_possible(values: Mapping[str, Any]) -> bool:
         ConstraintSettings.parse(values["constraint"])
         _previewer_for(values)
     except FuzzLensError as error:
-        st.warning(as_text(f"No previews. {error}"))
+        st.warning(as_text(Message("No previews.", error.message)))
         return False
     return True
 
@@ -45,39 +43,14 @@ def strip(values: Mapping[str, Any], mutator: Mapping[str, Any]) -> None:
         constraint_spelling = ConstraintSettings.parse(values["constraint"]).spelling
         preview = _preview(sources, times_of_change, settings.full_spelling, constraint_spelling)
     except FuzzLensError as error:
-        st.error(as_text(str(error)))
+        st.error(as_text(error.message))
         return
-    st.html(_strip_html(preview, mutator["name"], _previewer_for(values).class_names))
+    markup.draw("preview_strip", preview, mutator["name"], _previewer_for(values).class_names)
     invalid = 1 - preview.valid.mean()
     if invalid > _MOSTLY_INVALID:
         st.warning(
             f"{invalid:.0%} of these would be invalid. Narrow the values, or loosen the constraint under Search."
         )
-
-
-def _strip_html(preview: "Preview", mutator: str, class_names: Sequence[str]) -> str:
-    count = min(_SHOWN, len(preview.before))
-    before = []
-    after = []
-    answers = []
-    for index in range(count):
-        label = class_names[preview.labels[index]]
-        before.append(img_tag(preview.before[index], f"A seed of class {label}", _SIDE))
-        after.append(img_tag(preview.after[index], f"The same seed after {mutator}", _SIDE))
-        answers.append(_answer(preview, index, class_names))
-    padding = "<span></span>" * (_SHOWN - count)
-    rows = {"before": before, "after": after, "read as": answers}
-    cells = "".join(f'<span class="fl-muted">{title}</span>{"".join(row)}{padding}' for title, row in rows.items())
-    return f'<div class="fl-strip" data-mutator="{mutator}">{cells}</div>'
-
-
-def _answer(preview: "Preview", index: int, class_names: Sequence[str]) -> str:
-    if not preview.valid[index]:
-        return '<span class="fl-invalid">invalid</span>'
-    name = escape(class_names[preview.predictions[index]])
-    if preview.predictions[index] == preview.labels[index]:
-        return f'<span title="{name}">{name}</span>'
-    return f'<span class="fl-wrong" title="{name}">✗ {name}</span>'
 
 
 def _sources(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -108,7 +81,7 @@ def _previewer_for(values: Mapping[str, Any]) -> "Previewer":
 
 @st.cache_resource(max_entries=2, show_spinner="Loading the model for the previews…")
 def _previewer(sources: dict[str, Any], times_of_change: list[float]) -> "Previewer":
-    from fuzzlens.campaign.preview import Previewer
+    from fuzzlens.campaign.search.preview import Previewer
 
     return Previewer(sources)
 

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
+from fuzzlens.scorecards.settings import ScorecardSettings
 from fuzzlens.settings import bundled
-from fuzzlens.settings.scorecard import ScorecardSettings
 from pages.components import layout, navigation, starting
 from pages.components.messages import explained
 

@@ -2,13 +2,14 @@
 
 import streamlit as st
 
-from fuzzlens.runs import DiffStore, StudyStore, list_runs
-from pages.compare.models.watch import models_view
-from pages.compare.overlay import overlay_view
-from pages.compare.replay.view import replay_view
-from pages.compare.studies import studies_view
+from fuzzlens.diffs.store import DiffStore
+from fuzzlens.runs.catalogue import list_runs
+from fuzzlens.study.store import StudyStore
+from pages.campaign.overlay import overlay_view
 from pages.components import layout, navigation
-from pages.components.navigation import WEB
+from pages.diffs.watch import models_view
+from pages.replays.watch import replay_panel
+from pages.study.watch import studies_view
 
 MODELS = "Models"
 REPLAY = "Replay"
@@ -48,7 +49,6 @@ def _switch_view() -> None:
     st.query_params["view"] = _NAMES[st.session_state[_KEY]]
 
 
-st.html(WEB / "compare.css")
 header = layout.row()
 with header:
     st.title("Compare", width="content")
@@ -61,7 +61,7 @@ with header:
 if view == MODELS:
     models_view(header)
 elif view == REPLAY:
-    replay_view(header)
+    replay_panel(header)
 elif view == OVERLAY:
     overlay_view()
 else:

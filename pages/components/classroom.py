@@ -12,11 +12,14 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from streamlit import config
 
-from fuzzlens.classroom import policy
-from fuzzlens.classroom.policy import S, is_loopback
+from fuzzlens import classroom as policy
+from fuzzlens.classroom import S, is_loopback
 from fuzzlens.errors import FuzzLensError, SettingsError
 from fuzzlens.paths import in_classroom
-from fuzzlens.runs import Store, control, list_runs
+from fuzzlens.runs import control
+from fuzzlens.runs.catalogue import list_runs
+from fuzzlens.runs.store import Store
+from pages.components import markup
 
 COOKIE = "fuzzlens_visitor"
 _COOKIE_SECONDS = 30 * 24 * 3600
@@ -121,7 +124,7 @@ def admit(settings: S) -> S:
 
 def notice() -> None:
     if in_classroom():
-        st.html(
-            '<p class="fl-notice"><b>Classroom mode.</b> Bundled models and your own images only. A campaign lasts at '
-            f"most {policy.BUDGET['seconds']} seconds. Everyone sees each run, and only its starter can stop it.</p>"
+        limits = (
+            f"Bundled models and your own images only. A campaign lasts at most {policy.BUDGET['seconds']} seconds."
         )
+        markup.draw("notice", "Classroom mode.", f"{limits} Everyone sees each run, and only its starter can stop it.")

@@ -15,7 +15,10 @@ from streamlit.web.server.starlette.starlette_websocket import is_host_allowed
 
 from fuzzlens.errors import FuzzLensError, RunError
 from fuzzlens.records import RunState
-from fuzzlens.runs import Store, control, open_store
+from fuzzlens.runs import control
+from fuzzlens.runs.api import stop_run
+from fuzzlens.runs.catalogue import open_store
+from fuzzlens.runs.store import Store
 from pages.components import classroom, custom, status
 from pages.components.messages import as_text
 
@@ -100,7 +103,7 @@ def _carry_out(command: Command, visitor: str) -> None:
         classroom.require_room(visitor)
         control.resume_in_background(store)
     else:
-        control.stop(store)
+        stop_run(store)
 
 
 def _answer(refusal: str, status_code: int) -> JSONResponse:

@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from pages.components.navigation import WEB
+from fuzzlens.views.html import WEB
 
 
 @cache
@@ -42,13 +42,3 @@ def mount(
 def run_script(name: str, data: dict[str, Any] | None = None) -> None:
     """Runs `assets/web/NAME.js`, which draws nothing, so it gets no place in the layout."""
     mount(name, data or {}, key=f"script-{name}")
-
-
-def picker(html: str, *, key: str, on_pick: Callable[[str], None]) -> None:
-    """Markup with buttons. `on_pick` gets a pressed button's `data-pick`. All text in `html` must be escaped."""
-    mount("picker", {"html": html}, key=key, on_event=on_pick)
-
-
-def pressed(is_on: bool) -> str:
-    """The attribute that marks one of a picker's buttons as on or off."""
-    return 'aria-pressed="true"' if is_on else 'aria-pressed="false"'

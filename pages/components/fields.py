@@ -7,7 +7,8 @@ from typing import Any, Literal, get_args, get_origin
 import streamlit as st
 from pydantic.fields import FieldInfo
 
-from fuzzlens.settings.base import Component, Settings
+from fuzzlens.settings.base import Settings
+from fuzzlens.settings.components import Component
 from fuzzlens.settings.numbers import Draw, Drawn, Number, Range, extremes, in_levels, spell
 from pages.components import drafts
 

@@ -3,7 +3,7 @@
 import logging
 import re
 import string
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import streamlit as st
@@ -11,6 +11,7 @@ import streamlit as st
 from fuzzlens.errors import FuzzLensError, describe
 from fuzzlens.text import printable
 from pages.components import navigation
+from pages.components.titles import naming_fields
 
 _BACKSLASHED = str.maketrans({character: f"\\{character}" for character in string.punctuation})
 # Streamlit rewrites some text even when it is escaped. These are places inside such text, where it is cut in two.
@@ -27,23 +28,23 @@ INVISIBLE_CUT = ":gray[]"
 
 def as_text(text: str) -> str:
     """Markdown that shows `text` as it is, on one line. Every user's name or path goes through here."""
-    pieces = _CUTS.split(" ".join(printable(text).split()))
+    pieces = _CUTS.split(" ".join(printable(naming_fields(text)).split()))
     return INVISIBLE_CUT.join(piece.translate(_BACKSLASHED) for piece in pieces)
 
 
 @contextmanager
-def explained(reworded: Callable[[str], str] = str) -> Iterator[None]:
-    """Shows a user's mistake where it was made, `reworded` if need be, and lets the rest of the page go on."""
+def explained() -> Iterator[None]:
+    """Shows a user's mistake where it was made, and lets the rest of the page go on."""
     try:
         yield
     except FuzzLensError as error:
-        show_error(FuzzLensError(reworded(str(error))))
+        show_error(error)
 
 
 def show_error(error: Exception) -> bool:
     """Shows any error as one message. The result tells Streamlit to leave out its traceback."""
     if isinstance(error, FuzzLensError):
-        st.error(as_text(str(error)), icon=":material/error:")
+        st.error(as_text(error.message), icon=":material/error:")
     else:
         logging.getLogger("fuzzlens").error("A page failed", exc_info=error)
         st.error(as_text(f"This page failed ({describe(error)}). Your runs are safe; the terminal has the details."))

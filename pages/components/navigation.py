@@ -1,13 +1,15 @@
 """The pages, the links between them, and the logo and styles that surround them all."""
 
+from pathlib import Path
+
 import streamlit as st
 
-from fuzzlens.paths import APP_ROOT, ASSETS
+from fuzzlens.paths import APP_ROOT
+from fuzzlens.views.html import WEB
 
-WEB = ASSETS / "web"
 HOME_PAGE = "campaign"
 _FIRST_PAGE = "first-page"
-# Each page's name, which is also its folder and its URL, with its icon. This is their order in the top bar.
+# Each page's name, which is also its URL, with its icon. This is their order in the top bar.
 PAGES = {
     "campaign": ":material/tune:",
     "live": ":material/monitoring:",
@@ -19,6 +21,14 @@ PAGES = {
     "assessment": ":material/fact_check:",
     "generator": ":material/draw:",
     "learn": ":material/school:",
+}
+# A page lies in its feature's folder. These are the folders that do not have the page's own name.
+_FOLDERS = {
+    "live": "campaign/live",
+    "gallery": "campaign/gallery",
+    "scorecard": "scorecards",
+    "assessment": "assessments",
+    "generator": "generators",
 }
 # What each page answers, which the top bar shows under its name.
 QUESTIONS = {
@@ -35,8 +45,12 @@ QUESTIONS = {
 }
 
 
+def script_of(name: str) -> Path:
+    return APP_ROOT / "pages" / _FOLDERS.get(name, name) / "page.py"
+
+
 def page(name: str) -> st.Page:
-    script = APP_ROOT / "pages" / name / "page.py"
+    script = script_of(name)
     return st.Page(script, title=name.title(), icon=PAGES[name], url_path=name, default=name == HOME_PAGE)
 
 
@@ -61,6 +75,7 @@ def was_opened_by_url(name: str) -> bool:
 def apply_theme() -> None:
     st.set_page_config(page_title="FuzzLens", page_icon=str(WEB / "icon.svg"), layout="wide")
     st.logo(str(WEB / "logo.svg"), size="large")
+    st.html(WEB / "views.css")
     st.html(WEB / "style.css")
     st.html(f"<style>{_questions_as_css()}</style>")
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from html import escape
 
 import numpy as np
 import streamlit as st
 
 from fuzzlens.pictures import data_url, is_photograph
+from pages.components import markup
 from pages.components.messages import as_text
 
 THUMBNAIL_SIDE = 160
@@ -16,7 +16,7 @@ _FIGURE_GAP = 15  # pixels between Streamlit's columns
 
 
 @dataclass(frozen=True)
-class Figure:
+class LargePicture:
     """A large picture with a heading and a caption. One figure on a page may be `marked` with an outline."""
 
     image: np.ndarray
@@ -44,7 +44,7 @@ def picture(image: np.ndarray, alt: str, caption: str | None = None) -> None:
     st.image(data_url(image), caption, width="stretch", alt=alt)
 
 
-def figures(items: Sequence[Figure], width: int = 280) -> None:
+def figures(items: Sequence[LargePicture], width: int = 280) -> None:
     """Figures side by side and centred, each at most `width` pixels wide."""
     total_width = len(items) * (width + _FIGURE_GAP) - _FIGURE_GAP
     columns = st.container(horizontal_alignment="center").columns(len(items), width=total_width)
@@ -53,21 +53,9 @@ def figures(items: Sequence[Figure], width: int = 280) -> None:
             picture(figure.image, figure.heading, f"**{as_text(figure.heading)}**  \n{as_text(figure.caption)}")
 
 
-def img_tag(image: np.ndarray, alt: str, side: int | None = None) -> str:
-    """An image for use inside other markup, shrunk if it is larger than `side` pixels."""
-    classes = "fl-pixels fl-smooth" if is_photograph(image.shape) else "fl-pixels"
-    return f'<img class="{classes}" src="{data_url(image, side)}" alt="{escape(alt)}">'
-
-
 def sheet(tiles: Iterable[Tile], columns: int) -> None:
     """A dense grid of pictures that are only to be looked at."""
-    cells = []
-    for tile in tiles:
-        style = "fl-wrong" if tile.wrong else ""
-        caption = escape(tile.caption)
-        image = img_tag(tile.image, tile.caption, THUMBNAIL_SIDE)
-        cells.append(f'<div class="{style}" title="{caption}">{image}{caption}</div>')
-    st.html(f'<div class="fl-sheet" style="--fl-columns:{columns}">{"".join(cells)}</div>')
+    markup.draw("sheet", tiles, columns)
 
 
 def answer_caption(label: int, prediction: int, class_names: Sequence[str]) -> str:

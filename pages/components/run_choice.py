@@ -8,9 +8,12 @@ from typing import TypeVar
 import streamlit as st
 
 from fuzzlens import library
+from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.errors import FuzzLensError
-from fuzzlens.repair.summary import RepairSubject
-from fuzzlens.runs import CampaignStore, DiffStore, GeneratorStore, RepairStore, Store, database, list_runs, open_store
+from fuzzlens.generators.store import GeneratorStore
+from fuzzlens.runs import database
+from fuzzlens.runs.catalogue import list_runs, open_store
+from fuzzlens.runs.store import Store
 from fuzzlens.settings import bundled
 from pages.components import layout
 from pages.components.messages import as_text, empty_state
@@ -110,16 +113,7 @@ def _label(store: Store) -> str:
 def _title_model_and_start(folder: Path, changed: int) -> tuple[str, str, str]:
     """Cached, since reading every run would slow every page. A rename changes the file's time, `changed`."""
     store = open_store(folder.name)
-    return store.settings.title, model_of(store), f"{store.created:%d %b %H:%M:%S}"
-
-
-def model_of(store: Store) -> str:
-    """The one model that a run works on, or nothing if it has several. A diff is known by its new one."""
-    if isinstance(store, RepairStore):
-        return RepairSubject.of_repair(store).model
-    if isinstance(store, DiffStore):
-        return store.settings.new_weights or store.settings.new_source
-    return getattr(store.settings, "model", "")
+    return store.settings.title, store.subject, f"{store.created:%d %b %H:%M:%S}"
 
 
 def generator_labels(data: str | None = None) -> dict[str, str]:
@@ -127,7 +121,7 @@ def generator_labels(data: str | None = None) -> dict[str, str]:
     labels = {}
     for name, model in bundled.GENERATORS.items():
         if data is None or data == f"{bundled.MODELS[model].family}:train":
-            with_pose = ", with a pose" if name in bundled.POSED_GENERATORS.values() else ""
+            with_pose = ", with a pose" if name in bundled.POSED_GENERATORS else ""
             labels[name] = f"Bundled · {model}{with_pose}"
     trained = [store for store in list_runs(GeneratorStore) if store.product.exists()]
     if data is not None:

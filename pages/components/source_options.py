@@ -1,6 +1,5 @@
 """The fields that say how a user's own model is fed and how their labels are found."""
 
-import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -11,38 +10,7 @@ from fuzzlens.settings.base import Settings
 from fuzzlens.settings.model_and_data import ModelAndDataSettings
 from pages.components.fields import Fields
 from pages.components.sources import typed_path
-
-CHECKPOINT = {"weights": "Checkpoint", "weights_entry": "Checkpoint entry", "classes": "Class names"}
-PREPROCESSING = {"size": "Image size", "crop": "Crop", "interpolation": "Interpolation", "normalise": "Normalisation"}
-OUTPUT = {"output": "Output", "output_kind": "Kind of output"}
-REFEREE = {
-    "referee_weights": "Referee's checkpoint",
-    "referee_weights_entry": "Referee's entry",
-    "referee_size": "Referee's size",
-    "referee_normalise": "Referee's normalisation",
-    "referee_output": "Referee's output",
-}
-LABELS = {
-    "split": "Split",
-    "labels_table": "Labels table",
-    "file_column": "File column",
-    "label_column": "Label column",
-    "first_label": "First label",
-}
-LEARNING = {"referee_data": "Referee data", "referee_images": "Referee's images", "referee_backbone": "Backbone"}
-TITLES = CHECKPOINT | PREPROCESSING | OUTPUT | REFEREE | LABELS
-_FLAG = re.compile(r"--(?P<name>[a-z]+(?:-[a-z]+)*)")
-
-
-def in_words_of_forms(message: str) -> str:
-    """The engine's advice, with the title of a field wherever it names that field's flag."""
-
-    def title(flag: re.Match[str]) -> str:
-        field = flag["name"].replace("-", "_")
-        titles = TITLES | LEARNING
-        return f"“{titles[field]}”" if field in titles else flag[0]
-
-    return _FLAG.sub(title, message)
+from pages.components.titles import CHECKPOINT, LABELS, OUTPUT, PREPROCESSING, REFEREE, TITLES
 
 
 def row(fields: Fields, base: Settings, labels: Mapping[str, str]) -> dict[str, Any]:

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import streamlit as st
 
 from fuzzlens import library
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.paths import in_classroom
-from fuzzlens.settings import CampaignSettings, bundled
+from fuzzlens.settings import bundled
 from fuzzlens.settings.base import Settings
 from fuzzlens.settings.referee import DEFAULT_BACKBONE_MEGABYTES, LEARN
 from pages.components import classroom, drafts

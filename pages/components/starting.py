@@ -10,12 +10,14 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.errors import FuzzLensError, SettingsError
-from fuzzlens.runs import Store, control, create_run, launching, list_runs
+from fuzzlens.runs import control, launching, worker
+from fuzzlens.runs.catalogue import create_run, list_runs
 from fuzzlens.runs.kinds import kind_of
-from fuzzlens.settings import CampaignSettings
-from fuzzlens.settings.base import RunSettings
+from fuzzlens.runs.store import Store
 from fuzzlens.settings.files import anchor_paths
+from fuzzlens.settings.run import RunSettings
 from pages.components import classroom, drafts, navigation
 
 S = TypeVar("S", bound=RunSettings)
@@ -80,9 +82,7 @@ def start(settings: RunSettings) -> None:
 def check_and_start(settings: RunSettings) -> None:
     """Loads the model and the data here first, so that a mistake is shown beside the form and leaves no run."""
     with st.spinner("Checking the model and the data…"):
-        from fuzzlens.worker import check
-
-        check(classroom.admit(settings))
+        worker.check(classroom.admit(settings))
     start(settings)
 
 

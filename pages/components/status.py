@@ -1,13 +1,10 @@
 """A run's state: its badge, its progress or outcome, and noticing that it has changed."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import streamlit as st
 
-from fuzzlens.presentation import job_summary
 from fuzzlens.records import RunState
-from fuzzlens.runs import Store, control
+from fuzzlens.runs import control
+from fuzzlens.runs.store import Store
 from pages.components.messages import as_text
 
 _BADGE_COLOURS = {
@@ -47,12 +44,3 @@ def state_line(status: control.Status, outcome: str) -> None:
         st.warning(as_text(outcome))
     else:
         st.info(as_text(outcome))
-
-
-def job_progress(status: control.Status, point: Mapping[str, Any], *, unit: str = "step", postscript: str = "") -> None:
-    """How far a run that counts steps has come, from its last progress row. `postscript` follows its outcome."""
-    if status.state.active and point and not status.reason:
-        step, steps = job_summary.steps_shown(point)
-        st.progress(step / steps, as_text(job_summary.progress_sentence(point, unit)))
-    else:
-        state_line(status, f"{job_summary.outcome_sentence(status, point, unit)} {postscript}")

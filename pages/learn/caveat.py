@@ -8,6 +8,8 @@ from fuzzlens.settings import bundled
 from fuzzlens.settings.strategies import StrategySettings
 from fuzzlens.study import caveat
 from fuzzlens.study.analysis import Study, example
+from fuzzlens.views.colours import series_colour
+from fuzzlens.views.plotly import LEGEND_ABOVE, Figure, axis, base_layout
 from pages.components import charts, navigation, numbers
 
 _FIRST_CRITERION = "kmnc:1000"
@@ -75,19 +77,19 @@ def _table_row(pair: _Pair) -> tuple[str, str, str]:
     return pair.title, f"{more_coverage:+.1f} points", f"{more_found:+,.0f}"
 
 
-def _arrows(pairs: list[_Pair], criterion: str) -> charts.Figure:
+def _arrows(pairs: list[_Pair], criterion: str) -> Figure:
     traces = [
         {
             "x": [pair.unguided.coverage, pair.guided.coverage],
             "y": [pair.unguided.found, pair.guided.found],
             "name": pair.title,
             "mode": "lines+markers",
-            "line": {"color": charts.series_colour(index), "width": 3},
+            "line": {"color": series_colour(index), "width": 3},
             "marker": {"symbol": ["circle-open", "arrow"], "angleref": "previous", "size": [10, 17]},
         }
         for index, pair in enumerate(pairs)
     ]
-    x_axis = charts.axis(f"coverage ({criterion})", tickformat=".0%")
-    y_axis = charts.axis("confirmed findings", rangemode="tozero", ticksuffix=" ")
-    layout = charts.base_layout(470, criterion, xaxis=x_axis, yaxis=y_axis, legend=charts.LEGEND_ABOVE)
+    x_axis = axis(f"coverage ({criterion})", tickformat=".0%")
+    y_axis = axis("confirmed findings", rangemode="tozero", ticksuffix=" ")
+    layout = base_layout(470, criterion, xaxis=x_axis, yaxis=y_axis, legend=LEGEND_ABOVE)
     return {"data": traces, "layout": layout}

@@ -6,18 +6,19 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from fuzzlens.presentation.colours import colour
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.text import plural
-from pages.components import charts, layout
-from pages.components.charts import Series
+from fuzzlens.views.colours import colour
+from fuzzlens.views.plotly import line_chart
+from fuzzlens.views.view import Curves, Series
+from pages.components import charts, layout, markup
 from pages.components.pictures import Tile, sheet
-from pages.learn.lesson_cells import cells_diagram
 
 if TYPE_CHECKING:
     from fuzzlens.teaching.lesson_model import LessonModel
     from fuzzlens.teaching.lessons import Lesson
 
+_MAX_NEURONS = 20
 RECENT_IMAGES = 8
 
 
@@ -92,7 +93,7 @@ def lessons_view(lesson_model: "LessonModel") -> None:
         _curve(name, result.curve)
     with right:
         st.latex(_formula(criterion, result))
-        cells_diagram(criterion, result)
+        _cells_diagram(criterion, result)
 
 
 def _choose_parameter(name: str) -> CriterionSettings:
@@ -152,7 +153,7 @@ def _set_count(count: int) -> None:
 def _curve(name: str, shares: list[float]) -> None:
     """`shares` is the coverage before any image, and after each."""
     images = list(range(len(shares)))
-    figure = charts.lines({name: Series(images, shares)}, "images", str(len(shares)), height=175, shares=True)
+    figure = line_chart(Curves({name: Series(images, shares)}, "images", has_shares=True), str(len(shares)), height=175)
     (trace,) = figure["data"]
     trace["line"]["color"] = colour(name)
     figure["layout"]["yaxis"]["range"] = [-0.02, 1.02]
@@ -174,3 +175,13 @@ def _formula(criterion: CriterionSettings, result: "Lesson") -> str:
 
 def _fraction(numerator: str, denominator: str) -> str:
     return rf"\frac{{{numerator}}}{{{denominator}}}"
+
+
+def _cells_diagram(criterion: CriterionSettings, result: "Lesson") -> None:
+    """A row for each neuron, with its cells and where the newest image put it."""
+    neurons = len(result.covered)
+    markup.draw("lesson", criterion, result, min(_MAX_NEURONS, neurons), colour(criterion.name))
+    caption = "Filled cells are covered. Those with a ring are new with the newest image."
+    if neurons > _MAX_NEURONS:
+        caption += f" The first {_MAX_NEURONS} of {neurons:,} neurons are shown."
+    st.caption(caption)

@@ -9,8 +9,7 @@ import streamlit as st
 
 from fuzzlens.settings.conditions import CONDITIONS
 from fuzzlens.settings.mutators import MutatorSettings
-from pages.components import custom
-from pages.components.pictures import img_tag
+from pages.components import custom, markup
 from pages.learn.playground_answer import answer
 
 if TYPE_CHECKING:
@@ -81,11 +80,8 @@ def _pick_example(lesson_model: "LessonModel") -> _Start:
     images = lesson_model.images[rows]
     labels = lesson_model.labels[rows].tolist()
     chosen = st.session_state.get("example", _FIRST_EXAMPLE) % len(rows)  # other data may have fewer
-    buttons = []
-    for index, (image, label) in enumerate(zip(images, labels, strict=True)):
-        picture = img_tag(image, f"An image of {lesson_model.class_names[label]}", 96)
-        buttons.append(f'<button data-pick="{index}" {custom.pressed(index == chosen)}>{picture}</button>')
-    custom.picker(f'<div class="fl-choices">{"".join(buttons)}</div>', key="examples", on_pick=_set_example)
+    names = [lesson_model.class_names[label] for label in labels]
+    markup.picker("choices", images, names, chosen, key="examples", on_pick=_set_example)
     return _Start(images[chosen], labels[chosen])
 
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import streamlit as st
 
-from pages.components import charts, numbers
-from pages.components.pictures import img_tag
+from fuzzlens.views.colours import ACCENT, GREY
+from fuzzlens.views.plotly import LEGEND_ABOVE, Figure, axis, base_layout
+from pages.components import charts, markup, numbers
 
 if TYPE_CHECKING:
     from fuzzlens.teaching.lesson_model import LessonModel, Slider, Trial
@@ -28,11 +29,10 @@ def answer(
     changed = lesson_model.trial(image, followed, values, swept)
     picture_column, answer_column, sweep_column = st.columns([27, 29, 44], gap="medium")
     with picture_column:
-        st.html(f'<div class="fl-subject">{img_tag(changed.image, "The changed image")}</div>')
+        markup.draw("subject", changed.image)
     with answer_column:
         prediction = _prediction(changed)
-        classes = "fl-answer" if label in (prediction, None) else "fl-answer fl-wrong"
-        st.html(f'<p class="{classes}">Read as {escape(names[prediction])}</p>')
+        markup.draw("answer", names[prediction], label not in (prediction, None))
         numbers.top_five(changed.top, label, names.__getitem__)
         if label is None:
             st.caption("Say what it is, to see whether that is right.")
@@ -49,7 +49,7 @@ def _prediction(trial: "Trial") -> int:
 
 def _sweep(
     trial: "Trial", followed: int, class_names: Sequence[str], title: str, value: float, *, is_label: bool
-) -> charts.Figure:
+) -> Figure:
     """The confidence in one class and in its strongest rival along one slider, which now stands at `value`.
 
     If that class `is_label`, the chart is shaded wherever the model gives another.
@@ -58,7 +58,7 @@ def _sweep(
     peaks = trial.beliefs.max(axis=0)
     peaks[followed] = -np.inf
     rival = int(peaks.argmax())
-    hues = (charts.RIGHT, charts.WRONG) if is_label else (charts.ACCENT, charts.GREY)
+    hues = (charts.RIGHT, charts.WRONG) if is_label else (ACCENT, GREY)
     traces = [
         {
             "x": stops,
@@ -73,13 +73,13 @@ def _sweep(
     wrong_stops = trial.stops[trial.beliefs.argmax(axis=1) != followed].tolist() if is_label else []
     shade = {"type": "rect", "fillcolor": charts.WRONG, "opacity": 0.13, "line": {"width": 0}, **charts.FULL_HEIGHT}
     shades = [{**shade, "x0": stop - half_step, "x1": stop + half_step} for stop in wrong_stops]
-    layout = charts.base_layout(
+    layout = base_layout(
         235,
         title,
-        xaxis=charts.axis(title, range=[stops[0], stops[-1]]),
-        yaxis=charts.axis(range=[-0.02, 1.02], tickformat=".0%", ticksuffix=" "),
+        xaxis=axis(title, range=[stops[0], stops[-1]]),
+        yaxis=axis(range=[-0.02, 1.02], tickformat=".0%", ticksuffix=" "),
         shapes=[*shades, charts.upright_line(value)],
-        legend=charts.LEGEND_ABOVE,
+        legend=LEGEND_ABOVE,
     )
     return {"data": traces, "layout": layout}
 
@@ -94,19 +94,8 @@ def _neurons(lesson_model: "LessonModel", unchanged: "Trial", changed: "Trial") 
     hint = f"A square per neuron, stronger the higher it stands in its layer. It is on above {ON_ABOVE}."
     st.subheader(f"Neurons: {in_all_layers.sum():,} of {len(in_all_layers):,} switched on or off", help=hint)
     evenly_spaced = np.unique(np.linspace(0, len(layers) - 1, MAX_LAYERS).round().astype(int))
-    rows = "".join(
-        f"<span>{escape(layers[index].name)}</span><div>{_squares(changed.active[index], switched[index])}</div>"
-        for index in evenly_spaced
-    )
-    st.html(f'<div class="fl-neurons" role="img" aria-label="The neurons of each layer">{rows}</div>')
+    rows = [(layers[index].name, changed.active[index][:MAX_NEURONS], switched[index]) for index in evenly_spaced]
+    markup.draw("neuron_squares", rows)
     is_sample = len(layers) > MAX_LAYERS or any(layer.width > MAX_NEURONS for layer in layers)
     sample = " A sample is shown." if is_sample else ""
     st.caption(f"Orange rings mark the neurons that switched.{sample} The chart is shaded where the model is wrong.")
-
-
-def _squares(values: np.ndarray, switched: np.ndarray) -> str:
-    squares = []
-    for value, has_switched in zip(values[:MAX_NEURONS], switched[:MAX_NEURONS], strict=True):
-        style = "fl-switched" if has_switched else ""
-        squares.append(f'<i class="{style}" style="--fl-share:{value:.0%}"></i>')
-    return "".join(squares)

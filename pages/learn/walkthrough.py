@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import streamlit as st
 
 from fuzzlens.text import plural
+from fuzzlens.views.view import Stat
 from pages.components import layout, numbers
-from pages.components.numbers import Stat
-from pages.components.pictures import Figure, Tile, figures, sheet
+from pages.components.pictures import LargePicture, Tile, figures, sheet
 
 if TYPE_CHECKING:
     from fuzzlens.teaching.lesson_model import LessonModel
-    from fuzzlens.teaching.walkthrough import CorpusImage, Step, Walkthrough
+    from fuzzlens.teaching.walkthrough import CorpusImage, TriedMutant, Walkthrough
 
 STAGES = ("Pick a seed", "Mutate it", "Measure", "Keep or drop")
 MAX_SHOWN = 12
@@ -28,7 +28,7 @@ class _State:
 
     lesson_model: "LessonModel"
     walkthrough: "Walkthrough"
-    step: "Step | None" = None
+    step: "TriedMutant | None" = None
     stages_shown: int = 0
 
     @property
@@ -105,18 +105,18 @@ def _stage_cards(state: _State) -> None:
                 st.markdown(f":gray[{number}. {title}]")
 
 
-def _picked_seed(state: _State, step: "Step") -> None:
+def _picked_seed(state: _State, step: "TriedMutant") -> None:
     parent = state.walkthrough.corpus[step.parent]
     heading = f"Class {state.lesson_model.class_names[parent.label]}"
-    figures([Figure(parent.image, heading, "Drawn from the corpus.")], _FIGURE_WIDTH)
+    figures([LargePicture(parent.image, heading, "Drawn from the corpus.")], _FIGURE_WIDTH)
 
 
-def _mutant(state: _State, step: "Step") -> None:
+def _mutant(state: _State, step: "TriedMutant") -> None:
     heading = step.change[:1].upper() + step.change[1:]
-    figures([Figure(step.mutant.image, heading, "Chosen at random.")], _FIGURE_WIDTH)
+    figures([LargePicture(step.mutant.image, heading, "Chosen at random.")], _FIGURE_WIDTH)
 
 
-def _measurement(state: _State, step: "Step") -> None:
+def _measurement(state: _State, step: "TriedMutant") -> None:
     answer = state.lesson_model.class_names[step.mutant.prediction]
     numbers.stats([Stat("The model reads it as", answer, f"{step.confidence:.0%} sure")])
     if step.fate == "failure":
@@ -125,7 +125,7 @@ def _measurement(state: _State, step: "Step") -> None:
         numbers.stats([Stat("New sections", str(step.gain), "that no earlier image hit")])
 
 
-def _fate(state: _State, step: "Step") -> None:
+def _fate(state: _State, step: "TriedMutant") -> None:
     if step.fate == "kept":
         st.success("**Kept.** It reached something new, so it joins the corpus and may be mutated again.")
     elif step.fate == "dropped":

@@ -5,8 +5,8 @@ from pathlib import Path, PurePosixPath
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from fuzzlens import classroom as policy
 from fuzzlens import library
-from fuzzlens.classroom import policy
 from fuzzlens.errors import SettingsError
 from fuzzlens.paths import in_classroom
 from fuzzlens.settings.data_options import DataOptions, ReadOptions
@@ -14,6 +14,7 @@ from fuzzlens.settings.files import anchor_paths
 from pages.components import classroom, source_options, sources
 from pages.components.fields import Fields
 from pages.components.messages import explained
+from pages.components.titles import LABELS
 from pages.library.new_entry import MAX_NAME, choose_and_close
 
 _FOLDER = "Upload a folder"
@@ -41,9 +42,9 @@ def add_images() -> None:
         uploads = _uploader(way)
     name = st.text_input("Name", placeholder="The folder's name", max_chars=MAX_NAME)
     st.caption("Only if the images have several splits, or their table is ambiguous:")
-    options = source_options.row(Fields("add-images", is_kept=False), DataOptions(), source_options.LABELS)
+    options = source_options.row(Fields("add-images", is_kept=False), DataOptions(), LABELS)
     if st.button("Add images", type="primary", key="save-data"):
-        with explained(source_options.in_words_of_forms):
+        with explained():
             choose_and_close(_save(name.strip(), uploads, path, DataOptions.build(options).read_options))
 
 

@@ -14,6 +14,7 @@ from fuzzlens.settings.model_options import NORMALISATIONS, OF_MODEL, ModelOptio
 from pages.components import source_options, sources
 from pages.components.fields import Fields, help_of
 from pages.components.messages import explained
+from pages.components.titles import TITLES
 from pages.library.new_entry import MAX_NAME, choose_and_close
 
 ARCHITECTURES = (
@@ -33,7 +34,7 @@ ARCHITECTURES = (
     "hf:google/vit-base-patch16-224",
 )
 _FILES_HINT = "A safetensors or torch.save file, or an exported model. Add the external weights of an ONNX file too."
-_OTHER_FIELDS = {field: source_options.TITLES[field] for field in ("crop", "interpolation", "weights_entry", "output")}
+_OTHER_FIELDS = {field: TITLES[field] for field in ("crop", "interpolation", "weights_entry", "output")}
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class _UploadOrText:
 
 
 @dataclass(frozen=True)
-class _Form:
+class _ModelForm:
     architecture: str
     model_files: list[UploadedFile]
     path: str
@@ -60,11 +61,11 @@ class _Form:
 def add_model() -> None:
     form = _form()
     if st.button("Add model", type="primary"):
-        with explained(source_options.in_words_of_forms):
+        with explained():
             choose_and_close(_save(form))
 
 
-def _form() -> _Form:
+def _form() -> _ModelForm:
     hint = "Choose one, or type any timm:NAME, torchvision:NAME, hf:NAME, model.py:callable or the path of model.onnx."
     architecture = st.selectbox(
         "Architecture", ARCHITECTURES, index=None, placeholder=hint, help=hint, accept_new_options=True
@@ -88,7 +89,7 @@ def _form() -> _Form:
             help=help_of(ModelOptions, "normalise"),
         )
     others = source_options.row(Fields("add-model", is_kept=False), ModelOptions(), _OTHER_FIELDS)
-    return _Form(
+    return _ModelForm(
         architecture=sources.typed_path(architecture or ""),
         model_files=model_files,
         path=sources.typed_path(path),
@@ -106,7 +107,7 @@ def _upload_or_text(field: str, upload_label: str, text_label: str, placeholder:
     return _UploadOrText(upload, sources.typed_path(text))
 
 
-def _save(form: _Form) -> library.Entry:
+def _save(form: _ModelForm) -> library.Entry:
     typed = {
         "classes": form.classes.text or None,
         "size": form.size,
@@ -125,7 +126,7 @@ def _save(form: _Form) -> library.Entry:
     return entry
 
 
-def _model_and_weights(form: _Form, entry: library.Entry) -> dict[str, str]:
+def _model_and_weights(form: _ModelForm, entry: library.Entry) -> dict[str, str]:
     """The entry's `model`, and its `weights` if it has a checkpoint. Uploads are kept in the entry."""
     files = [entry.upload(upload.name, upload.getvalue()) for upload in form.model_files]
     if not files and form.path:
@@ -146,7 +147,7 @@ def _model_and_weights(form: _Form, entry: library.Entry) -> dict[str, str]:
     return values
 
 
-def _default_name(form: _Form) -> str:
+def _default_name(form: _ModelForm) -> str:
     """The checkpoint's name, or else the architecture's."""
     checkpoint = min((upload.name for upload in form.model_files), key=len, default=form.path)
     name = Path(library.title(checkpoint)).stem or library.title(form.architecture)

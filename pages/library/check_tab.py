@@ -5,16 +5,17 @@ from typing import TYPE_CHECKING
 import streamlit as st
 
 from fuzzlens import library
+from fuzzlens.assessments.settings import AssessmentSettings
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.paths import in_classroom
-from fuzzlens.presentation.command import to_command
-from fuzzlens.settings import CampaignSettings, bundled
-from fuzzlens.settings.assessment import AssessmentSettings
+from fuzzlens.scorecards.settings import ScorecardSettings
+from fuzzlens.settings import bundled
 from fuzzlens.settings.referee import LEARN
-from fuzzlens.settings.scorecard import ScorecardSettings
-from pages.components import layout, navigation, source_options, sources, starting
-from pages.components.account import what_was_tested
+from pages.components import layout, navigation, sources, starting
 from pages.components.fields import help_of
+from pages.components.markup import what_was_tested
 from pages.components.messages import explained
+from pages.components.titles import TITLES
 from pages.library import corrections, health_report, label_mapping, learn_referee, reading
 from pages.library.add_images import add_images
 from pages.library.add_model import add_model
@@ -43,7 +44,7 @@ def check_tab() -> None:
     if referee.startswith(_IMAGENET_PREFIXES):
         values["referee_confidence"] = _IMAGENET_CONFIDENCE
     has_report = False
-    with st.container(), explained(source_options.in_words_of_forms):
+    with st.container(), explained():
         _report(CampaignSettings.build(values))
         has_report = True
     reading.editor(model, data, expanded=not has_report)
@@ -101,14 +102,14 @@ def _report(settings: CampaignSettings) -> None:
     with buttons:
         _buttons(campaign, health)
     if not health.fault:
-        st.code(to_command(AssessmentSettings.of_campaign(campaign)), "shell", wrap_lines=True)
+        st.code(AssessmentSettings.like(campaign).command(), "shell", wrap_lines=True)
 
 
 def _buttons(campaign: CampaignSettings, health: "Health") -> None:
     if health.fix and not (in_classroom() and "size" in health.fix):
         ((field, value),) = health.fix.items()
         st.button(
-            f"Use {source_options.TITLES[field].lower()} {value}",
+            f"Use {TITLES[field].lower()} {value}",
             type="primary",
             icon=":material/healing:",
             on_click=corrections.correct,
@@ -122,10 +123,10 @@ def _buttons(campaign: CampaignSettings, health: "Health") -> None:
     cannot_start = health.fault is not None
     hint = "A scorecard and then a survey, in one report: how often the model fails, where, and what to do next."
     if layout.start_button("Assess this model", primary=is_ready, disabled=cannot_start, help=hint):
-        starting.start(AssessmentSettings.of_campaign(campaign))
+        starting.start(AssessmentSettings.like(campaign))
     hint = "Measure how often the model fails under blur, noise, weather and more, on all the images."
     if st.button("Scorecard only", disabled=cannot_start, help=hint):
-        starting.start(ScorecardSettings.of_campaign(campaign))
+        starting.start(ScorecardSettings.like(campaign))
     hint = "A minute's survey, which seeks different weaknesses under blur, noise, weather and warps."
     if st.button("Survey only", disabled=cannot_start, help=hint):
         starting.start(campaign)

@@ -9,7 +9,7 @@ from typing import Any
 import streamlit as st
 
 from fuzzlens import library
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.settings.data_options import OF_DATA, read_mapping
 from pages.library import health_report
 

@@ -1,21 +1,21 @@
 """Running the health check, and the parts of its report."""
 
-from html import escape
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.messages import Message
 from fuzzlens.text import plural
+from pages.components import markup
 from pages.components.messages import as_text, notes
 from pages.components.pictures import Tile, sheet
-from pages.components.source_options import in_words_of_forms
 
 if TYPE_CHECKING:
     from fuzzlens.health.results import Health
     from fuzzlens.records import Check
 
-_MARKS = {"good": "✓", "warning": "!", "fault": "✗"}
 _FEW_FILES = 6  # so many are listed without a click
 _MAX_FILES = 1000
 
@@ -51,25 +51,15 @@ def forget() -> None:
 
 def checks(health: "Health") -> None:
     st.subheader("Health check")
-    check_list(health.checks)
-    notes([in_words_of_forms(note) for note in health.notes])
+    markup.draw("checks", list(map(_for_this_page, health.checks)))
+    notes(health.notes)
 
 
-def check_list(lines: "list[Check]") -> None:
-    st.html(f'<div class="fl-checks">{"".join(map(_check_row, lines))}</div>')
-
-
-def _check_row(check: "Check") -> str:
-    detail = in_words_of_forms(check.detail)
-    if check.status == "fault" and "--map" in check.detail:
-        # The engine's advice names a flag of the command line, and this page has an editor for the same.
-        detail = "Nothing says which class each label is. Choose below."
-    return (
-        f'<i class="{check.status}" role="img" aria-label="{check.status}">{_MARKS[check.status]}</i>'
-        f"<span>{escape(check.name)}</span>"
-        f"<b>{escape(check.value)}</b>"
-        f'<span class="fl-muted">{escape(detail)}</span>'
-    )
+def _for_this_page(check: "Check") -> "Check":
+    """Where the engine advises a mapping of labels, this page has an editor for it."""
+    if check.status == "fault" and "mapping" in Message(check.detail).fields:
+        return replace(check, detail="Nothing says which class each label is. Choose below.")
+    return check
 
 
 def as_the_model_sees_them(health: "Health") -> None:

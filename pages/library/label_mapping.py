@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.settings.data_options import SKIP
 from fuzzlens.text import plural
 from pages.components.messages import as_text

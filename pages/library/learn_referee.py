@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.settings.referee import DEFAULT_BACKBONE_MEGABYTES
 from fuzzlens.text import plural
 from pages.library import health_report

@@ -11,16 +11,17 @@ from fuzzlens.settings.model_and_data import ModelAndDataSettings
 from pages.components import source_options
 from pages.components.fields import Fields
 from pages.components.messages import as_text, explained
+from pages.components.titles import LABELS, OUTPUT, PREPROCESSING, TITLES
 from pages.library import corrections
 
-_OF_MODEL = {"weights_entry": source_options.TITLES["weights_entry"], **source_options.PREPROCESSING}
+_OF_MODEL = {"weights_entry": TITLES["weights_entry"], **PREPROCESSING}
 
 
 def editor(model: str, data: str, *, expanded: bool) -> None:
     """It is drawn even when the health check fails, since these fields are often the remedy."""
-    rows = [] if in_classroom() else [_OF_MODEL, source_options.OUTPUT]
+    rows = [] if in_classroom() else [_OF_MODEL, OUTPUT]
     if data not in bundled.DATA:
-        rows.append(source_options.LABELS)
+        rows.append(LABELS)
     if not rows:
         return
     current = _current_settings(model, data)
@@ -48,7 +49,7 @@ def _current_settings(model: str, data: str) -> ModelAndDataSettings:
     for entry in (library.find("model", model), library.find("data", data)):
         if entry:
             values |= entry.values
-    return ModelAndDataSettings.build({field: values[field] for field in source_options.TITLES if field in values})
+    return ModelAndDataSettings.build({field: values[field] for field in TITLES if field in values})
 
 
 @st.cache_data(max_entries=8, ttl=60, show_spinner=False)

@@ -10,15 +10,17 @@ import streamlit as st
 
 from fuzzlens import library
 from fuzzlens.errors import FuzzLensError
+from fuzzlens.generators.store import GeneratorStore
 from fuzzlens.paths import home, in_classroom
-from fuzzlens.presentation.dependencies import deletion_notice
-from fuzzlens.runs import GeneratorStore, Store, control, list_runs
-from fuzzlens.runs.catalogue import delete_run, rename_run
+from fuzzlens.runs import control
+from fuzzlens.runs.catalogue import list_runs, rename_run
+from fuzzlens.runs.deletion import delete_entry, delete_run, deletion_notice
 from fuzzlens.runs.dependencies import Stored
 from fuzzlens.runs.kinds import KINDS
+from fuzzlens.runs.store import Store
 from pages.components import classroom, layout, navigation, sources
 from pages.components.messages import as_text, explained
-from pages.components.run_choice import model_of
+from pages.components.titles import naming_fields
 from pages.library.new_entry import MAX_NAME
 
 T = TypeVar("T")
@@ -67,7 +69,7 @@ def _entry_item(entry: library.Entry) -> _Item:
         description=f"{origin} · {entry.source}",
         stored=entry,
         rename=entry.rename,
-        delete=entry.delete,
+        delete=partial(delete_entry, entry),
         deletion_note="Its uploads go with it; a file that it only names stays.",
     )
 
@@ -78,7 +80,7 @@ def _run_item(store: Store) -> _Item:
         description = _run_description(store)
     except FuzzLensError as error:  # it is damaged, or of a kind that only a newer FuzzLens knows
         name = store.id
-        description = str(error)
+        description = naming_fields(error.message)
     return _Item(
         name=name,
         description=description,
@@ -92,7 +94,7 @@ def _run_item(store: Store) -> _Item:
 
 
 def _run_description(store: Store) -> str:
-    model = library.title(model_of(store))
+    model = library.title(store.subject)
     parts = (store.kind, model, control.status(store).state, f"{store.created:%d %b %H:%M}")
     return " · ".join(part for part in parts if part)
 

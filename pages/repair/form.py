@@ -4,22 +4,22 @@ from typing import Any
 
 import streamlit as st
 
+from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.errors import FuzzLensError
+from fuzzlens.repair.settings import Method, RepairSettings
 from fuzzlens.repair.sources import UNCHECKED, Source, best_method, list_sources, why_unusable
-from fuzzlens.runs import CampaignStore
-from fuzzlens.settings.repair import Method, RepairSettings
 from pages.components import layout, source_options, sources, starting
 from pages.components.fields import Fields, help_of
 from pages.components.messages import explained
 from pages.components.run_choice import run_labels
+from pages.components.titles import LABELS
 
 _METHODS = {"weakness": "Fresh draws of what broke it", "findings": "The findings themselves"}
-_MAIN = {"weakness": ("steps", "Steps"), "findings": ("epochs", "Epochs")}
 _ADVANCED = {
-    "weakness": {"worst": "Worst conditions", "severity": "Severity", "draws": "Draws", "images": "Held-out images"},
+    "weakness": {"worst": "Worst conditions", "severity": "Severity", "draws": "Draws"},
     "findings": {"share": "Share of findings", "findings": "Most findings", "fresh_inputs": "Fresh inputs"},
 }
-_SHARED = {"rate": "Learning rate", "random_seed": "Random seed", "device": "Device"}
+_SHARED = {"images": "Held-out images", "rate": "Learning rate", "random_seed": "Random seed", "device": "Device"}
 _LAYER_GROUPS = ("all", "early", "late", "norms", "last")
 
 
@@ -55,17 +55,17 @@ def repair_form(runs: dict[str, Source]) -> None:
     with layers_column:
         values["train_layers"] = _layers(fields)
     with length_column:
-        field, label = _MAIN[method]
-        values[field] = fields.setting(base, field, label)
+        length = "epochs" if method == "findings" else "steps"
+        values[length] = fields.setting(base, length, length.title())
     if any(isinstance(store, CampaignStore) and store.findings.count(UNCHECKED) for store in stores):
         hint = help_of(RepairSettings, "unchecked")
         values["unchecked"] = st.checkbox("Use unchecked findings", help=hint, **fields.persistent("unchecked"))
 
     with st.expander("Advanced", type="compact"):
         values |= fields.row(base, _ADVANCED[method])
-        values |= fields.under(method).row(base, _SHARED)
+        values |= fields.row(base, _SHARED)
         st.caption("How the training data's labels are found:")
-        values |= source_options.row(fields, base, source_options.LABELS)
+        values |= source_options.row(fields, base, LABELS)
         values["mapping"] = fields.words(base, "mapping", "Label mapping", placeholder="cats=0")
     if layout.start_button("Start repair"):
         with explained():

@@ -2,15 +2,12 @@
 
 import streamlit as st
 
-from fuzzlens.repair.sources import list_sources
-from fuzzlens.repair.summary import RepairSubject, why_nothing_to_repair
-from fuzzlens.runs import RepairStore
-from pages.components import training
+from fuzzlens.repair.sources import RepairSubject, list_sources, why_nothing_to_repair
+from fuzzlens.repair.store import RepairStore
 from pages.components.messages import as_text, empty_state
 from pages.components.run_choice import current_run
-from pages.repair.findings_results import findings_results
 from pages.repair.form import repair_form, usable_runs
-from pages.repair.weakness_results import weakness_results
+from pages.repair.watch import watch
 
 st.title("Repair")
 
@@ -22,7 +19,7 @@ if repair:
     introduction = RepairSubject.of_repair(repair).sentence(repair.settings)
 st.markdown(as_text(f"{introduction} The original is never changed."))
 if repair:
-    training.watch(repair, weakness_results if repair.settings.method == "weakness" else findings_results)
+    watch(repair)
 
 runs = usable_runs()
 if runs:

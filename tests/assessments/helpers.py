@@ -1,8 +1,8 @@
 import numpy as np
 
-from fuzzlens import worker
-from fuzzlens.runs import create_run
-from fuzzlens.settings.assessment import AssessmentSettings
+from fuzzlens.assessments.settings import AssessmentSettings
+from fuzzlens.runs import worker
+from fuzzlens.runs.catalogue import create_run
 
 
 def save_digits(folder, mnist, count=120):

@@ -6,15 +6,15 @@ import shlex
 import pytest
 
 import fuzzlens
-from fuzzlens import worker
-from fuzzlens.assessments import report
 from fuzzlens.assessments.job import AssessmentJob
 from fuzzlens.assessments.next_steps import next_steps
 from fuzzlens.assessments.results import read_assessment
 from fuzzlens.errors import SettingsError
 from fuzzlens.records import RunState
-from fuzzlens.runs import control, list_runs, open_store
-from fuzzlens.runs.catalogue import delete_run
+from fuzzlens.runs import control, worker
+from fuzzlens.runs.api import run_of
+from fuzzlens.runs.catalogue import list_runs, open_store
+from fuzzlens.runs.deletion import delete_run
 from tests.assessments.helpers import finished_assessment, queued_assessment, save_digits
 from tests.runs.helpers import invoke
 
@@ -74,7 +74,7 @@ def test_a_model_that_is_fed_wrongly_gets_only_the_correction_and_a_deleted_part
     assert step.command.count("--map") == 5
     assert "--map 0=0 --map 1=1" in step.command
     delete_run(store.survey())
-    assert b"The survey has been deleted." in report.to_html(store)
+    assert b"The survey has been deleted." in run_of(store).formats()[".html"].content()
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,9 @@ import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
 from benchmarks.browser import VIEWPORT, Dashboard, free_port, launch_chromium
-from fuzzlens.runs import Store, control, list_runs
+from fuzzlens.runs import control
+from fuzzlens.runs.catalogue import list_runs
+from fuzzlens.runs.store import Store
 from tests.browser.helpers import PATIENCE_SECONDS, wait_until_idle
 
 expect.set_options(timeout=1000 * PATIENCE_SECONDS)

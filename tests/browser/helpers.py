@@ -4,9 +4,9 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
-from fuzzlens import worker
-from fuzzlens.runs import control, create_run
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.runs import control, worker
+from fuzzlens.runs.catalogue import create_run
 
 PATIENCE_SECONDS = 180  # reached only by a test that fails, so it can be long enough for the busiest machine
 TILE = ".fl-grid button"

@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 from playwright.sync_api import expect
 
-from fuzzlens.runs import list_runs
-from fuzzlens.settings import files
+from fuzzlens.campaign.presets import load_campaign
+from fuzzlens.runs.catalogue import list_runs
 from tests.browser.helpers import (
     TILE,
     button,
@@ -66,7 +66,7 @@ def test_a_preview_follows_its_slider_and_settings_are_saved_loaded_and_started(
     button(page, "Start campaign").click()
     expect(page).to_have_url(re.compile(r"/live\?run="))
     (store,) = list_runs()
-    assert store.settings == files.load(str(edited))
+    assert store.settings == load_campaign(str(edited))
 
 
 def test_save_takes_a_value_that_was_typed_without_enter_and_a_reload_keeps_it(page, url):
@@ -144,4 +144,6 @@ def test_a_click_on_a_neuron_shows_its_range_and_first_image(page, url):
     squares.hover(position=first_square)
     expect(page.locator(".hovertext")).to_contain_text("conv1, neuron 0")
     squares.click(position=first_square)
-    expect(page.get_by_role("dialog")).to_contain_text(re.compile("it ranged from.*sections hit.*First by seed"))
+    expect(page.get_by_role("dialog")).to_contain_text(
+        re.compile("it ranged from.*sections hit.*First by seed", re.DOTALL)
+    )

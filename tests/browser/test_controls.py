@@ -6,8 +6,12 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.browser import dashboard, free_port
+from fuzzlens.campaign import reviews
+from fuzzlens.campaign.selection import Selection
 from fuzzlens.records import RunState
-from fuzzlens.runs import Selection, Store, control, list_runs, reviews
+from fuzzlens.runs import control
+from fuzzlens.runs.catalogue import list_runs
+from fuzzlens.runs.store import Store
 from tests.browser.helpers import (
     MUTE_STREAMLIT,
     PATIENCE_SECONDS,

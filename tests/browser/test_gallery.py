@@ -126,14 +126,14 @@ def test_a_cell_of_the_map_leads_to_its_weaknesses_and_a_weakness_to_its_finding
     in_cell = single[(single.needs == mutator) & (single.label == label)]
     visit(page, f"{url}/live?run={run.id}", "Live")
     expect(page.locator(".fl-lead dd")).to_contain_text(str(len(run.weaknesses)))
-    page.locator(f""".fl-weakness-map [data-pick='[{label}, "{mutator}"]']""").click()
+    page.locator(f""".fl-counts [data-pick='[{label}, "{mutator}"]']""").click()
 
-    cards = page.locator(".fl-weaknesses button")
+    cards = page.locator(".fl-cards-layout button")
     expect(cards).to_have_count(len(in_cell))
     expect(cards.first).to_contain_text(f"<i>{label}</i> turns into")
     wait_for_script(page)
     prediction = in_cell.prediction.iloc[0]
-    page.locator(f".fl-weaknesses [data-pick='{label}:{prediction}:{mutator}']").click()
+    page.locator(f".fl-cards-layout [data-pick='{label}:{prediction}:{mutator}']").click()
     own = run.findings.query("needs == @mutator and label == @label and prediction == @prediction")
     expect(page.locator(TILE)).to_have_count(len(own))
     expect(cards).to_have_count(len(in_cell))

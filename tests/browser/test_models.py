@@ -10,14 +10,14 @@ def test_a_click_on_the_heat_map_or_on_a_class_gives_its_pictures(page, url):
     result = diff("lenet1", BLIND_IN_THE_DARK)
     visit(page, f"{url}/compare?run={result.id}", "Compare")
     expect(page.get_by_role("heading", name="The new model is worse.")).to_be_visible()
-    expect(page.locator(".fl-pairs .fl-wrong")).to_have_count(8)
+    expect(page.locator(".fl-tiles-layout .fl-wrong")).to_have_count(8)
 
     button(page, "Under translation at severity 5").click()
     expect(page.get_by_role("heading", name="Broken under translation at severity 5")).to_be_visible()
-    expect(page.locator(".fl-pairs img")).to_have_count(0)
+    expect(page.locator(".fl-tiles-layout img")).to_have_count(0)
 
     button(page, "Under low light, accuracy").click()
     expect(page.get_by_text("Class, under low light")).to_be_visible()
-    page.locator(".fl-diff-table").get_by_role("button", name="7").click()
+    page.locator(".fl-table").get_by_role("button", name="7").click()
     expect(page).to_have_url(re.compile("cell=low_light&class=7"))
-    expect(page.locator(".fl-pairs").get_by_text("label: 7").first).to_be_visible()
+    expect(page.locator(".fl-tiles-layout").get_by_text("label: 7").first).to_be_visible()

@@ -6,7 +6,8 @@ from playwright.sync_api import expect
 from safetensors.torch import load_file
 
 from fuzzlens import library
-from fuzzlens.runs import RepairStore, list_runs
+from fuzzlens.repair.store import RepairStore
+from fuzzlens.runs.catalogue import list_runs
 from pages.components import navigation
 from tests.browser.helpers import button, chart_data, drag, visit, wait_for_script
 from tests.dashboard.stored_runs import AWKWARD_NAME, stored_campaign, unpack_released_runs
@@ -18,8 +19,8 @@ def test_a_study_is_drawn_and_two_runs_are_overlaid_by_any_axis(page, url):
     visit(page, f"{url}/compare?runs={stores[0].id}&runs={stores[1].id}", "Compare")
     names = [f"1. {AWKWARD_NAME}", "2. DLFuzz"]
     expect(page.locator(".fl-chart .legendtext")).to_have_text(names)
-    results = page.get_by_test_id("stTable").first
-    expect(results.locator("thead th")).to_have_text(["Result", *names])
+    results = page.locator(".fl-table").first
+    expect(results.locator("th")).to_have_text(["Result", *names])
     expect(results.locator("a, img, strong")).to_have_count(0)
 
     page.get_by_role("radio", name="inputs").click()
@@ -46,7 +47,9 @@ def test_a_repair_is_drawn_and_its_weights_download(page, url):
     unpack_released_runs()
     visit(page, f"{url}/repair", "Repair")
     expect(page.get_by_role("cell", name="fresh deephunter campaign of 64 inputs")).to_be_visible()
-    expect(page.get_by_label("Accuracy on clean images").locator(".legendtext")).to_have_text(["repaired", "control"])
+    expect(page.get_by_label("Accuracy on clean images").locator(".legendtext")).to_have_text(
+        ["Repaired", "No augmentation"]
+    )
     with page.expect_download() as download:
         button(page, "Download weights").click()
     assert "conv1.weight" in load_file(download.value.path())

@@ -2,8 +2,8 @@ import re
 
 from playwright.sync_api import expect
 
-from fuzzlens.runs import create_run
-from fuzzlens.settings.scorecard import ScorecardSettings
+from fuzzlens.runs.catalogue import create_run
+from fuzzlens.scorecards.settings import ScorecardSettings
 from tests.browser.helpers import button, visit, wait_until_idle
 from tests.helpers import wait_for
 from tests.runs.helpers import held_worker
@@ -24,6 +24,6 @@ def test_a_rough_table_shows_while_it_runs_and_a_click_on_a_cell_gives_its_pictu
     button(page, "Fog, severity 5").click()
     expect(page.get_by_role("heading", name="Fog at severity 5")).to_be_visible()
     expect(page).to_have_url(re.compile("cell=fog(:|%3A)5"))
-    expect(page.locator(".fl-severities img")).to_have_count(6)
-    expect(page.locator(".fl-pairs .fl-wrong")).to_have_count(8)
+    expect(page.locator(".fl-strip-layout img")).to_have_count(6)
+    expect(page.locator(".fl-tiles-layout .fl-wrong")).to_have_count(8)
     expect(page.locator(".js-plotly-plot")).to_be_visible()

@@ -7,11 +7,11 @@ from torch import nn
 
 import fuzzlens
 from benchmarks.auditor import audit
+from fuzzlens.campaign.results import advice
+from fuzzlens.campaign.sentences import wrong_seeds_sentence
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.models import load_network
-from fuzzlens.presentation.advice import advice
-from fuzzlens.presentation.sentences import wrong_seeds_sentence
-from fuzzlens.runs import list_runs, open_store
+from fuzzlens.runs.catalogue import list_runs, open_store
 from fuzzlens.strategies import corpus
 from fuzzlens.strategies.mutation import MutationSearch
 from tests.helpers import REFERENCE, assert_same_results, campaign, fuzz, noise_images, pixels

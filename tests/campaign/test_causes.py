@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fuzzlens.inspection.inspector import FindingInspector
-from fuzzlens.runs import open_store
+from fuzzlens.campaign.inspection.inspector import FindingInspector
+from fuzzlens.runs.catalogue import open_store
 from fuzzlens.settings.mutators import MutatorSettings
 from tests.helpers import fuzz
 

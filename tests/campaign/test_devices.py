@@ -11,15 +11,15 @@ from torch.utils._pytree import tree_leaves
 from typer.testing import CliRunner
 
 import fuzzlens
-from fuzzlens.campaign.loop import Campaign
-from fuzzlens.cli import app
+from fuzzlens.campaign.search.background_writer import BackgroundWriter
+from fuzzlens.campaign.search.loop import Campaign
+from fuzzlens.commands.options import app
 from fuzzlens.errors import SettingsError
 from fuzzlens.health import doctor
 from fuzzlens.health.device_checks import CHECKS, DeviceCheck, ModelsOnDevice
 from fuzzlens.models import Classifier, devices, load_network
 from fuzzlens.models.devices import full_precision
 from fuzzlens.mutators import apply_condition
-from fuzzlens.runs.background_writer import BackgroundWriter
 from fuzzlens.settings.conditions import CONDITIONS, GRADED_WARPS
 from fuzzlens.settings.mutators import DEFAULT_MUTATORS, MutatorSettings
 from fuzzlens.strategies import Allowance
@@ -115,7 +115,9 @@ def test_so_does_a_gradient_step_under_each_objective(strategy, guide):
 def test_storage_that_overlaps_the_search_stores_the_same_and_reports_its_errors(monkeypatch):
     plain = fuzz("lenet1", inputs=1200, batch_size=64)
     monkeypatch.setattr(Campaign, "commit_seconds", 0)
-    monkeypatch.setattr("fuzzlens.campaign.loop.BackgroundWriter", lambda overlap: BackgroundWriter(overlap=True))
+    monkeypatch.setattr(
+        "fuzzlens.campaign.search.loop.BackgroundWriter", lambda overlap: BackgroundWriter(overlap=True)
+    )
     assert_same_results(fuzz("lenet1", inputs=1200, batch_size=64), plain)
     writer = BackgroundWriter(overlap=True)
     writer.write(lambda: 1 / 0, wait=False)

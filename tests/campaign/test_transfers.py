@@ -11,8 +11,9 @@ import fuzzlens
 from fuzzlens.models.transfers import download, upload_together
 from fuzzlens.mutators import geometric, noise
 from fuzzlens.mutators.conditions import blur, filters, textures
-from fuzzlens.scorecards.job import ScorecardJob
-from fuzzlens.settings.scorecard import ScorecardSettings
+from fuzzlens.progress import silent
+from fuzzlens.runs import worker
+from fuzzlens.scorecards.settings import ScorecardSettings
 from fuzzlens.settings.strategies import StrategySettings
 from tests.helpers import campaign, fuzz
 from tests.simulated_gpu import GPU, simulated_gpu
@@ -107,7 +108,7 @@ def test_a_step_never_waits_to_upload_and_reads_once(strategy):
 
 def test_a_scorecard_reads_once_for_each_group_of_images():
     with simulated_gpu() as traffic:
-        job = ScorecardJob(ScorecardSettings(model="lenet1", images=7, batch_size=64))
+        job = worker.build(ScorecardSettings(model="lenet1", images=7, batch_size=64), silent)
         traffic.convolved.clear()
         while job.steps_done < 1:
             job.step()
@@ -141,7 +142,7 @@ def test_a_survey_with_a_referee_finds_what_it_finds_on_a_cpu():
     on_cpu = fuzz(**values)
     with simulated_gpu():
         on_gpu = fuzz(**values, device="auto")
-    assert on_gpu._store.setup().device == GPU.type
+    assert on_gpu.store.setup().device == GPU.type
     assert len(on_cpu.findings) > 5
     assert np.array_equal(on_gpu.images, on_cpu.images)
     assert on_gpu.findings.verdict.equals(on_cpu.findings.verdict)

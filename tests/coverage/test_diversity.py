@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from fuzzlens.campaign.sentences import coverage_text
 from fuzzlens.coverage import diversity
-from fuzzlens.presentation.sentences import coverage_text
 from fuzzlens.records import Layer
 from tests.helpers import feed, track
 

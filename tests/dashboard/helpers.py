@@ -1,14 +1,16 @@
 import json
+import re
+from xml.etree import ElementTree
 
 from streamlit.testing.v1 import AppTest
 
-from benchmarks import ROOT
+from pages.components import navigation
 from pages.components.messages import INVISIBLE_CUT
 
 
 def open_page(name, state=None, **query):
     """Runs a page's script once, with `state` in its session and `query` in its URL."""
-    app = AppTest.from_file(str(ROOT / "pages" / name / "page.py"), default_timeout=300)
+    app = AppTest.from_file(str(navigation.script_of(name)), default_timeout=300)
     app.query_params.update(query)
     for key, value in (state or {}).items():
         app.session_state[key] = value
@@ -48,8 +50,10 @@ def markup(app):
     return " ".join(element.proto.body for element in app.get("html"))
 
 
-def table_rows(table):
-    return [[unescaped(cell) for cell in row] for row in table.value.itertuples(index=False)]
+def tables(app):
+    """The text in each table that a page has written: a list of rows for each, with the header first."""
+    roots = [ElementTree.fromstring(table) for table in re.findall("<table.*?</table>", markup(app), re.DOTALL)]
+    return [[["".join(cell.itertext()) for cell in row] for row in root] for root in roots]
 
 
 def component_data(app, name):

@@ -5,8 +5,9 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.paths import home
-from fuzzlens.runs import CampaignStore, open_store
+from fuzzlens.runs.catalogue import open_store
 from tests.helpers import FIXTURES, fuzz
 
 # Text that Markdown, HTML or Streamlit would each turn into something else.

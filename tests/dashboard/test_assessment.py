@@ -1,6 +1,6 @@
 """The Library's one button, and the Assessment page."""
 
-from fuzzlens import worker
+from fuzzlens.runs import worker
 from tests.assessments.helpers import finished_assessment, save_digits
 from tests.dashboard.helpers import click, component_data, controls_data, labelled, markup, open_page, said
 
@@ -24,7 +24,7 @@ def test_the_page_answers_three_questions_and_keeps_class_names_as_text(tmp_path
     assert "&lt;i&gt;" in weaknesses["html"]
     assert "<i>" not in weaknesses["html"]
     assert "<i>0" not in markup(app)
-    assert b"Check the findings" in downloads("Report")  # there was no referee
+    assert b"Check the findings" in downloads("Report to send (.html)")  # there was no referee
 
     query = dict(links)["repair"]
     assert labelled(open_page("repair", **query).multiselect, "Learn from").value == [store.scorecard().id]

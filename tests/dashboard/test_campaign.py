@@ -5,10 +5,11 @@ import threading
 import pytest
 import streamlit as st
 
-from fuzzlens.presentation.command import to_command
+from fuzzlens.campaign.presets import load_campaign
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.records import RunState
-from fuzzlens.runs import control, list_runs
-from fuzzlens.settings import CampaignSettings, files
+from fuzzlens.runs import control
+from fuzzlens.runs.catalogue import list_runs
 from fuzzlens.settings.strategies import StrategySettings
 from pages.components import starting
 from tests.dashboard.helpers import button, click, open_page, rerun, said
@@ -47,12 +48,12 @@ UNUSUAL = {
 }
 
 
-@pytest.mark.parametrize("settings", [*map(files.load, PRESETS), CampaignSettings.build(UNUSUAL)])
+@pytest.mark.parametrize("settings", [*map(load_campaign, PRESETS), CampaignSettings.build(UNUSUAL)])
 def test_the_form_gives_back_exactly_what_it_was_filled_with(settings, monkeypatch):
     started = []
     monkeypatch.setattr(starting, "check_and_start", started.append)
     app = open_page("campaign", {"form-settings": settings.plain()})
-    assert app.code[0].value == to_command(settings)
+    assert app.code[0].value == settings.command()
     click(app, "Start campaign")
     assert started == [settings]
 
@@ -103,7 +104,7 @@ def test_picking_a_strategy_brings_its_own_defaults(name, launched):
 
 def test_an_impossible_form_says_why_and_cannot_start():
     app = open_page("campaign")
-    for mutator in files.load("mnist-survey").mutators:
+    for mutator in load_campaign("mnist-survey").mutators:
         app.checkbox(key=f"form0.use.{mutator.name}").set_value(False)
     assert "No mutator" in said(rerun(app).error)
     assert button(app, "Start campaign").disabled

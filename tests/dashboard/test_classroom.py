@@ -8,15 +8,17 @@ import pytest
 from streamlit import config
 
 from benchmarks import ROOT
-from fuzzlens.classroom.policy import admit, admit_upload
-from fuzzlens.cli.dashboard import server_command
+from fuzzlens.campaign.presets import presets
+from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.classroom import admit, admit_upload
+from fuzzlens.commands.dashboard import server_command
 from fuzzlens.errors import SettingsError
+from fuzzlens.generators.settings import GeneratorSettings
 from fuzzlens.paths import in_classroom as is_classroom
 from fuzzlens.records import RunState
-from fuzzlens.runs import control, create_run, list_runs
-from fuzzlens.settings import CampaignSettings, files
-from fuzzlens.settings.generator import GeneratorSettings
-from fuzzlens.settings.study import StudySettings
+from fuzzlens.runs import control
+from fuzzlens.runs.catalogue import create_run, list_runs
+from fuzzlens.study.settings import StudySettings
 from pages.components import classroom
 from tests.dashboard.helpers import controls_data, open_page, rerun, said
 from tests.helpers import REFERENCE, fuzz
@@ -88,7 +90,7 @@ def test_a_classroom_caps_every_kind_of_work():
 
 
 def test_a_classroom_admits_every_preset_that_downloads_nothing():
-    for preset in files.presets():
+    for preset in presets():
         if preset.family != "imagenet":
             assert admit(preset.settings).strategy == preset.settings.strategy
 

@@ -5,14 +5,14 @@ import shlex
 
 import pytest
 
-from fuzzlens import worker
-from fuzzlens.runs import control, create_run
-from fuzzlens.settings.study import Arm, StudySettings
+from fuzzlens.runs import control, worker
+from fuzzlens.runs.catalogue import create_run
 from fuzzlens.study import overlay
 from fuzzlens.study.analysis import Analysis, example
 from fuzzlens.study.measures import MEASURES, number_text
-from pages.compare.heat_map import heat_map
-from tests.dashboard.helpers import click, open_page, rerun, said, table_rows
+from fuzzlens.study.settings import Arm, StudySettings
+from pages.study.heat_map import heat_map
+from tests.dashboard.helpers import click, open_page, rerun, said, tables
 from tests.dashboard.stored_runs import stored_campaign
 
 
@@ -77,5 +77,5 @@ def test_an_overlay_names_what_differs_and_what_does_not_compare():
     app = open_page("compare", runs=[one.id, "gone", other.id])
     assert app.multiselect(key="overlaid").value == [one.id, other.id]
     assert "different models" in said(app.warning)
-    _, differences = app.table
-    assert ["model", "lenet5", "lenet1"] in table_rows(differences)
+    _, differences = tables(app)
+    assert ["model", "lenet5", "lenet1"] in differences

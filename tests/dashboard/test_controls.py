@@ -7,12 +7,13 @@ from starlette.applications import Starlette
 from starlette.testclient import TestClient
 from streamlit.testing.v1.util import patch_config_options
 
+from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.generators.settings import GeneratorSettings
 from fuzzlens.records import RunState
-from fuzzlens.runs import control, create_run
-from fuzzlens.settings import CampaignSettings
-from fuzzlens.settings.generator import GeneratorSettings
-from fuzzlens.settings.repair import RepairSettings
-from fuzzlens.settings.study import StudySettings
+from fuzzlens.repair.settings import RepairSettings
+from fuzzlens.runs import control
+from fuzzlens.runs.catalogue import create_run
+from fuzzlens.study.settings import StudySettings
 from pages.components import classroom
 from pages.components.routes import ROUTES
 from tests.dashboard.helpers import controls_data, open_page

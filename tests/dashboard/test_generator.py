@@ -2,10 +2,10 @@
 
 import pytest
 
-from fuzzlens import worker
-from fuzzlens.runs import create_run
-from fuzzlens.settings import Budget
-from tests.dashboard.helpers import click, labelled, markup, open_page, rerun, said, shown_findings, table_rows
+from fuzzlens.campaign.settings import Budget
+from fuzzlens.runs import worker
+from fuzzlens.runs.catalogue import create_run
+from tests.dashboard.helpers import click, labelled, markup, open_page, rerun, said, shown_findings, tables
 
 
 def test_new_noise_draws_other_samples():
@@ -27,10 +27,10 @@ def test_calling_every_image_real_scores_half_in_the_naked_eye_test():
 
 @pytest.mark.slow
 def test_the_quality_tab_sets_generated_images_beside_real_ones(monkeypatch):
-    monkeypatch.setattr("fuzzlens.training.explorer._ASSESSED_WITH_REFINEMENT", 20)
+    monkeypatch.setattr("fuzzlens.generators.explorer._ASSESSED_WITH_REFINEMENT", 20)
     monkeypatch.setattr("fuzzlens.gan.quality.CASES", 5)
     app = open_page("generator", {"generator-tab": "Quality"})
-    assert "Inception Score" in [measure for measure, *_ in table_rows(app.table[0])]
+    assert "Inception Score" in [measure for measure, *_ in tables(app)[0]]
     assert len(app.get("plotly_chart")) == 1
 
 
@@ -59,7 +59,7 @@ def test_train_a_generator_and_look_back_through_it(launched, redirects):
     assert store.product.exists()
 
     app = open_page("generator", run=store.id)
-    assert "Finished. 2 of 2 steps" in said(app.success)
+    assert "badge[Finished]" in said(app.markdown)
     assert "Step 2. A column per class" in said(app.caption)
     labelled(app.slider, "The same noise, through training").set_value(0)
     assert "Step 1. A column per class" in said(rerun(app).caption)

@@ -10,12 +10,13 @@ import torchvision
 from PIL import Image
 
 import fuzzlens
-from fuzzlens import library, worker
+from fuzzlens import library
+from fuzzlens.campaign.settings import Budget, CampaignSettings
 from fuzzlens.data import load_data
 from fuzzlens.errors import SettingsError
-from fuzzlens.runs import control, create_run, open_store
-from fuzzlens.runs.catalogue import delete_run, rename_run
-from fuzzlens.settings import Budget, CampaignSettings
+from fuzzlens.runs import control, worker
+from fuzzlens.runs.catalogue import create_run, open_store, rename_run
+from fuzzlens.runs.deletion import delete_entry, delete_run
 from pages.components.run_choice import run_labels
 from tests.dashboard.helpers import button, click, component_data, labelled, markup, open_page, rerun, said
 from tests.dashboard.stored_runs import stored_campaign
@@ -36,7 +37,7 @@ def test_a_run_keeps_its_entry_through_a_rename_and_a_delete(tmp_path, mnist):
     assert run.settings.data == data.source
     model.rename("Renamed")
     assert fuzzlens.measure(run.settings.model, run.settings.data).accuracy > 0.9
-    data.delete()
+    delete_entry(data)
     assert (tmp_path / "d").is_dir()
     assert not open_page("gallery").error
     assert library.entries("data") == []
@@ -90,7 +91,7 @@ def test_a_zip_with_splits_names_the_field_that_chooses_one(mnist):
     app = click(open_page("library", {"check-model": "lenet5"}), "Add images")
     app.file_uploader[0].set_value([("digits.zip", content.getvalue(), "application/zip")])
     app.button(key="save-data").click()
-    assert "Choose one (“Split” test)" in said(rerun(app).error)
+    assert "Choose one (“Split”: test)" in said(rerun(app).error)
     with library.draft("data", "Digits") as entry:
         entry.values.update(data=entry.upload("digits.zip", content.getvalue()), split="test")
 

@@ -6,15 +6,16 @@ import numpy as np
 import pytest
 
 import fuzzlens
+from fuzzlens.campaign.results import summarise
+from fuzzlens.campaign.selection import ORDERS, Selection
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.pictures import amplified_difference
-from fuzzlens.presentation.summary import summarise
 from fuzzlens.records import RunState
-from fuzzlens.runs import Selection, control, create_run
-from fuzzlens.runs.catalogue import delete_run
-from fuzzlens.runs.selection import ORDERS
-from fuzzlens.settings import CampaignSettings
-from pages.live.coverage import curves_figure
-from pages.live.neuron_map import map_figure
+from fuzzlens.runs import control
+from fuzzlens.runs.catalogue import create_run
+from fuzzlens.runs.deletion import delete_run
+from pages.campaign.live.coverage import curves_figure
+from pages.campaign.live.neuron_map import map_figure
 from tests.dashboard.helpers import (
     click,
     component_data,
@@ -193,7 +194,7 @@ def test_live_shows_the_account_as_text():
     store = stored_campaign("html_classes")
     page = markup(open_page("live", run=store.id))
     for fact in store.tested():
-        assert html.escape(fact.text) in page
+        assert fact.text in html.unescape(page)
 
 
 def test_filters_do_not_follow_to_another_run():

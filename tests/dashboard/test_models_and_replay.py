@@ -3,9 +3,9 @@
 import html
 
 import fuzzlens
-from fuzzlens import worker
-from fuzzlens.runs import create_run
-from fuzzlens.settings.study import StudySettings
+from fuzzlens.runs import worker
+from fuzzlens.runs.catalogue import create_run
+from fuzzlens.study.settings import StudySettings
 from tests.dashboard.helpers import click, component_data, labelled, markup, open_page, rerun, said
 from tests.diffs.helpers import BLIND_IN_THE_DARK, diff
 from tests.helpers import FIXTURES, fuzz

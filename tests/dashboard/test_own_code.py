@@ -4,8 +4,10 @@ import shutil
 
 import pytest
 
-from fuzzlens import library, worker
+from fuzzlens import library
 from fuzzlens.models import load_network
+from fuzzlens.runs import worker
+from fuzzlens.runs.deletion import delete_entry
 from fuzzlens.settings.mutators import MutatorSettings
 from pages.library import add_model
 from tests.dashboard.helpers import click, labelled, markup, open_page, rerun, said
@@ -18,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("forget_components")
 def test_an_onnx_file_goes_through_the_library_live_and_the_inspector(tmp_path):
     path = to_onnx(load_network("lenet1").module, tmp_path / "shipped.onnx")
     no_names = add_model._UploadOrText(None, "")
-    form = add_model._Form("", [], path, no_names, name="", size="", normalise=None, others={})
+    form = add_model._ModelForm("", [], path, no_names, name="", size="", normalise=None, others={})
     entry = add_model._save(form)
     assert (entry.name, entry.values) == ("shipped", {"model": path})
     assert "is an ONNX graph" in markup(open_page("library", {"check-model": entry.source, "check-data": "mnist:test"}))
@@ -53,7 +55,7 @@ def test_a_mutator_from_the_library_is_previewed_offered_and_outlives_its_entry(
     labelled(app.multiselect, "Conditions").set_value([f"{file}:grain"])
     labelled(app.number_input, "Images").set_value(20)
     click(app, "Start scorecard")
-    entry.delete()
+    delete_entry(entry)
     forget_components()
     worker.work(launched[0])
     forget_components()

@@ -3,9 +3,10 @@
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from fuzzlens import library, worker
-from fuzzlens.runs import open_store
-from fuzzlens.settings import CampaignSettings
+from fuzzlens import library
+from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.runs import worker
+from fuzzlens.runs.catalogue import open_store
 from tests.dashboard.helpers import button, click, labelled, markup, open_page, rerun, said
 from tests.helpers import REFERENCE, digit_folders, fuzz
 
@@ -48,8 +49,8 @@ def test_the_campaign_form_keeps_what_a_referee_is_learnt_from():
 
 
 def show_button(run_id):
-    from fuzzlens.runs import open_store
-    from pages.components.judging import judge_button
+    from fuzzlens.runs.catalogue import open_store
+    from pages.campaign.judging import judge_button
 
     judge_button(open_store(run_id))
 
@@ -58,7 +59,7 @@ def test_the_button_has_a_finished_run_judged_except_in_a_classroom(launched, re
     run = fuzz("lenet1", referee="none", inputs=500)
     app = rerun(AppTest.from_function(show_button, args=(run.id,), default_timeout=60))
     with monkeypatch.context() as patch:
-        patch.setattr("pages.components.judging.in_classroom", lambda: True)
+        patch.setattr("pages.campaign.judging.in_classroom", lambda: True)
         assert not rerun(app).button
     button(rerun(app), f"Judge {len(run.findings)} findings").click()
     rerun(app)

@@ -5,8 +5,8 @@ import pytest
 import safetensors.torch
 
 import fuzzlens
-from fuzzlens import worker
-from tests.dashboard.helpers import click, labelled, open_page, rerun, said, table_rows
+from fuzzlens.runs import worker
+from tests.dashboard.helpers import click, labelled, markup, open_page, rerun, said, tables
 from tests.dashboard.stored_runs import stored_campaign
 from tests.helpers import fuzz
 
@@ -36,7 +36,7 @@ def test_repair_download_and_fuzz_again(tmp_path, mnist_train, launched, redirec
 
     app = open_page("repair", run=repair.id)
     assert "a copy of lenet1 on the confirmed findings of DeepHunter" in said(app.markdown)
-    measures = [measure for measure, *_ in table_rows(app.table[0])]
+    measures = [measure for table in tables(app) for measure, *_ in table]
     assert "Confirmed findings in a fresh deephunter campaign of 100 inputs" in measures
     assert "conv1.weight" in safetensors.torch.load(downloads("Download weights"))
 
@@ -58,8 +58,8 @@ def test_a_scorecard_leads_to_a_repair_with_a_verdict_a_remedy_and_a_diff(launch
     worker.work(repair)
 
     app = open_page("repair", run=repair.id)
-    assert "no clear difference" in said(app.subheader)
-    assert [row[0] for row in table_rows(app.table[0])] == ["80 clean images", "Fog", "21 conditions not trained on"]
+    assert "no clear difference" in markup(app)
+    assert [row[0] for row in tables(app)[0][1:]] == ["80 clean images", "Fog", "21 conditions not trained on"]
     assert 'Remedy([\n    "fog:severity=1..4"' in app.code[0].value
 
     click(app, "Full diff")

@@ -2,9 +2,9 @@
 
 import html
 
-from fuzzlens import worker
-from fuzzlens.runs import create_run
-from fuzzlens.settings.scorecard import ScorecardSettings
+from fuzzlens.runs import worker
+from fuzzlens.runs.catalogue import create_run
+from fuzzlens.scorecards.settings import ScorecardSettings
 from tests.dashboard.helpers import (
     button,
     click,
@@ -45,7 +45,7 @@ def test_the_page_opens_with_the_sentences_and_keeps_class_names_as_text(downloa
         assert html.escape(sentence) in markup(app)
     assert "<i>" not in markup(app)
     assert "<i>" not in " ".join(picker["html"] for picker in component_data(app, "picker"))
-    assert downloads("CSV").count(b"\n") == 11
+    assert downloads("All figures (.csv)").count(b"\n") == 11
 
 
 def test_traffic_is_stored_with_the_run_and_too_much_is_refused():
@@ -70,7 +70,7 @@ def test_a_scorecard_of_python_objects_shows_pictures_but_starts_no_campaign(mni
     card = scorecard("lenet5", mnist.images[:100])
     app = open_page("scorecard", run=card.id)
     assert "gives no accuracy" in said(app.warning)
-    assert "fl-pairs" in markup(app)
+    assert "fl-tiles-layout" in markup(app)
     assert button(app, "Start campaign").disabled
 
 

@@ -4,12 +4,13 @@ import json
 
 import pytest
 
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.records import RunState
-from fuzzlens.runs import StudyStore, create_run, list_runs
+from fuzzlens.runs.catalogue import create_run, list_runs
 from fuzzlens.runs.database import transaction
-from fuzzlens.settings import CampaignSettings
 from fuzzlens.study.measures import MEASURES
-from tests.dashboard.helpers import click, component_data, markup, open_page, rerun, said, shown_findings, table_rows
+from fuzzlens.study.store import StudyStore
+from tests.dashboard.helpers import click, component_data, markup, open_page, rerun, said, shown_findings, tables
 from tests.dashboard.stored_runs import stored_campaign, unpack_released_runs
 
 STORED = {"library-tab": "Everything stored"}
@@ -81,8 +82,8 @@ def test_the_gallery_shows_a_campaign_with_unknown_components(foreign_campaign):
 
 def test_an_overlay_names_unknown_components(foreign_campaign):
     app = open_page("compare", runs=[foreign_campaign.id, stored_campaign("adaptive").id])
-    _, differences = app.table
-    strategies = next(values for setting, *values in table_rows(differences) if setting == "strategy")
+    _, differences = tables(app)
+    strategies = next(values for setting, *values in differences if setting == "strategy")
     assert [spelling.partition(":")[0] for spelling in strategies] == ["annealing", "adaptive"]
 
 

@@ -5,7 +5,12 @@ from starlette.applications import Starlette
 from starlette.testclient import TestClient
 from streamlit.testing.v1 import AppTest
 
-from fuzzlens.runs import GeneratorStore, RepairStore, Selection, StudyStore, list_runs, reviews
+from fuzzlens.campaign import reviews
+from fuzzlens.campaign.selection import Selection
+from fuzzlens.generators.store import GeneratorStore
+from fuzzlens.repair.store import RepairStore
+from fuzzlens.runs.catalogue import list_runs
+from fuzzlens.study.store import StudyStore
 from pages.components.routes import ROUTES
 from tests.dashboard.helpers import labelled, open_page, said, shown_findings
 from tests.dashboard.stored_runs import stored_campaign, unpack_released_runs
@@ -50,7 +55,7 @@ def test_run_opens_a_released_run_of_every_other_kind(name, kind):
     (store,) = list_runs(kind)
     app = open_page(name, run=store.id)
     assert labelled(app.selectbox, "Run").value == store.id
-    assert "Finished" in said(app.success)
+    assert "badge[Finished]" in said(app.markdown) or "Finished" in said(app.success)
 
 
 def test_run_can_be_the_example_study_even_beside_a_stored_one():

@@ -7,12 +7,14 @@ from PIL import Image
 from torch import nn
 
 import fuzzlens
-from fuzzlens import library, worker
+from fuzzlens import library
 from fuzzlens.diffs.class_matching import match_classes
+from fuzzlens.diffs.settings import DiffSettings
 from fuzzlens.errors import ModelError, RunError, SettingsError
-from fuzzlens.runs import control, create_run
+from fuzzlens.runs import control, worker
+from fuzzlens.runs.catalogue import create_run
+from fuzzlens.runs.deletion import delete_entry
 from fuzzlens.runs.dependencies import users_of
-from fuzzlens.settings.diff import DiffSettings
 from tests.diffs.helpers import CONDITIONS, BlindInTheDark, diff, lenet1, reversed_weights
 from tests.helpers import digit_folders, pixels, wait_for, write_files
 from tests.runs.helpers import held_worker
@@ -178,7 +180,7 @@ def test_it_resumes_from_anywhere_after_its_new_model_was_deleted_from_the_libra
     monkeypatch.chdir(tmp_path)
     store = create_run(DiffSettings(model="lenet1", new_model="library:Tuned", data="digits", conditions=("fog",)))
     assert [user.id for user in users_of(entry)] == [store.id]
-    entry.delete()
+    delete_entry(entry)
     monkeypatch.chdir(tmp_path.parent)
     worker.work(store)
     assert control.status(store).state == "finished"

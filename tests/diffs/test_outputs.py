@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 import fuzzlens
-from fuzzlens.diffs.files import to_command
 from fuzzlens.errors import ModelError, SettingsError
 from tests.diffs.helpers import BLIND_IN_THE_DARK, diff
 from tests.helpers import digit_folders
@@ -39,21 +38,21 @@ def test_a_planted_regression_is_found_and_named_and_exits_3(tmp_path):
 def test_without_the_flag_a_regression_is_printed_and_exits_0_as_does_an_improvement_with_it():
     result = invoke("diff", *SMALL, "--new-model", BLIND_IN_THE_DARK)
     assert result.exit_code == 0
-    assert "Verdict: worse." in result.stdout
-    assert result.stdout.index("\nlow_light") < result.stdout.index("\ntranslate")
+    assert "The new model is worse." in result.stdout
+    assert result.stdout.index("\nLow light") < result.stdout.index("\nTranslate")
     assert fuzzlens.open_diff("latest").id in invoke("runs").stdout
 
     swapped = ("--model", BLIND_IN_THE_DARK, "--new-model", "lenet1", "--data", "mnist:test")
     result = invoke("diff", *SMALL, *swapped, "--fail-if-worse")
     assert result.exit_code == 0
-    assert "Verdict: better." in result.stdout
+    assert "The new model is better." in result.stdout
 
 
 @pytest.mark.parametrize(
     ("flags", "reason"),
     [
         (("--images", 3), "even a model that is always wrong"),
-        (("--tolerance", "99%"), "a lower --tolerance"),
+        (("--tolerance", "99%"), "a lower tolerance (--tolerance)"),
         (("--classes", "5,6,7,8,9,0,1,2,3,4", "--data", "digits"), "little better than guessing"),
     ],
 )
@@ -81,7 +80,7 @@ def test_a_command_that_dies_leaves_a_failed_test_and_never_replaces_another_kin
 
 def test_the_command_that_a_report_gives_measures_the_same():
     result = diff("lenet1", "lenet4", tolerance="2%", random_seed=3, fail_if_worse=True, new_normalise="none")
-    _, *arguments = shlex.split(to_command(result.settings))
+    _, *arguments = shlex.split(result.settings.command())
     printed = json.loads(invoke(*arguments, "--json").stdout)
     assert fuzzlens.open_diff(printed["run"]).settings == result.settings
     assert printed["cells"] == result.summary["cells"]
@@ -100,5 +99,5 @@ def test_the_users_text_stays_text_in_every_file(tmp_path):
     assert "<script" not in report
     assert report.index('src="data:image') < report.index("<table")
     assert "low_light" in failed_tests(tmp_path / "diff.xml")
-    with pytest.raises(SettingsError, match=r"\.csv or \.html or \.xml"):
+    with pytest.raises(SettingsError, match=r"\.html, \.csv, \.xml"):
         result.export(tmp_path / "diff.npz")

@@ -6,8 +6,8 @@ from hypothesis.extra.numpy import arrays
 from scipy import optimize, stats
 
 from benchmarks.simulated_answers import CONDITIONS, simulate_pair
-from fuzzlens.diffs.comparison import Verdict, compare_models
-from fuzzlens.diffs.paired import compare, tango_interval
+from fuzzlens.diffs.comparison import compare_models
+from fuzzlens.stats.paired import Verdict, compare, tango_interval
 
 answers = arrays(bool, (2, 12, 3))
 

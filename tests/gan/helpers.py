@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fuzzlens import worker
-from fuzzlens.cli import app
-from fuzzlens.runs import control
-from fuzzlens.training.generator import GeneratorTraining
+from fuzzlens.commands.options import app
+from fuzzlens.generators.job import GeneratorJob
+from fuzzlens.runs import control, worker
 
 
 @contextmanager
@@ -48,7 +47,7 @@ def work_until_paused(store, last_step):
 
 def run_command_until_killed(arguments, steps_done):
     """Run a training's command in this process, and `kill -9` it once it has committed so many steps."""
-    advance = GeneratorTraining.advance
+    advance = GeneratorJob.advance
 
     def advance_and_die(training):
         values = advance(training)
@@ -56,6 +55,6 @@ def run_command_until_killed(arguments, steps_done):
             os.kill(os.getpid(), signal.SIGKILL)
         return values
 
-    GeneratorTraining.commit_seconds = 0
-    GeneratorTraining.advance = advance_and_die
+    GeneratorJob.commit_seconds = 0
+    GeneratorJob.advance = advance_and_die
     app(arguments)

@@ -10,11 +10,11 @@ from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.gan.image_spec import ImageSpec
 from fuzzlens.gan.learning import Learning, RealImages, draw_noise
 from fuzzlens.gan.networks import Generator, Residual, place
+from fuzzlens.gan.objective import Objective
 from fuzzlens.gan.steering import Steering
+from fuzzlens.generators.store import locate_generator
 from fuzzlens.models import load_network
 from fuzzlens.models.pixels import to_device
-from fuzzlens.runs import locate_generator
-from fuzzlens.settings.generator import Objective
 from tests.campaign.test_devices import META, OneDevice
 from tests.helpers import CPU, classifier, noise_images
 

@@ -10,9 +10,10 @@ from sklearn.preprocessing import scale
 from fuzzlens.gan import quality
 from fuzzlens.gan.centring import centres_of_mass
 from fuzzlens.gan.likeness import told_apart
-from fuzzlens.gan.scores import diagnose, vitals
+from fuzzlens.gan.scores import vitals
+from fuzzlens.generators.diagnosis import diagnose
+from fuzzlens.generators.explorer import GeneratorExplorer
 from fuzzlens.models.pixels import to_device
-from fuzzlens.training.explorer import GeneratorExplorer
 from tests.helpers import CPU, pixels
 
 
@@ -60,7 +61,7 @@ def test_collapse_and_an_ignored_label_are_told_apart_from_real_images(mnist, mn
 def test_the_bundled_generator_is_healthy_and_raises_its_target_neuron(explorer):
     result = explorer.assess(count=500)
     assert explorer.warnings == []
-    assert result.notes == []
+    assert diagnose(result.vitals, steered=True) == []
     assert result.judge == "mnist-referee"
     aimed_output, natural_output = result.neuron_output
     assert aimed_output > 1.5 * natural_output

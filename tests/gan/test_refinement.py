@@ -7,20 +7,21 @@ import torch
 from safetensors.torch import load_file
 
 from benchmarks.auditor import audit
-from fuzzlens import worker
 from fuzzlens.data import load_data
 from fuzzlens.gan.drawing import Drawing
 from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.gan.image_spec import ImageSpec
 from fuzzlens.gan.networks import Generator
+from fuzzlens.generators.explorer import GeneratorExplorer
+from fuzzlens.generators.job import GeneratorJob
+from fuzzlens.generators.settings import GeneratorSettings
+from fuzzlens.generators.store import locate_generator
 from fuzzlens.models import Classifier, load_network
-from fuzzlens.runs import control, create_run, locate_generator, open_store
-from fuzzlens.settings import CampaignSettings
-from fuzzlens.settings.generator import GeneratorSettings
-from fuzzlens.training.explorer import GeneratorExplorer
-from fuzzlens.training.generator import GeneratorTraining
+from fuzzlens.runs import control, worker
+from fuzzlens.runs.catalogue import create_run, open_store
 from tests.gan.helpers import work_until_paused
 from tests.helpers import CPU, fuzz, noise_images
+from tests.runs.helpers import migrated_settings
 
 
 def account_of(run):
@@ -51,9 +52,9 @@ def test_a_budget_of_passes_is_never_overspent():
 
 
 def test_stored_settings_of_format_1_keep_their_meaning():
-    campaign = CampaignSettings.from_stored({"model": "lenet1", "strategy": {"name": "fuzzgan", "aim": "uncovered"}})
+    campaign = migrated_settings("campaign", {"model": "lenet1", "strategy": {"name": "fuzzgan", "aim": "uncovered"}})
     assert campaign.generator_source == "mnist-lenet1"
-    training = GeneratorSettings.from_stored({"model": "vgg11-slim", "data": "cifar10:train"})
+    training = migrated_settings("generator", {"model": "vgg11-slim", "data": "cifar10:train"})
     assert (training.architecture, training.pose) == ("small", True)
     for name in ("mnist-lenet1", "cifar10-vgg11"):
         assert GeneratorFile.load(locate_generator(name), CPU).metadata.refinement_steps() == 0
@@ -98,7 +99,7 @@ def test_the_colour_preset_draws_varied_pictures_whose_class_the_referee_names()
 
 @pytest.mark.slow
 def test_a_photo_generator_of_any_size_resumes_to_the_same_weights(tmp_path, monkeypatch):
-    monkeypatch.setattr("fuzzlens.training.generator._PHOTO_COMMIT_SECONDS", 0)
+    monkeypatch.setattr("fuzzlens.generators.job._PHOTO_COMMIT_SECONDS", 0)
     monkeypatch.setattr("fuzzlens.gan.photo_learning._CLASSIFIER_SHARE", 0.4)
     np.savez(tmp_path / "tiny.npz", images=noise_images(12, (6, 11, 3)), labels=np.arange(12) % 2)
     values = {"model": "cifar10-cnn", "data": str(tmp_path / "tiny.npz"), "referee": "none", "device": "cpu"}
@@ -111,4 +112,4 @@ def test_a_photo_generator_of_any_size_resumes_to_the_same_weights(tmp_path, mon
     worker.work(paused)
     torch.testing.assert_close(load_file(paused.product), load_file(whole.product), atol=0, rtol=0)
     assert GeneratorFile.load(whole.product, CPU).metadata.canvas == ImageSpec(6, 11, 3, 10, "photo", "reflect")
-    assert GeneratorTraining(settings.model_copy(update={"steer_steps": 0})).steps == 3
+    assert GeneratorJob(settings.model_copy(update={"steer_steps": 0})).steps == 3

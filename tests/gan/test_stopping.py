@@ -4,21 +4,23 @@ import numpy as np
 import pytest
 
 import fuzzlens
-from fuzzlens import worker
 from fuzzlens.errors import RunError
-from fuzzlens.export import export_product
-from fuzzlens.gan.scores import GeneratorScores, diagnose
-from fuzzlens.runs import control, create_run, locate_generator
+from fuzzlens.gan.scores import GeneratorScores
+from fuzzlens.generators.diagnosis import diagnose
+from fuzzlens.generators.job import GeneratorJob
+from fuzzlens.generators.settings import GeneratorSettings
+from fuzzlens.generators.store import locate_generator
+from fuzzlens.runs import control, worker
+from fuzzlens.runs.api import run_of
+from fuzzlens.runs.catalogue import create_run
 from fuzzlens.runs.database import transaction
-from fuzzlens.runs.trainings import SO_FAR
-from fuzzlens.settings.generator import GeneratorSettings
-from fuzzlens.training.generator import GeneratorTraining
+from fuzzlens.training.store import SO_FAR
 from tests.gan.helpers import save_small_digits, work_until_paused
 
 
 @pytest.fixture
 def training(tmp_path, mnist, monkeypatch):
-    monkeypatch.setattr(GeneratorTraining, "commit_seconds", 0)
+    monkeypatch.setattr(GeneratorJob, "commit_seconds", 0)
     data = save_small_digits(tmp_path / "few.npz", mnist, np.flatnonzero(mnist.labels < 2)[:16], side=8)
     return create_run(GeneratorSettings(data=data, learn_steps=2, steer_steps=50, device="cpu"))
 
@@ -36,7 +38,7 @@ def test_a_stop_keeps_the_generator_and_its_warnings_go_wherever_it_does(trainin
             control.stop(training)
 
     worker.work(training, watch=stop_in_the_second_stage)
-    export_product(training, tmp_path / "kept.safetensors")
+    run_of(training).export(tmp_path / "kept.safetensors")
     warnings = warnings_of_a_campaign_with(tmp_path / "kept.safetensors", training)
     assert "stopped after 3 of 52 steps" in warnings
     assert "too little data" in warnings
@@ -47,8 +49,8 @@ def test_a_paused_training_gives_the_same_generator_whichever_version_stored_it(
     work_until_paused(training, last_step=2)
     stored = training.state(SO_FAR)[f"{SO_FAR}/file"].tobytes()
     with transaction(training.folder, write=True) as db:
-        db.execute("DELETE FROM state WHERE name = ?", (SO_FAR,))  # which the first release did not store
-    control.stop(training)
+        db.execute("DELETE FROM state WHERE name = ?", (SO_FAR,))  # which format 1 did not store
+    run_of(training).stop()
     assert locate_generator(training.id).read_bytes() == stored
 
 

@@ -5,13 +5,13 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from fuzzlens import worker
 from fuzzlens.errors import FuzzLensError
-from fuzzlens.presentation import job_summary
+from fuzzlens.generators.job import GeneratorJob
+from fuzzlens.generators.settings import GeneratorSettings
+from fuzzlens.generators.store import locate_generator
 from fuzzlens.records import RunState
-from fuzzlens.runs import control, create_run, list_runs, locate_generator, open_store
-from fuzzlens.settings.generator import GeneratorSettings
-from fuzzlens.training.generator import GeneratorTraining
+from fuzzlens.runs import control, worker
+from fuzzlens.runs.catalogue import create_run, list_runs, open_store
 from tests import forks
 from tests.gan.helpers import module_home, run_command_until_killed, save_small_digits, work_until_paused
 from tests.helpers import cli, cli_json, fuzz, noise_images
@@ -43,7 +43,7 @@ def short_training(tmp_path_factory, few_digits):
 
 @pytest.mark.slow
 def test_a_training_paused_in_each_stage_ends_with_the_same_weights(few_digits, short_training, monkeypatch):
-    monkeypatch.setattr(GeneratorTraining, "commit_seconds", 0)
+    monkeypatch.setattr(GeneratorJob, "commit_seconds", 0)
     store = create_run(settings(data=few_digits))
     for step in (2, 3, 7):  # within the first stage, between the two, and within the second
         work_until_paused(store, step)
@@ -61,7 +61,7 @@ def test_a_training_paused_in_each_stage_ends_with_the_same_weights(few_digits, 
 
 
 def test_too_little_data_and_a_failed_generator_are_said_plainly(short_training):
-    warnings = " ".join(job_summary.warnings(short_training))
+    warnings = " ".join(short_training.warnings())
     assert "too little data" in warnings
     assert "ignores its label" in warnings
 

@@ -14,8 +14,8 @@ from onnxruntime import quantization
 from torch import nn
 
 import fuzzlens
+from fuzzlens.campaign.inspection.explain import attention
 from fuzzlens.errors import FuzzLensError, ModelError
-from fuzzlens.inspection.explain import attention
 from fuzzlens.models import Classifier, load_network
 from fuzzlens.models.objects import network_of
 from fuzzlens.models.pixels import to_device
@@ -132,7 +132,7 @@ def test_novelty_guides_deephunter_and_torchscript_can_be_attacked(folder):
         ({"strategy": "attack"}, "PGD attack needs gradients, and .* is an ONNX graph that gives none"),
         ({"strategy": "random", "mutators": "fgsm"}, "fgsm needs gradients"),
         ({"strategy": "random", "coverage": 0.5}, "budget of kmnc:1000 coverage needs neurons"),
-        ({"strategy": "random", "only_layers": "conv1"}, "Leave out --only-layer"),
+        ({"strategy": "random", "only_layers": "conv1"}, r"Leave out the choice of layers \(--only-layer\)"),
         ({"strategy": "random", "weights": "assets/models/lenet5.safetensors"}, "takes no checkpoint"),
     ],
 )

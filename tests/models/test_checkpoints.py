@@ -15,14 +15,15 @@ import torchvision
 from torch import nn
 
 import fuzzlens
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.errors import ModelError, SettingsError
 from fuzzlens.models import load_network
 from fuzzlens.models.checkpoint_file import CheckpointFile
 from fuzzlens.records import warnings_in
-from fuzzlens.settings import CampaignSettings
-from fuzzlens.settings.study import StudySettings
+from fuzzlens.study.settings import StudySettings
 from tests import forks
 from tests.helpers import CPU, classifier, cli_json, noise_images, pixels, write_files
+from tests.runs.helpers import migrated_settings
 
 
 def lenet(noise=0.0):
@@ -65,7 +66,7 @@ def test_the_moving_average_is_taken_as_timm_takes_it_and_the_advice_gives_the_o
 
 def test_a_run_of_format_1_keeps_the_weights_that_it_tested(raw_and_average):
     raw, _, path = raw_and_average
-    settings = CampaignSettings.from_stored({"model": "lenet5", "weights": path})
+    settings = migrated_settings("campaign", {"model": "lenet5", "weights": path})
     assert has_weights_of(load_network(settings.model, settings.model_and_data), raw)
 
 

@@ -12,7 +12,7 @@ import fuzzlens
 from fuzzlens.errors import ModelError
 from fuzzlens.models import Classifier, Network, load_network
 from fuzzlens.records import warnings_in
-from fuzzlens.runs import open_store
+from fuzzlens.runs.catalogue import open_store
 from tests.helpers import CPU, classifier, noise_images, pixels
 
 IMAGES = noise_images()

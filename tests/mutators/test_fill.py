@@ -4,13 +4,14 @@ import torch
 from scipy import ndimage
 
 from benchmarks.condition_samples import bundled_photos
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.data import load_data
 from fuzzlens.errors import SettingsError
 from fuzzlens.models.pixels import to_device
 from fuzzlens.mutators import Target, build_mutator, choose_fill
-from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.mutators import MutatorSettings, mutators_of
 from tests.helpers import CPU, mutate, noise_images, pixels
+from tests.runs.helpers import migrated_settings
 
 
 def test_the_fill_is_the_datas_background_only_if_that_is_plain(mnist):
@@ -52,7 +53,7 @@ def test_the_fill_is_not_drawn_and_a_given_one_outranks_the_datas(warp):
 
 def test_a_run_that_stored_no_fill_keeps_black():
     stored = {"mutators": [{"name": "rotate", "angle": 5}, {"name": "shear", "fill": "auto"}, {"name": "blur"}]}
-    spellings = [mutator.spelling for mutator in CampaignSettings.from_stored(stored).mutators]
+    spellings = [mutator.spelling for mutator in migrated_settings("campaign", stored).mutators]
     assert spellings == ["rotate:angle=5:fill=black", "shear", "blur"]
     assert CampaignSettings.build(stored).mutators[0].fill == "auto"
 

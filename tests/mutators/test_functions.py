@@ -13,15 +13,15 @@ from torchvision import transforms
 from torchvision.transforms import v2
 
 import fuzzlens
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.errors import FuzzLensError, SettingsError
 from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.mutators import apply_condition
-from fuzzlens.presentation.command import to_command
 from fuzzlens.records import RunState
-from fuzzlens.runs import create_run
-from fuzzlens.settings import CampaignSettings, files
+from fuzzlens.runs.catalogue import create_run
+from fuzzlens.scorecards.settings import ScorecardSettings
+from fuzzlens.settings import files
 from fuzzlens.settings.mutators import MutatorSettings
-from fuzzlens.settings.scorecard import ScorecardSettings
 from tests.helpers import CPU, FIXTURES, assert_same_results, cli_json, fuzz, noise_images
 
 pytestmark = pytest.mark.usefixtures("forget_components")
@@ -175,7 +175,7 @@ def test_a_run_with_a_files_components_works_in_a_process_that_never_saw_them(mi
     expected = fuzz("lenet1", **(SMALL | own))
     paused = create_run(expected.settings)
     paused.mark(RunState.PAUSED)
-    command = shlex.split(to_command(expected.settings))[1:]
+    command = shlex.split(expected.settings.command())[1:]
     (tmp_path / "saved.toml").write_text(files.to_toml(expected.settings).replace(str(mine), "mine.py"))
     forget_components()
 

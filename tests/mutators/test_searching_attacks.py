@@ -10,15 +10,15 @@ import torch
 from pyautoattack.autopgd_base import APGDAttack, APGDAttack_targeted
 from pyautoattack.square import SquareAttack
 
+from fuzzlens.campaign.inspection.inspector import FindingInspector
 from fuzzlens.errors import ModelError, SettingsError
-from fuzzlens.inspection.inspector import FindingInspector
 from fuzzlens.models.devices import BatchLimit
 from fuzzlens.models.pixels import to_bytes, to_unit
 from fuzzlens.mutators import Target, build_mutator
 from fuzzlens.mutators.attacks.apgd import checkpoints
 from fuzzlens.mutators.attacks.saliency import most_salient_pair
 from fuzzlens.oracle import satisfies
-from fuzzlens.runs import open_store
+from fuzzlens.runs.catalogue import open_store
 from fuzzlens.settings.constraints import AlphaBetaSettings
 from fuzzlens.settings.mutators import MutatorSettings
 from tests.helpers import fuzz, mutate, pixels

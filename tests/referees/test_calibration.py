@@ -10,15 +10,15 @@ from hypothesis import strategies as st
 from torch import nn
 
 import fuzzlens
-from fuzzlens import worker
-from fuzzlens.campaign.inputs import CampaignInputs
-from fuzzlens.campaign.resume import prepare
+from fuzzlens.campaign.gate import gate_failure
+from fuzzlens.campaign.search.inputs import CampaignInputs
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.models import load_network
 from fuzzlens.oracle.calibration import Calibration, calibrate
-from fuzzlens.presentation.gate import gate_failure
+from fuzzlens.progress import silent
 from fuzzlens.records import RunState
-from fuzzlens.runs import create_run, open_store
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.runs import worker
+from fuzzlens.runs.catalogue import create_run, open_store
 from tests.helpers import fuzz
 
 
@@ -94,7 +94,7 @@ def test_a_class_that_a_referee_cannot_judge_is_named_and_stays_unchecked():
 def test_a_run_resumes_with_the_calibration_that_it_began_with(stored, verdicts):
     settings = CampaignSettings.build({"model": "lenet1", "seeds": 100, "device": "cpu", "budget": {"inputs": 2000}})
     store = create_run(settings)
-    prepare(store, None).commit(store, RunState.QUEUED, "")
+    worker.rebuild(store, silent).commit(store, RunState.QUEUED, "")
     calibration = stored and Calibration(0.9, unjudged=frozenset(stored)).plain()
     store.set_meta(setup={**store.meta("setup"), "calibration": calibration})
     worker.work(store)

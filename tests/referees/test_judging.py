@@ -6,13 +6,15 @@ import pytest
 import torch
 
 import fuzzlens
-from fuzzlens import worker
-from fuzzlens.campaign import judged_campaign
+from fuzzlens.campaign import job as judged_campaign
+from fuzzlens.campaign import verdicts
+from fuzzlens.campaign.gate import gate_failure
+from fuzzlens.campaign.selection import Selection
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.errors import ModelError, RunError, SettingsError
-from fuzzlens.presentation.gate import gate_failure
 from fuzzlens.records import RunState
-from fuzzlens.runs import Selection, control, create_run, open_store, verdicts
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.runs import control, worker
+from fuzzlens.runs.catalogue import create_run, open_store
 from tests.helpers import assert_same_results, fuzz
 from tests.runs.helpers import invoke
 

@@ -10,16 +10,16 @@ import torch
 from sklearn.linear_model import Ridge
 
 import fuzzlens
-from fuzzlens.classroom.policy import admit
+from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.classroom import admit
 from fuzzlens.errors import DataError, ModelError, SettingsError
+from fuzzlens.generators.settings import GeneratorSettings
 from fuzzlens.models import load_network
 from fuzzlens.models.backbone import Backbone
 from fuzzlens.models.pixels import to_device
 from fuzzlens.oracle.learnt import FOLDS, LearntReferee, Probes
-from fuzzlens.runs import list_runs
-from fuzzlens.settings import CampaignSettings
-from fuzzlens.settings.generator import GeneratorSettings
-from fuzzlens.settings.study import StudySettings
+from fuzzlens.runs.catalogue import list_runs
+from fuzzlens.study.settings import StudySettings
 from tests.helpers import CPU, digit_folders, fuzz
 from tests.referees.backbones import save_timm, save_transformers_dinov2
 

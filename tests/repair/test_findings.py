@@ -8,15 +8,17 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 import fuzzlens
-from fuzzlens import worker
 from fuzzlens.errors import FuzzLensError
+from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models import load_network
 from fuzzlens.records import NO_SEED, RunState
-from fuzzlens.repair.data import RepairData, split_by_seed
-from fuzzlens.repair.job import Repair
-from fuzzlens.runs import control, create_run
-from fuzzlens.settings.repair import RepairSettings
-from tests.gan.helpers import save_rows, work_until_paused
+from fuzzlens.repair.findings import split_by_seed
+from fuzzlens.repair.inputs import RepairInputs
+from fuzzlens.repair.job import RepairJob
+from fuzzlens.repair.settings import RepairSettings
+from fuzzlens.runs import control, worker
+from fuzzlens.runs.catalogue import create_run
+from tests.gan.helpers import save_rows
 from tests.helpers import cli, cli_json, digit_folders, fuzz
 
 
@@ -34,15 +36,18 @@ def test_no_seed_or_image_is_on_both_sides_of_the_split(seeds, limit):
     assert 0 < len(held_out) <= limit // 2
 
 
-def test_clean_images_leave_out_the_seeds_of_findings_that_are_trained_on(mnist):
+def test_no_image_that_judges_a_repair_is_the_seed_of_a_finding_that_it_trains_on(mnist):
     run = fuzz("lenet1", inputs=2000)
-    data = RepairData.gather(RepairSettings(runs=(run.id,)))
+    settings = RepairSettings(runs=(run.id,), method="findings", images=1000)
+    inputs = RepairInputs.open(settings, InMemoryInputs())
     seed_of = {image.tobytes(): seed for image, seed in zip(run.images, run.findings.seed_id, strict=True)}
-    trained_seeds = {mnist.images[seed_of[image.tobytes()]].tobytes() for image in data.train_findings.images}
-    assert len(data.train_findings) + len(data.held_out) == run.summary["confirmed"]
-    assert len(data.clean) == len(mnist) - len(trained_seeds)
-    assert trained_seeds.isdisjoint(image.tobytes() for image in data.clean.images)
-    assert len(data.mixed()) == 3 * len(data.held_out)
+    trained_seeds = {seed_of[image.tobytes()] for image in inputs.findings.taught.images}
+    held_out_seeds = [seed_of[image.tobytes()] for image in inputs.findings.held_out.images]
+    assert sorted([*trained_seeds, *held_out_seeds]) == sorted(
+        set(run.findings.query("verdict == 'confirmed'").seed_id)
+    )
+    clean_rows = RepairJob(settings, inputs).state()["held_out/rows"]
+    assert sorted([*trained_seeds, *clean_rows]) == list(range(len(mnist)))
 
 
 @pytest.mark.slow
@@ -55,7 +60,20 @@ def test_findings_of_two_strategies_repair_what_plain_retraining_does_not(tmp_pa
         "lenet1", test, profile_data=profile_data, preset="mnist-fuzzgan", generator="mnist-lenet1", inputs=600
     )
     mutated = fuzz("lenet1", test, profile_data=profile_data, inputs=2000)
-    flags = ["--data", training, "--epochs", 1, "--share", 0.3, "--rate", 0.002, "--fresh-inputs", 256]
+    flags = [
+        "--method",
+        "findings",
+        "--data",
+        training,
+        "--epochs",
+        1,
+        "--share",
+        0.3,
+        "--rate",
+        0.002,
+        "--fresh-inputs",
+        256,
+    ]
     result = cli_json("repair", generated.id, mutated.id, *flags)
 
     accuracy = result["report"]["accuracy"]
@@ -73,17 +91,23 @@ def test_findings_of_two_strategies_repair_what_plain_retraining_does_not(tmp_pa
 
 @pytest.mark.slow
 def test_a_repair_paused_in_each_stage_ends_the_same(tmp_path, mnist, mnist_train, monkeypatch):
-    monkeypatch.setattr(Repair, "commit_seconds", 0)
+    monkeypatch.setattr(RepairJob, "commit_seconds", 0)
     training = save_rows(tmp_path / "train.npz", mnist_train, slice(300))
     test = save_rows(tmp_path / "test.npz", mnist, slice(250))
     run = fuzz("lenet1", test, inputs=1500, guide="nc", criteria=[])
-    settings = RepairSettings(runs=(run.id,), data=training, epochs=2, fresh_inputs=400, device="cpu")
+    settings = RepairSettings(
+        runs=(run.id,), method="findings", data=training, epochs=2, fresh_inputs=400, images=10, device="cpu"
+    )
 
     paused = create_run(settings)
-    for step, stage in ((2, "Retraining"), (7, "Running fresh campaigns")):
-        work_until_paused(paused, step)
+    for stage in ("Training the control with AugMix", "Fuzzing the control with AugMix", "Training the repaired model"):
+
+        def pause_in_the_stage(stage=stage):
+            if paused.last_point().get("stage") == stage:
+                control.pause(paused)
+
+        worker.work(paused, watch=pause_in_the_stage)
         assert control.status(paused).state == RunState.PAUSED
-        assert paused.last_point()["stage"] == stage
         control.requeue(paused)
     worker.work(paused)
     undisturbed = create_run(settings)
@@ -94,7 +118,7 @@ def test_a_repair_paused_in_each_stage_ends_the_same(tmp_path, mnist, mnist_trai
 
 def assert_refused(runs, words):
     with pytest.raises(FuzzLensError, match=words):
-        worker.check(RepairSettings.build({"runs": [run.id for run in runs]}))
+        worker.check(RepairSettings.build({"runs": [run.id for run in runs], "method": "findings"}))
 
 
 def test_impossible_repairs_are_refused(mnist):

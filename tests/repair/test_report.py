@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from fuzzlens.repair import wording
-from fuzzlens.repair.report import MODELS, Row, measure
+from fuzzlens.repair.results import MODELS, Row, compare_answers
+from fuzzlens.repair.view import headline, main_table, sentences
 
 IMAGES = 400
 ROWS = [
@@ -14,21 +14,22 @@ ROWS = [
 ]
 WEAK = (0.9, 0.5, 0.6)  # the accuracy in each row
 MENDED = (0.9, 0.8, 0.6)
+METHOD = {"severity": 3, "causes": [], "steps": {"repaired": 1, "control": 2}}
 
 
 def report_of(**accuracies):
     """The report on models that are `WEAK` unless given. Each is right about the first so many images of a row."""
     places = np.arange(IMAGES)[:, None] / IMAGES
     answers = {model: (places >= np.array(accuracies.get(model, WEAK))).astype(np.int32) for model in MODELS}
-    return measure(ROWS, answers, np.zeros(IMAGES, np.int64))
+    return compare_answers(ROWS, answers, np.zeros((IMAGES, len(ROWS)), np.int64))
 
 
 def test_the_figures_are_those_of_the_answers():
     report = report_of(repaired=(0.895, 0.8, 0.6))
     assert report["won_back"] == pytest.approx(0.75)
     assert report["verdict"] == "better"
-    assert "it broke 2 and fixed 0" in " ".join(wording.sentences(report))
-    assert wording.main_rows(report)[1][:5] == ("Fog", "50.0%", "50.0%", "50.0%", "80.0%")
+    assert "it broke 2 and fixed 0" in " ".join(sentences(report))
+    assert main_table(report | METHOD).rows[1][:5] == ("Fog", "50.0%", "50.0%", "50.0%", "80.0%")
 
 
 @pytest.mark.parametrize(
@@ -45,11 +46,11 @@ def test_the_figures_are_those_of_the_answers():
     ],
 )
 def test_the_headline_is_plain_about_every_outcome(accuracies, words):
-    assert words in wording.headline(report_of(**accuracies))
+    assert words in headline(report_of(**accuracies))
 
 
 def test_it_says_where_a_control_does_better():
-    text = " ".join(wording.sentences(report_of(repaired=MENDED, augmix=(0.9, 0.9, 0.8))))
+    text = " ".join(sentences(report_of(repaired=MENDED, augmix=(0.9, 0.9, 0.8))))
     assert "AugMix gives 90.0%, which is clearly more" in text
     assert "There, AugMix does clearly better, with 80.0%" in text
 
@@ -59,5 +60,5 @@ def test_equally_good_models_are_seldom_told_apart():
     verdicts = []
     for _ in range(40):
         answers = {model: (rng.random((IMAGES, len(ROWS))) > WEAK).astype(np.int32) for model in MODELS}
-        verdicts.append(measure(ROWS, answers, np.zeros(IMAGES, np.int64))["verdict"])
+        verdicts.append(compare_answers(ROWS, answers, np.zeros((IMAGES, len(ROWS)), np.int64))["verdict"])
     assert verdicts.count("no clear difference") >= 38

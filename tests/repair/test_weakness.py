@@ -7,15 +7,15 @@ from safetensors.torch import load_file
 from torchvision.models import resnet18
 
 import fuzzlens
-from fuzzlens import worker
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.models import load_network
 from fuzzlens.repair import held_out
+from fuzzlens.repair.job import RepairJob
 from fuzzlens.repair.layers import TrainedLayers
+from fuzzlens.repair.settings import RepairSettings
 from fuzzlens.repair.sources import choose_settings
-from fuzzlens.repair.weakness_job import WeaknessRepair
-from fuzzlens.runs import control, create_run
-from fuzzlens.settings.repair import RepairSettings
+from fuzzlens.runs import control, worker
+from fuzzlens.runs.catalogue import create_run
 from tests.gan.helpers import save_rows, work_until_paused
 from tests.helpers import classifier, cli, cli_json, fuzz, noise_images
 
@@ -66,7 +66,7 @@ def test_a_repair_too_short_to_help_says_so_in_the_terminal(files):
 
 
 def test_a_repair_paused_in_a_training_and_in_a_judging_ends_the_same(files, monkeypatch):
-    monkeypatch.setattr(WeaknessRepair, "commit_seconds", 0)
+    monkeypatch.setattr(RepairJob, "commit_seconds", 0)
     training, test = files
     settings = choose_settings({"runs": [scorecard(test).id], "data": training, **BRIEF})
     paused = create_run(settings)
@@ -121,7 +121,9 @@ def test_a_backbone_with_little_data_is_trained_on_findings_only_in_its_norms():
     sample = torch.zeros(2, 3, 32, 32, dtype=torch.uint8)
 
     def layers(**values):
-        return TrainedLayers.choose(model, sample, RepairSettings.build({"runs": "any", **values}), 200).names
+        return TrainedLayers.choose(
+            model, sample, RepairSettings.build({"runs": "any", **values}).train_layers, 200
+        ).names
 
     assert {type(model.network.module.get_submodule(name)) for name in layers()} == {torch.nn.BatchNorm2d}
     assert layers(train_layers="last") == ["fc"]

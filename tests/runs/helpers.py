@@ -9,14 +9,14 @@ from contextlib import closing, contextmanager
 
 from typer.testing import CliRunner
 
-from fuzzlens import worker
-from fuzzlens.cli import app
+from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.commands.options import app
 from fuzzlens.paths import ASSETS
 from fuzzlens.records import RunState
-from fuzzlens.runs import create_run, database, driver
-from fuzzlens.settings import CampaignSettings
-from fuzzlens.settings.repair import RepairSettings
-from fuzzlens.worker import process as worker_process
+from fuzzlens.repair.settings import RepairSettings
+from fuzzlens.runs import database, driver, worker
+from fuzzlens.runs.catalogue import create_run, open_store
+from fuzzlens.runs.kinds import KINDS
 from tests import forks
 from tests.helpers import FIXTURES
 
@@ -72,7 +72,7 @@ def _hold_at(last_step, target, arguments):
     def drive(store, job, watch):
         driver.drive(store, HeldJob(job, last_step), watch)
 
-    worker_process.drive = drive
+    worker.drive = drive
     target(*arguments)
 
 
@@ -115,3 +115,12 @@ def finished_repair_of(campaign):
     shutil.copy(ASSETS / "models" / "lenet1.safetensors", store.product)
     store.mark(RunState.FINISHED)
     return store
+
+
+def migrated_settings(kind, stored):
+    """The settings of a run of format 3 that stored these, once it has been opened."""
+    store = create_run(KINDS[kind].store_class.settings_class())
+    with connect(store) as db:
+        db.execute("UPDATE meta SET json = ? WHERE key = 'settings'", (json.dumps(stored),))
+        db.execute("PRAGMA user_version = 3")
+    return open_store(store.id).settings

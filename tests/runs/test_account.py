@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 import fuzzlens
-from fuzzlens import worker
+from fuzzlens.generators.settings import GeneratorSettings
 from fuzzlens.models import Classifier
-from fuzzlens.presentation import account
 from fuzzlens.records import Fact, RunState
-from fuzzlens.runs import control, create_run, list_runs
-from fuzzlens.settings.generator import GeneratorSettings
-from fuzzlens.settings.repair import RepairSettings
-from fuzzlens.settings.study import StudySettings
+from fuzzlens.repair.settings import RepairSettings
+from fuzzlens.runs import control, worker
+from fuzzlens.runs.catalogue import create_run, list_runs
+from fuzzlens.study.settings import StudySettings
+from fuzzlens.views import account
 from tests.gan.helpers import save_small_digits
 from tests.runs.helpers import finished, invoke, queued_campaign, unpack_released_runs
 
@@ -84,7 +84,7 @@ def test_a_repair_names_its_campaign_and_its_model(small):
     campaign = queued_campaign(small, inputs=600)
     worker.work(campaign)
     store = finished(RepairSettings(runs=(campaign.id,), epochs=1, fresh_inputs=1, device="cpu"))
-    assert f"copy of lenet1 on the confirmed findings of DeepHunter ({campaign.id})" in sentences(store)[0]
+    assert f"copy of lenet1 against the weaknesses that DeepHunter ({campaign.id}) found" in sentences(store)[0]
     assert ASSUMED in json.loads(invoke("resume", store.id, "--json").stdout)["warnings"]
 
 

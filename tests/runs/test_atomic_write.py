@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fuzzlens.errors import SettingsError
-from fuzzlens.export import export_product
 from fuzzlens.paths import atomic_write, write_whole
-from fuzzlens.runs import RepairStore
+from fuzzlens.runs.api import run_of
+from tests.runs.helpers import finished_repair_of, queued_campaign
 
 
 @pytest.fixture
@@ -70,11 +70,11 @@ def test_the_longest_name_that_a_file_may_have_can_be_written(folder):
     assert names_in(folder) == ["x" * 255]
 
 
-def test_exported_weights_never_replace_a_file(folder, tmp_path):
-    store = RepairStore(tmp_path)
+def test_exported_weights_never_replace_a_file(folder):
+    store = finished_repair_of(queued_campaign({"model": "lenet1"}, inputs=1))
     store.product.write_bytes(b"repaired")
-    export_product(store, folder / "model.safetensors")
+    run_of(store).export(folder / "model.safetensors")
     store.product.write_bytes(b"repaired again")
     with pytest.raises(SettingsError, match="File exists"):
-        export_product(store, folder / "model.safetensors")
+        run_of(store).export(folder / "model.safetensors")
     assert (folder / "model.safetensors").read_bytes() == b"repaired"

@@ -5,9 +5,10 @@ import json
 import pytest
 
 import fuzzlens
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.errors import RunError
-from fuzzlens.runs import create_run, database
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.runs import database
+from fuzzlens.runs.catalogue import create_run
 from tests.helpers import cli
 from tests.runs.helpers import connect
 

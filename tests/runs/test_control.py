@@ -5,10 +5,11 @@ from contextlib import ExitStack
 
 import pytest
 
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.errors import RunError
 from fuzzlens.records import RunState
-from fuzzlens.runs import control, create_run, locks
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.runs import control, locks
+from fuzzlens.runs.catalogue import create_run
 from tests.runs.helpers import connect
 
 

@@ -6,15 +6,16 @@ from pathlib import Path
 import pytest
 
 import fuzzlens
-from fuzzlens import library, worker
+from fuzzlens import library
 from fuzzlens.errors import FuzzLensError
+from fuzzlens.generators.settings import GeneratorSettings
+from fuzzlens.generators.store import locate_generator
 from fuzzlens.paths import ASSETS
-from fuzzlens.presentation.dependencies import deletion_notice
 from fuzzlens.records import RunState
-from fuzzlens.runs import create_run, list_runs, locate_generator, open_store
-from fuzzlens.runs.catalogue import delete_run
-from fuzzlens.settings.generator import GeneratorSettings
-from fuzzlens.settings.repair import RepairSettings
+from fuzzlens.repair.settings import RepairSettings
+from fuzzlens.runs import worker
+from fuzzlens.runs.catalogue import create_run, list_runs, open_store
+from fuzzlens.runs.deletion import delete_entry, delete_run, deletion_notice
 from tests.runs.helpers import finished_repair_of, queued_campaign
 
 
@@ -68,7 +69,7 @@ def test_a_campaign_outlives_its_model_its_referee_and_its_data(small, digits_fi
     user = queued_campaign(small, 200, **sources)
     for entry in entries:
         assert user.id in deletion_notice(entry)
-        entry.delete()
+        delete_entry(entry)
     assert library.entries("model") == []
     assert library.entries("data") == []
     assert library.title(user.settings.model) == "Mine"
@@ -88,7 +89,7 @@ def test_a_repair_stays_for_a_library_model_and_that_for_its_run(small, home):
     assert "the library's model “Repaired”" in deletion_notice(repair)
     assert user.id in deletion_notice(repair)
     delete_run(repair)
-    entry.delete()
+    delete_entry(entry)
     assert repair.product.exists()
     delete_run(user)
     assert not repair.folder.exists()
@@ -126,7 +127,7 @@ def test_what_nothing_uses_is_deleted_whole_even_if_a_run_is_named_like_it(small
     store.mark(RunState.STOPPED)
     assert deletion_notice(entry) == ""
     assert deletion_notice(store) == ""
-    entry.delete()
+    delete_entry(entry)
     assert not entry.folder.exists()
     delete_run(store)
     assert folders_in(home / "runs") == []

@@ -14,11 +14,14 @@ import numpy as np
 import pytest
 
 import fuzzlens
-from fuzzlens import export, paths, worker
+from fuzzlens import paths
+from fuzzlens.campaign.selection import Selection
 from fuzzlens.errors import SettingsError
-from fuzzlens.runs import Selection
+from fuzzlens.runs import worker
 from tests.helpers import digit_folders
 from tests.runs.helpers import exit_code, forked, invoke, queued_campaign
+
+FORMATS = ("html", "zip", "npz", "csv")
 
 
 @pytest.fixture
@@ -54,16 +57,16 @@ def test_an_earlier_export_is_replaced_and_a_tilde_means_home(store, tmp_path, m
     monkeypatch.setenv("HOME", str(tmp_path))
     run = fuzzlens.open_run(store.id)
     for _ in range(2):
-        for kind in export.FORMATS:
+        for kind in FORMATS:
             run.export(f"~/out.{kind}")
-    assert len(list(tmp_path.glob("out.*"))) == len(export.FORMATS)
+    assert len(list(tmp_path.glob("out.*"))) == len(FORMATS)
 
 
 def test_four_threads_export_four_right_files(store, tmp_path):
     run = fuzzlens.open_run(store.id)
     folder = tmp_path / "out"
     with ThreadPoolExecutor(4) as threads:
-        list(threads.map(run.export, [folder / f"out.{kind}" for kind in export.FORMATS]))
+        list(threads.map(run.export, [folder / f"out.{kind}" for kind in FORMATS]))
     count = len(run.findings)
     assert len(os.listdir(folder)) == 4  # noqa: PTH208
     assert len(np.load(folder / "out.npz")["images"]) == count
@@ -92,6 +95,10 @@ def test_sigterm_leaves_the_whole_file_or_nothing(tmp_path, moment, left):
     assert [path.read_bytes() for path in folder.iterdir()] == left
 
 
+def report_of(run, selection):
+    return html.unescape(run.formats(selection)[".html"].content().decode())
+
+
 def test_a_filtered_report_names_its_filter_and_counts_only_that(store):
     run = fuzzlens.open_run(store.id)
     label = int(run.findings.query("verdict == 'confirmed'").label.mode()[0])
@@ -100,7 +107,7 @@ def test_a_filtered_report_names_its_filter_and_counts_only_that(store):
     counted = selected.query("verdict == 'confirmed'")
     assert 1 < len(counted) < run.summary["confirmed"]
 
-    report = html.unescape(export.report(store, Selection(labels=[label], mutators=["rotate"], order="newest")))
+    report = report_of(run, Selection(labels=[label], mutators=["rotate"], order="newest"))
     assert f" in {len(counted)} confirmed findings, and {len(selected) - len(counted)} doubtful</h1>" in report
     assert f"Filtered to: true class {label}; made with rotate." in report
     assert f"The whole run has {run.summary['confirmed']} confirmed findings" in report
@@ -110,7 +117,7 @@ def test_a_filtered_report_names_its_filter_and_counts_only_that(store):
     assert set(re.findall(r"(\d) turns into (\d)", report)) == {
         (str(label), str(wrong)) for wrong in counted.prediction
     }
-    assert "Filtered" not in export.report(store, Selection(order="newest"))
+    assert "Filtered" not in report_of(run, Selection(order="newest"))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
@@ -118,6 +125,6 @@ def test_folders_whose_names_are_not_utf8_are_reported_and_exported(small, mnist
     data = digit_folders(tmp_path / os.fsdecode(b"caf\xe9"), mnist, count=20)
     store = queued_campaign(small, inputs=100, data=data, mutators=["rotate:angle=-60..60"])
     worker.work(store)
-    for kind in export.FORMATS:
+    for kind in FORMATS:
         invoke("export", store.id, tmp_path / f"out.{kind}")
     assert "on caf?" in (tmp_path / "out.html").read_text(encoding="utf-8")

@@ -9,16 +9,16 @@ import torch
 from safetensors.torch import load_file
 
 import fuzzlens
-from fuzzlens import worker
-from fuzzlens.campaign import recorder
-from fuzzlens.campaign.loop import Campaign
+from fuzzlens.campaign.search import recorder
+from fuzzlens.campaign.search.loop import Campaign
 from fuzzlens.errors import ModelError, RunError
 from fuzzlens.models import load_network
 from fuzzlens.models.devices import BatchLimit
 from fuzzlens.records import RunState
-from fuzzlens.runs import control, create_run, database
+from fuzzlens.repair.settings import RepairSettings
+from fuzzlens.runs import control, database, worker
 from fuzzlens.runs import store as store_module
-from fuzzlens.settings.repair import RepairSettings
+from fuzzlens.runs.catalogue import create_run
 from tests import forks
 from tests.helpers import assert_same_results, fuzz, wait_for
 from tests.runs.helpers import ENDLESS, connect, exit_code, finished, forked, held_worker, kill, queued_campaign

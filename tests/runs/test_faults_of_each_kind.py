@@ -8,18 +8,18 @@ import pytest
 from safetensors.numpy import load_file
 
 import fuzzlens
-from fuzzlens import worker
 from fuzzlens.assessments.job import AssessmentJob
-from fuzzlens.campaign.loop import Campaign
+from fuzzlens.assessments.settings import AssessmentSettings
+from fuzzlens.campaign.search.loop import Campaign
+from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.diffs.settings import DiffSettings
 from fuzzlens.errors import RunError
 from fuzzlens.records import RunState
-from fuzzlens.runs import control, create_run, database
-from fuzzlens.scorecards.sweep import Sweep
-from fuzzlens.settings import CampaignSettings
-from fuzzlens.settings.assessment import AssessmentSettings
-from fuzzlens.settings.diff import DiffSettings
-from fuzzlens.settings.repair import RepairSettings
-from fuzzlens.settings.scorecard import ScorecardSettings
+from fuzzlens.repair.settings import RepairSettings
+from fuzzlens.runs import control, database, worker
+from fuzzlens.runs.catalogue import create_run
+from fuzzlens.scorecards.settings import ScorecardSettings
+from fuzzlens.sweep.job import SweepJob
 from fuzzlens.training.job import TrainingJob
 from tests.assessments.helpers import save_digits
 from tests.helpers import wait_for
@@ -102,7 +102,7 @@ def test_a_kill_and_then_a_full_disk_lose_nothing(kind, tmp_path, mnist, home, m
 
     with monkeypatch.context() as patch:
         patch.setattr(sqlite3, "connect", disk.connect)
-        for job in (Campaign, Sweep, TrainingJob, AssessmentJob):
+        for job in (Campaign, SweepJob, TrainingJob, AssessmentJob):
             patch.setattr(job, "commit_seconds", 0)
         with pytest.raises(RunError, match="disk is full"):
             worker.work(store, watch=fill_once_writing)

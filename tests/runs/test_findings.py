@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fuzzlens import Run, export, worker
+from fuzzlens import Run
+from fuzzlens.campaign.selection import Selection
 from fuzzlens.errors import SettingsError
-from fuzzlens.runs import Selection, open_store
+from fuzzlens.runs import worker
+from fuzzlens.runs.catalogue import open_store
 from tests.helpers import fuzz, pixels
 from tests.runs.helpers import queued_campaign
 
@@ -29,7 +31,7 @@ def store(tmp_path_factory):
 def exported(store, tmp_path_factory):
     """A folder that the export had to make, with the findings in every format."""
     folder = tmp_path_factory.mktemp("exports") / "new folder"
-    for kind in export.FORMATS:
+    for kind in ("html", "zip", "npz", "csv"):
         Run(store).export(folder / f"out.{kind.upper()}")
     return folder
 
@@ -79,7 +81,7 @@ def test_an_empty_export_keeps_its_shape(small, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "words"), [("out.jpg", r"\.npz, \.zip, \.csv or \.html"), ("folder.zip", "Cannot write")]
+    ("name", "words"), [("out.jpg", r"\.html, \.zip, \.npz, \.csv, \.suite"), ("folder.zip", "Cannot write")]
 )
 def test_a_failed_export_leaves_nothing(store, tmp_path, name, words):
     (tmp_path / "exports/folder.zip").mkdir(parents=True)

@@ -1,80 +1,78 @@
-"""A new kind of run is one entry in the table, and a kind that is not in the table does no harm."""
+"""A new kind of run is one folder and one line, and a kind that this version lacks does no harm."""
 
 import json
-import pkgutil
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
-import typer
 
 import fuzzlens
-from fuzzlens import worker
-from fuzzlens.cli import foreground, stored
-from fuzzlens.cli.reporters import Reporter
-from fuzzlens.errors import RunError, SettingsError
-from fuzzlens.paths import APP_ROOT
+from fuzzlens.campaign.store import CampaignStore
+from fuzzlens.errors import RunError
+from fuzzlens.paths import ASSETS
 from fuzzlens.records import RunState
-from fuzzlens.runs import CampaignStore, control, create_run, list_runs, open_store
-from fuzzlens.runs.catalogue import delete_run
-from fuzzlens.runs.kinds import KINDS
+from fuzzlens.runs import control
+from fuzzlens.runs.catalogue import list_runs, open_store
+from fuzzlens.runs.deletion import delete_run
 from tests.helpers import cli, cli_json
-from tests.runs.toy_kind import COUNT, CountSettings, CountStore
 
 
-@pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
-def test_every_entry_names_things_that_exist(kind):
-    builder = pkgutil.resolve_name(kind.builder)
-    assert {"build", "check", "rebuild"} <= set(vars(builder))
-    assert issubclass(pkgutil.resolve_name(kind.reporter), Reporter)
-    assert kind.store.kind == kind.name
-    assert (APP_ROOT / "pages" / kind.page / "page.py").is_file()
+@pytest.fixture(scope="module")
+def newer_cli(tmp_path_factory):
+    """Runs a command in a copy of the engine that has one more feature."""
+    root = tmp_path_factory.mktemp("newer")
+    package = shutil.copytree(Path(fuzzlens.__file__).parent, root / "engine" / "fuzzlens")
+    shutil.copytree(ASSETS / "web", root / "assets" / "web")
+    shutil.copytree(Path(__file__).parent / "counting", package / "counting")
+    features = package / "features.py"
+    features.write_text(features.read_text().replace('    "generators",\n', '    "generators",\n    "counting",\n'))
+
+    def run(*arguments):
+        command = [sys.executable, "-m", "fuzzlens", *map(str, arguments)]
+        environment = {**os.environ, "PYTHONPATH": str(root / "engine")}
+        return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+
+    return run
+
+
+def test_a_new_kind_gets_its_command_its_resume_and_its_report(newer_cli, tmp_path):
+    assert "The last number." in newer_cli("count", "--help").stdout
+    refused = newer_cli("count", "--up-to", 0)
+    assert (refused.returncode, refused.stderr) == (2, "Error: There is nothing to count.\n")
+
+    paused = json.loads(newer_cli("count", "--up-to", 12, "--pause-at", 2, "--json").stdout)
+    assert (paused["kind"], paused["state"]) == ("count", "paused")
+    assert 2 <= paused["step"] < 12
+
+    resumed = newer_cli("resume", "latest", "--max-findings", 11)
+    assert (resumed.returncode, resumed.stderr.splitlines()[-1]) == (3, "Counted too far.")
+    assert "Counted. 12 of 12 numbers" in resumed.stdout
+    assert ["12", "144"] in [line.split() for line in resumed.stdout.splitlines()]
+
+    newer_cli("export", "latest", tmp_path / "count.html")
+    report = (tmp_path / "count.html").read_text(encoding="utf-8")
+    assert "A &lt;count&gt;" in report
+    assert ">144<" in report
+    assert "fuzzlens count --up-to 12 --pause-at 2" in report
+
+
+@pytest.fixture(scope="module")
+def counted_folder(newer_cli, tmp_path_factory):
+    home = tmp_path_factory.mktemp("counted")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FUZZLENS_HOME", str(home))
+        newer_cli("count", "--pause-at", 1)
+    return home / "runs"
 
 
 @pytest.fixture
-def with_toy_kind(monkeypatch):
-    monkeypatch.setitem(KINDS, COUNT.name, COUNT)
-
-
-def exit_code_of(command, *arguments, **options):
-    with pytest.raises(typer.Exit) as exit_request:
-        command(*arguments, **options)
-    return exit_request.value.exit_code
-
-
-@pytest.mark.usefixtures("with_toy_kind")
-def test_a_new_kind_is_checked_run_printed_and_listed(capsys):
-    with pytest.raises(SettingsError, match="nothing to count"):
-        worker.check(CountSettings(up_to=0))
-
-    assert exit_code_of(foreground.start, CountSettings(up_to=3), as_json=False) == 0
-    (store,) = list_runs(CountStore)
-    assert capsys.readouterr().out == f"Run {store.id}: Counted. 3 of 3 numbers took 0 s.\n"
-
-    stored.runs(as_json=True)
-    (listed,) = json.loads(capsys.readouterr().out)["runs"]
-    assert listed["kind"] == "count"
-    assert listed["state"] == "finished"
-
-
-@pytest.mark.usefixtures("with_toy_kind")
-def test_a_new_kind_pauses_resumes_and_has_its_own_gate(capsys):
-    store = create_run(CountSettings(up_to=5))
-    worker.work(store, watch=lambda: control.pause(store))
-    assert store.last_step() == 1
-
-    assert exit_code_of(foreground.resume, "latest", max_findings=4, as_json=True) == 3
-    printed = capsys.readouterr()
-    assert json.loads(printed.out)["step"] == 5
-    assert "Counted too far." in printed.err
-
-
-@pytest.fixture
-def newer_run(monkeypatch):
-    """A paused run of a kind that is no longer in the table."""
-    with monkeypatch.context() as patch:
-        patch.setitem(KINDS, COUNT.name, COUNT)
-        store = create_run(CountSettings())
-        store.mark(RunState.PAUSED)
-    return open_store(store.id)
+def newer_run(counted_folder, home):
+    """A paused run of a kind that only the newer copy knows."""
+    shutil.copytree(counted_folder, home / "runs")
+    return open_store("latest")
 
 
 def test_an_unknown_kind_is_listed_with_its_kind_and_state(newer_run):

@@ -10,12 +10,12 @@ import pytest
 import torch
 
 import fuzzlens
-from fuzzlens import worker
-from fuzzlens.campaign.loop import Campaign
+from fuzzlens.campaign.search.loop import Campaign
 from fuzzlens.errors import RunError
 from fuzzlens.models import load_network
 from fuzzlens.records import RunState
-from fuzzlens.runs import control, list_runs
+from fuzzlens.runs import control, worker
+from fuzzlens.runs.catalogue import list_runs
 from tests.helpers import assert_same_results, cli, cli_json, fuzz, wait_for
 from tests.runs.helpers import ENDLESS, exit_code, finished, held_command, held_worker, kill, queued_campaign
 

@@ -8,10 +8,10 @@ from contextlib import ExitStack
 import pytest
 
 import fuzzlens
-from fuzzlens import worker
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.errors import RunError
-from fuzzlens.runs import create_run, database, open_store, schema
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.runs import database, schema, worker
+from fuzzlens.runs.catalogue import create_run, open_store
 from tests import forks
 from tests.helpers import assert_same_results
 from tests.runs.helpers import connect, exit_code, finished, forked, queued_campaign, unpack_released_runs

@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 
 from fuzzlens import paths, text
 from fuzzlens.errors import RunError
-from fuzzlens.runs import database, disks, locks
-from fuzzlens.worker import cores
+from fuzzlens.runs import cores, database, locks
+from fuzzlens.runs.database import is_on_network
 from tests.helpers import assert_same_results, fuzz, wait_for
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it acts on Linux only")
@@ -57,13 +57,13 @@ def mount(monkeypatch, **file_systems):
 
 def test_the_innermost_mount_says_whether_a_folder_is_on_the_network(monkeypatch, tmp_path):
     mount(monkeypatch, xfs=tmp_path / "users" / "scratch", ext4=tmp_path.anchor, nfs4=tmp_path / "users")
-    assert disks.is_on_network(tmp_path / "users" / "runs")
-    assert not disks.is_on_network(tmp_path / "users" / "scratch" / "runs")
-    assert not disks.is_on_network(tmp_path / "users-too")
+    assert is_on_network(tmp_path / "users" / "runs")
+    assert not is_on_network(tmp_path / "users" / "scratch" / "runs")
+    assert not is_on_network(tmp_path / "users-too")
 
 
 def journal_of(run):
-    with closing(sqlite3.connect(run._store.folder / database.FILE)) as db:
+    with closing(sqlite3.connect(run.store.folder / database.FILE)) as db:
         return db.execute("PRAGMA journal_mode").fetchone()[0]
 
 
@@ -77,8 +77,8 @@ def test_a_run_on_a_network_disk_needs_no_shared_memory_and_names_a_failed_lock(
     assert_same_results(remote, local)
 
     monkeypatch.setattr(database, "_BUSY_SECONDS", 0)
-    with database.transaction(remote._store.folder, write=True), pytest.raises(RunError, match="network disk"):
-        remote._store.set_meta(name="other")
+    with database.transaction(remote.store.folder, write=True), pytest.raises(RunError, match="network disk"):
+        remote.store.set_meta(name="other")
 
 
 def test_hosts_that_share_a_home_do_not_share_their_slots(monkeypatch):

@@ -5,10 +5,12 @@ import json
 import numpy as np
 import pytest
 
-from fuzzlens import Run, worker
-from fuzzlens.campaign.loop import Campaign
-from fuzzlens.presentation.gate import gate_failure
-from fuzzlens.runs import Selection, control, reviews
+from fuzzlens import Run
+from fuzzlens.campaign import reviews
+from fuzzlens.campaign.gate import gate_failure
+from fuzzlens.campaign.search.loop import Campaign
+from fuzzlens.campaign.selection import Selection
+from fuzzlens.runs import control, worker
 from tests.helpers import assert_same_results
 from tests.runs.helpers import finished, invoke, queued_campaign
 

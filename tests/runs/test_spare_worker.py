@@ -3,9 +3,10 @@
 import psutil
 import pytest
 
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.records import RunState
-from fuzzlens.runs import control, create_run, launching
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.runs import control, launching
+from fuzzlens.runs.catalogue import create_run
 from tests.helpers import fuzz
 
 VALUES = {"model": "lenet1", "seeds": 20, "guide": "nc", "criteria": [], "referee": "none"}

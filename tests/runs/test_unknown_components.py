@@ -9,12 +9,13 @@ import pandas as pd
 import pytest
 
 import fuzzlens
-from fuzzlens import worker
-from fuzzlens.cli import stored
+from fuzzlens.campaign.neurons import neuron_report
+from fuzzlens.commands import stored
 from fuzzlens.errors import SettingsError
 from fuzzlens.records import RunState
-from fuzzlens.runs import StudyStore, control, list_runs
-from fuzzlens.runs.neurons import neuron_report
+from fuzzlens.runs import control, worker
+from fuzzlens.runs.catalogue import list_runs
+from fuzzlens.study.store import StudyStore
 from tests.helpers import cli, cli_json
 from tests.runs.helpers import ENDLESS, exit_code, forked, queued_campaign, unpack_released_runs
 
@@ -26,8 +27,8 @@ def define_own_components():
     from fuzzlens.mutators.geometric import Rotate
     from fuzzlens.settings.constraints import LinfSettings
     from fuzzlens.settings.criteria import NcSettings
-    from fuzzlens.settings.mutators import RotateSettings
     from fuzzlens.settings.strategies import RandomSettings
+    from fuzzlens.settings.transforms import RotateSettings
     from fuzzlens.strategies.baselines import RandomSearch
 
     class SpinSettings(RotateSettings):
@@ -120,7 +121,7 @@ def test_it_exports_in_every_format(run, expected, tmp_path):
     assert "--strategy wander:keep=0.5" in report
     assert "--mutator spin:angle=-70..70" in report
     assert "--constraint near:eps=0.3" in report
-    assert "<td>lit:0.6</td>" in report
+    assert ">lit:0.6</td>" in report
 
 
 def test_once_finished_it_is_printed(run):

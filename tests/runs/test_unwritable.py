@@ -9,11 +9,14 @@ from pathlib import Path
 import pytest
 
 import fuzzlens
-from fuzzlens import export
+from fuzzlens.campaign import export
+from fuzzlens.campaign.selection import Selection
 from fuzzlens.errors import RunError
 from fuzzlens.records import RunState
-from fuzzlens.runs import Selection, Store, control, database, list_runs, open_store
-from fuzzlens.runs.catalogue import delete_run
+from fuzzlens.runs import control, database
+from fuzzlens.runs.catalogue import list_runs, open_store
+from fuzzlens.runs.deletion import delete_run
+from fuzzlens.runs.store import Store
 from tests.runs.helpers import connect, unpack_released_runs
 
 resource = pytest.importorskip("resource")

@@ -1,5 +1,6 @@
 """Weaknesses are counted, ranked and worded from the findings. pandas does the same from the exported table."""
 
+import json
 import re
 import sqlite3
 from contextlib import closing
@@ -7,12 +8,12 @@ from contextlib import closing
 import pytest
 
 import fuzzlens
-from fuzzlens import export
-from fuzzlens.presentation.ranking import ranked
-from fuzzlens.presentation.weakness_map import weakness_map
+from fuzzlens.campaign.ranking import ranked
+from fuzzlens.campaign.selection import Selection
+from fuzzlens.campaign.view import weakness_map
+from fuzzlens.campaign.weaknesses import WeaknessGroup, discoveries, newest_in_kind
 from fuzzlens.records import EDGE_ODDS
-from fuzzlens.runs import Selection, open_store, weakness_groups
-from fuzzlens.runs.weakness_groups import WeaknessGroup
+from fuzzlens.runs.catalogue import open_store
 from tests.dashboard.stored_runs import stored_campaign
 from tests.helpers import fuzz
 from tests.runs.helpers import unpack_released_runs
@@ -39,14 +40,10 @@ def test_they_are_the_kinds_of_the_confirmed_findings(run, store):
     assert run.summary["weaknesses"] == len(expected)
     assert run.summary["combined_weaknesses"] == sum(" " in needs for needs, _, _ in expected) > 0
 
-    grid = weakness_map(store, store.setup(), weakness_groups.discoveries(store))
-    drawn = {
-        (name, row.label): count for row in grid.rows for name, count in zip(grid.mutators, row.counts, strict=True)
-    }
+    grid = weakness_map(store, store.setup(), discoveries(store))
+    drawn = {tuple(json.loads(cell.pick))[::-1]: int(cell.text) for row in grid.cells for cell in row if cell.pick}
     single = confirmed[~confirmed.needs.str.contains(" ")]
-    assert {cell: count for cell, count in drawn.items() if count} == (
-        single.groupby(["needs", "label"]).prediction.nunique().to_dict()
-    )
+    assert drawn == (single.groupby(["needs", "label"]).prediction.nunique().to_dict())
 
 
 def test_each_has_its_mildest_example_of_a_seed_that_was_not_on_the_edge(run, store):
@@ -89,9 +86,9 @@ def test_aiming_at_other_neurons_makes_no_other_weakness(values, change):
     with_aims = {(finding.label, finding.prediction, finding.lineage[-1].mutator) for finding in findings}
     assert len(with_aims) > len(class_pairs) == len(run.weaknesses)
     assert set(run.weaknesses.needs) == {change}
-    grid = weakness_map(store, store.setup(), weakness_groups.discoveries(store))
-    assert grid.mutators == [change]
-    assert sum(row.counts[0] for row in grid.rows) == len(class_pairs)
+    grid = weakness_map(store, store.setup(), discoveries(store))
+    assert grid.header[1:] == (change.replace("_", " ").capitalize(),)
+    assert sum(int(cell.text or 0) for _, cell in grid.cells) == len(class_pairs)
 
 
 def test_dlfuzz_keeps_one_finding_for_all_its_aims_and_counts_the_seeds_of_all():
@@ -113,13 +110,13 @@ def test_a_persons_verdict_makes_and_unmakes_a_weakness(run):
 
 
 def test_the_newest_findings_are_new_in_kind(store):
-    discovered = weakness_groups.discoveries(store)
+    discovered = discoveries(store)
     first_inputs = {}
     for finding_id in range(1, max(store.findings.ids(Selection())) + 1):
         finding = store.findings.get(finding_id)
         if finding.verdict == "confirmed":
             first_inputs.setdefault((finding.needs, finding.label, finding.prediction), finding.input)
-    newest = weakness_groups.newest_in_kind(store, discovered, 8)
+    newest = newest_in_kind(store, discovered, 8)
     expected = sorted(first_inputs, key=first_inputs.get, reverse=True)[:8]
     assert [(finding.needs, finding.label, finding.prediction) for finding in newest] == expected
 
@@ -135,8 +132,8 @@ def test_a_repeated_mutator_gives_way_unless_it_weighs_far_more():
     assert [group.label for group in ranked(groups)] == [1, 3, 2, 4]
 
 
-def test_the_report_leads_with_them_and_gives_no_rate(run, store):
-    report = export.export_bytes(store, "html", Selection()).decode()
+def test_the_report_leads_with_them_and_gives_no_rate(run):
+    report = run.formats()[".html"].content().decode()
     assert re.search(f"<h1>.*: {run.summary['weaknesses']} weaknesses in ", report)
     assert "do not say how often" in report
     assert all(f"on {row.seeds} of {row.seeds_tried} seed" in report for row in run.weaknesses[:5].itertuples())
@@ -151,7 +148,7 @@ def test_an_older_runs_aims_become_one_change(home, stored_format, column, aims,
     run_id = unpack_released_runs(home, stored_format)["summary"]["run"]
     with closing(sqlite3.connect(home / "runs" / run_id / "run.sqlite")) as db, db:
         db.execute(f"UPDATE findings SET {column} = iif(id % 2, ?, ?)", aims)
-    assert {weakness.needs for weakness in weakness_groups.discoveries(open_store(run_id))} == {(change,)}
+    assert {weakness.needs for weakness in discoveries(open_store(run_id))} == {(change,)}
 
 
 def test_a_released_run_has_weaknesses_by_its_last_mutators(home):

@@ -2,10 +2,10 @@ import numpy as np
 
 import fuzzlens
 from fuzzlens.records import RunState
-from fuzzlens.runs import create_run
-from fuzzlens.runs.scorecards import Answers, Condition, ScorecardSetup
-from fuzzlens.scorecards.results import require_results
-from fuzzlens.settings.scorecard import ScorecardSettings
+from fuzzlens.runs.catalogue import create_run
+from fuzzlens.scorecards.results import ScorecardResults
+from fuzzlens.scorecards.settings import ScorecardSettings
+from fuzzlens.sweep.store import Answers, SweepSetup, SweptCondition
 
 
 def scorecard(model="lenet5", data="mnist:test", labels=None, **values):
@@ -23,7 +23,7 @@ def results_of(is_right, conditions, labels=None, classes=10, is_imagenet=False)
     if labels is None:
         labels = np.arange(images) % classes
     predictions = np.where(is_right, labels[:, None], (labels[:, None] + 1) % classes)
-    setup = ScorecardSetup(
+    setup = SweepSetup(
         device="cpu",
         batch_size=1,
         image_shape=(8, 8, 1),
@@ -32,7 +32,7 @@ def results_of(is_right, conditions, labels=None, classes=10, is_imagenet=False)
         class_names=[],
         is_labelled=True,
         is_imagenet=is_imagenet,
-        conditions=[Condition(name, name, name, "Noise", list("12345")) for name in conditions],
+        conditions=[SweptCondition(name, name, name, "Noise", list("12345")) for name in conditions],
         fill="black",
         hashes={},
         versions={},
@@ -42,4 +42,4 @@ def results_of(is_right, conditions, labels=None, classes=10, is_imagenet=False)
     for step, new_answers in ((0, []), (images, [answers])):
         point = {"step": step, "steps": images, "stage": "Measuring", "seconds": 1.0, "remaining": 0}
         store.commit(setup=setup, point=point, answers=new_answers, clean_images={}, state=RunState.FINISHED, reason="")
-    return require_results(store)
+    return ScorecardResults.require(store)

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from fuzzlens.errors import SettingsError
-from fuzzlens.settings.scorecard import ScorecardSettings
+from fuzzlens.scorecards.settings import ScorecardSettings
 from tests.runs.helpers import invoke
 from tests.scorecards.helpers import scorecard
 

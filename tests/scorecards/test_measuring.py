@@ -9,15 +9,16 @@ from scipy import ndimage
 from torch import nn
 
 import fuzzlens
-from fuzzlens import worker
+from fuzzlens.campaign.selection import Selection
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.models.pixels import to_device
 from fuzzlens.records import RunState
-from fuzzlens.runs import control, create_run, list_runs, open_store
-from fuzzlens.scorecards import sweep
-from fuzzlens.scorecards.campaigns import campaign_for
-from fuzzlens.scorecards.results import require_results
-from fuzzlens.settings.scorecard import ScorecardSettings
+from fuzzlens.runs import control, worker
+from fuzzlens.runs.catalogue import create_run, list_runs, open_store
+from fuzzlens.scorecards.follow_up import campaign_for
+from fuzzlens.scorecards.results import ScorecardResults
+from fuzzlens.scorecards.settings import ScorecardSettings
+from fuzzlens.sweep import job as sweep
 from tests.helpers import CPU, digit_folders, pixels, wait_for
 from tests.runs.helpers import exit_code, finished, held_worker
 from tests.scorecards.helpers import scorecard, stored_answers
@@ -140,7 +141,7 @@ def test_it_fills_in_coarse_first_and_ends_the_same_after_a_kill_and_a_pause():
     with held_worker(store, last_step=4):
         wait_for(lambda: store.last_step() == 4)
     assert control.status(store).state == RunState.INTERRUPTED
-    rough = require_results(store).cells
+    rough = ScorecardResults.require(store).cells
 
     control.requeue(store)
     with held_worker(store, last_step=46) as process:
@@ -153,7 +154,7 @@ def test_it_fills_in_coarse_first_and_ends_the_same_after_a_kill_and_a_pause():
     undisturbed = finished(SMALL)
     assert np.array_equal(stored_answers(store).predictions, stored_answers(undisturbed).predictions)
     assert store.kept_rows() == undisturbed.kept_rows()
-    for early, late in zip(rough, require_results(store).cells, strict=True):
+    for early, late in zip(rough, ScorecardResults.require(store).cells, strict=True):
         assert late.accuracy.high - late.accuracy.low < (early.accuracy.high - early.accuracy.low) / 2
 
 
@@ -170,11 +171,11 @@ def test_it_does_not_resume_on_other_images(tmp_path, mnist):
 
 @pytest.mark.parametrize("condition", ["defocus_blur", "translate"])
 def test_a_campaign_from_a_cell_finds_failures_of_that_condition_alone(condition):
-    results = require_results(open_store(scorecard(conditions=condition).id))
+    results = ScorecardResults.require(open_store(scorecard(conditions=condition).id))
     settings = campaign_for(results, results.cell(condition, 4))
     store = create_run(type(settings).build(settings.plain() | {"budget": {"inputs": 1500}, "seeds": 100}))
     worker.work(store)
-    findings = list(store.findings.select(fuzzlens.runs.Selection()))
+    findings = list(store.findings.select(Selection()))
     assert len(findings) > 5
     assert {mutation.mutator for finding in findings for mutation in finding.lineage} == {condition}
 

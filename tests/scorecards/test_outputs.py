@@ -8,14 +8,13 @@ import pytest
 
 import fuzzlens
 from fuzzlens.errors import SettingsError
-from fuzzlens.presentation.command import to_command
 from tests.runs.helpers import invoke
 from tests.scorecards.helpers import scorecard
 
 
 def test_the_command_that_a_report_gives_measures_the_same():
     card = scorecard(traffic={"fog:1..2": 0.25}, fill="white", random_seed=3)
-    _, *arguments = shlex.split(to_command(card.settings))
+    _, *arguments = shlex.split(card.settings.command())
     printed = json.loads(invoke(*arguments, "--json").stdout)
     assert printed["state"] == "finished"
     assert printed["cells"] == card.summary["cells"]
@@ -28,7 +27,7 @@ def test_the_command_that_a_report_gives_measures_the_same():
 def test_the_terminal_shows_the_worst_condition_first_and_lists_the_run():
     printed = invoke("scorecard", "--images", 100, "--condition", "jpeg_compression", "--condition", "translate").stdout
     card = fuzzlens.open_scorecard("latest")
-    assert printed.index("\ntranslate") < printed.index("\njpeg_compression")
+    assert printed.index("\nTranslate") < printed.index("\nJPEG compression")
     assert card.sentences[0] in printed
     assert card.id in invoke("runs").stdout
 
@@ -40,7 +39,7 @@ def test_the_csv_has_every_cell_and_may_be_written_again(tmp_path):
     table = pd.read_csv(tmp_path / "cells.csv")
     assert table.accuracy.tolist() == card.cells.accuracy.tolist()
     assert table.condition.tolist() == ["fog"] * 5 + ["translate"] * 5
-    with pytest.raises(SettingsError, match=r"\.csv or \.html"):
+    with pytest.raises(SettingsError, match=r"\.html, \.csv"):
         card.export(tmp_path / "cells.npz")
 
 

@@ -8,12 +8,14 @@ from pyautoattack.autopgd_base import APGDAttack
 import fuzzlens
 from fuzzlens.errors import SettingsError
 from fuzzlens.models import load_network
-from fuzzlens.presentation import job_summary
+from fuzzlens.progress import silent
 from fuzzlens.records import RunState
-from fuzzlens.runs import ScorecardStore, create_run, open_store
-from fuzzlens.scorecards.job import ScorecardJob
-from fuzzlens.settings.scorecard import ScorecardSettings
-from tests.dashboard.helpers import open_page, table_rows
+from fuzzlens.runs import worker
+from fuzzlens.runs.catalogue import create_run, open_store
+from fuzzlens.runs.progress import progress_sentence
+from fuzzlens.scorecards.settings import ScorecardSettings
+from fuzzlens.scorecards.store import ScorecardStore
+from tests.dashboard.helpers import open_page, tables
 from tests.helpers import cli_json, pixels
 from tests.scorecards.helpers import scorecard
 
@@ -47,8 +49,8 @@ def test_the_worst_case_falls_with_eps_as_autoattacks_does_and_shows_everywhere(
     assert not any("Square" in warning for warning in card.warnings)
 
     card.export(tmp_path / "report.html")
-    assert "<td>25/255</td>" in (tmp_path / "report.html").read_text()
-    assert table_rows(open_page("scorecard", run=card.id).table[-1])[1][:2] == ["25/255", f"{middle:.1%}"]
+    assert ">25/255</td>" in (tmp_path / "report.html").read_text()
+    assert tables(open_page("scorecard", run=card.id))[-1][2][:2] == ["25/255", f"{middle:.1%}"]
 
 
 def test_masked_gradients_are_warned_of():
@@ -67,12 +69,12 @@ def test_a_scorecard_that_is_paused_while_it_attacks_ends_like_an_undisturbed_on
     flags = "--worst-case --eps 25/255 --condition fog --images 8 --attack-steps 5 --attack-queries 5 --batch-size 4"
     whole = cli_json("scorecard", "--device", "cpu", *flags.split())
     store = create_run(open_store(whole["run"], ScorecardStore).settings)
-    job = ScorecardJob(store.settings)
+    job = worker.build(store.settings, silent)
     job.commit(store, RunState.RUNNING, "")
     while not store.meta("worst_case")["broken_by"]:
         job.step()
         job.commit(store, RunState.PAUSED, "")
-    assert job_summary.progress_sentence(store.last_point(), "image").startswith("Attacking: image 4 of 8")
+    assert progress_sentence(store.last_point(), "image").startswith("Attacking: image 4 of 8")
     resumed = fuzzlens.open_scorecard(store.id).resume()
     assert resumed.summary["worst_case"] == whole["worst_case"]
     assert np.isclose(resumed.clean, whole["clean"])

@@ -1,12 +1,13 @@
 import pytest
 
 import fuzzlens
-from fuzzlens import worker
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.errors import SettingsError
-from fuzzlens.runs import create_run, list_runs
-from fuzzlens.settings import CampaignSettings, bundled
-from fuzzlens.settings.generator import GeneratorSettings
-from fuzzlens.settings.study import StudySettings
+from fuzzlens.generators.settings import GeneratorSettings
+from fuzzlens.runs import worker
+from fuzzlens.runs.catalogue import create_run, list_runs
+from fuzzlens.settings import bundled
+from fuzzlens.study.settings import StudySettings
 
 MISMATCHED = [
     CampaignSettings(model="vgg11-slim", data="mnist:test"),

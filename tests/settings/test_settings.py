@@ -5,15 +5,17 @@ import typer.main
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fuzzlens import cli
-from fuzzlens.cli.campaigns import settings_from
+from fuzzlens.campaign import presets as campaign_presets
+from fuzzlens.campaign.cli import settings_from
+from fuzzlens.campaign.presets import load_campaign
+from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.commands.options import app
 from fuzzlens.errors import SettingsError
-from fuzzlens.presentation.command import to_command
-from fuzzlens.settings import CampaignSettings, files
+from fuzzlens.settings import files
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.numbers import Range, in_levels
-from fuzzlens.settings.study import StudySettings
+from fuzzlens.study.settings import StudySettings
 
 
 def drawn(low, high):
@@ -55,9 +57,11 @@ def test_settings_survive_toml(settings):
 
 @given(SETTINGS)
 def test_the_command_shown_gives_the_same_settings(settings):
-    run = typer.main.get_command(cli.app).commands["run"]
-    context = run.make_context("run", shlex.split(to_command(settings))[2:])
-    assert settings_from(None, context.params) == settings
+    run = typer.main.get_command(app).commands["run"]
+    context = run.make_context("run", shlex.split(settings.command())[2:])
+    given = {key: list(value) if isinstance(value, tuple) else value for key, value in context.params.items()}
+    flags = {key: value for key, value in given.items() if value not in (None, []) and key != "as_json"}
+    assert settings_from(None, flags) == settings
 
 
 @pytest.mark.parametrize(
@@ -130,7 +134,7 @@ def test_a_bad_file_is_refused(content, words):
 def test_a_files_paths_start_from_its_own_folder(tmp_path):
     (tmp_path / "net.py").touch()
     (tmp_path / "a.toml").write_text('model = "net.py:build"\ndata = "mnist:test"')
-    assert files.load(str(tmp_path / "a.toml")).model == f"{tmp_path / 'net.py'}:build"
+    assert load_campaign(str(tmp_path / "a.toml")).model == f"{tmp_path / 'net.py'}:build"
 
 
 def test_a_budget_flag_replaces_the_whole_budget():
@@ -138,12 +142,12 @@ def test_a_budget_flag_replaces_the_whole_budget():
 
 
 def test_the_baseline_preset_differs_only_in_its_strategy():
-    guided, unguided = (files.load(name).plain() for name in ("mnist-deephunter", "mnist-random"))
+    guided, unguided = (load_campaign(name).plain() for name in ("mnist-deephunter", "mnist-random"))
     assert {key for key in guided if guided[key] != unguided[key]} == {"name", "strategy"}
 
 
 def test_every_preset_has_a_description_and_a_picture():
-    presets = files.presets()
+    presets = campaign_presets.presets()
     assert presets[0].name == "mnist-survey"
     for preset in presets:
         assert preset.description.endswith((".", "?"))
@@ -166,7 +170,7 @@ def test_stored_components_that_are_unknown_keep_their_names_and_values():
     assert settings.plain() == stored
     assert settings.unknown_components == ["strategy anneal", "mutator swirl", "criterion entropy"]
     flags = "--strategy anneal:steps=1,2 --mutator blur:radius=1 --mutator swirl:turns=1..2 --guide entropy:3"
-    assert flags in to_command(settings)
+    assert flags in settings.command()
     assert "swirl" not in MutatorSettings.members
     with pytest.raises(SettingsError, match="the mutator swirl and the criterion entropy, which this process"):
         settings.require_known_components()

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fuzzlens.campaign.preview import Previewer
+from fuzzlens.campaign.search.preview import Previewer
 from fuzzlens.settings.constraints import AlphaBetaSettings
 from fuzzlens.settings.mutators import MutatorSettings
 from tests.helpers import campaign, finish

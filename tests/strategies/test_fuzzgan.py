@@ -6,17 +6,20 @@ import torch
 
 import fuzzlens
 from benchmarks.auditor import audit
-from fuzzlens.campaign.loop import Campaign
-from fuzzlens.campaign.near_duplicates import NearDuplicateIndex
+from fuzzlens.campaign import results as campaign_results
+from fuzzlens.campaign.search.loop import Campaign
+from fuzzlens.campaign.search.near_duplicates import NearDuplicateIndex
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.gan.scores import spread
+from fuzzlens.generators.store import locate_generator
 from fuzzlens.models import load_network
 from fuzzlens.models.pixels import to_device
-from fuzzlens.presentation import advice as presentation_advice
 from fuzzlens.records import NO_SEED, RunState
-from fuzzlens.runs import control, create_run, locate_generator, open_store
-from fuzzlens.settings import CampaignSettings, files
+from fuzzlens.runs import control
+from fuzzlens.runs.catalogue import create_run, open_store
+from fuzzlens.settings import files
 from fuzzlens.strategies import Allowance
 from tests.gan.helpers import save_rows, work_until_paused
 from tests.helpers import CPU, assert_same_results, campaign, fuzz, pixels
@@ -29,7 +32,7 @@ def generate(model="lenet1", **values):
 
 def advice(run):
     store = open_store(run.id)
-    return " ".join(presentation_advice.advice(store, store.progress(), store.setup()))
+    return " ".join(campaign_results.advice(store, store.progress(), store.setup()))
 
 
 @pytest.mark.slow
@@ -125,7 +128,7 @@ def test_a_generator_made_for_other_weights_gets_a_warning(tmp_path, mnist_train
 
 
 def test_a_generator_that_cannot_aim_at_the_models_neurons_is_refused():
-    with pytest.raises(FuzzLensError, match=r"made for lenet1, whose layers differ from lenet5's.*generator train"):
+    with pytest.raises(FuzzLensError, match=r"made for lenet1, whose layers differ from lenet5's.*--reuse"):
         generate("lenet5")
     with pytest.raises(FuzzLensError, match="none is bundled for python:"):
         fuzz(load_network("lenet5").module, strategy="fuzzgan")

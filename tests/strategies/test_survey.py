@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
+from fuzzlens.campaign.inspection.inspector import FindingInspector
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.errors import SettingsError
-from fuzzlens.inspection.inspector import FindingInspector
-from fuzzlens.runs import open_store
-from fuzzlens.settings import CampaignSettings, files
+from fuzzlens.runs.catalogue import open_store
+from fuzzlens.settings import files
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.numbers import extremes
 from fuzzlens.strategies.survey import goals

@@ -10,7 +10,7 @@ from unittest import mock
 import dask
 from distributed import Client, Scheduler, Worker
 
-from fuzzlens.campaign.loop import Campaign
+from fuzzlens.study import cell
 from tests import forks
 from tests.helpers import wait_for
 
@@ -101,12 +101,12 @@ def _run_worker(address, folder, resources, hang_after):
 
 def _hang_after(cells):
     """Make this process's cells hang, once that many are done, where they would build their campaign."""
-    build_campaign = Campaign
+    build_campaign = cell.Campaign
 
     def build_or_hang(campaign_inputs):
-        if Campaign.call_count > cells:
+        if cell.Campaign.call_count > cells:
             Path("hung").touch()
             threading.Event().wait()
         return build_campaign(campaign_inputs)
 
-    Campaign = mock.Mock(side_effect=build_or_hang)
+    cell.Campaign = mock.Mock(side_effect=build_or_hang)

@@ -6,14 +6,14 @@ import io
 import numpy as np
 import pytest
 
-from fuzzlens.export import rows_to_csv
-from fuzzlens.records import CellResult
 from fuzzlens.settings import files
-from fuzzlens.settings.study import Arm, StudySettings
-from fuzzlens.study import tables
 from fuzzlens.study.analysis import Analysis, Study, example
 from fuzzlens.study.measures import MEASURES
+from fuzzlens.study.results import cell_rows, everything
+from fuzzlens.study.settings import Arm, StudySettings
+from fuzzlens.study.store import CellResult
 from fuzzlens.study.verdicts import verdicts
+from fuzzlens.views.csv_tables import rows_to_csv
 
 GRID = {"strategies": "dlfuzz", "criteria": ["nbc", "snac", "tknp"], "models": ["lenet1", "lenet4", "lenet5"]}
 SETTINGS = StudySettings.build(GRID)
@@ -107,12 +107,12 @@ def test_an_unfinished_study_never_mixes_unequal_sets_of_models(done):
     means = [estimate.mean for estimate in estimates if estimate]
     arms_done_on_every_model = min(ARMS, done // len(study.settings.models))
     assert means == pytest.approx([1000] * arms_done_on_every_model, abs=30)
-    assert len(tables.everything(study)["cells"]) == done
+    assert len(everything(study)["cells"]) == done
 
 
 def test_a_name_stays_text_in_the_csv():
     study = made_up({}, settings=StudySettings.build(GRID | {"models": "=cmd,x.py:build", "repeats": 1}))
-    row = next(csv.DictReader(io.StringIO(rows_to_csv(tables.cell_rows(study)).decode())))
+    row = next(csv.DictReader(io.StringIO(rows_to_csv(cell_rows(study)).decode())))
     assert row["model"] == "'=cmd,x.py:build"
     assert row["distance"] == ""
     assert row["tknp:1 count gained"] == "20.0"

@@ -2,9 +2,9 @@
 
 import pytest
 
-from fuzzlens import worker
 from fuzzlens.errors import FuzzLensError
-from fuzzlens.settings.study import Arm, StudySettings
+from fuzzlens.runs import worker
+from fuzzlens.study.settings import Arm, StudySettings
 from fuzzlens.study.verdicts import design_warnings
 
 

@@ -22,16 +22,16 @@ import torch
 from safetensors.torch import save_file
 
 import fuzzlens
-from fuzzlens import worker
-from fuzzlens.campaign.inputs import CampaignInputs
+from fuzzlens.campaign.search.inputs import CampaignInputs
 from fuzzlens.errors import RunError
 from fuzzlens.models import load_network
-from fuzzlens.presentation.command import to_command
 from fuzzlens.records import RunState
-from fuzzlens.runs import StudyStore, control, create_run, list_runs, open_store
-from fuzzlens.settings.study import StudySettings
+from fuzzlens.runs import control, worker
+from fuzzlens.runs.catalogue import create_run, list_runs, open_store
 from fuzzlens.study.cell import identity, run_cell
 from fuzzlens.study.cluster import ClusterPool
+from fuzzlens.study.settings import StudySettings
+from fuzzlens.study.store import StudyStore
 from tests.helpers import FIXTURES, cli, cli_json, wait_for
 from tests.models.exports import to_onnx
 from tests.study.clusters import PATIENCE_SECONDS, pause_for_lack_of_memory, started_cluster
@@ -137,7 +137,7 @@ def without_times(results):
 
 
 def arguments_for(settings):
-    _, *arguments = shlex.split(to_command(settings))
+    _, *arguments = shlex.split(settings.command())
     return arguments
 
 

@@ -3,8 +3,8 @@ from unittest import mock
 
 import pytest
 
-from fuzzlens.runs import open_store
-from fuzzlens.suites import freezing
+from fuzzlens.campaign import freezing
+from fuzzlens.runs.catalogue import open_store
 from tests.suites.helpers import small_campaign
 
 

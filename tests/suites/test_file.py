@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import fuzzlens
+from fuzzlens.campaign import freezing
+from fuzzlens.campaign.selection import Selection
 from fuzzlens.errors import DataError, RunError, SettingsError
-from fuzzlens.runs import Selection, open_store
-from fuzzlens.suites import freezing
+from fuzzlens.runs.catalogue import open_store
 from fuzzlens.suites.file import read_suite, suite_from_bytes
 from tests.helpers import FIXTURES, encoded
 from tests.runs.helpers import invoke

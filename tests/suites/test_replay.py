@@ -12,7 +12,7 @@ from torch import nn
 import fuzzlens
 from fuzzlens.data.labels import Classes, imagenet_names
 from fuzzlens.errors import DataError, RunError
-from fuzzlens.suites.classes import match_labels
+from fuzzlens.replays.classes import match_labels
 from fuzzlens.suites.file import read_suite
 from fuzzlens.text import distinct
 from tests.diffs.helpers import lenet1, reversed_weights
@@ -94,7 +94,7 @@ def test_a_model_of_another_size_and_in_colour_gets_the_pictures_resized_and_not
     replay = fuzzlens.replay(run, Larger(), size=56, crop=0.5, interpolation="nearest")
     assert replay.cases > 10
     assert replay.answers.answer.tolist() == replay.answers.mistaken_for.tolist()
-    assert "The old model was given --size 28" in " ".join(fuzzlens.replay(run, lenet1()).warnings)
+    assert "If it was trained alike, give that too (--size 28)." in " ".join(fuzzlens.replay(run, lenet1()).warnings)
 
 
 def test_the_gate_counts_failing_cases_and_junit_has_a_test_for_each_weakness(suite_file, tmp_path):

@@ -1,19 +1,23 @@
 """An assessment as a run. After its health check, it is the worker of its scorecard, and then of its survey."""
 
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
-from typing import TypeAlias
+from typing import Self
 
 from fuzzlens.assessments import plan
-from fuzzlens.campaign.model_under_test import ProgressCallback, silent
+from fuzzlens.assessments.settings import AssessmentSettings
+from fuzzlens.assessments.store import AssessmentSetup, AssessmentStore
+from fuzzlens.campaign.store import CampaignStore
+from fuzzlens.health.examination import check_health
+from fuzzlens.loading.objects import InMemoryInputs
+from fuzzlens.progress import ProgressCallback, silent
 from fuzzlens.records import Fact, RunState
-from fuzzlens.runs import AssessmentStore, CampaignStore, ScorecardStore, Store, control, create_run
-from fuzzlens.runs.assessments import AssessmentSetup
-from fuzzlens.runs.driver import Job
-from fuzzlens.settings.base import RunSettings
-
-Rebuild: TypeAlias = Callable[[Store, ProgressCallback], Job]
+from fuzzlens.runs import control, worker
+from fuzzlens.runs.catalogue import create_run
+from fuzzlens.runs.job import Job
+from fuzzlens.runs.store import Store
+from fuzzlens.scorecards.store import ScorecardStore
+from fuzzlens.settings.run import RunSettings
 
 _PARTS: dict[type[Store], str] = {ScorecardStore: "Scorecard", CampaignStore: "Survey"}
 _STAGES = 1 + len(_PARTS)  # the health check is the first
@@ -23,7 +27,7 @@ _OVER = (RunState.FINISHED, RunState.STOPPED)
 class _Part:
     """A queued run that this process claims and works on, until `close`."""
 
-    def __init__(self, store: Store, rebuild: Rebuild, on_progress: ProgressCallback) -> None:
+    def __init__(self, store: Store, objects: InMemoryInputs, on_progress: ProgressCallback) -> None:
         self.store = store
 
         def report_progress(activity: str, share: float) -> None:
@@ -32,10 +36,10 @@ class _Part:
 
         with ExitStack() as held:
             held.enter_context(control.hold(store))
-            self.job = rebuild(store, report_progress)
+            self.job = worker.rebuild(store, report_progress, objects)
             held.callback(self.job.close)
             if self.job.steps_done == 0:
-                store.set_tested(getattr(self.job, "facts", []))
+                store.set_tested(self.job.account())
             self.commit(RunState.RUNNING)
             self._held = held.pop_all()
 
@@ -46,30 +50,44 @@ class _Part:
         self._held.close()
 
 
-class AssessmentJob:
+class AssessmentJob(Job):
     """The job of an assessment whose health check is done.
 
     Each part is a run of its own, so every page and command can open it. Pausing a part pauses the assessment, and
     stopping one moves on to the next.
     """
 
-    commit_seconds = 1.0
-
-    def __init__(self, setup: AssessmentSetup, facts: list[Fact], rebuild: Rebuild) -> None:
-        self.facts = facts
-        self.steps_done = 0
+    def __init__(self, setup: AssessmentSetup, facts: list[Fact], objects: InMemoryInputs) -> None:
+        self._facts = facts
         self._setup = setup
-        self._rebuild = rebuild
+        self._objects = objects
         self._seconds = 0.0
         self._part: _Part | None = None
         self._on_progress: ProgressCallback = silent
+
+    @classmethod
+    def build(cls, settings: AssessmentSettings, objects: InMemoryInputs, on_progress: ProgressCallback) -> Self:
+        # The survey learns the referee later, so that the scorecard's first figures do not wait for it.
+        health = check_health(plan.survey_to_check(settings), objects, on_progress, may_learn=False)
+        return cls(plan.setup_from(health, settings), health.tested, objects)
+
+    @classmethod
+    def rebuild(cls, store: AssessmentStore, objects: InMemoryInputs, on_progress: ProgressCallback) -> Self:
+        setup = store.setup()
+        if setup is None:
+            return cls.build(store.settings, objects, on_progress)
+        job = cls(setup, store.tested(), objects)
+        job.resume_from(store)
+        return job
+
+    def account(self) -> list[Fact]:
+        return self._facts
 
     def resume_from(self, store: AssessmentStore) -> None:
         self.steps_done = store.last_step()
         self._seconds = store.last_point()["seconds"]
 
-    def attach(self, store: Store, on_progress: ProgressCallback) -> None:
-        assert isinstance(store, AssessmentStore)
+    def attach(self, store: AssessmentStore, on_progress: ProgressCallback) -> None:
         self._store = store
         self._on_progress = on_progress
         self.steps_done = max(1, self.steps_done)
@@ -99,7 +117,7 @@ class AssessmentJob:
             return
         else:
             control.requeue(part)
-        self._part = _Part(part, self._rebuild, self._on_progress)
+        self._part = _Part(part, self._objects, self._on_progress)
 
     def _settings_at_hand(self) -> RunSettings:
         if self._kind_at_hand is ScorecardStore:

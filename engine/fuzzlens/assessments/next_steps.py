@@ -1,37 +1,36 @@
 """What to do after an assessment, the most pressing first."""
 
-from dataclasses import dataclass, field
+from dataclasses import replace
 
-from fuzzlens.assessments.results import Assessment, Survey
-from fuzzlens.presentation.command import as_flags, model_and_data_flags, to_command
-from fuzzlens.scorecards import sentences, wording
-from fuzzlens.scorecards.results import Results
-from fuzzlens.scorecards.summary import is_near_chance
-from fuzzlens.settings.assessment import AssessmentSettings
+from fuzzlens.assessments.results import AssessmentResults, SurveyResults
+from fuzzlens.assessments.settings import AssessmentSettings
+from fuzzlens.messages import Message
+from fuzzlens.scorecards import sentences
+from fuzzlens.scorecards.results import ScorecardResults
+from fuzzlens.settings.model_and_data import OneModelSettings
+from fuzzlens.settings.run import as_flags
+from fuzzlens.stats.intervals import is_near_chance
 from fuzzlens.suites.file import ENDING
-from fuzzlens.text import plural, shell_command
+from fuzzlens.text import listed, plural, shell_command
+from fuzzlens.views.view import Step
 
 _CONDITIONS_NAMED = 3
 _ENOUGH_IMAGES = 300  # for intervals of about five points either way
 _WORTH_ANOTHER_RUN = 2  # times as many images
 
 
-@dataclass(frozen=True)
-class NextStep:
-    """One thing to do: from a terminal with `command`, or on the dashboard's `page` with `query` in its URL."""
-
-    title: str
-    text: str
-    command: str
-    page: str
-    query: dict[str, str] = field(default_factory=dict)
-
-
-def next_steps(assessment: Assessment) -> list[NextStep]:
+def next_steps(assessment: AssessmentResults) -> list[Step]:
     """If the model is clearly fed wrongly, that is the only step, since every figure then describes the mistake."""
+    steps = [step for step in _candidates(assessment) if step]
+    if assessment.store.in_memory:  # no command can name its objects
+        return [replace(step, command="") for step in steps]
+    return steps
+
+
+def _candidates(assessment: AssessmentResults) -> list[Step | None]:
     steps = [_correct_the_set_up(assessment)]
     if steps[0] and (assessment.setup.corrections or _only_guesses(assessment.scorecard)):
-        return [steps[0]]
+        return steps
     if assessment.survey:
         steps.append(_look_at_the_weaknesses(assessment.survey))
     if assessment.scorecard:
@@ -40,80 +39,84 @@ def next_steps(assessment: Assessment) -> list[NextStep]:
         steps.append(_compare_the_next_version(assessment.store.settings, assessment.scorecard))
     if assessment.survey:
         steps.append(_keep_the_findings(assessment.survey))
-    return [step for step in steps if step]
+    return steps
 
 
 def _command(*words: str) -> str:
     return shell_command(["fuzzlens", *words])
 
 
-def _correct_the_set_up(assessment: Assessment) -> NextStep | None:
+def _model_and_data_flags(settings: OneModelSettings) -> list[str]:
+    return as_flags({key: value for key, value in settings.flag_values().items() if key in settings.model_and_data})
+
+
+def _correct_the_set_up(assessment: AssessmentResults) -> Step | None:
     settings = assessment.store.settings
     accuracy_check = assessment.setup.checks[0]
     title = "Check how the model is fed"
     if assessment.setup.corrections:
         corrected = AssessmentSettings.build({**settings.plain(), **assessment.setup.corrections})
-        text = f"{accuracy_check.detail} If that is right, assess it again with the correction."
-        return NextStep(title, text, to_command(corrected), "library")
+        text = Message(accuracy_check.detail, "If that is right, assess it again with the correction.")
+        return Step(title, text, corrected.command(), "library")
     if accuracy_check.status == "good" or not assessment.setup.is_labelled:
         return None
-    return NextStep(title, accuracy_check.sentence, _command("check", *model_and_data_flags(settings)), "library")
+    return Step(title, accuracy_check.sentence, _command("check", *_model_and_data_flags(settings)), "library")
 
 
-def _only_guesses(results: Results | None) -> bool:
+def _only_guesses(results: ScorecardResults | None) -> bool:
     return results is not None and is_near_chance(results.clean, results.setup.classes)
 
 
-def _look_at_the_weaknesses(survey: Survey) -> NextStep | None:
+def _look_at_the_weaknesses(survey: SurveyResults) -> Step | None:
     run = survey.store.id
     counts = survey.store.counts()
     if not counts.listed:
         return None
     if survey.setup.referee and not counts.waiting:
         text = "See whether the first weaknesses could happen to your own images, and whether they would matter."
-        return NextStep("Look at the pictures", text, _command("export", run, "survey.html"), "gallery", {"run": run})
+        return Step("Look at the pictures", text, _command("export", run, "survey.html"), "gallery", {"run": run})
     text = "Until a referee has judged a finding, its image may have been changed past recognition."
-    return NextStep("Check the findings", text, _command("judge", run), "gallery", {"run": run})
+    return Step("Check the findings", text, _command("judge", run), "gallery", {"run": run})
 
 
-def _repair(assessment: Assessment, results: Results) -> NextStep | None:
+def _repair(assessment: AssessmentResults, results: ScorecardResults) -> Step | None:
     worst = sentences.harmful_conditions(results)[:_CONDITIONS_NAMED]
     if not worst:
         return None
-    named = wording.listed([results.setup.condition(name).phrase for name in worst])
+    named = listed([results.setup.condition(name).phrase for name in worst])
     run = results.store.id
     if not results.setup.is_labelled:
         text = f"The answers change most under {named}. With labelled images you get accuracies, and can repair."
-        return NextStep("Label the images", text, "", "library")
+        return Step("Label the images", text, "", "library")
     title = f"Train against {named}"
     if not assessment.setup.can_be_trained:
         text = "FuzzLens cannot train this model. Add these changes to your own training, as docs/repair.md shows."
-        return NextStep(title, text, "", "scorecard", {"run": run})
+        return Step(title, text, "", "scorecard", {"run": run})
     text = "A repair retrains a copy on your training images, and says whether that beat ordinary retraining."
     command = _command("repair", run, "--data", "TRAINING_IMAGES")
-    return NextStep(title, text, command, "repair", {"source": run})
+    return Step(title, text, command, "repair", {"source": run})
 
 
-def _measure_more(assessment: Assessment, results: Results) -> NextStep | None:
+def _measure_more(assessment: AssessmentResults, results: ScorecardResults) -> Step | None:
     wanted = min(_ENOUGH_IMAGES, assessment.setup.all_images)
     if wanted < _WORTH_ANOTHER_RUN * results.images:
         return None
     text = f"With {plural(results.images, 'image')}, the intervals are wide. A scorecard of {wanted:,} narrows them."
     larger = results.store.settings.model_copy(update={"images": wanted})
-    return NextStep("Measure more images", text, to_command(larger), "scorecard", {"run": results.store.id})
+    return Step("Measure more images", text, larger.command(), "scorecard", {"run": results.store.id})
 
 
-def _compare_the_next_version(settings: AssessmentSettings, results: Results) -> NextStep:
+def _compare_the_next_version(settings: AssessmentSettings, results: ScorecardResults) -> Step:
     new_model = {"new_weights": "NEW_CHECKPOINT"} if settings.weights else {"new_model": "NEW_MODEL"}
-    flags = [*model_and_data_flags(results.store.settings), *as_flags({**new_model, "images": results.images})]
+    flags = [*_model_and_data_flags(results.store.settings), *as_flags({**new_model, "images": results.images})]
     text = "A diff shows both versions the same images, and says where the new one is better or worse."
-    return NextStep("Compare the next version", text, _command("diff", *flags), "compare", {"view": "models"})
+    return Step("Compare the next version", text, _command("diff", *flags), "compare", {"view": "models"})
 
 
-def _keep_the_findings(survey: Survey) -> NextStep | None:
+def _keep_the_findings(survey: SurveyResults) -> Step | None:
     if not survey.count:
         return None
     run = survey.store.id
     text = "Replay them on any later model, or export them as a suite, which is one file to replay in CI."
     command = _command("export", run, f"weaknesses{ENDING}")
-    return NextStep("Keep the findings as tests", text, command, "compare", {"view": "replay", "campaign": run})
+    return Step("Keep the findings as tests", text, command, "compare", {"view": "replay", "campaign": run})

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from fuzzlens.assessments.settings import AssessmentSettings
+from fuzzlens.assessments.store import AssessmentSetup
+from fuzzlens.campaign.settings import CampaignSettings, override
 from fuzzlens.errors import SettingsError
 from fuzzlens.health.results import Health
-from fuzzlens.runs.assessments import AssessmentSetup
-from fuzzlens.settings import CampaignSettings, files
-from fuzzlens.settings.assessment import AssessmentSettings
-from fuzzlens.settings.scorecard import SEVERITIES, ScorecardSettings
+from fuzzlens.scorecards.settings import ScorecardSettings
+from fuzzlens.sweep.settings import SEVERITIES
 
 _SCORECARD_SECONDS = 180
 _FEWEST_IMAGES = 100  # with fewer, the intervals seldom tell two conditions apart
@@ -20,7 +21,7 @@ _READINGS_PER_IMAGE = 1 + len(ScorecardSettings.default_of("conditions")) * len(
 def setup_from(health: Health, settings: AssessmentSettings) -> AssessmentSetup:
     """Raises for a fault that would keep the scorecard or the survey from starting."""
     if health.fault:
-        raise SettingsError(f"{health.fault.detail} The health check (`fuzzlens check`) shows more.")
+        raise SettingsError(health.fault.detail, "The health check (`fuzzlens check`) shows more.")
     affordable_images = health.speed * _SCORECARD_SECONDS / _READINGS_PER_IMAGE
     return AssessmentSetup(
         checks=health.checks,
@@ -45,17 +46,21 @@ def _corrections(health: Health, settings: AssessmentSettings) -> dict[str, Any]
     return {}
 
 
+def survey_to_check(settings: AssessmentSettings) -> CampaignSettings:
+    """The survey as far as it is known before the health check, which says whether it could start."""
+    return CampaignSettings.like(settings, device=settings.device, random_seed=settings.random_seed)
+
+
 def scorecard_settings(settings: AssessmentSettings, setup: AssessmentSetup) -> ScorecardSettings:
-    whole = ScorecardSettings.of_campaign(settings.for_checking())
-    return whole.model_copy(
-        update={"images": setup.images, "device": settings.device, "random_seed": settings.random_seed}
+    return ScorecardSettings.like(
+        settings, images=setup.images, device=settings.device, random_seed=settings.random_seed
     )
 
 
 def survey_settings(settings: AssessmentSettings, setup: AssessmentSetup) -> CampaignSettings:
     values = settings.model_and_data
     if not setup.can_learn_referee:
-        values = files.override(values, {"referee": "auto"})
+        values = override(values, {"referee": "auto"})
     return CampaignSettings.build(
         {
             **values,

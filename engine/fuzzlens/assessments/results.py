@@ -2,19 +2,25 @@
 
 from dataclasses import dataclass
 
-from fuzzlens.presentation import advice, ranking, sentences
-from fuzzlens.presentation.ranking import DescribedWeakness
+from fuzzlens.assessments.store import AssessmentSetup, AssessmentStore
+from fuzzlens.campaign import ranking, sentences
+from fuzzlens.campaign import results as campaign_results
+from fuzzlens.campaign.ranking import DescribedWeakness
+from fuzzlens.campaign.results import share_spent
+from fuzzlens.campaign.store import CampaignStore
+from fuzzlens.campaign.weaknesses import discoveries
 from fuzzlens.records import Setup
-from fuzzlens.runs import AssessmentStore, CampaignStore, ScorecardStore, Store, control, weakness_groups
-from fuzzlens.runs.assessments import AssessmentSetup
+from fuzzlens.runs import control
+from fuzzlens.runs.progress import progress_sentence
+from fuzzlens.runs.store import Store
 from fuzzlens.scorecards import sentences as scorecard_sentences
-from fuzzlens.scorecards import summary as scorecard_summary
-from fuzzlens.scorecards.results import Results, read_results
+from fuzzlens.scorecards.results import ScorecardResults
+from fuzzlens.scorecards.store import ScorecardStore
 from fuzzlens.text import plural
 
 
 @dataclass(frozen=True)
-class Survey:
+class SurveyResults:
     """A survey that has begun, with the number of its weaknesses and the first of them."""
 
     store: CampaignStore
@@ -24,13 +30,13 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Assessment:
+class AssessmentResults:
     """An assessment as it is stored at one moment. A part that has nothing to show is None."""
 
     store: AssessmentStore
     setup: AssessmentSetup
-    scorecard: Results | None
-    survey: Survey | None
+    scorecard: ScorecardResults | None
+    survey: SurveyResults | None
 
     @property
     def how_often(self) -> list[str]:
@@ -56,22 +62,22 @@ class Assessment:
         return f"The {name} has no results."
 
 
-def read_assessment(store: AssessmentStore, weaknesses: int) -> Assessment | None:
+def read_assessment(store: AssessmentStore, weaknesses: int) -> AssessmentResults | None:
     """The assessment with its first `weaknesses` described. None until its health check is done."""
     setup = store.setup()
     if setup is None:
         return None
     scorecard = store.scorecard()
-    results = read_results(scorecard) if scorecard else None
-    return Assessment(store, setup, results, _read_survey(store.survey(), weaknesses))
+    results = ScorecardResults.read(scorecard) if scorecard else None
+    return AssessmentResults(store, setup, results, _read_survey(store.survey(), weaknesses))
 
 
-def _read_survey(store: CampaignStore | None, weaknesses: int) -> Survey | None:
+def _read_survey(store: CampaignStore | None, weaknesses: int) -> SurveyResults | None:
     setup = store.setup() if store else None
     if store is None or setup is None:
         return None
-    count = len(weakness_groups.discoveries(store))
-    return Survey(store, setup, count, ranking.of_campaign(store, setup, weaknesses))
+    count = len(discoveries(store))
+    return SurveyResults(store, setup, count, ranking.of_campaign(store, setup, weaknesses))
 
 
 def warnings(store: AssessmentStore) -> list[str]:
@@ -80,7 +86,25 @@ def warnings(store: AssessmentStore) -> list[str]:
     if setup := store.setup():
         found += [check.sentence for check in setup.checks if check.status != "good"]
     if scorecard := store.scorecard():
-        found += scorecard_summary.warnings(scorecard)
+        found += scorecard_sentences.warnings(scorecard)
     if survey := store.survey():
-        found += advice.warnings(survey)
+        found += campaign_results.warnings(survey)
     return list(dict.fromkeys(found))
+
+
+def position(store: AssessmentStore) -> tuple[str, float]:
+    """What an active assessment is doing, and how much of that is done, from 0 to 1."""
+    survey = store.survey()
+    scorecard = store.scorecard()
+    part = survey or scorecard or store
+    stage = "1 of 3, health check"
+    if part is not store:
+        stage = "3 of 3, survey" if survey else "2 of 3, scorecard"
+    status = control.status(part)
+    point = part.last_point()
+    if status.reason or not point or part is store:
+        return f"Stage {stage}. {status.reason.rstrip('.') or 'Starting'}…", status.share or 0.0
+    if survey:
+        spent = float(share_spent(survey.settings, survey.progress()))
+        return f"Stage {stage}. Searching: {spent:.0%} of the time spent.", spent
+    return f"Stage {stage}. {progress_sentence(point, 'image')}", point["step"] / point["steps"]

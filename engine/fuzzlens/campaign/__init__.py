@@ -1,1 +1,1 @@
-"""The one loop, the parts it is built from, and running it against a store."""
+"""Campaigns: searching for images that a model gets wrong."""

@@ -195,7 +195,7 @@ class TableSearch:
             return LabelTable(name, problem=NoLabelsError(text, Fix("give it as class names", "classes"), choose))
         return table
 
-    def _labels_in(self, table: tables.Table, own_split: str | None) -> LabelTable:
+    def _labels_in(self, table: tables.TableFile, own_split: str | None) -> LabelTable:
         """`own_split` is the split that the whole table is about, which tells `train/1.png` from `test/1.png`."""
         split = self._options.split
         files_at = tables.find_files(table, self.index, self._options.file_column)

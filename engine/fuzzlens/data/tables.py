@@ -50,7 +50,7 @@ class NoLabelsError(DataError):
 
 
 @dataclass(frozen=True)
-class Table:
+class TableFile:
     """A table's rows, all of one length. `header` is empty if there is none. `origin` names the table in messages."""
 
     origin: str
@@ -100,7 +100,7 @@ class Table:
         )
 
 
-def read_table(content: bytes, origin: str, index: ImageIndex, options: ReadOptions) -> Table:
+def read_table(content: bytes, origin: str, index: ImageIndex, options: ReadOptions) -> TableFile:
     """The header and the rows of a file that is about the images in `index`."""
     if len(content) > MAX_TABLE_BYTES:
         raise DataError(f"{origin} is over the limit of 64 MB for a labels table. Give a sample of it.")
@@ -117,7 +117,7 @@ def read_table(content: bytes, origin: str, index: ImageIndex, options: ReadOpti
     table = _with_header(origin, read_rows(text, " "), index, options)
     widths = {len(filled(row)) for row in table.rows}
     if len(widths) > 1 and len(filled(table.header)) < 3:  # some labels have several words, as `Boeing 707` does
-        return Table(origin, table.header[:2], [[file, " ".join(filled(words))] for file, *words in table.rows])
+        return TableFile(origin, table.header[:2], [[file, " ".join(filled(words))] for file, *words in table.rows])
     return table
 
 
@@ -136,7 +136,7 @@ def _with_file_quoted(line: str, index: ImageIndex) -> str:
     return line
 
 
-def _read_json(text: str, origin: str) -> Table:
+def _read_json(text: str, origin: str) -> TableFile:
     """The table in JSON records, in JSON Lines, or in an object with a label for each file."""
     try:
         try:
@@ -154,7 +154,7 @@ def _read_json(text: str, origin: str) -> Table:
             WITHOUT_TABLE,
         ) from None
     header = list(dict.fromkeys(key for record in records for key in record))
-    return Table(origin, header, [[_as_cell(record.get(key)) for key in header] for record in records])
+    return TableFile(origin, header, [[_as_cell(record.get(key)) for key in header] for record in records])
 
 
 def _as_cell(value: Any) -> str:
@@ -163,7 +163,7 @@ def _as_cell(value: Any) -> str:
     return "" if value is None else str(value).strip()
 
 
-def _with_header(origin: str, rows: Rows, index: ImageIndex, options: ReadOptions) -> Table:
+def _with_header(origin: str, rows: Rows, index: ImageIndex, options: ReadOptions) -> TableFile:
     """The rows below their header. That is the widest row above the files, of those with a known title if any has."""
 
     def is_about_a_file(row: list[str]) -> bool:
@@ -180,16 +180,16 @@ def _with_header(origin: str, rows: Rows, index: ImageIndex, options: ReadOption
     candidates = titled or [row for row in above_files if not is_number(row[0])]
     header: list[str] = max(candidates, key=lambda row: len(filled(row)), default=[])
     if not header:
-        return Table(origin, [], rows)
+        return TableFile(origin, [], rows)
     body = [row for row in rows[rows.index(header) :] if row != header]
     # R's write.table numbers the rows and gives those numbers no title, so its header is one cell short.
     width = len(filled(header))
     if 1 < width < len(header) and all(header[:width]) and all(row[0].isdecimal() and row[width] for row in body):
         header = ["", *header[:-1]]
-    return Table(origin, header, body)
+    return TableFile(origin, header, body)
 
 
-def find_files(table: Table, index: ImageIndex, choice: str | None) -> int | None:
+def find_files(table: TableFile, index: ImageIndex, choice: str | None) -> int | None:
     """The column of files: the chosen one, one with a file's title, or the one that names the most images.
 
     None if the table is about none of the images.
@@ -207,7 +207,7 @@ def find_files(table: Table, index: ImageIndex, choice: str | None) -> int | Non
     return None
 
 
-def _chosen_files(table: Table, index: ImageIndex, choice: str) -> int:
+def _chosen_files(table: TableFile, index: ImageIndex, choice: str) -> int:
     column = table.chosen(choice, "file_column")
     if not any(map(index.find, table.cells(column))):
         problem = f"The column {choice!r} of {table.origin} names none of the images."
@@ -215,7 +215,7 @@ def _chosen_files(table: Table, index: ImageIndex, choice: str) -> int:
     return column
 
 
-def _only_files(table: Table, found: dict[int, list[str]]) -> int:
+def _only_files(table: TableFile, found: dict[int, list[str]]) -> int:
     """The column of files, given the cells of each column that name images."""
     keys = table.keys
     titled = [keys.index(title) for title in _FILE_TITLES if title in keys and keys.index(title) in found]
@@ -232,7 +232,7 @@ def _only_files(table: Table, found: dict[int, list[str]]) -> int:
     return columns[0]
 
 
-def split_of_rows(table: Table) -> list[str]:
+def split_of_rows(table: TableFile) -> list[str]:
     """The split of each row, as the table spells it. They are empty if it has no column for that."""
     for column, key in enumerate(table.keys):
         if key == "split" or (key in _SPLIT_TITLES and any(map(splits.meaning, set(table.cells(column))))):
@@ -259,7 +259,7 @@ class LabelColumn:
     several: dict[int, list[str]] = field(default_factory=dict)
 
 
-def find_labels(table: Table, files_at: int | None, choice: str | None) -> LabelColumn:
+def find_labels(table: TableFile, files_at: int | None, choice: str | None) -> LabelColumn:
     """The labels in the chosen column, one with a label's title, a column for each class, or the only column left."""
     if choice:
         return _from_column(table, table.chosen(choice, "label_column"))
@@ -293,13 +293,13 @@ def labels_in_order(content: bytes, origin: str, choice: str | None) -> LabelCol
     rows = read_rows(text, delimiter_of(text) or ",")
     titles = {*_LABEL_TITLES, title_key(choice)} if choice and not choice.isdecimal() else {*_LABEL_TITLES}
     has_header = bool(rows) and not titles.isdisjoint(map(title_key, rows[0]))
-    table = Table(origin, rows[0], rows[1:]) if has_header else Table(origin, [], rows)
+    table = TableFile(origin, rows[0], rows[1:]) if has_header else TableFile(origin, [], rows)
     if not table.rows:
         raise DataError(f"{origin} is empty. Give a file with a label on each line.")
     return find_labels(table, None, choice)
 
 
-def _no_labels(table: Table) -> NoLabelsError:
+def _no_labels(table: TableFile) -> NoLabelsError:
     problem = f"{table.origin} names the images, but has no labels for them."
     return NoLabelsError(problem, Fix("fill them in"), Fix("name their column", "label_column"), WITHOUT_TABLE)
 
@@ -310,13 +310,13 @@ def _mark(cell: str) -> int | None:
     return _MARKS.get(cell.lower(), whole_number(cell))
 
 
-def _may_hold_labels(table: Table, column: int) -> bool:
+def _may_hold_labels(table: TableFile, column: int) -> bool:
     if table.has_title(column, _NEVER_LABELS):
         return False
     return not any(_FRACTION.fullmatch(cell) and whole_number(cell) is None for cell in set(table.cells(column)))
 
 
-def _from_titled(table: Table, titled: list[int], possible: list[int]) -> LabelColumn:
+def _from_titled(table: TableFile, titled: list[int], possible: list[int]) -> LabelColumn:
     """The labels in the first titled column, with a warning if another would put the images in other classes."""
     if not titled:
         raise _no_labels(table)
@@ -328,7 +328,7 @@ def _from_titled(table: Table, titled: list[int], possible: list[int]) -> LabelC
     return _from_column(table, column)
 
 
-def _from_column(table: Table, column: int, *doubt: str | Fix) -> LabelColumn:
+def _from_column(table: TableFile, column: int, *doubt: str | Fix) -> LabelColumn:
     cells = table.cells(column)
     if not any(cells):
         raise _no_labels(table)
@@ -344,7 +344,7 @@ def _tidy_label(label: str) -> str:
     return label if number is None else str(number)
 
 
-def _from_one_hot(table: Table, others: list[int], possible: list[int], must_be_exact: bool) -> LabelColumn | None:
+def _from_one_hot(table: TableFile, others: list[int], possible: list[int], must_be_exact: bool) -> LabelColumn | None:
     """The labels of a table with a column of 0 and 1 for each class. None if it is not of that kind."""
     titled = [column for column in others if table.header and not table.has_title(column, _NEVER_CLASSES)]
     classes = [column for column in titled if set(map(_mark, table.cells(column))) <= {0, 1}]

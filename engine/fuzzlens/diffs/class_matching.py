@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fuzzlens.data.class_lists import are_same_classes
 from fuzzlens.data.labels import Classes
 from fuzzlens.errors import ModelError
+from fuzzlens.messages import Fix, Message
 from fuzzlens.records import Fact
 from fuzzlens.text import join_truncated, plural
 
@@ -41,17 +42,18 @@ def match_classes(old_count: int, old: Sequence[str], new_count: int, new: Seque
 
 
 def _by_position(old_count: int, old: Sequence[str], new_count: int, new: Sequence[str]) -> ClassMatching:
-    flags = " and ".join(flag for flag, names in (("--classes", old), ("--new-classes", new)) if not names)
+    unnamed = "new" if old else "old"
+    names_field = "new_classes" if old else "classes"
     if old_count != new_count:
         raise ModelError(
             f"The old model has {plural(old_count, 'class')} and the new one {new_count:,}, so they can be matched "
-            f"only by name. Give the class names in the order of the outputs ({flags})."
+            "only by name.",
+            Fix(f"give the {unnamed} model's class names in the order of its outputs", names_field),
         )
     if old or new:
-        unnamed = "new" if old else "old"
-        text = (
-            f"The {unnamed} model has no class names, so its outputs are taken to be in the other's order. "
-            f"To confirm or correct that, give its names ({flags})."
+        text: str = Message(
+            f"The {unnamed} model has no class names, so its outputs are taken to be in the other's order.",
+            Fix("to confirm or correct that, give its names", names_field),
         )
     else:
         text = "Neither model has class names, so their outputs are matched by number."
@@ -76,16 +78,18 @@ def _by_name(old: Sequence[str], new: Sequence[str]) -> ClassMatching:
     if len(only_new) == len(new):
         raise ModelError(
             f"The old model's classes ({join_truncated(only_old, 3)}) have no name in common with the new one's "
-            f"({join_truncated(only_new, 3)}). If they are the same classes, name them alike in --new-classes."
+            f"({join_truncated(only_new, 3)}).",
+            Fix("if they are the same classes, name them alike", "new_classes"),
         )
     shared = plural(len(old) - len(only_old), "class")
     facts = [Fact(_TOPIC, f"The two models' outputs are matched by name, and they share {shared}.")]
     for model, other, own in (("old", "new", only_old), ("new", "old", only_new)):
         if own:
-            text = (
+            text = Message(
                 f"Only the {model} model has {join_truncated([repr(name) for name in own])}, so the {other} one is "
-                "wrong on every image of such a class. To leave those images out, give --map LABEL=skip. "
-                "If a class was only renamed, give its old name in --new-classes."
+                "wrong on every image of such a class.",
+                Fix("leave those images out", "mapping", "LABEL=skip"),
+                Fix("if a class was only renamed, give its old name", "new_classes"),
             )
             facts.append(Fact(_TOPIC, text, doubtful=True))
     return ClassMatching(len(names), tuple(names), of_new, facts)

@@ -1,14 +1,13 @@
 """Every comparison of a diff, corrected so that all of them hold together, and the verdict that follows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
 
-from fuzzlens.diffs.paired import Change, compare_each
-from fuzzlens.settings.scorecard import SEVERITIES
+from fuzzlens.stats.paired import Change, Verdict, compare_each, verdict_of
+from fuzzlens.sweep.settings import SEVERITIES
 
 # How often any of a diff's intervals may miss. It is well under the usual 5%, because a false alarm stops a release.
 JOINT_MISS_RATE = 0.02
@@ -17,27 +16,6 @@ JOINT_MISS_RATE = 0.02
 # So a thousand classes do not hide a fall on the clean images.
 _FAMILIES = 6
 CLEAN_IMAGES = "clean"  # stands where the name of a condition would
-
-
-class Verdict(StrEnum):
-    BETTER = "better"
-    WORSE = "worse"
-    MIXED = "mixed"
-    NO_CLEAR_DIFFERENCE = "no clear difference"
-
-
-def verdict_of(changes: Iterable[Change]) -> Verdict:
-    """The verdict on some changes, whose intervals must already be corrected for their number."""
-    changes = list(changes)
-    has_gain = any(change.is_better for change in changes)
-    has_loss = any(change.is_worse for change in changes)
-    if has_gain and has_loss:
-        return Verdict.MIXED
-    if has_gain:
-        return Verdict.BETTER
-    if has_loss:
-        return Verdict.WORSE
-    return Verdict.NO_CLEAR_DIFFERENCE
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
 from fuzzlens.data import ImageSet, labels
 from fuzzlens.data.folders import FileStream
 from fuzzlens.diffs.class_matching import ClassMatching, match_classes
 from fuzzlens.diffs.framing import TwoFramings
-from fuzzlens.diffs.new_model import new_class_names, open_new_model, with_new_flags
-from fuzzlens.models import Classifier, Network
-from fuzzlens.models.devices import default_batch_size
-from fuzzlens.presentation.models import model_title
+from fuzzlens.diffs.new_model import about_new_model, new_class_names, open_new_model
+from fuzzlens.diffs.settings import TOLERANCE_WITHOUT_LABELS, DiffSettings
+from fuzzlens.diffs.store import DiffSetup
+from fuzzlens.library.lookup import model_title
+from fuzzlens.loading.model_under_test import ModelUnderTest
+from fuzzlens.loading.objects import InMemoryInputs
+from fuzzlens.models import Classifier
 from fuzzlens.records import Fact, facts_about
-from fuzzlens.runs.diffs import DiffSetup
-from fuzzlens.scorecards.inputs import condition_hashes, describe_condition, draw_sample, package_versions, sample_facts
-from fuzzlens.settings.diff import TOLERANCE_WITHOUT_LABELS, DiffSettings
+from fuzzlens.settings.run import IN_MEMORY
+from fuzzlens.sweep.inputs import condition_hashes, describe_condition, draw_sample, package_versions, sample_facts
 from fuzzlens.text import distinct
 
 NO_LABELS = (
@@ -45,9 +46,9 @@ class DiffInputs:
     facts: list[Fact]
 
     @classmethod
-    def open(cls, settings: DiffSettings, supplied: InMemoryInputs, new_network: Network | None) -> "DiffInputs":
-        """`supplied` and `new_network` are a Python caller's objects."""
-        tested = ModelUnderTest.open_unlabelled(settings.for_loading(), supplied, reads_neurons=False)
+    def open(cls, settings: DiffSettings, supplied: InMemoryInputs) -> "DiffInputs":
+        new_network = supplied.new_model if settings.new_source.startswith(IN_MEMORY) else None
+        tested = ModelUnderTest.open_unlabelled(settings, supplied)
         old = tested.model
         new, data_for_new = open_new_model(settings, new_network, old.network, tested.data, old.device)
         matching = match_classes(old.classes, old.network.classes, new.classes, new_class_names(settings, old, new))
@@ -61,7 +62,7 @@ class DiffInputs:
             tolerance = 0.0 if is_labelled else TOLERANCE_WITHOUT_LABELS
         setup = DiffSetup(
             device=old.device.type,
-            batch_size=settings.batch_size or min(tested.batch_size, _batch_size(new, data_for_new)),
+            batch_size=settings.batch_size or min(tested.batch_size, new.batch_size_for(data_for_new.shape)),
             image_shape=image_shape,
             images=len(rows),
             classes=matching.count,
@@ -109,15 +110,10 @@ def _two_framings(tested: ModelUnderTest, data_for_new: ImageSet, matching: Clas
     return TwoFramings(old_images.files, file_numbers, old_images.framing, new_images.framing)
 
 
-def _batch_size(model: Classifier, data: ImageSet) -> int:
-    shapes = filter(None, (data.shape, model.network.shape))
-    return min(default_batch_size(shape, model.device) for shape in shapes)
-
-
 def _model_facts(old: Classifier, new: Classifier) -> list[Fact]:
     """What is true of both models is said once, so that what differs stands out and no warning comes twice."""
     shared = [fact for fact in old.facts if fact in new.facts]
-    only_new = [replace(fact, text=with_new_flags(fact.text)) for fact in new.facts if fact not in shared]
+    only_new = [replace(fact, text=about_new_model(fact.text)) for fact in new.facts if fact not in shared]
     return [
         *facts_about("Both models", shared),
         *facts_about("Old model", [fact for fact in old.facts if fact not in shared]),

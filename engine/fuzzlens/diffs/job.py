@@ -1,23 +1,25 @@
 """A diff as a run. Each changed image is made once, and is shown to both models."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
-from fuzzlens.campaign.model_under_test import InMemoryInputs
 from fuzzlens.diffs.framing import TwoFramings, as_picture
 from fuzzlens.diffs.inputs import DiffInputs
-from fuzzlens.models import Network
+from fuzzlens.diffs.settings import DiffSettings
+from fuzzlens.diffs.store import OLD, DiffSetup
+from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models.pixels import to_device, to_host
-from fuzzlens.runs.diffs import OLD, DiffSetup
-from fuzzlens.runs.scorecards import CLEAN, Answers
-from fuzzlens.scorecards.changes import at_severities, image_keys
-from fuzzlens.scorecards.sweep import Group, Sweep, predict
-from fuzzlens.settings.diff import DiffSettings
-from fuzzlens.settings.scorecard import SEVERITIES
+from fuzzlens.progress import ProgressCallback
+from fuzzlens.records import Fact
+from fuzzlens.sweep.changes import at_severities, image_keys
+from fuzzlens.sweep.job import ImageGroup, SweepJob
+from fuzzlens.sweep.settings import SEVERITIES
+from fuzzlens.sweep.store import CLEAN, Answers
 
 
 class _BothModels:
@@ -33,8 +35,8 @@ class _BothModels:
 
     def answer(self, for_old: Tensor, for_new: Tensor, copies: int) -> Tensor:
         """The classes as `[N, copies, 2]`, for batches in which each image has its copies together."""
-        old = self._old_classes[predict(self._inputs.old, for_old, self._batch_size)]
-        new = self._new_classes[predict(self._inputs.new, for_new, self._batch_size)]
+        old = self._old_classes[self._inputs.old.predict(for_old, self._batch_size)]
+        new = self._new_classes[self._inputs.new.predict(for_new, self._batch_size)]
         return torch.stack([old, new], dim=1).view(-1, copies, 2)
 
 
@@ -87,20 +89,24 @@ class _OwnFrames:
         return self._models.answer(to_device(for_old, device), to_device(for_new, device), copies)
 
 
-class DiffJob(Sweep):
-    """The job of a diff. `supplied` and `new_network` are a Python caller's objects."""
+class DiffJob(SweepJob):
+    """The job of a diff."""
 
     setup: DiffSetup
 
-    def __init__(
-        self, settings: DiffSettings, supplied: InMemoryInputs | None = None, new_network: Network | None = None
-    ) -> None:
+    def __init__(self, settings: DiffSettings, inputs: DiffInputs) -> None:
         self.settings = settings
-        self._inputs = DiffInputs.open(settings, supplied or InMemoryInputs(), new_network)
-        self.facts = self._inputs.facts
-        super().__init__(self._inputs.setup, self._inputs.rows)
+        self._inputs = inputs
+        super().__init__(inputs.setup, inputs.rows)
 
-    def _open_group(self, rows: np.ndarray) -> Group:
+    @classmethod
+    def build(cls, settings: DiffSettings, objects: InMemoryInputs, on_progress: ProgressCallback) -> Self:
+        return cls(settings, DiffInputs.open(settings, objects))
+
+    def account(self) -> list[Fact]:
+        return self._inputs.facts
+
+    def _open_group(self, rows: np.ndarray) -> ImageGroup:
         keys = image_keys(self.settings.random_seed, rows.tolist())
         models = _BothModels(self._inputs, self.setup)
         if self._inputs.framings:

@@ -1,7 +1,6 @@
 """Loading a diff's new model, which takes from the old one whatever nothing says about itself."""
 
 import json
-import re
 from dataclasses import replace
 
 import torch
@@ -9,14 +8,15 @@ import torch
 from fuzzlens.data import ImageSet
 from fuzzlens.data.decoding import Framing
 from fuzzlens.data.folders import FileStream, reframe
+from fuzzlens.diffs.settings import MODEL_OPTIONS, NEW, DiffSettings
 from fuzzlens.errors import FuzzLensError
+from fuzzlens.messages import Fix, Message
 from fuzzlens.models import Classifier, Network
 from fuzzlens.models.black_boxes.graphs import GraphModel
 from fuzzlens.models.checkpoint_file import METADATA_KEY
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.models.network import Origin
 from fuzzlens.records import Fact
-from fuzzlens.settings.diff import MODEL_OPTIONS, DiffSettings
 
 # The fields of a `Network` that each setting of the preprocessing fills.
 _FIELDS = {
@@ -25,12 +25,12 @@ _FIELDS = {
     "interpolation": ("interpolation",),
     "normalise": ("normalisation",),
 }
-_MODEL_FLAG = re.compile(rf"--({'|'.join(key.replace('_', '-') for key in MODEL_OPTIONS)})\b")
+_NOUNS = {"normalise": "normalisation"}
 
 
-def with_new_flags(text: str) -> str:
-    """Advice about any model, with the flags that apply to the new one."""
-    return _MODEL_FLAG.sub(r"--new-\1", text).replace("the model under test", "the old model")
+def about_new_model(text: str) -> Message:
+    """Advice about any model, with the fields that apply to the new one."""
+    return Message(text).with_fields({key: NEW + key for key in MODEL_OPTIONS})
 
 
 def open_new_model(
@@ -47,7 +47,7 @@ def open_new_model(
         network = _with_old_preprocessing(network, old, settings)
         model, framed = ModelSpec(network.name, in_memory=network).open_with_data(data, device)
     except FuzzLensError as error:
-        raise type(error)(f"Cannot use the new model. {with_new_flags(str(error))}") from None
+        raise type(error)("Cannot use the new model.", about_new_model(error.message)) from None
     return model, framed
 
 
@@ -71,12 +71,13 @@ def _with_old_preprocessing(network: Network, old: Network, settings: DiffSettin
         fields["shape"] = (network.channels, *old.shape[1:])
     facts = list(network.facts)
     if taken:
-        flags = ", ".join(f"--{setting}" for setting in taken)
-        text = f"Nothing says how its images are prepared, so it follows the old model. To change that, give {flags}."
-        facts.append(Fact("Preprocessing", text))
+        fixes = [Fix(f"give its own {_NOUNS.get(setting, setting)}", setting) for setting in taken]
+        text = "Nothing says how its images are prepared, so it follows the old model."
+        facts.append(Fact("Preprocessing", Message(text, *fixes)))
     if "normalise" in unknown and "normalise" not in taken and old.normalisation and not network.normalisation:
-        text = "Its pixels are not normalised, though the old model's are. To confirm or change that, give --normalise."
-        facts.append(Fact("Normalisation", text, doubtful=True))
+        text = "Its pixels are not normalised, though the old model's are."
+        confirm = Fix("to confirm or change that, give its normalisation", "normalise")
+        facts.append(Fact("Normalisation", Message(text, confirm), doubtful=True))
     origins = {**network.origins, **{setting: old.origin(setting) for setting in taken}}
     return replace(network, **fields, origins=origins, facts=tuple(facts))
 

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from fuzzlens.diffs.comparison import CLEAN_IMAGES
-from fuzzlens.diffs.results import Part, Results
-from fuzzlens.runs.diffs import NEW, OLD
-from fuzzlens.runs.scorecards import CLEAN
-from fuzzlens.scorecards.pictures import can_draw
-from fuzzlens.settings.scorecard import SEVERITIES
+from fuzzlens.diffs.results import DiffResults, Part
+from fuzzlens.diffs.store import NEW, OLD
+from fuzzlens.sweep.settings import SEVERITIES
+from fuzzlens.sweep.store import CLEAN, can_draw
 
 
 @dataclass(frozen=True)
-class Example:
+class DiffExample:
     """An input for which the two models give different answers, which are class names like its `label`.
 
     Attributes:
@@ -33,7 +32,7 @@ class Example:
     clean_image: np.ndarray
 
 
-def examples(results: Results, part: Part, limit: int, *, fixed: bool = False) -> list[Example]:
+def examples(results: DiffResults, part: Part, limit: int, *, fixed: bool = False) -> list[DiffExample]:
     """The part's inputs that the new model broke, or else fixed, among the images that the run kept.
 
     An image appears once, at the mildest severity at which that happens, and the mildest come first. A person can
@@ -56,7 +55,7 @@ def examples(results: Results, part: Part, limit: int, *, fixed: bool = False) -
     return [_example(results, *pair, image) for pair, image in zip(found, clean_images, strict=True)]
 
 
-def _cell(results: Results, column: int) -> tuple[str, int]:
+def _cell(results: DiffResults, column: int) -> tuple[str, int]:
     """The condition and the severity of a column."""
     if column == CLEAN:
         return CLEAN_IMAGES, 0
@@ -64,16 +63,16 @@ def _cell(results: Results, column: int) -> tuple[str, int]:
     return results.setup.conditions[position].name, SEVERITIES[step]
 
 
-def _can_draw(results: Results, column: int) -> bool:
+def _can_draw(results: DiffResults, column: int) -> bool:
     return column == CLEAN or can_draw(results.store, _cell(results, column)[0])
 
 
-def _example(results: Results, index: int, column: int, clean_image: np.ndarray) -> Example:
+def _example(results: DiffResults, index: int, column: int, clean_image: np.ndarray) -> DiffExample:
     setup = results.setup
     row = int(results.answers.rows[index])
     condition, severity = _cell(results, column)
     predictions = results.answers.predictions[index, column].tolist()
-    return Example(
+    return DiffExample(
         row=row,
         label=setup.class_name(int(results.answers.labels[index])) if setup.is_labelled else None,
         condition=condition,
@@ -85,22 +84,22 @@ def _example(results: Results, index: int, column: int, clean_image: np.ndarray)
     )
 
 
-def _changed(results: Results, image: np.ndarray, row: int, condition: str, severity: int) -> np.ndarray:
+def _changed(results: DiffResults, image: np.ndarray, row: int, condition: str, severity: int) -> np.ndarray:
     # Imported here, so that a page can show its figures while torch is still loading.
-    from fuzzlens.scorecards.changes import redrawn
+    from fuzzlens.sweep.changes import redrawn
 
     random_seed = results.store.settings.random_seed
     return redrawn(image[None], [row], random_seed, condition, [severity], results.setup.fill)[0, 0]
 
 
-def caption(results: Results, example: Example) -> str:
+def caption(results: DiffResults, example: DiffExample) -> str:
     """What was done to the image, as in `Fog 3`."""
     if not example.severity:
         return "Clean"
     return f"{results.setup.condition(example.condition).title} {example.severity}"
 
 
-def first_to_show(results: Results) -> Part:
+def first_to_show(results: DiffResults) -> Part:
     """The part whose pictures explain the verdict best: the clearest loss, or else where most was broken."""
     if results.losses:
         return results.losses[0]

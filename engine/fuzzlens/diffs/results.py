@@ -1,18 +1,19 @@
 """A diff's comparisons, worked out from its stored answers. Nothing here needs a model, or torch."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from pathlib import Path
+from functools import cached_property
 
 import numpy as np
 
-from fuzzlens.diffs.comparison import CLEAN_IMAGES, Comparison, Verdict, compare_models
-from fuzzlens.diffs.paired import Change
-from fuzzlens.errors import RunError, SettingsError
-from fuzzlens.runs.diffs import DiffSetup, DiffStore
-from fuzzlens.runs.scorecards import CLEAN, Answers, Condition
+from fuzzlens.diffs.comparison import CLEAN_IMAGES, Comparison, compare_models
+from fuzzlens.diffs.store import DiffSetup, DiffStore
+from fuzzlens.errors import SettingsError
 from fuzzlens.settings.base import unknown
-from fuzzlens.settings.scorecard import SEVERITIES
+from fuzzlens.stats.intervals import is_near_chance, wilson
+from fuzzlens.stats.paired import Change, Verdict
+from fuzzlens.sweep.results import SweepResults
+from fuzzlens.sweep.settings import SEVERITIES
+from fuzzlens.sweep.store import CLEAN, Answers, SweptCondition
 
 ALL_CONDITIONS = "all"  # stands where the name of a condition would
 
@@ -49,17 +50,19 @@ class Part:
         return self.change.inputs == self.change.images
 
 
-class Results:
+class DiffResults(SweepResults):
     """The comparison of a diff's first `images` images, which must be at least one.
 
     Attributes:
         old_is_right, new_is_right: bool `[images, columns]`.
     """
 
-    def __init__(self, store: DiffStore, setup: DiffSetup, images: int) -> None:
-        self.store = store
-        self.setup = setup
-        self.images = images
+    store: DiffStore
+    setup: DiffSetup
+
+    def __init__(self, store: DiffStore, images: int) -> None:
+        super().__init__(store, images)
+        setup = self.setup
         self.answers = Answers.joined(list(store.answers(images)))
         self.old_is_right, self.new_is_right = setup.are_right(self.answers)
         self.comparison = self.compare_with(self.new_is_right)
@@ -103,7 +106,7 @@ class Results:
         parts = [self.part(subject, label=label) for label in self.comparison.classes]
         return sorted(parts, key=lambda part: (not part.change.is_worse, part.change.difference.value))
 
-    def condition(self, part: Part) -> Condition | None:
+    def condition(self, part: Part) -> SweptCondition | None:
         return self.setup.condition(part.subject) if part.subject in self.comparison.conditions else None
 
     def columns(self, part: Part) -> list[int]:
@@ -127,6 +130,20 @@ class Results:
         """Like `losses`, for where it is clearly better."""
         return _most_telling([part for part in self.parts.values() if part.change.is_better])
 
+    def subjects(self, *, worst_first: bool = True) -> list[Part]:
+        """The clean images, all conditions together, and then each condition."""
+        conditions = [self.part(subject) for subject in self.comparison.conditions]
+        if worst_first:
+            conditions.sort(key=lambda part: part.change.difference.value)
+        return [self.part(CLEAN_IMAGES), self.part(ALL_CONDITIONS), *conditions]
+
+    @property
+    def guessing_models(self) -> list[str]:
+        """Which of `old` and `new` read the clean images little better than guessing would."""
+        sides = {"old": self.old_is_right, "new": self.new_is_right} if self.setup.is_labelled else {}
+        clean = {model: wilson(int(is_right[:, CLEAN].sum()), self.images) for model, is_right in sides.items()}
+        return [model for model, accuracy in clean.items() if is_near_chance(accuracy, self.setup.classes)]
+
     @property
     def has_same_answers(self) -> bool:
         return not np.diff(self.answers.predictions, axis=2).any()
@@ -148,28 +165,9 @@ def _most_telling(parts: list[Part]) -> list[Part]:
     for part in sorted(parts, key=narrowness):
         named.setdefault(part.topic, part)
 
-    def rank(part: Part) -> tuple[bool, bool, bool, float]:
-        return part.label is not None, part.subject != CLEAN_IMAGES, part.subject == ALL_CONDITIONS, -size(part)
+    def rank(part: Part) -> tuple[bool, int, float]:
+        is_of_one_class = part.label is not None
+        place_of_subject = {CLEAN_IMAGES: 0, ALL_CONDITIONS: 2}.get(part.subject, 1)
+        return is_of_one_class, place_of_subject, -size(part)
 
     return sorted(named.values(), key=rank)
-
-
-def read_results(store: DiffStore) -> Results | None:
-    """The results at the last commit. None until the first image has all its answers."""
-    images = store.last_step()
-    return _compare(store.folder, images) if images else None
-
-
-def require_results(store: DiffStore) -> Results:
-    results = read_results(store)
-    if results is None:
-        raise RunError(f"Diff {store.id} has measured no image yet. Wait for it, or resume it.")
-    return results
-
-
-@lru_cache(maxsize=2)
-def _compare(folder: Path, images: int) -> Results:
-    store = DiffStore(folder)
-    setup = store.setup()
-    assert setup is not None  # it is stored before the first image
-    return Results(store, setup, images)

@@ -15,11 +15,12 @@ from fuzzlens.errors import ModelError, describe
 from fuzzlens.gan.image_spec import ImageSpec
 from fuzzlens.gan.networks import AnyDiscriminator, AnyLabelClassifier, Discriminator, Generator, LabelClassifier
 from fuzzlens.gan.photo_networks import PhotoClassifier, PhotoDiscriminator
+from fuzzlens.messages import Fix, Message
 from fuzzlens.models import Classifier
 from fuzzlens.paths import write_whole
 from fuzzlens.records import Layer
 
-FORMAT_VERSION = 2  # format 1 has only small networks with a black fill, which are the defaults of an `ImageSpec`
+FORMAT_VERSION = 2  # version 1 has only small networks with a black fill, which are the defaults of an `ImageSpec`
 MAX_BYTES = 2**30
 REFINEMENT_STEPS = {"small": 20, "photo": 15}
 
@@ -94,14 +95,16 @@ class GeneratorMetadata:
         if same_weights:
             raise ModelError("A generator aims at neurons counted its own way. Set layers to 'fuzzgan'.")
         made_for = self.settings["model"]
-        remedy = (
-            "Refine its images for this model (--strategy fuzzgan:refine=20), or steer it towards this model on the "
-            "Generator page, or with `fuzzlens generator train --reuse`."
+        remedy = Message(
+            Fix("refine its images for this model", "strategy", "fuzzgan:refine=20"),
+            Fix("steer it towards this model in a new training", "reuse"),
         )
         if same_layers:
-            return f"This generator was made for other weights of {made_for}, so it may find few faults. {remedy}"
+            return Message(
+                f"This generator was made for other weights of {made_for}, so it may find few faults.", remedy
+            )
         raise ModelError(
-            f"This generator was made for {made_for}, whose layers differ from {model.network.name}'s. {remedy}"
+            f"This generator was made for {made_for}, whose layers differ from {model.network.name}'s.", remedy
         )
 
 

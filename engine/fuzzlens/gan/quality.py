@@ -13,7 +13,7 @@ from fuzzlens.gan.drawing import Drawing
 from fuzzlens.gan.learning import draw_noise
 from fuzzlens.gan.networks import Generator
 from fuzzlens.gan.sampling import draw, draw_any, predict, predictions_in, read, scaled_neurons_in
-from fuzzlens.gan.scores import GeneratorScores, diagnose, spread
+from fuzzlens.gan.scores import GeneratorScores, spread
 from fuzzlens.models import Classifier
 from fuzzlens.models.neurons import spans
 from fuzzlens.models.pixels import to_device, to_host
@@ -57,10 +57,6 @@ class Quality:
     errors_in_one_pass: float | None = None
     off_centre: tuple[float, float] | None = None
     told_apart: tuple[float | None, float | None] = (None, None)
-
-    @property
-    def notes(self) -> list[str]:
-        return diagnose(self.vitals, steered=True)
 
     def cases_needed(self, target: float) -> tuple[str, ...]:
         """How many test cases reach this NC, generated and real."""

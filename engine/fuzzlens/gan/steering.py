@@ -19,11 +19,11 @@ from fuzzlens.gan.learning import (
     rate_schedule,
 )
 from fuzzlens.gan.networks import TRUNCATION, AnyDiscriminator, AnyLabelClassifier, Generator, place
+from fuzzlens.gan.objective import Objective
 from fuzzlens.gan.refinement import Refinement, Render
 from fuzzlens.models import Classifier
 from fuzzlens.models.margins import lead
 from fuzzlens.models.neurons import spans
-from fuzzlens.settings.generator import Objective
 
 _GENERATOR_RATE = 3e-3
 _CRITIC_RATE = 3e-4

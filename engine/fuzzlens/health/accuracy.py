@@ -24,7 +24,7 @@ _CLEAR_GAIN_BY_RELABELLING = 0.2  # more, since the new order is chosen to suit 
 _LEAST_IMAGES_TRIED = 32
 _LEAST_IMAGES_PER_LABEL = 3  # a label with fewer would trivially agree with itself
 
-Fix = dict[str, str]
+Correction = dict[str, str]
 """Settings that would raise the accuracy. Empty if there are none."""
 
 
@@ -34,10 +34,10 @@ class _Alternative:
 
     explanation: str  # the start of a sentence that ends with its accuracy
     images: np.ndarray
-    fix: Fix
+    fix: Correction
 
 
-def check_accuracy(sample: Sample) -> tuple[Check, Fix]:
+def check_accuracy(sample: Sample) -> tuple[Check, Correction]:
     """The line about clean accuracy, and the settings that would raise it."""
     tested = sample.tested
     if sample.unmatched:
@@ -61,7 +61,7 @@ def check_accuracy(sample: Sample) -> tuple[Check, Fix]:
     return Check(_NAME, "warning", value, f"{detail} {cause}"), fix
 
 
-def _find_cause(sample: Sample, accuracy: float) -> tuple[str, Fix] | None:
+def _find_cause(sample: Sample, accuracy: float) -> tuple[str, Correction] | None:
     """The one change that helps most, if it clearly does. None if the accuracy needs no explaining."""
     if accuracy >= _GOOD:
         return None

@@ -3,10 +3,10 @@
 import numpy as np
 import torch
 
-from fuzzlens.campaign.model_under_test import ModelUnderTest
-from fuzzlens.campaign.referees import AnyReferee, named, why_unjudged
+from fuzzlens.campaign.search.referees import AnyReferee, named, why_unjudged
 from fuzzlens.errors import ModelError
 from fuzzlens.health.sample import Sample
+from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.models import Classifier
 from fuzzlens.models.pixels import to_device
 from fuzzlens.oracle.learnt import LearntReferee

@@ -8,20 +8,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fuzzlens.campaign.inputs import CampaignInputs
-from fuzzlens.campaign.loop import Campaign
-from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest, silent
+from fuzzlens.campaign.search.inputs import CampaignInputs, open_tested
+from fuzzlens.campaign.search.loop import Campaign
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.coverage import Tracker
 from fuzzlens.gan.image_spec import ImageSpec
 from fuzzlens.gan.learning import Learning, RealImages
+from fuzzlens.loading.model_under_test import ModelUnderTest
+from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models.margins import lead
 from fuzzlens.models.pixels import to_device
 from fuzzlens.mutators import Target, build_mutator
+from fuzzlens.progress import silent
 from fuzzlens.scorecards.job import ScorecardJob
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.scorecards.settings import ScorecardSettings
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.mutators import mutators_of
-from fuzzlens.settings.scorecard import ScorecardSettings
 from fuzzlens.settings.strategies import STRATEGY_ORDER
 from fuzzlens.training.job import seeded
 
@@ -38,7 +40,7 @@ class ModelsOnDevice:
 
     def _open(self, model: str, data: str) -> ModelUnderTest:
         settings = CampaignSettings.build({"model": model, "data": data, "device": self.device})
-        return ModelUnderTest.open(settings, InMemoryInputs(), settings.tracked)
+        return open_tested(settings, InMemoryInputs(), settings.tracked)
 
     @cached_property
     def digits(self) -> ModelUnderTest:
@@ -111,7 +113,7 @@ def _search_step(models: ModelsOnDevice, strategy: str) -> np.ndarray:
 def _scorecard_answers(models: ModelsOnDevice) -> np.ndarray:
     """Which of a few digits are read rightly, at each severity of a condition and of a warp."""
     values = {"model": "lenet1", "images": _IMAGES, "conditions": ["fog", "rotate"], "device": models.device}
-    job = ScorecardJob(ScorecardSettings.build(values))
+    job = ScorecardJob.build(ScorecardSettings.build(values), InMemoryInputs(), silent)
     while not job.step():
         pass
     return job.uncommitted_answers().are_right(job.setup.no_answer).astype(float)

@@ -10,10 +10,10 @@ from importlib.metadata import PackageNotFoundError, version
 import numpy as np
 import torch
 
-from fuzzlens.campaign.model_under_test import ProgressCallback, silent
 from fuzzlens.errors import describe
 from fuzzlens.health.device_checks import CHECKS, DeviceCheck, ModelsOnDevice
 from fuzzlens.models.devices import fallback_notes, pick_device
+from fuzzlens.progress import ProgressCallback, silent
 
 _PACKAGES = ("fuzzlens", "torch", "torchvision", "numpy", "streamlit", "timm", "transformers", "onnxruntime")
 

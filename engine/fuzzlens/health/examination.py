@@ -1,6 +1,6 @@
 """A whole health check: open the model and the data, read a sample, and put every line together."""
 
-from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest, ProgressCallback, silent
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.data.labels import NO_LABELS
 from fuzzlens.errors import UnstableModelError
 from fuzzlens.health import checks
@@ -8,9 +8,11 @@ from fuzzlens.health.accuracy import check_accuracy
 from fuzzlens.health.referee import RefereeReport, examine_referee
 from fuzzlens.health.results import Health
 from fuzzlens.health.sample import Sample
+from fuzzlens.loading.model_under_test import ModelUnderTest
+from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models.neurons import neuron_names
+from fuzzlens.progress import ProgressCallback, silent
 from fuzzlens.records import Check, warnings_in
-from fuzzlens.settings import CampaignSettings
 
 # `skipped` lists the files that are left out, and the referee's line names the classes that it cannot judge. The line
 # about accuracy says if there are no labels.
@@ -32,9 +34,9 @@ def check_health(
     supplied = supplied or InMemoryInputs()
     on_progress("Loading the model and the data", 0)
     try:
-        tested = ModelUnderTest.open_unlabelled(settings, supplied)
+        tested = ModelUnderTest.open_unlabelled(settings, supplied, settings.layers)
     except UnstableModelError as error:
-        return Health([Check("Stability", "fault", "Unstable", str(error))])
+        return Health([Check("Stability", "fault", "Unstable", error.message)])
     on_progress("Reading a sample", 0.3)
     sample = Sample(tested)
     on_progress("Looking for causes", 0.6)

@@ -2,17 +2,20 @@
 
 from dataclasses import dataclass, field, replace
 
-from fuzzlens.campaign import account, referees
-from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest, ProgressCallback
-from fuzzlens.campaign.other_models import open_referee
-from fuzzlens.campaign.referee_data import TooFewImagesError, data_to_learn_from
-from fuzzlens.campaign.referees import AnyReferee, UselessRefereeError
+from fuzzlens.campaign.search import referees
+from fuzzlens.campaign.search.referee_data import TooFewImagesError, data_to_learn_from
+from fuzzlens.campaign.search.referees import AnyReferee, UselessRefereeError
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.health import checks
 from fuzzlens.health.results import RefereeSummary
 from fuzzlens.health.sample import Sample
+from fuzzlens.loading.model_under_test import ModelUnderTest
+from fuzzlens.loading.objects import InMemoryInputs
+from fuzzlens.loading.second_models import model_facts, open_referee
+from fuzzlens.messages import Message
 from fuzzlens.models.backbone import BackboneUnreachableError, is_on_disk
+from fuzzlens.progress import ProgressCallback
 from fuzzlens.records import Check, Fact
-from fuzzlens.settings import CampaignSettings
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ def examine_referee(
     model = open_referee(settings, tested, supplied.referee)
     if model is None:
         return RefereeReport()
-    facts = account.model_facts("Referee", model, "checks whether an image still shows its label")
+    facts = model_facts("Referee", model, "checks whether an image still shows its label")
     if has_classes:
         referee, facts = referees.calibrated(model, settings, tested, supplied)
         if referee.calibrated:
@@ -68,10 +71,10 @@ def _examine_learnt(
             return RefereeReport(summary=RefereeSummary("unlearnt", len(images), needs_download=needs_download))
         referee, facts = referees.learn(settings, tested, supplied, on_progress)
     except (TooFewImagesError, UselessRefereeError) as error:
-        return _not_learnt(str(error), RefereeSummary("impossible"))
+        return _not_learnt(error.message, RefereeSummary("impossible"))
     except BackboneUnreachableError as error:
         summary = RefereeSummary("unreachable", len(images), needs_download=True)
-        return _not_learnt(f"{error} A campaign can go on unchecked, and be judged later.", summary)
+        return _not_learnt(Message(error.message, "A campaign can go on unchecked, and be judged later."), summary)
     return _report(referee, facts, tested)
 
 

@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
+from fuzzlens.campaign.settings import CampaignSettings, override
 from fuzzlens.records import Check, Fact, Layer
-from fuzzlens.settings import CampaignSettings, files
 
 _FIRST_CAMPAIGN_SECONDS = 60
 _READINGS_PER_SEED = 120  # a search is about half as fast as plain reading, so each seed gets about sixty tries
@@ -126,7 +126,7 @@ class Health:
         """A minute of the survey strategy."""
         values = settings.model_and_data
         if self.referee and self.referee.state == "impossible":
-            values = files.override(values, {"referee": "auto"})
+            values = override(values, {"referee": "auto"})
         return CampaignSettings.build(
             {
                 **values,

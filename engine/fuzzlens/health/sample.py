@@ -5,10 +5,10 @@ import time
 import numpy as np
 import torch
 
-from fuzzlens.campaign.model_under_test import ModelUnderTest
 from fuzzlens.coverage.profile import profile_of
 from fuzzlens.data import labels
 from fuzzlens.health.results import LabelGroup, ShownImage
+from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.models.pixels import to_bytes, to_device, to_host, to_unit
 
 SHOWN = 12

@@ -73,12 +73,6 @@ class Entry:
     def rename(self, name: str) -> None:
         replace(self, name=require_name(name)).save()
 
-    def delete(self) -> None:
-        """Delete the entry and its uploads, but no file that it merely names. Runs that use it keep working."""
-        from fuzzlens.runs.deletion import delete_entry  # here, because runs import the library
-
-        delete_entry(self)
-
     def hide(self) -> None:
         """Take the entry out of the library's lists. Its id still finds it."""
         (self.folder / ENTRY_FILE).replace(self.folder / KEPT_FILE)
@@ -129,7 +123,8 @@ def draft(kind: Kind, name: str, owner: str = "") -> Iterator[Entry]:
     except FuzzLensError as error:
         # The message names an upload as its owner knows it, without the library's folders.
         uploads_folder = f"{entry.folder / UPLOADS}{os.sep}"
-        raise type(error)(str(error).replace(uploads_folder, "")) from None
+        parts = [part.replace(uploads_folder, "") if isinstance(part, str) else part for part in error.message.parts]
+        raise type(error)(*parts) from None
     except OSError as error:
         raise SettingsError(f"Cannot save {name} in the library: {error.strerror}. Check the disk's space.") from None
     finally:

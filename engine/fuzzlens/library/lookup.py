@@ -71,3 +71,10 @@ def title(source: str) -> str:
         return PureWindowsPath(source).name  # without its folders, whichever way their slashes lean
     names = {entry.source: entry.name for entry in (*entries("model"), *entries("data"), *kept_entries())}
     return names.get(source, source.removeprefix(PREFIX))
+
+
+def model_title(source: str, weights: str | None) -> str:
+    """The model's name and its checkpoint's, as in `timm:resnet18 (v2/best.pth)`."""
+    if weights:
+        source = f"{split_weights(source)[0]}{WITH_WEIGHTS}{weights}"
+    return title(source)

@@ -30,7 +30,7 @@ _JSON_BOOLEAN = re.compile(r"\b(true|false)\b")
 
 
 @dataclass(frozen=True)
-class Entry:
+class ConfigEntry:
     """One checked entry of a `mutate_config`.
 
     `params` has a list of values to draw from for every parameter of the method, an image method's `auto_param` too.
@@ -40,7 +40,7 @@ class Entry:
     params: dict[str, list[Any]]
 
 
-def read_config(config: Any) -> list[Entry]:
+def read_config(config: Any) -> list[ConfigEntry]:
     """The entries of a `mutate_config`. A wrong one raises the TypeError, KeyError or ValueError of MindArmour."""
     if not isinstance(config, list):
         raise TypeError(f"mutate_config must be a list, not {type(config).__name__}.")
@@ -50,7 +50,7 @@ def read_config(config: Any) -> list[Entry]:
     return entries
 
 
-def _read_entry(entry: Any) -> Entry:
+def _read_entry(entry: Any) -> ConfigEntry:
     if not isinstance(entry, dict):
         raise TypeError(f"Each entry of mutate_config must be a dict, not {type(entry).__name__}.")
     if set(entry) != {"method", "params"}:
@@ -71,7 +71,7 @@ def _read_entry(entry: Any) -> Entry:
             raise ValueError(f"{method}'s {key} is an empty list. Give at least one value.")
         for value in values:
             _check_value(method, key, value)
-    return Entry(method, {key: params.get(key, [default]) for key, default in defaults.items()})
+    return ConfigEntry(method, {key: params.get(key, [default]) for key, default in defaults.items()})
 
 
 def _check_value(method: str, key: str, value: Any) -> None:
@@ -112,7 +112,7 @@ def to_mutators(text: str) -> tuple[MutatorSettings, ...]:
         entries = read_config(_parse(text))
     except (TypeError, KeyError, ValueError) as error:
         raise SettingsError(str(error.args[0])) from None
-    by_method: dict[str, list[Entry]] = {}
+    by_method: dict[str, list[ConfigEntry]] = {}
     for entry in entries:
         by_method.setdefault(entry.method, []).append(entry)
     return tuple(_merge(method, same_method) for method, same_method in by_method.items())
@@ -144,7 +144,7 @@ def _up_to_closing_bracket(code: str) -> str:
     return code
 
 
-def _merge(method: str, entries: list[Entry]) -> MutatorSettings:
+def _merge(method: str, entries: list[ConfigEntry]) -> MutatorSettings:
     """One mutator for all these entries.
 
     Each parameter is the list of its values or, where any entry has `auto_param`, the range that spans them.
@@ -174,7 +174,7 @@ def _merge(method: str, entries: list[Entry]) -> MutatorSettings:
     return MutatorSettings.parse(settings).with_default_fill("black")  # as MindArmour fills
 
 
-def _listed_draws(entry: Entry) -> list[dict[str, Any]]:
+def _listed_draws(entry: ConfigEntry) -> list[dict[str, Any]]:
     """Enough draws for every listed value to appear in one. Shorter lists start again."""
     params = {key: values for key, values in entry.params.items() if key != "auto_param"}
     longest = max(len(values) for values in params.values())

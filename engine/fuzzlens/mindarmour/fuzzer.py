@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from fuzzlens.coverage import Tracker
-from fuzzlens.mindarmour.config import Entry, read_config
+from fuzzlens.mindarmour.config import ConfigEntry, read_config
 from fuzzlens.mindarmour.methods import ATTACKS, PIXEL_METHODS
 from fuzzlens.mindarmour.metrics import METRICS, ModelCoverageMetrics, coverage_by_metric
 from fuzzlens.mindarmour.model import Layout, require_array, require_count
@@ -160,7 +160,7 @@ class Fuzzer:
         return results, dict(zip(METRICS, gains, strict=True))
 
     def _mutants(
-        self, parents: list[_Sample], mutants_per_parent: int, entries: list[Entry], rng: np.random.Generator
+        self, parents: list[_Sample], mutants_per_parent: int, entries: list[ConfigEntry], rng: np.random.Generator
     ) -> list[_Sample]:
         """Each parent's valid mutants or, if it has none, the parent itself with no method."""
         sources = [parent for parent in parents for _ in range(mutants_per_parent)]
@@ -179,7 +179,7 @@ class Fuzzer:
             mutants += valid or [replace(parent, method=None)]
         return mutants
 
-    def _mutate(self, parents: list[_Sample], entry: Entry, rng: np.random.Generator) -> list[_Sample | None]:
+    def _mutate(self, parents: list[_Sample], entry: ConfigEntry, rng: np.random.Generator) -> list[_Sample | None]:
         """One mutant of each parent by one entry's method, or None where it breaks the constraint."""
         before = torch.stack([parent.image for parent in parents])
         labels = torch.tensor([parent.label for parent in parents], device=before.device)
@@ -198,7 +198,7 @@ class Fuzzer:
         return mutants
 
 
-def _choose_entries(samples: list[_Sample], entries: list[Entry], rng: np.random.Generator) -> np.ndarray:
+def _choose_entries(samples: list[_Sample], entries: list[ConfigEntry], rng: np.random.Generator) -> np.ndarray:
     """For each sample, the index of a random entry among those that it may have."""
     pixel_entries = [index for index, entry in enumerate(entries) if entry.method in PIXEL_METHODS]
     among_pixel_entries = rng.choice(pixel_entries, len(samples))

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fuzzlens.mindarmour.config import Entry
+from fuzzlens.mindarmour.config import ConfigEntry
 from fuzzlens.mindarmour.methods import ATTACKS, IMAGE_METHODS, NORMS, in_our_terms
 from fuzzlens.mutators import Target, build_mutator
 from fuzzlens.mutators.attacks import Mdiim
@@ -21,7 +21,7 @@ Drawn = dict[str, Any]
 """One value for each parameter of a method."""
 
 
-def mutate(entry: Entry, pixels: Tensor, target: Target, scale: float, rng: np.random.Generator) -> Tensor:
+def mutate(entry: ConfigEntry, pixels: Tensor, target: Target, scale: float, rng: np.random.Generator) -> Tensor:
     """Mutate each of `[batch, C, H, W]` images with its own draw of the parameters. `scale` is the caller's white."""
     draws = [_draw(entry, rng) for _ in range(len(pixels))]
     if entry.method in ATTACKS:
@@ -32,7 +32,7 @@ def mutate(entry: Entry, pixels: Tensor, target: Target, scale: float, rng: np.r
     return _apply(entry.method, parameters, pixels, target, rng)
 
 
-def _draw(entry: Entry, rng: np.random.Generator) -> Drawn:
+def _draw(entry: ConfigEntry, rng: np.random.Generator) -> Drawn:
     drawn = {key: values[rng.integers(len(values))] for key, values in entry.params.items()}
     if drawn.get("auto_param"):
         ranges = IMAGE_METHODS[entry.method]

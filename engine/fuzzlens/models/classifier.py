@@ -10,8 +10,9 @@ from torch import Tensor
 from fuzzlens.data.class_names import fit_to_count
 from fuzzlens.data.stream import Stream
 from fuzzlens.errors import ModelError
+from fuzzlens.messages import Fix
 from fuzzlens.models import account
-from fuzzlens.models.devices import BatchLimit, reduced_precision
+from fuzzlens.models.devices import BatchLimit, default_batch_size, reduced_precision
 from fuzzlens.models.fitting import fit_network
 from fuzzlens.models.forward import ForwardPass, Reading
 from fuzzlens.models.gradients import LossGradient
@@ -21,6 +22,11 @@ from fuzzlens.models.pixels import to_device, to_unit
 from fuzzlens.models.trials import run_trials
 from fuzzlens.records import Fact
 from fuzzlens.text import join_truncated, plural
+
+
+def predicted_classes(logits: Tensor) -> Tensor:
+    """The class of each row. NaN or infinity is no answer: it gets a number past the last class, never right."""
+    return torch.where(logits.isfinite().all(dim=1), logits.argmax(dim=1), logits.shape[1])
 
 
 class Classifier:
@@ -67,7 +73,7 @@ class Classifier:
         self.batch_noise = trial.batch_noise
         self.all_layers = self._reader.layers
         if only_layers and not self.all_layers:
-            raise ModelError(f"{self.why_no_neurons} Leave out --only-layer.")
+            raise ModelError(self.why_no_neurons, Fix("leave out the choice of layers", "only_layers"))
         self.layers = self._reader.keep_only(only_layers)
 
         # Whoever opens this network again, on other images, then reads its output in the same way.
@@ -123,9 +129,14 @@ class Classifier:
         (logits,) = self.batch_limit.run_in_parts(lambda part: (self.logits(to_unit(part)),), images)
         return logits
 
-    def predict(self, images: Tensor) -> Tensor:
-        """The class of each image."""
-        return self.answer(images).argmax(1)
+    def predict(self, images: Tensor, batch_size: int | None = None) -> Tensor:
+        """The class of each image, as `predicted_classes` gives it. It stays on the device."""
+        batches = images.split(batch_size) if batch_size else [images]
+        return torch.cat([predicted_classes(self.answer(batch)) for batch in batches])
+
+    def batch_size_for(self, image_shape: tuple[int, ...]) -> int:
+        """A batch size that suits the images both as they are stored and as the model resizes them."""
+        return min(default_batch_size(shape, self.device) for shape in (image_shape, self.network.shape) if shape)
 
     # Neurons
 
@@ -139,13 +150,12 @@ class Classifier:
             f"{network.name} has no convolution or linear module to read as neurons. Layers 'deepxplore' may find some."
         )
 
-    def require_neurons(
-        self, user: str, otherwise: str = "use a scorecard, or the survey or adaptive strategy"
-    ) -> None:
+    def require_neurons(self, user: str, *otherwise: Fix) -> None:
         """Raise a `ModelError` that says `user` needs neurons, if the model has none."""
         if not self.layers:
+            fixes = otherwise or [Fix("use a scorecard, or the survey or adaptive strategy")]
             raise ModelError(
-                f"{user} needs neurons. {self.why_no_neurons} Give a plain torch.nn.Module, or {otherwise}."
+                f"{user} needs neurons. {self.why_no_neurons}", Fix("give a plain torch.nn.Module"), *fixes
             )
 
     def read(self, images: Tensor, precision: str = "float32") -> Reading:

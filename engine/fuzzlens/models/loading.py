@@ -15,7 +15,7 @@ from fuzzlens.models.fitting import fit_network, frame_for
 from fuzzlens.models.network import Network
 from fuzzlens.models.sources import load_network
 from fuzzlens.records import Setup
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.settings.model_and_data import OneModelSettings
 from fuzzlens.settings.model_options import FIRST_RULES, OF_REFEREE, split_weights
 
 # What a referee or a peer shares with the model under test, if it has the same source. It is given images that were
@@ -44,13 +44,13 @@ class ModelSpec:
     inherited: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of_model(cls, settings: CampaignSettings, in_memory: Network | None = None) -> "ModelSpec":
-        """A campaign's model under test."""
-        return cls(settings.model, settings.model_and_data, in_memory, settings.layers, settings.only_layers)
+    def of_model(cls, settings: OneModelSettings, in_memory: Network | None, convention: str | None) -> "ModelSpec":
+        """A run's model under test."""
+        return cls(settings.model, settings.model_and_data, in_memory, convention, settings.only_layers)
 
     @classmethod
-    def of_referee(cls, settings: CampaignSettings, in_memory: Network | None = None) -> "ModelSpec | None":
-        """A campaign's referee, or None if it has none, or one that is learnt and so is no model to load."""
+    def of_referee(cls, settings: OneModelSettings, in_memory: Network | None = None) -> "ModelSpec | None":
+        """A run's referee, or None if it has none, or one that is learnt and so is no model to load."""
         if settings.referee_source is None or settings.learns_referee:
             return None
         options = {key.removeprefix("referee_"): getattr(settings, key) for key in OF_REFEREE}
@@ -59,12 +59,12 @@ class ModelSpec:
     @classmethod
     def beside_model(
         cls,
-        settings: CampaignSettings,
+        settings: OneModelSettings,
         source: str,
         in_memory: Network | None = None,
         options: Mapping[str, Any] | None = None,
     ) -> "ModelSpec":
-        """A model that works beside a campaign's own, as a peer does."""
+        """A model that works beside a run's own, as a peer does."""
         architecture, _ = split_weights(source)
         tested_architecture, _ = split_weights(settings.model)
         inherited = {}

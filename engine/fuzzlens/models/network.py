@@ -6,15 +6,31 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import nn
 
 from fuzzlens.errors import ModelError, describe
-from fuzzlens.models.black_boxes.base import BlackBox
 from fuzzlens.records import Fact
 from fuzzlens.settings.model_options import Normalisation
+
+
+class BlackBox(nn.Module):
+    """A function from images to class scores, in the shape of a module with no parts.
+
+    Attributes:
+        kind: what it is, as it reads after "is", such as `an ONNX graph`.
+        digest: a hash of its files or of its code.
+        channels: the number of channels that it takes, if that is known.
+    """
+
+    kind: ClassVar[str]
+
+    def __init__(self, digest: str, channels: int | None = None) -> None:
+        super().__init__()
+        self.digest = digest
+        self.channels = channels
 
 
 class Origin(IntEnum):

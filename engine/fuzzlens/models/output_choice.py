@@ -1,7 +1,7 @@
 """Finding the class scores among the things that a model returns."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -138,3 +138,15 @@ def _input_widths(module: nn.Module) -> set[int]:
     return widths | {
         part.in_channels for part in module.modules() if isinstance(part, nn.Conv2d) and part.in_channels > 3
     }
+
+
+def map_parts(output: Any, change: Callable[[Any], Any]) -> Any:
+    """A model's output with `change` applied to it or, if it is a dict or a tuple, to each thing inside it."""
+    if isinstance(output, Mapping):
+        return {key: map_parts(part, change) for key, part in output.items()}
+    if isinstance(output, tuple) and hasattr(output, "_asdict"):
+        return map_parts(output._asdict(), change)
+    is_list_of_tensors = isinstance(output, list) and all(isinstance(part, Tensor) for part in output)
+    if isinstance(output, tuple) or is_list_of_tensors:
+        return tuple(map_parts(part, change) for part in output)
+    return change(output)

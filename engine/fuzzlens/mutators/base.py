@@ -15,8 +15,7 @@ from fuzzlens.models.devices import BatchLimit
 from fuzzlens.models.pixels import to_bytes, to_unit
 from fuzzlens.models.transfers import upload
 from fuzzlens.mutators.noise import KEYS
-from fuzzlens.settings.functions import FunctionSettings
-from fuzzlens.settings.mutators import MutatorSettings
+from fuzzlens.settings.mutators import FunctionSettings, MutatorSettings
 from fuzzlens.settings.numbers import Drawn, Range
 
 

@@ -8,7 +8,7 @@ from PIL import ImageColor
 from torch import Tensor
 
 from fuzzlens.models.transfers import upload
-from fuzzlens.settings.mutators import FILL_COLOURS
+from fuzzlens.settings.transforms import FILL_COLOURS
 
 _SAMPLE = 256  # images
 _TOLERANCE = 12  # grey levels, for the grain of a scan or a JPEG

@@ -19,8 +19,7 @@ from fuzzlens.models.pixels import grey, to_bytes, to_device, to_host, to_unit
 from fuzzlens.models.transfers import send
 from fuzzlens.mutators.base import Mutator, Parameters, Target
 from fuzzlens.records import Fact
-from fuzzlens.settings.functions import FunctionSettings, signature_of
-from fuzzlens.settings.mutators import MutatorSettings
+from fuzzlens.settings.mutators import FunctionSettings, MutatorSettings, signature_of
 
 _TRIAL_SEVERITY = 3.0
 _TRIAL_KEYS = range(8)
@@ -32,7 +31,7 @@ _random_state_lock = threading.RLock()
 
 
 @dataclass(frozen=True)
-class _Form:
+class _ImageForm:
     """One way to hand a function an image. `make` takes uint8 `[H, W, C]`; `annotation` is what asks for the form."""
 
     description: str
@@ -48,15 +47,15 @@ def _as_array(image: np.ndarray) -> np.ndarray:
     return (image[..., 0] if image.shape[2] == 1 else image).copy()
 
 
-_BATCH = _Form("an N×C×H×W tensor from 0 to 1", "Tensor", _as_batch)
-_ARRAY = _Form("one array of bytes, as Pillow gives it", "ndarray", _as_array)
+_BATCH = _ImageForm("an N×C×H×W tensor from 0 to 1", "Tensor", _as_batch)
+_ARRAY = _ImageForm("one array of bytes, as Pillow gives it", "ndarray", _as_array)
 _FORMS = (
     _BATCH,
-    _Form("one Pillow image", "Image", lambda image: Image.fromarray(_as_array(image))),
+    _ImageForm("one Pillow image", "Image", lambda image: Image.fromarray(_as_array(image))),
     _ARRAY,
-    _Form("one C×H×W tensor from 0 to 1", "Tensor", lambda image: _as_batch(image)[0]),
+    _ImageForm("one C×H×W tensor from 0 to 1", "Tensor", lambda image: _as_batch(image)[0]),
 )
-_known_forms: WeakKeyDictionary[type, dict[tuple[int, ...], _Form]] = WeakKeyDictionary()  # by the images' shape
+_known_forms: WeakKeyDictionary[type, dict[tuple[int, ...], _ImageForm]] = WeakKeyDictionary()  # by the images' shape
 
 
 class _BadResultError(Exception):
@@ -88,7 +87,7 @@ class FunctionMutator(Mutator, settings=FunctionSettings):
             at = f"At severity {severity:.3g}, the" if self.settings.has_severity() else "The"
             raise SettingsError(f"{at} mutator {self.settings.name} {error}") from error.__cause__
 
-    def _call(self, form: _Form, image: np.ndarray, key: int, severity: float) -> Tensor:
+    def _call(self, form: _ImageForm, image: np.ndarray, key: int, severity: float) -> Tensor:
         """The function's result for a uint8 `[H, W, C]` image, as `[C, H, W]` floats that are about in [0, 1]."""
         arguments: dict[str, Any] = {}
         if "severity" in self.settings.arguments:
@@ -116,10 +115,10 @@ class FunctionMutator(Mutator, settings=FunctionSettings):
             return getattr(annotation, "__name__", str(annotation))
         return ""
 
-    def _asks_for(self, form: _Form) -> bool:
+    def _asks_for(self, form: _ImageForm) -> bool:
         return form.annotation.lower() in self._annotation().lower()
 
-    def form_for(self, shape: tuple[int, ...]) -> _Form:
+    def form_for(self, shape: tuple[int, ...]) -> _ImageForm:
         """The form that the function's annotation asks for, or else the first in which it works on such images."""
         known = _known_forms.setdefault(type(self.settings), {})
         if shape not in known:
@@ -127,7 +126,7 @@ class FunctionMutator(Mutator, settings=FunctionSettings):
                 known[shape] = self._find_form(_trial_image(shape))
         return known[shape]
 
-    def _find_form(self, image: np.ndarray) -> _Form:
+    def _find_form(self, image: np.ndarray) -> _ImageForm:
         failures = []
         for form in [form for form in _FORMS if self._asks_for(form)] or _FORMS:
             try:
@@ -143,7 +142,7 @@ class FunctionMutator(Mutator, settings=FunctionSettings):
             return form
         raise SettingsError(self._why_no_form(failures))
 
-    def _trial_results(self, form: _Form, image: np.ndarray) -> Tensor:
+    def _trial_results(self, form: _ImageForm, image: np.ndarray) -> Tensor:
         results = torch.stack([self._call(form, image, key, _TRIAL_SEVERITY) for key in _TRIAL_KEYS])
         if _overshoot(results).mean() > _MOST_MEAN_OVERSHOOT:
             raise _range_error(results)
@@ -152,7 +151,7 @@ class FunctionMutator(Mutator, settings=FunctionSettings):
             raise _BadResultError("left it unchanged.")
         return results
 
-    def _why_no_form(self, failures: list[tuple[_Form, str]]) -> str:
+    def _why_no_form(self, failures: list[tuple[_ImageForm, str]]) -> str:
         name = self.settings.name
         if len({reason for _, reason in failures}) == 1:
             return f"The mutator {name} {failures[0][1]}"

@@ -11,7 +11,7 @@ from torch import Tensor
 from fuzzlens.models.transfers import upload
 from fuzzlens.mutators.base import Mutator, Parameters, Target
 from fuzzlens.mutators.fill import fill_colour
-from fuzzlens.settings.mutators import RotateSettings, ScaleSettings, ShearSettings, TranslateSettings
+from fuzzlens.settings.transforms import RotateSettings, ScaleSettings, ShearSettings, TranslateSettings
 
 Entry = np.ndarray | float
 _MATRIX_ENTRIES = 6

@@ -9,7 +9,7 @@ from torch import Tensor
 from fuzzlens.models.pixels import grey
 from fuzzlens.mutators.base import Mutator, Parameters, Target
 from fuzzlens.mutators.noise import noise
-from fuzzlens.settings.mutators import BlurSettings, BrightnessSettings, ContrastSettings, NoiseSettings
+from fuzzlens.settings.transforms import BlurSettings, BrightnessSettings, ContrastSettings, NoiseSettings
 
 
 class Contrast(Mutator, settings=ContrastSettings):

@@ -11,7 +11,7 @@ from fuzzlens.errors import SettingsError
 from fuzzlens.mutators.base import Mutator, Target, build_mutator
 from fuzzlens.mutators.noise import KEYS, chances
 from fuzzlens.settings.conditions import graded_mutator, require_severities
-from fuzzlens.settings.mutators import WarpSettings
+from fuzzlens.settings.transforms import WarpSettings
 
 
 def apply_condition(

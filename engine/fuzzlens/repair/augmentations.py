@@ -1,5 +1,6 @@
-"""What each of a weakness repair's three retrainings does to its training images. Nothing else differs between them."""
+"""What each of a repair's three retrainings does to its training images. Nothing else differs between them."""
 
+import math
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -7,11 +8,15 @@ import torch
 from torch import Tensor
 from torchvision.transforms import v2
 
+from fuzzlens.data import ImageSet
 from fuzzlens.models import Classifier
+from fuzzlens.models.pixels import to_device
 from fuzzlens.repair.remedy import Remedy
 from fuzzlens.training.job import seeded
 
 _AUGMIX_GROUPS = 16
+
+Batch = tuple[Tensor, Tensor]  # uint8 `[batch, C, H, W]` images, and their labels
 
 
 class Augmentation(ABC):
@@ -20,13 +25,13 @@ class Augmentation(ABC):
     passes = 0.0
 
     @abstractmethod
-    def __call__(self, model: Classifier, images: Tensor, labels: Tensor, rng: np.random.Generator) -> Tensor:
-        """The uint8 `[batch, C, H, W]` images as `model` is to be trained on them."""
+    def __call__(self, model: Classifier, images: Tensor, labels: Tensor, rng: np.random.Generator) -> Batch:
+        """The images and labels that `model` is to learn from, in place of these clean ones."""
 
 
 class NoAugmentation(Augmentation):
-    def __call__(self, model: Classifier, images: Tensor, labels: Tensor, rng: np.random.Generator) -> Tensor:
-        return images
+    def __call__(self, model: Classifier, images: Tensor, labels: Tensor, rng: np.random.Generator) -> Batch:
+        return images, labels
 
 
 class AugMix(Augmentation):
@@ -35,11 +40,11 @@ class AugMix(Augmentation):
     def __init__(self) -> None:
         self._transform = v2.AugMix()
 
-    def __call__(self, model: Classifier, images: Tensor, labels: Tensor, rng: np.random.Generator) -> Tensor:
+    def __call__(self, model: Classifier, images: Tensor, labels: Tensor, rng: np.random.Generator) -> Batch:
         # One call picks the same operations for all its images. It works on the host, whose generator is seeded.
         with seeded(int(rng.integers(2**62))):
             groups = [self._transform(group) for group in images.cpu().chunk(_AUGMIX_GROUPS)]
-        return torch.cat(groups).to(images.device)
+        return torch.cat(groups).to(images.device), labels
 
 
 class HardestDraw(Augmentation):
@@ -50,5 +55,21 @@ class HardestDraw(Augmentation):
         self._draws = draws
         self.passes = remedy.passes(draws)
 
-    def __call__(self, model: Classifier, images: Tensor, labels: Tensor, rng: np.random.Generator) -> Tensor:
-        return self._remedy.draw_hardest(model.logits, images, labels, self._draws, rng)
+    def __call__(self, model: Classifier, images: Tensor, labels: Tensor, rng: np.random.Generator) -> Batch:
+        return self._remedy.draw_hardest(model.logits, images, labels, self._draws, rng), labels
+
+
+class WithFindings(Augmentation):
+    """Random findings in place of a `share` of each batch."""
+
+    def __init__(self, findings: ImageSet, share: float) -> None:
+        self._findings = findings
+        self._share = share
+
+    def __call__(self, model: Classifier, images: Tensor, labels: Tensor, rng: np.random.Generator) -> Batch:
+        assert self._findings.labels is not None
+        count = math.ceil(self._share * len(images))
+        rows = rng.integers(len(self._findings), size=count)
+        found = to_device(self._findings.images[rows], images.device)
+        their_labels = torch.tensor(self._findings.labels[rows], device=labels.device)
+        return torch.cat([found, images[count:]]), torch.cat([their_labels, labels[count:]])

@@ -7,16 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.errors import RunError
+from fuzzlens.messages import Fix
 from fuzzlens.records import Mutation
+from fuzzlens.repair.settings import RepairSettings
 from fuzzlens.repair.sources import Source, has_mutators, usable_findings
-from fuzzlens.runs import CampaignStore, ScorecardStore
-from fuzzlens.scorecards.results import require_results
+from fuzzlens.scorecards.results import ScorecardResults
+from fuzzlens.scorecards.store import ScorecardStore
 from fuzzlens.settings.conditions import graded_mutator
 from fuzzlens.settings.ladders import MAX_SEVERITY
-from fuzzlens.settings.mutators import MutatorSettings, WarpSettings
+from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.numbers import Range
-from fuzzlens.settings.repair import RepairSettings
+from fuzzlens.settings.transforms import WarpSettings
 from fuzzlens.text import plural
 
 _MILDEST_SEVERITY = 1
@@ -70,14 +73,16 @@ def fill_of(store: Source) -> str:
 
 
 def _worst_conditions(store: ScorecardStore, settings: RepairSettings) -> list[Cause]:
-    results = require_results(store)
+    results = ScorecardResults.require(store)
     clean = results.clean.value
     cells = [results.cell(name, settings.severity) for name in results.rows]
     harmful = sorted((cell for cell in cells if cell.accuracy.value < clean), key=lambda cell: cell.accuracy.value)
     if not harmful:
         raise RunError(
             f"In scorecard {store.id}, no condition lowers the accuracy at severity {settings.severity}, so there is "
-            "nothing to repair. Try a higher severity (--severity), or a scorecard with more images."
+            "nothing to repair.",
+            Fix("try a higher severity", "severity"),
+            Fix("a scorecard with more images"),
         )
     causes = []
     for cell in harmful[: settings.worst]:
@@ -127,7 +132,9 @@ def _mutators_of(store: CampaignStore) -> dict[str, MutatorSettings]:
     if not has_mutators(store):
         raise RunError(
             f"The findings of run {store.id} were made by {strategy.title}, and not by mutators that could be drawn "
-            "afresh. Train on the findings themselves (--method findings), or name conditions (--condition)."
+            "afresh.",
+            Fix("train on the findings themselves", "method", "findings"),
+            Fix("name conditions", "conditions"),
         )
     if not strategy.mutates:
         radius_and_steps = {key: getattr(strategy, key) for key in ("eps", "step", "steps")}

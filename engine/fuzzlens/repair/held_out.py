@@ -1,15 +1,16 @@
-"""The images of a weakness repair: those that it trains on, and those that it is judged on. None is in both."""
+"""The images of a repair: those that it trains on, and those that it is judged on. None is in both."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fuzzlens.campaign.model_under_test import ProgressCallback
 from fuzzlens.data import ImageSet
 from fuzzlens.errors import DataError
+from fuzzlens.messages import Fix
+from fuzzlens.progress import ProgressCallback
 from fuzzlens.repair.sources import Source
-from fuzzlens.runs import ScorecardStore
+from fuzzlens.scorecards.store import ScorecardStore
 
 _HELD_OUT_OF_ONE_SET = 3  # one image in so many
 _FEWEST_IMAGES = 4
@@ -63,8 +64,9 @@ def without_copies(
             on_progress("Reading the held-out images", len(kept) / min(limit, len(test_rows)))
     if len(kept) < _FEWEST_IMAGES:
         raise DataError(
-            f"Only {len(kept)} of the images of {test.name} are not trained on, which is too few to judge a repair. "
-            "Give training data that is apart from the data that was tested (--data), or test more images."
+            f"Only {len(kept)} of the images of {test.name} are not trained on, which is too few to judge a repair.",
+            Fix("give training data that is apart from the data that was tested", "data"),
+            Fix("test more images"),
         )
     return np.array(kept), copies
 

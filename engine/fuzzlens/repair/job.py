@@ -1,260 +1,346 @@
-"""A repair on findings as a run: retrain two copies in step, then test all three models, with fresh campaigns too."""
+"""A repair as a run: retrain the model three ways at equal cost, and judge each on held-out images."""
 
-import hashlib
 import json
 import math
 from copy import deepcopy
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
-import torch.nn.functional as F
-from torch import nn
 
-from fuzzlens.campaign import account
-from fuzzlens.campaign.inputs import CampaignInputs
-from fuzzlens.campaign.loop import Campaign
-from fuzzlens.campaign.model_under_test import InMemoryInputs
-from fuzzlens.data import ImageSet
-from fuzzlens.errors import ModelError
+from fuzzlens.campaign.store import CampaignStore
+from fuzzlens.loading.model_under_test import data_facts
+from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models import Classifier
-from fuzzlens.models.devices import pick_device
-from fuzzlens.models.loading import ModelSpec
-from fuzzlens.models.pixels import to_device, to_unit
+from fuzzlens.models.pixels import to_device, to_host
+from fuzzlens.progress import ProgressCallback, silent
 from fuzzlens.records import Arrays, Fact, facts_about, nest, unnest
-from fuzzlens.repair.data import RepairData
-from fuzzlens.repair.layers import TrainedLayers, write_weights
-from fuzzlens.repair.summary import UNCHECKED_WARNING
+from fuzzlens.repair import held_out
+from fuzzlens.repair.augmentations import Augmentation, AugMix, HardestDraw, NoAugmentation, WithFindings
+from fuzzlens.repair.causes import Cause
+from fuzzlens.repair.findings import count_fresh_findings
+from fuzzlens.repair.inputs import RepairInputs
+from fuzzlens.repair.judging import HeldOutTrials
+from fuzzlens.repair.layers import write_weights
+from fuzzlens.repair.remedy import Remedy
+from fuzzlens.repair.results import MODELS, accuracy_on_findings, compare_answers
+from fuzzlens.repair.retraining import PASSES_FOR_EACH_IMAGE, Recipe, Retraining
+from fuzzlens.repair.settings import RepairSettings
+from fuzzlens.repair.sources import RepairSubject
+from fuzzlens.repair.store import BROKEN_FRAME, DRAWS_FRAME, RepairStore
 from fuzzlens.repair.training_data import name_classes
-from fuzzlens.runs import TrainingStore
-from fuzzlens.settings import Budget, CampaignSettings
-from fuzzlens.settings.repair import RepairSettings
+from fuzzlens.runs.job import moved_to_cpu, settings_to_resume
+from fuzzlens.settings.model_and_data import OneModelSettings
+from fuzzlens.settings.run import IN_MEMORY
 from fuzzlens.text import plural
-from fuzzlens.training.job import TrainingJob, from_arrays, to_arrays
+from fuzzlens.training.job import TrainingJob
+from fuzzlens.training.store import TrainingStore
 
-MODELS = ("original", "control", "repaired")
-_RETRAINED = ("control", "repaired")
-BATCH = 128
-LARGE_IMAGE_BATCH = 16
-_LARGE_IMAGE_VALUES = 2**15  # channels × height × width
-_CURVE_POINTS = 25
-_CURVE_IMAGES = 2000
-_LEAST_HELD_OUT = 100
-# Each kind of random choice has a stream of its own.
-_SHUFFLE_STREAM = 1
-_FINDINGS_STREAM = 2
-_FRESH_SEED_OFFSET = 1_000_003  # far from any random seed that a user is likely to have tried
+_BATCH_SIZES = {"weakness": (32, 8), "findings": (128, 16)}  # for small images, and for large ones
+_LARGE_IMAGE_VALUES = 2**14  # channels × height × width
+_JUDGED_AT_ONCE = 4  # training batches
+_CLEAN_IMAGES_FACTOR = 10
+_CURVE_POINTS = 300
+_FEWEST_HELD_OUT = 300
+_SHOWN_DRAWS = 8
+_SHOWN_BROKEN = 24
+_UNCHECKED_WARNING = (
+    "Findings that no referee has checked are used. If they no longer show their labels, the repair teaches wrong ones."
+)
+_BEGAN_AGAIN = Fact("Training", "It was paused in a recipe that FuzzLens no longer has, so its training began again.")
+_PHRASES = {
+    "original": "the original",
+    "control": "the control without augmentation",
+    "augmix": "the control with AugMix",
+    "repaired": "the repaired model",
+}
 
 
-class Repair(TrainingJob):
-    """The run that retrains two copies of a model, the control and the repaired one, and then tests all three.
+@dataclass(frozen=True)
+class _Phase:
+    """One piece of work on one of `MODELS`. A step of fuzzing is a whole fresh campaign."""
 
-    Both copies see the same real images in the same order. In the repaired one's batches, findings replace some.
-    They train in evaluation mode: no dropout, and batch statistics as they were.
-    After the training steps, each further step is a whole fresh campaign against one of the three models.
+    model: str
+    work: Literal["Training", "Judging", "Fuzzing"]
+    steps: int
+
+
+class RepairJob(TrainingJob):
+    """The run that judges the original, and then retrains and judges each control and the repaired model in turn.
+
+    One copy of the model serves all three retrainings. The repaired one comes last, so the copy ends with its weights.
     """
 
-    def __init__(self, settings: RepairSettings, *, has_begun: bool = False) -> None:
+    def __init__(self, settings: RepairSettings, inputs: RepairInputs, on_progress: ProgressCallback = silent) -> None:
         self.settings = settings
-        self._data = RepairData.gather(settings, has_begun=has_begun)
-        self._device = pick_device(settings.device)
-        self._models = {name: self._open_model() for name in MODELS}
-        original = self._models["original"]
-        sample = to_device(self._data.clean.images[:2], self._device)
-        original.require_gradient(sample, "A repair")
+        self._inputs = inputs
+        original = inputs.original
+        is_large = math.prod(original.network.shape or inputs.training.shape) >= _LARGE_IMAGE_VALUES
+        batch_size = _BATCH_SIZES[settings.method][is_large]
+        self._augmentations = {"control": NoAugmentation(), "augmix": AugMix(), "repaired": self._remedy()}
 
-        self._copies = nn.ModuleDict({name: self._models[name].network.module for name in _RETRAINED})
-        self._layers = TrainedLayers.choose(original, sample, settings, len(self._data.training))
-        for module in self._copies.values():
-            self._layers.unfreeze(module)
-        self._optimisers = {name: torch.optim.Adam(module.parameters()) for name, module in self._copies.items()}
-        input_shape = original.network.shape or self._data.clean.shape
-        self._batch_size = BATCH if math.prod(input_shape) < _LARGE_IMAGE_VALUES else LARGE_IMAGE_BATCH
-        self._steps_per_epoch = math.ceil(len(self._data.training) / self._batch_size)
-        assert settings.epochs is not None  # this method has a default
-        self._training_steps = settings.epochs * self._steps_per_epoch
+        rng = np.random.default_rng(settings.random_seed)
+        training_rows, test_rows = self._available_rows(rng)
+        self._training_steps = self._steps_of_equal_cost(len(training_rows), batch_size)
+        most_used = max(self._training_steps.values()) * batch_size
+        training = inputs.training.subset(rng.permutation(training_rows)[:most_used])
+        self._recipe = Recipe(
+            original,
+            inputs.layers,
+            training,
+            batch_size,
+            settings.rate,
+            settings.random_seed,
+            is_anchored=not inputs.findings,
+        )
+        self._held_out_rows, self._copies_left_out = held_out.without_copies(
+            training,
+            inputs.tested.data,
+            held_out.unseen_first(test_rows, inputs.sources, rng),
+            _CLEAN_IMAGES_FACTOR * settings.images,
+            on_progress,
+        )
+        self._judge = self._make_judge()
+        self._answers = {model: self._judge.blank_answers() for model in MODELS}
 
-        self._fresh_campaigns = [(campaign, name) for campaign in self._data.campaigns for name in MODELS]
+        network = replace(original.network, module=deepcopy(original.network.module))
+        self._copy = Classifier(network, training.images, original.device, None)
+        self._retraining: Retraining | None = None
         self._fresh_findings: dict[str, dict[str, int]] = {}  # counts, by strategy and then by model
-        steps = self._training_steps + len(self._fresh_campaigns)
-        super().__init__(steps, self._device, self._hashes(), self._warnings())
-        self.setup |= asdict(self._data.subject)  # it outlives the campaigns
-
-    @property
-    def facts(self) -> list[Fact]:
-        """The campaigns that the findings come from, the model, and both sets of images."""
-        training = self._data.training
-        clean = self._data.clean
-        return [
-            Fact("Findings", self._data.subject.sentence(self.settings)),
-            *self._models["original"].facts,
-            self._layers.fact,
-            Fact("Training data", f"{plural(len(training), 'image')} of {training.name}."),
-            *facts_about(f"Training data {training.name}", account.data_facts(training)),
-            Fact("Test data", f"{plural(len(clean), 'image')} of {clean.name}."),
-            *facts_about(f"Test data {clean.name}", account.data_facts(clean)),
-        ]
-
-    def _open_model(self) -> Classifier:
-        """A new copy of the model that was fuzzed."""
-        campaign = self._data.campaigns[0]
-        options = {**campaign.model_and_data, **self._data.output_settings}
-        spec = ModelSpec(campaign.model, options)
-        model = spec.open(self._data.clean.images, self._device)
-        if model.network.digest != self._data.model_digest:
-            raise ModelError(f"{campaign.model} has changed since it was fuzzed. Put it back, or run a new campaign.")
-        return model
-
-    def _hashes(self) -> dict[str, str]:
-        both_halves = f"{self._data.train_findings.digest} {self._data.held_out.digest}"
-        return {
-            "model": self._data.model_digest,
-            "training data": self._data.training.digest,
-            "set of findings": hashlib.sha256(both_halves.encode()).hexdigest(),
+        self._began_again = False
+        self._phases = self._plan()
+        hashes = {"model": original.network.digest, "training data": inputs.training.digest}
+        if inputs.findings:
+            hashes["set of findings"] = inputs.findings.digest
+        super().__init__(sum(phase.steps for phase in self._phases), original.device, hashes, self._warnings())
+        self._subject = RepairSubject.of_runs(inputs.sources)
+        names = (inputs.loading.model, inputs.loading.data, settings.data or "")
+        self.setup |= {
+            **asdict(self._subject),
+            "causes": [asdict(cause) for cause in inputs.causes],
+            "in_memory": any(name.startswith(IN_MEMORY) for name in names),
         }
 
+    @classmethod
+    def build(cls, settings: RepairSettings, objects: InMemoryInputs, on_progress: ProgressCallback) -> Self:
+        return cls(settings, RepairInputs.open(settings, objects), on_progress)
+
+    @classmethod
+    def check(cls, settings: RepairSettings) -> None:
+        """Loading is enough: this does not read every image in search of copies."""
+        RepairInputs.open(moved_to_cpu(settings), InMemoryInputs())
+
+    @classmethod
+    def rebuild(cls, store: RepairStore, objects: InMemoryInputs, on_progress: ProgressCallback) -> Self:
+        settings = settings_to_resume(store)
+        setup = store.meta("setup")
+        causes = [Cause(**plain) for plain in setup.get("causes", ())] if setup else None
+        job = cls(settings, RepairInputs.open(settings, objects, stored_causes=causes), on_progress)
+        if setup and "causes" not in setup:  # up to format 3, a repair on findings had a loop of its own
+            store.begin_again()
+            job._began_again = True
+        job.resume_from(store)
+        return job
+
+    def _remedy(self) -> Augmentation:
+        if self._inputs.findings:
+            return WithFindings(self._inputs.findings.taught, self.settings.share)
+        return HardestDraw(Remedy([cause.spelling for cause in self._inputs.causes]), self.settings.draws)
+
+    def _available_rows(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of the training data that may be trained on, and those of the runs' data that may be held out."""
+        inputs = self._inputs
+        training_rows, test_rows = np.arange(len(inputs.training)), np.arange(len(inputs.tested.data))
+        if inputs.is_one_set:
+            training_rows, test_rows = held_out.split_one_set(inputs.training, rng)
+        if inputs.findings:
+            test_rows = test_rows[~np.isin(test_rows, inputs.findings.taught_seeds)]
+        return training_rows, test_rows
+
+    def _steps_of_equal_cost(self, training_images: int, batch_size: int) -> dict[str, int]:
+        """Each retraining's steps. What the repair spends on choosing its images, a control spends on more steps."""
+        steps = self.settings.steps
+        if self.settings.epochs:
+            steps = math.ceil(self.settings.epochs * training_images / batch_size)
+        costs = {model: PASSES_FOR_EACH_IMAGE + change.passes for model, change in self._augmentations.items()}
+        return {model: math.ceil(steps * costs["repaired"] / cost) for model, cost in costs.items()}
+
+    def _make_judge(self) -> HeldOutTrials:
+        inputs = self._inputs
+        images = inputs.tested.data.subset(self._held_out_rows)
+        batch_size = _JUDGED_AT_ONCE * self._recipe.batch_size
+        return HeldOutTrials(images, inputs, self.settings, batch_size)
+
+    def _plan(self) -> list[_Phase]:
+        phases = []
+        for model in MODELS:
+            if model in self._training_steps:
+                phases.append(_Phase(model, "Training", self._training_steps[model]))
+            phases.append(_Phase(model, "Judging", self._judge.steps))
+            if self._inputs.findings:
+                phases.append(_Phase(model, "Fuzzing", len(self._inputs.findings.campaigns)))
+        return phases
+
+    def account(self) -> list[Fact]:
+        """The runs, what broke the model, the model, and both sets of images."""
+        inputs = self._inputs
+        training = self._recipe.training
+        test = self._judge.held_out
+        test_text = f"{plural(len(test), 'image')} of {test.name}, none of which is trained on."
+        if self._copies_left_out:
+            test_text += f" {plural(self._copies_left_out, 'other')} were left out, as copies of training images."
+        return [
+            Fact("Runs", self._subject.sentence(self.settings)),
+            *(Fact("Trained on", f"{cause.spelling}: {cause.reason}.") for cause in inputs.causes),
+            *([_BEGAN_AGAIN] if self._began_again else []),
+            *inputs.original.facts,
+            inputs.layers.fact,
+            Fact(
+                "Training data", f"{len(training):,} of the {plural(len(inputs.training), 'image')} of {training.name}."
+            ),
+            *facts_about(f"Training data {training.name}", data_facts(training)),
+            Fact("Held-out data", test_text),
+            *facts_about(f"Held-out data {test.name}", data_facts(test)),
+        ]
+
     def _warnings(self) -> list[str]:
+        inputs = self._inputs
         warnings = []
-        held_out = len(self._data.held_out)
-        if held_out < _LEAST_HELD_OUT:
-            warnings.append(f"Only {held_out} findings are held out, so their accuracy is rough. Fuzz for longer.")
-        if missing := self._data.classes_without_findings():
+        if inputs.is_one_set:
             warnings.append(
-                f"No finding of {name_classes(self._data.clean, missing)} is trained on, so the repair may favour "
+                "The training data is the data that was tested, so a third of it is held out. If the original model "
+                "learnt from those images, every accuracy here is too high."
+            )
+        if len(self._held_out_rows) < _FEWEST_HELD_OUT:
+            images = plural(len(self._held_out_rows), "image")
+            warnings.append(f"With only {images} held out, a loss of a few points could go unnoticed.")
+        if missing := inputs.classes_without_training_images():
+            classes = name_classes(inputs.tested.data, missing)
+            warnings.append(f"The training data has no image of {classes}, so the repair may favour the others.")
+        if inputs.findings and (missing := inputs.classes_without_findings()):
+            warnings.append(
+                f"No finding of {name_classes(inputs.tested.data, missing)} is trained on, so the repair may favour "
                 "the other classes. Fuzz for longer, or use the method weakness, which trains on every class."
             )
-        if self.settings.unchecked:
-            warnings.append(UNCHECKED_WARNING)
-        if self._data.training.name == self._data.clean.name:
-            warnings.append(
-                "The campaigns drew their seeds from the training data, so clean accuracy is measured on it too."
-            )
+        if self.settings.unchecked and any(isinstance(store, CampaignStore) for store in inputs.sources):
+            warnings.append(_UNCHECKED_WARNING)
         return warnings
 
-    @property
-    def _is_retraining(self) -> bool:
-        return self.steps_done < self._training_steps
+    def _place(self, step: int) -> tuple[_Phase, int]:
+        """The phase that a step belongs to, and its number there."""
+        for phase in self._phases[:-1]:
+            if step < phase.steps:
+                return phase, step
+            step -= phase.steps
+        return self._phases[-1], step
 
     @property
     def stage(self) -> str:
-        return "Retraining" if self._is_retraining else "Running fresh campaigns"
-
-    def remaining(self) -> float | None:
-        """There is no estimate for the campaigns, since the pace of the training says nothing about theirs."""
-        return super().remaining() if self._is_retraining else None
+        phase, _ = self._place(self.steps_done)
+        return f"{phase.work} {_PHRASES[phase.model]}"
 
     def advance(self) -> dict[str, Any]:
-        step = self.steps_done
-        if not self._is_retraining:
-            campaign, name = self._fresh_campaigns[step - self._training_steps]
-            self._run_fresh_campaign(campaign, name)
+        if self.steps_done == 0:
+            self._frames[DRAWS_FRAME] = self._sample_draws()
+        phase, number = self._place(self.steps_done)
+        model = self._inputs.original if phase.model == "original" else self._copy
+        if phase.work == "Judging":
+            self._judge.step(number, model, self._answers[phase.model])
             return {}
-        self._retrain(step)
-        if not self._is_point_due(step):
+        if phase.work == "Fuzzing":
+            assert self._inputs.findings is not None
+            campaign = self._inputs.findings.campaigns[number]
+            found = count_fresh_findings(campaign, self.settings, model, self._judge.held_out)
+            self._fresh_findings.setdefault(campaign.strategy.name, {})[phase.model] = found
             return {}
-        accuracy = {
-            "clean": self._accuracies(_RETRAINED, self._data.clean, _CURVE_IMAGES),
-            "held_out": self._accuracies(_RETRAINED, self._data.held_out, _CURVE_IMAGES),
-        }
-        return {"epoch": (step + 1) / self._steps_per_epoch, "accuracy": accuracy}
+        if number == 0:
+            self._begin_retraining(phase.model)
+        assert self._retraining is not None
+        right = self._retraining.step(number)
+        if number % math.ceil(phase.steps / _CURVE_POINTS):
+            return {}
+        return {"model": phase.model, "training_step": number + 1, "right": right}
 
-    def _is_point_due(self, step: int) -> bool:
-        gap = max(1, self._training_steps // _CURVE_POINTS)
-        return step % gap == 0 or step == self._training_steps - 1
+    def _begin_retraining(self, model: str) -> None:
+        self._retraining = Retraining(self._recipe, self._copy, self._augmentations[model], self._training_steps[model])
 
-    def _retrain(self, step: int) -> None:
-        """Train each copy on one batch."""
-        assert self.settings.rate is not None  # this method has a default
-        rate = self.settings.rate * (1 + math.cos(math.pi * step / self._training_steps)) / 2
-        images, labels = self._real_batch(step)
-        self._descend("control", images, labels, rate)
-        images, labels = self._with_findings(images, labels, step)
-        self._descend("repaired", images, labels, rate)
-
-    def _real_batch(self, step: int) -> tuple[np.ndarray, np.ndarray]:
-        training = self._data.training
-        assert training.labels is not None
-        epoch, batch_number = divmod(step, self._steps_per_epoch)
-        rng = np.random.default_rng([self.settings.random_seed, _SHUFFLE_STREAM, epoch])
-        start = batch_number * self._batch_size
-        rows = rng.permutation(len(training))[start : start + self._batch_size]
-        return training.images[rows], training.labels[rows]
-
-    def _with_findings(self, images: np.ndarray, labels: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
-        """The batch with its first images replaced by random findings."""
-        findings = self._data.train_findings
-        assert findings.labels is not None
-        count = math.ceil(self.settings.share * len(images))
-        rng = np.random.default_rng([self.settings.random_seed, _FINDINGS_STREAM, step])
-        rows = rng.integers(len(findings), size=count)
-        mixed_images = np.concatenate([findings.images[rows], images[count:]])
-        mixed_labels = np.concatenate([findings.labels[rows], labels[count:]])
-        return mixed_images, mixed_labels
-
-    def _descend(self, name: str, images: np.ndarray, labels: np.ndarray, rate: float) -> None:
-        optimiser = self._optimisers[name]
-        optimiser.param_groups[0]["lr"] = rate
-        optimiser.zero_grad()
-        logits = self._models[name].logits(to_unit(to_device(images, self._device)))
-        F.cross_entropy(logits, torch.tensor(labels, device=self._device)).backward()
-        optimiser.step()
-
-    def _accuracies(self, names: tuple[str, ...], data: ImageSet, limit: int | None = None) -> dict[str, float]:
-        """The accuracy of each of these models on `data`, or on its first `limit` images."""
-        return {name: self._accuracy(self._models[name], data, limit) for name in names}
-
-    def _accuracy(self, model: Classifier, data: ImageSet, limit: int | None) -> float:
-        assert data.labels is not None
-        rows = np.arange(len(data))[:limit]
-        batch_size = 2 * self._batch_size  # with no backward pass, twice as many fit
-        batches = []
-        for start in range(0, len(rows), batch_size):
-            images = data.images[rows[start : start + batch_size]]
-            batches.append(model.predict(to_device(images, self._device)))
-        predictions = torch.cat(batches).cpu().numpy()
-        return float((predictions == data.labels[rows]).mean())
-
-    def _run_fresh_campaign(self, original_settings: CampaignSettings, name: str) -> None:
-        """Run a campaign again, from another random seed, on seeds that the repair never saw a finding of."""
-        changes = {
-            "budget": Budget(inputs=self.settings.fresh_inputs),
-            "device": self.settings.device,
-            "random_seed": (original_settings.random_seed + _FRESH_SEED_OFFSET) % 2**32,
-            # The model and the data below have had these applied already.
-            "weights": None,
-            "weights_entry": None,
-            "mapping": (),
-        }
-        network = self._models[name].network
-        network_copy = replace(network, module=deepcopy(network.module))  # a campaign freezes its model
-        in_memory = InMemoryInputs(model=network_copy, data=self._data.clean)
-        campaign = Campaign(CampaignInputs.build(original_settings.model_copy(update=changes), in_memory))
-        while not campaign.step():
-            pass
-        found = campaign.progress.confirmed if campaign.setup.referee else campaign.progress.findings
-        self._fresh_findings.setdefault(original_settings.strategy.name, {})[name] = found
+    def _sample_draws(self) -> Arrays:
+        """A few training images, and a draw of each cause on each, so that a person can see what is taught."""
+        if findings := self._inputs.findings:
+            return {"findings": findings.taught.images[:_SHOWN_DRAWS]}
+        original = self._inputs.original
+        sample = self._recipe.training.subset(np.arange(len(self._recipe.training))[:_SHOWN_DRAWS])
+        images = to_device(sample.images[:], original.device)
+        labels = torch.tensor(sample.labels, device=original.device)
+        rng = np.random.default_rng(self.settings.random_seed)
+        draws = [
+            to_host(Remedy(cause.spelling).draw_hardest(original.logits, images, labels, self.settings.draws, rng))
+            for cause in self._inputs.causes
+        ]
+        return {"clean": to_host(images), "draws": np.stack(draws)}
 
     def conclude(self, store: TrainingStore) -> dict[str, Any]:
-        write_weights(self._models["repaired"].network, store.product)
-        data = self._data
-        test_sets = {"clean": data.clean, "held_out": data.held_out, "mixed": data.mixed()}
-        test_sizes = {key: len(test_set) for key, test_set in test_sets.items()}
+        write_weights(self._copy.network, store.product)
+        test = self._judge.held_out
+        assert test.labels is not None
+        before = self._answers["original"][: len(test), 0]
+        after = self._answers["repaired"][: len(test), 0]
+        broken = np.flatnonzero((before == test.labels) & (after != test.labels))[:_SHOWN_BROKEN]
+        self._frames[BROKEN_FRAME] = {
+            "images": np.ascontiguousarray(test.images[broken]),
+            "rows": self._held_out_rows[broken],
+            "labels": test.labels[broken],
+            "predictions": after[broken],
+        }
+        is_from_campaign = isinstance(self._inputs.sources[0], CampaignStore)
+        source = self._inputs.loading if is_from_campaign else OneModelSettings.like(self._inputs.loading)
         return {
-            "accuracy": {key: self._accuracies(MODELS, test_set) for key, test_set in test_sets.items()},
-            "sizes": {"taught": len(data.train_findings), **test_sizes},  # "taught" is a stored key
-            "fresh": self._fresh_findings,
-            "unchecked": [campaign.strategy.name for campaign in data.campaigns if campaign.referee_source is None],
+            "method": self.settings.method,
+            **self._figures(),
+            "causes": self.setup["causes"],
+            "severity": self.settings.severity,
+            "draws": self.settings.draws,
+            "steps": self._training_steps,
+            "class_names": list(test.class_names),
+            "classes": self._copy.classes,
+            "from_campaign": is_from_campaign,
             # The repaired weights take the checkpoint's place, and have only one entry.
-            "campaign": data.campaigns[0].model_copy(update={"weights_entry": None}).plain(),
-            "weights_entry": data.campaigns[0].weights_entry,  # of the original's checkpoint
+            "campaign": source.model_copy(update={"weights_entry": None}).plain(),
+            "weights_entry": self._inputs.loading.weights_entry,  # of the original's checkpoint
+        }
+
+    def _figures(self) -> dict[str, Any]:
+        judged = (self._judge.rows, self._answers, self._judge.labels())
+        figures = compare_answers(*judged)
+        findings = self._inputs.findings
+        if findings is None:
+            return figures
+        on_findings = accuracy_on_findings(*judged)
+        return figures | {
+            "accuracy": figures["accuracy"] | on_findings["accuracy"],
+            "sizes": {"taught": len(findings.taught), **on_findings["sizes"]},
+            "fresh": self._fresh_findings,
+            "unchecked": [campaign.strategy.name for campaign in findings.campaigns if not campaign.referee_source],
         }
 
     def state(self) -> Arrays:
-        state = nest("copies", to_arrays(self._copies, self._optimisers))
-        state["fresh/json"] = np.frombuffer(json.dumps(self._fresh_findings).encode(), np.uint8)
+        state = {"held_out/rows": self._held_out_rows, **nest("answers", self._answers)}
+        if self._fresh_findings:
+            state["fresh/json"] = np.frombuffer(json.dumps(self._fresh_findings).encode(), np.uint8)
+        if self._retraining:
+            state |= nest("retraining", self._retraining.state())
         return state
 
     def restore(self, state: Arrays) -> None:
-        from_arrays(unnest("copies", state), self._copies, self._optimisers)
-        self._fresh_findings = json.loads(state["fresh/json"].tobytes())
+        # If a run has gone on since, other images would now come first.
+        self._held_out_rows = state["held_out/rows"]
+        self._judge = self._make_judge()
+        self._answers = {model: answers.copy() for model, answers in unnest("answers", state).items()}
+        if "fresh/json" in state:
+            self._fresh_findings = json.loads(state["fresh/json"].tobytes())
+        if retraining := unnest("retraining", state):
+            last_phase, _ = self._place(self.steps_done - 1)
+            self._begin_retraining(last_phase.model)
+            assert self._retraining is not None
+            self._retraining.restore(retraining)

@@ -1,7 +1,6 @@
 """Showing a model the held-out images: clean, under what was trained on, and under every other condition."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,14 +10,14 @@ from torch import Tensor
 from fuzzlens.data import ImageSet
 from fuzzlens.models import Classifier
 from fuzzlens.models.pixels import to_device
-from fuzzlens.repair.causes import Cause
+from fuzzlens.repair.causes import fill_of
+from fuzzlens.repair.inputs import RepairInputs
 from fuzzlens.repair.remedy import Remedy
-from fuzzlens.repair.report import Row
-from fuzzlens.scorecards.changes import at_severities, image_keys
+from fuzzlens.repair.results import HELD_OUT, Row
+from fuzzlens.repair.settings import RepairSettings
 from fuzzlens.settings.conditions import CONDITIONS, GRADED_WARPS, graded_mutator
-from fuzzlens.settings.repair import RepairSettings
+from fuzzlens.sweep.changes import at_severities, image_keys
 
-NO_ANSWER = -1  # where a model gave NaN or infinity
 _SEED_OFFSET = 2**32  # beyond any scorecard's random seed, so that the noise is not the one that chose the conditions
 
 
@@ -31,31 +30,34 @@ class _Batch:
     stop: int
 
 
-class Judge:
+class HeldOutTrials:
     """The inputs on which every model of a repair is judged, a batch at a time.
 
     All models get the same inputs, except that an attack follows the gradient of the model that it is shown to.
 
     Attributes:
-        rows: the clean images first, then the causes that were trained on, and then the other conditions.
+        rows: the clean images first, then what was trained on, and then the other conditions.
     """
 
-    def __init__(
-        self, held_out: ImageSet, causes: Sequence[Cause], settings: RepairSettings, fill: str, batch_size: int
-    ) -> None:
+    def __init__(self, held_out: ImageSet, inputs: RepairInputs, settings: RepairSettings, batch_size: int) -> None:
+        causes = inputs.causes
         self.held_out = held_out
+        self._findings = inputs.findings.held_out if inputs.findings else None
         self._settings = settings
-        self._fill = fill
+        self._fill = fill_of(inputs.sources[0])
         self._remedies = {cause.name: Remedy(cause.spelling) for cause in causes if not cause.is_graded}
         changed_images = min(settings.images, len(held_out))
         trained = [Row(cause.name, cause.title, "trained", changed_images) for cause in causes]
+        if self._findings:
+            trained = [Row(HELD_OUT, "Held-out findings", "trained", len(self._findings))]
         other_names = [name for name in (*CONDITIONS, *GRADED_WARPS) if name not in [row.name for row in trained]]
         untrained = [Row(name, graded_mutator(name).title, "untrained", changed_images) for name in other_names]
         self.rows = [Row("clean", "Clean images", "clean", len(held_out)), *trained, *untrained]
+        self._most_images = max(row.images for row in self.rows)
         # Each batch of images goes through all its rows in turn, so that its files are read once.
         self._batches = [
             _Batch(number, start, min(start + batch_size, row.images))
-            for start in range(0, len(held_out), batch_size)
+            for start in range(0, self._most_images, batch_size)
             for number, row in enumerate(self.rows)
             if start < row.images
         ]
@@ -69,22 +71,31 @@ class Judge:
         return len(self._batches)
 
     def blank_answers(self) -> np.ndarray:
-        """The int32 `[images, rows]` array that `step` fills in. Only the clean row need use every image."""
-        return np.full((len(self.held_out), len(self.rows)), NO_ANSWER, np.int32)
+        """The int32 `[images, rows]` array that `step` fills in. A row's own images come first."""
+        return np.full((self._most_images, len(self.rows)), -1, np.int32)
+
+    def labels(self) -> np.ndarray:
+        """The right answers, laid out in the same way."""
+        labels = self.blank_answers()
+        for number, row in enumerate(self.rows):
+            source = self._findings if self._findings and row.group == "trained" else self.held_out
+            assert source.labels is not None
+            labels[: row.images, number] = source.labels[: row.images]
+        return labels
 
     def step(self, number: int, model: Classifier, answers: np.ndarray) -> None:
         """Show the model one batch, and note its answers."""
         batch = self._batches[number]
-        logits = model.answer(self._inputs(batch, model))
-        predictions = torch.where(logits.isfinite().all(dim=1), logits.argmax(dim=1), NO_ANSWER)
-        answers[batch.start : batch.stop, batch.row] = predictions.cpu().numpy()
+        answers[batch.start : batch.stop, batch.row] = model.predict(self._inputs(batch, model)).cpu().numpy()
 
     def _inputs(self, batch: _Batch, model: Classifier) -> Tensor:
+        row = self.rows[batch.row]
+        if self._findings and row.group == "trained":
+            return to_device(self._findings.images[batch.start : batch.stop], model.device)
         if self._loaded_start != batch.start:
             self._loaded = to_device(self.held_out.images[batch.start : batch.start + self._batch_size], model.device)
             self._loaded_start = batch.start
         images = self._loaded[: batch.stop - batch.start]
-        row = self.rows[batch.row]
         random_seed = self._settings.random_seed + _SEED_OFFSET
         if row.group == "clean":
             return images

@@ -1,7 +1,7 @@
 """A model's weights in a repair: which layers may change, what the last one is given, and the file that is left."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -14,12 +14,10 @@ from fuzzlens.errors import ModelError
 from fuzzlens.models import Classifier, Network
 from fuzzlens.paths import write_whole
 from fuzzlens.records import Fact
-from fuzzlens.settings.repair import RepairSettings
-from fuzzlens.text import join_truncated, plural
+from fuzzlens.text import join_truncated
 
-# With more weights than this for each training image, a model can learn its training images by heart.
-_WEIGHTS_PER_IMAGE_OF_LITTLE_DATA = 1000
-_WEIGHTS_OF_A_LARGE_MODEL = 10**6
+_LARGE_MODEL = 10**6  # weights
+_WEIGHTS_FOR_EACH_IMAGE = 1000  # with more than this, there is little data
 _NORMALISATIONS = (nn.modules.batchnorm._NormBase, nn.LayerNorm, nn.GroupNorm, nn.RMSNorm)
 
 
@@ -61,18 +59,19 @@ class TrainedLayers:
 
     @classmethod
     def choose(
-        cls, model: Classifier, sample: Tensor, settings: RepairSettings, training_images: int
+        cls, model: Classifier, sample: Tensor, choices: Sequence[str], to_memorise: int | None = None
     ) -> "TrainedLayers":
-        """The layers that `settings.train_layers` stands for."""
+        """The layers that a repair's `train_layers` stand for.
+
+        `auto` is all of them, unless a large model could learn a training set of `to_memorise` images by heart.
+        """
         layers = layers_in_order(model, sample)
         if not layers:
             raise ModelError(f"{model.network.name} has no weights that PyTorch can train, so it cannot be repaired.")
         total = _count_weights(layers, list(layers))
-        has_little_data = total > max(_WEIGHTS_OF_A_LARGE_MODEL, _WEIGHTS_PER_IMAGE_OF_LITTLE_DATA * training_images)
-        # A weakness repair holds the copy close to the original, and does best with every layer even on little data.
-        is_limited = has_little_data and settings.method == "findings"
-        automatic = _fewest_layers(layers) if is_limited else "all"
-        choices = settings.train_layers
+        is_limited = to_memorise is not None and total > max(_LARGE_MODEL, _WEIGHTS_FOR_EACH_IMAGE * to_memorise)
+        has_norms = any(isinstance(layer, _NORMALISATIONS) for layer in layers.values())
+        automatic = ("norms" if has_norms else "last") if is_limited else "all"
         chosen = {name for choice in choices for name in _meant_by(automatic if choice == "auto" else choice, layers)}
         names = [name for name in layers if name in chosen]
 
@@ -84,10 +83,7 @@ class TrainedLayers:
                 f"{len(names)} of {len(layers)} layers may change, with {share:.1%} of the weights: {_listed(names)}."
             )
         if is_limited and "auto" in choices:
-            text += (
-                f" The rest are frozen, because {total:,} weights could learn "
-                f"{plural(training_images, 'training image')} by heart."
-            )
+            text += f" The rest are frozen, because {total:,} weights could learn the training images by heart."
         return cls(names, list(layers)[-1], Fact("Trained layers", text))
 
     def unfreeze(self, module: nn.Module) -> dict[str, nn.Parameter]:
@@ -96,10 +92,6 @@ class TrainedLayers:
             for weight in _own_weights(module.get_submodule(name)):
                 weight.requires_grad_()
         return {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
-
-
-def _fewest_layers(layers: dict[str, nn.Module]) -> str:
-    return "norms" if any(isinstance(layer, _NORMALISATIONS) for layer in layers.values()) else "last"
 
 
 def _count_weights(layers: dict[str, nn.Module], names: list[str]) -> int:
@@ -127,7 +119,7 @@ def _meant_by(choice: str, layers: dict[str, nn.Module]) -> list[str]:
     if not found:
         close = join_truncated(difflib.get_close_matches(choice, names) or names, 8)
         words = ", ".join(word for word, members in groups.items() if members)
-        raise ModelError(f"No layer with weights matches {choice!r}. Give auto, {words}, or a name such as {close}.")
+        raise ModelError(f"No layer with weights matches {choice!r}. Give {words}, or a name such as {close}.")
     return found
 
 

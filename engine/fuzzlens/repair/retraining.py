@@ -10,7 +10,9 @@ from torch import Tensor, nn
 
 from fuzzlens.data import ImageSet
 from fuzzlens.errors import ModelError
+from fuzzlens.messages import Fix
 from fuzzlens.models import Classifier
+from fuzzlens.models.classifier import predicted_classes
 from fuzzlens.models.pixels import to_device, to_unit
 from fuzzlens.mutators.geometric import warp
 from fuzzlens.records import Arrays
@@ -39,7 +41,13 @@ _AUGMENTATION_STREAM = 3
 
 @dataclass(frozen=True)
 class Recipe:
-    """What all the retrainings of one repair share. A `rate` of None suits each layer's to its weights."""
+    """What all the retrainings of one repair share.
+
+    Attributes:
+        rate: None suits each layer's to its weights.
+        is_anchored: whether the loss holds the model close to the original. A repair on findings goes without, as in
+            FuzzGAN's paper: findings lie so near to real images that an anchored model learns few of them.
+    """
 
     original: Classifier
     layers: TrainedLayers
@@ -47,14 +55,15 @@ class Recipe:
     batch_size: int
     rate: float | None
     random_seed: int
+    is_anchored: bool
 
 
 class Retraining:
     """The training of `model`, which it first sets back to the original's weights.
 
-    The loss has three parts. An augmented image should get its label. Its features, which are the inputs of the last
-    layer, should be those that the original has for the clean image. And for a reminder, which is a random crop of the
-    training images with no label, the features and the answer should stay as the original's.
+    An anchored loss has three parts. An augmented image should get its label. Its features, which are the inputs of
+    the last layer, should be those that the original has for the clean image. And for a reminder, which is a random
+    crop of the training images with no label, the features and the answer should stay as the original's.
 
     The model stays in evaluation mode: no dropout, and batch statistics as they were.
     """
@@ -73,8 +82,20 @@ class Retraining:
     def step(self, number: int) -> float:
         """Train on one batch. Returns the share of its augmented images that the model read rightly beforehand."""
         images, labels = self._batch(number)
-        reminders = _reminders(images, self._rng(_REMINDER_STREAM, number))
-        augmented = self._augmentation(self._model, images, labels, self._rng(_AUGMENTATION_STREAM, number))
+        augmented, labels = self._augmentation(self._model, images, labels, self._rng(_AUGMENTATION_STREAM, number))
+        if self._recipe.is_anchored:
+            reminders = _reminders(images, self._rng(_REMINDER_STREAM, number))
+            logits, loss = self._anchored_loss(images, augmented, reminders, labels)
+        else:
+            logits = self._model.logits(to_unit(augmented))
+            loss = F.cross_entropy(logits, labels)
+        self._descend(loss, number)
+        return float((predicted_classes(logits) == labels).float().mean())
+
+    def _anchored_loss(
+        self, images: Tensor, augmented: Tensor, reminders: Tensor, labels: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The logits of the augmented images, and the loss."""
         with torch.no_grad():
             original_logits, original_features = self._read(self._recipe.original, [to_unit(images), reminders])
         logits, features = self._read(self._model, [to_unit(augmented), reminders])
@@ -84,8 +105,7 @@ class Retraining:
         original_answers = original_logits[count:].softmax(dim=1)
         forgetting = F.kl_div(logits[count:].log_softmax(dim=1), original_answers, reduction="batchmean")
         learning = F.cross_entropy(logits[:count], labels) + _FEATURES * drift[:count].mean()
-        self._descend(learning + _REMINDERS * (drift[count:].mean() + forgetting), number)
-        return float((logits[:count].argmax(dim=1) == labels).float().mean())
+        return logits[:count], learning + _REMINDERS * (drift[count:].mean() + forgetting)
 
     def _rng(self, stream: int, number: int) -> np.random.Generator:
         return np.random.default_rng([self._recipe.random_seed, stream, number])
@@ -114,7 +134,9 @@ class Retraining:
     def _descend(self, loss: Tensor, number: int) -> None:
         name = self._model.network.name
         if not loss.isfinite():
-            raise ModelError(f"The loss of {name} became NaN or infinite. Start a repair with a lower rate (--rate).")
+            raise ModelError(
+                f"The loss of {name} became NaN or infinite.", Fix("start a repair with a lower rate", "rate")
+            )
         if not loss.requires_grad:
             raise ModelError(f"The chosen layers of {name} have no effect on its answer. Choose others to train.")
         warm_up = min(1, (number + 1) / (_WARM_UP_SHARE * self._steps))

@@ -1,21 +1,25 @@
-"""The runs that a repair learns from, and the method that suits them. It does not import torch."""
+"""The runs that a repair learns from, the method that suits them, and what to call the repair."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from fuzzlens.errors import RunError, SettingsError
-from fuzzlens.runs import CampaignStore, ScorecardStore, Selection, Store, list_runs, open_store
-from fuzzlens.settings import CampaignSettings
-from fuzzlens.settings.repair import OWN_SETTINGS, Method, RepairSettings
-from fuzzlens.text import plural
+from fuzzlens import library
+from fuzzlens.campaign.selection import Selection
+from fuzzlens.campaign.store import CampaignStore
+from fuzzlens.errors import FuzzLensError, RunError, SettingsError
+from fuzzlens.messages import Fix, Message
+from fuzzlens.repair.settings import OWN_SETTINGS, Method, RepairSettings
+from fuzzlens.runs.catalogue import list_runs, open_store
+from fuzzlens.runs.store import Store
+from fuzzlens.scorecards.store import ScorecardStore
+from fuzzlens.text import join_truncated, plural
 
 Source: TypeAlias = CampaignStore | ScorecardStore
 
 CONFIRMED = Selection(verdicts=["confirmed"])
 UNCHECKED = Selection(verdicts=["unchecked", "waiting"])
 _NOT_DOUBTED = Selection(verdicts=[*CONFIRMED.verdicts, *UNCHECKED.verdicts])
-# `fuzzlens repair RUN` has always trained on the findings of these strategies, and scripts read that report.
-_FIRST_STRATEGIES = ("deephunter", "adaptive", "deepxplore", "dlfuzz", "fuzzgan", "random", "attack")
 
 
 def usable_findings(*, unchecked: bool) -> Selection:
@@ -40,11 +44,6 @@ def _open_source(name: str) -> Source:
     return store
 
 
-def settings_for_loading(store: Source) -> CampaignSettings:
-    """The model and the data of a run, in the form that `ModelUnderTest` opens."""
-    return store.settings if isinstance(store, CampaignStore) else store.settings.for_loading()
-
-
 def has_mutators(store: Source) -> bool:
     """Whether the run's failures were made by mutators, which can be drawn afresh."""
     if isinstance(store, ScorecardStore):
@@ -57,37 +56,27 @@ def best_method(stores: Sequence[Source]) -> Method:
     return "weakness" if all(map(has_mutators, stores)) else "findings"
 
 
-def choose_settings(values: Mapping[str, Any], *, as_first_release: bool = False) -> RepairSettings:
-    """The settings of a new repair, with whole ids for its runs and a method that suits them, unless one is given.
-
-    With `as_first_release`, a request that the first release understood trains on findings, as it did then.
-    """
+def choose_settings(values: Mapping[str, Any]) -> RepairSettings:
+    """The settings of a new repair, with whole ids for its runs and a method that suits them, unless one is given."""
     asked = RepairSettings.build(values)
     names = asked.runs
     if values.get("method") == "findings":
         names = tuple(open_store(name, CampaignStore).id if name == "latest" else name for name in names)
     stores = open_sources(names)
-    method = values.get("method") or _default_method(stores, values, as_first_release=as_first_release)
+    implied = (method for method, keys in OWN_SETTINGS.items() if any(key in values for key in keys))
+    method = values.get("method") or next(implied, best_method(stores))
     for owner, keys in OWN_SETTINGS.items():
         for key in keys:
             if key in values and owner != method:
                 raise SettingsError(
                     f"The setting {key} belongs to the method {owner!r}, so it would do nothing in a repair by "
-                    f"{method!r}. Remove it, or choose that method (--method {owner})."
+                    f"{method!r}.",
+                    Fix("remove it"),
+                    Fix("choose that method", "method", owner),
                 )
     if "steps" in values and values.get("epochs"):
         raise SettingsError("Both steps and epochs are given, and each sets the length of the training. Keep one.")
     return RepairSettings.build({**values, "runs": [store.id for store in stores], "method": method})
-
-
-def _default_method(stores: Sequence[Source], values: Mapping[str, Any], *, as_first_release: bool) -> Method:
-    for method, keys in OWN_SETTINGS.items():
-        if any(key in values for key in keys):
-            return method
-    strategies = [store.settings.strategy.name if isinstance(store, CampaignStore) else None for store in stores]
-    if as_first_release and all(name in _FIRST_STRATEGIES for name in strategies):
-        return "findings"
-    return best_method(stores)
 
 
 def why_unusable(store: Source, *, unchecked: bool = False, has_objects: bool = False) -> str | None:
@@ -117,11 +106,12 @@ def _why_no_findings(store: CampaignStore, *, unchecked: bool) -> str | None:
         return None
     unchecked_count = store.findings.count(UNCHECKED)
     if unchecked_count:
-        return (
+        return Message(
             f"Run {store.id} has {plural(unchecked_count, 'unchecked finding')} and no confirmed findings. "
             "No referee has judged them, so they may no longer show their labels, and could teach the model wrong "
-            "ones. If they look right in the Gallery, use unchecked findings (--unchecked). Otherwise mark the real "
-            "ones there, or run the campaign again with a referee."
+            "ones.",
+            Fix("if they look right in the Gallery, use unchecked findings", "unchecked"),
+            "Otherwise mark the real ones there, or run the campaign again with a referee.",
         )
     if store.findings.count():
         return (
@@ -139,3 +129,60 @@ def common_hashes(stores: Sequence[Source]) -> dict[str, str]:
             if own[part] != hashes[0][part]:
                 raise RunError(f"Runs {stores[0].id} and {store.id} differ in their {part}. Repair them separately.")
     return hashes[0]
+
+
+@dataclass(frozen=True)
+class RepairSubject:
+    """The model that a repair retrains, and the title of each campaign or scorecard that it learns from, by its id."""
+
+    model: str
+    campaigns: dict[str, str]
+
+    @classmethod
+    def of_runs(cls, stores: Sequence[Source]) -> "RepairSubject":
+        model = library.title(stores[0].settings.model)
+        return cls(model, {store.id: store.settings.title for store in stores})
+
+    @classmethod
+    def of_repair(cls, store: Store) -> "RepairSubject":
+        """What the repair stored. One that has not started, or is older, is described by what is left of its runs."""
+        setup = store.meta("setup") or {}
+        if "campaigns" in setup:
+            return cls(setup["model"], setup["campaigns"])
+        report = store.meta("report")
+        model = report["campaign"]["model"] if report else None
+        campaigns = {}
+        for run in store.settings.runs:
+            try:
+                (source,) = open_sources([run])
+                settings = source.settings
+            except FuzzLensError:
+                campaigns[run] = "A deleted run"
+            else:
+                campaigns[run] = settings.title
+                model = settings.model
+        return cls(library.title(model) if model else "an unknown model", campaigns)
+
+    @property
+    def title(self) -> str:
+        return f"Repair of {self.model}"
+
+    def sentence(self, settings: RepairSettings) -> str:
+        runs = join_truncated([f"{title} ({run})" for run, title in self.campaigns.items()])
+        if settings.method == "weakness":
+            return f"It retrains a copy of {self.model} against the weaknesses that {runs} found."
+        verdicts = "confirmed and unchecked" if settings.unchecked else "confirmed"
+        return f"It retrains a copy of {self.model} on the {verdicts} findings of {runs}."
+
+
+def why_nothing_to_repair(stores: Sequence[Source]) -> str:
+    """What to tell someone none of whose runs is usable. It speaks of the first that has any results."""
+    for store in stores:
+        try:
+            has_results = store.findings.count() if isinstance(store, CampaignStore) else store.last_step()
+            reason = why_unusable(store, unchecked=True) if has_results else None
+        except FuzzLensError:
+            continue  # a damaged run says so wherever runs are listed
+        if reason:
+            return reason
+    return "A repair learns from a scorecard or from a campaign's findings, so run one first."

@@ -6,33 +6,36 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from fuzzlens.campaign.model_under_test import ModelUnderTest, saved_mapping
 from fuzzlens.data import ImageSet, labels, load_data, sources
 from fuzzlens.data.folders import reframe
 from fuzzlens.errors import DataError, ModelError
+from fuzzlens.loading.model_under_test import ModelUnderTest, saved_mapping
+from fuzzlens.messages import Fix, Message
 from fuzzlens.models.pixels import to_device
 from fuzzlens.records import Fact
-from fuzzlens.settings import CampaignSettings, bundled
+from fuzzlens.repair.settings import RepairSettings
+from fuzzlens.settings import bundled
 from fuzzlens.settings.data_options import read_mapping
-from fuzzlens.settings.repair import RepairSettings
+from fuzzlens.settings.model_and_data import OneModelSettings
 from fuzzlens.text import join_truncated, plural
 
 _SAMPLE_BATCHES = 4
 _LEAST_SAMPLE = 256
 _LEAST_IMAGES_OF_A_CLASS = 5
 _CONSISTENT_SHARE = 0.8  # of a class's images that go to one other class, before its label is taken to be wrong
-_REFUSED_RATIO = 0.5  # of the accuracy on the campaigns' data
+_REFUSED_RATIO = 0.5  # of the accuracy on the runs' data
 _WARNED_GAP = 0.1
-_ADVICE = (
-    "`fuzzlens check` on the training data shows what each label is taken for. Map them (--map), or save a mapping "
-    "for that data in the Library."
+_ADVICE = Message(
+    "`fuzzlens check` on the training data shows what each label is taken for.",
+    Fix("map them", "mapping"),
+    Fix("save a mapping for that data in the Library"),
 )
 
 
 def load_training_data(
-    settings: RepairSettings, campaign: CampaignSettings, tested: ModelUnderTest, supplied: ImageSet | None = None
+    settings: RepairSettings, run: OneModelSettings, tested: ModelUnderTest, supplied: ImageSet | None = None
 ) -> ImageSet:
-    """The training data, framed like the campaign's data and labelled with the model's classes.
+    """The training data, framed like the runs' data and labelled with the model's classes.
 
     A Python caller's images are `supplied`.
     """
@@ -42,29 +45,28 @@ def load_training_data(
             f"{network.name} is {network.black_box.kind}, so it cannot be retrained. Run a scorecard of the "
             "torch.nn.Module that it was made from, and repair that."
         )
-    source = settings.data or campaign.profile_source
+    usual = dict(run).get("profile_data") or bundled.training_data_for(run.model, run.data)
+    source = settings.data or usual
     if source is None:
-        raise DataError("A repair needs the model's training data, or it would forget it. Give it (--data).")
+        raise DataError("A repair needs the model's training data, or it would forget it.", Fix("give it", "data"))
     if supplied:
         data = sources.with_options(supplied, settings.read_options)
     else:
-        inherited = sources.options_for_relative(source, campaign.data, campaign.read_options)
+        inherited = sources.options_for_relative(source, run.data, run.read_options)
         data = reframe(load_data(source, settings.read_options.over(inherited), purpose="training"), tested.framing)
     if data.labels is None or tested.data.labels is None or data.shape != tested.data.shape:
         raise DataError(f"{data.name} and {tested.data.name} must both have labels, and images of one size.")
     labels.require_known(data, read_mapping(settings.mapping))
-    return replace(tested, mapping=_mapping(source, settings, campaign, tested)).labelled(data)
+    return replace(tested, mapping=_mapping(source, settings, run, tested)).labelled(data)
 
 
-def _mapping(
-    source: str, settings: RepairSettings, campaign: CampaignSettings, tested: ModelUnderTest
-) -> dict[str, str]:
-    """The mapping that the training data has of its own, or else the one of the campaign's data."""
-    if source == campaign.data:
+def _mapping(source: str, settings: RepairSettings, run: OneModelSettings, tested: ModelUnderTest) -> dict[str, str]:
+    """The mapping that the training data has of its own, or else the one of the runs' data."""
+    if source == run.data:
         return tested.mapping | read_mapping(settings.mapping)
-    own = read_mapping((*saved_mapping(source, campaign.model), *settings.mapping))
-    is_numbered_as_the_model = campaign.model in bundled.MODELS and source in bundled.DATA
-    if own or (is_numbered_as_the_model and campaign.data not in bundled.DATA):
+    own = read_mapping((*saved_mapping(source, run.model), *settings.mapping))
+    is_numbered_as_the_model = run.model in bundled.MODELS and source in bundled.DATA
+    if own or (is_numbered_as_the_model and run.data not in bundled.DATA):
         return own
     return tested.mapping
 
@@ -126,15 +128,15 @@ def check_accuracy(tested: ModelUnderTest, training: ImageSet, *, may_refuse: bo
     )
     contradiction = _contradiction(answers, usual)
     if contradiction and may_refuse:
-        raise DataError(f"{finding} {contradiction} {_ADVICE}")
+        raise DataError(finding, contradiction, _ADVICE)
     if contradiction or answers.accuracy < usual.accuracy - _WARNED_GAP:
         doubt = contradiction or "Check that it is the data that the model learnt from."
-        return Fact("Clean accuracy", f"{finding} {doubt} {_ADVICE}", doubtful=True)
+        return Fact("Clean accuracy", Message(finding, doubt, _ADVICE), doubtful=True)
     return Fact("Clean accuracy", finding)
 
 
 def _contradiction(answers: _Answers, usual: _Answers) -> str | None:
-    """Why the model cannot have learnt from these labels, given its `usual` answers on the campaigns' data."""
+    """Why the model cannot have learnt from these labels, given its `usual` answers on the runs' data."""
     for label, prediction in answers.mistaken_classes().items():
         if usual.knows(label):
             return (

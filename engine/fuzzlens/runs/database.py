@@ -7,9 +7,10 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path, PurePath
 from urllib.parse import quote
 
+import psutil
+
 from fuzzlens.errors import RunError
 from fuzzlens.runs import schema
-from fuzzlens.runs.disks import is_on_network
 
 FILE = "run.sqlite"
 FORMAT_VERSION = schema.latest_format()
@@ -163,3 +164,27 @@ def _refuse_newer_format(folder: Path, db: sqlite3.Connection) -> None:
             f"Run {folder.name} has format {stored}, and this FuzzLens reads up to {schema.latest_format()}. "
             "Upgrade FuzzLens to open it."
         )
+
+
+_NETWORK_FILE_SYSTEMS = (
+    "nfs",
+    "cifs",
+    "smb",
+    "afp",
+    "lustre",
+    "gpfs",
+    "ceph",
+    "beegfs",
+    "fuse.sshfs",
+    "fuse.glusterfs",
+)
+
+
+def is_on_network(folder: Path) -> bool:
+    folder = folder.resolve()
+    if folder.drive.startswith("\\\\"):  # a UNC path, to which Windows also resolves a mapped drive
+        return True
+    mounts = [mount for mount in psutil.disk_partitions(all=True) if folder.is_relative_to(mount.mountpoint)]
+    # The longest path is the folder's own mount. Among equals, the latest hides the others.
+    own = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
+    return own is not None and own.fstype.startswith(_NETWORK_FILE_SYSTEMS)

@@ -10,12 +10,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fuzzlens import library
-from fuzzlens.errors import RunError
+from fuzzlens.errors import RunError, SettingsError
 from fuzzlens.paths import rename
-from fuzzlens.runs.dependencies import DependencyGraph, Stored
-from fuzzlens.runs.listing import DELETED
+from fuzzlens.runs import control, dependencies
+from fuzzlens.runs.catalogue import DELETED
+from fuzzlens.runs.dependencies import DependencyGraph, Stored, title_of
 from fuzzlens.runs.store import Store
-from fuzzlens.runs.trainings import TrainingStore
+from fuzzlens.text import join_truncated
 
 
 def is_needed(stored: Stored) -> bool:
@@ -26,18 +27,23 @@ def is_needed(stored: Stored) -> bool:
 
 
 def delete_run(store: Store) -> None:
+    """Delete a run that is not at work, even a damaged one."""
+    with suppress(RunError):
+        if control.status(store).state.active:
+            raise SettingsError(f"Run {store.id} is still at work. Stop it first.")
     with _deleting(store.folder):
         if not is_needed(store):
             _remove(store.folder)
             return
         (store.folder / DELETED).touch()
-        if isinstance(store, TrainingStore):
+        if store.product_name:
             for path in store.folder.iterdir():
                 if path.is_file() and path.name not in (DELETED, store.product_name):
                     path.unlink()
 
 
 def delete_entry(entry: library.Entry) -> None:
+    """Delete an entry and its uploads, but no file that it merely names."""
     with _deleting(entry.folder):
         entry.hide()
 
@@ -63,3 +69,18 @@ def _remove(folder: Path) -> None:
         # The folder is hidden first, so that no page lists half of it.
         hidden = rename(folder, folder.with_name(f".{folder.name}.deleted"))
         shutil.rmtree(hidden, ignore_errors=True)
+
+
+_MAX_NAMED_USERS = 8
+
+
+def deletion_notice(stored: Stored) -> str:
+    """What uses it, and what deleting it means for them. It is empty if nothing does."""
+    users = dependencies.users_of(stored)
+    if not users:
+        return ""
+    used = f"It is used by {join_truncated([title_of(user) for user in users], _MAX_NAMED_USERS)}."
+    if not is_needed(stored):
+        return f"{used} What was made from it is complete, and is not affected."
+    what_stays = "Its weights stay" if isinstance(stored, Store) and stored.product_name else "It stays"
+    return f"{used} {what_stays} on the disk, out of sight, for as long as anything needs that, so nothing breaks."

@@ -10,14 +10,11 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from fuzzlens import library
-from fuzzlens.errors import RunError
+from fuzzlens.errors import FuzzLensError, RunError
 from fuzzlens.records import RunState
 from fuzzlens.runs import database
-from fuzzlens.runs.campaigns import CampaignStore
-from fuzzlens.runs.listing import kept_folders, list_runs, store_at
-from fuzzlens.runs.scorecards import ScorecardStore
+from fuzzlens.runs.catalogue import kept_folders, list_runs, store_at
 from fuzzlens.runs.store import Store
-from fuzzlens.runs.trainings import TrainingStore
 from fuzzlens.settings.model_options import HUGGING_FACE, WITH_WEIGHTS
 
 Stored: TypeAlias = Store | library.Entry
@@ -62,11 +59,11 @@ class DependencyGraph:
         waiting = [user]
         while waiting:
             for used in self._named_by(waiting.pop()):
-                has_results = isinstance(used, CampaignStore | ScorecardStore)
-                if used.folder in reached or (has_results and not with_results):
+                is_evidence = isinstance(used, Store) and used.is_evidence
+                if used.folder in reached or (is_evidence and not with_results):
                     continue
                 reached.add(used.folder)
-                if not isinstance(used, TrainingStore):  # its weights do without what they were trained on
+                if not (isinstance(used, Store) and used.product_name):  # weights do without what they were trained on
                     waiting.append(used)
         return reached
 
@@ -88,8 +85,8 @@ class DependencyGraph:
 
 
 def _kept_run(folder: Path) -> Store:
-    """Of a training, only the weights are kept."""
-    return store_at(folder) if (folder / database.FILE).exists() else TrainingStore(folder)
+    """Of a run that leaves a product, only that is kept, and so it names nothing else."""
+    return store_at(folder) if (folder / database.FILE).exists() else Store(folder)
 
 
 def _name_in_settings(stored: Stored) -> str:
@@ -131,3 +128,13 @@ def _is_over(user: Stored) -> bool:
         return user.meta("status")["state"] in (RunState.FINISHED, RunState.STOPPED)
     except RunError:
         return False
+
+
+def title_of(stored: Stored) -> str:
+    """A run or an entry as in `the campaign “DeepHunter” (20250101-120000-0a1b2)`."""
+    if isinstance(stored, library.Entry):
+        return f"the library's {stored.kind} “{stored.name}”"
+    try:
+        return f"the {stored.kind} “{stored.settings.title}” ({stored.id})"
+    except FuzzLensError:
+        return f"the {stored.kind} {stored.id}"

@@ -5,40 +5,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import Any, Protocol, runtime_checkable
 
 from fuzzlens.records import RunState
 from fuzzlens.runs import control
+from fuzzlens.runs.job import Job
 from fuzzlens.runs.store import Store
-
-
-class Job(Protocol):
-    """Work in memory that advances in steps and can be saved between any two.
-
-    A job that loads a model also has `facts`, a list of `Fact`s, which the worker stores as the run's account.
-    """
-
-    commit_seconds: float  # the usual time between commits
-
-    @property
-    def steps_done(self) -> int: ...
-
-    def step(self) -> str | None:
-        """Do a little work, or, if all is done, say so in a sentence."""
-
-    def commit(self, store: Any, state: RunState, reason: str) -> None:
-        """Store all that happened since the last commit, together with the run's new status."""
-
-    def close(self) -> None:
-        """End whatever it has started outside this process."""
-
-
-@runtime_checkable
-class SetsUpAsItGoes(Protocol):
-    """A job that sets more work up between its steps, as an assessment does for its scorecard and its survey."""
-
-    def attach(self, store: Store, on_progress: Callable[[str, float], None]) -> None:
-        """Called before the first commit. `on_progress` shows an activity, and raises if a pause is asked for."""
 
 
 class _CommitSchedule:

@@ -1,32 +1,11 @@
-"""The tables of a run's SQLite file, and the migrations that bring an older file up to date."""
+"""The tables of a run's SQLite file, and applying the migrations that it lacks."""
 
 import sqlite3
-from collections.abc import Callable
-from typing import TypeAlias
 
-Migration: TypeAlias = Callable[[sqlite3.Connection], None]
+from fuzzlens.runs.migrations import MIGRATIONS
 
 FIRST_FORMAT = 1
 
-
-def _add_causes(db: sqlite3.Connection) -> None:
-    """Format 2 keeps what each finding needs. For a finding of format 1, its last mutator stands in."""
-    db.execute("ALTER TABLE findings ADD COLUMN needs TEXT")
-    db.execute("ALTER TABLE findings ADD COLUMN severity REAL")
-    db.execute("ALTER TABLE pictures ADD COLUMN needed TEXT NOT NULL DEFAULT '[]'")
-    db.create_function("last_mutator", 1, lambda mutators: f",{mutators.split(',')[-2]},")
-    db.execute("UPDATE findings SET needs = last_mutator(mutators)")
-
-
-def _merge_aims(db: sqlite3.Connection) -> None:
-    """In format 3, a finding of DLFuzz or FuzzGAN needs one kind of change, whichever neurons were aimed at."""
-    db.execute("UPDATE findings SET needs = ',gradient_noise,' WHERE needs GLOB ',* neurons,'")
-    db.execute("UPDATE findings SET needs = ',generation,' WHERE needs GLOB ',aim at *,'")
-
-
-# The first migration turns format 1 into format 2, and so on. Append to the list; never edit a released entry or
-# the tables below. A new run starts in format 1 and is migrated like any other, so all runs have the same tables.
-MIGRATIONS: list[Migration] = [_add_causes, _merge_aims]
 
 # Pictures have their own table so that filtering 100,000 findings reads only narrow rows.
 _FIRST_TABLES = f"""

@@ -7,26 +7,37 @@ from dataclasses import asdict
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from safetensors.numpy import load, save
 
+from fuzzlens import library
 from fuzzlens.errors import RunError, SettingsError
+from fuzzlens.messages import pack_messages, unpack_message
 from fuzzlens.records import Arrays, Fact, RunState, nest, unnest, warnings_in
 from fuzzlens.runs.database import transaction
-from fuzzlens.settings.plugins import load_plugins
+from fuzzlens.settings.components import load_plugins
+from fuzzlens.settings.files import anchor_paths
+from fuzzlens.settings.run import DATA_KEYS, MODEL_KEYS, RunSettings
 
 MAX_POINTS = 4096
-NO_ACCOUNT = Fact("Account", "None was kept, because an earlier version of FuzzLens began this run.")
 
 
 class Store:
     """One run's folder. Any number of processes may read it, and only the run's worker writes results.
 
-    Each kind of run has a subclass, which sets `kind` and `settings`.
+    Each kind of run has a subclass, which sets `kind` and `settings_class`.
+
+    Attributes:
+        product_name: the file that such a run leaves for others to use, if any. It does without all else in the run.
+        is_evidence: whether other runs only learn from it, and so no longer need it once they are over.
     """
 
     kind: str
+    settings_class: ClassVar[type[RunSettings]]
+    product_name: ClassVar[str] = ""
+    is_evidence: ClassVar[bool] = False
+    unit = "step"  # what its progress rows count
     after_stop = "What it has found is kept."  # for whoever is about to stop it
     python_opener = "open_run"  # the function of the Python API that opens such a run
 
@@ -37,7 +48,23 @@ class Store:
     @cached_property
     def settings(self) -> Any:
         """The run's settings, in the class that its kind uses."""
-        raise NotImplementedError
+        return self.settings_class.from_stored(self.meta("settings"))
+
+    @classmethod
+    def pinned(cls, settings: Any) -> dict[str, Any]:
+        """The settings as they are stored: with whole paths and ids, so that they mean the same later and anywhere."""
+        plain = anchor_paths(settings.plain(), Path.cwd())
+        for key, value in plain.items():
+            if key in (*MODEL_KEYS, *DATA_KEYS):
+                kind: library.Kind = "model" if key in MODEL_KEYS else "data"
+                is_list = isinstance(value, list)
+                plain[key] = [library.pin(kind, item) for item in value] if is_list else library.pin(kind, value)
+        return plain
+
+    @property
+    def subject(self) -> str:
+        """The one model that the run works on, or nothing if it has several."""
+        return getattr(self.settings, "model", "")
 
     def load_plugins(self) -> None:
         """Run the user's files that define the run's own components, if it has any, and read its settings afresh."""
@@ -57,7 +84,7 @@ class Store:
     @property
     def in_memory(self) -> bool:
         """Whether the run rests on objects that only its Python caller has."""
-        return False
+        return self.settings.in_memory
 
     def meta(self, key: str) -> Any:
         """The JSON value that is stored under `key`, or None."""
@@ -74,10 +101,7 @@ class Store:
 
     def tested(self) -> list[Fact]:
         """The account of what the run tested. It is empty until a worker has loaded the model and the data."""
-        stored = self.meta("tested")
-        if stored is None:
-            return [NO_ACCOUNT]
-        return [Fact(**plain) for plain in stored]
+        return [Fact(**plain) for plain in self.meta("tested")]
 
     def set_tested(self, facts: Iterable[Fact]) -> None:
         self.set_meta(tested=[asdict(fact) for fact in facts])
@@ -151,7 +175,7 @@ def load_arrays(blob: bytes) -> Arrays:
 
 def _get_meta(db: sqlite3.Connection, key: str) -> Any:
     row = db.execute("SELECT json FROM meta WHERE key = ?", (key,)).fetchone()
-    return json.loads(row["json"]) if row else None
+    return json.loads(row["json"], object_hook=unpack_message) if row else None
 
 
 def get_points(db: sqlite3.Connection, limit: int | None) -> list[dict[str, Any]]:
@@ -181,7 +205,7 @@ def get_state(db: sqlite3.Connection, *parts: str) -> Arrays:
 
 
 def put_meta(db: sqlite3.Connection, **values: Any) -> None:
-    rows = [(key, json.dumps(value)) for key, value in values.items()]
+    rows = [(key, json.dumps(pack_messages(value))) for key, value in values.items()]
     db.executemany("REPLACE INTO meta (key, json) VALUES (?, ?)", rows)
 
 

@@ -13,10 +13,10 @@ from fuzzlens.models.transfers import upload
 from fuzzlens.mutators import Parameters, Target, build_mutator
 from fuzzlens.mutators.attacks.search import Attempts, SearchingAttack
 from fuzzlens.mutators.noise import KEYS
-from fuzzlens.scorecards.changes import image_keys
+from fuzzlens.scorecards.settings import ScorecardSettings
 from fuzzlens.scorecards.worst_case import APGD, MISREAD, SQUARE, TARGETED, UNBROKEN, AttackLog, default_eps
 from fuzzlens.settings.attacks import ApgdSettings, AttackMutatorSettings, SquareSettings
-from fuzzlens.settings.scorecard import ScorecardSettings
+from fuzzlens.sweep.changes import image_keys
 
 _LARGEST_GROUP = 50
 _MOST_TARGETS = 3
@@ -72,10 +72,9 @@ class WorstCaseSearch:
     def _attack_group(self, rows: np.ndarray) -> Iterator[None]:
         images = to_device(self._data.images[rows], self._model.device)
         keys = image_keys(self._random_seed, rows.tolist()) % KEYS
-        logits = self._model.answer(images).cpu()
-        predictions = logits.argmax(1).numpy()
+        predictions = self._model.predict(images).cpu().numpy()
         labels = predictions if self._data.labels is None else self._data.labels[rows]
-        is_right = (predictions == labels) & logits.isfinite().all(1).numpy()
+        is_right = (predictions == labels) & (predictions != self._model.classes)
         broken_by = np.where(is_right, UNBROKEN, MISREAD).astype(object)
         broken_at = np.zeros(len(rows))
 

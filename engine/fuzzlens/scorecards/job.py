@@ -1,28 +1,40 @@
 """A scorecard as a run."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from torch import Tensor
 
-from fuzzlens.campaign.model_under_test import InMemoryInputs
+from fuzzlens.data import labels
+from fuzzlens.data.class_lists import are_same_classes
+from fuzzlens.loading.model_under_test import ModelUnderTest
+from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models import Classifier
 from fuzzlens.models.pixels import to_device
+from fuzzlens.progress import ProgressCallback
 from fuzzlens.records import Fact, RunState
-from fuzzlens.runs.scorecards import CLEAN, Answers, AnswerStore, ScorecardSetup
 from fuzzlens.scorecards.attacking import WorstCaseSearch
-from fuzzlens.scorecards.changes import at_severities, image_keys
-from fuzzlens.scorecards.inputs import ScorecardInputs
-from fuzzlens.scorecards.sweep import Group, Sweep, predict
+from fuzzlens.scorecards.settings import ScorecardSettings
 from fuzzlens.scorecards.worst_case import AttackLog
-from fuzzlens.settings.scorecard import SEVERITIES, ScorecardSettings
+from fuzzlens.sweep.changes import at_severities, image_keys
+from fuzzlens.sweep.inputs import condition_hashes, describe_condition, draw_sample, package_versions, sample_facts
+from fuzzlens.sweep.job import ImageGroup, SweepJob
+from fuzzlens.sweep.settings import SEVERITIES
+from fuzzlens.sweep.store import CLEAN, Answers, SweepSetup, SweepStore
+from fuzzlens.text import distinct
+
+NO_LABELS = (
+    "The images have no labels, so this scorecard gives no accuracy. It shows how often the model's answer differs "
+    "from its answer for the clean image."
+)
+_IMAGENET_CLASSES = 1000
 
 
 class _Images:
     """A group of images, uint8 `[N, H, W, C]`, before one model."""
 
-    def __init__(self, clean_images: np.ndarray, keys: np.ndarray, model: Classifier, setup: ScorecardSetup) -> None:
+    def __init__(self, clean_images: np.ndarray, keys: np.ndarray, model: Classifier, setup: SweepSetup) -> None:
         self.clean_images = clean_images
         self._images = to_device(clean_images, model.device)
         self._keys = keys
@@ -30,25 +42,49 @@ class _Images:
         self._setup = setup
 
     def answer_clean(self) -> Tensor:
-        return predict(self._model, self._images, self._setup.batch_size).view(-1, 1)
+        return self._model.predict(self._images, self._setup.batch_size).view(-1, 1)
 
     def answer_under(self, condition: str) -> Tensor:
         changed = at_severities(self._images, self._keys, condition, SEVERITIES, self._setup.fill)
-        return predict(self._model, changed, self._setup.batch_size).view(-1, len(SEVERITIES))
+        return self._model.predict(changed, self._setup.batch_size).view(-1, len(SEVERITIES))
 
 
-class ScorecardJob(Sweep):
+class ScorecardJob(SweepJob):
     """The job of a scorecard: the conditions, and then the worst case if it was asked for."""
 
-    def __init__(self, settings: ScorecardSettings, supplied: InMemoryInputs | None = None) -> None:
+    def __init__(self, settings: ScorecardSettings, tested: ModelUnderTest) -> None:
         self.settings = settings
-        self._inputs = ScorecardInputs.open(settings, supplied or InMemoryInputs())
-        self._data = self._inputs.tested.data
-        super().__init__(self._inputs.setup, self._inputs.rows)
+        self._tested = tested
+        self._data = data = tested.data
+        rows, fill = draw_sample(settings, data)
+        setup = SweepSetup(
+            device=tested.model.device.type,
+            batch_size=tested.batch_size,
+            image_shape=data.shape,
+            images=len(rows),
+            classes=tested.model.classes,
+            class_names=distinct(data.class_names),
+            is_labelled=data.labels is not None,
+            is_imagenet=_are_imagenet_classes(data.class_names),
+            conditions=[describe_condition(name, data.shape) for name in settings.conditions],
+            fill=fill,
+            hashes={"model": tested.model.network.digest, "data": data.digest, **condition_hashes(settings, data)},
+            versions=package_versions(),
+        )
+        super().__init__(setup, rows)
         self._worst_case: WorstCaseSearch | None = None
         if settings.worst_case:
-            tested = self._inputs.tested
-            self._worst_case = WorstCaseSearch(settings, tested.model, tested.data, self._rows, tested.batch_size)
+            self._worst_case = WorstCaseSearch(settings, tested.model, data, rows, tested.batch_size)
+
+    @classmethod
+    def build(cls, settings: ScorecardSettings, objects: InMemoryInputs, on_progress: ProgressCallback) -> Self:
+        return cls(settings, ModelUnderTest.open(settings, objects))
+
+    def account(self) -> list[Fact]:
+        facts = [fact for fact in self._tested.facts if fact.text != labels.NO_LABELS]
+        if not self.setup.is_labelled:
+            facts.append(Fact("Labels", NO_LABELS, doubtful=True))
+        return facts + sample_facts(self.settings, self.setup, available=len(self._data))
 
     @property
     def _attacking(self) -> WorstCaseSearch | None:
@@ -64,7 +100,7 @@ class ScorecardJob(Sweep):
             return None
         return super().step()
 
-    def commit(self, store: AnswerStore, state: RunState, reason: str) -> None:
+    def commit(self, store: SweepStore, state: RunState, reason: str) -> None:
         if self._worst_case:
             store.set_meta(worst_case=asdict(self._worst_case.log))  # first, so that a finished run has all of it
         super().commit(store, state, reason)
@@ -86,13 +122,9 @@ class ScorecardJob(Sweep):
             point["remaining"] = search.log.remaining_seconds
         return point
 
-    @property
-    def facts(self) -> list[Fact]:
-        return self._inputs.facts(self.settings)
-
-    def _open_group(self, rows: np.ndarray) -> Group:
+    def _open_group(self, rows: np.ndarray) -> ImageGroup:
         keys = image_keys(self.settings.random_seed, rows.tolist())
-        return _Images(self._data.images[rows], keys, self._inputs.tested.model, self.setup)
+        return _Images(self._data.images[rows], keys, self._tested.model, self.setup)
 
     def _labels(self, rows: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         if self._data.labels is None:
@@ -101,3 +133,10 @@ class ScorecardJob(Sweep):
 
     def _are_examples(self, answers: Answers) -> np.ndarray:
         return answers.are_broken(self.setup.no_answer)
+
+
+def _are_imagenet_classes(names: tuple[str, ...]) -> bool:
+    if len(names) != _IMAGENET_CLASSES:
+        return False
+    imagenet = labels.Classes(_IMAGENET_CLASSES, labels.imagenet_names()).titles
+    return are_same_classes(names, imagenet)

@@ -1,26 +1,28 @@
 """A scorecard's accuracies, worked out from its stored answers. Nothing here needs the model, or torch."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from pathlib import Path
+from functools import cached_property
 
 import numpy as np
 
-from fuzzlens.errors import RunError, SettingsError
-from fuzzlens.runs.scorecards import CLEAN, Answers, Condition, ScorecardSetup, ScorecardStore
-from fuzzlens.scorecards.intervals import Estimate, mean_score, wilson
+from fuzzlens.errors import SettingsError
+from fuzzlens.scorecards.store import ScorecardStore
+from fuzzlens.scorecards.traffic import TrafficShare
 from fuzzlens.settings.base import unknown
 from fuzzlens.settings.conditions import COMMON_CORRUPTIONS
-from fuzzlens.settings.scorecard import SEVERITIES
-from fuzzlens.settings.traffic import TrafficShare
+from fuzzlens.stats.intervals import Estimate, joint_upper_bounds, mean_score, wilson
+from fuzzlens.sweep.results import SweepResults
+from fuzzlens.sweep.settings import SEVERITIES
+from fuzzlens.sweep.store import CLEAN, Answers, SweepSetup, SweptCondition
 
 
 @dataclass(frozen=True)
 class Cell:
     """One condition at one severity. It `is_harmful` if its interval lies below that of the clean images."""
 
-    condition: Condition
+    condition: SweptCondition
     severity: int
     column: int
     accuracy: Estimate
@@ -31,7 +33,7 @@ class Cell:
         return self.condition.strength(self.severity)
 
 
-class Results:
+class ScorecardResults(SweepResults):
     """The counts of right answers for a scorecard's first `images` images, which must be at least one.
 
     For images without labels, an answer is right if it is the one given for the clean image.
@@ -43,10 +45,12 @@ class Results:
         non_finite: how many answers were NaN or infinity.
     """
 
-    def __init__(self, store: ScorecardStore, setup: ScorecardSetup, images: int) -> None:
-        self.store = store
-        self.setup = setup
-        self.images = images
+    store: ScorecardStore
+    setup: SweepSetup
+
+    def __init__(self, store: ScorecardStore, images: int) -> None:
+        super().__init__(store, images)
+        setup = self.setup
         self.right_in_both = np.zeros((setup.columns, setup.columns))
         self.images_by_class = np.zeros(setup.classes + 1, np.int64)
         self.right_by_class = np.zeros((setup.classes + 1, setup.columns), np.int64)
@@ -80,7 +84,7 @@ class Results:
             for condition in self.setup.conditions
         }
 
-    def _measure(self, condition: Condition, severity: int) -> Cell:
+    def _measure(self, condition: SweptCondition, severity: int) -> Cell:
         column = self.setup.column(condition.name, severity)
         accuracy = wilson(self.right(column), self.images)
         return Cell(condition, severity, column, accuracy, is_harmful=accuracy.is_below(self.clean))
@@ -134,22 +138,61 @@ def _at_all_severities(condition: str, share: float) -> TrafficShare:
     return TrafficShare(condition, SEVERITIES[0], SEVERITIES[-1], share)
 
 
-def read_results(store: ScorecardStore) -> Results | None:
-    """The results at the last commit. None until the first image has all its answers."""
-    images = store.last_step()
-    return _count(store.folder, images) if images else None
+@dataclass(frozen=True)
+class ClassResult:
+    """How the images of one class fare in one cell.
+
+    Attributes:
+        mistaken_for: the class that its broken images are most often taken for, which happens to `mistaken` of them.
+        stands_out: whether it is clearly worse off than the cell's images as a whole, and than its own clean images.
+    """
+
+    label: int
+    images: int
+    clean: Estimate
+    accuracy: Estimate
+    mistaken_for: int
+    mistaken: int
+    stands_out: bool
 
 
-def require_results(store: ScorecardStore) -> Results:
-    results = read_results(store)
-    if results is None:
-        raise RunError(f"Scorecard {store.id} has measured no image yet. Wait for it, or resume it.")
-    return results
+def suffering_classes(results: ScorecardResults, cell: Cell, limit: int | None = None) -> list[ClassResult]:
+    """The classes whose accuracy falls in this cell. Those that stand out come first, and then the surest falls."""
+    images = results.images_by_class
+    right = results.right_by_class[:, cell.column]
+    right_when_clean = results.right_by_class[:, CLEAN]
+    # Among many classes, some look bad by chance. The bounds allow for a look at each, at every severity.
+    comparisons = int(np.count_nonzero(images)) * len(SEVERITIES)
+    upper_bounds = joint_upper_bounds(right, images, comparisons)
+    mistakes = _mistakes(results, cell)
+
+    found = []
+    for label in np.flatnonzero(right < right_when_clean).tolist():
+        count = int(images[label])
+        clean = wilson(int(right_when_clean[label]), count)
+        mistaken_for, mistaken = mistakes[label].most_common(1)[0]
+        found.append(
+            ClassResult(
+                label=label,
+                images=count,
+                clean=clean,
+                accuracy=wilson(int(right[label]), count),
+                mistaken_for=mistaken_for,
+                mistaken=mistaken,
+                stands_out=bool(upper_bounds[label] < min(cell.accuracy.low, clean.low)),
+            )
+        )
+    found.sort(key=lambda result: (not result.stands_out, result.accuracy.high - result.clean.low))
+    return found[:limit]
 
 
-@lru_cache(maxsize=4)
-def _count(folder: Path, images: int) -> Results:
-    store = ScorecardStore(folder)
-    setup = store.setup()
-    assert setup is not None  # it is stored before the first image
-    return Results(store, setup, images)
+def _mistakes(results: ScorecardResults, cell: Cell) -> dict[int, Counter[int]]:
+    """For each label, how often its broken images got each wrong answer."""
+    mistakes: dict[int, Counter[int]] = defaultdict(Counter)
+    for answers in results.answers():
+        is_broken = answers.are_broken(results.setup.no_answer)[:, cell.column]
+        labels = answers.labels[is_broken].tolist()
+        predictions = answers.predictions[is_broken, cell.column].tolist()
+        for label, prediction in zip(labels, predictions, strict=True):
+            mistakes[label][prediction] += 1
+    return mistakes

@@ -1,17 +1,21 @@
-"""The three sentences that open a scorecard: the worst conditions, from what severity, and for which classes.
+"""A scorecard in words: the worst conditions, from what severity, for which classes, and what is doubtful.
 
-They state a difference only where two intervals are apart.
+A difference is stated only where two intervals are apart. With labels, a figure is an accuracy. Without, it is how
+often the answer changes, which is the complement.
 """
 
 from collections.abc import Sequence
 
-from fuzzlens.runs.scorecards import ScorecardSetup
-from fuzzlens.scorecards import wording
-from fuzzlens.scorecards.classes import ClassResult, suffering_classes
-from fuzzlens.scorecards.intervals import Estimate
-from fuzzlens.scorecards.results import Cell, Results
-from fuzzlens.settings.traffic import TrafficShare
-from fuzzlens.text import plural
+from fuzzlens.scorecards.results import Cell, ClassResult, ScorecardResults, suffering_classes
+from fuzzlens.scorecards.store import ScorecardStore
+from fuzzlens.scorecards.traffic import TrafficShare
+from fuzzlens.scorecards.worst_case import WorstCase
+from fuzzlens.stats.intervals import Estimate, is_near_chance, percent, with_interval
+from fuzzlens.sweep.store import SweepSetup
+from fuzzlens.text import listed, plural
+
+_FEW_IMAGES = 30
+
 
 MIDDLE_SEVERITY = 3
 _NAMED_CLASSES = 3
@@ -19,7 +23,7 @@ _USUAL_WORST = 3
 _WORST_COUNTS = (_USUAL_WORST, 2, 4, 1)  # how many conditions may be named as the worst, in order of preference
 
 
-def opening(results: Results) -> list[str]:
+def opening(results: ScorecardResults) -> list[str]:
     harmful = harmful_conditions(results)
     if not harmful:
         return _nothing_clear(results)
@@ -32,31 +36,31 @@ def opening(results: Results) -> list[str]:
     return [first, _severity_sentence(results, worst), _class_sentence(results, worst[0])]
 
 
-def rough_ranking(results: Results) -> str:
+def rough_ranking(results: ScorecardResults) -> str:
     """The conditions that do worst so far. Unlike `opening`, it names them before their intervals are apart."""
     worst = list(results.means)[:_USUAL_WORST]
     images = plural(results.images, "image")
     return f"A rough first look, at {images}: it does worst under {_with_means(results, worst)}."
 
 
-def overall(results: Results, traffic: Sequence[TrafficShare]) -> list[str]:
+def overall(results: ScorecardResults, traffic: Sequence[TrafficShare]) -> list[str]:
     """A sentence for each single figure that there is: the accuracy in the user's traffic, and mCE."""
     found = []
     if traffic:
         found.append(traffic_sentence(results, traffic))
     if results.mce:
-        found.append(f"mCE is {wording.mce_text(results.mce)}, where AlexNet has 100 and lower is better.")
+        found.append(f"mCE is {mce_text(results.mce)}, where AlexNet has 100 and lower is better.")
     return found
 
 
-def traffic_sentence(results: Results, traffic: Sequence[TrafficShare]) -> str:
-    expected = wording.with_interval(wording.shown(results.setup, results.expected(traffic)))
+def traffic_sentence(results: ScorecardResults, traffic: Sequence[TrafficShare]) -> str:
+    expected = with_interval(shown(results.setup, results.expected(traffic)))
     if results.setup.is_labelled:
         return f"In your traffic, the expected accuracy is {expected}."
     return f"In your traffic, the answer is expected to change for {expected} of the images."
 
 
-def telling_cell(results: Results, condition: str) -> Cell:
+def telling_cell(results: ScorecardResults, condition: str) -> Cell:
     """The cell that shows best what a condition does: the harmful one that is nearest to the middle severity."""
     cells = _harmful_cells(results, condition) or results.rows[condition]
     return _from_the_middle(cells)[0]
@@ -67,16 +71,16 @@ def _from_the_middle(cells: list[Cell]) -> list[Cell]:
     return sorted(cells, key=lambda cell: abs(cell.severity - MIDDLE_SEVERITY))
 
 
-def harmful_conditions(results: Results) -> list[str]:
+def harmful_conditions(results: ScorecardResults) -> list[str]:
     """The conditions that clearly lower the accuracy at some severity, the worst first."""
     return [name for name in results.means if _harmful_cells(results, name)]
 
 
-def _harmful_cells(results: Results, condition: str) -> list[Cell]:
+def _harmful_cells(results: ScorecardResults, condition: str) -> list[Cell]:
     return [cell for cell in results.rows[condition] if cell.is_harmful]
 
 
-def _clearly_worst(results: Results, harmful: list[str]) -> list[str]:
+def _clearly_worst(results: ScorecardResults, harmful: list[str]) -> list[str]:
     """A few conditions that are all clearly worse than every other one, or none if there is no such gap."""
     means = results.means
     for count in _WORST_COUNTS:
@@ -89,28 +93,28 @@ def _clearly_worst(results: Results, harmful: list[str]) -> list[str]:
     return []
 
 
-def _figure(setup: ScorecardSetup, accuracy: Estimate) -> str:
-    return wording.percent(wording.shown(setup, accuracy))
+def _figure(setup: SweepSetup, accuracy: Estimate) -> str:
+    return percent(shown(setup, accuracy))
 
 
-def _with_means(results: Results, names: list[str]) -> str:
+def _with_means(results: ScorecardResults, names: list[str]) -> str:
     setup = results.setup
     items = [f"{setup.condition(name).phrase} ({_figure(setup, results.means[name])})" for name in names]
-    return f"{wording.listed(items)}, averaged over the severities"
+    return f"{listed(items)}, averaged over the severities"
 
 
-def _clean_clause(results: Results) -> str:
-    return f"Accuracy is {wording.percent(results.clean)} on clean images"
+def _clean_clause(results: ScorecardResults) -> str:
+    return f"Accuracy is {percent(results.clean)} on clean images"
 
 
-def _worst_sentence(results: Results, worst: list[str]) -> str:
+def _worst_sentence(results: ScorecardResults, worst: list[str]) -> str:
     most = " most" if len(results.rows) > 1 else ""
     if results.setup.is_labelled:
         return f"{_clean_clause(results)}, and falls{most} under {_with_means(results, worst)}."
     return f"The model's answer changes{most} under {_with_means(results, worst)}."
 
 
-def _undecided_sentence(results: Results, named: list[str], harmful: int) -> str:
+def _undecided_sentence(results: ScorecardResults, named: list[str], harmful: int) -> str:
     conditions = _with_means(results, named)
     if harmful > len(named):
         conditions = f"{harmful} conditions, among them {conditions}"
@@ -121,7 +125,7 @@ def _undecided_sentence(results: Results, named: list[str], harmful: int) -> str
     return f"{start} under {conditions}; the intervals overlap too much to say which is worst."
 
 
-def _severity_sentence(results: Results, worst: list[str]) -> str:
+def _severity_sentence(results: ScorecardResults, worst: list[str]) -> str:
     setup = results.setup
     items = []
     for name in worst:
@@ -132,28 +136,28 @@ def _severity_sentence(results: Results, worst: list[str]) -> str:
             figures += f"; {_figure(setup, last.accuracy)} at {last.severity}"
         items.append(f"from severity {first.severity} under {first.condition.phrase} ({figures})")
     subject = "The fall" if setup.is_labelled else "The change"
-    return f"{subject} is clear {wording.listed(items)}."
+    return f"{subject} is clear {listed(items)}."
 
 
-def _class_sentence(results: Results, condition: str) -> str:
+def _class_sentence(results: ScorecardResults, condition: str) -> str:
     phrase = results.setup.condition(condition).phrase
     for cell in _from_the_middle(_harmful_cells(results, condition)):
         named = [result for result in suffering_classes(results, cell, _NAMED_CLASSES) if result.stands_out]
         if named:
-            classes = wording.listed([_class_text(results.setup, result) for result in named])
+            classes = listed([_class_text(results.setup, result) for result in named])
             verb = "suffers" if len(named) == 1 else "suffer"
             return f"Under {phrase} at severity {cell.severity}, {classes} {verb} more than the average class."
     return f"Under {phrase}, no class clearly suffers more than the others."
 
 
-def _class_text(setup: ScorecardSetup, result: ClassResult) -> str:
+def _class_text(setup: SweepSetup, result: ClassResult) -> str:
     name = setup.class_name(result.label)
     if not setup.class_names:
         name = f"class {name}"
     return f"{name} ({_figure(setup, result.accuracy)}, most often taken for {setup.class_name(result.mistaken_for)})"
 
 
-def _nothing_clear(results: Results) -> list[str]:
+def _nothing_clear(results: ScorecardResults) -> list[str]:
     images = plural(results.images, "image")
     if results.setup.is_labelled:
         first = f"{_clean_clause(results)}, and on {images} no condition clearly lowers it."
@@ -166,3 +170,39 @@ def _nothing_clear(results: Results) -> list[str]:
         f"At no severity is a difference clear, though the intervals leave room for one of {unseen_points:.0f} points.",
         "No class is named until a condition does clear harm, and more images narrow the intervals.",
     ]
+
+
+def measure_title(setup: SweepSetup) -> str:
+    return "Accuracy" if setup.is_labelled else "Answers changed"
+
+
+def shown(setup: SweepSetup, accuracy: Estimate) -> Estimate:
+    """The figure that a reader is given for this accuracy."""
+    return accuracy if setup.is_labelled else accuracy.complement()
+
+
+def mce_text(mce: Estimate) -> str:
+    return f"{mce.value:.1f} ({mce.low:.1f}–{mce.high:.1f})"
+
+
+def warnings(store: ScorecardStore) -> list[str]:
+    """What is doubtful about the set-up, and about the results so far."""
+    found = store.setup_warnings()
+    results = ScorecardResults.read(store)
+    if results is None:
+        return found
+    setup = results.setup
+    if setup.images < _FEW_IMAGES:
+        found.append(
+            f"With only {plural(setup.images, 'image')} the intervals are wide. A few hundred tell conditions apart."
+        )
+    if setup.is_labelled and is_near_chance(results.clean, setup.classes):
+        found.append(
+            f"The model reads only {results.clean.value:.0%} of the clean images rightly, which is little better than "
+            "guessing. Its labels or its preprocessing may be wrong: run the health check (`fuzzlens check`)."
+        )
+    if results.non_finite:
+        found.append(f"The model gave NaN or infinity for {plural(results.non_finite, 'picture')}, counted as wrong.")
+    if worst_case := WorstCase.of(store):
+        found += worst_case.warnings
+    return found

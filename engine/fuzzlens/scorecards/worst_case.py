@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from fuzzlens.runs.scorecards import ScorecardStore
-from fuzzlens.scorecards.intervals import Estimate, wilson
+from fuzzlens.scorecards.store import ScorecardStore
+from fuzzlens.stats.intervals import Estimate, wilson
 from fuzzlens.text import plural
 
 # What became of an image.
@@ -94,14 +94,6 @@ class WorstCase:
     @property
     def measure(self) -> str:
         return "Accuracy" if self.is_labelled else "Unchanged answers"
-
-    @property
-    def table(self) -> list[tuple[str, str, str]]:
-        """A row for each ε: its text, the accuracy and its interval."""
-        return [
-            (eps_text(eps), f"{accuracy.value:.1%}", f"{accuracy.low:.1%}–{accuracy.high:.1%}")
-            for eps, accuracy in self.curve.items()
-        ]
 
     @property
     def method(self) -> str:

@@ -1,6 +1,4 @@
 """Validated settings. Forms, command-line help and TOML files all derive from these classes."""
 
-from fuzzlens.settings import attacks, condition_tables  # noqa: F401 (importing them registers their mutators)
-from fuzzlens.settings.campaign import Budget, CampaignSettings
-
-__all__ = ["Budget", "CampaignSettings"]
+# Defining a built-in mutator's settings is what makes its name known. Help and forms list them in this order.
+from fuzzlens.settings import transforms, attacks, condition_tables  # noqa: F401, I001

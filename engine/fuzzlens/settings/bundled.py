@@ -35,8 +35,7 @@ GENERATORS = {
     "mnist-lenet1": "lenet1",
     "cifar10-vgg11": "vgg11-slim",
 }
-# These fool their model by a pose. They drew for any stored run that does not name its generator.
-POSED_GENERATORS = {"lenet1": "mnist-lenet1", "vgg11-slim": "cifar10-vgg11"}
+POSED_GENERATORS = ("mnist-lenet1", "cifar10-vgg11")  # these fool their model by a pose
 _GENERATOR_OF_FAMILY = {"mnist": "mnist-handwriting", "cifar10": "cifar10-photos"}
 FAMILIES = {"mnist": "Digits", "cifar10": "CIFAR-10", "imagenet": "Photographs"}  # of presets
 _DATA_SET_TITLES = {"mnist": "MNIST's digits", "cifar10": "CIFAR-10"}
@@ -94,3 +93,9 @@ def peers_for(model: str, data: str) -> tuple[str, ...]:
     family = family_of(model, data)
     others = (name for name, known in MODELS.items() if known.family == family and name != model)
     return tuple(name for name in others if name != f"{family}-referee")
+
+
+def training_data_for(model: str, data: str) -> str | None:
+    """The bundled training set that suits this pair."""
+    family = family_of(model, data)
+    return f"{family}:train" if family else None

@@ -7,9 +7,8 @@ import numpy as np
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.settings.base import unknown
-from fuzzlens.settings.functions import FunctionSettings, member_for
 from fuzzlens.settings.ladders import MAX_SEVERITY, ImageShape
-from fuzzlens.settings.mutators import MutatorSettings
+from fuzzlens.settings.mutators import FunctionSettings, MutatorSettings, member_for
 
 # AlexNet's error on ImageNet-C under each, over the five severities. mCE is the mean of a model's errors over these.
 COMMON_CORRUPTIONS = {

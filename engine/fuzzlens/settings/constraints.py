@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fuzzlens.settings.base import Component
+from fuzzlens.settings.components import Component
 from fuzzlens.settings.numbers import GREY_LEVEL, Number
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import model_serializer
 
 from fuzzlens.errors import SettingsError
-from fuzzlens.settings.base import Component
+from fuzzlens.settings.components import Component
 from fuzzlens.settings.numbers import Number, spell
 
 _Sigma = Annotated[float, Number(0, 10)]

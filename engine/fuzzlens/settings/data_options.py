@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ValidationInfo, field_validator
 
-from fuzzlens.settings.base import Flag, RunSettings
+from fuzzlens.settings.base import Flag
+from fuzzlens.settings.run import RunSettings
 from fuzzlens.text import normalise_name
 
 SKIP = "skip"  # the class of a label whose images are left out
@@ -59,7 +60,7 @@ def read_mapping(pairs: Iterable[str]) -> dict[str, str]:
 class DataOptions(RunSettings):
     """What is known about the data besides its name."""
 
-    mapping: Annotated[tuple[str, ...], Flag("LABEL=CLASS", ("--map",))] = ()
+    mapping: Annotated[tuple[str, ...], Flag("LABEL=CLASS")] = ()
     """Which class a folder or label stands for, as cats=0 or cats=tabby. With cats=skip its images are left out."""
     split: Annotated[str | None, Flag("NAME")] = None
     """The part of the data to read: train, val, test, a folder's name, or a value of the table's split column."""

@@ -5,7 +5,6 @@ import re
 import tomllib
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +13,17 @@ import tomli_w
 from fuzzlens.errors import SettingsError
 from fuzzlens.paths import ASSETS
 from fuzzlens.settings import bundled
-from fuzzlens.settings.base import RunSettings, unknown
-from fuzzlens.settings.campaign import CampaignSettings
-from fuzzlens.settings.data_options import NO_TABLE, OF_DATA, SPLIT_WORDS
-from fuzzlens.settings.generator import GeneratorSettings
-from fuzzlens.settings.model_options import HUGGING_FACE, OF_MODEL, OF_REFEREE, WITH_WEIGHTS, split_weights
-from fuzzlens.settings.plugins import load_plugins, split_file
-from fuzzlens.settings.referee import LEARN, OF_LEARNING
-from fuzzlens.settings.strategies import STRATEGY_ORDER, StrategySettings
+from fuzzlens.settings.base import unknown
+from fuzzlens.settings.data_options import NO_TABLE, SPLIT_WORDS
+from fuzzlens.settings.model_options import HUGGING_FACE, WITH_WEIGHTS, split_weights
+from fuzzlens.settings.plugins import split_file
+from fuzzlens.settings.referee import LEARN
+from fuzzlens.settings.run import DATA_KEYS, MODEL_KEYS, RunSettings
 from fuzzlens.text import decode
 
 PRESETS = ASSETS / "presets"
 STUDIES = ASSETS / "studies"
 MAX_BYTES = 1_000_000
-DATA_KEYS = ("data", "profile_data", "referee_data")
-MODEL_KEYS = ("model", "new_model", "referee", "peers", "models")
 FILE_KEYS = ("weights", "referee_weights", "classes", "new_weights", "new_classes", "generator", "reuse")
 _FOLDER_KEYS = ("referee_backbone",)
 _COMPONENT_KEYS = ("plugins", "mutator", "mutators", "conditions", "guide", "criteria", "strategy", "strategies")
@@ -37,41 +32,6 @@ _SOURCE_SUFFIX = re.compile(rf"((?<=\.py):\w+|:(?i:{'|'.join(SPLIT_WORDS)}))\Z")
 
 def preset_names(folder: Path = PRESETS) -> list[str]:
     return sorted(path.stem for path in folder.glob("*.toml"))
-
-
-@dataclass(frozen=True)
-class Preset:
-    """A bundled TOML file. Its opening comment describes it, and a PNG of the same name shows its results."""
-
-    name: str
-    description: str
-    picture: Path
-    settings: CampaignSettings
-
-    @property
-    def family(self) -> str:
-        return self.name.partition("-")[0]
-
-    @property
-    def main(self) -> bool:
-        """Whether it is a guided strategy's own preset, not a variation, a baseline or a measurement."""
-        return self.settings.strategy.guided and self.name.endswith(f"-{self.settings.strategy.name}")
-
-
-def presets() -> list[Preset]:
-    """The bundled presets by family. Within one, the strategies come in their order, and then the measurements."""
-    return sorted(map(_read_preset, preset_names()), key=_preset_order)
-
-
-def _read_preset(name: str) -> Preset:
-    first_line = (PRESETS / f"{name}.toml").read_text(encoding="utf-8").partition("\n")[0]
-    return Preset(name, description=first_line.removeprefix("# "), picture=PRESETS / f"{name}.png", settings=load(name))
-
-
-def _preset_order(preset: Preset) -> tuple[int, bool, int]:
-    family = list(bundled.FAMILIES).index(preset.family)
-    strategy = STRATEGY_ORDER.index(preset.settings.strategy.name)
-    return family, preset.settings.budget.coverage_only, strategy
 
 
 def to_toml(settings: RunSettings) -> str:
@@ -102,44 +62,6 @@ def read_values(source: str, folder: Path = PRESETS) -> dict[str, Any]:
             return anchor_paths(parse_toml(file.read(MAX_BYTES + 1), source), path.parent)
     except OSError as error:
         raise SettingsError(f"Cannot read {source}: {error.strerror}. Check its permissions.") from None
-
-
-def load(source: str) -> CampaignSettings:
-    return CampaignSettings.build(read_values(source))
-
-
-def fuzzgan_settings(generator: str, training: GeneratorSettings) -> CampaignSettings:
-    """A campaign like the FuzzGAN preset, for a generator and the model and data that it was trained on."""
-    own = {**training.model_and_data, "profile_data": training.data, "generator": generator, "name": ""}
-    return CampaignSettings.build({**read_values("mnist-fuzzgan"), **own})
-
-
-def override(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """`values` with `changes` on top. A budget is replaced whole, and what describes a model, data, a referee or a
-    strategy leaves with it."""
-    plugins = [*_listed(values.get("plugins")), *_listed(changes.get("plugins"))]
-    if plugins:
-        load_plugins(plugins)  # one may define the strategy
-        changes = {**changes, "plugins": plugins}
-    described_by = {"model": OF_MODEL, "data": OF_DATA, "referee": (*OF_REFEREE, *OF_LEARNING)}
-    dropped: set[str] = set()
-    for key, descriptions in described_by.items():
-        if key in changes and changes[key] != values.get(key):
-            dropped.update(descriptions)
-    if "strategy" in changes and _strategy_name(changes) != _strategy_name(values):
-        dropped |= {"name", "peers"}
-    kept = {key: value for key, value in values.items() if key not in dropped}
-    return {**kept, **changes}
-
-
-def _listed(files: Any) -> list[str]:
-    if isinstance(files, list | tuple):
-        return list(map(str, files))
-    return [str(files)] if files else []
-
-
-def _strategy_name(values: Mapping[str, Any]) -> str:
-    return StrategySettings.parse(values.get("strategy", CampaignSettings.default_of("strategy"))).name
 
 
 def anchor_paths(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:

@@ -1,19 +1,25 @@
 """What describes a user's own model and labels, in every kind of run that loads them."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar, Self
 
 from pydantic import model_validator
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.settings import bundled
-from fuzzlens.settings.base import RunSettings
 from fuzzlens.settings.data_options import DataOptions
 from fuzzlens.settings.model_options import ModelOptions, split_weights
+from fuzzlens.settings.run import RunSettings
 
 
 class ModelAndDataSettings(DataOptions, ModelOptions):
     """The settings that adapt a model to its checkpoint and preprocessing, and labels to its classes."""
+
+    unused: ClassVar[tuple[str, ...]] = ()  # the inherited settings that would do nothing in this kind of run
+
+    @classmethod
+    def takes(cls, key: str) -> bool:
+        return key in cls.model_fields and key not in cls.unused
 
     @model_validator(mode="before")
     @classmethod
@@ -44,3 +50,25 @@ class ModelAndDataSettings(DataOptions, ModelOptions):
         """The settings that say which model, data and referee are meant."""
         own = [key for key in ModelAndDataSettings.model_fields if key not in RunSettings.model_fields]
         return {key: getattr(self, key) for key in ("model", "data", "referee", *own) if hasattr(self, key)}
+
+
+class OneModelSettings(ModelAndDataSettings):
+    """One model on one set of images, which is all that `ModelUnderTest` needs to open them."""
+
+    model: str = "lenet5"
+    """The model under test: a bundled name, timm:NAME, torchvision:NAME, hf:NAME, library:NAME, file.py:callable, or an
+    ONNX, .pt2 or TorchScript file."""
+    data: str = "mnist:test"
+    """The images: a bundled name, library:NAME, a folder, or a zip, CSV, npz, npy or idx file.
+    A bundled model takes its own test set by default."""
+
+    @property
+    def referee_source(self) -> str | None:
+        return bundled.referee_for(dict(self).get("referee", "none"), self.model, self.data)
+
+    @classmethod
+    def like(cls, other: ModelAndDataSettings, **changes: Any) -> Self:
+        """Settings of this kind for the model and the data of `other`, and for its referee if this kind has one."""
+        values = {**other.model_and_data, "referee_confidence": dict(other).get("referee_confidence")}
+        shared = {key: value for key, value in values.items() if cls.takes(key) and value is not None}
+        return cls.build(shared | changes)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import ValidationInfo, field_validator, model_validator
+from pydantic import field_validator
 
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import Flag
@@ -27,7 +27,7 @@ OF_MODEL = (
 )
 OF_REFEREE = ("referee_weights", "referee_weights_entry", "referee_size", "referee_normalise", "referee_output")
 MAX_SIDE = 1024
-FIRST_RULES = 1  # the value of `loading_rules` that the first release's runs have
+FIRST_RULES = 1  # the value of `loading_rules` that runs of format 1 have
 HUGGING_FACE = "hf:"  # starts the name of a transformers model
 WITH_WEIGHTS = "::"  # joins a model and its checkpoint in one name, as in lenet5::tuned.pt
 
@@ -128,14 +128,14 @@ class ModelOptions(RefereeOptions):
     Resize((H, W)) does, or border to pad it. By default, the model's own."""
     interpolation: Annotated[Interpolation | None, Flag("NAME")] = None
     """How an image is resampled: nearest, bilinear, bicubic, lanczos, box or hamming. By default, the model's own."""
-    normalise: Annotated[str | None, Flag("NAME|MEAN/STD", ("--normalise", "--normalize"))] = None
+    normalise: Annotated[str | None, Flag("NAME|MEAN/STD", "--normalize")] = None
     """What the model's training did to pixels: none, imagenet, half (to ±1), cifar10, mnist, 0-255, or MEAN/STD.
     By default a timm or torchvision model's own, and otherwise none."""
     output: Annotated[str | None, Flag("INDEX|KEY")] = None
     """Where the class scores are, if the model returns several things: a position from 0, or a key."""
     output_kind: Annotated[Literal["logits", "probabilities"] | None, Flag("logits|probabilities")] = None
     """What the class scores are. By default it is found by trial."""
-    only_layers: Annotated[tuple[str, ...], Flag("PATTERN", ("--only-layer",))] = ()
+    only_layers: Annotated[tuple[str, ...], Flag("PATTERN")] = ()
     """Read the neurons of these layers alone: names, the start of names (layer4), or patterns (*.conv2)."""
     referee_weights: Annotated[str | None, Flag("FILE")] = None
     """A checkpoint to load into the referee."""
@@ -144,24 +144,12 @@ class ModelOptions(RefereeOptions):
     referee_size: Annotated[str | None, Flag("N|HxW")] = None
     """The image size that the referee, or a learnt one's backbone, is shown. By default its own, or the model's if they
     share their code."""
-    referee_normalise: Annotated[str | None, Flag("NAME|MEAN/STD", ("--referee-normalise", "--referee-normalize"))] = (
-        None
-    )
+    referee_normalise: Annotated[str | None, Flag("NAME|MEAN/STD", "--referee-normalize")] = None
     """What the referee's training did to pixels. By default its own, or the model's if they share their code."""
     referee_output: Annotated[str | None, Flag("INDEX|KEY")] = None
     """Where the referee's class scores are, if it returns several things."""
-    loading_rules: Annotated[int, Number(1, 2, whole=True), Flag("1|2")] = 2
-    """With 1, models are loaded and read as the first release did, faults included. Its stored runs need that."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _keep_meaning_of_first_release(cls, values: Any, info: ValidationInfo) -> Any:
-        """A run that was stored without `loading_rules` goes on with the model that it really tested."""
-        is_stored = info.context and info.context["stored"]
-        if not is_stored or "loading_rules" in values or _has_only_bundled_models(values):
-            return values
-        no_checkpoint = {key: None for key in ("weights", "referee_weights") if values.get(key) == ""}
-        return {**values, **no_checkpoint, "loading_rules": FIRST_RULES}
+    loading_rules: Annotated[int, Number(1, 2, whole=True)] = 2
+    """With 1, checkpoints and layers are read as for a run of format 1, faults included, so that it can go on."""
 
     @field_validator("weights", "referee_weights")
     @classmethod
@@ -223,9 +211,15 @@ class ModelOptions(RefereeOptions):
         return [value] if isinstance(value, str) else value
 
 
-def _has_only_bundled_models(values: Mapping[str, Any]) -> bool:
-    """Whether stored settings name no model or checkpoint of the user's. All rules read the bundled ones alike."""
-    if "weights" in values or "referee_weights" in values:
-        return False
-    sources = [values.get("model"), values.get("referee"), *values.get("models", ()), *values.get("peers", ())]
-    return all(source in (*bundled.MODELS, "auto", "none", None) for source in sources)
+Layers = Literal["weighted", "deepxplore", "fuzzgan"]
+
+
+def with_loading_rules(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Stored settings that may lack `loading_rules`, with those rules by which their models were really loaded."""
+    sources = [stored.get("model"), stored.get("referee"), *stored.get("models", ()), *stored.get("peers", ())]
+    is_all_bundled = all(source in (*bundled.MODELS, "auto", "none", None) for source in sources)
+    has_checkpoint = "weights" in stored or "referee_weights" in stored
+    if "loading_rules" in stored or (is_all_bundled and not has_checkpoint):  # all rules read the bundled ones alike
+        return dict(stored)
+    kept = {key: value for key, value in stored.items() if key not in ("weights", "referee_weights") or value}
+    return {**kept, "loading_rules": FIRST_RULES}

@@ -1,23 +1,22 @@
-"""The mutators' parameters. Defaults are mild enough to keep the label and, mostly, the α/β constraint."""
+"""What every mutator's parameters share, and a user's plain function or transform as a mutator."""
 
+import hashlib
+import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field
 
-from fuzzlens.settings.base import Component
-from fuzzlens.settings.ladders import ImageShape, between_steps, severity_at
+from fuzzlens.errors import SettingsError
+from fuzzlens.importing import code_digest
+from fuzzlens.settings.components import Component
+from fuzzlens.settings.ladders import MAX_SEVERITY, ImageShape
 from fuzzlens.settings.numbers import Draw, Drawn, Range
-
-_Shift = Annotated[Drawn, Draw(-1, 1, slider=(-0.5, 0.5))]
-_Zoom = Annotated[Drawn, Draw(0.1, 10, slider=(0.4, 2))]
-_Slant = Annotated[Drawn, Draw(-2, 2, slider=(-1, 1))]
 
 MutatorKind = Literal["pixel", "geometric", "condition", "gradient", "query"]
 
-FILL_COLOURS = {"black": "#000000", "white": "#ffffff"}
 
 # The order in which forms show the groups.
 MUTATOR_GROUPS = ("Noise", "Blur", "Weather", "Light and colour", "Digital", "Movement", "Attacks", "Other")
@@ -43,17 +42,12 @@ class MutatorSettings(Component):
     def parse(cls, value: Any) -> Self:
         """Like any component's, and a function or a transform is a mutator too."""
         if callable(value) and not isinstance(value, MutatorSettings):
-            from fuzzlens.settings.functions import add_mutator  # here, because it builds on this module
-
             value = add_mutator(value)
         return super().parse(value)
 
     @classmethod
-    def parse_stored(cls, value: Any) -> Self:
-        settings = super().parse_stored(value)
-        if "fill" in settings.model_fields_set:
-            return settings
-        return settings.with_default_fill("black")  # a run that stored no fill was made with black
+    def of_function(cls, function: Callable[..., Any], name: str, *, file: Path) -> type["FunctionSettings"]:
+        return member_for(function, name, file=file)
 
     @classmethod
     def drawn_parameters(cls) -> list[str]:
@@ -109,230 +103,6 @@ class MutatorSettings(Component):
         return self
 
 
-def read_fill(text: str) -> str:
-    fill = text.strip().lower()
-    if fill not in ("auto", "reflect", *FILL_COLOURS) and not re.fullmatch("#[0-9a-f]{6}", fill):
-        raise ValueError("it must be auto, reflect, black, white, or a colour such as #f0ebdc")
-    return fill
-
-
-_Fill = Annotated[
-    str,
-    AfterValidator(read_fill),
-    Field(
-        description="What shows where the image has moved away: reflect, black, white, or a colour such as #f0ebdc. "
-        "Auto takes the data's own background if that is plain, and otherwise reflects."
-    ),
-]
-
-
-class WarpSettings(MutatorSettings):
-    """A mutator that moves the picture.
-
-    A subclass ends with a `fill` field, which is not drawn. It cannot be inherited, since it would then take the first
-    place in a spelling such as `rotate:-25..25`.
-    """
-
-    kind = "geometric"
-    group = "Movement"
-    ladder: ClassVar[tuple[float, ...]] = ()  # the size of the movement at severities 0 to 5, if it has severities
-
-    @classmethod
-    def drawn_parameters(cls) -> list[str]:
-        return [name for name in cls.model_fields if name != "fill"]
-
-    @classmethod
-    def has_severity(cls) -> bool:
-        return bool(cls.ladder)
-
-    @classmethod
-    def size_at(cls, severities: np.ndarray | float) -> np.ndarray:
-        return between_steps(cls.ladder, np.asarray(severities))
-
-    @classmethod
-    def severity_of(cls, parameters: Mapping[str, Any]) -> np.ndarray:
-        return severity_at(cls.ladder, cls.size_of(parameters))
-
-    @classmethod
-    def size_of(cls, parameters: Mapping[str, Any]) -> np.ndarray:
-        """The size of the movement that these values make, in the unit of the ladder."""
-        offsets = [np.asarray(parameters[name]) - neutral for name, neutral in cls.neutral.items()]
-        return np.linalg.norm(offsets, axis=0)
-
-    @classmethod
-    def parameters_at(cls, severities: np.ndarray, chances: np.ndarray) -> dict[str, np.ndarray]:
-        """Each image's parameters at its severity. Its chance, uniform on [0, 1), picks the direction."""
-        raise NotImplementedError
-
-    def with_default_fill(self, fill: str) -> Self:
-        if dict(self)["fill"] != "auto":
-            return self
-        return self.model_copy(update={"fill": fill})
-
-
-def _in_any_direction(sizes: np.ndarray, chances: np.ndarray) -> dict[str, np.ndarray]:
-    direction = 2 * np.pi * chances
-    return {"x": sizes * np.cos(direction), "y": sizes * np.sin(direction)}
-
-
-class ContrastSettings(MutatorSettings):
-    """Moves every pixel towards or away from the image's mean grey."""
-
-    name = "contrast"
-    title = "Contrast"
-    cause = "a change of contrast"
-    kind = "pixel"
-    group = "Light and colour"
-    neutral = {"factor": 1}
-    effects = {"factor": ("less contrast", "more contrast")}
-    factor: Annotated[Drawn, Draw(-5, 5, slider=(0, 3))] = Range(0.78, 1.25)
-    """1 changes nothing; 0 gives flat grey."""
-
-
-class BrightnessSettings(MutatorSettings):
-    """Makes the whole image lighter or darker."""
-
-    name = "brightness"
-    title = "Brightness"
-    cause = "a change of brightness"
-    kind = "pixel"
-    group = "Light and colour"
-    neutral = {"factor": 1, "offset": 0}
-    effects = dict.fromkeys(("factor", "offset"), ("darkening", "brightening"))
-    factor: Annotated[Drawn, Draw(0, 10, slider=(0, 3))] = Range(0.85, 1.15)
-    """Multiplies every pixel. 1 changes nothing; 0 gives black."""
-    offset: Annotated[Drawn, Draw(-1, 1, slider=(-0.5, 0.5))] = Range(-0.04, 0.04)
-    """Added afterwards, as a share of the pixel range."""
-
-
-class BlurSettings(MutatorSettings):
-    """Gaussian blur, like a lens out of focus."""
-
-    name = "blur"
-    title = "Blur"
-    kind = "pixel"
-    group = "Blur"
-    neutral = {"radius": 0}
-    radius: Annotated[Drawn, Draw(0, 20, slider=(0, 3))] = Range(0.3, 0.5)
-    """The Gaussian's standard deviation, in pixels."""
-
-
-class NoiseSettings(MutatorSettings):
-    """Sensor grain, or stray black and white pixels."""
-
-    name = "noise"
-    title = "Noise"
-    kind = "pixel"
-    group = "Noise"
-    neutral = {"std": 0, "speckle": 0}
-    std: Annotated[Drawn, Draw(0, 1, pixels=True, slider=(0, 0.4))] = Range(0.01, 0.05)
-    """Standard deviation of the Gaussian grain, as a share of the pixel range."""
-    speckle: Annotated[Drawn, Draw(0, 1, slider=(0, 0.2))] = 0
-    """The share of pixels turned black or white. Under the α/β constraint, use it with std at 0."""
-
-
-class TranslateSettings(WarpSettings):
-    """Shifts the image."""
-
-    name = "translate"
-    title = "Translate"
-    cause = "a shift"
-    neutral = {"x": 0, "y": 0}
-    effects = {"x": ("a shift left", "a shift right"), "y": ("a shift up", "a shift down")}
-    ladder = (0, 0.04, 0.08, 0.12, 0.16, 0.2)
-    x: _Shift = Range(-0.12, 0.12)
-    """Shift to the right, as a share of the width."""
-    y: _Shift = Range(-0.12, 0.12)
-    """Shift downwards, as a share of the height."""
-    fill: _Fill = "auto"
-
-    @classmethod
-    def parameters_at(cls, severities: np.ndarray, chances: np.ndarray) -> dict[str, np.ndarray]:
-        return _in_any_direction(cls.size_at(severities), chances)
-
-    @classmethod
-    def strength_text(cls, severity: float, shape: ImageShape) -> str:
-        return f"{cls.size_at(severity):.0%} of the side"
-
-
-class ScaleSettings(WarpSettings):
-    """Stretches or shrinks the image about its centre."""
-
-    name = "scale"
-    title = "Scale"
-    cause = "stretching or shrinking"
-    neutral = {"x": 1, "y": 1}
-    effects = {"x": ("narrowing", "widening"), "y": ("flattening", "heightening")}
-    ladder = (1, 1.1, 1.2, 1.35, 1.5, 1.7)
-    x: _Zoom = Range(0.7, 1.25)
-    """Factor on the width. Above 1 enlarges."""
-    y: _Zoom = Range(0.7, 1.25)
-    """Factor on the height. Above 1 enlarges."""
-    fill: _Fill = "auto"
-
-    @classmethod
-    def parameters_at(cls, severities: np.ndarray, chances: np.ndarray) -> dict[str, np.ndarray]:
-        size = cls.size_at(severities)
-        factor = np.where(chances < 0.5, size, 1 / size)
-        return {"x": factor, "y": factor}
-
-    @classmethod
-    def size_of(cls, parameters: Mapping[str, Any]) -> np.ndarray:
-        factors = np.array([parameters["x"], parameters["y"]], float)
-        return np.maximum(factors, 1 / factors).max(0)
-
-    @classmethod
-    def strength_text(cls, severity: float, shape: ImageShape) -> str:
-        return f"{cls.size_at(severity):.3g}× larger or smaller"
-
-
-class ShearSettings(WarpSettings):
-    """Slants the image, like italics."""
-
-    name = "shear"
-    title = "Shear"
-    cause = "shearing"
-    neutral = {"x": 0, "y": 0}
-    effects = {"x": ("a slant left", "a slant right"), "y": ("a slope down", "a slope up")}
-    ladder = (0, 0.1, 0.2, 0.3, 0.45, 0.6)
-    x: _Slant = Range(-0.35, 0.35)
-    """Pixels moved left for each pixel below the centre."""
-    y: _Slant = Range(-0.2, 0.2)
-    """Pixels moved up for each pixel right of the centre."""
-    fill: _Fill = "auto"
-
-    @classmethod
-    def parameters_at(cls, severities: np.ndarray, chances: np.ndarray) -> dict[str, np.ndarray]:
-        return _in_any_direction(cls.size_at(severities), chances)
-
-    @classmethod
-    def strength_text(cls, severity: float, shape: ImageShape) -> str:
-        return f"a slant of {np.degrees(np.arctan(cls.size_at(severity))):.0f}°"
-
-
-class RotateSettings(WarpSettings):
-    """Turns the image about its centre."""
-
-    name = "rotate"
-    title = "Rotate"
-    cause = "a turn"
-    neutral = {"angle": 0}
-    effects = {"angle": ("a clockwise turn", "an anticlockwise turn")}
-    ladder = (0, 5, 10, 15, 25, 35)
-    angle: Annotated[Drawn, Draw(-360, 360, slider=(-180, 180))] = Range(-25, 25)
-    """Degrees anticlockwise. A half turn makes a 6 a 9."""
-    fill: _Fill = "auto"
-
-    @classmethod
-    def parameters_at(cls, severities: np.ndarray, chances: np.ndarray) -> dict[str, np.ndarray]:
-        size = cls.size_at(severities)
-        return {"angle": np.where(chances < 0.5, size, -size)}
-
-    @classmethod
-    def strength_text(cls, severity: float, shape: ImageShape) -> str:
-        return f"{cls.size_at(severity):.3g}°"
-
-
 def default_mutators() -> tuple[MutatorSettings, ...]:
     return tuple(map(MutatorSettings.parse, DEFAULT_MUTATORS))
 
@@ -340,3 +110,123 @@ def default_mutators() -> tuple[MutatorSettings, ...]:
 def mutators_of(*kinds: str) -> tuple[MutatorSettings, ...]:
     """Every mutator of these kinds, with its defaults."""
     return tuple(member() for member in MutatorSettings.members.values() if member.kind in kinds)
+
+
+_OFFERED_ARGUMENTS = ("severity", "rng")  # besides the image, each given by name to a function that has it
+_LONGEST_NAME = 40
+
+
+class FunctionSettings(MutatorSettings):
+    """A mutator that is a function of an image.
+
+    Attributes:
+        arguments: those of `severity` and `rng` that the function takes.
+        digest: a hash of its file or, if it was given as an object, of its code.
+    """
+
+    kind = "condition"  # its author bounds it, so the constraint does not
+    group = "Other"
+    on_host = True
+    function: ClassVar[Callable[..., Any]]
+    arguments: ClassVar[tuple[str, ...]]
+    digest: ClassVar[str]
+
+    @classmethod
+    def strength_text(cls, severity: float, shape: ImageShape) -> str:
+        return f"{severity:.2g} of {MAX_SEVERITY}" if cls.has_severity() else "the same at every severity"
+
+
+class GradedFunctionSettings(FunctionSettings):
+    """A mutator that is a function of an image and a severity."""
+
+    neutral = {"severity": 0}
+    severity: Annotated[Drawn, Draw(0, MAX_SEVERITY)] = Range(0.5, 3)
+    """0 changes nothing, and 5 is the strongest."""
+
+
+def add_mutator(function: Callable[..., Any], name: str | None = None) -> str:
+    """Make a function or a transform a mutator of this process, and return its name.
+
+    Giving it to `fuzz` or `scorecard` does the same. Call this to choose the name, to spell its range, as in
+    `f"{name}:severity=1..2"`, or before resuming a run that used it.
+
+    Example:
+        >>> import fuzzlens
+        >>> fuzzlens.add_mutator(lambda image, severity: image * (1 - severity / 6), "dimmed")
+        'dimmed'
+    """
+    return member_for(function, name).name
+
+
+def member_for(
+    function: Callable[..., Any], name: str | None = None, *, file: Path | None = None
+) -> type[FunctionSettings]:
+    """The settings class of a function, which joins the mutators. If it is in a `file`, `name` is its name there."""
+    digest = hashlib.sha256(file.read_bytes()).hexdigest() if file else code_digest(function)
+    own_name = _free_name(name or _name_of(function, digest))
+    known = MutatorSettings.members.get(own_name)
+    if known and known.function is function and known.digest == digest:
+        return known
+
+    arguments = _arguments_of(function, name or own_name)
+    base = GradedFunctionSettings if "severity" in arguments else FunctionSettings
+    description = inspect.getdoc(function) if inspect.isroutine(function) else None
+    member: Any = type("OwnMutator", (base,), {"__doc__": description or "Your own mutator.", "__module__": __name__})
+    member.name = own_name
+    member.title = own_name.replace("_", " ").capitalize()
+    member.cause = own_name.replace("_", " ")
+    member.function = staticmethod(function)
+    member.arguments = arguments
+    member.digest = digest
+    member.plugin = f"{file}:{name}" if file else None
+    MutatorSettings.members[own_name] = member
+    return member
+
+
+def _name_of(function: Callable[..., Any], digest: str) -> str:
+    """A function's own name, or a transform's class in lower case, as in `color_jitter`."""
+    function = getattr(function, "func", function)  # of a partial
+    if not inspect.isroutine(function):
+        return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(function).__name__)
+    if function.__name__ == "<lambda>":
+        return f"lambda_{digest[:4]}"
+    return function.__name__
+
+
+def _free_name(wanted: str) -> str:
+    """The name as one lower-case word that no other kind of mutator has, and that names no row of a scorecard."""
+    name = re.sub(r"\W+", "_", wanted.lower()).strip("_")[:_LONGEST_NAME] or "function"
+    member = MutatorSettings.members.get(name)
+    is_taken = member is not None and not issubclass(member, FunctionSettings)
+    if is_taken or name in ("all", "clean", "none", "traffic"):
+        return f"my_{name}"
+    return name
+
+
+def _arguments_of(function: Callable[..., Any], name: str) -> tuple[str, ...]:
+    """Those of the offered arguments that the function takes. Raises if it needs any other besides the image."""
+    if inspect.isclass(function):
+        raise SettingsError(f"The mutator {name} is a class. Give an instance of it, as in my_change = {name}().")
+    try:
+        signature = signature_of(function)
+    except ValueError:
+        return ()  # a built-in that does not say
+    arguments = tuple(argument for argument in _OFFERED_ARGUMENTS if argument in signature.parameters)
+    try:
+        signature.bind("image", **dict.fromkeys(arguments))
+    except TypeError:
+        raise SettingsError(
+            f"The mutator {name} takes ({', '.join(signature.parameters)}). It must take an image and then, if it "
+            "likes, an argument called severity. Give any other a default."
+        ) from None
+    return arguments
+
+
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    """What a callable takes. For a module of PyTorch's, that is what its `forward` takes."""
+    return inspect.signature(getattr(function, "forward", function))
+
+
+def function_hashes(members: Iterable[type[MutatorSettings]]) -> dict[str, str]:
+    """A hash for each of these mutators that is a function, by its role in a run."""
+    return {f"mutator {member.name}": member.digest for member in members if issubclass(member, FunctionSettings)}

@@ -143,3 +143,13 @@ def _to_plain(value: Drawn) -> Any:
     if isinstance(value, Range):
         return {"low": value.low, "high": value.high}
     return list(value) if isinstance(value, tuple) else value
+
+
+def read_share(value: Any) -> float:
+    """The share in a number from 0 to 1, or in a percentage with its sign. Raises `ValueError`."""
+    try:
+        if isinstance(value, str) and value.strip().endswith("%"):
+            return Number(0, 100).read(value.strip().removesuffix("%")) / 100
+        return Number(0, 1).read(value)
+    except ValueError:
+        raise ValueError("give a share from 0 to 1, or a percentage with its sign, such as 2% or 80%") from None

@@ -6,8 +6,9 @@ from pydantic import field_validator, model_validator
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.messages import Fix
-from fuzzlens.settings.base import Flag, RunSettings
+from fuzzlens.settings.base import Flag
 from fuzzlens.settings.numbers import Number
+from fuzzlens.settings.run import RunSettings
 
 LEARN = "learn"  # the value of `referee` that asks for one to be learnt
 DEFAULT_BACKBONE = "timm/vit_small_patch14_dinov2.lvd142m"

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, ClassVar, Literal
 
-from fuzzlens.settings.base import Component
+from fuzzlens.settings.components import Component
 from fuzzlens.settings.conditions import SURVEY_MUTATORS
 from fuzzlens.settings.numbers import GREY_LEVEL, Number
 

@@ -16,14 +16,12 @@ from typing import Literal
 
 import numpy as np
 
-from fuzzlens.records import CellResult
-from fuzzlens.runs import StudyStore
 from fuzzlens.settings.files import STUDIES
 from fuzzlens.settings.strategies import AttackSettings
-from fuzzlens.settings.study import Arm, StudySettings
-from fuzzlens.study import statistics
+from fuzzlens.stats.ranks import MeanEstimate, Strata, estimate_rows, holm, least_p, rank_sum_test, superiorities
 from fuzzlens.study.measures import MEASURES, Measure
-from fuzzlens.study.statistics import Estimate, Strata
+from fuzzlens.study.settings import Arm, StudySettings
+from fuzzlens.study.store import CellResult, StudyStore
 
 EXAMPLE = STUDIES / "example.json.gz"
 LEVEL = 0.05  # a difference is clear if its corrected p-value is below this
@@ -87,7 +85,7 @@ def example() -> Study:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ArmComparison:
     """The test of one arm against another.
 
     Attributes:
@@ -125,7 +123,7 @@ class Analysis:
         self.models = models or study.settings.models
         self.criteria = [criterion.spelling for criterion in study.settings.criteria]
         self._cached_curves: dict[tuple[Arm, str], np.ndarray] = {}
-        self._cached_estimates: dict[tuple[Arm, str | None], Estimate | None] = {}
+        self._cached_estimates: dict[tuple[Arm, str | None], MeanEstimate | None] = {}
 
     @property
     def title(self) -> str:
@@ -133,7 +131,7 @@ class Analysis:
             return "Findings, unchecked"
         return self.measure.title
 
-    def band(self, arm: Arm, criterion: str | None = None) -> list[Estimate]:
+    def band(self, arm: Arm, criterion: str | None = None) -> list[MeanEstimate]:
         """An estimate at each point along the budget, from each repeat's mean over the models.
 
         A repeat with nothing to measure is left out. With no repeat left, the list is empty.
@@ -142,9 +140,9 @@ class Analysis:
         means = means[np.isfinite(means).all(1)]
         if len(means) == 0:
             return []
-        return statistics.estimate_rows(means.T)
+        return estimate_rows(means.T)
 
-    def estimate(self, arm: Arm, criterion: str | None = None) -> Estimate | None:
+    def estimate(self, arm: Arm, criterion: str | None = None) -> MeanEstimate | None:
         """The estimate at the end of the budget, or None if there is nothing to make it from."""
         if (arm, criterion) not in self._cached_estimates:
             band = self.band(arm, criterion)
@@ -152,7 +150,7 @@ class Analysis:
         return self._cached_estimates[arm, criterion]
 
     @cached_property
-    def comparisons(self) -> list[Comparison]:
+    def comparisons(self) -> list[ArmComparison]:
         """Each guided arm against its strategy without coverage, against its other criteria, and against PGD."""
         with_baseline: list[tuple[Arm, Arm]] = []
         between_criteria: list[tuple[Arm, Arm]] = []
@@ -169,7 +167,7 @@ class Analysis:
             *self._compare("attack", with_attack),
         ]
 
-    def against(self, family: Family, arm: Arm) -> Comparison | None:
+    def against(self, family: Family, arm: Arm) -> ArmComparison | None:
         """The arm's first comparison in this family, or None if it has none yet."""
         for comparison in self.comparisons:
             if comparison.family == family and comparison.arm == arm:
@@ -197,7 +195,7 @@ class Analysis:
             scores = -scores
         return np.where(np.isnan(scores), -math.inf, scores.round(_TIE_DIGITS))
 
-    def _compare(self, family: Family, pairs: Sequence[tuple[Arm, Arm]]) -> list[Comparison]:
+    def _compare(self, family: Family, pairs: Sequence[tuple[Arm, Arm]]) -> list[ArmComparison]:
         """The comparisons of those pairs that have results, corrected as one family."""
         strata_by_pair: dict[tuple[Arm, Arm], Strata] = {}
         for arm, other in pairs:
@@ -206,20 +204,20 @@ class Analysis:
             if arm_scores.size and other_scores.size:
                 strata_by_pair[arm, other] = list(zip(arm_scores, other_scores, strict=True))
 
-        effects = statistics.superiorities(list(strata_by_pair.values()))
-        p_values = [statistics.rank_sum_test(strata) for strata in strata_by_pair.values()]
+        effects = superiorities(list(strata_by_pair.values()))
+        p_values = [rank_sum_test(strata) for strata in strata_by_pair.values()]
         # A pair without results counts in the correction all the same, so that an early look is no more lenient.
         untested = [1.0] * (len(pairs) - len(p_values))
-        corrected_p_values = statistics.holm(p_values + untested)
+        corrected_p_values = holm(p_values + untested)
         return [
-            Comparison(
+            ArmComparison(
                 family=family,
                 arm=arm,
                 other=other,
                 effect=effects[index],
                 p=p_values[index],
                 corrected_p=corrected_p_values[index],
-                attainable=statistics.least_p(strata) * len(pairs) < LEVEL,
+                attainable=least_p(strata) * len(pairs) < LEVEL,
             )
             for index, ((arm, other), strata) in enumerate(strata_by_pair.items())
         ]

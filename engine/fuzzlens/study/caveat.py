@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fuzzlens.settings.strategies import StrategySettings
-from fuzzlens.settings.study import Arm
 from fuzzlens.study.analysis import Study
+from fuzzlens.study.settings import Arm
 
 
 @dataclass(frozen=True)

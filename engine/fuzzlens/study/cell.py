@@ -10,13 +10,14 @@ from importlib.metadata import version
 import numpy as np
 import torch
 
-from fuzzlens.campaign.inputs import CampaignInputs
-from fuzzlens.campaign.loop import Campaign
+from fuzzlens.campaign.search.inputs import CampaignInputs
+from fuzzlens.campaign.search.loop import Campaign
+from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.campaign.weaknesses import counted_verdicts
 from fuzzlens.errors import RunError
-from fuzzlens.records import CellResult, Progress
-from fuzzlens.runs.weakness_groups import counted_verdicts
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.records import Progress
 from fuzzlens.study.payload import unpack_settings
+from fuzzlens.study.store import CellResult
 
 CURVE_POINTS = 11
 _STEPS_BETWEEN_DRAINS = 200  # the campaign holds its findings' pictures until it is drained

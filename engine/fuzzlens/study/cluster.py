@@ -6,18 +6,21 @@ from collections.abc import Mapping
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.errors import RunError, SettingsError, describe
-from fuzzlens.records import CellResult
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.messages import Fix, Message
 from fuzzlens.study.cell import run_packed_cell
 from fuzzlens.study.payload import pack, pack_settings, settings_for_worker
+from fuzzlens.study.store import CellResult
 
 if TYPE_CHECKING:
     from distributed import Client
 
 GPU = "GPU"  # the Dask resource that a worker with one declares
 CONNECT_SECONDS = 5
-SCHEDULER_LOST = "The cluster has gone. Finished cells are kept; resume with --scheduler ADDRESS."
+SCHEDULER_LOST = Message(
+    "The cluster has gone. Finished cells are kept.", Fix("resume on another", "scheduler", "ADDRESS")
+)
 
 
 def connect(address: str) -> "Client":
@@ -25,7 +28,7 @@ def connect(address: str) -> "Client":
     try:
         from distributed import Client
     except ImportError:
-        raise SettingsError("A scheduler needs Dask. Install it with: pip install 'fuzzlens[cluster]'") from None
+        raise SettingsError('A scheduler needs Dask. Install it with: pip install ".[cluster]"') from None
     # A lost scheduler fails the study with one message. Dask's client would add its own tracebacks.
     for logger in ("distributed", "distributed.client"):  # Dask sets a level on each
         logging.getLogger(logger).setLevel(logging.CRITICAL)

@@ -3,27 +3,34 @@
 import queue
 import time
 from concurrent.futures import BrokenExecutor, CancelledError, Future
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
-from fuzzlens.campaign.inputs import CampaignInputs
-from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
-from fuzzlens.errors import FuzzLensError, ModelError, RunError, describe
+from fuzzlens.campaign.search.inputs import CampaignInputs
+from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.errors import DataError, FuzzLensError, ModelError, RunError, describe
+from fuzzlens.loading.model_under_test import ModelUnderTest
+from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models.devices import pick_device
-from fuzzlens.records import CellResult, RunState
-from fuzzlens.runs import StudyStore, control
-from fuzzlens.settings import CampaignSettings
-from fuzzlens.settings.study import StudySettings
+from fuzzlens.progress import ProgressCallback
+from fuzzlens.records import Fact, RunState, facts_about
+from fuzzlens.runs import control
+from fuzzlens.runs.job import Job
+from fuzzlens.runs.migrations import NO_ACCOUNT
+from fuzzlens.settings.data_options import NO_TABLE
 from fuzzlens.study import cluster
 from fuzzlens.study.cell import identity
 from fuzzlens.study.pool import LocalPool, Pool, default_workers
+from fuzzlens.study.settings import StudySettings
+from fuzzlens.study.store import CellResult, StudyStore
 
 _WAIT_SECONDS = 0.5  # for a result, before a step returns so that a pause or stop can be noticed
 _CELLS_BEFORE_ESTIMATE = 3  # the first cells' times are mostly the workers starting
 
 
-class StudyJob:
+class StudyJob(Job):
     """A study in progress. Each step waits a moment for one more cell to finish.
 
     No worker is started before the first step. A cell that a pause cuts short is run again from its start.
@@ -46,8 +53,53 @@ class StudyJob:
         self._waiting_reason = ""
         self._uncommitted_points = [self._progress_point()]
 
+    @classmethod
+    def build(cls, settings: StudySettings, objects: InMemoryInputs, on_progress: ProgressCallback) -> Self:
+        return cls(settings)
+
+    @classmethod
+    def check(cls, settings: StudySettings) -> None:
+        """It tries its campaigns on the CPU anyway, and a cluster may have a device that this machine lacks."""
+        cls(settings)
+
+    @classmethod
+    def rebuild(cls, store: StudyStore, objects: InMemoryInputs, on_progress: ProgressCallback) -> "StudyJob":
+        def resumed(settings: StudySettings) -> "StudyJob":
+            job = cls(settings)
+            job.resume_from(store)
+            return job
+
+        try:
+            return resumed(store.settings)
+        except (DataError, RunError) as error:
+            if NO_ACCOUNT not in store.tested():
+                raise
+            # A study of format 1 passed over tables that are read today. The hashes show whether that is all.
+            with suppress(DataError, RunError):
+                return resumed(store.settings.model_copy(update={"labels_table": NO_TABLE}))
+            raise error from None
+
+    def account(self) -> list[Fact]:
+        """What holds for every model, and then what holds for each one alone."""
+        names = self.settings.models
+        trials = [trial.model_copy(update={"device": "cpu"}) for trial in self.settings.trials()]
+        accounts = [CampaignInputs.build(trial).facts for trial in trials]
+        shared = [fact for fact in accounts[0] if all(fact in facts for facts in accounts)]
+        own = []
+        for name, facts in zip(names, accounts, strict=True):
+            own += facts_about(f"Model {name}", [fact for fact in facts if fact not in shared])
+        if self.settings.answers_only:
+            strategies = ", ".join(strategy.spelling for strategy in self.settings.strategies)
+            criteria = ", ".join(criterion.spelling for criterion in self.settings.criteria)
+            text = (
+                "Only the models' answers are read, so whatever needs neurons or gradients is left out. "
+                f"The study compares {strategies}, guided by {criteria}."
+            )
+            shared.append(Fact("Grid", text, doubtful=True))
+        return [Fact("Models", f"{', '.join(names)}."), *shared, *dict.fromkeys(own)]
+
     @property
-    def steps_done(self) -> int:
+    def steps_done(self) -> int:  # type: ignore[override]
         return len(self._finished_cells)
 
     @property
@@ -163,4 +215,4 @@ def _check_models(settings: StudySettings) -> tuple[StudySettings, dict[str, dic
 
 def _has_neurons(campaign: CampaignSettings) -> bool:
     on_cpu = campaign.model_copy(update={"device": "cpu"})
-    return bool(ModelUnderTest.open_unlabelled(on_cpu, InMemoryInputs()).model.layers)
+    return bool(ModelUnderTest.open_unlabelled(on_cpu, InMemoryInputs(), on_cpu.layers).model.layers)

@@ -7,9 +7,9 @@ from functools import cache
 
 import numpy as np
 
-from fuzzlens.records import CellResult
 from fuzzlens.settings.criteria import CriterionSettings
-from fuzzlens.study.statistics import Estimate
+from fuzzlens.stats.ranks import MeanEstimate
+from fuzzlens.study.store import CellResult
 
 
 @dataclass(frozen=True)
@@ -153,7 +153,7 @@ def number_text(value: float) -> str:
     return f"{value:.2f}"
 
 
-def estimate_text(estimate: Estimate | None) -> str:
+def estimate_text(estimate: MeanEstimate | None) -> str:
     if estimate is None:
         return "–"
     if estimate.margin is None:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fuzzlens.settings import Budget, CampaignSettings
-from fuzzlens.settings.base import Component
+from fuzzlens.campaign.settings import Budget, CampaignSettings
+from fuzzlens.settings.components import Component
 from fuzzlens.settings.numbers import spell
 
 _CAVEATS = {

@@ -14,14 +14,16 @@ from typing import Any
 import cloudpickle
 
 from fuzzlens import importing, library
-from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
-from fuzzlens.campaign.referee_data import given_data
+from fuzzlens.campaign.search.inputs import open_tested
+from fuzzlens.campaign.search.referee_data import given_data
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.data import ImageSet
 from fuzzlens.data.stream import Stream
 from fuzzlens.errors import ModelError, SettingsError, describe
+from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models import Network
 from fuzzlens.models.loading import ModelSpec
-from fuzzlens.settings import CampaignSettings, bundled
+from fuzzlens.settings import bundled
 from fuzzlens.settings.model_options import split_weights
 from fuzzlens.settings.plugins import split_file
 
@@ -29,7 +31,7 @@ from fuzzlens.settings.plugins import split_file
 def pack(settings: CampaignSettings) -> bytes:
     """A pickled `InMemoryInputs` with the model under test, whatever else is not bundled, and the user's model code."""
     on_cpu = settings.model_copy(update={"device": "cpu"})
-    tested = ModelUnderTest.open(on_cpu, InMemoryInputs(), settings.tracked)
+    tested = open_tested(on_cpu, InMemoryInputs(), settings.tracked)
     referee = ModelSpec.of_referee(settings)
     supplied = InMemoryInputs(
         model=tested.model.network,

@@ -10,10 +10,10 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Protocol
 
-from fuzzlens.records import CellResult
-from fuzzlens.settings import CampaignSettings
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.study.cell import run_packed_cell
 from fuzzlens.study.payload import pack_settings
+from fuzzlens.study.store import CellResult
 
 _MAX_DEFAULT_WORKERS = 8  # each holds its own torch and data, about 0.7 GB
 _STDOUT = 1

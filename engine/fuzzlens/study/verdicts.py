@@ -8,9 +8,9 @@ from itertools import count
 import numpy as np
 
 from fuzzlens.settings.strategies import StrategySettings
-from fuzzlens.settings.study import StudySettings
-from fuzzlens.study.analysis import LEVEL, Analysis, Comparison, Family
-from fuzzlens.study.statistics import least_p
+from fuzzlens.stats.ranks import least_p
+from fuzzlens.study.analysis import LEVEL, Analysis, ArmComparison, Family
+from fuzzlens.study.settings import StudySettings
 from fuzzlens.text import plural
 
 _MAX_NAMED = 4  # more criteria than this are counted and not listed
@@ -36,10 +36,10 @@ def verdicts(analysis: Analysis) -> dict[str, list[str]]:
     return by_strategy
 
 
-def _sentences(strategy: StrategySettings, comparisons: Sequence[Comparison]) -> list[str]:
+def _sentences(strategy: StrategySettings, comparisons: Sequence[ArmComparison]) -> list[str]:
     if _all_unclear(comparisons) and _too_few_repeats(comparisons):
         return [_TOO_FEW]
-    by_family: dict[Family, list[Comparison]] = defaultdict(list)
+    by_family: dict[Family, list[ArmComparison]] = defaultdict(list)
     for comparison in comparisons:
         by_family[comparison.family].append(comparison)
 
@@ -70,11 +70,11 @@ def _least_p(repeats: int, models: int) -> float:
     return least_p([(results, results)] * models)
 
 
-def _all_unclear(comparisons: Sequence[Comparison]) -> bool:
+def _all_unclear(comparisons: Sequence[ArmComparison]) -> bool:
     return all(comparison.outcome == _UNCLEAR for comparison in comparisons)
 
 
-def _too_few_repeats(comparisons: Sequence[Comparison]) -> bool:
+def _too_few_repeats(comparisons: Sequence[ArmComparison]) -> bool:
     return not any(comparison.attainable for comparison in comparisons)
 
 
@@ -82,7 +82,7 @@ def _baseline_name(strategy: StrategySettings) -> str:
     return "itself without coverage" if strategy.baseline.name == strategy.name else "random mutation"
 
 
-def _against(opponent: str, comparisons: Sequence[Comparison]) -> str:
+def _against(opponent: str, comparisons: Sequence[ArmComparison]) -> str:
     """The sentence that sorts a strategy's criteria by how it did, under each of them, against one opponent."""
     clauses = []
     for outcome, (phrase, all_criteria) in _WORDING.items():
@@ -103,7 +103,7 @@ class _Matchup:
     clearly_won: bool
 
 
-def _ranking(comparisons: Sequence[Comparison]) -> str:
+def _ranking(comparisons: Sequence[ArmComparison]) -> str:
     """The sentence that names the criterion with the highest mean A12, and the rivals that it clearly beats."""
     if _all_unclear(comparisons):
         if _too_few_repeats(comparisons):

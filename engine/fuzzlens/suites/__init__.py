@@ -1,1 +1,1 @@
-"""Suites: findings frozen in one file, and their replay on any model."""
+"""The file format of a suite, which holds frozen findings."""

@@ -53,7 +53,7 @@ class Case(_Plain):
         return None if self.seed is None else f"seeds/{self.seed:06}.png"
 
 
-class Origin(_Plain):
+class SuiteOrigin(_Plain):
     """Where the findings came from. It has names, and no paths.
 
     Attributes:
@@ -78,7 +78,7 @@ class Manifest(_Plain):
 
     format: Literal["fuzzlens-suite"]
     version: Literal[1]
-    origin: Origin
+    origin: SuiteOrigin
     classes: list[_Name]
     image_shape: tuple[_Side, _Side, Literal[1, 3]]  # height, width, channels
     is_labelled: bool

@@ -10,19 +10,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fuzzlens.campaign.model_under_test import InMemoryInputs, ModelUnderTest
-from fuzzlens.campaign.universal_pattern import PatternFitting
+from fuzzlens.campaign.search.universal_pattern import PatternFitting
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.coverage.activation import scale_layer
 from fuzzlens.data import decoding, load_data
 from fuzzlens.data.folders import reframe
 from fuzzlens.errors import DataError
+from fuzzlens.loading.model_under_test import ModelUnderTest
+from fuzzlens.loading.objects import InMemoryInputs
+from fuzzlens.messages import Fix
 from fuzzlens.models import Reading
 from fuzzlens.models.neurons import spans
 from fuzzlens.models.outputs import top_five
 from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.mutators import Target, build_mutator, choose_fill
 from fuzzlens.records import Top
-from fuzzlens.settings import CampaignSettings
 from fuzzlens.settings.attacks import UniversalSettings
 from fuzzlens.settings.ladders import MAX_SEVERITY
 from fuzzlens.settings.mutators import MutatorSettings
@@ -104,8 +106,8 @@ class LessonModel:
 
     def __init__(self, values: Mapping[str, Any]) -> None:
         self.settings = CampaignSettings.build({**values, "device": "cpu"})
-        self._tested = ModelUnderTest.open(self.settings, InMemoryInputs(), criteria=())
-        self._tested.model.require_neurons("A lesson", otherwise="choose another model")
+        self._tested = ModelUnderTest.open(self.settings, InMemoryInputs(), self.settings.layers)
+        self._tested.model.require_neurons("A lesson", Fix("choose another model"))
         self.lock = threading.RLock()  # reading a model sets hooks on it
         self.model = self._tested.model
         data = self._tested.data

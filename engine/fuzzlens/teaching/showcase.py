@@ -6,8 +6,9 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from fuzzlens.campaign.inputs import CampaignInputs
-from fuzzlens.campaign.loop import Campaign
+from fuzzlens.campaign.search.inputs import CampaignInputs
+from fuzzlens.campaign.search.loop import Campaign
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.gan import sampling
 from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.gan.image_spec import NOISE
@@ -15,7 +16,7 @@ from fuzzlens.gan.networks import TRUNCATION
 from fuzzlens.models.pixels import to_bytes, to_host
 from fuzzlens.mutators.noise import noise
 from fuzzlens.records import Finding
-from fuzzlens.settings import CampaignSettings, files
+from fuzzlens.settings import files
 
 _MAX_STEPS = 30
 _SMALL_CAMPAIGN = {"seeds": 128, "batch_size": 64, "criteria": [], "device": "cpu"}

@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
+from fuzzlens.campaign.lineages import cause_of
 from fuzzlens.coverage import NeuronSpace, Tracker
 from fuzzlens.coverage.profile import profile_of
 from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.mutators import Mutator, build_mutator
-from fuzzlens.presentation.lineages import cause_of
 from fuzzlens.records import Mutation
 from fuzzlens.settings.criteria import KmncSettings
 from fuzzlens.settings.mutators import MutatorSettings
@@ -36,7 +36,7 @@ class CorpusImage:
 
 
 @dataclass(frozen=True)
-class Step:
+class TriedMutant:
     """One turn of the loop.
 
     Attributes:
@@ -84,7 +84,7 @@ class Walkthrough:
     def _count_covered(self) -> int:
         return round(self._tracker.compute()[GUIDE.spelling] * self.cells)
 
-    def propose(self) -> Step:
+    def propose(self) -> TriedMutant:
         """Pick, mutate and measure. Nothing shows in `corpus`, `failures` or `covered` until `accept`."""
         parent_index = int(self._rng.integers(len(self.corpus)))
         parent = self.corpus[parent_index]
@@ -100,7 +100,7 @@ class Walkthrough:
         passed = prediction == parent.label
         gain = int(self._tracker.update(reading, reading.finite & passed))
         moved = parent.moved or mutator.settings.kind == "geometric"
-        return Step(
+        return TriedMutant(
             parent=parent_index,
             mutant=CorpusImage(to_host(mutated)[0], parent.label, prediction, moved),
             change=cause_of(Mutation(name, mutator.parameters_of(rows[0]), key=0)),
@@ -113,7 +113,7 @@ class Walkthrough:
         choices = _PIXEL_MUTATORS if parent.moved else _GEOMETRIC_MUTATORS + _PIXEL_MUTATORS
         return build_mutator(MutatorSettings.parse(str(self._rng.choice(choices))))
 
-    def accept(self, step: Step) -> None:
+    def accept(self, step: TriedMutant) -> None:
         """Carry out the fate of the step that was last proposed."""
         self.covered = self._count_covered()
         self.steps += 1

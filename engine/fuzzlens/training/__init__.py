@@ -1,1 +1,1 @@
-"""Training as a run: checkpoints, pause, resume and a time estimate."""
+"""What a generator's training and a repair share: a run of so many steps that leaves weights."""

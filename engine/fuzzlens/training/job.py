@@ -1,7 +1,7 @@
 """What training a generator and repairing a model share."""
 
 import time
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -12,11 +12,12 @@ from torch import nn
 
 from fuzzlens.models.devices import full_precision
 from fuzzlens.records import Arrays, RunState, nest, unnest
-from fuzzlens.runs import TrainingStore, control
-from fuzzlens.runs.trainings import SO_FAR
+from fuzzlens.runs import control
+from fuzzlens.runs.job import Job
+from fuzzlens.training.store import SO_FAR, TrainingStore
 
 
-class TrainingJob(ABC):
+class TrainingJob(Job):
     """A run of a known number of steps that trains networks. It keeps the time, and gathers what a commit stores.
 
     Attributes:
@@ -29,7 +30,6 @@ class TrainingJob(ABC):
     def __init__(self, steps: int, device: torch.device, hashes: dict[str, str], warnings: list[str]) -> None:
         self._training_device = device
         self.steps = steps
-        self.steps_done = 0
         self.setup: dict[str, Any] = {
             "device": device.type,
             "threads": torch.get_num_threads(),
@@ -110,9 +110,6 @@ class TrainingJob(ABC):
         store.commit(points, self._frames, resume, state, reason, setup=self.setup, report=report)
         self._points = []
         self._frames = {}
-
-    def close(self) -> None:  # noqa: B027
-        """A training starts no other process, so there is nothing to end."""
 
     def resume_from(self, store: TrainingStore) -> None:
         """Go back to where the run stood at its last commit, if it has had one."""

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from fuzzlens.errors import ModelError, describe
 from fuzzlens.importing import code_digest
-from fuzzlens.models.black_boxes.base import BlackBox, map_parts
 from fuzzlens.models.devices import is_out_of_memory
-from fuzzlens.models.network import Network
+from fuzzlens.models.network import BlackBox, Network
+from fuzzlens.models.output_choice import map_parts
 from fuzzlens.records import Fact
 
 

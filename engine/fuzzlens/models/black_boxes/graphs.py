@@ -14,9 +14,8 @@ from torch import Tensor
 from fuzzlens.data.levels import OVERSHOOT
 from fuzzlens.errors import ModelError
 from fuzzlens.messages import Fix
-from fuzzlens.models.black_boxes.base import BlackBox, map_parts
-from fuzzlens.models.network import Network, Origin
-from fuzzlens.models.output_choice import parts_of
+from fuzzlens.models.network import BlackBox, Network, Origin
+from fuzzlens.models.output_choice import map_parts, parts_of
 from fuzzlens.records import Fact
 from fuzzlens.text import plural
 

@@ -1,0 +1,46 @@
+"""The `assess` command."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from fuzzlens.assessments.settings import AssessmentSettings
+from fuzzlens.commands import foreground, options
+from fuzzlens.commands.options import Flags, app, flags_of
+from fuzzlens.errors import FuzzLensError, SettingsError
+from fuzzlens.runs.api import StoredRun
+from fuzzlens.runs.saving import expand_home
+
+_REPORT_HELP = "Where the report goes. By default, assessment-RUN.html in this folder."
+
+
+@app.command()
+@flags_of(AssessmentSettings, required=["model", "data"])
+def assess(
+    flags: Flags,
+    report_path: Annotated[Path | None, typer.Option("--report", metavar="FILE.html", help=_REPORT_HELP)] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Check a model's health, measure its scorecard, survey its weaknesses, and write one report. Start here."""
+    settings = AssessmentSettings.build(flags)
+    if report_path:
+        _require_usable(report_path)
+    foreground.start(settings, as_json, on_end=partial(_write_report, report_path))
+
+
+def _require_usable(path: Path) -> None:
+    """Refuse now what would otherwise be refused minutes later."""
+    if path.suffix.lower() != ".html":
+        raise SettingsError(f"Cannot write the report to {path.name!r}. End the name with .html.")
+    if not expand_home(path).parent.is_dir():
+        raise SettingsError(f"Cannot write the report to {path}: there is no folder {path.parent}. Make it first.")
+
+
+def _write_report(path: Path | None, run: StoredRun[Any]) -> None:
+    try:
+        print(run.save(path or Path(f"assessment-{run.id}.html")), file=sys.stderr)
+    except FuzzLensError as error:  # the results are stored, and are still to be printed
+        print(f"No report was written. {error}", file=sys.stderr)

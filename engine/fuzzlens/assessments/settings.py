@@ -1,0 +1,23 @@
+"""Everything that defines an assessment."""
+
+from typing import Annotated
+
+from fuzzlens.settings.base import Flag
+from fuzzlens.settings.model_and_data import OneModelSettings
+from fuzzlens.settings.numbers import Number
+
+
+class AssessmentSettings(OneModelSettings):
+    """A health check, a scorecard and a survey of one model on one set of images."""
+
+    subcommand = "assess"
+
+    referee: Annotated[str, Flag("MODEL|learn|none")] = "auto"
+    """What checks that the survey's failures still show their labels: a second model; learn, to fit one from labelled
+    images, with an 88 MB download; auto, for the bundled one if there is any; or none."""
+    referee_confidence: Annotated[float, Number(0.5, 1)] = 0.9
+    """How sure of the expected label the referee must be to confirm a finding."""
+    images: Annotated[int, Number(1, 10**9, whole=True)] | None = None
+    """How many images the scorecard measures. By default, what takes about three minutes, from 100 to 1,000."""
+    seconds: Annotated[float, Number(1, 10**7)] = 60
+    """How long the survey searches."""

@@ -1,0 +1,109 @@
+"""The commands of campaigns: `run`, `judge` and `coverage`."""
+
+import sys
+from dataclasses import asdict
+
+from fuzzlens.campaign import verdicts
+from fuzzlens.campaign.api import measure_coverage, open_run
+from fuzzlens.campaign.presets import load_campaign
+from fuzzlens.campaign.settings import Budget, CampaignSettings
+from fuzzlens.campaign.view import coverage_table
+from fuzzlens.commands import foreground, options
+from fuzzlens.commands.foreground import ExitCode
+from fuzzlens.commands.options import Flags, app, flags_of
+from fuzzlens.errors import RunError
+from fuzzlens.loading.objects import InMemoryInputs
+from fuzzlens.progress import progress_bar
+from fuzzlens.settings import files
+from fuzzlens.settings.components import Component
+from fuzzlens.settings.constraints import ConstraintSettings
+from fuzzlens.settings.criteria import CriterionSettings
+from fuzzlens.settings.mutators import MutatorSettings
+from fuzzlens.settings.numbers import spell
+from fuzzlens.settings.strategies import StrategySettings
+from fuzzlens.text import join_truncated, plural
+from fuzzlens.views import terminal
+
+_DEAD_NEURONS = 10
+_DO_NOT_REWRAP = "\b\n"  # starts a paragraph of help whose lines Click must keep
+
+
+def _catalogue() -> str:
+    """The end of the help of `run`: every name that a flag takes, with its parameters and their defaults."""
+    sections = [f"{_DO_NOT_REWRAP}Presets: {', '.join(files.preset_names())}"]
+    for family in (StrategySettings, MutatorSettings, CriterionSettings, ConstraintSettings):
+        sections.append(_DO_NOT_REWRAP + _family_help(family))
+    sections.append("A mutator's parameter is a value (10), a list (5,10) or a range (-25..25).")
+    return "\n\n".join(sections)
+
+
+def _family_help(family: type[Component]) -> str:
+    lines = [f"Each {family.family}, with its defaults:"]
+    for name, member in family.members.items():
+        defaults = [f"{key}={spell(value)}" for key, value in member()]
+        lines.append(f"  {':'.join([name, *defaults])}")
+        lines.append(f"      {member.summary()}")
+    return "\n".join(lines)
+
+
+@app.command(epilog=_catalogue())
+@flags_of(CampaignSettings, without=["budget"])
+@flags_of(Budget)
+def run(
+    flags: Flags, source: options.Source = None, max_findings: options.MaxFindings = None, as_json: options.Json = False
+) -> None:
+    """Fuzz a model. Ctrl-C pauses the run, and loses nothing."""
+    foreground.start(settings_from(source, flags), as_json, max_findings)
+
+
+def settings_from(source: str | None, flags: Flags) -> CampaignSettings:
+    for key in flags.keys() & {"mutators", "criteria"}:  # `--criterion none` is how a flag asks for an empty list
+        flags[key] = [item for item in flags[key] if item != "none"]
+    return load_campaign(source, flags)
+
+
+@app.command()
+@flags_of(CampaignSettings, only=[key for key in CampaignSettings.model_fields if key.startswith("referee")])
+def judge(
+    flags: Flags, name: options.RunName, max_findings: options.MaxFindings = None, as_json: options.Json = False
+) -> None:
+    """Have a referee judge the findings of a finished or stopped campaign. Your own reviews are kept.
+
+    With --referee, that one judges every finding afresh. Otherwise the run's own judges those that still wait, and a
+    run that has none gets a learnt one.
+    """
+    campaign = open_run(name)
+    aftermath = verdicts.plan(campaign.store, flags)
+    if aftermath is None:
+        print(f"Run {campaign.id} has no finding that waits for a verdict.", file=sys.stderr)
+        foreground.print_and_exit(campaign, ExitCode.OK, as_json, max_findings)
+    if verdicts.objects_to_judge(campaign.store, aftermath):
+        raise RunError(
+            f"Run {campaign.id} tests objects that live in a Python program. Judge it there, with "
+            f"fuzzlens.open_run({campaign.id!r}).judge(model, images, labels)."
+        )
+    job = campaign.begin_judging(aftermath, InMemoryInputs(), in_command=True)
+    foreground.print_and_exit(campaign, foreground.work(campaign, job), as_json, max_findings)
+
+
+@app.command()
+@flags_of(
+    CampaignSettings,
+    only=["model", "data", "profile_data", "layers", "criteria", "batch_size", *options.MODEL_AND_DATA],
+    required=["model", "data"],
+)
+def coverage(flags: Flags, as_json: options.Json = False) -> None:
+    """Measure the coverage of a set of images, with no fuzzing."""
+    settings = settings_from(None, flags)
+    with progress_bar(in_command=True) as bar:
+        result = measure_coverage(settings, InMemoryInputs(), bar)
+    terminal.print_notes(result.warnings)
+    if as_json:
+        terminal.print_json({**asdict(result), "warnings": result.warnings})
+        return
+    terminal.print_account(result.tested)
+    accuracy = "" if result.accuracy is None else f", {result.accuracy:.2%} classified correctly"
+    print(f"{plural(result.images, 'image')}{accuracy}.")
+    terminal.print_block(coverage_table(result.coverage, result.cells, result.neurons, result.layers))
+    if result.dead:
+        print(f"{plural(len(result.dead), 'dead neuron')}: {join_truncated(result.dead, _DEAD_NEURONS)}")

@@ -1,0 +1,79 @@
+"""Mutations and lineages in words."""
+
+from collections.abc import Sequence
+
+from fuzzlens.records import GRADIENT_NOISE, Mutation, change_made_by
+from fuzzlens.settings.ladders import MAX_SEVERITY, ImageShape
+from fuzzlens.settings.mutators import MutatorSettings
+from fuzzlens.settings.transforms import BrightnessSettings
+
+_DEEPXPLORE_CAUSES = {"light": "a change of light", "occlusion": "a painted patch", "blackout": "black patches"}
+
+
+def mutation_text(link: Mutation) -> str:
+    """A mutation with its parameters, as in `rotate(angle=12.5)`."""
+    parameters = ", ".join(f"{name}={value:g}" for name, value in link.parameters.items())
+    return f"{link.mutator}({parameters})"
+
+
+def cause_of(link: Mutation, lightening: float = 0) -> str:
+    """A mutation in words that can follow "under", as in "under a change of light".
+
+    `lightening` is how much it raised the image's mean, if that is known.
+    """
+    if link.mutator == BrightnessSettings.name and lightening:
+        return "brightening" if lightening > 0 else "darkening"  # its factor and its offset may pull both ways
+    if link.mutator in MutatorSettings.members:
+        return MutatorSettings.members[link.mutator].effect(link.parameters)
+    if change_made_by(link.mutator) == GRADIENT_NOISE:
+        return f"gradient noise aimed at {link.mutator}"
+    return _DEEPXPLORE_CAUSES.get(link.mutator, link.mutator.replace("_", " "))
+
+
+def general_cause(link: Mutation) -> str:
+    """Like `cause_of`, for every mutation by the same mutator: "a shift" and not "a shift left"."""
+    if change_made_by(link.mutator) == GRADIENT_NOISE:
+        return "gradient noise"
+    member = MutatorSettings.members.get(link.mutator)
+    if member is None or not member.effects:
+        return cause_of(link)
+    return member.cause or member.title.lower()
+
+
+def severity_of(link: Mutation) -> float | None:
+    """A mutation's severity, if it has one."""
+    member = MutatorSettings.members.get(link.mutator)
+    # A step of a gradient walk may share its name with a user's mutator, but not its parameters.
+    if member is None or not member.has_severity() or list(link.parameters) != member.drawn_parameters():
+        return None
+    return float(member.severity_of(link.parameters))
+
+
+def strength_of(link: Mutation, image_shape: ImageShape | None = None) -> str:
+    """How strong a mutation is, as in `severity 1.4` or `radius 0.45`. It is empty for a step of a gradient walk.
+
+    With `image_shape`, a severity is followed by what it comes to, as in `severity 1.4 (σ = 0.14)`.
+    """
+    member = MutatorSettings.members.get(link.mutator)
+    severity = severity_of(link)
+    if member is None:  # it may be a user's own, which this process has not loaded
+        return f"severity {link.parameters['severity']:.1f}" if "severity" in link.parameters else ""
+    if severity is None:
+        changed = {name: value for name, value in link.parameters.items() if value != member.neutral.get(name)}
+        return ", ".join(f"{name} {value:.2g}" for name, value in changed.items())
+    text = f"severity {severity:.1f}"
+    if image_shape is None or not 0 < severity <= MAX_SEVERITY:
+        return text
+    return f"{text} ({member.strength_text(severity, image_shape)})"
+
+
+def joint_cause(links: Sequence[Mutation]) -> str:
+    """Mutations that act together, in words that can follow "under", as in "under a shift left with fog"."""
+    first, *others = dict.fromkeys(map(cause_of, links))
+    if not others:
+        return first
+    return f"{first} with {' and '.join(others)}"
+
+
+def lineage_text(lineage: Sequence[Mutation]) -> str:
+    return " > ".join(map(mutation_text, lineage))

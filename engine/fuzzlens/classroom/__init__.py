@@ -1,1 +1,0 @@
-"""Classroom mode: the limits that hold when the dashboard is shared."""

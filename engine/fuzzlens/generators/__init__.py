@@ -1,0 +1,1 @@
+"""Training FuzzGAN's generators, and exploring and measuring them."""

@@ -1,0 +1,269 @@
+"""A generator's training: learn the data, unless another generator already has, then steer towards the model."""
+
+from dataclasses import asdict, replace
+from typing import Any, Self
+
+import numpy as np
+from torch import Tensor
+
+from fuzzlens.errors import SettingsError
+from fuzzlens.gan import sampling, scores
+from fuzzlens.gan.generator_file import GeneratorFile, GeneratorMetadata
+from fuzzlens.gan.image_spec import ImageSpec
+from fuzzlens.gan.learning import Learning, RealImages
+from fuzzlens.gan.networks import AnyDiscriminator, AnyLabelClassifier, Generator
+from fuzzlens.gan.photo_learning import PhotoLearning, classifier_steps
+from fuzzlens.gan.steering import Steering
+from fuzzlens.generators.diagnosis import diagnose
+from fuzzlens.generators.inputs import GeneratorInputs, training_facts
+from fuzzlens.generators.settings import GeneratorSettings
+from fuzzlens.generators.store import locate_generator
+from fuzzlens.loading.objects import InMemoryInputs
+from fuzzlens.models.pixels import to_device, to_host
+from fuzzlens.mutators import choose_fill
+from fuzzlens.progress import ProgressCallback
+from fuzzlens.records import Arrays, Fact, nest, unnest
+from fuzzlens.settings.base import unknown
+from fuzzlens.training.job import TrainingJob, from_arrays, seeded, to_arrays
+from fuzzlens.training.store import TrainingStore
+
+LEARNING = "Learning the data"
+STEERING = "Steering towards the model's faults"
+_RANDOM_STREAM = {LEARNING: 1, STEERING: 2}  # so that the two stages draw different batches at the same step
+_MEASURED_CLASSES = 10
+_GRID_ROWS = 4
+_POINTS_PER_STAGE = 60
+_LEAST_STEPS_BETWEEN_POINTS = 50
+_EARLY_POINTS = (1, 10, 25)
+_STEPS_BEFORE_DIAGNOSIS = 400  # every generator draws blurs at first
+_PHOTO_COMMIT_SECONDS = 20.0  # a checkpoint of photo networks holds 50 MB
+
+FirstStage = Learning | PhotoLearning
+
+
+class GeneratorJob(TrainingJob):
+    """The run that trains a generator: `learn_steps` of `Learning`, and then `steer_steps` of `Steering`."""
+
+    def __init__(self, settings: GeneratorSettings) -> None:
+        self.settings = settings
+        self._inputs = GeneratorInputs.open(settings)
+        model = self._inputs.model
+        data = self._inputs.data
+        self._require_known_layers()
+        model.require_gradient(to_device(data.images[:2], model.device), "A generator")
+        self._image_spec = self._image_spec_of_data()
+        self._real = RealImages(to_device(data.images[:], model.device), self._inputs.labels)
+
+        hashes = self._model_and_data_hashes()
+        self._first_stage: FirstStage | GeneratorFile
+        if settings.reuse:
+            self._first_stage = self._open_reused(settings.reuse)
+            self._image_spec = replace(self._image_spec, architecture=self._first_stage.metadata.canvas.architecture)
+            self._first_stage.plain.canvas = self._image_spec  # a file of version 1 does not know its data's fill
+            self._learn_steps = 0
+            hashes["reused generator"] = self._first_stage.digest
+        else:
+            with seeded(settings.random_seed):
+                self._first_stage = self._new_first_stage()
+            self._learn_steps = settings.learn_steps
+        self._steering: Steering | None = None  # it starts from the first stage's weights, so it is made later
+        self._diagnosis: list[str] = []
+
+        super().__init__(self._learn_steps + settings.steer_steps, model.device, hashes, self._inputs.warnings())
+        self.setup["class_names"] = list(data.class_names)
+        if self._image_spec.photo:
+            self.commit_seconds = _PHOTO_COMMIT_SECONDS
+
+    @classmethod
+    def build(cls, settings: GeneratorSettings, objects: InMemoryInputs, on_progress: ProgressCallback) -> Self:
+        return cls(settings)
+
+    def account(self) -> list[Fact]:
+        facts = training_facts(self._inputs)
+        if self.settings.reuse:
+            facts.append(Fact("Generator", f"Its first stage is taken from {self.settings.reuse}."))
+        return facts
+
+    def _image_spec_of_data(self) -> ImageSpec:
+        data = self._inputs.data
+        height, width, channels = data.shape
+        architecture = self.settings.architecture
+        if architecture == "auto":
+            architecture = "small" if channels == 1 else "photo"
+        fill = choose_fill(data.images[:])
+        return ImageSpec(height, width, channels, self._inputs.model.classes, architecture, fill)
+
+    def _new_first_stage(self) -> FirstStage:
+        if self._image_spec.photo:
+            return PhotoLearning(self._image_spec, self._real, self.settings.precision)
+        return Learning(self._image_spec, self._real)
+
+    def _require_known_layers(self) -> None:
+        known = [layer.name for layer in self._inputs.model.layers]
+        for name in self.settings.objective.layers:
+            if name not in known:
+                raise SettingsError(unknown("layer", name, known))
+
+    def _model_and_data_hashes(self) -> dict[str, str]:
+        return {"model": self._inputs.model.network.digest, "data": self._inputs.data.digest}
+
+    def _open_reused(self, source: str) -> GeneratorFile:
+        reused = GeneratorFile.load(locate_generator(source), self._inputs.model.device)
+        metadata = reused.metadata
+        canvas = metadata.canvas
+        same_canvas = canvas.shape == self._image_spec.shape and canvas.classes == self._image_spec.classes
+        if metadata.hashes["data"] != self._inputs.data.digest or not same_canvas:
+            raise SettingsError(
+                f"The generator {source} learnt {metadata.settings['data']} for {metadata.canvas.classes} classes, "
+                "which is not this data and model. Give that data, or train without reusing."
+            )
+        if self.settings.architecture not in ("auto", canvas.architecture):
+            raise SettingsError(
+                f"The generator {source} has {canvas.architecture} networks. Leave the architecture at auto, "
+                "or train without reusing."
+            )
+        return reused
+
+    @property
+    def stage(self) -> str:
+        if self.steps_done < self._learn_steps or self.settings.steer_steps == 0:
+            return LEARNING
+        return STEERING
+
+    def _first_stage_networks(self) -> tuple[Generator, AnyDiscriminator, AnyLabelClassifier]:
+        first = self._first_stage
+        generator = first.generator if isinstance(first, FirstStage) else first.plain
+        return generator, first.critic, first.keeper
+
+    def _second_stage(self) -> Steering:
+        if self._steering is None:
+            plain, critic, label_classifier = self._first_stage_networks()
+            with seeded(self.settings.random_seed):
+                self._steering = Steering(
+                    plain,
+                    critic,
+                    label_classifier,
+                    self._inputs.model,
+                    self._real,
+                    self.settings.objective,
+                    pose=self.settings.pose,
+                )
+        return self._steering
+
+    def advance(self) -> dict[str, Any]:
+        if self.stage == LEARNING:
+            assert isinstance(self._first_stage, FirstStage)
+            return self._train(self._first_stage, self.steps_done, self._learn_steps)
+        return self._train(self._second_stage(), self.steps_done - self._learn_steps, self.settings.steer_steps)
+
+    def _train(self, trainer: FirstStage | Steering, step: int, steps: int) -> dict[str, Any]:
+        """Do number `step` of a stage's `steps`. Return the values of a point on the curves, if one is due."""
+        rng = np.random.default_rng([self.settings.random_seed, _RANDOM_STREAM[self.stage], step])
+        loss_tensors = trainer.step(rng, step, steps)
+        if not _is_point_due(step, steps):
+            return {}
+        losses = {name: loss.item() for name, loss in loss_tensors.items()}
+        if not np.isfinite(list(losses.values())).all():
+            raise SettingsError(
+                "The generator's loss is no longer finite. Lower λ1 and λ2, or use the bounded objective."
+            )
+        measured = self._measure(trainer)
+        first_drawing_step = classifier_steps(steps) if isinstance(trainer, PhotoLearning) else 0
+        if step >= first_drawing_step + _STEPS_BEFORE_DIAGNOSIS or step == steps - 1:
+            self._diagnosis = self._diagnose(measured, trainer)
+        return {"losses": losses, "vitals": asdict(measured), "notes": self._diagnosis}
+
+    def _diagnose(self, measured: scores.GeneratorScores, trainer: FirstStage | Steering) -> list[str]:
+        if isinstance(trainer, FirstStage):
+            return diagnose(measured, steered=False, settings=self.settings)
+        if not diagnose(measured, steered=True):
+            return []
+        plain, _, label_classifier = self._first_stage_networks()
+        before = self._score(*self._draw_sample(plain), label_classifier)
+        return diagnose(measured, steered=True, before_steering=before, settings=self.settings)
+
+    def _draw_sample(self, generator: Generator) -> tuple[Tensor, np.ndarray]:
+        """Images from the same noise every time, and their labels."""
+        labels = np.tile(self._inputs.classes[:_MEASURED_CLASSES], scores.NEIGHBOURHOOD)
+        images, _ = sampling.draw_any(generator, labels, np.random.default_rng(0))
+        return images, labels
+
+    def _score(
+        self, images: Tensor, labels: np.ndarray, label_classifier: AnyLabelClassifier
+    ) -> scores.GeneratorScores:
+        inputs = self._inputs
+        return scores.vitals(images, labels, inputs.model, inputs.judge(label_classifier), inputs.data)
+
+    def _measure(self, trainer: FirstStage | Steering) -> scores.GeneratorScores:
+        """Score a sample, and keep its first rows as this step's frame."""
+        images, labels = self._draw_sample(trainer.generator)
+        grid = slice(_GRID_ROWS * len(self._inputs.classes[:_MEASURED_CLASSES]))
+        self._frames[self.steps_done + 1] = {  # `steps_done` does not count this step yet
+            "images": to_host(images[grid]),
+            "labels": labels[grid],
+            "predictions": sampling.predict(self._inputs.model, images[grid]),
+        }
+        return self._score(images, labels, trainer.keeper)
+
+    def conclude(self, store: TrainingStore) -> dict[str, Any]:
+        self._to_file(store).save(store.product)
+        return self.point["vitals"]
+
+    def product_so_far(self, store: TrainingStore) -> bytes | None:
+        return self._to_file(store).to_bytes() if self.steps_done else None
+
+    def _to_file(self, store: TrainingStore) -> GeneratorFile:
+        metadata = GeneratorMetadata(
+            canvas=self._image_spec,
+            classes=self._inputs.classes,
+            layers=self._inputs.model.layers,
+            settings=store.meta("settings"),
+            hashes=self._model_and_data_hashes(),
+            warnings=[*self._unfinished_warnings(), *self.setup["warnings"], *self._diagnosis],
+        )
+        plain, critic, label_classifier = self._first_stage_networks()
+        steered = self._steering.generator if self._steering else self._not_yet_steered(plain)
+        return GeneratorFile(metadata, steered, plain, critic, label_classifier)
+
+    def _not_yet_steered(self, plain: Generator) -> Generator:
+        """The first stage's generator with untrained transformers, as the second stage would begin."""
+        with seeded(self.settings.random_seed):
+            generator = Generator(self._image_spec, tuple(layer.width for layer in self._inputs.model.layers))
+        generator.load_state_dict(plain.state_dict(), strict=False)
+        if not self.settings.pose:
+            generator.scatter.zero_()
+        return generator
+
+    def _unfinished_warnings(self) -> list[str]:
+        if self.steps_done == self.steps:
+            return []
+        stopped = f"Its training was stopped after {self.steps_done:,} of {self.steps:,} steps"
+        if self.stage == LEARNING:
+            return [f"{stopped}, before it had learnt the data, so its images may not show their class."]
+        return [f"{stopped}, before it was fully steered towards the model, so it may find few faults."]
+
+    def resume_from(self, store: TrainingStore) -> None:
+        super().resume_from(store)
+        self._diagnosis = store.diagnosis()
+
+    def state(self) -> Arrays:
+        state: Arrays = {}
+        if isinstance(self._first_stage, FirstStage):
+            state |= nest("learning", to_arrays(self._first_stage.networks, self._first_stage.optimisers))
+        if self._steering is not None:
+            state |= nest("steering", to_arrays(self._steering.networks, self._steering.optimisers))
+        return state
+
+    def restore(self, state: Arrays) -> None:
+        if isinstance(self._first_stage, FirstStage):
+            from_arrays(unnest("learning", state), self._first_stage.networks, self._first_stage.optimisers)
+        if steering_state := unnest("steering", state):
+            steering = self._second_stage()
+            from_arrays(steering_state, steering.networks, steering.optimisers)
+
+
+def _is_point_due(step: int, steps: int) -> bool:
+    """Whether the curves get a point after this step: a stage's first few and last do, and others at even gaps."""
+    completed = step + 1
+    gap = max(_LEAST_STEPS_BETWEEN_POINTS, steps // _POINTS_PER_STAGE)
+    return completed in (*_EARLY_POINTS, steps) or completed % gap == 0

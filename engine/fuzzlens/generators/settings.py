@@ -1,0 +1,83 @@
+"""Everything that defines a generator's training."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, field_validator, model_validator
+
+from fuzzlens.errors import SettingsError
+from fuzzlens.gan.objective import Objective
+from fuzzlens.messages import Fix
+from fuzzlens.settings.base import Flag
+from fuzzlens.settings.model_and_data import OneModelSettings
+from fuzzlens.settings.numbers import Number
+
+# The flag of each field of the objective.
+OBJECTIVE_FLAGS = {
+    "kind": "objective",
+    "error": "lambda1",
+    "neuron": "lambda2",
+    "layers": "layer",
+    "keeper": "keeper",
+    "anchor": "anchor",
+}
+_Steps = Annotated[int, Number(1, 10**7, whole=True)]
+
+
+class GeneratorSettings(OneModelSettings):
+    """One training of a generator: the data that it learns to draw, and the model that it is steered towards."""
+
+    subcommand = "generator train"
+
+    why_no_learnt_referee = (
+        "A learnt referee is too slow to watch a generator's training. Train with another referee or none, "
+        "and have the campaign that uses the generator learn one."
+    )
+
+    model: str = "lenet1"
+    """The model whose faults to steer towards, named as in a campaign."""
+    data: str = "mnist:train"
+    """The labelled images to imitate, at most 64×64, named as in a campaign."""
+    referee: Annotated[str, Flag("MODEL|none")] = "auto"
+    """A second model that only watches, and measures how many images keep their label; or auto, or none."""
+    reuse: str | None = None
+    """A generator that has already learnt this data. Its first stage is kept, and only the steering is trained."""
+    architecture: Literal["auto", "small", "photo"] = "auto"
+    """Small networks learn digits and symbols in minutes. Photo networks are larger, and need tens of thousands of
+    steps. Auto takes photo for colour images, and a reused generator's own."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """What photo networks compute in while they learn the data. Bfloat16 is quicker on hardware that has it, and far
+    slower on any other."""
+    learn_steps: _Steps = 3000
+    """Steps spent learning to draw the data, each on one batch of images."""
+    steer_steps: Annotated[int, Number(0, 10**7, whole=True)] = 1500
+    """Steps of 64 images spent steering towards the model's faults. At 0, campaigns rely on refinement alone."""
+    pose: bool = False
+    """Whether the generator may also shift, turn and stretch its images. Most failures then come from that, which the
+    warps find with no generator. Bounded only."""
+    objective: Annotated[Objective, BeforeValidator(Objective.parse)] = Objective()
+    """The loss of the steering stage."""
+
+    @model_validator(mode="after")
+    def _require_something_to_train(self) -> Self:
+        if self.reuse and self.steer_steps == 0:
+            raise SettingsError(
+                "With no steering there is nothing to train.",
+                Fix(f"give {self.reuse} to a campaign as it is", "strategy", "fuzzgan:refine=20"),
+            )
+        return self
+
+    def flag_values(self) -> dict[str, Any]:
+        values = super().flag_values()
+        values.pop("objective", None)
+        for key, flag in OBJECTIVE_FLAGS.items():
+            value = getattr(self.objective, key)
+            if value != getattr(Objective(), key):
+                values[flag] = tuple(f"{name}={weight}" for name, weight in value.items()) if key == "layers" else value
+        return values
+
+    @field_validator("referee_data", "referee_images")
+    @classmethod
+    def _refuse_calibration(cls, value: Any) -> Any:
+        if value is not None:
+            raise ValueError("a training's referee confirms no findings, so it is not calibrated. Leave this out")
+        return value

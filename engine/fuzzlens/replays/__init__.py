@@ -1,0 +1,1 @@
+"""Replays: showing old findings to any model."""

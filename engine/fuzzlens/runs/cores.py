@@ -1,0 +1,117 @@
+"""Sharing the processor with other programs, and keeping freed memory for the next step.
+
+Between two operations, PyTorch's threads spin and do not sleep. On an idle machine that is the fastest way, by a third.
+Beside one busy program it is four times slower than one thread, since a spinning thread keeps the core from the one
+that it waits for. Fewer threads would change a run's sums, so the number stays, and only the spinning is switched off.
+
+The OpenMP of Linux reads its settings once, before a Python caller can be asked. But it also stops spinning whenever a
+process has more OpenMP threads than cores (see `GOMP_SPINCOUNT` in its manual), and sleeping threads count.
+"""
+
+import math
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+import psutil
+
+_LOOK_SECONDS = 0.1
+_CALM_LOOKS = 3  # in a row, after which the threads spin again
+_TOLERATED_CORES = 0.3  # of other programs' work, beyond the cores that PyTorch leaves free
+_PARALLEL_SIZE = 2**17  # values that PyTorch shares out among its threads
+
+
+@contextmanager
+def sharing_cores() -> Iterator[None]:
+    """Inside the block, PyTorch's threads do not spin while other programs want their cores. It acts on Linux only."""
+    if sys.platform != "linux":
+        yield
+        return
+    is_over = threading.Event()
+    watcher = threading.Thread(target=_watch, args=(is_over,), name="watching the load", daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        is_over.set()
+        watcher.join()
+
+
+class Load:
+    """Measures how many of this process's cores other programs keep busy."""
+
+    def __init__(self) -> None:
+        self.cores = psutil.Process().cpu_affinity()
+        self._last = self._clocks()
+
+    def _clocks(self) -> tuple[float, float]:
+        """The time, and the seconds that the cores have spent idle or on this process."""
+        own_cores = [times for core, times in enumerate(psutil.cpu_times(percpu=True)) if core in self.cores]
+        idle = sum(times.idle + times.iowait for times in own_cores)
+        return time.monotonic(), idle + time.process_time()
+
+    def of_others(self) -> float:
+        """The mean number since the last call."""
+        then, accounted_then = self._last
+        now, accounted_now = self._last = self._clocks()
+        return len(self.cores) - (accounted_now - accounted_then) / (now - then)
+
+
+def _watch(is_over: threading.Event) -> None:
+    load = Load()
+    calm_looks = _CALM_LOOKS
+    with ExitStack() as giving_way:
+        while not is_over.wait(_LOOK_SECONDS):
+            threads = _torch_threads()
+            free_cores = len(load.cores) - threads
+            if load.of_others() > free_cores + _TOLERATED_CORES and threads > 1:
+                if calm_looks >= _CALM_LOOKS:
+                    giving_way.enter_context(without_spinning(threads, len(load.cores)))
+                calm_looks = 0
+            else:
+                calm_looks += 1
+            if calm_looks == _CALM_LOOKS:
+                giving_way.close()
+
+
+def _torch_threads() -> int:
+    """PyTorch's number of threads, or 1 until something else has imported it."""
+    count = getattr(sys.modules.get("torch"), "get_num_threads", None)
+    return count() if count else 1
+
+
+@contextmanager
+def without_spinning(threads: int, cores: int) -> Iterator[None]:
+    """Keep enough idle teams of `threads` OpenMP threads that, with the working one, they outnumber the cores."""
+    import torch
+
+    is_over = threading.Event()
+
+    def keep_a_team() -> None:
+        torch.ones(_PARALLEL_SIZE)  # a thread's first parallel operation gives it a team, which ends with it
+        is_over.wait()
+
+    idle_teams = math.ceil(cores / (threads - 1)) - 1
+    keepers = [threading.Thread(target=keep_a_team, name="idle team", daemon=True) for _ in range(idle_teams)]
+    for keeper in keepers:
+        keeper.start()
+    try:
+        yield
+    finally:
+        is_over.set()
+        for keeper in keepers:
+            keeper.join()
+
+
+_BLOCK_BYTES = 31 * 2**20  # just under the 32 MiB up to which the C library adapts
+
+
+def keep_freed_memory() -> None:
+    """Free one large block, after which the C library of Linux keeps blocks of that size (see `mallopt(3)`).
+
+    Otherwise it hands each feature map back to the system, and the next step pays a page fault for every 4 kB of it.
+    """
+    np.empty(_BLOCK_BYTES, np.uint8)

@@ -1,0 +1,74 @@
+"""The steps that bring a run of an older format up to date.
+
+They describe what was stored at the time, so they spell their values out, and ask no feature what holds today.
+"""
+
+import json
+import sqlite3
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any, TypeAlias
+
+from fuzzlens.records import Fact
+from fuzzlens.runs.table_choices import table_choices
+from fuzzlens.settings.model_options import with_loading_rules
+
+NO_ACCOUNT = Fact("Account", "None was kept, because an earlier version of FuzzLens began this run.")
+
+_FIRST_BACKBONE = "facebook/dinov2-small"
+_FIRST_GENERATORS = {"lenet1": "mnist-lenet1", "vgg11-slim": "cifar10-vgg11"}
+
+Migration: TypeAlias = Callable[[sqlite3.Connection], None]
+
+
+def _add_causes(db: sqlite3.Connection) -> None:
+    """Format 2 keeps what each finding needs. For a finding of format 1, its last mutator stands in."""
+    db.execute("ALTER TABLE findings ADD COLUMN needs TEXT")
+    db.execute("ALTER TABLE findings ADD COLUMN severity REAL")
+    db.execute("ALTER TABLE pictures ADD COLUMN needed TEXT NOT NULL DEFAULT '[]'")
+    db.create_function("last_mutator", 1, lambda mutators: f",{mutators.split(',')[-2]},")
+    db.execute("UPDATE findings SET needs = last_mutator(mutators)")
+
+
+def _merge_aims(db: sqlite3.Connection) -> None:
+    """In format 3, a finding of DLFuzz or FuzzGAN needs one kind of change, whichever neurons were aimed at."""
+    db.execute("UPDATE findings SET needs = ',gradient_noise,' WHERE needs GLOB ',* neurons,'")
+    db.execute("UPDATE findings SET needs = ',generation,' WHERE needs GLOB ',aim at *,'")
+
+
+def _spell_out_settings(db: sqlite3.Connection) -> None:
+    """In format 4, every run has an account, and settings that leave nothing to the defaults of its time."""
+    query = "SELECT key, json FROM meta WHERE key IN ('kind', 'settings', 'setup', 'tested', 'report')"
+    meta = {key: json.loads(text) for key, text in db.execute(query)}
+    if "settings" not in meta:
+        return  # a new run
+    meta.setdefault("tested", [asdict(NO_ACCOUNT)])
+    meta["settings"] = _spelt_out(meta["kind"], meta["settings"]) | table_choices(meta["settings"], meta["tested"])
+    setup = meta.pop("setup", None) or {}
+    if setup.get("referee") == f"learnt on {_FIRST_BACKBONE}" and meta["settings"].get("referee") == "learn":
+        meta["settings"]["referee_backbone"] = _FIRST_BACKBONE
+    if meta["kind"] == "repair" and meta.get("report"):
+        meta["report"]["campaign"] = _spelt_out("campaign", meta["report"]["campaign"])
+    db.executemany("REPLACE INTO meta VALUES (?, ?)", [(key, json.dumps(value)) for key, value in meta.items()])
+
+
+def _spelt_out(kind: str, stored: dict[str, Any]) -> dict[str, Any]:
+    if kind == "repair":
+        return {"method": "findings", "train_layers": ["all"], **stored}
+    if kind not in ("campaign", "scorecard", "assessment", "diff", "generator", "study"):
+        return stored
+    settings = with_loading_rules(stored)
+    if kind == "generator":
+        return {"architecture": "small", "pose": True, **settings}
+    for mutator in settings.get("mutators", ()):
+        if isinstance(mutator, dict) and mutator["name"] in ("translate", "scale", "shear", "rotate"):
+            mutator.setdefault("fill", "black")
+    draws = isinstance(settings.get("strategy"), dict) and settings["strategy"]["name"] == "fuzzgan"
+    if draws and settings["model"] in _FIRST_GENERATORS:
+        settings.setdefault("generator", _FIRST_GENERATORS[settings["model"]])
+    return settings
+
+
+# The first migration turns format 1 into format 2, and so on. Append to the list; never edit a released entry or
+# the first tables. A new run starts in format 1 and is migrated like any other, so all runs have the same tables.
+MIGRATIONS: list[Migration] = [_add_causes, _merge_aims, _spell_out_settings]

@@ -1,0 +1,98 @@
+"""A worker's life: claim the run, wait for a slot, build the job and drive it."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+
+from fuzzlens.data.sources import load_data
+from fuzzlens.loading.objects import InMemoryInputs
+from fuzzlens.progress import ProgressCallback
+from fuzzlens.records import RunState
+from fuzzlens.runs import control
+from fuzzlens.runs.cores import keep_freed_memory, sharing_cores
+from fuzzlens.runs.driver import drive
+from fuzzlens.runs.job import Job
+from fuzzlens.runs.kinds import kind_for, kind_of
+from fuzzlens.runs.store import Store
+from fuzzlens.runs.watchdog import Watchdog
+from fuzzlens.settings import bundled
+from fuzzlens.settings.run import RunSettings
+
+_STATUS_SECONDS = 0.3  # the least time between two writes of the set-up's progress
+
+
+def build(settings: RunSettings, on_progress: ProgressCallback, objects: InMemoryInputs | None = None) -> Job:
+    """The job of a new run. It comes before the run is stored, so that impossible settings leave nothing behind."""
+    settings.require_same_task()
+    with sharing_cores():
+        return kind_for(settings).job_class().build(settings, objects or InMemoryInputs(), on_progress)
+
+
+def check(settings: RunSettings) -> None:
+    """Raise what `build` would, as cheaply as that can be done."""
+    settings.require_same_task()
+    kind_for(settings).job_class().check(settings)
+
+
+def rebuild(store: Store, on_progress: ProgressCallback, objects: InMemoryInputs | None = None) -> Job:
+    """A stored run's job, as it stood at its last commit."""
+    store.require_components()
+    # Bundled data is cached once it is loaded, so another thread can unpack it while torch is being imported.
+    with ThreadPoolExecutor(1) as loader:
+        for key in ("data", "profile_source"):
+            if getattr(store.settings, key, None) in bundled.DATA:
+                loader.submit(load_data, getattr(store.settings, key))
+        job_class = kind_of(store).job_class()
+    return job_class.rebuild(store, objects or InMemoryInputs(), on_progress)
+
+
+def work(
+    store: Store, job: Job | None = None, watch: Callable[[], None] | None = None, *, own_process: bool = False
+) -> None:
+    """Work on a queued run until it ends or is paused.
+
+    Args:
+        store: the run.
+        job: its job, if the caller has built it already.
+        watch: called after each commit.
+        own_process: whether this process does nothing else. If so, it is ended when a hung model holds up a pause
+            or a stop.
+    """
+    keep_freed_memory()
+    watchdog = Watchdog(store)
+    watching = watchdog.watching() if own_process else nullcontext()
+
+    def after_commit() -> None:
+        watchdog.beat()
+        if watch:
+            watch()
+
+    with control.claim(store), control.slot(store), watching, sharing_cores():
+        on_progress = _SetupProgress(store, watchdog)
+        on_progress("Loading the model", 0)
+        if job is None:
+            job = rebuild(store, on_progress)
+        if job.steps_done == 0:
+            store.set_tested(job.account())
+        job.attach(store, _SetupProgress(store, watchdog, after_commit))
+        drive(store, job, after_commit)
+
+
+class _SetupProgress:
+    """The callback that shows a job's set-up in the run's status, and lets a pause or stop cut the set-up short."""
+
+    def __init__(self, store: Store, watchdog: Watchdog, after_write: Callable[[], None] | None = None) -> None:
+        self._store = store
+        self._watchdog = watchdog
+        self._after_write = after_write
+        self._next_write = 0.0
+
+    def __call__(self, activity: str, share: float) -> None:
+        self._watchdog.beat()
+        control.raise_if_withdrawn(self._store)
+        if time.monotonic() >= self._next_write:
+            self._store.mark(RunState.RUNNING, activity, share=share)
+            self._next_write = time.monotonic() + _STATUS_SECONDS
+            if self._after_write:
+                self._after_write()

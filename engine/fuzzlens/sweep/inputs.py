@@ -1,0 +1,64 @@
+"""Drawing the images of a scorecard or a diff, and describing them and their conditions for the store."""
+
+from importlib.metadata import version
+
+import numpy as np
+
+from fuzzlens.data import ImageSet
+from fuzzlens.mutators import choose_fill
+from fuzzlens.mutators.functions import function_facts
+from fuzzlens.records import Fact
+from fuzzlens.settings.conditions import graded_mutator, known_members, strength_text
+from fuzzlens.settings.mutators import function_hashes
+from fuzzlens.sweep.settings import SEVERITIES, SweepSettings
+from fuzzlens.sweep.store import SweepSetup, SweptCondition
+from fuzzlens.text import plural
+
+_IMAGES_FOR_FILL = 32
+_WARP_PHRASES = {"translate": "translation", "rotate": "rotation", "scale": "scaling"}
+
+
+def draw_sample(settings: SweepSettings, data: ImageSet) -> tuple[np.ndarray, str]:
+    """The rows of the images to measure, and the fill behind their warps."""
+    # Data is often sorted by class. In a random order, the images that are done so far are a fair sample.
+    shuffled = np.random.default_rng(settings.random_seed).permutation(len(data))
+    fill = settings.fill
+    if fill == "auto":
+        fill = choose_fill(data.images[shuffled[:_IMAGES_FOR_FILL]])
+    return shuffled[: settings.images], fill
+
+
+def sample_facts(settings: SweepSettings, setup: SweepSetup, available: int) -> list[Fact]:
+    """The account of which of the `available` images are measured, and of how they are changed."""
+    height, width, _ = setup.image_shape
+    drawn = f"{plural(setup.images, 'image')} of {available:,}, in a random order"
+    facts = [Fact("Sample", f"{drawn}, changed at {height}×{width} pixels.")]
+    if settings.images and settings.images > available:
+        text = f"{settings.images:,} images were asked for, and the data has only {available:,}."
+        facts.append(Fact("Sample", text, doubtful=True))
+    if any(graded_mutator(name).kind == "geometric" for name in settings.conditions):
+        origin = "chosen from the data" if settings.fill == "auto" else "as given"
+        facts.append(Fact("Fill", f"Behind a warp, the fill is {setup.fill}, {origin}."))
+    return facts + function_facts(known_members(settings.conditions), setup.image_shape)
+
+
+def condition_hashes(settings: SweepSettings, data: ImageSet) -> dict[str, str]:
+    """A hash for each condition that is a user's function. Raises if one does not work on the data's images."""
+    members = known_members(settings.conditions)
+    function_facts(members, data.shape)
+    return function_hashes(members)
+
+
+def package_versions() -> dict[str, str]:
+    return {package: version(package) for package in ("fuzzlens", "torch", "numpy")}
+
+
+def describe_condition(name: str, image_shape: tuple[int, int, int]) -> SweptCondition:
+    mutator = graded_mutator(name)
+    return SweptCondition(
+        name=name,
+        title=mutator.title,
+        phrase=_WARP_PHRASES.get(name) or mutator.cause or mutator.title,
+        group=mutator.group,
+        strengths=[strength_text(name, severity, image_shape) for severity in SEVERITIES],
+    )

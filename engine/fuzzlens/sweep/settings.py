@@ -1,0 +1,73 @@
+"""What the settings of a scorecard and of a diff share."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, ValidationInfo, field_validator, model_validator
+
+from fuzzlens.errors import SettingsError
+from fuzzlens.messages import Fix
+from fuzzlens.settings import bundled
+from fuzzlens.settings.base import Flag
+from fuzzlens.settings.components import Component
+from fuzzlens.settings.conditions import CONDITIONS, GRADED_WARPS, condition_names, known_members
+from fuzzlens.settings.model_and_data import ModelAndDataSettings, OneModelSettings
+from fuzzlens.settings.model_options import split_weights
+from fuzzlens.settings.mutators import MutatorSettings
+from fuzzlens.settings.numbers import Number
+from fuzzlens.settings.transforms import read_fill
+
+SEVERITIES = (1, 2, 3, 4, 5)
+# These describe a referee or neurons, and a scorecard has neither.
+UNUSED_SETTINGS = ("only_layers", *(name for name in ModelAndDataSettings.model_fields if name.startswith("referee")))
+
+
+class SweepSettings(OneModelSettings):
+    """What a scorecard and a diff share: a model, a set of images, and the conditions that each image goes through."""
+
+    unused = UNUSED_SETTINGS
+
+    conditions: tuple[str, ...] = (*CONDITIONS, *GRADED_WARPS)
+    """The conditions to measure. By default, all the built-in ones. One of your own is mine.py:function."""
+    images: Annotated[int, Number(1, 10**9, whole=True)] | None = None
+    """How many images to draw at random from the data. By default, all of them."""
+    fill: Annotated[str, AfterValidator(read_fill), Flag("auto|reflect|COLOUR")] = "auto"
+    """What shows where a warp has moved the image away: reflect, black, white, or a colour such as #f0ebdc.
+    Auto takes the data's own background if that is plain, and otherwise reflects."""
+    batch_size: Annotated[int, Number(1, 65_536, whole=True)] | None = None
+    """Images in one pass through the model. By default it suits their size and the device."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _require_data(cls, values: Any) -> Any:
+        model = values.get("model") if isinstance(values, Mapping) and "data" not in values else None
+        if isinstance(model, str) and split_weights(model)[0] not in bundled.MODELS:
+            raise SettingsError(f"No data is given for {model}.", Fix("give the images to test it on", "data"))
+        return values
+
+    @field_validator("conditions", mode="before")
+    @classmethod
+    def _read_conditions(cls, conditions: Any, info: ValidationInfo) -> Any:
+        if info.context and info.context["stored"]:
+            return conditions  # a run opens even if this process lacks one of them
+        names = condition_names(conditions)
+        if not names:
+            raise SettingsError("No condition is chosen. Choose at least one, such as fog, or leave them out for all.")
+        return names
+
+    @model_validator(mode="after")
+    def _refuse_unused(self) -> Self:
+        for key in UNUSED_SETTINGS:
+            if getattr(self, key):
+                raise SettingsError(f"Only the model's answers are read, so {key} would do nothing. Remove it.")
+        return self
+
+    def components(self) -> list[type[Component]]:
+        return list(known_members(self.conditions))
+
+    @property
+    def unknown_components(self) -> list[str]:
+        return [f"condition {name}" for name in self.conditions if name not in MutatorSettings.members]
+
+
+CONDITIONS_HELP = f"Conditions: {', '.join(SweepSettings.default_of('conditions'))}."

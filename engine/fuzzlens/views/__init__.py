@@ -1,0 +1,1 @@
+"""What a result shows, as a `View`, and one renderer of it for each medium."""

@@ -1,0 +1,87 @@
+"""Views in a terminal. Results go to standard output, and notes to standard error."""
+
+import json
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import rich.table
+from rich.console import Console
+
+from fuzzlens.records import Fact
+from fuzzlens.stats.intervals import interval
+from fuzzlens.text import printable
+from fuzzlens.views.account import short_rows
+from fuzzlens.views.view import Block, Code, Gallery, Stats, Steps, Table, Text, View
+
+_EXAMPLES = 5
+
+
+def print_json(value: dict[str, Any]) -> None:
+    """Print a command's one object. It always has the key `warnings`."""
+    print(json.dumps({**value, "warnings": value.get("warnings", [])}))
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(note, file=sys.stderr)
+
+
+def print_account(facts: Iterable[Fact]) -> None:
+    """Print a line for each topic of the account."""
+    rows = short_rows(facts)
+    if not rows:
+        return
+    width = max(len(topic) for topic, _ in rows)
+    print("What was tested (--json has all of it):")
+    for topic, text in rows:
+        print(f"  {topic:{width}}  {text}")
+
+
+def print_view(view: View) -> None:
+    """Print the blocks, and then the verdict, since the last lines are those that stay on the screen."""
+    for block in view.blocks:
+        print()
+        print_block(block)
+    if lines := [line for line in (view.headline, *view.sentences) if line]:
+        print("", *lines, sep="\n")
+
+
+def print_block(block: Block) -> None:
+    if block.title:
+        print(block.title)
+    match block:
+        case Table():
+            _print_table(block)
+        case Text():
+            print(*(f"  {line}" for line in block.lines), sep="\n")
+        case Code():
+            print(block.text)
+        case Stats():
+            print(", ".join(f"{stat.label}: {stat.value}" for stat in block.stats))
+        case Gallery():
+            for example in block.examples[:_EXAMPLES]:
+                print(f"  - {printable(example.text or example.title)}")
+        case Steps():
+            for number, step in enumerate(block.steps, start=1):
+                print(f"  {number}. {step.title}. {step.text}")
+                if step.command:
+                    print(f"       {step.command}")
+    if block.caption and not isinstance(block, Gallery):  # a gallery's is about its pictures
+        print(block.caption)
+
+
+def _print_table(table: Table) -> None:
+    """A terminal may have no bold, so a star marks such a figure. There is room for an interval in the last column."""
+    grid = rich.table.Table(box=None, pad_edge=False, show_header=any(table.header))
+    for position, name in enumerate(table.header, start=1):
+        is_text = position <= table.text_columns
+        grid.add_column(name, justify="left" if is_text else "right", no_wrap=position != table.text_columns)
+    has_stars = any(cell.is_bold for row in table.cells for cell in row[1:])
+    for row in table.cells:
+        texts = [row[0].text, *(cell.text + ("*" if cell.is_bold else " " * has_stars) for cell in row[1:])]
+        if row[-1].interval:
+            texts[-1] += f"({interval(row[-1].interval)})"
+        grid.add_row(*texts)
+    # Users' names are printed as they are, and never read as markup.
+    Console(markup=False, emoji=False, highlight=False, soft_wrap=True).print(grid)

@@ -1,0 +1,45 @@
+"""The way from a search, whose counts are no rates, to the scorecard of the same model and data."""
+
+from contextlib import suppress
+
+import streamlit as st
+
+from fuzzlens.campaign.sentences import NOT_A_RATE
+from fuzzlens.campaign.store import CampaignStore
+from fuzzlens.errors import FuzzLensError
+from fuzzlens.runs.catalogue import list_runs
+from fuzzlens.scorecards.settings import ScorecardSettings
+from fuzzlens.scorecards.store import ScorecardStore
+from pages.components import navigation, starting
+from pages.components.messages import explained
+
+_LABEL = "How often?"
+_IMAGES = 1000  # enough for intervals of three points either way
+
+
+def how_often(campaign: CampaignStore) -> bool:
+    """A link to a stored scorecard, or else a button for a new one. The result is whether that was pressed."""
+    if campaign.in_memory:
+        navigation.link("scorecard", _LABEL)
+        return False
+    stored = _scorecard_of(ScorecardSettings.like(campaign.settings))
+    if stored:
+        navigation.link("scorecard", _LABEL, run=stored.id)
+        return False
+    hint = f"{NOT_A_RATE} This starts a scorecard, which does, on up to {_IMAGES:,} images of the same data."
+    return st.button(_LABEL, icon=navigation.PAGES["scorecard"], type="tertiary", help=hint)
+
+
+def start_scorecard(campaign: CampaignStore) -> None:
+    settings = ScorecardSettings.like(campaign.settings)
+    with explained():
+        starting.check_and_start(settings.model_copy(update={"images": _IMAGES}))
+
+
+def _scorecard_of(settings: ScorecardSettings) -> ScorecardStore | None:
+    """The newest scorecard of this model and data."""
+    for store in list_runs(ScorecardStore):
+        with suppress(FuzzLensError):  # a damaged run must not take another's page with it
+            if store.settings.model_and_data == settings.model_and_data:
+                return store
+    return None

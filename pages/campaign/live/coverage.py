@@ -1,0 +1,141 @@
+"""Live's main chart: coverage as curves while a campaign searches, or as bars if it only measures."""
+
+from collections import Counter
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+import streamlit as st
+
+from fuzzlens.campaign.sentences import coverage_text
+from fuzzlens.campaign.store import CampaignStore
+from fuzzlens.records import Progress, Setup
+from fuzzlens.text import plural
+from fuzzlens.views.colours import colour
+from fuzzlens.views.plotly import Figure, axis, base_layout
+from pages.components import layout
+from pages.components.charts import X_AXES, live_chart
+from pages.components.messages import as_text
+
+_DASHES = ("solid", "dash", "dashdot", "longdash")  # to tell apart criteria of one kind, which share a colour
+
+
+def placeholder() -> None:
+    """An empty chart that holds the place of the results."""
+    note = {
+        "text": "The curves and findings will appear here.",
+        "xref": "paper",
+        "yref": "paper",
+        "x": 0.5,
+        "y": 0.5,
+        "showarrow": False,
+        "font": {"size": 17},
+    }
+    blank = axis(showticklabels=False, fixedrange=True)
+    figure = {"data": [], "layout": base_layout(380, "waiting", annotations=[note], xaxis=blank, yaxis=blank)}
+    live_chart(figure, key="waiting", alt="", toolbar=False)
+
+
+def curves(store: CampaignStore, curve: Sequence[Progress], setup: Setup) -> None:
+    if not curve[0].coverage:
+        st.subheader("Coverage")
+        st.caption("None is measured, since this model has no neurons that can be read. Only novelty needs none.")
+        return
+    with layout.row():
+        st.subheader("Coverage", help=_criteria_help(store, setup))
+        against = layout.switch("Plot against", X_AXES, key="against")
+    live_chart(curves_figure(curve, setup, against), key=f"curves-{store.id}", alt="Coverage as the run goes on")
+    baseline = "Dotted: the seeds alone. " if setup.seeds else ""
+    neurons = f"{setup.neurons:,} neurons, {store.settings.layers} layers. " if setup.layers else ""
+    st.caption(f"{baseline}{neurons}Drag to zoom.")
+
+
+def bars(store: CampaignStore, progress: Progress, setup: Setup) -> None:
+    st.subheader(f"Coverage of {plural(setup.seeds, 'seed')}", help=_criteria_help(store, setup))
+    live_chart(_bars_figure(progress, setup), key=f"bars-{store.id}", alt="The seeds' coverage", toolbar=False)
+    st.caption(f"{setup.neurons:,} neurons, {store.settings.layers} layers.")
+
+
+def _criteria_help(store: CampaignStore, setup: Setup) -> str:
+    paragraphs = [f"**{as_text(criterion.spelling)}**: {criterion.summary()}" for criterion in store.settings.tracked]
+    if setup.layers:
+        paragraphs.append(
+            f"Counted over {setup.neurons:,} neurons ({store.settings.layers} layers). "
+            "A neuron is a dense unit, or the mean of one channel."
+        )
+    return "\n\n".join(paragraphs)
+
+
+def curves_figure(curve: Sequence[Progress], setup: Setup, against: str) -> Figure:
+    """A line for each criterion, after a dotted one at the seeds' own coverage. `against` is a field of `Progress`.
+
+    Criteria that are shares use the axis on the left. Each that is a count has an axis of its own.
+    """
+    x = [getattr(point, against) for point in curve]
+    counts = [spelling for spelling in curve[0].coverage if spelling not in setup.cells]
+    # Plotly numbers its further y axes from 2.
+    axis_numbers = {spelling: number for number, spelling in enumerate(counts, start=2)}
+    uses_of_colour: Counter[str] = Counter()
+    traces = []
+    for index, spelling in enumerate(curve[0].coverage):
+        hue = colour(spelling)
+        dash = _DASHES[uses_of_colour[hue] % len(_DASHES)]
+        uses_of_colour[hue] += 1
+        y = [point.coverage[spelling] for point in curve]
+        shared = {"mode": "lines", "legendgroup": spelling, "yaxis": f"y{axis_numbers.get(spelling, '')}"}
+        baseline = {
+            "uid": f"seeds{index}",
+            "x": [0, x[-1]],
+            "y": [y[0], y[0]],
+            "line": {"color": hue, "width": 1.3, "dash": "dot"},
+            "visible": setup.seeds > 0,
+            "showlegend": False,
+            "hoverinfo": "skip",
+        }
+        number_format = "," if spelling in counts else ".1%"
+        line = {
+            "uid": f"line{index}",
+            "x": x,
+            "y": y,
+            "name": _legend_entry(spelling, y[-1], setup),
+            "line": {"color": hue, "width": 2.8, "dash": dash},
+            "hovertemplate": f"{escape(spelling)}: %{{y:{number_format}}}<extra></extra>",
+        }
+        traces += [shared | baseline, shared | line]
+    return {"data": traces, "layout": _curves_layout(against, axis_numbers)}
+
+
+def _legend_entry(spelling: str, coverage: float, setup: Setup) -> str:
+    value, count = coverage_text(spelling, coverage, setup.cells)
+    return f"<b>{escape(spelling)}  {value}</b><br><span style='font-size:11.5px'>{count}</span>"
+
+
+def _curves_layout(against: str, axis_numbers: dict[str, int]) -> dict[str, Any]:
+    count_axes: dict[str, Any] = {}
+    for spelling, number in axis_numbers.items():
+        is_first = not count_axes  # there is room on the right for only one scale
+        count_axes[f"yaxis{number}"] = axis(
+            escape(spelling), overlaying="y", side="right", visible=is_first, showgrid=False, rangemode="tozero"
+        )
+    return base_layout(
+        350,
+        against,
+        xaxis=axis(against, rangemode="nonnegative"),
+        yaxis=axis(tickformat=".0%", ticksuffix=" ", range=[-0.01, 1.02]),
+        legend={"tracegroupgap": 5, "x": 1.14 if count_axes else 1.02, "y": 1},
+        **count_axes,
+    )
+
+
+def _bars_figure(progress: Progress, setup: Setup) -> Figure:
+    trace = {
+        "type": "bar",
+        "orientation": "h",
+        "y": [escape(spelling) for spelling in setup.cells],
+        "x": [progress.coverage[spelling] for spelling in setup.cells],
+        "marker": {"color": [colour(spelling) for spelling in setup.cells]},
+        "hovertemplate": "%{y}: %{x:.1%}<extra></extra>",
+    }
+    x_axis = axis(tickformat=".0%", range=[0, 1], fixedrange=True)
+    y_axis = axis(autorange="reversed", showgrid=False, ticksuffix="  ", fixedrange=True)
+    return {"data": [trace], "layout": base_layout(290, "bars", xaxis=x_axis, yaxis=y_axis, bargap=0.4)}

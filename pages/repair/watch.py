@@ -1,0 +1,100 @@
+"""One repair: what it trains on while it runs, and its verdict, tables, pictures and remedy when it has ended."""
+
+from functools import partial
+
+import streamlit as st
+
+from fuzzlens.paths import in_classroom
+from fuzzlens.records import RunState
+from fuzzlens.repair.api import Repair
+from fuzzlens.repair.store import RepairStore
+from fuzzlens.repair.view import (
+    accuracy_curves,
+    broken_gallery,
+    draws_gallery,
+    has_intervals,
+    take_home,
+    training_curves,
+    untrained_table,
+)
+from fuzzlens.runs import control
+from fuzzlens.views.plotly import line_chart
+from fuzzlens.views.view import Curves, Table, View
+from pages.components import charts, layout, markup, starting, watching
+from pages.components.messages import explained
+
+
+def watch(store: RepairStore) -> None:
+    with layout.row():
+        watching.header(store)
+    is_stopped = control.status(store).state == RunState.STOPPED
+    watching.watch(store, partial(_results, store), postscript=store.after_stop if is_stopped else "")
+
+
+def _results(store: RepairStore, view: View) -> None:
+    report = store.meta("report")
+    if report is None:
+        _training(store)
+        return
+    left, right = st.columns([72, 28], gap="large")
+    with left:
+        markup.draw("verdict", view)
+    with right:
+        _next_steps(Repair(store))
+    for block in view.blocks:
+        if isinstance(block, Table):
+            markup.show(block)
+    if not has_intervals(report):
+        _training(store)
+        return
+    details = [broken_gallery(store), untrained_table(report)]
+    *tabs, training_tab = st.tabs(
+        [*(block.title for block in details), *(["Take it home"] if report["causes"] else []), "Training"]
+    )
+    for tab, block in zip(tabs, details, strict=False):
+        with tab:
+            markup.show(block)
+    if report["causes"]:
+        tabs[-1].markdown("These lines apply the same mutators, at the same strengths, in your own training.")
+        tabs[-1].code(take_home(report), language="python")
+    with training_tab:
+        _training(store)
+
+
+def _training(store: RepairStore) -> None:
+    progress = store.points()
+    draws = draws_gallery(store)
+    shown = [draws, training_curves(progress)] if draws.examples else accuracy_curves(progress)
+    for column, block in zip(st.columns([55, 45], gap="large"), shown, strict=False):
+        with column:
+            st.subheader(block.title)
+            if isinstance(block, Curves):
+                charts.live_chart(
+                    line_chart(block, block.title, height=260), key=f"{block.title}-{store.id}", alt=block.title
+                )
+                st.caption(block.caption)
+            else:
+                markup.show(block)
+
+
+def _next_steps(repair: Repair) -> None:
+    """Buttons that download the weights, compare them with the original, and fuzz them."""
+    why_not = ""
+    if in_classroom():
+        why_not = "Classroom mode loads no weights."
+    elif repair.store.in_memory:
+        why_not = "This repair rests on objects in a Python program, so do it there."
+    with st.container(horizontal=True):
+        layout.download_button(
+            "Download weights", repair.weights.read_bytes, repair.weights.name, icon=":material/download:"
+        )
+        hint = why_not or "Compare it with the original under every condition, at all five severities."
+        if layout.start_button("Full diff", primary=False, help=hint, disabled=bool(why_not)):
+            with explained():
+                starting.start(repair.full_diff())
+        is_from_campaign = repair.report.get("from_campaign", True)
+        if is_from_campaign and layout.start_button(
+            "Fuzz it", help=why_not or "Fuzz the repaired model.", disabled=bool(why_not)
+        ):
+            with explained():
+                starting.start(repair.campaign_again())

@@ -1,0 +1,130 @@
+"""The chosen cell: its pictures, its condition's curve, and the classes that suffer."""
+
+import streamlit as st
+
+from fuzzlens.scorecards.follow_up import campaign_for
+from fuzzlens.scorecards.results import Cell, ScorecardResults, suffering_classes
+from fuzzlens.scorecards.sentences import measure_title, shown
+from fuzzlens.scorecards.view import cell_title, class_table, failures, pick_of, severity_strip
+from fuzzlens.stats.intervals import with_interval
+from fuzzlens.sweep.settings import SEVERITIES
+from fuzzlens.sweep.store import CANNOT_DRAW, can_draw
+from fuzzlens.text import plural
+from fuzzlens.views.colours import ACCENT
+from fuzzlens.views.plotly import axis, base_layout, category_axis
+from pages.components import charts, layout, markup, starting
+from pages.components.messages import as_text, explained
+from pages.components.pictures import THUMBNAIL_SIDE
+
+_ALL_CLASSES = -1
+_CLASSES_TO_CHOOSE = 5
+_CURVE_HEIGHT = 190
+_BAND_COLOUR = "rgba(106,98,242,0.22)"
+
+
+def choose_cell(pick: str) -> None:
+    st.query_params["cell"] = pick
+
+
+def cell_view(results: ScorecardResults, cell: Cell) -> None:
+    with layout.row():
+        st.subheader(as_text(cell_title(results, cell)), width="stretch")
+        hint = "Small pictures hide fine noise and blur."
+        is_large = st.toggle("Large pictures", key="scorecard-large-pictures", help=hint, persist_state="session")
+        _campaign_button(results, cell)
+    # The pictures come first on the page, but are drawn last, because the first of them waits for torch.
+    strip_place = st.container()
+    left, right = st.columns([42, 58])
+    with left:
+        _curve(results, cell)
+    with right:
+        classes = class_table(results, cell)
+        if classes.rows:
+            markup.show(classes)
+        else:
+            st.caption("No class loses accuracy here.")
+    if not can_draw(results.store, cell.condition.name):
+        st.info(CANNOT_DRAW)
+        return
+    side = markup.LARGE_SIDE if is_large else THUMBNAIL_SIDE
+    with strip_place:
+        _severity_strip(results, cell, side)
+    _failures(results, cell, side)
+
+
+def _severity_strip(results: ScorecardResults, cell: Cell, side: int) -> None:
+    """A click on a severity chooses it, and a click on the clean image shows the next."""
+    position_key = f"strip-{results.store.id}"
+    position = st.session_state.get(position_key, 0)
+
+    def on_pick(picked: str) -> None:
+        if picked == "next":
+            st.session_state[position_key] = position + 1
+        else:
+            choose_cell(picked)
+
+    strip = severity_strip(results, cell.condition.name, position, clean="Clean · next ›")
+    markup.pick_in(strip, key="severity-strip", chosen=pick_of(cell), on_pick=on_pick, side=side)
+
+
+def _failures(results: ScorecardResults, cell: Cell, side: int) -> None:
+    broken = results.broken(cell.column)
+    if not broken:
+        st.markdown("No image that the model reads rightly when clean fails here.")
+        return
+    suffering = suffering_classes(results, cell, _CLASSES_TO_CHOOSE)
+    titles = {_ALL_CLASSES: "All classes"} | {each.label: results.setup.class_name(each.label) for each in suffering}
+    with layout.row():
+        st.markdown(
+            f"**It breaks {plural(broken, 'image')}.** The first are shown beside their originals.", width="stretch"
+        )
+        label = layout.select("Class", titles, key=f"failures-{results.store.id}-{pick_of(cell)}", width=200)
+    gallery = failures(results, cell, label=None if label == _ALL_CLASSES else label)
+    if not gallery.examples:
+        st.caption("The run keeps only some of its images, and none of this class's failures is among them.")
+    markup.show(gallery, side=side)
+
+
+def _campaign_button(results: ScorecardResults, cell: Cell) -> None:
+    needs_its_program = results.store.in_memory or not can_draw(results.store, cell.condition.name)
+    hint = "Search for a minute for the images that this condition breaks, at up to this severity."
+    if needs_its_program:
+        hint = "This run rests on objects in a Python program. Start a campaign there, with fuzzlens.fuzz."
+    key = f"campaign-{pick_of(cell)}"  # so that a click never starts a cell that came into view after it
+    if layout.start_button("Start campaign", help=hint, disabled=needs_its_program, key=key):
+        with explained():
+            starting.start(campaign_for(results, cell))
+
+
+def _curve(results: ScorecardResults, cell: Cell) -> None:
+    setup = results.setup
+    row = results.rows[cell.condition.name]
+    accuracies = [results.clean, *(row_cell.accuracy for row_cell in row)]
+    figures = [shown(setup, accuracy) for accuracy in accuracies]
+    severities = [0, *SEVERITIES]
+    band = {
+        "x": [*severities, *reversed(severities)],
+        "y": [*(figure.high for figure in figures), *(figure.low for figure in reversed(figures))],
+        "mode": "none",
+        "fill": "toself",
+        "fillcolor": _BAND_COLOUR,
+        "hoverinfo": "skip",
+    }
+    line = {
+        "x": severities,
+        "y": [figure.value for figure in figures],
+        "text": [with_interval(figure) for figure in figures],
+        "hoverinfo": "text",
+        "mode": "lines+markers",
+        "line": {"color": ACCENT, "width": 2.5},
+    }
+    chart_layout = base_layout(
+        _CURVE_HEIGHT,
+        cell.condition.name,
+        xaxis=category_axis(["clean", *map(str, SEVERITIES)], title="severity"),
+        yaxis=axis(measure_title(setup).lower(), tickformat=".0%", range=[0, 1.03], fixedrange=True),
+        shapes=[charts.upright_line(cell.severity)],
+        showlegend=False,
+    )
+    alt = f"{measure_title(setup)} at each severity, with its 95% interval"
+    charts.live_chart({"data": [band, line], "layout": chart_layout}, key="scorecard-curve", alt=alt, toolbar=False)

@@ -1,0 +1,1 @@
+"""The Studies view of Compare."""

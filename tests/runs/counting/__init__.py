@@ -1,0 +1,1 @@
+"""A feature that counts. `test_kinds.py` copies this folder into a copy of the engine."""
