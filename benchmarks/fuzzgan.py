@@ -21,8 +21,8 @@ from fuzzlens.gan.sampling import read
 from fuzzlens.gan.scores import spread
 from fuzzlens.generators.explorer import GeneratorExplorer
 from fuzzlens.models.loading import ModelSpec
-from fuzzlens.models.margins import lead
 from fuzzlens.models.neurons import spans
+from fuzzlens.models.outputs import lead
 from fuzzlens.models.pixels import to_device
 from fuzzlens.repair.settings import RepairSettings
 from fuzzlens.repair.view import findings_table

@@ -1,4 +1,4 @@
-"""The way from a search, whose counts are no rates, to the scorecard of the same model and data."""
+"""The ways from a search, whose counts are no rates, to a scorecard, which gives them."""
 
 from contextlib import suppress
 
@@ -10,6 +10,7 @@ from fuzzlens.errors import FuzzLensError
 from fuzzlens.runs.catalogue import list_runs
 from fuzzlens.scorecards.settings import ScorecardSettings
 from fuzzlens.scorecards.store import ScorecardStore
+from fuzzlens.settings import bundled
 from pages.components import navigation, starting
 from pages.components.messages import explained
 
@@ -43,3 +44,26 @@ def _scorecard_of(settings: ScorecardSettings) -> ScorecardStore | None:
             if store.settings.model_and_data == settings.model_and_data:
                 return store
     return None
+
+
+def scorecard_cards(family: str) -> None:
+    models = [name for name, model in bundled.MODELS.items() if model.family == family]
+    if not models:
+        navigation.link("scorecard", "How often does a model fail on your own photographs? Start a scorecard")
+        return
+    st.markdown("**How often does it fail?** A scorecard measures that under blur, noise, weather and more.")
+    for column, model in zip(st.columns(len(models)), models, strict=True):
+        with column.container(border=True, horizontal=True, vertical_alignment="center"):
+            _card(model)
+
+
+def _card(model: str) -> None:
+    st.markdown(f"**{bundled.MODELS[model].title}**", width="stretch")
+    hint = f"Measure it on {_IMAGES:,} test images."
+    starting.button(
+        "Scorecard",
+        lambda: ScorecardSettings.build({"model": model, "images": _IMAGES}),
+        primary=False,
+        key=f"scorecard-{model}",
+        help=hint,
+    )

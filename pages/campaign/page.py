@@ -5,7 +5,7 @@ import streamlit as st
 from pages.campaign import presets
 from pages.campaign.actions import actions
 from pages.campaign.form import campaign_form
-from pages.campaign.scorecards import scorecard_cards
+from pages.campaign.how_often import scorecard_cards
 from pages.components import charts, layout
 
 with layout.row():

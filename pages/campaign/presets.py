@@ -11,7 +11,6 @@ from fuzzlens.paths import in_classroom
 from fuzzlens.pictures import data_url
 from fuzzlens.settings import bundled
 from pages.components import layout, navigation, starting
-from pages.components.messages import explained
 
 _CARDS_IN_A_ROW = 6
 _WITHOUT_A_CARD = ("cifar10-fuzzgan",)  # about half of its findings show nothing that can be named
@@ -68,9 +67,9 @@ def _card(preset: Preset, is_recommended: bool) -> None:
     st.markdown(f"**{title}** :violet-badge[Start here]" if is_recommended else f"**{title}**")
     st.caption(preset.description)
     with st.container(horizontal=True):
-        if layout.start_button("Start", primary=is_recommended, key=f"start-{preset.name}", width="stretch"):
-            with explained():
-                starting.start(preset.settings)
+        starting.button(
+            "Start", lambda: preset.settings, primary=is_recommended, key=f"start-{preset.name}", width="stretch"
+        )
         st.button(
             "Customise",
             key=f"edit-{preset.name}",

@@ -1,9 +1,7 @@
-"""The two ways to show a Plotly figure on a page."""
+"""Showing a Plotly figure on a page."""
 
 from collections.abc import Callable
 from typing import Any
-
-import streamlit as st
 
 from fuzzlens.views.colours import GREY
 from fuzzlens.views.plotly import Figure
@@ -25,11 +23,6 @@ def live_chart(
     """
     data = {"figure": figure, "alt": alt, "toolbar": toolbar}
     return custom.mount("chart", data, key=key, on_event=on_pick) or {}
-
-
-def still_chart(figure: Figure, *, alt: str) -> None:
-    """Streamlit's own chart, without the toolbar, which offers an upload to Plotly's cloud."""
-    st.plotly_chart(figure, height=figure["layout"]["height"], config={"displayModeBar": False}, alt=alt)
 
 
 def preload() -> None:

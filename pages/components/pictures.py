@@ -65,3 +65,13 @@ def answer_caption(label: int, prediction: int, class_names: Sequence[str]) -> s
     if class_names:
         return f"{class_names[label]}\n→ {class_names[prediction]}"
     return f"{label} → {prediction}"
+
+
+def sample_sheet(
+    images: np.ndarray, labels: Iterable[int], predictions: np.ndarray, class_names: Sequence[str], columns: int
+) -> None:
+    tiles = [
+        Tile(image, answer_caption(label, prediction, class_names), wrong=label != prediction)
+        for image, label, prediction in zip(images, labels, predictions, strict=True)
+    ]
+    sheet(tiles, columns)

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +18,8 @@ from fuzzlens.runs.kinds import kind_of
 from fuzzlens.runs.store import Store
 from fuzzlens.settings.files import anchor_paths
 from fuzzlens.settings.run import RunSettings
-from pages.components import classroom, drafts, navigation
+from pages.components import classroom, drafts, layout, navigation
+from pages.components.messages import explained
 
 S = TypeVar("S", bound=RunSettings)
 _DOUBLE_CLICK_SECONDS = 2
@@ -106,3 +107,17 @@ def campaign_form_filling() -> tuple[CampaignSettings | None, int]:
     drafts.restore("form-number")
     values = st.session_state.get("form-settings")
     return CampaignSettings.build(values) if values else None, st.session_state.get("form-number", 0)
+
+
+def submit_button(label: str, kind: type[RunSettings], values: Mapping[str, Any]) -> None:
+    """The button that ends a form, and checks and starts what it holds."""
+    if layout.start_button(label):
+        with explained():
+            check_and_start(settings_from_form(kind, values))
+
+
+def button(label: str, settings: Callable[[], RunSettings], **options: Any) -> None:
+    """A button that starts a run which needs no check. `options` are those of `layout.start_button`."""
+    if layout.start_button(label, **options):
+        with explained():
+            start(settings())

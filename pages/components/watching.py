@@ -19,7 +19,9 @@ from pages.components.messages import as_text, explained, notes
 _TICK_SECONDS = 2
 
 
-def header(store: Store, labels: Mapping[str, str] | None = None, *, with_badge: bool = True) -> None:
+def header(
+    store: Store, labels: Mapping[str, str] | None = None, *, with_badge: bool = True, with_exports: bool = True
+) -> None:
     """The run's picker, state, controls and exports, side by side. `labels` are those of the runs to pick from."""
     run = run_of(store)
     state = run.state
@@ -27,14 +29,14 @@ def header(store: Store, labels: Mapping[str, str] | None = None, *, with_badge:
     if with_badge:
         status.badge(state)
     run_controls(store, state)
-    if not state.active and store.last_step():
+    if with_exports and not state.active and store.last_step():
         export_menu(run.formats(), f"{store.kind}-{store.id}")
 
 
 def export_menu(formats: Mapping[str, ExportFormat], name: str) -> None:
     with st.popover("Export", icon=":material/download:"):
         for ending, (title, content) in formats.items():
-            layout.download_button(f"{title} ({ending})", content, name + ending, width="stretch")
+            layout.download_button(f"{title} (.{ending.rpartition('.')[2]})", content, name + ending, width="stretch")
 
 
 def watch(

@@ -6,9 +6,8 @@ import streamlit as st
 
 from fuzzlens.diffs.settings import MODEL_OPTIONS, NEW, DiffSettings
 from fuzzlens.paths import in_classroom
-from pages.components import layout, source_options, sources, starting
+from pages.components import source_options, sources, starting
 from pages.components.fields import Fields, help_of
-from pages.components.messages import explained
 from pages.components.titles import LABELS, PREPROCESSING, TITLES
 from pages.scorecards.form import ADVANCED, choose_conditions
 
@@ -41,9 +40,7 @@ def diff_form() -> None:
         values |= source_options.row(fields, base, LABELS)
         values["mapping"] = fields.words(base, "mapping", "Label mapping", placeholder="cats=0")
         values |= fields.row(base, {"tolerance": "Tolerance", **ADVANCED})
-    if layout.start_button("Compare models"):
-        with explained():
-            starting.check_and_start(starting.settings_from_form(DiffSettings, values))
+    starting.submit_button("Compare models", DiffSettings, values)
 
 
 @st.dialog("Compare two models", width="large")

@@ -8,12 +8,10 @@ import numpy as np
 import streamlit as st
 
 from fuzzlens.records import Layer
-from fuzzlens.views.colours import series_colour
-from fuzzlens.views.plotly import LEGEND_ABOVE, Figure, axis, base_layout
+from fuzzlens.views.plotly import axis, bar_chart
 from pages.components import charts
-from pages.components.pictures import Tile, answer_caption, sheet
+from pages.components.pictures import Tile, answer_caption, sample_sheet, sheet
 from pages.generators.loading import load_explorer
-from pages.generators.samples import sample_sheet
 
 if TYPE_CHECKING:
     from fuzzlens.generators.explorer import GeneratorExplorer, Samples
@@ -144,28 +142,16 @@ def _neuron_outputs(generated: "Samples", real: "Samples") -> None:
 
     hint = f"Scaled from 0 to 1 within its layer. It is active above {THRESHOLD}."
     st.subheader("That neuron's output", help=hint)
-    figure = _histograms({"generated": generated.outputs, "real": real.outputs}, THRESHOLD)
-    charts.still_chart(figure, alt="The neuron's output on generated and real images")
+    bars = {"generated": _histogram(generated.outputs), "real": _histogram(real.outputs)}
+    figure = bar_chart(bars, height=220, xaxis=axis(range=[0, 1]), shapes=[charts.upright_line(THRESHOLD)])
+    charts.live_chart(figure, key="outputs", alt="The neuron's output on generated and real images", toolbar=False)
     st.caption(
         f"Active on {(generated.outputs > THRESHOLD).mean():.0%} of the images drawn in one pass, and on "
         f"{(real.outputs > THRESHOLD).mean():.0%} of {len(real.outputs)} real ones of this class."
     )
 
 
-def _histograms(samples: dict[str, np.ndarray], threshold: float) -> Figure:
-    """The share of each sample's values, which run from 0 to 1, in each bin."""
-    traces = []
-    for index, (name, values) in enumerate(samples.items()):
-        counts, edges = np.histogram(values, BINS, range=(0, 1))
-        centres = (edges[:-1] + edges[1:]) / 2
-        marker = {"color": series_colour(index)}
-        traces.append({"type": "bar", "name": name, "x": centres, "y": counts / len(values), "marker": marker})
-    layout = base_layout(
-        220,
-        "bins",
-        xaxis=axis(range=[0, 1]),
-        yaxis=axis(tickformat=".0%", ticksuffix=" "),
-        shapes=[charts.upright_line(threshold)],
-        legend=LEGEND_ABOVE,
-    )
-    return {"data": traces, "layout": layout}
+def _histogram(values: np.ndarray) -> dict[float, float]:
+    """The share of the values, which run from 0 to 1, by the centre of their bin."""
+    counts, _ = np.histogram(values, BINS, range=(0, 1))
+    return {(index + 0.5) / BINS: count / len(values) for index, count in enumerate(counts.tolist())}

@@ -43,6 +43,6 @@ def _coverage_by_test_cases(source: str, measured: "Quality") -> None:
         test_cases = list(range(1, len(coverage) + 1))
         series[name] = Series(test_cases, coverage)
     figure = line_chart(Curves(series, "test cases", has_shares=True), source, height=330)
-    charts.still_chart(figure, alt="Coverage by test cases")
+    charts.live_chart(figure, key="test-cases", alt="Coverage by test cases", toolbar=False)
     neurons = sum(layer.width for layer in load_explorer(source).metadata.layers)
     st.caption(f"NC at 0.6 over {plural(neurons, 'neuron')} (fuzzgan layers).")

@@ -7,9 +7,8 @@ import streamlit as st
 
 from fuzzlens.generators.settings import GeneratorSettings
 from fuzzlens.settings.files import anchor_paths
-from pages.components import layout, source_options, sources, starting
+from pages.components import source_options, sources, starting
 from pages.components.fields import Fields, help_of
-from pages.components.messages import explained
 from pages.components.run_choice import generator_labels
 
 
@@ -27,9 +26,7 @@ def train_form() -> None:
     with objective_column:
         values["objective"] = _objective(fields.under("objective"), base)
     values |= source_options.details(fields, base)
-    if layout.start_button("Start training"):
-        with explained():
-            starting.check_and_start(starting.settings_from_form(GeneratorSettings, values))
+    starting.submit_button("Start training", GeneratorSettings, values)
 
 
 def _stages(fields: Fields, base: GeneratorSettings, data: str) -> dict[str, Any]:

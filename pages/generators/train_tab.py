@@ -11,8 +11,8 @@ from fuzzlens.runs import control
 from fuzzlens.views.plotly import line_chart
 from fuzzlens.views.view import Curves, Series
 from pages.components import charts, layout, markup, watching
+from pages.components.pictures import sample_sheet
 from pages.components.run_choice import current_run
-from pages.generators.samples import sample_sheet
 from pages.generators.train_form import train_form
 
 # The generator's scores, by title: each one's key in a progress row.

@@ -42,7 +42,9 @@ def caveat_view() -> None:
         )
         navigation.link("compare", "The whole study, with intervals and tests", run="example")
     with left:
-        charts.still_chart(_arrows(pairs, criterion), alt="Confirmed findings against coverage")
+        charts.live_chart(
+            _arrows(pairs, criterion), key="arrows", toolbar=False, alt="Confirmed findings against coverage"
+        )
         st.caption(
             "Each arrow runs from a search with no guide to the same search with one. Means of "
             f"{study.settings.repeats} runs of {study.settings.passes:,} passes. If coverage found faults, all would "

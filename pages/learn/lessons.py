@@ -9,7 +9,7 @@ import streamlit as st
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.text import plural
 from fuzzlens.views.colours import colour
-from fuzzlens.views.plotly import line_chart
+from fuzzlens.views.plotly import axis, line_chart, share_axis
 from fuzzlens.views.view import Curves, Series
 from pages.components import charts, layout, markup
 from pages.components.pictures import Tile, sheet
@@ -153,11 +153,9 @@ def _set_count(count: int) -> None:
 def _curve(name: str, shares: list[float]) -> None:
     """`shares` is the coverage before any image, and after each."""
     images = list(range(len(shares)))
-    figure = line_chart(Curves({name: Series(images, shares)}, "images", has_shares=True), str(len(shares)), height=175)
-    (trace,) = figure["data"]
-    trace["line"]["color"] = colour(name)
-    figure["layout"]["yaxis"]["range"] = [-0.02, 1.02]
-    figure["layout"]["xaxis"]["range"] = [0, max(10, images[-1])]
+    curves = Curves({name: Series(images, shares, colour(name))}, "images")
+    x_axis = axis("images", range=[0, max(10, images[-1])])
+    figure = line_chart(curves, str(len(shares)), 175, xaxis=x_axis, yaxis=share_axis())
     charts.live_chart(figure, key="lesson-curve", alt="Coverage as images are added", toolbar=False)
 
 

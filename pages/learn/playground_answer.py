@@ -1,14 +1,14 @@
 """What the model makes of the Playground's image: its answer, its confidence along one slider, and its neurons."""
 
 from collections.abc import Sequence
-from html import escape
 from typing import TYPE_CHECKING
 
 import numpy as np
 import streamlit as st
 
 from fuzzlens.views.colours import ACCENT, GREY
-from fuzzlens.views.plotly import LEGEND_ABOVE, Figure, axis, base_layout
+from fuzzlens.views.plotly import Figure, axis, line_chart, share_axis
+from fuzzlens.views.view import Curves, Series
 from pages.components import charts, markup, numbers
 
 if TYPE_CHECKING:
@@ -59,29 +59,16 @@ def _sweep(
     peaks[followed] = -np.inf
     rival = int(peaks.argmax())
     hues = (charts.RIGHT, charts.WRONG) if is_label else (ACCENT, GREY)
-    traces = [
-        {
-            "x": stops,
-            "y": trial.beliefs[:, number].tolist(),
-            "name": escape(class_names[number]),
-            "mode": "lines",
-            "line": {"color": hue, "width": 3},
-        }
+    series = {
+        class_names[number]: Series(stops, trial.beliefs[:, number].tolist(), hue)
         for number, hue in zip((followed, rival), hues, strict=True)
-    ]
+    }
     half_step = (stops[1] - stops[0]) / 2
     wrong_stops = trial.stops[trial.beliefs.argmax(axis=1) != followed].tolist() if is_label else []
     shade = {"type": "rect", "fillcolor": charts.WRONG, "opacity": 0.13, "line": {"width": 0}, **charts.FULL_HEIGHT}
     shades = [{**shade, "x0": stop - half_step, "x1": stop + half_step} for stop in wrong_stops]
-    layout = base_layout(
-        235,
-        title,
-        xaxis=axis(title, range=[stops[0], stops[-1]]),
-        yaxis=axis(range=[-0.02, 1.02], tickformat=".0%", ticksuffix=" "),
-        shapes=[*shades, charts.upright_line(value)],
-        legend=LEGEND_ABOVE,
-    )
-    return {"data": traces, "layout": layout}
+    axes = {"xaxis": axis(title, range=[stops[0], stops[-1]]), "yaxis": share_axis()}
+    return line_chart(Curves(series, title), title, 235, shapes=[*shades, charts.upright_line(value)], **axes)
 
 
 def _neurons(lesson_model: "LessonModel", unchanged: "Trial", changed: "Trial") -> None:

@@ -8,9 +8,8 @@ from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.repair.settings import Method, RepairSettings
 from fuzzlens.repair.sources import UNCHECKED, Source, best_method, list_sources, why_unusable
-from pages.components import layout, source_options, sources, starting
+from pages.components import source_options, sources, starting
 from pages.components.fields import Fields, help_of
-from pages.components.messages import explained
 from pages.components.run_choice import run_labels
 from pages.components.titles import LABELS
 
@@ -67,9 +66,7 @@ def repair_form(runs: dict[str, Source]) -> None:
         st.caption("How the training data's labels are found:")
         values |= source_options.row(fields, base, LABELS)
         values["mapping"] = fields.words(base, "mapping", "Label mapping", placeholder="cats=0")
-    if layout.start_button("Start repair"):
-        with explained():
-            starting.check_and_start(starting.settings_from_form(RepairSettings, values))
+    starting.submit_button("Start repair", RepairSettings, values)
 
 
 def _method(stores: list[Source]) -> Method:

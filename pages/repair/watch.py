@@ -21,7 +21,6 @@ from fuzzlens.runs import control
 from fuzzlens.views.plotly import line_chart
 from fuzzlens.views.view import Curves, Table, View
 from pages.components import charts, layout, markup, starting, watching
-from pages.components.messages import explained
 
 
 def watch(store: RepairStore) -> None:
@@ -89,12 +88,7 @@ def _next_steps(repair: Repair) -> None:
             "Download weights", repair.weights.read_bytes, repair.weights.name, icon=":material/download:"
         )
         hint = why_not or "Compare it with the original under every condition, at all five severities."
-        if layout.start_button("Full diff", primary=False, help=hint, disabled=bool(why_not)):
-            with explained():
-                starting.start(repair.full_diff())
-        is_from_campaign = repair.report.get("from_campaign", True)
-        if is_from_campaign and layout.start_button(
-            "Fuzz it", help=why_not or "Fuzz the repaired model.", disabled=bool(why_not)
-        ):
-            with explained():
-                starting.start(repair.campaign_again())
+        starting.button("Full diff", repair.full_diff, primary=False, help=hint, disabled=bool(why_not))
+        if repair.report.get("from_campaign", True):
+            hint = why_not or "Fuzz the repaired model."
+            starting.button("Fuzz it", repair.campaign_again, help=hint, disabled=bool(why_not))

@@ -6,20 +6,18 @@ from fuzzlens.scorecards.follow_up import campaign_for
 from fuzzlens.scorecards.results import Cell, ScorecardResults, suffering_classes
 from fuzzlens.scorecards.sentences import measure_title, shown
 from fuzzlens.scorecards.view import cell_title, class_table, failures, pick_of, severity_strip
-from fuzzlens.stats.intervals import with_interval
 from fuzzlens.sweep.settings import SEVERITIES
 from fuzzlens.sweep.store import CANNOT_DRAW, can_draw
 from fuzzlens.text import plural
-from fuzzlens.views.colours import ACCENT
-from fuzzlens.views.plotly import axis, base_layout, category_axis
+from fuzzlens.views.plotly import category_axis, line_chart, share_axis
+from fuzzlens.views.view import Curves, Series
 from pages.components import charts, layout, markup, starting
-from pages.components.messages import as_text, explained
+from pages.components.messages import as_text
 from pages.components.pictures import THUMBNAIL_SIDE
 
 _ALL_CLASSES = -1
 _CLASSES_TO_CHOOSE = 5
 _CURVE_HEIGHT = 190
-_BAND_COLOUR = "rgba(106,98,242,0.22)"
 
 
 def choose_cell(pick: str) -> None:
@@ -91,40 +89,23 @@ def _campaign_button(results: ScorecardResults, cell: Cell) -> None:
     if needs_its_program:
         hint = "This run rests on objects in a Python program. Start a campaign there, with fuzzlens.fuzz."
     key = f"campaign-{pick_of(cell)}"  # so that a click never starts a cell that came into view after it
-    if layout.start_button("Start campaign", help=hint, disabled=needs_its_program, key=key):
-        with explained():
-            starting.start(campaign_for(results, cell))
+    starting.button(
+        "Start campaign", lambda: campaign_for(results, cell), help=hint, disabled=needs_its_program, key=key
+    )
 
 
 def _curve(results: ScorecardResults, cell: Cell) -> None:
-    setup = results.setup
-    row = results.rows[cell.condition.name]
-    accuracies = [results.clean, *(row_cell.accuracy for row_cell in row)]
-    figures = [shown(setup, accuracy) for accuracy in accuracies]
-    severities = [0, *SEVERITIES]
-    band = {
-        "x": [*severities, *reversed(severities)],
-        "y": [*(figure.high for figure in figures), *(figure.low for figure in reversed(figures))],
-        "mode": "none",
-        "fill": "toself",
-        "fillcolor": _BAND_COLOUR,
-        "hoverinfo": "skip",
-    }
-    line = {
-        "x": severities,
-        "y": [figure.value for figure in figures],
-        "text": [with_interval(figure) for figure in figures],
-        "hoverinfo": "text",
-        "mode": "lines+markers",
-        "line": {"color": ACCENT, "width": 2.5},
-    }
-    chart_layout = base_layout(
-        _CURVE_HEIGHT,
+    title = measure_title(results.setup)
+    accuracies = [results.clean, *(each.accuracy for each in results.rows[cell.condition.name])]
+    figures = [shown(results.setup, accuracy) for accuracy in accuracies]
+    band = [(figure.low, figure.high) for figure in figures]
+    chart = line_chart(
+        Curves({title: Series([0, *SEVERITIES], [figure.value for figure in figures], band=band)}, "severity"),
         cell.condition.name,
+        _CURVE_HEIGHT,
         xaxis=category_axis(["clean", *map(str, SEVERITIES)], title="severity"),
-        yaxis=axis(measure_title(setup).lower(), tickformat=".0%", range=[0, 1.03], fixedrange=True),
+        yaxis=share_axis(title.lower()),
         shapes=[charts.upright_line(cell.severity)],
         showlegend=False,
     )
-    alt = f"{measure_title(setup)} at each severity, with its 95% interval"
-    charts.live_chart({"data": [band, line], "layout": chart_layout}, key="scorecard-curve", alt=alt, toolbar=False)
+    charts.live_chart(chart, key="scorecard-curve", alt=f"{title} at each severity, with its interval", toolbar=False)

@@ -7,9 +7,8 @@ import streamlit as st
 from fuzzlens.scorecards.settings import ScorecardSettings
 from fuzzlens.settings.conditions import graded_mutator
 from fuzzlens.sweep.settings import UNUSED_SETTINGS, SweepSettings
-from pages.components import layout, source_options, sources, starting
+from pages.components import source_options, sources, starting
 from pages.components.fields import Fields, help_of
-from pages.components.messages import explained
 
 ADVANCED = {
     "name": "Name",
@@ -41,9 +40,7 @@ def scorecard_form() -> None:
     values |= source_options.details(fields, base, without=UNUSED_SETTINGS)
     with st.expander("Advanced", type="compact"):
         values |= fields.row(base, ADVANCED)
-    if layout.start_button("Start scorecard"):
-        with explained():
-            starting.check_and_start(starting.settings_from_form(ScorecardSettings, values))
+    starting.submit_button("Start scorecard", ScorecardSettings, values)
 
 
 @st.dialog("New scorecard", width="large")

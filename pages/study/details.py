@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from html import escape
-from typing import Any
 
 import numpy as np
 import streamlit as st
@@ -13,7 +11,8 @@ from fuzzlens.study.analysis import Analysis
 from fuzzlens.study.measures import estimate_text
 from fuzzlens.study.settings import Arm, StudySettings
 from fuzzlens.views.colours import ACCENT, GREY, colour, series_colour
-from fuzzlens.views.plotly import Figure, axis, base_layout, category_axis
+from fuzzlens.views.plotly import Figure, axis, base_layout, category_axis, line_chart
+from fuzzlens.views.view import Curves, Series
 from pages.components import charts, layout, numbers
 
 _HELP = (
@@ -84,42 +83,15 @@ def _column_lines(settings: StudySettings, criterion: str) -> list[_Line]:
 
 def _bands(analysis: Analysis, lines: Sequence[_Line]) -> Figure:
     """Each mean along the budget, inside its 95% interval. Baselines are dashed."""
-    traces = []
-    for index, line in enumerate(lines):
-        traces += _band_traces(analysis, line, index)
+    series = {}
+    for line in lines:
+        estimates = analysis.band(line.arm, line.criterion)
+        passes = np.linspace(0, analysis.study.settings.passes, len(estimates)).tolist()
+        means = [estimate.mean for estimate in estimates]
+        band = [(each.mean - (each.margin or 0), each.mean + (each.margin or 0)) for each in estimates]
+        series[line.name] = Series(passes, means, line.colour, band, not line.arm.guide, line.hidden)
     revision = f"{analysis.measure.key} {analysis.models} {lines}"
-    axes = {"xaxis": axis("passes"), "yaxis": axis(ticksuffix=" ")}
-    return {"data": traces, "layout": base_layout(_height(lines), revision, legend={"tracegroupgap": 0}, **axes)}
-
-
-def _band_traces(analysis: Analysis, line: _Line, index: int) -> list[dict[str, Any]]:
-    estimates = analysis.band(line.arm, line.criterion)
-    passes = np.linspace(0, analysis.study.settings.passes, len(estimates)).tolist()
-    means = np.array([estimate.mean for estimate in estimates])
-    margins = np.array([estimate.margin or 0 for estimate in estimates])
-    upper = (means + margins).tolist()
-    lower = (means - margins).tolist()
-    shared = {"mode": "lines", "legendgroup": str(index), "visible": "legendonly" if line.hidden else True}
-    band = {
-        "uid": f"band{index}",
-        # The outline runs out along the upper edge, and back along the lower.
-        "x": passes + passes[::-1],
-        "y": upper + lower[::-1],
-        "fill": "toself",
-        "fillcolor": line.colour,
-        "opacity": 0.15,
-        "line": {"width": 0},
-        "showlegend": False,
-        "hoverinfo": "skip",
-    }
-    mean = {
-        "uid": f"mean{index}",
-        "x": passes,
-        "y": means.tolist(),
-        "name": escape(line.name),
-        "line": {"color": line.colour, "width": 2.5, "dash": "solid" if line.arm.guide else "dash"},
-    }
-    return [shared | band, shared | mean]
+    return line_chart(Curves(series, "passes"), revision, _height(lines), legend={"tracegroupgap": 0})
 
 
 def _intervals(analysis: Analysis, lines: Sequence[_Line]) -> Figure:

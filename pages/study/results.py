@@ -1,21 +1,21 @@
 """A study's results, as far as they go: the heat map and verdict, and then one row or column in detail."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from functools import partial
 
 import streamlit as st
 
 from fuzzlens import library
+from fuzzlens.runs.api import ExportFormat
 from fuzzlens.study.analysis import Analysis, Study
+from fuzzlens.study.heat_map import heat_map
 from fuzzlens.study.measures import MEASURES
 from fuzzlens.study.results import everything
 from fuzzlens.study.verdicts import verdicts
 from fuzzlens.views.csv_tables import rows_to_csv
-from pages.components import layout
-from pages.components.charts import live_chart
+from pages.components import layout, markup, watching
 from pages.components.messages import as_text
 from pages.study.details import details
-from pages.study.heat_map import heat_map
 
 _ALL_MODELS = "All models"
 _EXPORTS = {"cells": "Every cell's results", "comparisons": "Every comparison, over all models"}
@@ -25,15 +25,19 @@ _VERDICT_HELP = (
 )
 
 
-def study_results(study: Study, key: str) -> None:
-    """`key` tells this study's widgets and charts from another's."""
+def study_results(study: Study, key: str, formats: Mapping[str, ExportFormat]) -> None:
+    """`key` tells this study's widgets and charts from another's. `formats` are more to export."""
     with layout.row():
         analysis = _choose_analysis(study, key)
         st.space("stretch")
-        _export_menu(study, key)
+        if study.results:
+            tables = {
+                f"-{name}.csv": ExportFormat(title, partial(_csv, study, name)) for name, title in _EXPORTS.items()
+            }
+            watching.export_menu({**formats, **tables}, f"study-{key}")
     left, right = st.columns([64, 36], gap="medium")
-    with left:
-        _grid(analysis, key)
+    with left, st.container(key="study-grid"):
+        markup.show(heat_map(analysis))
     with right:
         _verdict(analysis)
     details(analysis, key)
@@ -58,23 +62,8 @@ def _analysis(version: Hashable, measure: str, models: tuple[str, ...], _study: 
     return Analysis(_study, MEASURES[measure], models)
 
 
-def _export_menu(study: Study, key: str) -> None:
-    with st.popover("Export CSV", icon=":material/download:", disabled=not study.results):
-        for table, label in _EXPORTS.items():
-            layout.download_button(label, partial(_csv, study, table), f"study-{key}-{table}.csv", width="stretch")
-
-
 def _csv(study: Study, table: str) -> bytes:
     return rows_to_csv(everything(study)[table])
-
-
-def _grid(analysis: Analysis, key: str) -> None:
-    alt = f"{analysis.title}, by strategy and criterion"
-    live_chart(heat_map(analysis), key=f"grid-{key}", alt=alt, toolbar=False)
-    caption = f"{analysis.measure.help} ▲ ▼ Clearly better or worse than with no guide."
-    if analysis.measure.by_criterion:
-        caption += " Shades compare within a column."
-    st.caption(caption)
 
 
 def _verdict(analysis: Analysis) -> None:

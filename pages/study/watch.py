@@ -9,6 +9,7 @@ from fuzzlens import library
 from fuzzlens.runs.catalogue import list_runs
 from fuzzlens.settings.files import to_toml
 from fuzzlens.study.analysis import Study, example
+from fuzzlens.study.api import StudyRun
 from fuzzlens.study.settings import StudySettings
 from fuzzlens.study.store import StudyStore
 from fuzzlens.study.view import study_outline
@@ -34,11 +35,12 @@ def studies_view(header: DeltaGenerator) -> None:
 
 def _stored_study(store: StudyStore, header: DeltaGenerator) -> None:
     with header:
-        watching.header(store, _labels(), with_badge=False)
+        watching.header(store, _labels(), with_badge=False, with_exports=False)
         _new_study_button()
+    report = {".html": StudyRun(store).formats()[".html"]}
     watching.watch(
         store,
-        lambda view: study_results(Study.of(store), store.id),
+        lambda view: study_results(Study.of(store), store.id, report),
         postscript=_design(store.settings),
         view=partial(study_outline, store),
     )
@@ -51,7 +53,7 @@ def _example_study(header: DeltaGenerator) -> None:
         run_choice.picker(_labels(), EXAMPLE, width=310)
         _new_study_button()
     st.info(f"**An example** that comes with FuzzLens, not a run of yours. {as_text(_design(study.settings))}")
-    study_results(study, EXAMPLE)
+    study_results(study, EXAMPLE, {})
     _settings(study.settings)
 
 

@@ -32,13 +32,13 @@ def test_a_study_is_drawn_and_two_runs_are_overlaid_by_any_axis(page, url):
     wait_for_script(page)
     page.get_by_role("radio", name="Studies").click()
     expect(page.get_by_text("An example")).to_be_visible()
-    expect(page.locator(".fl-chart .heatmap-label").first).to_be_visible()
+    expect(page.locator(".fl-heat-map td").first).to_be_visible()
 
 
-def test_a_training_is_drawn_beside_streamlits_own_charts(page, url):
+def test_a_generator_and_its_training_are_drawn(page, url):
     unpack_released_runs()
     visit(page, f"{url}/generator", "Generator")
-    expect(page.locator(".stPlotlyChart .legendtext")).to_have_text(["generated", "real"])
+    expect(page.get_by_label("The neuron's output on").locator(".legendtext")).to_have_text(["generated", "real"])
     page.get_by_role("tab", name="Train").click()
     expect(page.get_by_label("Errors, label kept and spread").locator(".legendtext")).to_have_count(3)
 

@@ -9,9 +9,9 @@ from fuzzlens.runs import control, worker
 from fuzzlens.runs.catalogue import create_run
 from fuzzlens.study import overlay
 from fuzzlens.study.analysis import Analysis, example
+from fuzzlens.study.heat_map import heat_map
 from fuzzlens.study.measures import MEASURES, number_text
 from fuzzlens.study.settings import Arm, StudySettings
-from pages.study.heat_map import heat_map
 from tests.dashboard.helpers import click, open_page, rerun, said, tables
 from tests.dashboard.stored_runs import stored_campaign
 
@@ -27,11 +27,10 @@ def test_with_no_runs_the_example_is_shown_as_one_under_every_measure():
 
 
 def test_the_heat_map_holds_each_mean_in_its_place():
-    figure = heat_map(Analysis(example(), MEASURES["confirmed"], ["lenet5"]))
-    row = figure["layout"]["yaxis"]["ticktext"].index("DLFuzz ")
-    column = figure["layout"]["xaxis"]["ticktext"].index("nbc")
+    grid = heat_map(Analysis(example(), MEASURES["confirmed"], ["lenet5"]))
+    (row,) = (row for row in grid.cells if row[0].text == "DLFuzz")
     found = [result.found[-1] for (result,) in example().repeats(Arm("dlfuzz", "nbc"), ["lenet5"])]
-    assert figure["data"][0]["text"][row][column].rstrip(" ▲▼") == number_text(sum(found) / 5)
+    assert row[grid.header.index("nbc")].text.rstrip(" ▲▼") == number_text(sum(found) / 5)
 
 
 @pytest.mark.parametrize("values", [{}, {"strategies": ["random"]}, {"criteria": ["tknp"], "referee": "none"}])
@@ -61,7 +60,7 @@ def test_from_the_form_to_a_study_of_ones_own_and_its_csv(launched, redirects, d
     app = open_page("compare", run=store.id)
     assert "Finished. 10 of 10 cells" in said(app.success)
     assert "too few repeats" in said(app.markdown)
-    rows = list(csv.DictReader(downloads("Every cell's results").decode("utf-8-sig").splitlines()))
+    rows = list(csv.DictReader(downloads("Every cell's results (.csv)").decode("utf-8-sig").splitlines()))
     assert len(rows) == 10
     assert {"random", "attack", "dlfuzz:weight=0"} < {row["strategy"] for row in rows}
 

@@ -8,8 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import scale
 
 from fuzzlens.gan import quality
-from fuzzlens.gan.centring import centres_of_mass
-from fuzzlens.gan.likeness import told_apart
+from fuzzlens.gan.likeness import centres_of_mass, told_apart
 from fuzzlens.gan.scores import vitals
 from fuzzlens.generators.diagnosis import diagnose
 from fuzzlens.generators.explorer import GeneratorExplorer

@@ -160,7 +160,7 @@ def weakness_map(store: CampaignStore, setup: Setup, weaknesses: Sequence[Discov
     rows = [[TableCell(setup.class_name(label)), *(cell(label, change) for change in changes)] for label in labels]
     column = store.settings.strategy.operator if list(changes) == setup.operators else "change"  # aims share a column
     title = f"Weaknesses by {column} and class"
-    return HeatMap(("", *changes.values()), rows, has_counts=True, title=title, caption=caption)
+    return HeatMap(("", *changes.values()), rows, is_amount=True, has_upright_titles=True, title=title, caption=caption)
 
 
 def curves(curve: Sequence[Progress], setup: Setup) -> tuple[Curves, Curves]:

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-# Importing these registers their criteria.
 from fuzzlens.coverage import activation, combinations, diversity, pairs, ranges, surprise  # noqa: F401
 from fuzzlens.coverage.base import Criterion
 from fuzzlens.coverage.space import NeuronSpace
@@ -14,6 +13,8 @@ from fuzzlens.models import Reading
 from fuzzlens.models.transfers import download
 from fuzzlens.records import Arrays, nest, unnest
 from fuzzlens.settings.criteria import CriterionSettings
+
+# Importing these registers their criteria.
 
 
 class Tracker:
@@ -83,3 +84,19 @@ class Tracker:
             total.fill_(count)
         for name, criterion in self.criteria.items():
             criterion.restore(unnest(name, state))
+
+
+class NoGuide(Criterion[CriterionSettings]):
+    """A criterion under which no input gains anything."""
+
+    def update(self, reading: Reading, counted: Tensor) -> Tensor:
+        return torch.zeros_like(counted, dtype=self.dtype)
+
+    def objective(self, reading: Reading, targets: Tensor) -> Tensor:
+        return torch.zeros_like(targets, dtype=torch.float32)
+
+    def state(self) -> Arrays:
+        return {}
+
+    def restore(self, state: Arrays) -> None:
+        pass

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fuzzlens.data.class_lists import are_same_classes
+from fuzzlens.data.class_names import are_same_classes
 from fuzzlens.data.labels import Classes
 from fuzzlens.errors import ModelError
 from fuzzlens.messages import Fix, Message

@@ -13,11 +13,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fuzzlens.gan.centring import Centring
 from fuzzlens.gan.learning import draw_noise
+from fuzzlens.gan.likeness import Centring
 from fuzzlens.gan.networks import AnyDiscriminator, AnyLabelClassifier, Generator
 from fuzzlens.models import Classifier, Reading
-from fuzzlens.models.margins import lead
+from fuzzlens.models.outputs import lead
 
 # The root mean square of a first step, in standard deviations of the noise. A photograph's class is soon lost.
 _RATES = {"small": 0.3, "photo": 0.08}

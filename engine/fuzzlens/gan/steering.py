@@ -22,8 +22,8 @@ from fuzzlens.gan.networks import TRUNCATION, AnyDiscriminator, AnyLabelClassifi
 from fuzzlens.gan.objective import Objective
 from fuzzlens.gan.refinement import Refinement, Render
 from fuzzlens.models import Classifier
-from fuzzlens.models.margins import lead
 from fuzzlens.models.neurons import spans
+from fuzzlens.models.outputs import lead
 
 _GENERATOR_RATE = 3e-3
 _CRITIC_RATE = 3e-4

@@ -16,7 +16,7 @@ from fuzzlens.gan.image_spec import ImageSpec
 from fuzzlens.gan.learning import Learning, RealImages
 from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.loading.objects import InMemoryInputs
-from fuzzlens.models.margins import lead
+from fuzzlens.models.outputs import lead
 from fuzzlens.models.pixels import to_device
 from fuzzlens.mutators import Target, build_mutator
 from fuzzlens.progress import silent

@@ -67,3 +67,10 @@ def as_tops(classes: np.ndarray, probabilities: np.ndarray) -> list[Top]:
         list(zip(image_classes, image_probabilities, strict=True))
         for image_classes, image_probabilities in zip(classes.tolist(), rounded.tolist(), strict=True)
     ]
+
+
+def lead(values: Tensor, columns: Tensor) -> Tensor:
+    """How far each row's chosen column is above the largest of its others, `[batch]`."""
+    chosen = columns[:, None]
+    largest_other = values.scatter(1, chosen, torch.finfo(values.dtype).min).amax(1)
+    return values.gather(1, chosen)[:, 0] - largest_other

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fuzzlens.data import ImageSet, labels
-from fuzzlens.data.class_lists import are_same_classes
+from fuzzlens.data.class_names import are_same_classes
 from fuzzlens.errors import DataError
 from fuzzlens.messages import Fix, Message
 from fuzzlens.records import Fact

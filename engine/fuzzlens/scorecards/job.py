@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from fuzzlens.data import labels
-from fuzzlens.data.class_lists import are_same_classes
+from fuzzlens.data.class_names import are_same_classes
 from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models import Classifier

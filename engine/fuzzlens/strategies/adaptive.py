@@ -6,8 +6,7 @@ import numpy as np
 
 from fuzzlens.records import Arrays
 from fuzzlens.settings.strategies import AdaptiveSettings
-from fuzzlens.strategies.base import Allowance, Outcome, Proposal, SearchContext, Strategy
-from fuzzlens.strategies.sampling import systematic_sample
+from fuzzlens.strategies.base import Allowance, Outcome, Proposal, SearchContext, Strategy, systematic_sample
 from fuzzlens.strategies.space import MutationSpace
 
 RIVALS = 9  # the wrong classes that are followed for each seed

@@ -6,9 +6,8 @@ from torch import Tensor
 
 from fuzzlens.models import Reading
 from fuzzlens.settings.strategies import DeepXploreSettings
-from fuzzlens.strategies.base import Outcome, Proposal, SearchContext
+from fuzzlens.strategies.base import Outcome, Proposal, SearchContext, draw_columns
 from fuzzlens.strategies.lineages import OPERATOR, Operator, operators_of
-from fuzzlens.strategies.sampling import draw_columns
 from fuzzlens.strategies.walks import STEPS, Walks
 
 _CHANGES = (

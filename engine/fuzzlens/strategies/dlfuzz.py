@@ -15,9 +15,8 @@ from fuzzlens.models.pixels import to_bytes, to_unit
 from fuzzlens.mutators.attacks import GRADIENT_PASSES
 from fuzzlens.records import Arrays
 from fuzzlens.settings.strategies import DlFuzzSettings
-from fuzzlens.strategies.base import Allowance, Outcome, Proposal, SearchContext
+from fuzzlens.strategies.base import Allowance, Outcome, Proposal, SearchContext, draw_columns
 from fuzzlens.strategies.lineages import OPERATOR, Operator, operators_of
-from fuzzlens.strategies.sampling import draw_columns
 from fuzzlens.strategies.walks import STEPS, Walks
 
 SELECTIONS = ("often", "rarely", "heavy", "near")

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from fuzzlens.runs.progress import how_far
 from fuzzlens.study.analysis import Analysis, Study
+from fuzzlens.study.heat_map import heat_map
 from fuzzlens.study.measures import MEASURES, estimate_text
 from fuzzlens.study.settings import Arm
 from fuzzlens.study.store import StudyStore
@@ -29,7 +30,8 @@ def study_view(store: StudyStore) -> View:
         title = f"{analysis.title}, mean ± 95% interval, and the test against the same strategy without coverage"
         blocks.append(Table(*_grid(analysis), text_columns=2, title=title))
         blocks.append(Text([f"{strategy}. {' '.join(lines)}" for strategy, lines in verdicts(analysis).items()]))
-    return replace(study_outline(store), blocks=blocks)
+    first = Analysis(study, next(iter(study.measures.values())))
+    return replace(study_outline(store), blocks=blocks, pictures=lambda: [heat_map(first)])
 
 
 def _grid(analysis: Analysis) -> tuple[list[str], list[list[str]]]:

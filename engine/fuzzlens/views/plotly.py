@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from fuzzlens.views.view import Curves, HeatMap
+from fuzzlens.views.colours import series_colour
+from fuzzlens.views.view import Curves, HeatMap, Series
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -17,7 +18,7 @@ LEGEND_ABOVE = {"orientation": "h", "y": 1, "yanchor": "bottom"}
 _TRANSPARENT = "rgba(0,0,0,0)"
 _FONT_SIZE = 13
 _ROW_HEIGHT = 24
-_FEW_POINTS = 4  # with fewer, a line alone would show little or nothing
+_FEW_POINTS = 7  # fewer are each marked, since a line alone would show little or nothing
 _GRID = "rgba(128,136,160,0.2)"
 
 
@@ -52,21 +53,38 @@ def category_axis(names: Sequence[str], **more: Any) -> dict[str, Any]:
     return axis(tickvals=positions, ticktext=labels, ticks="", showgrid=False, fixedrange=True, **more)
 
 
-def line_chart(curves: Curves, revision: str = "", height: int = 380) -> Figure:
-    traces = [
-        {
+def line_chart(curves: Curves, revision: str = "", height: int = 380, **layout: Any) -> Figure:
+    """`layout` takes the place of the usual parts of Plotly's layout, such as an axis."""
+    traces = []
+    for index, (name, line) in enumerate(curves.series.items()):
+        hue = curves.colours[name]
+        shared = {"legendgroup": str(index), "visible": "legendonly" if line.is_hidden else True}
+        if line.band:
+            traces.append({**shared, **_band(line), "uid": f"band{index}", "fillcolor": hue})
+        trace = {
             "x": line.x,
             "y": line.y,
             "name": escape(name),
             "uid": f"line{index}",
             "mode": "lines" if len(line.x) >= _FEW_POINTS else "lines+markers",
-            "line": {"color": curves.colours[name], "width": 2.5},
+            "line": {"color": hue, "width": 2.5, "dash": "dash" if line.is_dashed else "solid"},
         }
-        for index, (name, line) in enumerate(curves.series.items())
-    ]
+        traces.append(shared | trace)
     y_axis = axis(tickformat=".1~%" if curves.has_shares else "", ticksuffix=" ")
-    layout = base_layout(height, revision, xaxis=axis(curves.x_title), yaxis=y_axis, legend=LEGEND_ABOVE)
-    return {"data": traces, "layout": layout}
+    usual = {"xaxis": axis(curves.x_title), "yaxis": y_axis, "legend": LEGEND_ABOVE}
+    return {"data": traces, "layout": base_layout(height, revision, **usual | layout)}
+
+
+def _band(line: Series) -> dict[str, Any]:
+    """Its outline runs out along the upper edge, and back along the lower."""
+    lows, highs = zip(*line.band, strict=True)
+    outline = {"x": [*line.x, *reversed(line.x)], "y": [*highs, *reversed(lows)]}
+    return {**outline, "mode": "none", "fill": "toself", "opacity": 0.18, "showlegend": False, "hoverinfo": "skip"}
+
+
+def share_axis(title: str = "") -> dict[str, Any]:
+    """An axis that shows all from 0% to 100%."""
+    return axis(title, tickformat=".0%", ticksuffix=" ", range=[-0.02, 1.02])
 
 
 def shares_and_counts(shares: Curves, counts: Curves) -> Figure:
@@ -101,16 +119,15 @@ def heat_chart(heat_map: HeatMap) -> Figure:
     return {"data": [trace], "layout": {**layout, "margin": {"t": 48}}}
 
 
-def bar_chart(shares: Mapping[str, Mapping[str, float]], y_title: str) -> Figure:
-    """A set of bars for each name, with a bar for each of its shares."""
-    traces = [
-        {"type": "bar", "name": escape(name), "x": list(map(escape, bars)), "y": list(bars.values())}
-        for name, bars in shares.items()
-    ]
-    return {
-        "data": traces,
-        "layout": base_layout(380, "", xaxis=axis(type="category"), yaxis=axis(y_title, tickformat=".0%")),
-    }
+def bar_chart(shares: Mapping[str, Mapping[Any, float]], y_title: str = "", height: int = 380, **layout: Any) -> Figure:
+    """A set of bars for each name, with a bar for each of its shares. A bar's place is a name or a number."""
+    traces = []
+    for index, (name, bars) in enumerate(shares.items()):
+        places = [escape(place) if isinstance(place, str) else place for place in bars]
+        marker = {"color": series_colour(index)}
+        traces.append({"type": "bar", "name": escape(name), "x": places, "y": list(bars.values()), "marker": marker})
+    usual = {"xaxis": axis(type="category"), "yaxis": axis(y_title, tickformat=".0%"), "legend": LEGEND_ABOVE}
+    return {"data": traces, "layout": base_layout(height, "", **usual | layout)}
 
 
 def as_object(figure: Figure) -> "go.Figure":

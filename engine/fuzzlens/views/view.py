@@ -100,10 +100,11 @@ class Table(Block):
 class HeatMap(Table):
     """A table whose first column names its rows, and whose other cells are coloured by their heat."""
 
-    has_counts: bool = False  # and not losses and gains
+    is_amount: bool = False  # and not losses and gains
+    has_upright_titles: bool = False  # for many columns with long titles
 
     def colour(self, heat: float) -> str:
-        red, green, blue = ACCENT_RGB if self.has_counts else GAIN_RGB if heat > 0 else LOSS_RGB
+        red, green, blue = ACCENT_RGB if self.is_amount else GAIN_RGB if heat > 0 else LOSS_RGB
         return f"rgba({red},{green},{blue},{0.75 * min(1, abs(heat)):.2f})"
 
 
@@ -142,11 +143,19 @@ class Gallery(Block):
 
 
 class Series(NamedTuple):
-    """The points of one line. A `y` of None leaves a gap."""
+    """The points of one line. A `y` of None leaves a gap.
+
+    Attributes:
+        band: the lower and the upper end of each point's interval.
+        is_hidden: whether it is left out until its name is clicked.
+    """
 
     x: Sequence[float]
     y: Sequence[float | None]
     colour: str = ""
+    band: Sequence[tuple[float, float]] = ()
+    is_dashed: bool = False
+    is_hidden: bool = False
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.records import Progress, Setup
 from fuzzlens.text import plural
 from fuzzlens.views.colours import colour
-from fuzzlens.views.plotly import Figure, axis, base_layout
-from pages.components import layout
+from fuzzlens.views.plotly import Figure, axis, base_layout, share_axis
+from pages.components import layout, numbers
 from pages.components.charts import X_AXES, live_chart
 from pages.components.messages import as_text
 
@@ -52,7 +52,8 @@ def curves(store: CampaignStore, curve: Sequence[Progress], setup: Setup) -> Non
 
 def bars(store: CampaignStore, progress: Progress, setup: Setup) -> None:
     st.subheader(f"Coverage of {plural(setup.seeds, 'seed')}", help=_criteria_help(store, setup))
-    live_chart(_bars_figure(progress, setup), key=f"bars-{store.id}", alt="The seeds' coverage", toolbar=False)
+    shares = {spelling: progress.coverage[spelling] for spelling in setup.cells}
+    numbers.bars("", [numbers.Bar(spelling, share, f"{share:.1%}") for spelling, share in shares.items()])
     st.caption(f"{setup.neurons:,} neurons, {store.settings.layers} layers.")
 
 
@@ -121,21 +122,7 @@ def _curves_layout(against: str, axis_numbers: dict[str, int]) -> dict[str, Any]
         350,
         against,
         xaxis=axis(against, rangemode="nonnegative"),
-        yaxis=axis(tickformat=".0%", ticksuffix=" ", range=[-0.01, 1.02]),
+        yaxis=share_axis(),
         legend={"tracegroupgap": 5, "x": 1.14 if count_axes else 1.02, "y": 1},
         **count_axes,
     )
-
-
-def _bars_figure(progress: Progress, setup: Setup) -> Figure:
-    trace = {
-        "type": "bar",
-        "orientation": "h",
-        "y": [escape(spelling) for spelling in setup.cells],
-        "x": [progress.coverage[spelling] for spelling in setup.cells],
-        "marker": {"color": [colour(spelling) for spelling in setup.cells]},
-        "hovertemplate": "%{y}: %{x:.1%}<extra></extra>",
-    }
-    x_axis = axis(tickformat=".0%", range=[0, 1], fixedrange=True)
-    y_axis = axis(autorange="reversed", showgrid=False, ticksuffix="  ", fixedrange=True)
-    return {"data": [trace], "layout": base_layout(290, "bars", xaxis=x_axis, yaxis=y_axis, bargap=0.4)}

@@ -13,7 +13,6 @@ from fuzzlens.records import Progress, RunState, Setup
 from pages.campaign.live import coverage, headlines
 from pages.campaign.live.images import newest_findings, non_finite, wrong_seeds
 from pages.campaign.live.neuron_map import neuron_map
-from pages.campaign.live.yields import yields
 from pages.components import markup, navigation, status
 from pages.components.markup import what_was_tested
 
@@ -84,7 +83,7 @@ def _search(
     with bottom_left:
         neuron_map(store, setup)
     with bottom_right:
-        yields(store, setup)
+        _yields(store, setup)
 
 
 def _weakness_map(store: CampaignStore, setup: Setup, weaknesses: Sequence[Discovery]) -> None:
@@ -105,3 +104,14 @@ def _measurement(store: CampaignStore, progress: Progress, setup: Setup) -> None
         coverage.bars(store, progress, setup)
     with right:
         neuron_map(store, setup)
+
+
+def _yields(store: CampaignStore, setup: Setup) -> None:
+    operator = store.settings.strategy.operator
+    hint = "An input is credited to the last step that made it. Gained: inputs that raised the guide."
+    # The height is that of the neuron map's heading, which is beside this one.
+    with st.container(horizontal=True, vertical_alignment="center", height=38, border=False):
+        st.subheader(f"Yield per {operator}", help=hint)
+    found = "confirmed" if setup.referee else "findings"
+    rows = sorted(store.mutator_yields(), key=lambda row: row[found], reverse=True)
+    markup.draw("yields", operator, found, rows)

@@ -22,7 +22,7 @@ from fuzzlens.campaign.search.projection import LANDMARKS, FeatureProjection
 from fuzzlens.campaign.search.recorder import FindingRecorder
 from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.coverage import Tracker
-from fuzzlens.coverage.no_guide import NoGuide
+from fuzzlens.coverage.tracker import NoGuide
 from fuzzlens.models.transfers import download, upload
 from fuzzlens.oracle import judge, satisfies
 from fuzzlens.progress import ProgressCallback, silent

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.models.devices import full_precision
-from fuzzlens.models.margins import lead
+from fuzzlens.models.outputs import lead
 from fuzzlens.mutators.base import Mutator, Parameters, Target
 from fuzzlens.settings.attacks import AttackMutatorSettings
 

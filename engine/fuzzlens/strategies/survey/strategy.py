@@ -6,8 +6,7 @@ import numpy as np
 
 from fuzzlens.records import Arrays, nest, unnest
 from fuzzlens.settings.strategies import SurveySettings
-from fuzzlens.strategies.base import Allowance, Outcome, Proposal, SearchContext, Strategy
-from fuzzlens.strategies.sampling import systematic_sample
+from fuzzlens.strategies.base import Allowance, Outcome, Proposal, SearchContext, Strategy, systematic_sample
 from fuzzlens.strategies.space import MutationSpace
 from fuzzlens.strategies.survey.forecast import MarginForecast
 from fuzzlens.strategies.survey.goals import Goals, GoalTable

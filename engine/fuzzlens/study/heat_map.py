@@ -1,18 +1,15 @@
 """A study's heat map: a row for each strategy, a column for each criterion, and a mean in each square."""
 
 from dataclasses import dataclass
-from html import escape
 
 import numpy as np
 
 from fuzzlens.study.analysis import Analysis
 from fuzzlens.study.measures import estimate_text, number_text
 from fuzzlens.study.settings import Arm
-from fuzzlens.views.plotly import Figure, base_layout, category_axis
+from fuzzlens.views.view import HeatMap, TableCell
 
 _MARKS = {"better": " ▲", "worse": " ▼"}
-_MANY_COLUMNS = 8
-_MANY_ROWS = 6
 
 
 @dataclass(frozen=True)
@@ -24,36 +21,22 @@ class _Square:
     tooltip: str = ""
 
 
-def heat_map(analysis: Analysis) -> Figure:
+def heat_map(analysis: Analysis) -> HeatMap:
+    caption = f"{analysis.measure.help} ▲ ▼ Clearly better or worse than with no guide."
     if analysis.measure.by_criterion:
         columns = analysis.criteria
         rows = _rows_by_criterion(analysis)
+        caption += " Shades compare within a column."
     else:
         columns = ["no guide", *analysis.criteria]
         rows = _rows_with_baseline_column(analysis)
-    squares = list(rows.values())
-    trace = {
-        "type": "heatmap",
-        "z": _strengths(analysis, squares),
-        "zmin": 0,
-        "zmax": 1,
-        "xgap": 3,
-        "ygap": 3,
-        "text": [[square.text for square in row] for row in squares],
-        "texttemplate": "%{text}",
-        "textfont": {"size": 13},
-        "hovertext": [[square.tooltip for square in row] for row in squares],
-        "hoverinfo": "text",
-        "hoverongaps": False,
-        "colorscale": [[0, "rgba(128,136,160,0.1)"], [1, "rgba(106,98,242,0.7)"]],
-        "showscale": False,
-    }
-    x_axis = category_axis(columns, side="top", range=[-0.5, len(columns) - 0.5], tickangle=0)
-    if len(columns) > _MANY_COLUMNS:
-        x_axis["ticktext"] = [name.replace(":", "<br>") for name in x_axis["ticktext"]]
-    y_axis = category_axis([f"{name} " for name in rows], range=[len(rows) - 0.5, -0.5])
-    row_height = 35 if len(rows) > _MANY_ROWS else 52
-    return {"data": [trace], "layout": base_layout(60 + len(rows) * row_height, "grid", xaxis=x_axis, yaxis=y_axis)}
+    table = []
+    for (name, squares), heats in zip(rows.items(), _strengths(analysis, list(rows.values())), strict=True):
+        cells = [
+            TableCell(each.text, heat, description=each.tooltip) for each, heat in zip(squares, heats, strict=True)
+        ]
+        table.append([TableCell(name), *cells])
+    return HeatMap(("", *columns), table, is_amount=True, title=analysis.title, caption=caption)
 
 
 def _rows_by_criterion(analysis: Analysis) -> dict[str, list[_Square]]:
@@ -92,10 +75,10 @@ def _square(analysis: Analysis, arm: Arm, criterion: str | None = None) -> _Squa
     if estimate is None:
         return _Square()
     text = number_text(estimate.mean)
-    tooltip = f"{escape(arm.label)}<br>{estimate_text(estimate)} {analysis.measure.unit(criterion)}"
+    tooltip = f"{arm.label}: {estimate_text(estimate)} {analysis.measure.unit(criterion)}"
     if comparison := analysis.against("baseline", arm):
         text += _MARKS.get(comparison.outcome, "")
-        tooltip += f"<br>Against {escape(comparison.other.label)}: {comparison.outcome}"
+        tooltip += f". Against {comparison.other.label}: {comparison.outcome}"
     return _Square(estimate.mean, text, tooltip)
 
 
