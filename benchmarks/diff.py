@@ -10,8 +10,7 @@ import numpy as np
 import fuzzlens
 from benchmarks import scratch_home
 from benchmarks.simulated_answers import CONDITIONS, simulate_pair
-from fuzzlens.diffs.comparison import compare_models
-from fuzzlens.diffs.results import DiffResults
+from fuzzlens.diffs.results import DiffResults, compare_models
 from fuzzlens.diffs.store import DiffStore
 from fuzzlens.runs.catalogue import open_store
 from fuzzlens.stats.paired import Verdict

@@ -153,7 +153,7 @@ def test_importing_starts_nothing_and_reading_runs_needs_no_torch(home):
     runs = unpack_released_runs(home)["runs"]
     modules = ["fuzzlens.__main__", "fuzzlens.worker", "fuzzlens.cli", "fuzzlens.data"]
     if find_spec("streamlit"):
-        modules += ["pages.campaign.form", "pages.campaign.inspector"]
+        modules += ["pages.campaign.form", "pages.campaign.inspector.dialog"]
     # If importing did run the command, --version would make it exit at once, and not serve the dashboard.
     command = [sys.executable, "-c", IMPORT_AND_LIST_RUNS.format(modules=modules), "--version"]
     printed = subprocess.check_output(command, cwd=FIXTURES.parents[1], text=True)

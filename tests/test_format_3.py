@@ -55,3 +55,9 @@ def test_a_paused_repair_on_findings_trains_again_and_says_so(expected):
         assert repair.state == "finished"
         assert repair.report["sizes"]["taught"] == stored["report"]["sizes"]["taught"]
         assert any("training began again" in fact.text for fact in repair.tested)
+
+
+def test_a_paused_assessment_resumes_from_python(expected):
+    assessment = fuzzlens.open_assessment(expected["assessment"]).resume()
+    assert assessment.state == "finished"
+    assert "These figures rest on 4 images." in assessment._repr_html_()

@@ -75,3 +75,8 @@ def listed(items: Sequence[str]) -> str:
     if len(items) == 1:
         return items[0]
     return f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def class_name(number: int, names: Sequence[str]) -> str:
+    """A class's name or, if the classes have no `names`, its number."""
+    return names[number] if names else str(number)

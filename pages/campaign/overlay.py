@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import streamlit as st
 
+from fuzzlens.campaign import overlay
 from fuzzlens.campaign.selection import Selection
 from fuzzlens.campaign.sentences import headline
 from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.errors import FuzzLensError
-from fuzzlens.records import Progress, Setup
+from fuzzlens.records import Progress
 from fuzzlens.runs import control
 from fuzzlens.runs.catalogue import list_runs
-from fuzzlens.study import overlay
 from fuzzlens.study.measures import number_text
 from fuzzlens.views.plotly import line_chart
 from fuzzlens.views.view import Curves, Series
@@ -84,12 +84,6 @@ def _compare(stores: Sequence[CampaignStore]) -> None:
         _differences_table(by_name)
 
 
-def _setup(store: CampaignStore) -> Setup:
-    setup = store.setup()
-    assert setup is not None, "a campaign that has searched has been set up"
-    return setup
-
-
 def _chart(stores: Mapping[str, CampaignStore]) -> None:
     curves = {name: store.curve(_CURVE_POINTS) for name, store in stores.items()}
     titles = dict(_TOTALS)
@@ -102,7 +96,7 @@ def _chart(stores: Mapping[str, CampaignStore]) -> None:
         name: Series([getattr(point, against) for point in curve], [_value(point, quantity) for point in curve])
         for name, curve in curves.items()
     }
-    is_share = any(quantity in _setup(store).cells for store in stores.values())
+    is_share = any(quantity in store.require_setup().cells for store in stores.values())
     figure = line_chart(
         Curves(series, against, has_shares=is_share), f"{quantity} {against} {list(stores)}", height=400
     )
@@ -123,7 +117,7 @@ def _results_table(stores: Mapping[str, CampaignStore]) -> None:
 
 def _results(store: CampaignStore) -> dict[str, str]:
     progress = store.progress()
-    setup = _setup(store)
+    setup = store.require_setup()
     if setup.referee:
         found = f"{progress.confirmed:,}"
         counted = Selection(verdicts=["confirmed"])

@@ -7,6 +7,7 @@ import numpy as np
 import streamlit as st
 
 from fuzzlens.pictures import data_url, is_photograph
+from fuzzlens.text import class_name
 from pages.components import markup
 from pages.components.messages import as_text
 
@@ -61,7 +62,7 @@ def sheet(tiles: Iterable[Tile], columns: int) -> None:
 def answer_caption(label: int, prediction: int, class_names: Sequence[str]) -> str:
     """The label, and the model's answer if that differs. Numbers fit on one line, as in `7 → 1`; names take two."""
     if label == prediction:
-        return class_names[label] if class_names else str(label)
+        return class_name(label, class_names)
     if class_names:
         return f"{class_names[label]}\n→ {class_names[prediction]}"
     return f"{label} → {prediction}"

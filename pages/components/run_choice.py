@@ -19,17 +19,8 @@ from pages.components import layout
 from pages.components.messages import as_text, empty_state
 
 S = TypeVar("S", bound=Store)
-_PARAMETERS_OF_ONE_RUN = (
-    "finding",
-    "neuron",
-    "seed",
-    "cause",
-    "region",
-    "cell",
-    "class",
-    "needs",
-    "weakness",
-)  # meaningless in another run
+# These parameters of a URL are meaningless in another run.
+_PARAMETERS_OF_ONE_RUN = ("finding", "neuron", "seed", "cause", "region", "cell", "class", "needs", "weakness")
 _ID_ENDING = 5  # characters, which tell apart two runs that have the same label
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import streamlit as st
 
 from fuzzlens.records import Layer
+from fuzzlens.text import class_name
 from fuzzlens.views.plotly import axis, bar_chart
 from pages.components import charts
 from pages.components.pictures import Tile, answer_caption, sample_sheet, sheet
@@ -108,12 +109,11 @@ def _neurons_by_layer(layers: list[Layer]) -> dict[str, range]:
 def _choose_aim(explorer: "GeneratorExplorer", source: str) -> _Aim:
     first = _first_aim(source)
     classes = explorer.metadata.classes
-    names = explorer.class_names
     label = st.selectbox(
         "Class to draw",
         classes,
         classes.index(first.label),
-        format_func=lambda number: names[number] if names else str(number),
+        format_func=lambda number: class_name(number, explorer.class_names),
         key=f"class-{source}",
     )
     layers = _neurons_by_layer(explorer.metadata.layers)

@@ -11,7 +11,7 @@ import streamlit as st
 from fuzzlens import library
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.generators.store import GeneratorStore
-from fuzzlens.paths import home, in_classroom
+from fuzzlens.paths import home, in_classroom, size_on_disk
 from fuzzlens.runs import control
 from fuzzlens.runs.catalogue import list_runs, rename_run
 from fuzzlens.runs.deletion import delete_entry, delete_run, deletion_notice
@@ -119,7 +119,7 @@ def _line(item: _Item) -> None:
     item_id = item.stored.folder.name
     with st.container(horizontal=True, vertical_alignment="center", key=f"item-{item_id}"):
         st.markdown(f"**{as_text(item.name)}** &nbsp; :gray[{as_text(item.description)}]", width="stretch")
-        st.caption(_size_text(library.size_on_disk(item.stored.folder)), width=70, text_alignment="right")
+        st.caption(_size_text(size_on_disk(item.stored.folder)), width=70, text_alignment="right")
         if item.page:
             st.page_link(navigation.page(item.page), label="Open", query_params={"run": item_id})
         if _change_button(item, "Rename", ":material/edit:"):

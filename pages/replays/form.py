@@ -12,7 +12,7 @@ from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.errors import FuzzLensError, SettingsError
 from fuzzlens.paths import in_classroom
 from fuzzlens.replays.results import ReplayResults
-from fuzzlens.replays.settings import UNUSED_IN_REPLAY, ReplaySettings
+from fuzzlens.replays.settings import ReplaySettings
 from fuzzlens.runs.catalogue import list_runs, open_store
 from fuzzlens.runs.saving import expand_home
 from fuzzlens.settings.model_options import OF_MODEL
@@ -93,7 +93,7 @@ def _model_of(run_id: str) -> ReplaySettings:
         store = open_store(run_id, CampaignStore)
         if store.in_memory:
             return ReplaySettings()
-        keys = [key for key in ("model", *OF_MODEL) if key not in UNUSED_IN_REPLAY]
+        keys = [key for key in ("model", *OF_MODEL) if ReplaySettings.takes(key)]
         return ReplaySettings.build({key: getattr(store.settings, key) for key in keys})
     except FuzzLensError:  # the replay will say what is wrong with the run
         return ReplaySettings()

@@ -5,9 +5,9 @@ from functools import partial
 import streamlit as st
 
 from fuzzlens.scorecards import sentences
+from fuzzlens.scorecards.entries import TrafficShare
 from fuzzlens.scorecards.results import ScorecardResults
 from fuzzlens.scorecards.store import ScorecardStore
-from fuzzlens.scorecards.traffic import TrafficShare
 from fuzzlens.sweep.settings import SEVERITIES
 from pages.components import classroom
 from pages.components.messages import as_text, explained

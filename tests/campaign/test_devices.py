@@ -97,7 +97,7 @@ def test_a_step_stays_on_its_device_and_never_reads_it(strategy, layers):
 
 @pytest.mark.parametrize("name", [name for name in (*CONDITIONS, *GRADED_WARPS) if name != "jpeg_compression"])
 @pytest.mark.parametrize("severities", [[3], [0, 1.5, 5]])
-def test_so_does_a_condition_on_colour_images(name, severities):
+def test_a_condition_on_colour_images_stays_on_the_device(name, severities):
     images = torch.empty(len(severities), 3, 40, 56, dtype=torch.uint8, device=META)
     with OneDevice():
         changed = apply_condition(name, images, severities, 0, fill="white")
@@ -108,7 +108,7 @@ def test_so_does_a_condition_on_colour_images(name, severities):
 @pytest.mark.parametrize(
     ("strategy", "guide"), [*(("dlfuzz", guide) for guide in ON_DEVICE), ("deepxplore", "nc"), ("attack", "nc")]
 )
-def test_so_does_a_gradient_step_under_each_objective(strategy, guide):
+def test_a_gradient_step_under_each_objective_stays_on_the_device(strategy, guide):
     step_on_meta(strategy=strategy, guide=guide, criteria=[])
 
 
@@ -134,7 +134,7 @@ def test_findings_in_reduced_precision_hold_in_float32(lenet5):
 
 
 @pytest.mark.parametrize("strategy", ["random", "fuzzgan:aim=any:refine=0", "fuzzgan:aim=any:refine=2"])
-def test_so_do_the_other_strategies(strategy):
+def test_the_other_strategies_stay_on_the_device(strategy):
     step_on_meta(model="lenet1", strategy=strategy)
 
 

@@ -73,7 +73,7 @@ def test_arrays_of_any_type_and_shape_go_there_and_back_in_one_transfer_each_way
         np.testing.assert_array_equal(tensor.numpy(), array, strict=True)
 
 
-def test_so_do_tensors_with_gaps_between_their_values():
+def test_tensors_with_gaps_between_their_values_come_back_unchanged():
     with simulated_gpu():
         matrix = torch.arange(6, device=GPU).view(2, 3)
         returned = download({"column": matrix[:, 1], "corner": matrix[:1, 2], "turned": matrix.T})

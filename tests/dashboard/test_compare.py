@@ -5,9 +5,9 @@ import shlex
 
 import pytest
 
+from fuzzlens.campaign import overlay
 from fuzzlens.runs import control, worker
 from fuzzlens.runs.catalogue import create_run
-from fuzzlens.study import overlay
 from fuzzlens.study.analysis import Analysis, example
 from fuzzlens.study.heat_map import heat_map
 from fuzzlens.study.measures import MEASURES, number_text

@@ -5,7 +5,17 @@ import pytest
 from fuzzlens.campaign.settings import Budget
 from fuzzlens.runs import worker
 from fuzzlens.runs.catalogue import create_run
-from tests.dashboard.helpers import click, labelled, markup, open_page, rerun, said, shown_findings, tables
+from tests.dashboard.helpers import (
+    click,
+    component_data,
+    labelled,
+    markup,
+    open_page,
+    rerun,
+    said,
+    shown_findings,
+    tables,
+)
 
 
 def test_new_noise_draws_other_samples():
@@ -31,7 +41,7 @@ def test_the_quality_tab_sets_generated_images_beside_real_ones(monkeypatch):
     monkeypatch.setattr("fuzzlens.gan.quality.CASES", 5)
     app = open_page("generator", {"generator-tab": "Quality"})
     assert "Inception Score" in [measure for measure, *_ in tables(app)[0]]
-    assert len(app.get("plotly_chart")) == 1
+    assert len(component_data(app, "chart")) == 1
 
 
 def test_a_campaign_with_the_generator_gives_findings_that_have_no_seed(launched):

@@ -109,7 +109,8 @@ def test_compare_names_the_unknown_strategy_that_keeps_a_study_from_being_analys
 def test_compare_shows_a_study_with_an_unknown_criterion_or_mutator(names):
     app = open_study_with(names)
     assert not app.error
-    assert len(component_data(app, "chart")) == 2
+    assert len(component_data(app, "chart")) == 1
+    assert "fl-heat-map" in markup(app)
     for measure in MEASURES.keys() - {"weaknesses"}:  # which a study of format 1 lacks
         app.selectbox(key="measure").set_value(measure)
         assert "Finished" in said(rerun(app).success)

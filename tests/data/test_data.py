@@ -11,7 +11,7 @@ import torch
 import torchvision
 
 from fuzzlens.data import ImageSet, load_data, trees
-from fuzzlens.data.stream import Stream
+from fuzzlens.data.image_set import Stream
 from fuzzlens.errors import DataError
 from tests.data.helpers import labels_of
 from tests.helpers import encoded, noise_images

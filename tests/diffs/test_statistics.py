@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import optimize, stats
 
 from benchmarks.simulated_answers import CONDITIONS, simulate_pair
-from fuzzlens.diffs.comparison import compare_models
+from fuzzlens.diffs.results import compare_models
 from fuzzlens.stats.paired import Verdict, compare, tango_interval
 
 answers = arrays(bool, (2, 12, 3))

@@ -16,8 +16,8 @@ from fuzzlens.data import ImageSet, load_data
 from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models import Network, load_network
-from fuzzlens.models.fitting import frame_for
 from fuzzlens.models.pixels import to_bytes, to_host
+from fuzzlens.models.trials import frame_for
 from tests.helpers import cli_json, pixels, write_files
 
 PHOTO = np.asarray(Image.fromarray(load_data("photos:sample").images[0]).resize((120, 90)))

@@ -10,11 +10,11 @@ import fuzzlens
 from fuzzlens.data import load_data
 from fuzzlens.errors import ModelError
 from fuzzlens.models import Classifier, Network, load_network
-from fuzzlens.models.fitting import frame_for
 from fuzzlens.models.forward import ForwardPass
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.models.neurons import NeuronReader
 from fuzzlens.models.pixels import to_device
+from fuzzlens.models.trials import frame_for
 from fuzzlens.paths import ASSETS
 from tests.helpers import CPU, REFERENCE, classifier, encoded, noise_images, pixels, write_files
 

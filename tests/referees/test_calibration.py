@@ -14,7 +14,7 @@ from fuzzlens.campaign.gate import gate_failure
 from fuzzlens.campaign.search.inputs import CampaignInputs
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.models import load_network
-from fuzzlens.oracle.calibration import Calibration, calibrate
+from fuzzlens.oracle.referee import Calibration, calibrate
 from fuzzlens.progress import silent
 from fuzzlens.records import RunState
 from fuzzlens.runs import worker

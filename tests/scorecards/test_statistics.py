@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.scorecards import sentences
-from fuzzlens.scorecards.traffic import read_traffic
+from fuzzlens.scorecards.entries import read_traffic
 from fuzzlens.settings.conditions import COMMON_CORRUPTIONS
 from fuzzlens.stats.intervals import joint_upper_bounds, mean_score, wilson
 from tests.scorecards.helpers import results_of

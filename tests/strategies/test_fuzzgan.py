@@ -7,8 +7,8 @@ import torch
 import fuzzlens
 from benchmarks.auditor import audit
 from fuzzlens.campaign import results as campaign_results
+from fuzzlens.campaign.search.distinction import NearDuplicateIndex
 from fuzzlens.campaign.search.loop import Campaign
-from fuzzlens.campaign.search.near_duplicates import NearDuplicateIndex
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.gan.generator_file import GeneratorFile

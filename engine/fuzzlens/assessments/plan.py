@@ -6,7 +6,8 @@ import numpy as np
 
 from fuzzlens.assessments.settings import AssessmentSettings
 from fuzzlens.assessments.store import AssessmentSetup
-from fuzzlens.campaign.settings import CampaignSettings, override
+from fuzzlens.campaign.presets import survey_of
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.errors import SettingsError
 from fuzzlens.health.results import Health
 from fuzzlens.scorecards.settings import ScorecardSettings
@@ -29,7 +30,7 @@ def setup_from(health: Health, settings: AssessmentSettings) -> AssessmentSetup:
         corrections=_corrections(health, settings),
         is_labelled=health.accuracy is not None,
         can_be_trained=health.gradients and health.neurons > 0,
-        can_learn_referee=health.referee is None or health.referee.state != "impossible",
+        can_learn_referee=health.can_learn_referee,
         all_images=health.images,
         images=settings.images or int(np.clip(affordable_images, _FEWEST_IMAGES, _MOST_IMAGES)),
         seeds=health.seeds_for(settings.seconds),
@@ -58,17 +59,5 @@ def scorecard_settings(settings: AssessmentSettings, setup: AssessmentSetup) -> 
 
 
 def survey_settings(settings: AssessmentSettings, setup: AssessmentSetup) -> CampaignSettings:
-    values = settings.model_and_data
-    if not setup.can_learn_referee:
-        values = override(values, {"referee": "auto"})
-    return CampaignSettings.build(
-        {
-            **values,
-            "referee_confidence": settings.referee_confidence,
-            "device": settings.device,
-            "random_seed": settings.random_seed,
-            "strategy": "survey",
-            "seeds": setup.seeds,
-            "budget": {"seconds": settings.seconds},
-        }
-    )
+    shared = {"device": settings.device, "random_seed": settings.random_seed, "seeds": setup.seeds}
+    return survey_of(settings, can_learn_referee=setup.can_learn_referee, seconds=settings.seconds, **shared)

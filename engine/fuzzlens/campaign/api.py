@@ -33,7 +33,7 @@ from fuzzlens.loading.keywords import (
 )
 from fuzzlens.loading.objects import ImagesLike, InMemoryInputs, LabelsLike, ModelLike, split_inputs
 from fuzzlens.progress import ProgressCallback, progress_bar
-from fuzzlens.records import Finding, Measurement, NonFinite, Setup
+from fuzzlens.records import Finding, Measurement, NonFinite
 from fuzzlens.runs import control
 from fuzzlens.runs.api import ExportFormat, StoredRun, data_frame, html_report, keeping_thread_count
 from fuzzlens.runs.catalogue import open_store
@@ -87,9 +87,9 @@ class Run(StoredRun[CampaignStore]):
         """A Plotly figure: the map of `weaknesses` by mutator and class, or the `curves` of coverage and findings."""
 
         if kind == "weaknesses":
-            return as_object(heat_chart(weakness_map(self.store, self._require_setup(), discoveries(self.store))))
+            return as_object(heat_chart(weakness_map(self.store, self.store.require_setup(), discoveries(self.store))))
         if kind == "curves":
-            return as_object(shares_and_counts(*curves(self.store.curve(), self._require_setup())))
+            return as_object(shares_and_counts(*curves(self.store.curve(), self.store.require_setup())))
         raise SettingsError(unknown("figure", kind, ("weaknesses", "curves")))
 
     @property
@@ -132,12 +132,6 @@ class Run(StoredRun[CampaignStore]):
     def _is_refereed(self) -> bool:
         setup = self.store.setup()
         return bool(setup.referee if setup else self.settings.referee_source)
-
-    def _require_setup(self) -> Setup:
-        setup = self.store.setup()
-        if setup is None:
-            raise RunError(f"Run {self.id} has not begun, so there is nothing to show. Wait for it, or resume it.")
-        return setup
 
     @property
     def coverage(self) -> dict[str, float]:
@@ -190,7 +184,7 @@ class Run(StoredRun[CampaignStore]):
         """One finding with its picture, its seed's picture and its lineage, superseded or not."""
         finding = self.store.findings.get(int(finding_id))
         return (
-            RunFinding(**vars(finding), seed=seed_of(self.store, finding), setup=self._require_setup())
+            RunFinding(**vars(finding), seed=seed_of(self.store, finding), setup=self.store.require_setup())
             if finding
             else None
         )
@@ -222,7 +216,7 @@ class Run(StoredRun[CampaignStore]):
 
     def formats(self, selection: Selection = EVERYTHING) -> dict[str, ExportFormat]:
         def report() -> bytes:
-            self._require_setup()
+            self.store.require_setup()
             return html_report(self.store, campaign_view(self.store, selection), self.tested)
 
         formats = {".html": ExportFormat("Report to send", report)}

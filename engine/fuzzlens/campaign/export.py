@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.pictures import to_png
 from fuzzlens.progress import ProgressCallback, silent
 from fuzzlens.records import Finding
+from fuzzlens.text import class_name
 from fuzzlens.views.csv_tables import to_csv
 
 _COPIED_COLUMNS = (*SCALARS, "review", "repeats")
@@ -57,7 +59,7 @@ def write(
     elif ending == ".csv":
         file.write(to_csv(COLUMNS, (table_row(finding, class_names) for finding in findings())))
     else:
-        _write_zip(file, findings(), class_names)
+        _write_zip(file, findings(), store)
     return written
 
 
@@ -68,15 +70,17 @@ def export_bytes(store: CampaignStore, ending: str, selection: Selection) -> byt
     return buffer.getvalue()
 
 
-def _write_zip(file: IO[bytes], findings: Iterable[Finding], class_names: Sequence[str]) -> None:
-    """Write a PNG for each finding, and a table that names them."""
+def _write_zip(file: IO[bytes], findings: Iterable[Finding], store: CampaignStore) -> None:
+    """Write a PNG for each finding, and a table that names them. They bear the run's time, so exports are alike."""
+    class_names = store.class_names
+    member = partial(zipfile.ZipInfo, date_time=store.created.timetuple()[:6])
     rows = []
     with zipfile.ZipFile(file, "w") as archive:
         for finding in findings:
             name = png_name(finding)
-            archive.writestr(name, to_png(finding.image))
+            archive.writestr(member(name), to_png(finding.image))
             rows.append({"file": name, **table_row(finding, class_names)})
-        archive.writestr("findings.csv", to_csv(("file", *COLUMNS), rows), zipfile.ZIP_DEFLATED)
+        archive.writestr(member("findings.csv"), to_csv(("file", *COLUMNS), rows), zipfile.ZIP_DEFLATED)
 
 
 def table_row(finding: Finding, names: Sequence[str]) -> dict[str, Any]:
@@ -84,12 +88,8 @@ def table_row(finding: Finding, names: Sequence[str]) -> dict[str, Any]:
     row = {column: getattr(finding, column) for column in _COPIED_COLUMNS}
     row["lineage"] = lineage_text(finding.lineage)
     row["peer_predictions"] = " ".join(map(str, finding.peer_predictions))
-    row["label_name"] = _class_name(finding.label, names)
-    row["prediction_name"] = _class_name(finding.prediction, names)
+    row["label_name"] = class_name(finding.label, names)
+    row["prediction_name"] = class_name(finding.prediction, names)
     row["needs"] = " ".join(finding.needs)
     row["severity"] = finding.severity
     return row
-
-
-def _class_name(number: int, names: Sequence[str]) -> str:
-    return names[number] if names else str(number)

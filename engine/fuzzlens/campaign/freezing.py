@@ -13,7 +13,7 @@ from fuzzlens.campaign.selection import EVERYTHING, Selection
 from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.data.labels import NO_LABELS
 from fuzzlens.errors import RunError, SettingsError
-from fuzzlens.library.lookup import model_title
+from fuzzlens.library import model_title
 from fuzzlens.records import NO_SEED, VERDICTS, Finding
 from fuzzlens.runs.saving import saving
 from fuzzlens.suites.file import Suite, write_suite
@@ -30,9 +30,7 @@ def without_doubtful(selection: Selection) -> Selection:
 
 def freeze(store: CampaignStore, selection: Selection = EVERYTHING) -> Suite:
     """A suite of the selected findings, whose pictures are still in the run."""
-    setup = store.setup()
-    if setup is None:
-        raise RunError(f"Run {store.id} has not begun, so it has no findings. Wait for it, or resume it.")
+    setup = store.require_setup()
     selection = replace(without_doubtful(selection), order="oldest")
     count = store.findings.count(selection)
     if count > MAX_CASES:

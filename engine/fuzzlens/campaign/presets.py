@@ -62,3 +62,10 @@ def fuzzgan_settings(generator: str, training: GeneratorSettings) -> CampaignSet
     """A campaign like the FuzzGAN preset, for a generator and the model and data that it was trained on."""
     own = {**training.model_and_data, "profile_data": training.data, "generator": generator, "name": ""}
     return CampaignSettings.build({**read_values("mnist-fuzzgan"), **own})
+
+
+def survey_of(settings: Any, *, can_learn_referee: bool, seconds: float, **more: Any) -> CampaignSettings:
+    """A survey of the model, the data and the referee in `settings`. `more` are other settings of the campaign."""
+    values = settings.model_and_data if can_learn_referee else override(settings.model_and_data, {"referee": "auto"})
+    survey = {"strategy": "survey", "budget": {"seconds": seconds}, "referee_confidence": settings.referee_confidence}
+    return CampaignSettings.build({**values, **survey, **more})

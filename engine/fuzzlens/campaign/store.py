@@ -15,6 +15,7 @@ from fuzzlens.campaign.counts import Counts, by_mutator, corrected, corrections,
 from fuzzlens.campaign.findings import Findings, insert_findings, read_image, read_top
 from fuzzlens.campaign.selection import EVERYTHING, Selection
 from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.errors import RunError
 from fuzzlens.generators.store import pin_generator
 from fuzzlens.records import (
     MUTATOR_TOTALS,
@@ -63,6 +64,12 @@ class CampaignStore(Store):
         """What the campaign learnt before its first step, or None if it has not got that far."""
         plain = self.meta("setup")
         return Setup.from_plain(plain) if plain else None
+
+    def require_setup(self) -> Setup:
+        setup = self.setup()
+        if setup is None:
+            raise RunError(f"Run {self.id} has not begun, so it has no findings. Wait for it, or resume it.")
+        return setup
 
     @property
     def class_names(self) -> list[str]:

@@ -15,6 +15,7 @@ from fuzzlens.errors import SettingsError
 from fuzzlens.models import Reading
 from fuzzlens.models.neurons import spans
 from fuzzlens.records import Arrays
+from fuzzlens.settings.components import Implementation
 from fuzzlens.settings.criteria import CriterionSettings
 
 S = TypeVar("S", bound=CriterionSettings)
@@ -26,7 +27,7 @@ _NEVER = torch.iinfo(torch.int32).max  # no input has hit it
 _EARLIER = -1  # an input hit it before the serial numbers last started from zero
 
 
-class Criterion(ABC, Generic[S]):
+class Criterion(Implementation, ABC, Generic[S]):
     """A measure of how much of a model's behaviour the inputs so far have exercised.
 
     `update` measures. `aim` and `objective` let a gradient strategy steer an input towards what is not covered yet.
@@ -38,15 +39,8 @@ class Criterion(ABC, Generic[S]):
         notes: sentences for the user about what it had to sample to fit in memory.
     """
 
-    registry: ClassVar[dict[type, type["Criterion"]]] = {}
     dtype: ClassVar[torch.dtype] = torch.long  # of its gains
     cells: int | None = None
-
-    def __init_subclass__(cls, settings: type[CriterionSettings] | None = None) -> None:
-        super().__init_subclass__()
-        if settings:
-            cls.registry[settings] = cls
-            settings.note_implementation(cls)
 
     def __init__(self, settings: S, space: NeuronSpace) -> None:
         self.settings = settings

@@ -11,10 +11,9 @@ import numpy as np
 from fuzzlens.data import decoding
 from fuzzlens.data.decoding import Framing, Shape, UnreadableError
 from fuzzlens.data.image_index import has_image_suffix
-from fuzzlens.data.image_set import ImageSet
+from fuzzlens.data.image_set import ImageSet, Stream
 from fuzzlens.data.labelling import Labeller
 from fuzzlens.data.levels import Levels
-from fuzzlens.data.stream import Stream
 from fuzzlens.data.table_search import TABLE_SUFFIXES
 from fuzzlens.data.trees import Tree
 from fuzzlens.errors import DataError, describe

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 from fuzzlens.diffs import gate, pictures, sentences
-from fuzzlens.diffs.comparison import CLEAN_IMAGES
-from fuzzlens.diffs.results import ALL_CONDITIONS, DiffResults, Part
+from fuzzlens.diffs.results import ALL_CONDITIONS, CLEAN_IMAGES, DiffResults, Part
 from fuzzlens.diffs.settings import DiffSettings
 from fuzzlens.diffs.store import DiffStore
 from fuzzlens.diffs.view import diff_view, heat_map

@@ -11,7 +11,7 @@ from fuzzlens.diffs.framing import TwoFramings
 from fuzzlens.diffs.new_model import about_new_model, new_class_names, open_new_model
 from fuzzlens.diffs.settings import TOLERANCE_WITHOUT_LABELS, DiffSettings
 from fuzzlens.diffs.store import DiffSetup
-from fuzzlens.library.lookup import model_title
+from fuzzlens.library import model_title
 from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models import Classifier

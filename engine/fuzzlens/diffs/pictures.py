@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzlens.diffs.comparison import CLEAN_IMAGES
-from fuzzlens.diffs.results import DiffResults, Part
+from fuzzlens.diffs.results import CLEAN_IMAGES, DiffResults, Part
 from fuzzlens.diffs.store import NEW, OLD
 from fuzzlens.sweep.settings import SEVERITIES
 from fuzzlens.sweep.store import CLEAN, can_draw
@@ -79,17 +78,9 @@ def _example(results: DiffResults, index: int, column: int, clean_image: np.ndar
         severity=severity,
         old=setup.class_name(predictions[OLD]),
         new=setup.class_name(predictions[NEW]),
-        image=_changed(results, clean_image, row, condition, severity) if severity else clean_image,
+        image=results.redrawn(clean_image[None], [row], condition, [severity])[0, 0] if severity else clean_image,
         clean_image=clean_image,
     )
-
-
-def _changed(results: DiffResults, image: np.ndarray, row: int, condition: str, severity: int) -> np.ndarray:
-    # Imported here, so that a page can show its figures while torch is still loading.
-    from fuzzlens.sweep.changes import redrawn
-
-    random_seed = results.store.settings.random_seed
-    return redrawn(image[None], [row], random_seed, condition, [severity], results.setup.fill)[0, 0]
 
 
 def caption(results: DiffResults, example: DiffExample) -> str:

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from fuzzlens.diffs.comparison import CLEAN_IMAGES
-from fuzzlens.diffs.results import ALL_CONDITIONS, DiffResults, Part
+from fuzzlens.diffs.results import ALL_CONDITIONS, CLEAN_IMAGES, DiffResults, Part
 from fuzzlens.diffs.store import NEW, OLD, DiffStore
 from fuzzlens.messages import Fix, Message
 from fuzzlens.stats.paired import Change, Verdict, points

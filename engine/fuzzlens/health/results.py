@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from fuzzlens.campaign.settings import CampaignSettings, override
+from fuzzlens.campaign.presets import survey_of
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.records import Check, Fact, Layer
 
 _FIRST_CAMPAIGN_SECONDS = 60
@@ -122,17 +123,12 @@ class Health:
         """As many seeds as a search of this length can try about sixty times each."""
         return int(np.clip(self.speed * seconds / _READINGS_PER_SEED, 16, 500))
 
+    @property
+    def can_learn_referee(self) -> bool:
+        return self.referee is None or self.referee.state != "impossible"
+
     def first_campaign(self, settings: CampaignSettings) -> CampaignSettings:
         """A minute of the survey strategy."""
-        values = settings.model_and_data
-        if self.referee and self.referee.state == "impossible":
-            values = override(values, {"referee": "auto"})
-        return CampaignSettings.build(
-            {
-                **values,
-                "referee_confidence": settings.referee_confidence,
-                "strategy": "survey",
-                "seeds": self.seeds_for(_FIRST_CAMPAIGN_SECONDS),
-                "budget": {"seconds": _FIRST_CAMPAIGN_SECONDS},
-            }
-        )
+        seconds = _FIRST_CAMPAIGN_SECONDS
+        seeds = self.seeds_for(seconds)
+        return survey_of(settings, can_learn_referee=self.can_learn_referee, seconds=seconds, seeds=seeds)

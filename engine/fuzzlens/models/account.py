@@ -7,7 +7,7 @@ import numpy as np
 from torch import nn
 
 from fuzzlens.data.folders import FileStream
-from fuzzlens.data.stream import Stream
+from fuzzlens.data.image_set import Stream
 from fuzzlens.messages import Fix, Message
 from fuzzlens.models.black_boxes.graphs import GraphModel
 from fuzzlens.models.network import Network, Origin

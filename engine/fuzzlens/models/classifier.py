@@ -8,18 +8,17 @@ import torch
 from torch import Tensor
 
 from fuzzlens.data.class_names import fit_to_count
-from fuzzlens.data.stream import Stream
+from fuzzlens.data.image_set import Stream
 from fuzzlens.errors import ModelError
 from fuzzlens.messages import Fix
 from fuzzlens.models import account
 from fuzzlens.models.devices import BatchLimit, default_batch_size, reduced_precision
-from fuzzlens.models.fitting import fit_network
 from fuzzlens.models.forward import ForwardPass, Reading
 from fuzzlens.models.gradients import LossGradient
 from fuzzlens.models.network import Network
 from fuzzlens.models.neurons import NeuronReader
 from fuzzlens.models.pixels import to_device, to_unit
-from fuzzlens.models.trials import run_trials
+from fuzzlens.models.trials import fit_network, run_trials
 from fuzzlens.records import Fact
 from fuzzlens.text import join_truncated, plural
 

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 
 from fuzzlens.data import ImageSet
-from fuzzlens.data.stream import Stream
+from fuzzlens.data.image_set import Stream
 from fuzzlens.models.adapting import adapt, read_checkpoint
 from fuzzlens.models.classifier import Classifier
-from fuzzlens.models.fitting import fit_network, frame_for
 from fuzzlens.models.network import Network
 from fuzzlens.models.sources import load_network
+from fuzzlens.models.trials import fit_network, frame_for
 from fuzzlens.records import Setup
 from fuzzlens.settings.model_and_data import OneModelSettings
 from fuzzlens.settings.model_options import FIRST_RULES, OF_REFEREE, split_weights

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import ClassVar
 
 import numpy as np
 import torch
@@ -15,6 +14,7 @@ from fuzzlens.models.devices import BatchLimit
 from fuzzlens.models.pixels import to_bytes, to_unit
 from fuzzlens.models.transfers import upload
 from fuzzlens.mutators.noise import KEYS
+from fuzzlens.settings.components import Implementation
 from fuzzlens.settings.mutators import FunctionSettings, MutatorSettings
 from fuzzlens.settings.numbers import Drawn, Range
 
@@ -80,19 +80,11 @@ class Mutants:
     references: Tensor
 
 
-class Mutator(ABC):
+class Mutator(Implementation, ABC):
     """One kind of change to images.
 
     A subclass names its settings class, `class X(Mutator, settings=XSettings)`, to be found by it.
     """
-
-    registry: ClassVar[dict[type, type["Mutator"]]] = {}
-
-    def __init_subclass__(cls, settings: type[MutatorSettings] | None = None) -> None:
-        super().__init_subclass__()
-        if settings:
-            cls.registry[settings] = cls
-            settings.note_implementation(cls)
 
     def __init__(self, settings: MutatorSettings) -> None:
         self.settings = settings

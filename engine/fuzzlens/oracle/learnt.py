@@ -23,8 +23,7 @@ from torchvision.transforms.v2.functional import gaussian_blur
 from fuzzlens.data import ImageSet
 from fuzzlens.models.backbone import Backbone
 from fuzzlens.models.pixels import to_bytes, to_device, to_unit
-from fuzzlens.oracle.calibration import LEAST_PER_CLASS, Calibration, calibrate
-from fuzzlens.oracle.referee import opinion_from
+from fuzzlens.oracle.referee import LEAST_PER_CLASS, Calibration, calibrate, opinion_from
 from fuzzlens.paths import home, write_whole
 from fuzzlens.records import Arrays
 

@@ -3,14 +3,12 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ValidationInfo, field_validator, model_validator
+from pydantic import field_validator, model_validator
 
 from fuzzlens.errors import SettingsError
-from fuzzlens.settings.components import Component
-from fuzzlens.settings.conditions import condition_names, known_members
+from fuzzlens.settings.conditions import NamesConditions
 from fuzzlens.settings.data_options import DataOptions
 from fuzzlens.settings.ladders import MAX_SEVERITY
-from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.numbers import Number
 from fuzzlens.settings.run import as_flags
 from fuzzlens.text import shell_command
@@ -24,7 +22,7 @@ OWN_SETTINGS: dict[Method, tuple[str, ...]] = {
 }
 
 
-class RepairSettings(DataOptions):
+class RepairSettings(NamesConditions, DataOptions):
     """One retraining of a model against what some runs found. The data options describe its training data."""
 
     subcommand = "repair"
@@ -86,13 +84,6 @@ class RepairSettings(DataOptions):
         choices = [choice.strip() for text in texts for choice in text.split(",")]
         return tuple(filter(None, choices)) or ("auto",)
 
-    @field_validator("conditions", mode="before")
-    @classmethod
-    def _read_conditions(cls, conditions: Any, info: ValidationInfo) -> Any:
-        if info.context and info.context["stored"]:
-            return conditions  # a run opens even if this process lacks one of them
-        return condition_names(conditions)
-
     @model_validator(mode="after")
     def _have_runs(self) -> Self:
         if not self.runs:
@@ -102,10 +93,3 @@ class RepairSettings(DataOptions):
     def command(self) -> str:
         others = {key: value for key, value in self.flag_values().items() if key != "runs"}
         return shell_command(["fuzzlens", self.subcommand, *self.runs, *as_flags(others | {"method": self.method})])
-
-    def components(self) -> list[type[Component]]:
-        return list(known_members(self.conditions))
-
-    @property
-    def unknown_components(self) -> list[str]:
-        return [f"condition {name}" for name in self.conditions if name not in MutatorSettings.members]

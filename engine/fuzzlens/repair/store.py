@@ -9,6 +9,7 @@ from fuzzlens.repair.settings import RepairSettings
 from fuzzlens.repair.sources import RepairSubject, open_sources
 from fuzzlens.runs.database import transaction
 from fuzzlens.runs.store import empty_table
+from fuzzlens.text import class_name
 from fuzzlens.training.store import TrainingStore
 
 DRAWS_FRAME = 0
@@ -78,12 +79,11 @@ def broken_images(store: RepairStore) -> list[BrokenImage]:
     """The first few of the clean images that a finished repair broke."""
     frame = store.frame(BROKEN_FRAME)
     report = store.meta("report")
-    names = report["class_names"]
 
     def name(number: int) -> str:
         if number in (report.get("classes"), -1):  # up to format 3, it was stored as −1
             return "NaN"
-        return names[number] if names else str(number)
+        return class_name(number, report["class_names"])
 
     columns = (frame["images"], frame["rows"], frame["labels"], frame["predictions"])
     return [

@@ -198,7 +198,7 @@ def findings_table(report: Report, fresh_inputs: int) -> Table:
 def broken_gallery(store: RepairStore) -> Gallery:
     count = read_change(store.meta("report")["against"]["clean"]["original"]).broken
     broken = broken_images(store)
-    caption = f"The original reads {plural(count, 'clean image')} rightly that the repaired model misreads."
+    caption = f"The repaired model misreads {plural(count, 'clean image')} that the original reads rightly."
     if len(broken) < count:
         caption += f" These are the first {len(broken)}."
     pictures = [Picture(item.image, item.label, [Answer(f"→ {item.answer}", is_wrong=True)]) for item in broken]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fuzzlens.library.lookup import model_title
+from fuzzlens.library import model_title
 from fuzzlens.messages import Fix, Message
 from fuzzlens.models import Classifier, Network
 from fuzzlens.models.devices import pick_device

@@ -16,7 +16,7 @@ from fuzzlens.runs import control, worker
 from fuzzlens.runs.catalogue import create_run
 from fuzzlens.runs.job import Job
 from fuzzlens.runs.kinds import KINDS, kind_of
-from fuzzlens.runs.progress import Position, duration, how_far, steps_shown
+from fuzzlens.runs.progress import Position, duration, steps_shown
 from fuzzlens.runs.saving import saving
 from fuzzlens.runs.store import Store
 from fuzzlens.settings.files import to_toml
@@ -108,10 +108,6 @@ class StoredRun(ABC, Generic[S]):
             bar("Queued", 0)
             worker.work(self.store, job, watch=move_bar if bar.is_shown else None, own_process=in_command)
 
-    def pause(self) -> None:
-        """Ask the run's worker to commit and leave. Returns at once."""
-        control.pause(self.store)
-
     def stop(self) -> None:
         """End the run for good, keeping its results so far. Returns at once."""
         control.stop(self.store)
@@ -166,9 +162,9 @@ class StoredRun(ABC, Generic[S]):
         """The object that the run's command prints with `--json`."""
         return self.listing
 
+    @abstractmethod
     def view(self) -> View:
         """What the terminal, a notebook, the report and the page show."""
-        return View(self.settings.title, how_far(self.store), warnings=self.warnings)
 
     def _repr_html_(self) -> str:
         return for_notebook(self.view())

@@ -12,11 +12,10 @@ from fuzzlens.runs.api import data_frame
 from fuzzlens.runs.catalogue import open_store
 from fuzzlens.runs.job import Job
 from fuzzlens.scorecards import gate, pictures, sentences
-from fuzzlens.scorecards.floors import as_floors
+from fuzzlens.scorecards.entries import as_entries, as_floors, read_traffic
 from fuzzlens.scorecards.results import ScorecardResults, suffering_classes
 from fuzzlens.scorecards.settings import ScorecardSettings
 from fuzzlens.scorecards.store import ScorecardStore
-from fuzzlens.scorecards.traffic import as_entries, read_traffic
 from fuzzlens.scorecards.view import heat_map, scorecard_view
 from fuzzlens.scorecards.worst_case import WorstCase
 from fuzzlens.stats.intervals import Estimate

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from fuzzlens.errors import SettingsError
-from fuzzlens.scorecards.floors import CLEAN_FLOOR, TRAFFIC_FLOOR, Floor, read_floors
+from fuzzlens.scorecards.entries import CLEAN_FLOOR, TRAFFIC_FLOOR, Floor, read_floors
 from fuzzlens.scorecards.results import ScorecardResults
 from fuzzlens.scorecards.store import ScorecardStore
 from fuzzlens.stats.intervals import Estimate, interval

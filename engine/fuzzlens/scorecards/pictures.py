@@ -7,10 +7,9 @@ from itertools import islice
 
 import numpy as np
 
-from fuzzlens.errors import SettingsError
 from fuzzlens.scorecards.results import Cell, ScorecardResults
 from fuzzlens.sweep.settings import SEVERITIES
-from fuzzlens.sweep.store import CANNOT_DRAW, CLEAN, can_draw
+from fuzzlens.sweep.store import CLEAN
 
 _IMAGES_TO_BROWSE = 50
 
@@ -76,7 +75,7 @@ def _examples(
     setup = results.setup
     rows = [record.row for record in records]
     clean_images = results.store.clean_images(rows, setup.image_shape)
-    changed_images = _change(results, clean_images, rows, condition, severities)
+    changed_images = results.redrawn(clean_images, rows, condition, severities)
     examples = []
     for record, clean_image, copies in zip(records, clean_images, changed_images, strict=True):
         clean = ReadImage(clean_image, int(record.predictions[CLEAN]))
@@ -86,15 +85,3 @@ def _examples(
         ]
         examples.append(ScorecardExample(record.row, record.label, clean, changed))
     return examples
-
-
-def _change(
-    results: ScorecardResults, images: np.ndarray, rows: list[int], condition: str, severities: Sequence[int]
-) -> np.ndarray:
-    """The images at each severity, as `[N, severities, H, W, C]`."""
-    if not can_draw(results.store, condition):
-        raise SettingsError(CANNOT_DRAW)
-    # Imported here, so that a page can show its figures while torch is still loading.
-    from fuzzlens.sweep.changes import redrawn
-
-    return redrawn(images, rows, results.store.settings.random_seed, condition, severities, results.setup.fill)

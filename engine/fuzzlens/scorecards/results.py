@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from fuzzlens.errors import SettingsError
+from fuzzlens.scorecards.entries import TrafficShare
 from fuzzlens.scorecards.store import ScorecardStore
-from fuzzlens.scorecards.traffic import TrafficShare
 from fuzzlens.settings.base import unknown
 from fuzzlens.settings.conditions import COMMON_CORRUPTIONS
 from fuzzlens.stats.intervals import Estimate, joint_upper_bounds, mean_score, wilson

@@ -6,9 +6,9 @@ often the answer changes, which is the complement.
 
 from collections.abc import Sequence
 
+from fuzzlens.scorecards.entries import TrafficShare
 from fuzzlens.scorecards.results import Cell, ClassResult, ScorecardResults, suffering_classes
 from fuzzlens.scorecards.store import ScorecardStore
-from fuzzlens.scorecards.traffic import TrafficShare
 from fuzzlens.scorecards.worst_case import WorstCase
 from fuzzlens.stats.intervals import Estimate, is_near_chance, percent, with_interval
 from fuzzlens.sweep.store import SweepSetup

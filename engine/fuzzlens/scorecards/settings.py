@@ -6,8 +6,7 @@ from pydantic import BeforeValidator, field_validator, model_validator
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.messages import Fix
-from fuzzlens.scorecards.floors import as_floors, read_floors
-from fuzzlens.scorecards.traffic import as_entries, read_traffic
+from fuzzlens.scorecards.entries import as_entries, as_floors, read_floors, read_traffic
 from fuzzlens.settings.base import Flag
 from fuzzlens.settings.numbers import GREY_LEVEL, Number
 from fuzzlens.sweep.settings import SweepSettings

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fuzzlens.scorecards.entries import TrafficShare, read_traffic
 from fuzzlens.scorecards.settings import ScorecardSettings
-from fuzzlens.scorecards.traffic import TrafficShare, read_traffic
 from fuzzlens.sweep.store import SweepSetup, SweepStore
 
 

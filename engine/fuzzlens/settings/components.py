@@ -7,11 +7,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, ClassVar, Self
 
-from pydantic import (
-    SerializerFunctionWrapHandler,
-    ValidationInfo,
-    model_serializer,
-)
+from pydantic import SerializerFunctionWrapHandler, ValidationInfo, model_serializer
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.settings.base import Settings, unknown, without_conflicts
@@ -53,14 +49,6 @@ class Component(Settings):
     def is_built_in(cls) -> bool:
         module = sys.modules.get(cls.__module__)
         return cls.__module__.startswith("fuzzlens.") and getattr(module, cls.__name__, None) is cls
-
-    @classmethod
-    def note_implementation(cls, implementation: type) -> None:
-        if cls.is_built_in():
-            return
-        cls.implementation = implementation
-        if implementation.__module__ not in ("__main__", "__mp_main__"):  # importing a script would run it again
-            cls.plugin = getattr(sys.modules.get(implementation.__module__), "__file__", None)
 
     @classmethod
     def summary(cls) -> str:
@@ -241,3 +229,19 @@ def _members_in(file: str) -> list[type[Component]]:
     for member in members:
         member.members[member.name] = member  # another file may have taken the name meanwhile
     return members
+
+
+class Implementation:
+    """The code behind a component. A subclass names its settings, `class X(Mutator, settings=XSettings)`."""
+
+    registry: ClassVar[dict[type, Any]] = {}  # every implementation, by its settings class
+
+    def __init_subclass__(cls, settings: type[Component] | None = None) -> None:
+        super().__init_subclass__()
+        if settings is None:
+            return
+        cls.registry[settings] = cls
+        if not settings.is_built_in():
+            settings.implementation = cls
+            if cls.__module__ not in ("__main__", "__mp_main__"):  # importing a script would run it again
+                settings.plugin = getattr(sys.modules.get(cls.__module__), "__file__", None)

@@ -4,11 +4,14 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationInfo, field_validator
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.settings.base import unknown
+from fuzzlens.settings.components import Component
 from fuzzlens.settings.ladders import MAX_SEVERITY, ImageShape
 from fuzzlens.settings.mutators import FunctionSettings, MutatorSettings, member_for
+from fuzzlens.settings.run import RunSettings
 
 # AlexNet's error on ImageNet-C under each, over the five severities. mCE is the mean of a model's errors over these.
 COMMON_CORRUPTIONS = {
@@ -85,3 +88,23 @@ def strength_text(name: str, severity: float, image_shape: ImageShape) -> str:
     if severity == 0:
         return "no change"
     return member.strength_text(severity, image_shape)
+
+
+class NamesConditions(RunSettings):
+    """The settings of a run that names its conditions, and gives them no parameters."""
+
+    conditions: tuple[str, ...] = ()
+
+    @field_validator("conditions", mode="before")
+    @classmethod
+    def _read_conditions(cls, conditions: Any, info: ValidationInfo) -> Any:
+        if info.context and info.context["stored"]:
+            return conditions  # a run opens even if this process lacks one of them
+        return condition_names(conditions)
+
+    def components(self) -> list[type[Component]]:
+        return list(known_members(self.conditions))
+
+    @property
+    def unknown_components(self) -> list[str]:
+        return [f"condition {name}" for name in self.conditions if name not in MutatorSettings.members]

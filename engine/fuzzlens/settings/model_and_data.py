@@ -17,6 +17,13 @@ class ModelAndDataSettings(DataOptions, ModelOptions):
 
     unused: ClassVar[tuple[str, ...]] = ()  # the inherited settings that would do nothing in this kind of run
 
+    @model_validator(mode="after")
+    def _refuse_unused(self) -> Self:
+        for key in self.unused:
+            if getattr(self, key) not in (None, self.default_of(key)):
+                raise SettingsError(f"Only the model's answers are read, so {key} would do nothing. Remove it.")
+        return self
+
     @classmethod
     def takes(cls, key: str) -> bool:
         return key in cls.model_fields and key not in cls.unused

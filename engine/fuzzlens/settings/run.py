@@ -4,11 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import (
-    Field,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic import Field, ValidationInfo, model_validator
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.messages import flag_of

@@ -1,9 +1,8 @@
 """What a strategy is given, what it proposes and what it hears back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -14,6 +13,7 @@ from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.models import Classifier, Reading, transfers
 from fuzzlens.mutators import Mutator
 from fuzzlens.records import Arrays, Top
+from fuzzlens.settings.components import Implementation
 from fuzzlens.settings.strategies import StrategySettings
 from fuzzlens.strategies.lineages import Lineages, Operator
 
@@ -101,21 +101,14 @@ class Outcome:
         return self.valid & ~self.failed & (self.margin < 0)
 
 
-class Strategy(ABC):
+class Strategy(Implementation, ABC):
     """A way of choosing the next images to try.
 
     A subclass names its settings class, `class X(Strategy, settings=XSettings)`, to be found by it. Every
     random choice comes from the `rng` of the step, so `state` and `journal` are all that a resume needs.
     """
 
-    registry: ClassVar[dict[type, Callable[[Any, SearchContext], "Strategy"]]] = {}
     operators: list[Operator]
-
-    def __init_subclass__(cls, settings: type[StrategySettings] | None = None) -> None:
-        super().__init_subclass__()
-        if settings:
-            cls.registry[settings] = cls
-            settings.note_implementation(cls)
 
     @abstractmethod
     def propose(self, rng: np.random.Generator, allowance: Allowance) -> Proposal | None:

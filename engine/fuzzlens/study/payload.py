@@ -18,7 +18,7 @@ from fuzzlens.campaign.search.inputs import open_tested
 from fuzzlens.campaign.search.referee_data import given_data
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.data import ImageSet
-from fuzzlens.data.stream import Stream
+from fuzzlens.data.image_set import Stream
 from fuzzlens.errors import ModelError, SettingsError, describe
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models import Network

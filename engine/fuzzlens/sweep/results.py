@@ -1,11 +1,14 @@
 """Working a scorecard's or a diff's results out from its stored answers, once for each commit."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
-from fuzzlens.errors import RunError
-from fuzzlens.sweep.store import SweepStore
+import numpy as np
+
+from fuzzlens.errors import RunError, SettingsError
+from fuzzlens.sweep.store import CANNOT_DRAW, SweepStore, can_draw
 
 
 class SweepResults:
@@ -29,6 +32,15 @@ class SweepResults:
         if results is None:
             raise RunError(f"{store.kind.title()} {store.id} has measured no image yet. Wait for it, or resume it.")
         return results
+
+    def redrawn(self, images: np.ndarray, rows: Sequence[int], condition: str, severities: Sequence[int]) -> np.ndarray:
+        """The kept `[N, H, W, C]` images of these rows as the run changed them, as `[N, severities, H, W, C]`."""
+        if not can_draw(self.store, condition):
+            raise SettingsError(CANNOT_DRAW)
+        # Imported here, so that a page can show its figures while torch is still loading.
+        from fuzzlens.sweep.changes import redrawn
+
+        return redrawn(images, rows, self.store.settings.random_seed, condition, severities, self.setup.fill)
 
     @property
     def measure(self) -> str:

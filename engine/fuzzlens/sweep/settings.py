@@ -3,17 +3,15 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, model_validator
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.messages import Fix
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import Flag
-from fuzzlens.settings.components import Component
-from fuzzlens.settings.conditions import CONDITIONS, GRADED_WARPS, condition_names, known_members
+from fuzzlens.settings.conditions import CONDITIONS, GRADED_WARPS, NamesConditions
 from fuzzlens.settings.model_and_data import ModelAndDataSettings, OneModelSettings
 from fuzzlens.settings.model_options import split_weights
-from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.numbers import Number
 from fuzzlens.settings.transforms import read_fill
 
@@ -22,7 +20,7 @@ SEVERITIES = (1, 2, 3, 4, 5)
 UNUSED_SETTINGS = ("only_layers", *(name for name in ModelAndDataSettings.model_fields if name.startswith("referee")))
 
 
-class SweepSettings(OneModelSettings):
+class SweepSettings(NamesConditions, OneModelSettings):
     """What a scorecard and a diff share: a model, a set of images, and the conditions that each image goes through."""
 
     unused = UNUSED_SETTINGS
@@ -45,29 +43,11 @@ class SweepSettings(OneModelSettings):
             raise SettingsError(f"No data is given for {model}.", Fix("give the images to test it on", "data"))
         return values
 
-    @field_validator("conditions", mode="before")
-    @classmethod
-    def _read_conditions(cls, conditions: Any, info: ValidationInfo) -> Any:
-        if info.context and info.context["stored"]:
-            return conditions  # a run opens even if this process lacks one of them
-        names = condition_names(conditions)
-        if not names:
-            raise SettingsError("No condition is chosen. Choose at least one, such as fog, or leave them out for all.")
-        return names
-
     @model_validator(mode="after")
-    def _refuse_unused(self) -> Self:
-        for key in UNUSED_SETTINGS:
-            if getattr(self, key):
-                raise SettingsError(f"Only the model's answers are read, so {key} would do nothing. Remove it.")
+    def _require_a_condition(self) -> Self:
+        if not self.conditions:
+            raise SettingsError("No condition is chosen. Choose at least one, such as fog, or leave them out for all.")
         return self
-
-    def components(self) -> list[type[Component]]:
-        return list(known_members(self.conditions))
-
-    @property
-    def unknown_components(self) -> list[str]:
-        return [f"condition {name}" for name in self.conditions if name not in MutatorSettings.members]
 
 
 CONDITIONS_HELP = f"Conditions: {', '.join(SweepSettings.default_of('conditions'))}."

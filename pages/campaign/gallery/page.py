@@ -3,11 +3,11 @@
 import streamlit as st
 
 from fuzzlens.campaign.selection import Selection
-from pages.campaign import inspector
 from pages.campaign.gallery import filters, header
 from pages.campaign.gallery.grid import grid, no_findings
 from pages.campaign.gallery.overview import overview, shows_weaknesses
 from pages.campaign.how_often import how_often, start_scorecard
+from pages.campaign.inspector import dialog as inspector
 from pages.campaign.judging import judge_button
 from pages.components import layout
 from pages.components.run_choice import current_campaign, run_picker

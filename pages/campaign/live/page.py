@@ -5,8 +5,8 @@ import streamlit as st
 from fuzzlens.campaign.selection import Selection
 from fuzzlens.runs import control
 from fuzzlens.settings.files import to_toml
-from pages.campaign import inspector
 from pages.campaign.how_often import how_often, start_scorecard
+from pages.campaign.inspector import dialog as inspector
 from pages.campaign.judging import judge_button
 from pages.campaign.live import neuron_dialog
 from pages.campaign.live.results import results

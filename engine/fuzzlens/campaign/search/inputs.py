@@ -11,8 +11,7 @@ import torch
 from torch import Tensor
 
 from fuzzlens.campaign.search import referees
-from fuzzlens.campaign.search.generator_facts import generator_facts
-from fuzzlens.campaign.search.other_models import open_generator, open_peers
+from fuzzlens.campaign.search.other_models import generator_facts, open_generator, open_peers
 from fuzzlens.campaign.search.referee_data import data_to_learn_from
 from fuzzlens.campaign.search.referees import NO_REFEREE
 from fuzzlens.campaign.search.seeds import draw_seeds
@@ -31,7 +30,7 @@ from fuzzlens.mutators import Mutator, build_mutator, choose_fill
 from fuzzlens.mutators.attacks.universal import give_pattern
 from fuzzlens.mutators.functions import function_facts
 from fuzzlens.oracle import Referee
-from fuzzlens.oracle.calibration import Calibration
+from fuzzlens.oracle.referee import Calibration
 from fuzzlens.records import USELESS_REFEREE, Fact, Seed, Setup, warnings_in
 from fuzzlens.settings.attacks import UniversalSettings
 from fuzzlens.settings.conditions import SURVEY_MUTATORS

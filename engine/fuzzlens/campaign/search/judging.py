@@ -118,8 +118,7 @@ class Judging(Job):
         cls, store: CampaignStore, aftermath: Aftermath, supplied: InMemoryInputs, on_progress: ProgressCallback
     ) -> "Judging":
         """Make the referee ready, and change nothing in the run. This sets torch's thread count to the run's."""
-        setup = store.setup()
-        assert setup is not None
+        setup = store.require_setup()
         torch.set_num_threads(setup.threads)  # sums are split by thread, so the count changes their last bits
         if aftermath.request is None:
             on_progress("Loading the referee", 0)
@@ -148,8 +147,7 @@ class Judging(Job):
             store.mark(state, reason)
 
     def _appoint(self, store: CampaignStore, settings: CampaignSettings, referee_facts: list[Fact]) -> None:
-        setup = store.setup()
-        assert setup is not None
+        setup = store.require_setup()
         assert self._referee is not None
         old_facts = store.tested()
         kept_facts = [fact for fact in old_facts if not _is_about_the_referee(fact)]

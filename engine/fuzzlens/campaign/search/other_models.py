@@ -5,7 +5,8 @@ from itertools import zip_longest
 
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.errors import DataError, ModelError, SettingsError
-from fuzzlens.gan.generator_file import GeneratorFile
+from fuzzlens.gan.generator_file import GeneratorFile, GeneratorMetadata
+from fuzzlens.generators.inputs import generator_warnings
 from fuzzlens.generators.store import locate_generator
 from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.loading.second_models import have_same_weights, require_same_classes
@@ -13,6 +14,8 @@ from fuzzlens.messages import Fix
 from fuzzlens.models import Classifier, Network
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.models.pixels import to_device
+from fuzzlens.records import Fact
+from fuzzlens.text import plural
 
 
 def open_peers(
@@ -57,3 +60,20 @@ def open_generator(source: str, tested: ModelUnderTest, refinement_steps: int | 
     if steps:
         tested.model.require_gradient(to_device(tested.data.images[:2], tested.model.device), "Refinement")
     return generator
+
+
+def generator_facts(source: str, metadata: GeneratorMetadata, model: Classifier, asked_steps: int | None) -> list[Fact]:
+    """The account of a campaign's generator, with these steps of refinement; by default, with its own number."""
+    steps = metadata.refinement_steps(asked_steps)
+    learnt = f"{source}, which learnt {metadata.settings['data']}"
+    if metadata.draws_steered(model, steps):
+        facts = [Fact("Generator", f"{learnt} and was steered towards {metadata.settings['model']}.")]
+        if mismatch := metadata.mismatch(model):
+            facts.append(Fact("Generator", mismatch, doubtful=True))
+    else:
+        facts = [Fact("Generator", f"{learnt}. Its first stage draws, which was steered towards no model.")]
+    if steps:
+        facts.append(Fact("Refinement", f"{plural(steps, 'step')} on each image's noise, along the model's gradient."))
+    for warning in generator_warnings(source, metadata):
+        facts.append(Fact("Training", warning, doubtful=True, about=f"Generator {source}"))
+    return facts

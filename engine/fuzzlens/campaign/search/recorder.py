@@ -5,9 +5,8 @@ import torch
 from torch import Tensor
 
 from fuzzlens.campaign.lineages import cause_of, lineage_text
-from fuzzlens.campaign.search.distinction import Distinction
+from fuzzlens.campaign.search.distinction import Distinction, NearDuplicateIndex
 from fuzzlens.campaign.search.failure_table import Candidates, FailureTable
-from fuzzlens.campaign.search.near_duplicates import NearDuplicateIndex
 from fuzzlens.models.outputs import top_five
 from fuzzlens.models.pixels import to_host
 from fuzzlens.models.transfers import download

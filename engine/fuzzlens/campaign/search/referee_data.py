@@ -13,7 +13,7 @@ from fuzzlens.errors import DataError
 from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.messages import Fix, Message
-from fuzzlens.oracle.calibration import LEAST_PER_CLASS
+from fuzzlens.oracle.referee import LEAST_PER_CLASS
 from fuzzlens.records import Fact
 from fuzzlens.settings import bundled
 from fuzzlens.text import plural, printable

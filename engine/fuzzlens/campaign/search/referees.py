@@ -22,8 +22,8 @@ from fuzzlens.models.backbone import Backbone, identity_of, is_on_disk
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.models.pixels import to_device
 from fuzzlens.oracle import Referee
-from fuzzlens.oracle.calibration import LEAST_PER_CLASS, Calibration, calibrate
 from fuzzlens.oracle.learnt import LearntReferee, cache_path
+from fuzzlens.oracle.referee import LEAST_PER_CLASS, Calibration, calibrate
 from fuzzlens.progress import ProgressCallback
 from fuzzlens.records import USELESS_REFEREE, Fact
 from fuzzlens.runs import control
@@ -130,8 +130,7 @@ def open_backbone(settings: CampaignSettings, device: torch.device) -> Backbone:
 def reopen(store: CampaignStore, device: torch.device, given: Network | None = None) -> AnyReferee:
     """A stored run's referee, with the calibration that the run stored. It needs none of the run's data."""
     settings = store.settings
-    setup = store.setup()
-    assert setup is not None
+    setup = store.require_setup()
     calibration = Calibration.from_plain(setup.calibration) if setup.calibration else None
     referee: AnyReferee
     if settings.learns_referee:

@@ -40,9 +40,6 @@ class Goals:
             seed, rival, lead.astype(np.float32), threshold.astype(np.float32), link, stalls=zeros, floor=zeros.copy()
         )
 
-    def __len__(self) -> int:
-        return len(self.seed)
-
     def __getitem__(self, rows: np.ndarray) -> "Goals":
         return Goals(**{name: column[rows] for name, column in vars(self).items()})
 
