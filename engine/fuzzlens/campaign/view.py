@@ -167,9 +167,9 @@ def curves(curve: Sequence[Progress], setup: Setup) -> tuple[Curves, Curves]:
     """The coverage of each criterion that is a share, and the findings, against the inputs."""
     inputs = [point.inputs for point in curve]
     coverage = {name: Series(inputs, [point.coverage[name] for point in curve], colour(name)) for name in setup.cells}
-    found = {"findings": Series(inputs, [point.findings for point in curve], GREY)}
+    found = {"findings": Series(inputs, [point.findings for point in curve], GREY, is_dashed=True)}
     if setup.referee:
-        found["confirmed by the referee"] = Series(inputs, [point.confirmed for point in curve], ACCENT)
+        found["confirmed by the referee"] = Series(inputs, [point.confirmed for point in curve], ACCENT, is_dashed=True)
     return Curves(coverage, "inputs", has_shares=True, title="Coverage"), Curves(found, "inputs", title="Findings")
 
 

@@ -88,12 +88,12 @@ def share_axis(title: str = "") -> dict[str, Any]:
 
 
 def shares_and_counts(shares: Curves, counts: Curves) -> Figure:
-    """Two sets of curves in one chart. The counts are dotted, and have their axis on the right."""
-    figure = line_chart(shares)
+    """Two sets of curves in one chart. The counts have their axis on the right."""
+    figure = line_chart(shares, yaxis=share_axis())
     for trace in line_chart(counts)["data"]:
-        figure["data"].append({**trace, "uid": None, "yaxis": "y2", "line": {**trace["line"], "dash": "dot"}})
-    figure["layout"]["yaxis"]["range"] = [0, 1]
-    figure["layout"]["yaxis2"] = axis(counts.title, overlaying="y", side="right", rangemode="tozero", showgrid=False)
+        figure["data"].append(trace | {"uid": None, "legendgroup": None, "yaxis": "y2"})
+    on_right = {"overlaying": "y", "side": "right", "tickmode": "auto", "showgrid": False}
+    figure["layout"]["yaxis2"] = axis(counts.title, rangemode="tozero", **on_right)
     return figure
 
 
@@ -105,6 +105,7 @@ def heat_chart(heat_map: HeatMap) -> Figure:
         "text": [[escape(cell.text) for cell in row] for row in rows],
         "hovertext": [[escape(cell.description) for cell in row] for row in rows],
         "texttemplate": "%{text}",
+        "textfont": {"color": "#222"},
         "hoverinfo": "text",
         "colorscale": [[(heat + 1) / 2, heat_map.colour(heat)] for heat in (-1, -0.001, 0.001, 1)],
         "zmin": -1,
