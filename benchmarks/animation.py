@@ -49,7 +49,7 @@ def record_assessment(page: Page, url: str) -> list[tuple[bytes, int]]:
     idle(page)
     health = page.screenshot()
     assess.click()
-    page.get_by_role("button", name="Report").wait_for(timeout=900_000)
+    page.get_by_role("button", name="Export").wait_for(timeout=900_000)
     page.mouse.move(0, 0)
     time.sleep(2)
     return [(health, 2500), (page.screenshot(), 5000)]

@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from benchmarks.browser import VIEWPORT, dashboard, free_port, launch_chromium
 from fuzzlens.campaign.results import advice
 from fuzzlens.campaign.selection import Selection
 from fuzzlens.campaign.store import CampaignStore
+from fuzzlens.errors import RunError
 from fuzzlens.runs import control
 from fuzzlens.runs.catalogue import open_store
 from fuzzlens.runs.database import transaction
@@ -62,7 +64,8 @@ def start(page: Page, url: str, reading_seconds: float = READING_SECONDS) -> flo
 
 def stop() -> None:
     store = open_store("latest")
-    control.stop(store)
+    with suppress(RunError):  # on a fast machine it has finished already
+        control.stop(store)
     control.wait_until_idle(store, 30)
 
 

@@ -132,7 +132,7 @@ def real_coverage() -> list[float]:
 
 def repair(run: fuzzlens.Run) -> dict[str, Any]:
     """The accuracies around a repair like the paper's: 1,000 findings to train on, 1,000 held out."""
-    settings = RepairSettings(runs=(run.id,), method="findings", fresh_inputs=1000)
+    settings = RepairSettings(runs=(run.id,), method="findings", images=1000, fresh_inputs=1000)
     store = create_run(settings)
     worker.work(store)
     for row in findings_table(store.meta("report"), settings.fresh_inputs).rows:
