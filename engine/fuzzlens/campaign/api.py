@@ -85,7 +85,6 @@ class Run(StoredRun[CampaignStore]):
 
     def figure(self, kind: Literal["weaknesses", "curves"] = "weaknesses") -> "go.Figure":
         """A Plotly figure: the map of `weaknesses` by mutator and class, or the `curves` of coverage and findings."""
-
         if kind == "weaknesses":
             return as_object(heat_chart(weakness_map(self.store, self.store.require_setup(), discoveries(self.store))))
         if kind == "curves":

@@ -42,7 +42,6 @@ class RunFinding(Finding):
 
     def figure(self) -> "go.Figure":
         """A Plotly figure of the model's likeliest classes for the seed and for the finding."""
-
         tops = {"Seed": self.seed.top} if self.seed else {}
         tops["Finding"] = self.top
         shares = {name: {self.setup.class_name(number): share for number, share in top} for name, top in tops.items()}

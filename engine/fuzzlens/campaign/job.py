@@ -147,7 +147,6 @@ class JudgedCampaign(CampaignJob):
 
 def _resumed(store: CampaignStore, setup: Setup, supplied: InMemoryInputs, on_progress: ProgressCallback) -> Campaign:
     """The stored run's campaign, as it stood at its last commit. This sets torch's thread count to the run's."""
-
     torch.set_num_threads(setup.threads)  # sums are split by thread, so the count changes their last bits
     settings = store.settings.model_copy(update={"device": setup.device, "batch_size": setup.batch_size})
     hashes = dict(setup.hashes)

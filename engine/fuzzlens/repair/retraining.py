@@ -139,13 +139,15 @@ class Retraining:
             )
         if not loss.requires_grad:
             raise ModelError(f"The chosen layers of {name} have no effect on its answer. Choose others to train.")
-        warm_up = min(1, (number + 1) / (_WARM_UP_SHARE * self._steps))
+        is_anchored = self._recipe.is_anchored
+        warm_up = min(1, (number + 1) / (_WARM_UP_SHARE * self._steps)) if is_anchored else 1
         decay = (1 + math.cos(math.pi * number / self._steps)) / 2
         for group, peak_rate in zip(self._optimiser.param_groups, self._peak_rates, strict=True):
             group["lr"] = peak_rate * warm_up * decay
         self._optimiser.zero_grad()
         loss.backward()
-        nn.utils.clip_grad_norm_(self._weights.parameters(), _LONGEST_GRADIENT)
+        if is_anchored:
+            nn.utils.clip_grad_norm_(self._weights.parameters(), _LONGEST_GRADIENT)
         self._optimiser.step()
 
     def state(self) -> Arrays:
