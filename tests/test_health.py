@@ -139,3 +139,13 @@ def test_numbered_labels_are_shown_by_their_names():
     health = fuzzlens.check("cifar10-cnn", "cifar10:test", referee="none", batch_size=8)
     differs = [view.label != health.class_names[view.prediction] for view in health.views]
     assert differs == [view.wrong for view in health.views]
+
+
+def test_nan_is_not_counted_as_the_first_class(mnist, lenet5):
+    def nan_for_every_zero(images):
+        logits = lenet5.logits(images).detach()
+        return torch.where(logits.argmax(1, keepdim=True) == 0, torch.nan, logits).numpy()
+
+    rows = np.concatenate([np.flatnonzero(mnist.labels == label)[:50] for label in (1, 0)])
+    health = fuzzlens.check(nan_for_every_zero, mnist.images[rows], mnist.labels[rows], device="cpu")
+    assert health.accuracy == pytest.approx(0.5, abs=0.03)

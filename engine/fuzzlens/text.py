@@ -78,5 +78,5 @@ def listed(items: Sequence[str]) -> str:
 
 
 def class_name(number: int, names: Sequence[str]) -> str:
-    """A class's name or, if the classes have no `names`, its number."""
-    return names[number] if names else str(number)
+    """A class's name or, if it has none among `names`, its number."""
+    return names[number] if number < len(names) else str(number)

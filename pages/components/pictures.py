@@ -64,7 +64,7 @@ def answer_caption(label: int, prediction: int, class_names: Sequence[str]) -> s
     if label == prediction:
         return class_name(label, class_names)
     if class_names:
-        return f"{class_names[label]}\n→ {class_names[prediction]}"
+        return f"{class_names[label]}\n→ {class_name(prediction, class_names)}"
     return f"{label} → {prediction}"
 
 

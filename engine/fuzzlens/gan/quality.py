@@ -12,7 +12,7 @@ from fuzzlens.gan import likeness
 from fuzzlens.gan.drawing import Drawing
 from fuzzlens.gan.learning import draw_noise
 from fuzzlens.gan.networks import Generator
-from fuzzlens.gan.sampling import draw, draw_any, predict, predictions_in, read, scaled_neurons_in
+from fuzzlens.gan.sampling import draw, draw_any, predictions_in, read, scaled_neurons_in
 from fuzzlens.gan.scores import GeneratorScores, spread
 from fuzzlens.models import Classifier
 from fuzzlens.models.neurons import spans
@@ -122,7 +122,7 @@ def assess(
     generated, targets = draw_any(generator, labels, rng)
     errors_in_one_pass = None
     if refining:
-        errors_in_one_pass = float((predict(model, generated) != labels).mean())
+        errors_in_one_pass = float((predictions_in(read(model, generated)) != labels).mean())
         targets = rng.integers(sum(layer.width for layer in model.layers), size=count)
         generated = refining.draw_any(labels, targets, rng)
     first_half, second_half = np.array_split(rng.permutation(len(data)), 2)

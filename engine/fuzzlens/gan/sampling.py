@@ -8,6 +8,7 @@ from fuzzlens.coverage.activation import scale_layer
 from fuzzlens.gan.learning import draw_noise
 from fuzzlens.gan.networks import Generator
 from fuzzlens.models import Classifier, Reading
+from fuzzlens.models.classifier import predicted_classes
 from fuzzlens.models.neurons import spans
 from fuzzlens.models.pixels import to_bytes
 
@@ -44,14 +45,10 @@ def read(model: Classifier, images: Tensor) -> Reading:
 
 def predictions_in(reading: Reading) -> np.ndarray:
     """The class of each image that was read, `[N]`."""
-    return reading.logits.argmax(1).cpu().numpy()
+    return predicted_classes(reading.logits).cpu().numpy()
 
 
 def scaled_neurons_in(reading: Reading, model: Classifier) -> np.ndarray:
     """The neurons as NC sees them, `[N, neurons]`: each image's values mapped onto [0, 1] within each layer."""
     layers = [scale_layer(reading.neurons[:, span]) for span in spans(model.layers)]
     return torch.cat(layers, dim=1).cpu().numpy()
-
-
-def predict(model: Classifier, images: Tensor) -> np.ndarray:
-    return predictions_in(read(model, images))

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from fuzzlens.data import ImageSet
-from fuzzlens.gan.sampling import predict
+from fuzzlens.gan.sampling import predictions_in, read
 from fuzzlens.models import Classifier
 
 NEIGHBOURHOOD = 50  # the most images of a class among which spread is measured
@@ -46,8 +46,8 @@ class GeneratorScores:
 
 def vitals(images: Tensor, labels: np.ndarray, model: Classifier, judge: Classifier, data: ImageSet) -> GeneratorScores:
     """Score uint8 images that were drawn to show `labels`. `judge` says what they do show, and `data` is real."""
-    failed = predict(model, images) != labels
-    kept_label = predict(judge, images) == labels
+    failed = predictions_in(read(model, images)) != labels
+    kept_label = predictions_in(read(judge, images)) == labels
     return GeneratorScores.of(failed, kept_label, spread(images, labels, data))
 
 

@@ -201,7 +201,7 @@ class GeneratorJob(TrainingJob):
         self._frames[self.steps_done + 1] = {  # `steps_done` does not count this step yet
             "images": to_host(images[grid]),
             "labels": labels[grid],
-            "predictions": sampling.predict(self._inputs.model, images[grid]),
+            "predictions": self._inputs.model.predict(images[grid]).cpu().numpy(),
         }
         return self._score(images, labels, trainer.keeper)
 

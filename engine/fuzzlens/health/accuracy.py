@@ -47,7 +47,7 @@ def check_accuracy(sample: Sample) -> tuple[Check, Correction]:
     if sample.leaves_out_all:
         detail = f"The mapping leaves out every image of {tested.data.name}. Map at least one label to a class."
         return Check(_NAME, "fault", "All left out", detail), {}
-    accuracy = sample.accuracy_of(sample.predictions)
+    accuracy = sample.accuracy_of(sample.answers)
     if accuracy is None:
         detail = "There are no labels, so the model's own answer for each image stands in. Look that it is right."
         return Check(_NAME, "warning", "No labels", detail), {}
@@ -73,7 +73,7 @@ def _find_cause(sample: Sample, accuracy: float) -> tuple[str, Correction] | Non
     alternatives = list(_alternatives(sample.tested.model.network, sample.images[:count]))
     accuracies = [_accuracy_with(alternative, sample) for alternative in alternatives]
     best_accuracy = max(accuracies)
-    as_it_is = sample.accuracy_of(sample.predictions[:count]) or 0
+    as_it_is = sample.accuracy_of(sample.answers[:count]) or 0
     if best_accuracy > as_it_is + _CLEAR_GAIN:
         best = alternatives[accuracies.index(best_accuracy)]
         return f"{best.explanation} it is about {best_accuracy:.0%}.", best.fix

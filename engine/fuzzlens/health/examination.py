@@ -71,7 +71,7 @@ def _examine(sample: Sample, referee: RefereeReport) -> Health:
         checks=lines,
         images=len(data),
         sampled=len(sample.images),
-        accuracy=sample.accuracy_of(sample.predictions),
+        accuracy=sample.accuracy_of(sample.answers),
         neurons=len(names),
         dead=dead_names,
         gradients=gradients.status == "good",

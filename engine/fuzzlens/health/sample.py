@@ -9,6 +9,7 @@ from fuzzlens.coverage.profile import profile_of
 from fuzzlens.data import labels
 from fuzzlens.health.results import LabelGroup, ShownImage
 from fuzzlens.loading.model_under_test import ModelUnderTest
+from fuzzlens.models.classifier import predicted_classes
 from fuzzlens.models.pixels import to_bytes, to_device, to_host, to_unit
 
 SHOWN = 12
@@ -52,7 +53,9 @@ class Sample:
         model = tested.model
         start = time.perf_counter()
         readings = list(model.read_all(self.images, tested.batch_size))
-        self.predictions = torch.cat([reading.logits.argmax(1) for reading in readings]).cpu().numpy()
+        logits = torch.cat([reading.logits for reading in readings]).cpu()
+        self.answers = predicted_classes(logits).numpy()  # for counting, in which NaN is never right
+        self.predictions = logits.argmax(1).numpy()  # for showing, where each must be a class
         self.speed = len(rows) / (time.perf_counter() - start)
         complaint = f"{model.network.name} gives NaN or infinity on {tested.data.name}."
         self.dead: list[bool] = []
@@ -109,7 +112,7 @@ class Sample:
         images = to_host(to_bytes(model.resized(pixels)))
         names_by_number = {str(number): name for number, name in enumerate(self.tested.data.class_names)}
         label_names = [names_by_number.get(word, word) for word in self._matches]
-        is_wrong = self.has_class & (self.predictions != self.truth)
+        is_wrong = self.has_class & (self.answers != self.truth)
         return [
             ShownImage(
                 image,

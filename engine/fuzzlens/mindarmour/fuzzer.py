@@ -13,6 +13,7 @@ from fuzzlens.mindarmour.methods import ATTACKS, PIXEL_METHODS
 from fuzzlens.mindarmour.metrics import METRICS, ModelCoverageMetrics, coverage_by_metric
 from fuzzlens.mindarmour.model import Layout, require_array, require_count
 from fuzzlens.mindarmour.mutation import mutate
+from fuzzlens.models.classifier import predicted_classes
 from fuzzlens.models.devices import default_batch_size
 from fuzzlens.models.pixels import to_bytes, to_unit
 from fuzzlens.mutators import Target
@@ -152,7 +153,7 @@ class Fuzzer:
         """Run the model on the samples, and add them to the coverage. Return their results, and gains by metric."""
         reading, outputs = self._reader.read(to_unit(torch.stack([sample.image for sample in samples])))
         gains = tracker.update(reading, reading.finite).tolist()
-        predictions = reading.logits.argmax(1).tolist()
+        predictions = predicted_classes(reading.logits).tolist()
         results = [
             _Result(sample, output, prediction)
             for sample, output, prediction in zip(samples, outputs.cpu().numpy(), predictions, strict=True)
