@@ -140,6 +140,6 @@ def _differences_table(stores: Mapping[str, CampaignStore]) -> None:
     differences = overlay.differences([store.settings for store in stores.values()])
     if differences:
         rows = [(field.replace("_", " "), *values) for field, values in differences.items()]
-        numbers.table(("Settings that differ", *stores), rows)
+        numbers.table(("Settings that differ", *stores), rows, numeric=False)
     elif len(stores) > 1:
         st.caption("Their settings are the same.")

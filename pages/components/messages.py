@@ -57,10 +57,10 @@ def notes(texts: Sequence[str]) -> None:
         st.warning("  \n".join(map(as_text, texts)), icon=":material/lightbulb:")
 
 
-def empty_state(title: str, text: str) -> None:
+def empty_state(title: str, text: str, button: str = "Choose a campaign", page: str = "campaign") -> None:
     """What a page shows in place of runs that do not exist yet, with a button that leads to starting one."""
     with st.container(border=True, horizontal_alignment="center", vertical_alignment="center", height=260):
         st.subheader(title, text_alignment="center")
         st.markdown(text, text_alignment="center")
-        if st.button("Choose a campaign", type="primary", icon=":material/tune:"):
-            navigation.go_to("campaign")
+        if st.button(button, type="primary", icon=navigation.PAGES[page]):
+            navigation.go_to(page)

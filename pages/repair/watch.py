@@ -77,16 +77,13 @@ def _training(store: RepairStore) -> None:
 
 
 def _next_steps(repair: Repair) -> None:
-    """Buttons that download the weights, compare them with the original, and fuzz them."""
+    """Buttons that compare the repaired model with the original, and fuzz it."""
     why_not = ""
     if in_classroom():
         why_not = "Classroom mode loads no weights."
     elif repair.store.in_memory:
         why_not = "This repair rests on objects in a Python program, so do it there."
     with st.container(horizontal=True):
-        layout.download_button(
-            "Download weights", repair.weights.read_bytes, repair.weights.name, icon=":material/download:"
-        )
         hint = why_not or "Compare it with the original under every condition, at all five severities."
         starting.button("Full diff", repair.full_diff, primary=False, help=hint, disabled=bool(why_not))
         if repair.report.get("from_campaign", True):

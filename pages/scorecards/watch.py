@@ -8,8 +8,8 @@ from fuzzlens.scorecards.results import Cell, ScorecardResults
 from fuzzlens.scorecards.sentences import telling_cell
 from fuzzlens.scorecards.store import ScorecardStore
 from fuzzlens.scorecards.view import heat_map, pick_of, worst_case_table
-from fuzzlens.scorecards.worst_case import WorstCase
-from fuzzlens.views.plotly import line_chart
+from fuzzlens.scorecards.worst_case import WorstCase, grey_levels
+from fuzzlens.views.plotly import line_chart, share_axis
 from fuzzlens.views.view import Curves, Series, View
 from pages.components import charts, layout, markup, watching
 from pages.scorecards.cell import cell_view, choose_cell
@@ -56,11 +56,9 @@ def _worst_case(worst_case: WorstCase) -> None:
     """It stands apart from the everyday conditions."""
     curve = worst_case.curve
     series = {
-        worst_case.measure: Series([round(255 * eps) for eps in curve], [share.value for share in curve.values()])
+        worst_case.measure: Series([grey_levels(eps) for eps in curve], [share.value for share in curve.values()])
     }
-    figure = line_chart(Curves(series, "ε, in grey levels of 255", has_shares=True), "worst case", height=260)
-    figure["data"][0]["mode"] = "lines+markers"
-    figure["layout"]["yaxis"]["range"] = [-0.03, 1.03]
+    figure = line_chart(Curves(series, "ε, in grey levels of 255"), "worst case", 260, yaxis=share_axis())
     with st.container(border=True):
         st.subheader("Worst case")
         chart_column, table_column = st.columns([3, 2], gap="large")

@@ -50,8 +50,9 @@ def test_a_repair_is_drawn_and_its_weights_download(page, url):
     expect(page.get_by_label("Accuracy on clean images").locator(".legendtext")).to_have_text(
         ["Repaired", "No augmentation"]
     )
+    button(page, "Export").click()
     with page.expect_download() as download:
-        button(page, "Download weights").click()
+        button(page, "Weights (.safetensors)").click()
     assert "conv1.weight" in load_file(download.value.path())
 
 

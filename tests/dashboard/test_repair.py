@@ -38,7 +38,7 @@ def test_repair_download_and_fuzz_again(tmp_path, mnist_train, launched, redirec
     assert "a copy of lenet1 on the confirmed findings of DeepHunter" in said(app.markdown)
     measures = [measure for table in tables(app) for measure, *_ in table]
     assert "Confirmed findings in a fresh deephunter campaign of 100 inputs" in measures
-    assert "conv1.weight" in safetensors.torch.load(downloads("Download weights"))
+    assert "conv1.weight" in safetensors.torch.load(downloads("Weights (.safetensors)"))
 
     click(app, "Fuzz it")
     again = launched[-1]

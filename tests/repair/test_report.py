@@ -14,14 +14,14 @@ ROWS = [
 ]
 WEAK = (0.9, 0.5, 0.6)  # the accuracy in each row
 MENDED = (0.9, 0.8, 0.6)
-METHOD = {"severity": 3, "causes": [], "steps": {"repaired": 1, "control": 2}}
+METHOD = {"severity": 3, "causes": [{"is_graded": True}], "steps": {"repaired": 1, "control": 2}}
 
 
 def report_of(**accuracies):
     """The report on models that are `WEAK` unless given. Each is right about the first so many images of a row."""
     places = np.arange(IMAGES)[:, None] / IMAGES
     answers = {model: (places >= np.array(accuracies.get(model, WEAK))).astype(np.int32) for model in MODELS}
-    return compare_answers(ROWS, answers, np.zeros((IMAGES, len(ROWS)), np.int64))
+    return compare_answers(ROWS, answers, np.zeros((IMAGES, len(ROWS)), np.int64)) | METHOD
 
 
 def test_the_figures_are_those_of_the_answers():
@@ -29,7 +29,7 @@ def test_the_figures_are_those_of_the_answers():
     assert report["won_back"] == pytest.approx(0.75)
     assert report["verdict"] == "better"
     assert "it broke 2 and fixed 0" in " ".join(sentences(report))
-    assert main_table(report | METHOD).rows[1][:5] == ("Fog", "50.0%", "50.0%", "50.0%", "80.0%")
+    assert main_table(report).rows[1][:5] == ("Fog", "50.0%", "50.0%", "50.0%", "80.0%")
 
 
 @pytest.mark.parametrize(
@@ -62,3 +62,9 @@ def test_equally_good_models_are_seldom_told_apart():
         answers = {model: (rng.random((IMAGES, len(ROWS))) > WEAK).astype(np.int32) for model in MODELS}
         verdicts.append(compare_answers(ROWS, answers, np.zeros((IMAGES, len(ROWS)), np.int64))["verdict"])
     assert verdicts.count("no clear difference") >= 38
+
+
+def test_held_out_findings_are_not_said_to_be_trained_on():
+    report = report_of(repaired=(0.9, 0.51, 0.6)) | {"causes": []}
+    assert headline(report) == "The repair made no clear difference to the held-out findings."
+    assert sentences(report)[0].startswith("On findings that were held out, accuracy went from 50.0% to 51.0%.")

@@ -57,11 +57,12 @@ def has_intervals(report: Report) -> bool:
 def headline(report: Report) -> str:
     """The answer to "did it work?", in one sentence."""
     trained = _changes(report, "trained")
+    subject = "what it was trained on" if report["causes"] else "the held-out findings"
     if trained["original"].is_worse:
-        return "The repair made the model worse at what it was trained on. Keep the original."
+        return f"The repair made the model worse at {subject}. Keep the original."
     unbeaten = [_CONTROL_PHRASES[control] for control in CONTROLS if not trained[control].is_better]
     if not trained["original"].is_better:
-        sentence = "The repair made no clear difference to what it was trained on."
+        sentence = f"The repair made no clear difference to {subject}."
     elif unbeaten:
         sentence = f"The repair helped, but it is not clearly better than {' or '.join(unbeaten)}."
     else:
@@ -109,8 +110,9 @@ def _without_intervals(report: Report) -> list[str]:
 def _gain(report: Report) -> str:
     change = _changes(report, "trained")["original"]
     titles = join_truncated([row["title"] for row in report["rows"] if row["group"] == "trained"])
-    sentence = f"Under what it was trained on ({titles}), accuracy went from {change.old:.1%} to {change.new:.1%}."
-    won_back = report["won_back"]
+    where = f"Under what it was trained on ({titles})" if report["causes"] else "On findings that were held out"
+    sentence = f"{where}, accuracy went from {change.old:.1%} to {change.new:.1%}."
+    won_back = report["won_back"] if report["causes"] else None  # every finding was wrong, so it would say no more
     if change.is_better and won_back is not None:
         sentence += f" That wins back {'all' if won_back >= 1 else format(won_back, '.0%')} of what was lost there."
     elif not change.is_worse and not change.is_better:

@@ -48,8 +48,10 @@ def overall(results: ScorecardResults, traffic: Sequence[TrafficShare]) -> list[
     found = []
     if traffic:
         found.append(traffic_sentence(results, traffic))
-    if results.mce:
-        found.append(f"mCE is {mce_text(results.mce)}, where AlexNet has 100 and lower is better.")
+    if mce := results.mce:
+        found.append(
+            f"mCE is {mce.value:.1f} ({mce.low:.1f}–{mce.high:.1f}), where AlexNet has 100 and lower is better."
+        )
     return found
 
 
@@ -179,10 +181,6 @@ def measure_title(setup: SweepSetup) -> str:
 def shown(setup: SweepSetup, accuracy: Estimate) -> Estimate:
     """The figure that a reader is given for this accuracy."""
     return accuracy if setup.is_labelled else accuracy.complement()
-
-
-def mce_text(mce: Estimate) -> str:
-    return f"{mce.value:.1f} ({mce.low:.1f}–{mce.high:.1f})"
 
 
 def warnings(store: ScorecardStore) -> list[str]:

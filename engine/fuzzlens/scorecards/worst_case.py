@@ -32,9 +32,13 @@ def default_eps(image_shape: tuple[int, int, int]) -> list[float]:
     return [level / 255 for level in levels]
 
 
+def grey_levels(eps: float) -> int:
+    """An ε as the whole grey levels that an attack may use."""
+    return int(eps * 255 + 1e-3)
+
+
 def eps_text(eps: float) -> str:
-    """An ε as the whole grey levels that an attack may use, as in `8/255`."""
-    return f"{int(eps * 255 + 1e-3)}/255"
+    return f"{grey_levels(eps)}/255"
 
 
 @dataclass

@@ -69,18 +69,15 @@ class WarpSettings(MutatorSettings):
 
     @classmethod
     def parameters_at(cls, severities: np.ndarray, chances: np.ndarray) -> dict[str, np.ndarray]:
-        """Each image's parameters at its severity. Its chance, uniform on [0, 1), picks the direction."""
-        raise NotImplementedError
+        """By default, a movement of the severity's size in any direction. `chances` are uniform from 0 to 1."""
+        sizes = cls.size_at(severities)
+        direction = 2 * np.pi * chances
+        return {"x": sizes * np.cos(direction), "y": sizes * np.sin(direction)}
 
     def with_default_fill(self, fill: str) -> Self:
         if dict(self)["fill"] != "auto":
             return self
         return self.model_copy(update={"fill": fill})
-
-
-def _in_any_direction(sizes: np.ndarray, chances: np.ndarray) -> dict[str, np.ndarray]:
-    direction = 2 * np.pi * chances
-    return {"x": sizes * np.cos(direction), "y": sizes * np.sin(direction)}
 
 
 class ContrastSettings(MutatorSettings):
@@ -155,10 +152,6 @@ class TranslateSettings(WarpSettings):
     fill: _Fill = "auto"
 
     @classmethod
-    def parameters_at(cls, severities: np.ndarray, chances: np.ndarray) -> dict[str, np.ndarray]:
-        return _in_any_direction(cls.size_at(severities), chances)
-
-    @classmethod
     def strength_text(cls, severity: float, shape: ImageShape) -> str:
         return f"{cls.size_at(severity):.0%} of the side"
 
@@ -208,10 +201,6 @@ class ShearSettings(WarpSettings):
     y: _Slant = Range(-0.2, 0.2)
     """Pixels moved up for each pixel right of the centre."""
     fill: _Fill = "auto"
-
-    @classmethod
-    def parameters_at(cls, severities: np.ndarray, chances: np.ndarray) -> dict[str, np.ndarray]:
-        return _in_any_direction(cls.size_at(severities), chances)
 
     @classmethod
     def strength_text(cls, severity: float, shape: ImageShape) -> str:

@@ -14,6 +14,7 @@ from fuzzlens.text import printable
 from fuzzlens.views.account import short_rows
 from fuzzlens.views.view import Block, Code, Gallery, Stats, Steps, Table, Text, View
 
+_PIPED_WIDTH = 120  # a file or a CI log has no width of its own
 _EXAMPLES = 5
 
 
@@ -84,4 +85,5 @@ def _print_table(table: Table) -> None:
             texts[-1] += f"({interval(row[-1].interval)})"
         grid.add_row(*texts)
     # Users' names are printed as they are, and never read as markup.
-    Console(markup=False, emoji=False, highlight=False, soft_wrap=True).print(grid)
+    width = None if sys.stdout.isatty() else _PIPED_WIDTH
+    Console(width=width, markup=False, emoji=False, highlight=False, soft_wrap=True).print(grid)

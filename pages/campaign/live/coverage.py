@@ -1,4 +1,4 @@
-"""Live's main chart: coverage as curves while a campaign searches, or as bars if it only measures."""
+"""Live's main chart: coverage as curves while a campaign searches."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,10 +10,9 @@ import streamlit as st
 from fuzzlens.campaign.sentences import coverage_text
 from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.records import Progress, Setup
-from fuzzlens.text import plural
 from fuzzlens.views.colours import colour
 from fuzzlens.views.plotly import Figure, axis, base_layout, share_axis
-from pages.components import layout, numbers
+from pages.components import layout
 from pages.components.charts import X_AXES, live_chart
 from pages.components.messages import as_text
 
@@ -48,13 +47,6 @@ def curves(store: CampaignStore, curve: Sequence[Progress], setup: Setup) -> Non
     baseline = "Dotted: the seeds alone. " if setup.seeds else ""
     neurons = f"{setup.neurons:,} neurons, {store.settings.layers} layers. " if setup.layers else ""
     st.caption(f"{baseline}{neurons}Drag to zoom.")
-
-
-def bars(store: CampaignStore, progress: Progress, setup: Setup) -> None:
-    st.subheader(f"Coverage of {plural(setup.seeds, 'seed')}", help=_criteria_help(store, setup))
-    shares = {spelling: progress.coverage[spelling] for spelling in setup.cells}
-    numbers.bars("", [numbers.Bar(spelling, share, f"{share:.1%}") for spelling, share in shares.items()])
-    st.caption(f"{setup.neurons:,} neurons, {store.settings.layers} layers.")
 
 
 def _criteria_help(store: CampaignStore, setup: Setup) -> str:

@@ -53,7 +53,8 @@ def _draw(store: CampaignStore, drawn_as: RunState, tick: float) -> None:
     if setup is None or not curve:
         return
     if store.settings.budget.coverage_only:
-        _measurement(store, curve[-1], setup)
+        headlines.coverage_stats(store, curve[-1], setup)
+        neuron_map(store, setup)
     else:
         _search(store, curve, setup, weaknesses, active)
     if curve[-1].non_finite:
@@ -95,15 +96,6 @@ def _weakness_map(store: CampaignStore, setup: Setup, weaknesses: Sequence[Disco
     if picked := markup.pick_in(squares, key=f"weakness-map-{store.id}"):
         label, mutator = json.loads(picked)
         navigation.go_to("gallery", run=store.id, label=setup.class_name(label), needs=mutator)
-
-
-def _measurement(store: CampaignStore, progress: Progress, setup: Setup) -> None:
-    headlines.coverage_stats(store, progress, setup)
-    left, right = st.columns([42, 58], gap="medium")
-    with left:
-        coverage.bars(store, progress, setup)
-    with right:
-        neuron_map(store, setup)
 
 
 def _yields(store: CampaignStore, setup: Setup) -> None:
