@@ -6,13 +6,20 @@ from fuzzlens.diffs.settings import NEW
 from fuzzlens.messages import Message
 
 CHECKPOINT = {"weights": "Checkpoint", "weights_entry": "Checkpoint entry", "classes": "Class names"}
-PREPROCESSING = {"size": "Image size", "crop": "Crop", "interpolation": "Interpolation", "normalise": "Normalisation"}
+PREPROCESSING = {
+    "size": "Image size",
+    "crop": "Crop",
+    "interpolation": "Interpolation",
+    "normalise": "Normalisation",
+    "channels": "Channel order",
+}
 OUTPUT = {"output": "Output", "output_kind": "Kind of output"}
 REFEREE = {
     "referee_weights": "Referee's checkpoint",
     "referee_weights_entry": "Referee's entry",
     "referee_size": "Referee's size",
     "referee_normalise": "Referee's normalisation",
+    "referee_channels": "Referee's channels",
     "referee_output": "Referee's output",
 }
 LABELS = {

@@ -34,7 +34,7 @@ ARCHITECTURES = (
     "hf:google/vit-base-patch16-224",
 )
 _FILES_HINT = "A safetensors or torch.save file, or an exported model. Add the external weights of an ONNX file too."
-_OTHER_FIELDS = {field: TITLES[field] for field in ("crop", "interpolation", "weights_entry", "output")}
+_OTHER_FIELDS = {field: TITLES[field] for field in ("crop", "interpolation", "channels", "weights_entry", "output")}
 
 
 @dataclass(frozen=True)

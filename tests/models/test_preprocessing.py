@@ -16,9 +16,10 @@ from fuzzlens.data import ImageSet, load_data
 from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models import Network, load_network
+from fuzzlens.models.loading import ModelSpec
 from fuzzlens.models.pixels import to_bytes, to_host
 from fuzzlens.models.trials import frame_for
-from tests.helpers import cli_json, pixels, write_files
+from tests.helpers import CPU, cli_json, pixels, write_files
 
 PHOTO = np.asarray(Image.fromarray(load_data("photos:sample").images[0]).resize((120, 90)))
 BICUBIC = transforms.InterpolationMode.BICUBIC
@@ -97,3 +98,38 @@ def test_a_referee_takes_its_own_normalisation_or_that_of_a_model_with_its_sourc
     assert referee_share(mnist, "lenet5", referee_normalise="0-255") > 90
     assert referee_share(mnist, NeedsNormalising("lenet5"), normalise="0-255") > 90
     assert referee_share(mnist, NeedsNormalising("lenet5"), normalise="0-255", referee_normalise="none") < 20
+
+
+class ReadsBgr(nn.Module):
+    """A bundled model that was trained on what OpenCV reads, with a mean and a deviation in that order."""
+
+    normalise = "0.2,0.4,0.6/0.5,0.3,0.1"
+
+    def __init__(self, name):
+        super().__init__()
+        self.objects = load_network(name).module
+
+    def forward(self, x):
+        blue, green, red = x.unbind(1)
+        return self.objects(torch.stack([0.1 * red + 0.6, 0.3 * green + 0.4, 0.5 * blue + 0.2], 1))
+
+
+@pytest.mark.parametrize("crop", ["0.875", "border"])
+def test_bgr_is_the_colours_reversed_before_they_are_normalised(crop):
+    network = Network.copy_of("net", any_size())
+    options = {"size": "32", "crop": crop, "normalise": ReadsBgr.normalise}
+    by_flag = ModelSpec("net", {**options, "channels": "bgr"}, network).open(PHOTO[None], CPU)
+    by_hand = ModelSpec("net", options, network).open(PHOTO[None], CPU)
+    torch.testing.assert_close(by_flag.logits(pixels(PHOTO[None])), by_hand.logits(pixels(PHOTO[None, :, :, ::-1])))
+    assert "The colours are in the order BGR (given)." in [fact.text for fact in by_flag.facts]
+
+
+def test_a_referee_takes_its_own_channels_or_those_of_a_model_with_its_source():
+    images = load_data("cifar10:test").images[:4]
+    expected = ModelSpec("cifar10-cnn").open(images, CPU).logits(pixels(images))
+    own = {"model": "vgg11-slim", "referee_channels": "BGR", "referee_normalise": ReadsBgr.normalise}
+    inherited = {"model": "python:net", "channels": "bgr", "normalise": ReadsBgr.normalise}
+    for values in (own, inherited):
+        settings = CampaignSettings.build({"data": "cifar10:test", "referee": "python:net", **values})
+        referee = ModelSpec.of_referee(settings, Network.copy_of("net", ReadsBgr("cifar10-cnn"))).open(images, CPU)
+        torch.testing.assert_close(referee.logits(pixels(images)), expected, atol=1e-3, rtol=0)

@@ -120,6 +120,8 @@ def shipped_path(model: Classifier, data: ImageSet) -> Path:
     """Where a bundled model's profile would be. Shipping it spares the first campaign a pass over 60,000 images."""
     network = model.network
     weights = f"{network.name} {network.digest} {network.shape} {network.normalisation}"
+    if network.channel_order != "rgb":
+        weights += f" {network.channel_order}"
     identity = f"{weights} {data.digest} {model.convention} {model.layers}"
     key = hashlib.sha256(identity.encode()).hexdigest()[:16]
     return ASSETS / "profiles" / f"{key}.safetensors"

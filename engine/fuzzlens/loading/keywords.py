@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias, TypedDict
 
 from fuzzlens.loading.objects import ImagesLike, LabelsLike, ModelLike
 from fuzzlens.settings.components import Component
-from fuzzlens.settings.model_options import Interpolation
+from fuzzlens.settings.model_options import ChannelOrder, Interpolation
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Names: TypeAlias = str | Sequence[str]
@@ -31,6 +31,7 @@ class ModelKeywords(TypedDict, total=False):
     crop: float | str
     interpolation: Interpolation
     normalise: str
+    channels: ChannelOrder
     output: int | str
     output_kind: Literal["logits", "probabilities"]
 
@@ -58,4 +59,5 @@ class RefereeKeywords(TypedDict, total=False):
     referee_weights_entry: str
     referee_size: Size
     referee_normalise: str
+    referee_channels: ChannelOrder
     referee_output: int | str

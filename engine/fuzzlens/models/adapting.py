@@ -17,7 +17,7 @@ from fuzzlens.paths import require_owner
 from fuzzlens.records import Fact
 from fuzzlens.settings.model_options import FIRST_RULES, read_crop, read_normalisation, read_size
 
-_SETTINGS = ("size", "crop", "interpolation", "normalise", "output", "output_kind")
+_SETTINGS = ("size", "crop", "interpolation", "normalise", "channels", "output", "output_kind")
 
 
 def read_checkpoint(options: Mapping[str, Any]) -> CheckpointFile | None:
@@ -66,6 +66,8 @@ def _as_fields(network: Network, setting: str, value: str) -> dict[str, Any]:
         return {"crop": crop.share, "crop_mode": crop.mode}
     if setting == "normalise":
         return {"normalisation": read_normalisation(value)}
+    if setting == "channels":
+        return {"channel_order": value}
     return {setting: value}
 
 

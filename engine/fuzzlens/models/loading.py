@@ -20,7 +20,7 @@ from fuzzlens.settings.model_options import FIRST_RULES, OF_REFEREE, split_weigh
 
 # What a referee or a peer shares with the model under test, if it has the same source. It is given images that were
 # cropped for that model already.
-_INHERITED = ("size", "normalise", "interpolation", "output", "output_kind")
+_INHERITED = ("size", "normalise", "channels", "interpolation", "output", "output_kind")
 
 
 @dataclass(frozen=True)

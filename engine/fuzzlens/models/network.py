@@ -8,6 +8,7 @@ from enum import IntEnum
 from functools import cached_property
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -51,6 +52,7 @@ class Network:
     Attributes:
         shape: (C, H, W), to which images are converted. None if the module takes them as they come.
         crop, crop_mode, interpolation: how an image is brought to that shape (see `Framing`).
+        channel_order: `rgb` or `bgr`. `normalisation` is in that order.
         notes: what had to be guessed about its size, for the user.
         output, output_kind: the settings of those names. None leaves them to be found by trial.
         origins: where each setting came from, by its name, such as `size` or `normalise`.
@@ -68,6 +70,7 @@ class Network:
     interpolation: str = "bilinear"
     notes: tuple[str, ...] = ()
     crop_mode: str = "center"
+    channel_order: str = "rgb"
     output: str | None = None
     output_kind: str | None = None
     origins: Mapping[str, Origin] = field(default_factory=dict)
@@ -91,6 +94,12 @@ class Network:
     def is_chosen(self, setting: str) -> bool:
         """Whether the user or the checkpoint set it, so that it applies to every image, whatever its source."""
         return self.origin(setting) >= Origin.INHERITED
+
+    @property
+    def border_colour(self) -> list[float]:
+        """The red, green and blue of a border, from 0 to 1. As in timm, the normalisation turns it into zero."""
+        mean = np.resize(self.normalisation.mean if self.normalisation else 0.0, 3).tolist()
+        return mean[::-1] if self.channel_order == "bgr" else mean
 
     @property
     def black_box(self) -> BlackBox | None:

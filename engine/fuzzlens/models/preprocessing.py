@@ -30,16 +30,21 @@ class Preprocessor:
         self._shape = network.shape
         self._crop = Crop(network.crop_mode, network.crop) if network.is_chosen("crop") else None
         self._interpolation = interpolation_of_arrays(network)
+        self._takes_bgr = network.channel_order == "bgr"
+        self._border = torch.tensor(network.border_colour, device=device).float().view(3, 1, 1)
         self._statistics: Tensor | None = None  # the mean and the standard deviation, as [2, 3, 1, 1]
         if network.normalisation is not None:
             per_channel = [np.resize(values, 3).tolist() for values in network.normalisation]
             self._statistics = torch.tensor(per_channel, device=device).float().view(2, 3, 1, 1)
 
     def __call__(self, pixels: Tensor) -> Tensor:
-        return self._normalised(self.resized(pixels)).to(memory_format=self.layout)
+        pixels = self.resized(pixels)
+        if self._takes_bgr:
+            pixels = pixels.flip(1)
+        return self._normalised(pixels).to(memory_format=self.layout)
 
     def resized(self, pixels: Tensor) -> Tensor:
-        """The pixels in the network's own size and colours."""
+        """The pixels in the network's own size and number of colours, which are still in the order RGB."""
         if self._shape is None or pixels.shape[1:] == self._shape:
             return pixels
         channels, height, width = self._shape
@@ -63,8 +68,8 @@ class Preprocessor:
         left = round((width - own_width) / 2)
         top = round((height - own_height) / 2)
         margins = [left, width - own_width - left, top, height - own_height - top]  # a negative one crops
-        mean = 0 if self._statistics is None else self._statistics[0, : pixels.shape[1]]
-        return F.pad(pixels - mean, margins) + mean
+        border = self._border[: pixels.shape[1]]
+        return F.pad(pixels - border, margins) + border
 
     def _normalised(self, pixels: Tensor) -> Tensor:
         if self._statistics is None:

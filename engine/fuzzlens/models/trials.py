@@ -229,7 +229,5 @@ def _framing(network: Network, shape: Shape) -> Framing:
     framing = Framing(shape, network.crop, network.interpolation, mode=network.crop_mode)
     if network.crop_mode != "border":
         return framing
-    # As in timm, a border has the colour that the model's normalisation turns into zero.
-    mean = network.normalisation.mean if network.normalisation else (0,)
-    red, green, blue = (round(255 * value) for value in np.resize(mean, 3).tolist())
+    red, green, blue = (round(255 * value) for value in network.border_colour)
     return replace(framing, fill=(red, green, blue))

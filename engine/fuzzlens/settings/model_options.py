@@ -25,13 +25,14 @@ OF_MODEL = (
     "output_kind",
     "only_layers",
 )
-OF_REFEREE = ("referee_weights", "referee_weights_entry", "referee_size", "referee_normalise", "referee_output")
+OF_REFEREE = tuple(f"referee_{key}" for key in ("weights", "weights_entry", "size", "normalise", "channels", "output"))
 MAX_SIDE = 1024
 FIRST_RULES = 1  # the value of `loading_rules` that runs of format 1 have
 HUGGING_FACE = "hf:"  # starts the name of a transformers model
 WITH_WEIGHTS = "::"  # joins a model and its checkpoint in one name, as in lenet5::tuned.pt
 
 Interpolation = Literal["nearest", "bilinear", "bicubic", "lanczos", "box", "hamming"]
+ChannelOrder = Literal["rgb", "bgr"]
 _CROP_MODES = ("center", "squash", "border")
 _CROP_SHARE = Number(0.1, 1)
 
@@ -131,6 +132,9 @@ class ModelOptions(RefereeOptions):
     normalise: Annotated[str | None, Flag("NAME|MEAN/STD", "--normalize")] = None
     """What the model's training did to pixels: none, imagenet, half (to ±1), cifar10, mnist, 0-255, or MEAN/STD.
     By default a timm or torchvision model's own, and otherwise none."""
+    channels: Annotated[ChannelOrder | None, Flag("rgb|bgr")] = None
+    """The order of the colours that the model takes: bgr if it was trained on what OpenCV reads. A MEAN/STD is in that
+    order too. By default, the model's own, and otherwise rgb."""
     output: Annotated[str | None, Flag("INDEX|KEY")] = None
     """Where the class scores are, if the model returns several things: a position from 0, or a key."""
     output_kind: Annotated[Literal["logits", "probabilities"] | None, Flag("logits|probabilities")] = None
@@ -146,6 +150,8 @@ class ModelOptions(RefereeOptions):
     share their code."""
     referee_normalise: Annotated[str | None, Flag("NAME|MEAN/STD", "--referee-normalize")] = None
     """What the referee's training did to pixels. By default its own, or the model's if they share their code."""
+    referee_channels: Annotated[ChannelOrder | None, Flag("rgb|bgr")] = None
+    """The order of the colours that the referee takes. By default its own, or the model's if they share their code."""
     referee_output: Annotated[str | None, Flag("INDEX|KEY")] = None
     """Where the referee's class scores are, if it returns several things."""
     loading_rules: Annotated[int, Number(1, 2, whole=True)] = 2
@@ -172,6 +178,11 @@ class ModelOptions(RefereeOptions):
         if value is None:
             return None
         return str(value).strip() or None
+
+    @field_validator("channels", "referee_channels", mode="before")
+    @classmethod
+    def _accept_capitals(cls, value: Any) -> str | None:
+        return str(value or "").strip().lower() or None
 
     @field_validator("crop", mode="before")
     @classmethod

@@ -14,7 +14,9 @@ LEARN = "learn"  # the value of `referee` that asks for one to be learnt
 DEFAULT_BACKBONE = "timm/vit_small_patch14_dinov2.lvd142m"
 DEFAULT_BACKBONE_MEGABYTES = 88
 OF_LEARNING = ("referee_data", "referee_images", "referee_backbone")
-_OF_A_TRAINED_REFEREE = ("referee_weights", "referee_weights_entry", "referee_normalise", "referee_output")
+_OF_A_TRAINED_REFEREE = tuple(
+    f"referee_{key}" for key in ("weights", "weights_entry", "normalise", "channels", "output")
+)
 _LEARN_ONE = Fix("have a referee learnt", "referee", LEARN)
 
 
