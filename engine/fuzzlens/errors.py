@@ -29,6 +29,10 @@ class DataError(FuzzLensError, ValueError):
     """Images or labels cannot be read, or do not fit the model."""
 
 
+class DataChangedError(DataError):
+    """A file of images no longer has what it had when it was first read."""
+
+
 class RunError(FuzzLensError):
     """A run does not exist, cannot be opened, or is in the wrong state for the request."""
 
