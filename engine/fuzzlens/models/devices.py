@@ -98,7 +98,8 @@ def padded_size(count: int) -> int:
 def full_precision(device: torch.device) -> Iterator[None]:
     """A context that keeps CUDA from TF32, whose rounding would make results depend on the batch size.
 
-    It sets `fp32_precision`, because the older `allow_tf32` flags raise once a user has set that.
+    cuDNN has an old flag and two new ones. While they are at odds, reading the old one raises, as a model does that
+    calls `cudnn.flags`. So all three are set.
     """
     if device.type != "cuda":
         yield
@@ -112,10 +113,32 @@ def full_precision(device: torch.device) -> Iterator[None]:
         (cudnn, "deterministic", True),
     ]
     with ExitStack() as restore:
-        for owner, flag, value in wanted:
+        for owner, flag, _ in wanted:
             restore.callback(setattr, owner, flag, getattr(owner, flag))
+        # The old flag overwrites the new ones, so it is set first and restored first.
+        restore.callback(setattr, cudnn, "allow_tf32", _allows_tf32())
+        cudnn.allow_tf32 = False
+        for owner, flag, value in wanted:
             setattr(owner, flag, value)
         yield
+
+
+def _allows_tf32() -> bool:
+    try:
+        return torch.backends.cudnn.allow_tf32
+    except RuntimeError:  # the user has set the new flags, and left this one as it starts
+        return True
+
+
+@contextmanager
+def without_cudnn() -> Iterator[None]:
+    """A context for a recurrent model whose gradient is wanted. cuDNN gives that only in training mode."""
+    was_enabled = torch.backends.cudnn.enabled
+    torch.backends.cudnn.enabled = False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.enabled = was_enabled
 
 
 def reduced_precision(device: torch.device, precision: str) -> AbstractContextManager[object]:

@@ -1,12 +1,13 @@
 """One pass of a batch through a network: from pixels to logits, and to neurons where they are wanted."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from fuzzlens.models.devices import full_precision, padded_size
+from fuzzlens.models.devices import full_precision, padded_size, without_cudnn
 from fuzzlens.models.network import Network
 from fuzzlens.models.neurons import NeuronReader
 from fuzzlens.models.output_choice import class_scores
@@ -70,8 +71,11 @@ class ForwardPass:
 
     def output(self, pixels: Tensor) -> Any:
         """Whatever the module returns."""
-        inputs = self.preprocessor(pixels)
-        with full_precision(self.device):
+        return self._run(self.preprocessor(pixels))
+
+    def _run(self, inputs: Tensor) -> Any:
+        avoids_cudnn = torch.is_grad_enabled() and self.network.is_recurrent
+        with full_precision(self.device), without_cudnn() if avoids_cudnn else nullcontext():
             return self.module(inputs)
 
     def scores(self, pixels: Tensor) -> Tensor:
@@ -86,8 +90,8 @@ class ForwardPass:
         count = len(pixels)
         pixels = self._padded(pixels)
         inputs = self.preprocessor(pixels)
-        with reader.listening(len(pixels)), full_precision(self.device):
-            output = self.module(inputs)
+        with reader.listening(len(pixels)):
+            output = self._run(inputs)
         logits = self.output_kind.to_logits(class_scores(output, len(pixels), self.network.name, self.output_key))
         return Reading(logits, reader.finish(logits)).first(count)
 

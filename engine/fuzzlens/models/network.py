@@ -24,9 +24,11 @@ class BlackBox(nn.Module):
         kind: what it is, as it reads after "is", such as `an ONNX graph`.
         digest: a hash of its files or of its code.
         channels: the number of channels that it takes, if that is known.
+        is_recurrent: whether PyTorch runs an LSTM, a GRU or a plain recurrent layer in it.
     """
 
     kind: ClassVar[str]
+    is_recurrent = False
 
     def __init__(self, digest: str, channels: int | None = None) -> None:
         super().__init__()
@@ -115,6 +117,12 @@ class Network:
         if first is None or first.in_channels not in (1, 3):
             return None
         return first.in_channels
+
+    @cached_property
+    def is_recurrent(self) -> bool:
+        if self.black_box:
+            return self.black_box.is_recurrent
+        return any(isinstance(part, nn.RNNBase) for part in self.module.modules())
 
     @cached_property
     def digest(self) -> str:

@@ -11,7 +11,7 @@ K = TypeVar("K")
 
 
 def upload(array: np.ndarray, device: torch.device) -> Tensor:
-    """A copy of the array on the device, with floats in single precision. It does not wait for the device."""
+    """A copy of the array on the device, with floats in single precision."""
     return send(_as_tensor(array), device)
 
 
@@ -24,8 +24,9 @@ def upload_together(arrays: Sequence[np.ndarray], device: torch.device) -> list[
 
 
 def send(tensor: Tensor, device: torch.device) -> Tensor:
-    """The tensor on the device. From the host this does not wait, so the caller must not change it afterwards."""
-    if device.type == "cpu" or tensor.device.type != "cpu":
+    """The tensor on the device. CUDA does not wait for the copy, so the caller must not change it afterwards."""
+    # MPS would read the host's memory later without holding on to it, by when it may have been freed and reused.
+    if device.type in ("cpu", "mps") or tensor.device.type != "cpu":
         return tensor.to(device)
     if device.type == "cuda":
         tensor = tensor.pin_memory()  # from other memory, CUDA may wait all the same

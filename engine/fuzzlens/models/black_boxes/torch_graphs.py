@@ -1,6 +1,7 @@
 """TorchScript, and the programs that `torch.export` writes. Loading either can run code."""
 
 import hashlib
+import re
 import sys
 import tempfile
 import warnings
@@ -18,6 +19,7 @@ from fuzzlens.models.network import Network, digest_of_tensors
 from fuzzlens.records import Fact
 
 _CPU = torch.device("cpu")
+_RECURRENT = re.compile(r"aten(::|\.)(lstm|gru|rnn_tanh|rnn_relu)\b")
 
 
 class TorchScriptModel(GraphModel):
@@ -30,6 +32,7 @@ class TorchScriptModel(GraphModel):
         except Exception as error:
             raise ModelError(f"Cannot load {self.name} ({describe(error)}). Save it again with this torch.") from None
         module.eval()
+        self.is_recurrent = bool(_RECURRENT.search(str(module.inlined_graph)))
         for weight in module.parameters():
             weight.requires_grad_(False)
 
@@ -48,6 +51,7 @@ class ExportedModel(GraphModel):
         from torch.export.passes import move_to_device_pass
 
         program = move_to_device_pass(_load_program(self.name, self.files.path), device)
+        self.is_recurrent = bool(_RECURRENT.search(str(program.graph)))
         return program.module().requires_grad_(False)
 
 

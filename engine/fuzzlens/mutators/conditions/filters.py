@@ -52,7 +52,9 @@ def mix_rows(x: Tensor, taps: Taps) -> Tensor:
 
 
 def transposed(x: Tensor) -> Tensor:
-    """`x.mT.contiguous()`, by way of a channel shuffle, for which a CPU has a kernel that is three times quicker."""
+    """`x.mT.contiguous()`, which a CPU does three times quicker as a channel shuffle. Apple's GPU has no such thing."""
+    if x.device.type != "cpu":
+        return x.mT.contiguous()
     *outer, height, width = x.shape
     as_channels = x.reshape(-1, 1, 1, height * width).permute(0, 3, 1, 2)
     return F.channel_shuffle(as_channels, height).view(*outer, width, height)
