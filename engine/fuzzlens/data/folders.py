@@ -16,7 +16,8 @@ from fuzzlens.data.labelling import Labeller
 from fuzzlens.data.levels import Levels
 from fuzzlens.data.table_search import TABLE_SUFFIXES
 from fuzzlens.data.trees import Tree
-from fuzzlens.errors import DataError, describe
+from fuzzlens.data.unchanged import unchanged_files
+from fuzzlens.errors import DataChangedError, DataError, describe
 from fuzzlens.records import Fact
 from fuzzlens.settings.data_options import Purpose, ReadOptions
 from fuzzlens.text import join_truncated, plural, printable
@@ -73,6 +74,8 @@ class Files:
     def _read(self, name: str, framing: Framing) -> np.ndarray:
         try:
             return framing.apply(decoding.decode(self.tree.read(name), self.whites))
+        except DataChangedError:
+            raise
         except Exception as error:
             raise DataError(f"Cannot read {name} ({describe(error)}). Repair or remove that file.") from error
 
@@ -139,6 +142,7 @@ def gather(
 
     `skipped` has a line for each file that the caller has left out already.
     """
+    tree = replace(tree, read=unchanged_files(tree.read))
     check = _FileCheck()
     for name in names:
         check.add(tree, name)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fuzzlens.data.levels import OVERSHOOT, Levels, to_eight_bits
+from fuzzlens.data.unchanged import unchanged_rows
 from fuzzlens.errors import DataError
 from fuzzlens.messages import Fix
 from fuzzlens.records import Fact
@@ -96,7 +97,8 @@ class ImageSet:
         """
         array = _channels_last(name, _to_array(name, images))
         levels = _levels(name, array)
-        pixels = _streamed(array, levels) if isinstance(images, np.memmap) else _converted(array, levels)
+        is_on_disk = isinstance(images, np.memmap)
+        pixels = _streamed(array, levels, images.filename) if is_on_disk else _converted(array, levels)
         data = _with_pixel_account(cls(name, pixels, None), levels)
         if labels is None:
             return data
@@ -135,15 +137,16 @@ class ImageSet:
         return digest.hexdigest()
 
 
-def _streamed(array: np.ndarray, levels: Levels | None) -> Stream:
+def _streamed(array: np.ndarray, levels: Levels | None, file: str | None) -> Stream:
     """A stream over a memory-mapped array, which is hashed a chunk at a time."""
+    fetch = unchanged_rows(array, file)
     digest = hashlib.sha256()
     chunk_rows = max(1, _CHUNK_BYTES // array[0].nbytes)
     for start in range(0, len(array), chunk_rows):
         digest.update(array[start : start + chunk_rows].tobytes())
     if levels and not levels.is_plain:
         digest.update(repr(levels.white).encode())
-    return Stream(array.shape, lambda rows: _converted(array[rows], levels), digest.hexdigest())
+    return Stream(array.shape, lambda rows: _converted(fetch(rows), levels), digest.hexdigest())
 
 
 def _is_tensor(values: Any) -> bool:

@@ -88,6 +88,7 @@ def _with_weights(network: Network, checkpoint: CheckpointFile, options: Mapping
     if network.shape and network.channels and network.channels != old_channels:
         _, height, width = network.shape
         network = replace(network, shape=(network.channels, height, width))
+    network = replace(network, trained_on=str(checkpoint.content.get("fuzzlens_trained_on", "")))
     if network.follows_first_rules:
         return replace(network, facts=tuple(facts))
 

@@ -60,6 +60,7 @@ class Network:
         origins: where each setting came from, by its name, such as `size` or `normalise`.
         facts: the account of how it was built and of its weights.
         metadata: what a safetensors file of its weights must carry, to be loaded as its checkpoint was.
+        trained_on: the record of the images that a repair trained its checkpoint on (see `loading.trained_on`).
         follows_first_rules: whether it is loaded and read as in runs of format 1, so that their findings reproduce.
     """
 
@@ -79,6 +80,7 @@ class Network:
     facts: tuple[Fact, ...] = ()
     metadata: Mapping[str, str] = field(default_factory=dict)
     follows_first_rules: bool = False
+    trained_on: str = ""
 
     @classmethod
     def copy_of(cls, name: str, module: Any) -> "Network":
