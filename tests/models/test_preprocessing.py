@@ -11,6 +11,7 @@ from torch import nn
 from torchvision import transforms
 
 import fuzzlens
+from fuzzlens import library
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.data import ImageSet, load_data
 from fuzzlens.loading.model_under_test import ModelUnderTest
@@ -133,3 +134,12 @@ def test_a_referee_takes_its_own_channels_or_those_of_a_model_with_its_source():
         settings = CampaignSettings.build({"data": "cifar10:test", "referee": "python:net", **values})
         referee = ModelSpec.of_referee(settings, Network.copy_of("net", ReadsBgr("cifar10-cnn"))).open(images, CPU)
         torch.testing.assert_close(referee.logits(pixels(images)), expected, atol=1e-3, rtol=0)
+
+
+def test_a_diffs_new_model_takes_its_own_channels_and_a_library_entry_keeps_them():
+    options = {"data": "cifar10:test", "images": 30, "conditions": "fog", "new_normalise": ReadsBgr.normalise}
+    assert fuzzlens.diff("cifar10-cnn", ReadsBgr("cifar10-cnn"), **options).cells.broken.sum() > 10
+    assert fuzzlens.diff("cifar10-cnn", ReadsBgr("cifar10-cnn"), new_channels="bgr", **options).cells.broken.sum() == 0
+    with library.draft("model", "opencv") as entry:
+        entry.values.update(model="cifar10-cnn", channels="bgr")
+    assert load_network("library:opencv").channel_order == "bgr"

@@ -13,7 +13,7 @@ from fuzzlens.loading.objects import ImagesLike, InMemoryInputs, LabelsLike, Mod
 from fuzzlens.runs.api import data_frame
 from fuzzlens.runs.catalogue import open_store
 from fuzzlens.runs.job import Job
-from fuzzlens.settings.model_options import Interpolation
+from fuzzlens.settings.model_options import ChannelOrder, Interpolation
 from fuzzlens.sweep.api import SweepKeywords, SweepRun
 from fuzzlens.text import plural
 from fuzzlens.views import junit
@@ -173,6 +173,7 @@ class DiffKeywords(SweepKeywords, total=False):
     new_crop: float | str
     new_interpolation: Interpolation
     new_normalise: str
+    new_channels: ChannelOrder
     new_output: int | str
     new_output_kind: Literal["logits", "probabilities"]
     tolerance: float | str

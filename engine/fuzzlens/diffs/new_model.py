@@ -24,8 +24,9 @@ _FIELDS = {
     "crop": ("crop", "crop_mode"),
     "interpolation": ("interpolation",),
     "normalise": ("normalisation",),
+    "channels": ("channel_order",),
 }
-_NOUNS = {"normalise": "normalisation"}
+_NOUNS = {"normalise": "normalisation", "channels": "order of colours"}
 
 
 def about_new_model(text: str) -> Message:

@@ -7,7 +7,7 @@ from pydantic import ValidationError, ValidationInfo, field_validator, model_val
 from fuzzlens.errors import SettingsError
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import Flag
-from fuzzlens.settings.model_options import OF_MODEL, Interpolation, ModelOptions, split_weights
+from fuzzlens.settings.model_options import OF_MODEL, ChannelOrder, Interpolation, ModelOptions, split_weights
 from fuzzlens.settings.numbers import read_share
 from fuzzlens.sweep.settings import UNUSED_SETTINGS, SweepSettings
 
@@ -41,6 +41,8 @@ class DiffSettings(SweepSettings):
     """How an image is resampled for the new model, if it is not as for the old one."""
     new_normalise: Annotated[str | None, Flag("NAME|MEAN/STD", "--new-normalize")] = None
     """What the new model's training did to pixels, if it is not what the old one's did."""
+    new_channels: Annotated[ChannelOrder | None, Flag("rgb|bgr")] = None
+    """The order of the colours that the new model takes, if it is not the old one's."""
     new_output: Annotated[str | None, Flag("INDEX|KEY")] = None
     """Where the new model's class scores are, if it returns several things."""
     new_output_kind: Annotated[Literal["logits", "probabilities"] | None, Flag("logits|probabilities")] = None

@@ -162,10 +162,14 @@ def describe_layers(
 
 def _describe_unmeasured(module: nn.Module, measured: Collection[str]) -> list[Fact]:
     sizes = Counter[str]()
+    with_neurons = set()  # a normalisation has only vectors, which rescale the neurons of another module
     for name, weight in module.named_parameters():
         parents = [name.rsplit(".", depth)[0] for depth in range(1, name.count(".") + 1)]
         if "" not in measured and not any(parent in measured for parent in parents):
             sizes[_owner(module, name)] += weight.numel()
+            if weight.ndim > 1:
+                with_neurons.add(_owner(module, name))
+    sizes = Counter({name: size for name, size in sizes.items() if name in with_neurons})
     if not sizes:
         return []
     share = sizes.total() / sum(weight.numel() for weight in module.parameters())

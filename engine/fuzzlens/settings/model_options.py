@@ -21,6 +21,7 @@ OF_MODEL = (
     "crop",
     "interpolation",
     "normalise",
+    "channels",
     "output",
     "output_kind",
     "only_layers",
