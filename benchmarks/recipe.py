@@ -17,8 +17,6 @@ from torch import Tensor, nn
 
 from fuzzlens.paths import home
 
-BATCH = 128
-
 Split = tuple[Tensor, Tensor]  # images `[count, channels, height, width]` in [0, 1], and their labels
 
 
@@ -29,6 +27,7 @@ class Recipe:
     epochs: int
     rate: float
     decay: float = 0.02
+    batch: int = 128
     stored_as: torch.dtype = torch.float32
 
 
@@ -69,13 +68,13 @@ def _accuracy(network: nn.Module, images: Tensor, labels: Tensor) -> float:
 
 
 def train(recipe: Recipe, split: Split, test: Split, target: Path) -> None:
-    """Follow the recipe on one thread, and write the weights to `target`."""
+    """Follow the recipe on one thread of the default device, and write the weights to `target`."""
     torch.set_num_threads(1)
     torch.manual_seed(0)
     images, labels = split
     network = recipe.build().to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=recipe.decay)
-    steps_per_epoch = math.ceil(len(images) / BATCH)
+    steps_per_epoch = math.ceil(len(images) / recipe.batch)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, recipe.rate, total_steps=recipe.epochs * steps_per_epoch)
     parts: tuple[Any, ...] = (network, optimiser, schedule)
     home().mkdir(parents=True, exist_ok=True)
@@ -87,12 +86,13 @@ def train(recipe: Recipe, split: Split, test: Split, target: Path) -> None:
     for epoch in range(epochs_done, recipe.epochs):
         torch.manual_seed(epoch + 1)
         network.train()
-        for rows in torch.randperm(len(images)).split(BATCH):
+        for rows in torch.randperm(len(images)).split(recipe.batch):
             optimiser.zero_grad()
             recipe.loss(network, images[rows], labels[rows]).backward()
             optimiser.step()
             schedule.step()
         torch.save([part.state_dict() for part in parts], checkpoint)
         print(f"{target.stem} epoch {epoch + 1}/{recipe.epochs}: {_accuracy(network, *test):.2%} right", flush=True)
-    save_file({key: value.contiguous() for key, value in network.to(recipe.stored_as).state_dict().items()}, target)
+    weights = network.to("cpu", recipe.stored_as).state_dict()
+    save_file({key: value.contiguous() for key, value in weights.items()}, target)
     checkpoint.unlink()

@@ -16,11 +16,12 @@ from fuzzlens.models import architectures
 from fuzzlens.paths import ASSETS
 
 
-def _crop_and_flip(images: Tensor) -> Tensor:
+def crop_and_flip(images: Tensor) -> Tensor:
     """The usual augmentation: a mirror image half the time, and a shift of up to two pixels."""
     padded = F.pad(sometimes(0.5, images.flip(3), images), (2, 2, 2, 2), mode="reflect")
-    corners = torch.randint(5, (len(images), 2)).tolist()
-    return torch.stack([image[:, y : y + 32, x : x + 32] for image, (y, x) in zip(padded, corners, strict=True)])
+    top, left = torch.randint(5, (len(images), 2)).unbind(1)
+    crops = padded.unfold(2, 32, 1).unfold(3, 32, 1)
+    return crops[torch.arange(len(images)), :, top, left]
 
 
 def _distort(images: Tensor) -> Tensor:
@@ -40,12 +41,12 @@ def _cross_entropy(network: nn.Module, images: Tensor, labels: Tensor) -> Tensor
 
 
 def plain_loss(network: nn.Module, images: Tensor, labels: Tensor) -> Tensor:
-    return _cross_entropy(network, _crop_and_flip(images), labels)
+    return _cross_entropy(network, crop_and_flip(images), labels)
 
 
 def referee_loss(network: nn.Module, images: Tensor, labels: Tensor) -> Tensor:
     """Warped, blurred, relit and noisy images, so that the referee still sees what a mutation leaves visible."""
-    return _cross_entropy(network, _distort(_crop_and_flip(images)), labels)
+    return _cross_entropy(network, _distort(crop_and_flip(images)), labels)
 
 
 RECIPES = {
@@ -61,9 +62,10 @@ RECIPES = {
 }
 
 
-def _split(file: Path) -> Split:
+def read_split(file: Path, device: torch.device | str = "cpu") -> Split:
     with np.load(file) as arrays:
-        return torch.from_numpy(arrays["images"]).permute(0, 3, 1, 2) / 255, torch.from_numpy(arrays["labels"])
+        images = torch.from_numpy(arrays["images"]).to(device)
+        return images.permute(0, 3, 1, 2) / 255, torch.from_numpy(arrays["labels"]).long().to(device)
 
 
 if __name__ == "__main__":
@@ -71,7 +73,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="+", choices=RECIPES)
     arguments = parser.parse_args()
-    training = _split(arguments.folder / "train.npz")
-    test = _split(arguments.folder / "test.npz")
+    training = read_split(arguments.folder / "train.npz")
+    test = read_split(arguments.folder / "test.npz")
     for name in arguments.names:
         train(RECIPES[name], training, test, ASSETS / "models" / f"{name}.safetensors")

@@ -22,7 +22,7 @@ from fuzzlens.records import Layer
 
 FORMAT_VERSION = 2  # version 1 has only small networks with a black fill, which are the defaults of an `ImageSpec`
 MAX_BYTES = 2**30
-REFINEMENT_STEPS = {"small": 20, "photo": 15}
+REFINEMENT_STEPS = {"small": 20, "photo": 15, "deep": 15}
 
 
 @dataclass(frozen=True)

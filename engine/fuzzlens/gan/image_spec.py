@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 NOISE = 24  # the length of a small generator's noise vector
-_PHOTO_NOISE = 64
+_NOISE_LENGTHS = {"small": NOISE, "photo": 64, "deep": 128}
+
+Architecture = Literal["small", "photo", "deep"]
 
 
 @dataclass(frozen=True)
@@ -13,7 +15,7 @@ class ImageSpec:
     """The images to be drawn, and the networks that draw them. Each network takes one as its `canvas`.
 
     Attributes:
-        architecture: small networks, which suit digits and symbols, or those of `photo_networks`.
+        architecture: small networks, which suit digits and symbols, or those of `photo_networks` or `deep_networks`.
         fill: what shows where a pose has moved the image away, as for a warp.
     """
 
@@ -21,7 +23,7 @@ class ImageSpec:
     width: int
     channels: int
     classes: int
-    architecture: Literal["small", "photo"] = "small"
+    architecture: Architecture = "small"
     fill: str = "black"
 
     @property
@@ -30,21 +32,24 @@ class ImageSpec:
 
     @property
     def photo(self) -> bool:
-        return self.architecture == "photo"
+        """Whether its networks are made for photographs."""
+        return self.architecture != "small"
 
     @property
     def large(self) -> bool:
-        """Whether small networks need an extra stage and residual blocks."""
+        """Whether the images are so large that small and deep networks need an extra stage."""
         return max(self.height, self.width) > 32
 
     @property
     def noise(self) -> int:
         """The length of a noise vector."""
-        return _PHOTO_NOISE if self.photo else NOISE
+        return _NOISE_LENGTHS[self.architecture]
 
     @property
     def doublings(self) -> int:
         """How many times the latent map is doubled in size on its way to an image."""
+        if self.architecture == "deep" and self.large:
+            return 4
         return 3 if self.large or self.photo else 2
 
     @property

@@ -41,7 +41,7 @@ class GeneratorSettings(OneModelSettings):
     """A second model that only watches, and measures how many images keep their label; or auto, or none."""
     reuse: str | None = None
     """A generator that has already learnt this data. Its first stage is kept, and only the steering is trained."""
-    architecture: Literal["auto", "small", "photo"] = "auto"
+    architecture: Literal["auto", "small", "photo", "deep"] = "auto"
     """Small networks learn digits and symbols in minutes. Photo networks are larger, and need tens of thousands of
     steps. Auto takes photo for colour images, and a reused generator's own."""
     precision: Literal["float32", "bfloat16"] = "float32"

@@ -114,3 +114,21 @@ def cifar10_referee() -> nn.Module:
         nn.Flatten(),
         nn.Linear(128, 10),
     )
+
+
+def cifar10_resnet() -> nn.Module:
+    """A wider and deeper residual network, for a referee that reads CIFAR-10 better than the models that it checks."""
+    return _Centred(
+        _block(3, 48),
+        _block(48, 96, stride=2),
+        _Residual(_block(96, 96), _block(96, 96)),
+        _block(96, 192),
+        nn.MaxPool2d(2),
+        _Residual(_block(192, 192)),
+        _block(192, 208),
+        nn.MaxPool2d(2),
+        _Residual(_block(208, 208), _block(208, 208)),
+        nn.AdaptiveAvgPool2d(1),
+        nn.Flatten(),
+        nn.Linear(208, 10),
+    )
