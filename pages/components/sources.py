@@ -17,6 +17,7 @@ DATA_EXAMPLE = "path/to/folder, or a zip, CSV or npz"
 HUB_MODELS = {
     "timm:resnet18.a1_in1k": "ResNet-18 (a 47 MB download)",
     "timm:resnet50.a1_in1k": "ResNet-50 (a 102 MB download)",
+    "timm:vgg16.tv_in1k": "VGG-16 (a 553 MB download)",
 }
 LEARNT_REFEREE = {LEARN: f"Learnt from the images (an {DEFAULT_BACKBONE_MEGABYTES} MB download)"}
 _MODEL_EXAMPLE = "timm:resnet18, hf:NAME, model.onnx or model.py:build"

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from fuzzlens.generators.diagnosis import diagnose
 from fuzzlens.text import plural
 from fuzzlens.views.plotly import line_chart
 from fuzzlens.views.view import Curves, Series
@@ -23,14 +22,14 @@ def _assess(source: str) -> "Quality":
 
 def quality(source: str) -> None:
     measured = _assess(source)
-    notes(diagnose(measured.vitals, steered=True))
+    notes(load_explorer(source).diagnosis(measured))
     left, right = st.columns(2, gap="large")
     with left:
         numbers.table(("Measure", "Generated", "Real"), measured.rows())
         st.caption(
             f"On {plural(measured.images, 'image')}. Labels and features are by {as_text(measured.judge)}, which is "
-            "only a model. Spread is how far images lie from their nearest neighbour, against real ones. Real images "
-            "are told from, and measured against, a second sample of them."
+            "only a model. Spread is how far images lie from their nearest neighbour, against real ones. The real "
+            f"images are {as_text(measured.real_images)}. They are told from, and measured against, a second sample."
         )
     with right:
         _coverage_by_test_cases(source, measured)

@@ -68,7 +68,8 @@ def test_the_bundled_generator_is_healthy_and_raises_its_target_neuron(explorer)
     assert generated_distance > real_distance
     generated_curve, real_curve = result.coverage
     assert generated_curve[-1] == 1
-    assert real_curve[-1] < 1
+    assert real_curve[generated_curve.index(1)] < 1
+    assert result.real_images == "from mnist:test"  # the model was trained on the generator's data
     generated_offset, real_offset = result.off_centre
     assert generated_offset > 3  # this one poses its digits
     assert real_offset < 0.5

@@ -4,23 +4,16 @@ import numpy as np
 import pytest
 import scipy.ndimage
 import torch
-from safetensors.torch import load_file
 
 from benchmarks.auditor import audit
 from fuzzlens.data import load_data
 from fuzzlens.gan.drawing import Drawing
 from fuzzlens.gan.generator_file import GeneratorFile
-from fuzzlens.gan.image_spec import ImageSpec
-from fuzzlens.gan.networks import Generator
 from fuzzlens.generators.explorer import GeneratorExplorer
-from fuzzlens.generators.job import GeneratorJob
-from fuzzlens.generators.settings import GeneratorSettings
 from fuzzlens.generators.store import locate_generator
 from fuzzlens.models import Classifier, load_network
-from fuzzlens.runs import control, worker
-from fuzzlens.runs.catalogue import create_run, open_store
-from tests.gan.helpers import work_until_paused
-from tests.helpers import CPU, fuzz, noise_images
+from fuzzlens.runs.catalogue import open_store
+from tests.helpers import CPU, fuzz
 from tests.runs.helpers import migrated_settings
 
 
@@ -79,12 +72,6 @@ def test_the_playground_has_a_digit_that_turns_from_right_to_wrong():
     assert ((path[0].predictions == 3) & (path[-1].predictions != 3)).any()
 
 
-def test_a_pose_leaves_no_black_corner_on_photographs():
-    generator = Generator(ImageSpec(32, 32, 3, 10, "photo", "reflect"), widths=(4,)).eval()
-    images = generator(3 * torch.randn(8, 64), torch.arange(8), np.zeros(8, int))
-    assert images.min() > 0.1  # an untrained generator draws grey
-
-
 def test_the_colour_preset_draws_varied_pictures_whose_class_the_referee_names():
     explorer = GeneratorExplorer("cifar10-photos")
     referee = Classifier(load_network("cifar10-referee"), load_data("cifar10:test").images, CPU, None)
@@ -95,21 +82,3 @@ def test_the_colour_preset_draws_varied_pictures_whose_class_the_referee_names()
         assert images.float().std(0).mean() > 15
     assert named >= 0.7 * 120
     assert fuzz("vgg11-slim", "cifar10:test", preset="cifar10-fuzzgan", inputs=8, criteria=[]).summary["failures"] >= 4
-
-
-@pytest.mark.slow
-def test_a_photo_generator_of_any_size_resumes_to_the_same_weights(tmp_path, monkeypatch):
-    monkeypatch.setattr("fuzzlens.generators.job._PHOTO_COMMIT_SECONDS", 0)
-    monkeypatch.setattr("fuzzlens.gan.photo_learning._CLASSIFIER_SHARE", 0.4)
-    np.savez(tmp_path / "tiny.npz", images=noise_images(12, (6, 11, 3)), labels=np.arange(12) % 2)
-    values = {"model": "cifar10-cnn", "data": str(tmp_path / "tiny.npz"), "referee": "none", "device": "cpu"}
-    settings = GeneratorSettings.build(values | {"learn_steps": 3, "steer_steps": 1})
-    whole = create_run(settings)
-    worker.work(whole)
-    paused = create_run(settings)
-    work_until_paused(paused, 2)
-    control.requeue(paused)
-    worker.work(paused)
-    torch.testing.assert_close(load_file(paused.product), load_file(whole.product), atol=0, rtol=0)
-    assert GeneratorFile.load(whole.product, CPU).metadata.canvas == ImageSpec(6, 11, 3, 10, "photo", "reflect")
-    assert GeneratorJob(settings.model_copy(update={"steer_steps": 0})).steps == 3

@@ -19,7 +19,6 @@ from fuzzlens.models.backbone import Backbone
 from fuzzlens.models.pixels import to_device
 from fuzzlens.oracle.learnt import FOLDS, LearntReferee, Probes
 from fuzzlens.runs.catalogue import list_runs
-from fuzzlens.study.settings import StudySettings
 from tests.helpers import CPU, digit_folders, fuzz
 from tests.referees.backbones import save_timm, save_transformers_dinov2
 
@@ -180,7 +179,6 @@ def test_a_backbone_that_brings_its_own_code_or_lacks_a_part_is_refused(tmp_path
         (CampaignSettings, {"model": "a.py:b", "data": "c", "referee_data": "d"}, "needs a referee"),
         (GeneratorSettings, {"referee": "learn"}, "too slow"),
         (GeneratorSettings, {"referee_data": "mnist:train"}, "not calibrated"),
-        (StudySettings, {"referee": "learn"}, "too slow"),
     ],
 )
 def test_a_setting_that_would_have_no_effect_is_refused(kind, values, words):

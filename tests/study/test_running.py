@@ -34,6 +34,7 @@ from fuzzlens.study.settings import StudySettings
 from fuzzlens.study.store import StudyStore
 from tests.helpers import FIXTURES, cli, cli_json, wait_for
 from tests.models.exports import to_onnx
+from tests.referees.backbones import save_timm
 from tests.study.clusters import PATIENCE_SECONDS, pause_for_lack_of_memory, started_cluster
 
 pytestmark = pytest.mark.slow
@@ -182,6 +183,23 @@ def test_a_cell_is_the_campaign_that_its_settings_describe(cluster):
     assert cell["class_pairs"] == pytest.approx(len(confirmed.groupby(["label", "prediction"])), abs=1)
     assert cell["distance"] == pytest.approx(confirmed.change.mean(), abs=0.02)
     assert cell["nbc points gained"] == pytest.approx(100 * np.ptp(run.curves.nbc), abs=1e-3)
+
+
+def test_a_learnt_referee_confirms_in_a_cell_what_it_does_in_a_campaign(cluster, tmp_path):
+    sizes = {"embed_dim": 128, "depth": 1, "num_heads": 1, "mlp_ratio": 1}
+    backbone = save_timm(tmp_path, "vit_small_patch14_dinov2", side=14, img_size=14, **sizes)
+    learning = {"referee": "learn", "referee_backbone": backbone, "referee_images": 300}
+    settings = StudySettings.build({**SMALL, **learning, "passes": 3000, "seeds": 300, "scheduler": cluster.address})
+    cluster.add_worker("only")
+    result = cli_json(*arguments_for(settings))
+    assert any(fact.text.startswith("Learnt from 300 images") for fact in open_store(result["run"]).tested())
+
+    cell = result["cells"][-1]
+    values = settings.campaign(settings.cells[-1]).plain()
+    run = fuzzlens.fuzz(values.pop("model"), values.pop("data"), **values)
+    assert 3 < run.summary["confirmed"] < run.summary["findings"] - 3
+    for key in ("confirmed", "seeds_broken"):
+        assert cell[key] == pytest.approx(run.summary[key], abs=1), key
 
 
 def test_a_worker_with_other_weights_is_noticed():

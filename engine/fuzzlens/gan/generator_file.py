@@ -20,7 +20,9 @@ from fuzzlens.models import Classifier
 from fuzzlens.paths import write_whole
 from fuzzlens.records import Layer
 
-FORMAT_VERSION = 2  # version 1 has only small networks with a black fill, which are the defaults of an `ImageSpec`
+# Version 1 has only small networks with a black fill, which are the defaults of an `ImageSpec`.
+# Versions 1 and 2 hold every weight of the steered generator, even those that steering left as they were.
+FORMAT_VERSION = 3
 MAX_BYTES = 2**30
 REFINEMENT_STEPS = {"small": 20, "photo": 15, "deep": 15}
 
@@ -139,9 +141,11 @@ class GeneratorFile(nn.Module):
     def to_bytes(self) -> bytes:
         """The file. Matrices and kernels go in half precision, which halves it and moves no pixel visibly."""
         tensors = {}
-        for name, value in self.state_dict().items():
-            on_host = value.cpu().contiguous()
-            tensors[name] = on_host.half() if on_host.ndim > 1 else on_host.clone()
+        weights = {name: value.cpu().contiguous() for name, value in self.state_dict().items()}
+        for name, value in weights.items():
+            unsteered = weights.get(name.replace("steered.", "plain.", 1)) if name.startswith("steered.") else None
+            if unsteered is None or not torch.equal(value, unsteered):
+                tensors[name] = value.half() if value.ndim > 1 else value.clone()
         header = json.dumps({"format": FORMAT_VERSION, **asdict(self.metadata)})
         return save(tensors, {"fuzzlens": header})
 
@@ -167,7 +171,9 @@ class GeneratorFile(nn.Module):
             if header["format"] > FORMAT_VERSION:
                 raise ModelError(f"{path} has generator format {header['format']}. Upgrade FuzzLens to open it.")
             loaded = cls._untrained(GeneratorMetadata.from_plain(header))
-            loaded.load_state_dict({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        unsteered = {f"steered.{name}": weights[f"plain.{name}"] for name in loaded.plain.state_dict()}
+        loaded.load_state_dict(unsteered | weights)
         return loaded
 
     @classmethod

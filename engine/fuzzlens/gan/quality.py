@@ -32,6 +32,7 @@ class Quality:
 
     Attributes:
         judge: the name of the model that said what the images show.
+        real_images: which real images stand beside the generated ones.
         vitals: the scores that a training follows too.
         real_errors: the share of real images that the model gets wrong.
         failure_spread: the spread of each class's failures.
@@ -57,6 +58,7 @@ class Quality:
     errors_in_one_pass: float | None = None
     off_centre: tuple[float, float] | None = None
     told_apart: tuple[float | None, float | None] = (None, None)
+    real_images: str = ""
 
     def cases_needed(self, target: float) -> tuple[str, ...]:
         """How many test cases reach this NC, generated and real."""
@@ -67,9 +69,10 @@ class Quality:
         least_spread = min(self.failure_spread.values(), default=None)
         aimed_output, natural_output = self.neuron_output
         unrefined_errors = self.vitals.errors if self.errors_in_one_pass is None else self.errors_in_one_pass
+        errors_title = "Errors" if self.errors_in_one_pass is None else "Errors with refinement"
         gain = aimed_output / max(natural_output, 1e-9) - 1
         return [
-            _row("Errors", [self.vitals.errors, self.real_errors], ".1%"),
+            _row(errors_title, [self.vitals.errors, self.real_errors], ".1%"),
             ("Errors without refinement", _cell(unrefined_errors, ".1%"), ""),
             ("Failures that keep their label", _cell(self.vitals.label_kept, ".1%"), ""),
             ("Spread of failures, in the narrowest class", _cell(least_spread, ".2f"), "1"),

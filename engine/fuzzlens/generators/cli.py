@@ -55,16 +55,15 @@ def quality(
     """Measure a generator against its model and its data."""
     with progress_bar(in_command=True) as bar:
         bar("Measuring", 0)
-        from fuzzlens.generators.diagnosis import diagnose
         from fuzzlens.generators.explorer import GeneratorExplorer
 
         explorer = GeneratorExplorer(source, RunSettings.build(flags).device)
         result = explorer.assess()
-    warnings = list(dict.fromkeys([*explorer.warnings, *diagnose(result.vitals, steered=True)]))
+    warnings = [*explorer.warnings, *explorer.diagnosis(result)]
     terminal.print_notes(warnings)
     if as_json:
         terminal.print_json(asdict(result) | to_json(explorer.facts, warnings))
     else:
         terminal.print_account(explorer.facts)
-        caption = f"Labels, scores and features are by {result.judge}."
+        caption = f"Labels, scores and features are by {result.judge}. The real images are {result.real_images}."
         terminal.print_block(Table(("", "generated", "real"), result.rows(), caption=caption))

@@ -1,7 +1,7 @@
 """What a generator's scores say has gone wrong, and what to change in its training."""
 
 from fuzzlens.gan.scores import GeneratorScores
-from fuzzlens.generators.settings import GeneratorSettings
+from fuzzlens.generators.settings import USUAL_LEARN_STEPS, GeneratorSettings
 from fuzzlens.messages import Fix, Message
 from fuzzlens.text import plural
 
@@ -68,8 +68,8 @@ def _first_stage_remedy(settings: GeneratorSettings | None, otherwise: str) -> s
         return otherwise
     if settings.reuse:
         return f"The reused generator {settings.reuse} had not learnt the data. Reuse another, or none."
-    usual = settings.default_of("learn_steps")
-    if settings.learn_steps < usual:
+    usual = USUAL_LEARN_STEPS.get(settings.architecture, min(USUAL_LEARN_STEPS.values()))
+    if settings.learn_steps and settings.learn_steps < usual:
         steps = plural(settings.learn_steps, "step")
         return f"It had too few steps to learn the data: {steps}, where {usual:,} are usual. Give it more."
     return otherwise

@@ -1,22 +1,25 @@
 """A trained generator beside its model and data: for playing with it, and for measuring it."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from fuzzlens.data import ImageSet
 from fuzzlens.gan import quality, sampling
 from fuzzlens.gan.drawing import Drawing
 from fuzzlens.gan.generator_file import REFINEMENT_STEPS, GeneratorFile
 from fuzzlens.gan.learning import draw_noise
+from fuzzlens.generators.diagnosis import diagnose
 from fuzzlens.generators.inputs import GeneratorInputs, generator_warnings, training_facts
 from fuzzlens.generators.settings import GeneratorSettings
 from fuzzlens.generators.store import locate_generator
 from fuzzlens.models.devices import pick_device
 from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.records import warnings_in
+from fuzzlens.settings import bundled
 from fuzzlens.settings.model_options import with_loading_rules
 
 _OF_VERSION_1 = {"architecture": "small", "pose": True}  # what such a file does not say of its training
@@ -118,8 +121,21 @@ class GeneratorExplorer:
         with self._lock:
             judge = self._inputs.judge(self._file.keeper)
             classes = self.metadata.classes
-            data = self._inputs.data
-            return quality.assess(self._file.steered, classes, self._model, judge, data, count=count, refining=refining)
+            data, real_images = self._real_images()
+            measured = quality.assess(self._file.steered, classes, self._model, judge, data, count, refining)
+        return replace(measured, real_images=real_images)
+
+    def diagnosis(self, measured: quality.Quality) -> list[str]:
+        """What the measures say is wrong, unless its training warned of the same, and so knows the cause better."""
+        known = {warning.partition(":")[0] for warning in self.warnings}
+        return [note for note in diagnose(measured.vitals, steered=True) if note.partition(":")[0] not in known]
+
+    def _real_images(self) -> tuple[ImageSet, str]:
+        """The images to compare with, and which they are. A model does better on those that it was trained on."""
+        test_data = bundled.held_out_data_for(self.settings.data)
+        if test_data is None:
+            return self._inputs.data, "those that the generator learnt, on which the model may have been trained too"
+        return GeneratorInputs.open(self.settings.model_copy(update={"data": test_data})).data, f"from {test_data}"
 
     def _draw(self, noise: Tensor, label: int, neuron: int) -> Samples:
         labels = np.full(len(noise), label)

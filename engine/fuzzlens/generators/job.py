@@ -1,15 +1,16 @@
 """A generator's training: learn the data, unless another generator already has, then steer towards the model."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.gan import sampling, scores
 from fuzzlens.gan.generator_file import GeneratorFile, GeneratorMetadata
-from fuzzlens.gan.image_spec import ImageSpec
+from fuzzlens.gan.image_spec import Architecture, ImageSpec
 from fuzzlens.gan.learning import Learning, RealImages
 from fuzzlens.gan.networks import AnyDiscriminator, AnyLabelClassifier, Generator
 from fuzzlens.gan.photo_learning import PhotoLearning, classifier_steps
@@ -37,6 +38,9 @@ _LEAST_STEPS_BETWEEN_POINTS = 50
 _EARLY_POINTS = (1, 10, 25)
 _STEPS_BEFORE_DIAGNOSIS = 400  # every generator draws blurs at first
 _PHOTO_COMMIT_SECONDS = 20.0  # a checkpoint of photo networks holds 50 MB
+_SETTLED = ("architecture", "precision", "learn_steps", "steer_steps")
+_CLASSIFIER_COST = 0.2
+_STEERING_COST = 4
 
 FirstStage = Learning | PhotoLearning
 
@@ -51,25 +55,28 @@ class GeneratorJob(TrainingJob):
         data = self._inputs.data
         self._require_known_layers()
         model.require_gradient(to_device(data.images[:2], model.device), "A generator")
-        self._image_spec = self._image_spec_of_data()
         self._real = RealImages(to_device(data.images[:], model.device), self._inputs.labels)
+
+        reused = self._open_reused(settings.reuse) if settings.reuse else None
+        architecture = reused.metadata.canvas.architecture if reused else self._new_architecture()
+        self._image_spec = ImageSpec(*data.shape, model.classes, architecture, choose_fill(data.images[:]))
+        self.settings = settings.settled(architecture, _has_bfloat16(model.device))
+        self._learn_steps = 0 if reused else self.settings.learn_steps or 0
+        self._steer_steps = self.settings.steer_steps or 0
 
         hashes = self._model_and_data_hashes()
         self._first_stage: FirstStage | GeneratorFile
-        if settings.reuse:
-            self._first_stage = self._open_reused(settings.reuse)
-            self._image_spec = replace(self._image_spec, architecture=self._first_stage.metadata.canvas.architecture)
-            self._first_stage.plain.canvas = self._image_spec  # a file of version 1 does not know its data's fill
-            self._learn_steps = 0
-            hashes["reused generator"] = self._first_stage.digest
+        if reused:
+            reused.plain.canvas = self._image_spec  # a file of version 1 does not know its data's fill
+            hashes["reused generator"] = reused.digest
+            self._first_stage = reused
         else:
             with seeded(settings.random_seed):
                 self._first_stage = self._new_first_stage()
-            self._learn_steps = settings.learn_steps
         self._steering: Steering | None = None  # it starts from the first stage's weights, so it is made later
         self._diagnosis: list[str] = []
 
-        super().__init__(self._learn_steps + settings.steer_steps, model.device, hashes, self._inputs.warnings())
+        super().__init__(self._learn_steps + self._steer_steps, model.device, hashes, self._inputs.warnings())
         self.setup["class_names"] = list(data.class_names)
         if self._image_spec.photo:
             self.commit_seconds = _PHOTO_COMMIT_SECONDS
@@ -78,20 +85,39 @@ class GeneratorJob(TrainingJob):
     def build(cls, settings: GeneratorSettings, objects: InMemoryInputs, on_progress: ProgressCallback) -> Self:
         return cls(settings)
 
+    def attach(self, store: TrainingStore, on_progress: ProgressCallback) -> None:
+        """Store what was settled, so that the run means the same on another machine and in a later version."""
+        settled = {key: getattr(self.settings, key) for key in _SETTLED}
+        store.settings = store.settings.model_copy(update=settled)
+        store.set_meta(settings=store.meta("settings") | settled)
+
+    def remaining(self) -> float | None:
+        """The pace so far would promise too much, because the first steps are the quickest."""
+        cost_so_far = self._cost_of(self.steps_done)
+        if cost_so_far == 0:
+            return None
+        return self._seconds * (self._cost_of(self.steps) / cost_so_far - 1)
+
+    def _cost_of(self, steps: int) -> float:
+        """The time that the first `steps` take, where a step of the first stage's GAN counts 1."""
+        learning = min(steps, self._learn_steps)
+        classifier_only = min(learning, classifier_steps(self._learn_steps)) if self._image_spec.photo else 0
+        steering = steps - learning
+        return _CLASSIFIER_COST * classifier_only + (learning - classifier_only) + _STEERING_COST * steering
+
     def account(self) -> list[Fact]:
         facts = training_facts(self._inputs)
         if self.settings.reuse:
             facts.append(Fact("Generator", f"Its first stage is taken from {self.settings.reuse}."))
         return facts
 
-    def _image_spec_of_data(self) -> ImageSpec:
-        data = self._inputs.data
-        height, width, channels = data.shape
-        architecture = self.settings.architecture
-        if architecture == "auto":
-            architecture = "small" if channels == 1 else "photo"
-        fill = choose_fill(data.images[:])
-        return ImageSpec(height, width, channels, self._inputs.model.classes, architecture, fill)
+    def _new_architecture(self) -> Architecture:
+        if self.settings.architecture != "auto":
+            return self.settings.architecture
+        _, _, channels = self._inputs.data.shape
+        if channels == 1:
+            return "small"
+        return "deep" if self._inputs.model.device.type == "cuda" else "photo"
 
     def _new_first_stage(self) -> FirstStage:
         if self._image_spec.photo:
@@ -111,7 +137,7 @@ class GeneratorJob(TrainingJob):
         reused = GeneratorFile.load(locate_generator(source), self._inputs.model.device)
         metadata = reused.metadata
         canvas = metadata.canvas
-        same_canvas = canvas.shape == self._image_spec.shape and canvas.classes == self._image_spec.classes
+        same_canvas = canvas.shape == self._inputs.data.shape and canvas.classes == self._inputs.model.classes
         if metadata.hashes["data"] != self._inputs.data.digest or not same_canvas:
             raise SettingsError(
                 f"The generator {source} learnt {metadata.settings['data']} for {metadata.canvas.classes} classes, "
@@ -126,7 +152,7 @@ class GeneratorJob(TrainingJob):
 
     @property
     def stage(self) -> str:
-        if self.steps_done < self._learn_steps or self.settings.steer_steps == 0:
+        if self.steps_done < self._learn_steps or self._steer_steps == 0:
             return LEARNING
         return STEERING
 
@@ -154,7 +180,7 @@ class GeneratorJob(TrainingJob):
         if self.stage == LEARNING:
             assert isinstance(self._first_stage, FirstStage)
             return self._train(self._first_stage, self.steps_done, self._learn_steps)
-        return self._train(self._second_stage(), self.steps_done - self._learn_steps, self.settings.steer_steps)
+        return self._train(self._second_stage(), self.steps_done - self._learn_steps, self._steer_steps)
 
     def _train(self, trainer: FirstStage | Steering, step: int, steps: int) -> dict[str, Any]:
         """Do number `step` of a stage's `steps`. Return the values of a point on the curves, if one is due."""
@@ -260,6 +286,13 @@ class GeneratorJob(TrainingJob):
         if steering_state := unnest("steering", state):
             steering = self._second_stage()
             from_arrays(steering_state, steering.networks, steering.optimisers)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Whether the device computes in bfloat16 itself. Emulated, it is far slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def _is_point_due(step: int, steps: int) -> bool:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, field_validator, model_validator
 
 from fuzzlens.errors import SettingsError
+from fuzzlens.gan.image_spec import Architecture
 from fuzzlens.gan.objective import Objective
 from fuzzlens.messages import Fix
 from fuzzlens.settings.base import Flag
@@ -20,6 +21,8 @@ OBJECTIVE_FLAGS = {
     "keeper": "keeper",
     "anchor": "anchor",
 }
+USUAL_LEARN_STEPS = {"small": 3000, "photo": 35_000, "deep": 35_000}
+_USUAL_STEER_STEPS = 1500
 _Steps = Annotated[int, Number(1, 10**7, whole=True)]
 
 
@@ -42,15 +45,18 @@ class GeneratorSettings(OneModelSettings):
     reuse: str | None = None
     """A generator that has already learnt this data. Its first stage is kept, and only the steering is trained."""
     architecture: Literal["auto", "small", "photo", "deep"] = "auto"
-    """Small networks learn digits and symbols in minutes. Photo networks are larger, and need tens of thousands of
-    steps. Auto takes photo for colour images, and a reused generator's own."""
-    precision: Literal["float32", "bfloat16"] = "float32"
-    """What photo networks compute in while they learn the data. Bfloat16 is quicker on hardware that has it, and far
-    slower on any other."""
-    learn_steps: _Steps = 3000
-    """Steps spent learning to draw the data, each on one batch of images."""
-    steer_steps: Annotated[int, Number(0, 10**7, whole=True)] = 1500
-    """Steps of 64 images spent steering towards the model's faults. At 0, campaigns rely on refinement alone."""
+    """Small networks learn digits and symbols in minutes. Photo networks learn photographs in hours of a CPU, and deep
+    ones learn them better in minutes of a GPU. Auto takes small for grey images, and for colour deep on CUDA and
+    photo elsewhere."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """What photo and deep networks compute in while they learn the data. Auto takes bfloat16 on hardware that has it,
+    where it is quicker."""
+    learn_steps: _Steps | None = None
+    """Steps spent learning to draw the data, each on one batch of images. By default 3,000 for small networks, and
+    35,000 for the others."""
+    steer_steps: Annotated[int, Number(0, 10**7, whole=True)] | None = None
+    """Steps of 64 images spent steering towards the model's faults. At 0, campaigns rely on refinement alone. By
+    default 1,500, but 0 for new networks that draw photographs."""
     pose: bool = False
     """Whether the generator may also shift, turn and stretch its images. Most failures then come from that, which the
     warps find with no generator. Bounded only."""
@@ -65,6 +71,19 @@ class GeneratorSettings(OneModelSettings):
                 Fix(f"give {self.reuse} to a campaign as it is", "strategy", "fuzzgan:refine=20"),
             )
         return self
+
+    def settled(self, architecture: Architecture, has_bfloat16: bool) -> Self:
+        """These settings with a value for each that was left to the networks and the device."""
+        asks_for_steering = self.reuse or self.pose or self.objective != Objective()
+        usual_steer_steps = _USUAL_STEER_STEPS if architecture == "small" or asks_for_steering else 0
+        usual_precision = "bfloat16" if has_bfloat16 and architecture != "small" else "float32"
+        settled = {
+            "architecture": architecture,
+            "precision": usual_precision if self.precision == "auto" else self.precision,
+            "learn_steps": self.learn_steps or USUAL_LEARN_STEPS[architecture],
+            "steer_steps": usual_steer_steps if self.steer_steps is None else self.steer_steps,
+        }
+        return self.model_copy(update=settled)
 
     def flag_values(self) -> dict[str, Any]:
         values = super().flag_values()

@@ -16,7 +16,7 @@ def score_tiles(vitals: Mapping[str, float | None]) -> Stats:
     spread = "–" if vitals["spread"] is None else f"{vitals['spread']:.2f}"
     return Stats(
         [
-            Stat("Errors", share(vitals["errors"]), "of its images fool the model"),
+            Stat("Errors", share(vitals["errors"]), "fool the model in one pass, without refinement"),
             Stat("Label kept", share(vitals["label_kept"]), "of those still show their class"),
             Stat("Spread", spread, "in the narrowest class; real is 1"),
         ]

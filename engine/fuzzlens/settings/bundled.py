@@ -99,3 +99,9 @@ def training_data_for(model: str, data: str) -> str | None:
     """The bundled training set that suits this pair."""
     family = family_of(model, data)
     return f"{family}:train" if family else None
+
+
+def held_out_data_for(data: str) -> str | None:
+    """The bundled test set that goes with a bundled training set."""
+    family, _, split = data.partition(":")
+    return f"{family}:test" if data in DATA and split == "train" else None

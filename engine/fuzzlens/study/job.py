@@ -10,18 +10,18 @@ from typing import Any, Self
 
 from fuzzlens.campaign.search.inputs import CampaignInputs
 from fuzzlens.campaign.settings import CampaignSettings
-from fuzzlens.errors import DataError, FuzzLensError, ModelError, RunError, describe
+from fuzzlens.errors import DataError, FuzzLensError, RunError, describe
 from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models.devices import pick_device
-from fuzzlens.progress import ProgressCallback
+from fuzzlens.progress import ProgressCallback, silent
 from fuzzlens.records import Fact, RunState, facts_about
 from fuzzlens.runs import control
 from fuzzlens.runs.job import Job
 from fuzzlens.runs.migrations import NO_ACCOUNT
 from fuzzlens.settings.data_options import NO_TABLE
 from fuzzlens.study import cluster
-from fuzzlens.study.cell import identity
+from fuzzlens.study.cell import identity, open_inputs
 from fuzzlens.study.pool import LocalPool, Pool, default_workers
 from fuzzlens.study.settings import StudySettings
 from fuzzlens.study.store import CellResult, StudyStore
@@ -38,14 +38,17 @@ class StudyJob(Job):
 
     commit_seconds = 0.0
 
-    def __init__(self, settings: StudySettings) -> None:
-        settings, self._identity_by_model = _check_models(settings)
+    def __init__(self, settings: StudySettings, on_progress: ProgressCallback = silent) -> None:
+        settings = _as_the_models_allow(settings)
         self.settings = settings
+        self._identity_by_model: dict[str, dict[str, str]] = {}
+        self._accounts: list[list[Fact]] = []
+        for trial in settings.trials():
+            campaign_inputs, learnt_referee = open_inputs(_on_cpu(trial), InMemoryInputs(), on_progress)
+            self._identity_by_model[trial.model] = identity(campaign_inputs, learnt_referee)
+            self._accounts.append(campaign_inputs.facts)
         self._cells = settings.cells
-        # A cluster's devices are not this machine's, so the pool resolves `auto` there.
-        self._device = settings.device if settings.scheduler else pick_device(settings.device).type
-        if settings.scheduler:
-            cluster.connect(settings.scheduler).close()  # a wrong address is refused before any run is stored
+        self._device = _device_of(settings)
         self._pool: Pool | None = None
         self._arrivals: queue.SimpleQueue[tuple[int, Future[CellResult]]] = queue.SimpleQueue()
         self._finished_cells: set[int] = set()
@@ -55,17 +58,20 @@ class StudyJob(Job):
 
     @classmethod
     def build(cls, settings: StudySettings, objects: InMemoryInputs, on_progress: ProgressCallback) -> Self:
-        return cls(settings)
+        return cls(settings, on_progress)
 
     @classmethod
     def check(cls, settings: StudySettings) -> None:
         """It tries its campaigns on the CPU anyway, and a cluster may have a device that this machine lacks."""
-        cls(settings)
+        settings = _as_the_models_allow(settings)
+        for trial in settings.trials():
+            CampaignInputs.build(_on_cpu(trial))
+        _device_of(settings)
 
     @classmethod
     def rebuild(cls, store: StudyStore, objects: InMemoryInputs, on_progress: ProgressCallback) -> "StudyJob":
         def resumed(settings: StudySettings) -> "StudyJob":
-            job = cls(settings)
+            job = cls(settings, on_progress)
             job.resume_from(store)
             return job
 
@@ -82,8 +88,7 @@ class StudyJob(Job):
     def account(self) -> list[Fact]:
         """What holds for every model, and then what holds for each one alone."""
         names = self.settings.models
-        trials = [trial.model_copy(update={"device": "cpu"}) for trial in self.settings.trials()]
-        accounts = [CampaignInputs.build(trial).facts for trial in trials]
+        accounts = self._accounts
         shared = [fact for fact in accounts[0] if all(fact in facts for facts in accounts)]
         own = []
         for name, facts in zip(names, accounts, strict=True):
@@ -194,25 +199,23 @@ class StudyJob(Job):
             self._pool = None
 
 
-def _check_models(settings: StudySettings) -> tuple[StudySettings, dict[str, dict[str, str]]]:
-    """Load, on the CPU, all that each model's cells need. Returns the study that they allow, and each one's `identity`.
-
-    Whatever would make a cell impossible is raised here, before any worker starts.
-    """
-    identities = {}
-    for trial in settings.trials():
-        try:
-            campaign_inputs = CampaignInputs.build(trial.model_copy(update={"device": "cpu"}))
-        except ModelError:
-            if settings.answers_only or _has_neurons(trial):
-                raise
-            return _check_models(settings.without_neurons())
-        if not campaign_inputs.tested.model.layers and settings.without_neurons() != settings:
-            return _check_models(settings.without_neurons())
-        identities[trial.model] = identity(campaign_inputs)
-    return settings, identities
+def _device_of(settings: StudySettings) -> str:
+    """The device for the cells. It raises for a wrong one, or a wrong scheduler, before any run is stored."""
+    if not settings.scheduler:
+        return pick_device(settings.device).type
+    cluster.connect(settings.scheduler).close()
+    return settings.device  # a cluster's devices are not this machine's, so the pool resolves `auto` there
 
 
-def _has_neurons(campaign: CampaignSettings) -> bool:
-    on_cpu = campaign.model_copy(update={"device": "cpu"})
-    return bool(ModelUnderTest.open_unlabelled(on_cpu, InMemoryInputs(), on_cpu.layers).model.layers)
+def _as_the_models_allow(settings: StudySettings) -> StudySettings:
+    """The study without what needs neurons, if one of its models has none."""
+    if settings.answers_only:
+        return settings
+    for trial in map(_on_cpu, settings.trials()):
+        if not ModelUnderTest.open_unlabelled(trial, InMemoryInputs(), trial.layers).model.layers:
+            return settings.without_neurons()
+    return settings
+
+
+def _on_cpu(campaign: CampaignSettings) -> CampaignSettings:
+    return campaign.model_copy(update={"device": "cpu"})

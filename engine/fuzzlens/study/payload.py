@@ -15,11 +15,12 @@ import cloudpickle
 
 from fuzzlens import importing, library
 from fuzzlens.campaign.search.inputs import open_tested
-from fuzzlens.campaign.search.referee_data import given_data
+from fuzzlens.campaign.search.referee_data import data_to_learn_from, given_data
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.data import ImageSet
 from fuzzlens.data.image_set import Stream
 from fuzzlens.errors import ModelError, SettingsError, describe
+from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models import Network
 from fuzzlens.models.loading import ModelSpec
@@ -39,7 +40,7 @@ def pack(settings: CampaignSettings) -> bytes:
         profile_data=_data_to_send(tested.profile_data),
         referee=_network_to_send(referee) if referee else None,
         peers=tuple(_network_to_send(ModelSpec.beside_model(settings, source)) for source in settings.peer_sources),
-        referee_data=_data_to_send(given_data(settings, tested, InMemoryInputs())),
+        referee_data=_referee_data_to_send(settings, tested),
     )
     sources = [settings.model, *settings.peer_sources]
     if referee:
@@ -82,6 +83,8 @@ def settings_for_worker(settings: CampaignSettings, device: str) -> CampaignSett
     """A cell's settings without those that `pack` has applied already, and that may name the user's files."""
     applied = ("weights", "weights_entry", "referee_weights", "referee_weights_entry", "classes")
     changes: dict[str, Any] = {"device": device, **dict.fromkeys(applied)}
+    if settings.learns_referee:
+        changes["referee_data"] = "the images that were sent"
     if settings.data not in bundled.DATA:  # it is sent with its labels mapped
         changes["mapping"] = ()
     return settings.model_copy(update=changes)
@@ -92,6 +95,13 @@ def _network_to_send(spec: ModelSpec) -> Network | None:
     if spec.source in bundled.MODELS and not spec.options.get("weights"):
         return None
     return spec.load_network()
+
+
+def _referee_data_to_send(settings: CampaignSettings, tested: ModelUnderTest) -> ImageSet | None:
+    if not settings.learns_referee:
+        return _data_to_send(given_data(settings, tested, InMemoryInputs()))
+    sample = data_to_learn_from(settings, tested, InMemoryInputs()).images
+    return replace(sample, images=sample.images[:])
 
 
 def _data_to_send(data: ImageSet | None) -> ImageSet | None:

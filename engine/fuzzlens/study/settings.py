@@ -8,7 +8,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from fuzzlens.campaign.settings import AnyCriterion, AnyMutator, AnyStrategy, CampaignSettings
 from fuzzlens.errors import SettingsError
-from fuzzlens.messages import Fix, Message
+from fuzzlens.messages import Fix
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import Flag
 from fuzzlens.settings.criteria import CriterionSettings, NoveltySettings
@@ -54,11 +54,6 @@ class StudySettings(ModelAndDataSettings):
 
     subcommand = "study"
 
-    why_no_learnt_referee = Message(
-        "A learnt referee is too slow for the thousands of findings in a study's cells.",
-        Fix("choose another referee"),
-        Fix("none", "referee", "none"),
-    )
     strategies: tuple[AnyStrategy, ...] = (DeepXploreSettings(), DlFuzzSettings())
     """The strategies to compare. The unguided, zero-weight and PGD baselines are always added."""
     criteria: tuple[AnyCriterion, ...] = tuple(map(CriterionSettings.parse, ("nc:0.75", "kmnc:1000", "nbc")))
@@ -75,8 +70,8 @@ class StudySettings(ModelAndDataSettings):
     """Where the seeds come from, named as in a campaign."""
     profile_data: str | None = None
     """The images that set each neuron's usual range, normally the training set."""
-    referee: Annotated[str, Flag("MODEL|none")] = "auto"
-    """A second, sturdier model that checks whether a failure still shows its label; or auto, or none."""
+    referee: Annotated[str, Flag("MODEL|learn|none")] = "auto"
+    """A second, sturdier model that checks whether a failure still shows its label; or auto, learn, or none."""
     peers: tuple[str, ...] = ()
     """DeepXplore's other models. By default the bundled ones, or else the study's other models."""
     seeds: Annotated[int, Number(1, 100_000, whole=True)] = 500
