@@ -1,6 +1,7 @@
 """The "Add and check" tab: choose a model and images, see their health, correct their labels, and start."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 
@@ -11,6 +12,7 @@ from fuzzlens.paths import in_classroom
 from fuzzlens.scorecards.settings import ScorecardSettings
 from fuzzlens.settings import bundled
 from fuzzlens.settings.referee import LEARN
+from fuzzlens.text import listed
 from pages.components import layout, navigation, sources, starting
 from pages.components.fields import help_of
 from pages.components.markup import what_was_tested
@@ -105,21 +107,20 @@ def _report(settings: CampaignSettings) -> None:
         st.code(AssessmentSettings.like(campaign).command(), "shell", wrap_lines=True)
 
 
+def _correction_title(changes: Mapping[str, Any]) -> str:
+    """What the button does, as in `Use normalisation half and reorder the class names`."""
+    actions = {"classes": "reorder the class names", "mapping": "map labels as the model reads them"}
+    text = listed([actions.get(field) or f"use {TITLES[field].lower()} {value}" for field, value in changes.items()])
+    return text[0].upper() + text[1:]
+
+
 def _buttons(campaign: CampaignSettings, health: "Health") -> None:
-    if health.fix and not (in_classroom() and "size" in health.fix):
-        ((field, value),) = health.fix.items()
-        st.button(
-            f"Use {TITLES[field].lower()} {value}",
-            type="primary",
-            icon=":material/healing:",
-            on_click=corrections.correct,
-            args=(campaign.model, campaign.data, health.fix),
-        )
-    can_relabel = label_mapping.is_in_doubt(health) and bool(health.likely_mapping) and not health.fix
-    if can_relabel and st.button("Map labels as the model reads them", type="primary", icon=":material/healing:"):
-        corrections.map_labels(campaign, health.likely_mapping)
-        st.rerun()
-    is_ready = not health.fix and not can_relabel
+    is_allowed = not (in_classroom() and "size" in health.fix)
+    if health.corrections and is_allowed:
+        title = _correction_title(health.corrections)
+        icon = ":material/healing:"
+        st.button(title, type="primary", icon=icon, on_click=corrections.follow, args=(campaign, health.corrections))
+    is_ready = not health.corrections
     cannot_start = health.fault is not None
     hint = "A scorecard and then a survey, in one report: how often the model fails, where, and what to do next."
     if layout.start_button("Assess this model", primary=is_ready, disabled=cannot_start, help=hint):

@@ -32,6 +32,13 @@ def correct(model: str, data: str, changes: Mapping[str, Any]) -> None:
     health_report.forget()
 
 
+def follow(settings: CampaignSettings, advice: Mapping[str, Any]) -> None:
+    """Keeps all that a health check advises."""
+    correct(settings.model, settings.data, {field: value for field, value in advice.items() if field != "mapping"})
+    if "mapping" in advice:
+        map_labels(settings, advice["mapping"])
+
+
 def map_labels(settings: CampaignSettings, pairs: Iterable[str]) -> None:
     """Adds pairs such as `cats=0` to the mapping of these images' labels to this model's classes."""
     entry = library.find("data", settings.data)

@@ -24,25 +24,29 @@ def check(settings: CampaignSettings) -> "Health":
     """The health of a model on some images. It is kept until `settings` change, or until `forget`."""
     checked_settings, health = st.session_state.get("health", (None, None))
     if checked_settings != settings:
-        with st.spinner("Checking the model on these images…"):
-            from fuzzlens.health.examination import check_health
-
-            health = check_health(settings.model_copy(update={"device": "cpu"}), may_learn=False)
-            st.session_state["health"] = (settings, health)
+        health = _check_anew(settings, may_learn=False)
     return health
 
 
 def learn_referee(settings: CampaignSettings) -> None:
     """Checks again, and this time learns the referee. A campaign then finds it in the cache."""
-    from fuzzlens.health.examination import check_health
+    _check_anew(settings, may_learn=True)
 
-    bar = st.progress(0.0)
+
+def _check_anew(settings: CampaignSettings, *, may_learn: bool) -> "Health":
+    bar = st.progress(0.0, "Checking the model on these images…")
 
     def on_progress(activity: str, share: float) -> None:
         bar.progress(share, as_text(f"{activity}…"))
 
-    health = check_health(settings.model_copy(update={"device": "cpu"}), on_progress=on_progress)
+    try:
+        from fuzzlens.health.examination import check_health
+
+        health = check_health(settings.model_copy(update={"device": "cpu"}), None, on_progress, may_learn=may_learn)
+    finally:
+        bar.empty()
     st.session_state["health"] = (settings, health)
+    return health
 
 
 def forget() -> None:

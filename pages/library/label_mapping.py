@@ -20,8 +20,7 @@ _LEFT_OUT = -1  # in place of a class, as in `LabelGroup.target`
 
 def is_in_doubt(health: "Health") -> bool:
     """Whether a label has no class, or the accuracy suggests that the labels are in another order."""
-    accuracy_check = health.checks[0]
-    return accuracy_check.status == "fault" or "label order" in accuracy_check.detail
+    return health.checks[0].status == "fault" or bool(health.likely_mapping)
 
 
 def editor(settings: CampaignSettings, health: "Health") -> None:
@@ -59,7 +58,7 @@ def _title(groups: Sequence["LabelGroup"]) -> str:
 def _most_doubtful_first(group: "LabelGroup") -> tuple[bool, bool]:
     """A sort key: labels with no class, then those that the model reads as another, then the rest."""
     has_class = group.target is not None
-    model_agrees = group.mostly is None or group.mostly == group.target
+    model_agrees = group.mostly == group.target
     return has_class, model_agrees
 
 
@@ -72,8 +71,7 @@ def _choose_class(group: "LabelGroup", class_names: Sequence[str]) -> int | None
         format_func=lambda number: _class_title(number, class_names),
         placeholder="Choose its class",
     )
-    if group.mostly is not None:
-        st.caption(f"{group.share:.0%} are read as {as_text(_class_title(group.mostly, class_names))}")
+    st.caption(f"{group.share:.0%} are read as {as_text(_class_title(group.mostly, class_names))}")
     return target
 
 

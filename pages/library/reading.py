@@ -19,7 +19,7 @@ _OF_MODEL = {"weights_entry": TITLES["weights_entry"], **PREPROCESSING}
 
 def editor(model: str, data: str, *, expanded: bool) -> None:
     """It is drawn even when the health check fails, since these fields are often the remedy."""
-    rows = [] if in_classroom() else [_OF_MODEL, OUTPUT]
+    rows = [] if in_classroom() else [_OF_MODEL, {"classes": TITLES["classes"], **OUTPUT}]
     if data not in bundled.DATA:
         rows.append(LABELS)
     if not rows:

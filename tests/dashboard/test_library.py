@@ -109,6 +109,20 @@ def test_labels_counted_from_one_are_mended_with_one_button(tmp_path, mnist):
     assert "100.0%" in markup(click(app, "Use first label 1"))
 
 
+def test_class_names_in_the_wrong_order_are_reordered_and_can_be_edited(tmp_path, mnist):
+    words = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
+    typed = [words[number] for number in (0, 7, 2, 3, 4, 5, 6, 1, 8, 9)]
+    model = add("model", "Mine", model="lenet5", classes=",".join(typed))
+    data = add("data", "Words", data=digit_folders(tmp_path / "d", mnist, 150, words.__getitem__))
+    app = open_page("library", {"check-model": model.source, "check-data": data.source})
+    click(app, "Reorder the class names")
+    assert library.find("model", model.source).values["classes"] == ",".join(words)
+    assert library.find("data", data.source).mapping(model.source) == ()
+    assert "label order" not in markup(app)
+    labelled(app.text_input, "Class names").set_value(",".join(typed))
+    assert "label order" in markup(click(app, "Save and check again"))
+
+
 def save_fine_tuned(path, images, labels):
     """Saves a ResNet-18 whose head has been fitted to these 32×32 images, as a training script would."""
     net = torchvision.models.resnet18(num_classes=2).eval()

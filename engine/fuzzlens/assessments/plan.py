@@ -11,7 +11,9 @@ from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.errors import SettingsError
 from fuzzlens.health.results import Health
 from fuzzlens.scorecards.settings import ScorecardSettings
+from fuzzlens.settings.data_options import read_mapping
 from fuzzlens.sweep.settings import SEVERITIES
+from fuzzlens.text import normalise_name
 
 _SCORECARD_SECONDS = 180
 _FEWEST_IMAGES = 100  # with fewer, the intervals seldom tell two conditions apart
@@ -38,13 +40,12 @@ def setup_from(health: Health, settings: AssessmentSettings) -> AssessmentSetup:
 
 
 def _corrections(health: Health, settings: AssessmentSettings) -> dict[str, Any]:
-    if health.fix:
-        return dict(health.fix)
-    accuracy_check = health.checks[0]
-    if accuracy_check.status != "good" and health.likely_mapping:
-        by_label = {pair.rpartition("=")[0]: pair for pair in (*settings.mapping, *health.likely_mapping)}
-        return {"mapping": list(by_label.values())}
-    return {}
+    corrections = health.corrections
+    if "mapping" in corrections:
+        mapping = read_mapping((*settings.mapping, *corrections["mapping"]))
+        by_label = {normalise_name(label): f"{label}={target}" for label, target in mapping.items()}
+        corrections["mapping"] = list(by_label.values())
+    return corrections
 
 
 def survey_to_check(settings: AssessmentSettings) -> CampaignSettings:

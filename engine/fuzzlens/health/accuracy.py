@@ -1,129 +1,115 @@
-"""The clean accuracy of a sample and, when it is low, a search for the cause among the usual mistakes."""
+"""A health check's line about clean accuracy, with the mistakes that explain a low one and how to put them right."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field
 
-import numpy as np
-import torch
-
+from fuzzlens import library
 from fuzzlens.data import labels
-from fuzzlens.errors import ModelError
+from fuzzlens.health.answers import CleanAnswers
+from fuzzlens.health.diagnosis import Mistakes, find_mistakes
+from fuzzlens.health.feeding import settings_of
+from fuzzlens.health.label_order import Moves, reordered
+from fuzzlens.health.results import LabelGroup
 from fuzzlens.health.sample import Sample
-from fuzzlens.models import Network
-from fuzzlens.models.loading import ModelSpec
-from fuzzlens.models.pixels import to_device
+from fuzzlens.progress import ProgressCallback
 from fuzzlens.records import Check
-from fuzzlens.settings.model_options import MAX_SIDE, NORMALISATIONS
-from fuzzlens.text import plural
+from fuzzlens.settings.model_and_data import OneModelSettings
+from fuzzlens.settings.model_options import split_weights
+from fuzzlens.stats.accuracy import CleanAccuracy
+from fuzzlens.text import join_truncated, listed
 
 _NAME = "Clean accuracy"
-_GOOD = 0.9  # below this, causes are looked for
-_LOW = 0.6  # below this, there is a warning even if none is found
-_CLEAR_GAIN = 0.1
-_CLEAR_GAIN_BY_RELABELLING = 0.2  # more, since the new order is chosen to suit the very sample that it is scored on
-_LEAST_IMAGES_TRIED = 32
-_LEAST_IMAGES_PER_LABEL = 3  # a label with fewer would trivially agree with itself
-
-Correction = dict[str, str]
-"""Settings that would raise the accuracy. Empty if there are none."""
+_LOW = 0.5  # below this, there is a warning even if no mistake is found
+_UNEXPLAINED = "None of the usual mistakes explains so low a figure. Check the weights, and what the labels mean."
 
 
 @dataclass(frozen=True)
-class _Alternative:
-    """Another way to feed the model: these `images`, with the settings in `fix`."""
+class AccuracyReport:
+    """The line, and what `Health` has of the same names. `mapping` is its `likely_mapping`."""
 
-    explanation: str  # the start of a sentence that ends with its accuracy
-    images: np.ndarray
-    fix: Correction
+    check: Check
+    clean: CleanAccuracy | None = None
+    groups: list[LabelGroup] = field(default_factory=list)
+    fix: dict[str, str] = field(default_factory=dict)
+    mapping: list[str] = field(default_factory=list)
 
 
-def check_accuracy(sample: Sample) -> tuple[Check, Correction]:
-    """The line about clean accuracy, and the settings that would raise it."""
-    tested = sample.tested
-    if sample.unmatched:
-        message = labels.unmatched_message(tested.data, sample.unmatched, sample.classes, tested.model.network.name)
-        fix = {"first_label": "1"} if labels.looks_counted_from_one(tested.data, sample.classes) else {}
-        return Check(_NAME, "fault", "Labels unmatched", message), fix
-    if sample.leaves_out_all:
-        detail = f"The mapping leaves out every image of {tested.data.name}. Map at least one label to a class."
-        return Check(_NAME, "fault", "All left out", detail), {}
-    accuracy = sample.accuracy_of(sample.answers)
-    if accuracy is None:
+def examine_accuracy(sample: Sample, settings: OneModelSettings, on_progress: ProgressCallback) -> AccuracyReport:
+    if not sample.matches:
         detail = "There are no labels, so the model's own answer for each image stands in. Look that it is right."
-        return Check(_NAME, "warning", "No labels", detail), {}
+        return AccuracyReport(Check(_NAME, "warning", "No labels", detail))
+    answers = CleanAnswers(sample, lambda share: on_progress("Reading the images", share))
+    if sample.unmatched:
+        return _unmatched(sample, answers)
+    clean = answers.accuracy
+    if clean is None:
+        detail = f"The mapping leaves out every image of {sample.tested.data.name}. Map at least one label to a class."
+        return AccuracyReport(Check(_NAME, "fault", "All left out", detail), groups=answers.groups)
 
-    value = f"{accuracy:.1%}"
-    detail = f"On {plural(int(sample.has_class.sum()), 'unchanged image')}."
-    found = _find_cause(sample, accuracy)
-    if found is None:
-        return Check(_NAME, "good", value, detail), {}
-    cause, fix = found
-    return Check(_NAME, "warning", value, f"{detail} {cause}"), fix
-
-
-def _find_cause(sample: Sample, accuracy: float) -> tuple[str, Correction] | None:
-    """The one change that helps most, if it clearly does. None if the accuracy needs no explaining."""
-    if accuracy >= _GOOD:
-        return None
-    relabelled = _accuracy_if_relabelled(sample)
-    if relabelled > max(_LOW, accuracy + _CLEAR_GAIN_BY_RELABELLING):
-        return f"The label order is likely wrong: with each label mapped anew it would be {relabelled:.0%}.", {}
-
-    count = max(_LEAST_IMAGES_TRIED, sample.tested.batch_size // 2)
-    alternatives = list(_alternatives(sample.tested.model.network, sample.images[:count]))
-    accuracies = [_accuracy_with(alternative, sample) for alternative in alternatives]
-    best_accuracy = max(accuracies)
-    as_it_is = sample.accuracy_of(sample.answers[:count]) or 0
-    if best_accuracy > as_it_is + _CLEAR_GAIN:
-        best = alternatives[accuracies.index(best_accuracy)]
-        return f"{best.explanation} it is about {best_accuracy:.0%}.", best.fix
-
-    if accuracy < _LOW:
-        return "No other normalisation or label order explains it. Check the weights and the image size.", {}
-    return None
-
-
-def _accuracy_if_relabelled(sample: Sample) -> float:
-    """The accuracy if each label meant the class that the model mostly takes it for; 0 if two would share one."""
-    groups = sample.groups(least_sampled=_LEAST_IMAGES_PER_LABEL)
-    classes = {group.mostly for group in groups}
-    if len(groups) < 2 or len(classes) < len(groups):
-        return 0
-    return float(np.mean([group.share for group in groups]))
-
-
-def _alternatives(network: Network, images: np.ndarray) -> Iterator[_Alternative]:
-    """The usual mistakes in preprocessing, each put right, for uint8 `[N, H, W, C]` images."""
-    _, height, width, channels = images.shape
-    is_grey = channels == 1
-
-    current = network.normalisation or NORMALISATIONS["none"]
-    for name, normalisation in NORMALISATIONS.items():
-        suits_the_images = name != "mnist" or is_grey
-        if suits_the_images and normalisation != current:
-            yield _Alternative(f"The normalisation is likely wrong: with {name!r}", images, {"normalise": name})
-
-    is_resized = network.shape is not None and network.shape[1:] != (height, width)
-    if is_resized and max(height, width) <= MAX_SIDE:
-        yield _Alternative("The size is likely wrong: at the images' own", images, {"size": f"{height}x{width}"})
-
-    if is_grey:
-        explanation = "The model seems to expect the negative of these images: with black and white swapped"
-        yield _Alternative(explanation, 255 - images, fix={})
+    on_progress("Looking for mistakes in how the model is fed", 0)
+    mistakes = find_mistakes(answers)
+    fix: dict[str, str] = {}
+    mapping = []
+    if mistakes:
+        names = _names_in_order(sample, settings, mistakes.moves)
+        fix = settings_of(mistakes.adjustments) | ({"classes": _as_typed(names)} if names else {})
+        moves = mistakes.moves
+        mapping = [f"{label}={moves[target]}" for label, target in sample.matches.items() if target in moves]
+        doubt = _diagnosis(mistakes, sample, reorders_names=bool(names))
+    elif clean.is_guessing or clean.overall.value < _LOW:
+        doubt = _UNEXPLAINED
     else:
-        explanation = "The model seems to expect BGR, as OpenCV reads: with red and blue swapped"
-        yield _Alternative(explanation, images[..., ::-1].copy(), fix={})
+        doubt = clean.missed_sentence(sample.class_names)
+    detail = f"On {clean.basis}. {doubt or clean.by_class_sentence(sample.class_names)}".strip()
+    check = Check(_NAME, "warning" if doubt else "good", f"{clean.overall.value:.1%}", detail)
+    return AccuracyReport(check, clean, answers.groups, fix, mapping)
 
 
-def _accuracy_with(alternative: _Alternative, sample: Sample) -> float:
-    """The accuracy of the model when it is loaded with the very settings that would be advised; 0 if it refuses."""
-    tested = sample.tested
-    network = tested.model.network
-    spec = ModelSpec(network.name, options=alternative.fix, in_memory=network)
-    try:
-        model = spec.open(alternative.images, tested.model.device)
-    except ModelError:
-        return 0
-    batches = to_device(alternative.images, model.device).split(tested.batch_size)
-    predictions = torch.cat([model.predict(batch) for batch in batches])
-    return sample.accuracy_of(predictions.cpu().numpy()) or 0
+def _unmatched(sample: Sample, answers: CleanAnswers) -> AccuracyReport:
+    """Labels that have no class are offered the one that they are mostly read as, unless two would then share one."""
+    data = sample.tested.data
+    message = labels.unmatched_message(data, sample.unmatched, sample.classes, sample.tested.model.network.name)
+    check = Check(_NAME, "fault", "Labels unmatched", message)
+    if labels.looks_counted_from_one(data, sample.classes):
+        return AccuracyReport(check, answers.accuracy, answers.groups, fix={"first_label": "1"})
+    groups = [group for group in answers.groups if group.target != labels.LEFT_OUT]
+    only_unmatched = [group.mostly if group.target is None else group.target for group in groups]
+    every_label = [group.mostly for group in groups]
+    mapping = []
+    if targets := next((each for each in (only_unmatched, every_label) if len(set(each)) == len(groups)), None):
+        pairs = zip(groups, targets, strict=True)
+        mapping = [f"{group.label}={target}" for group, target in pairs if target != group.target]
+    return AccuracyReport(check, answers.accuracy, answers.groups, mapping=mapping)
+
+
+def _diagnosis(mistakes: Mistakes, sample: Sample, *, reorders_names: bool) -> str:
+    adjustments = sorted(mistakes.adjustments, key=lambda adjustment: adjustment.setting)
+    sentences = [adjustment.diagnosis for adjustment in adjustments]
+    changes = [adjustment.change for adjustment in adjustments]
+    if mistakes.moves:
+        names = sample.class_names
+        read_as = [f"{names[label]} as {names[target]}" for label, target in sorted(mistakes.moves.items())]
+        sentences.append(f"The label order is likely wrong: the model reads {join_truncated(read_as, 3)}.")
+        changes.append("the class names reordered" if reorders_names else "those labels mapped anew")
+    return f"{' '.join(sentences)} With {listed(changes)}, it gets about {mistakes.accuracy:.0%} right."
+
+
+def _names_in_order(sample: Sample, settings: OneModelSettings, moves: Moves) -> list[str]:
+    """The class names in the order that the moves show, if it was the user's names that misplaced the labels.
+
+    To map the labels would then give the right accuracy, and leave every picture with the wrong caption.
+    """
+    entry = library.find("model", split_weights(settings.model)[0])
+    are_typed = settings.classes or (entry and entry.values.get("classes"))
+    if not (moves and are_typed):
+        return []
+    names = reordered(sample.tested.model.network.classes, moves)
+    # A label that is matched by its number, or by the user's mapping, stays where it is, whatever the names.
+    matches = labels.match(sample.tested.data, labels.Classes(len(names), names), sample.tested.mapping)
+    are_followed = all(matches[word] == moves.get(target or 0, target) for word, target in sample.matches.items())
+    return names if are_followed else []
+
+
+def _as_typed(names: list[str]) -> str:
+    is_plain = all(name.replace(" ", "").replace("_", "").replace("-", "").isalnum() for name in names)
+    return ",".join(names) if is_plain else json.dumps(names, ensure_ascii=False)

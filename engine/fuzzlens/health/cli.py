@@ -55,7 +55,6 @@ def check(
 def _to_json(health: Health) -> dict[str, Any]:
     plain = asdict(health)
     del plain["views"]  # pictures, which only the dashboard shows
-    plain["likely_mapping"] = health.likely_mapping
     plain["warnings"] = health.warnings
     return plain
 
@@ -88,9 +87,8 @@ def _print_layers(health: Health) -> None:
 
 def _print_groups(health: Health) -> None:
     """Print what the model makes of each label's images, those that it mostly gets wrong first."""
-    groups = [group for group in health.groups if group.mostly is not None]
-    mostly_wrong = [group for group in groups if group.mostly != group.target]
-    mostly_right = [group for group in groups if group.mostly == group.target]
+    mostly_wrong = [group for group in health.groups if group.mostly != group.target]
+    mostly_right = [group for group in health.groups if group.mostly == group.target]
     rows = [
         (
             group.label,
@@ -116,10 +114,7 @@ def _class_name(health: Health, number: int | None) -> str:
 
 
 def _print_suggested_flags(health: Health) -> None:
-    flags = as_flags(health.fix)
-    if not flags and health.likely_mapping and len(health.groups) <= _MAX_ROWS:
-        flags = as_flags({"mapping": tuple(health.likely_mapping)})
-    if flags:
+    if flags := as_flags(health.corrections):
         print(f"If that is right, add: {shell_command(flags)}")
 
 

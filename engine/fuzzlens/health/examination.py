@@ -1,10 +1,10 @@
-"""A whole health check: open the model and the data, read a sample, and put every line together."""
+"""A whole health check: open the model and the data, read the images, and put every line together."""
 
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.data.labels import NO_LABELS
 from fuzzlens.errors import UnstableModelError
 from fuzzlens.health import checks
-from fuzzlens.health.accuracy import check_accuracy
+from fuzzlens.health.accuracy import AccuracyReport, examine_accuracy
 from fuzzlens.health.referee import RefereeReport, examine_referee
 from fuzzlens.health.results import Health
 from fuzzlens.health.sample import Sample
@@ -37,25 +37,22 @@ def check_health(
         tested = ModelUnderTest.open_unlabelled(settings, supplied, settings.layers)
     except UnstableModelError as error:
         return Health([Check("Stability", "fault", "Unstable", error.message)])
-    on_progress("Reading a sample", 0.3)
     sample = Sample(tested)
-    on_progress("Looking for causes", 0.6)
-    return _examine(sample, examine_referee(sample, settings, supplied, on_progress, may_learn=may_learn))
+    accuracy = examine_accuracy(sample, settings, on_progress)
+    return _examine(sample, accuracy, examine_referee(sample, settings, supplied, on_progress, may_learn=may_learn))
 
 
-def _examine(sample: Sample, referee: RefereeReport) -> Health:
+def _examine(sample: Sample, accuracy: AccuracyReport, referee: RefereeReport) -> Health:
     tested = sample.tested
     model = tested.model
     data = tested.data
-    labelled = data if sample.unmatched or sample.leaves_out_all else tested.labelled(data)
-    class_names = sample.classes.titles or labelled.class_names or [str(number) for number in range(model.classes)]
+    clean = accuracy.clean
     names = neuron_names(model.layers)
     dead_names = [name for name, is_dead in zip(names, sample.dead, strict=True) if is_dead]
 
-    accuracy, fix = check_accuracy(sample)
     gradients = checks.check_gradients(sample)
     lines = [
-        accuracy,
+        accuracy.check,
         checks.check_stability(model),
         gradients,
         checks.check_neurons(model),
@@ -70,19 +67,22 @@ def _examine(sample: Sample, referee: RefereeReport) -> Health:
     return Health(
         checks=lines,
         images=len(data),
-        sampled=len(sample.images),
-        accuracy=sample.accuracy_of(sample.answers),
+        sampled=clean.images if clean else len(sample.images),
+        accuracy=clean.overall.value if clean else None,
+        balanced_accuracy=clean.balanced.value if clean else None,
+        classes=clean.plain_classes(sample.class_names) if clean else [],
         neurons=len(names),
         dead=dead_names,
         gradients=gradients.status == "good",
         speed=sample.speed,
         shape=_input_shape(tested),
-        class_names=list(class_names),
+        class_names=sample.class_names,
         layers=model.all_layers,
-        groups=sample.groups(),
+        groups=accuracy.groups,
         skipped=list(data.skipped),
         notes=warnings_in(fact for fact in facts if fact.text != NO_LABELS and fact.topic not in _SAID_ELSEWHERE),
-        fix=fix,
+        fix=accuracy.fix,
+        likely_mapping=accuracy.mapping,
         views=sample.views(),
         tested=facts,
         referee=referee.summary,

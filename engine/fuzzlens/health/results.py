@@ -1,7 +1,7 @@
 """What a health check gives: plain records for the terminal, the Library page and Python callers."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -19,14 +19,14 @@ class LabelGroup:
 
     Attributes:
         target: the label's class, −1 if it is left out, or None if nothing says.
-        mostly: the class that the model most often takes its sampled images for. None if none was sampled.
-        share: the share of its sampled images that the model takes for that class.
+        mostly: the class that the model most often takes its images for.
+        share: the share of its images that the model takes for that class.
     """
 
     label: str
     images: int
     target: int | None
-    mostly: int | None
+    mostly: int
     share: float
 
 
@@ -68,12 +68,15 @@ class Health:
 
     Attributes:
         accuracy: on `sampled` of the data's `images`. None if they have no labels.
+        balanced_accuracy: the mean of the accuracies in `classes`.
+        classes: for each class that has images, its name as `class`, its `images` and its `accuracy`.
         dead: the names of the neurons that never varied over the sample.
         speed: images read in a second.
         shape: the height, width and channels that the model is given.
         skipped: a line for each file that was left out, with the reason.
         notes: the doubtful part of the account.
-        fix: the settings that would raise a low accuracy.
+        fix: the settings that would put right how the model is fed, or the order of its class names.
+        likely_mapping: the `label=class` pairs that would move labels to the classes that the model takes them for.
         tested: the account of the model, the data and the referee.
         referee: None if there is none.
     """
@@ -82,6 +85,8 @@ class Health:
     images: int = 0
     sampled: int = 0
     accuracy: float | None = None
+    balanced_accuracy: float | None = None
+    classes: list[dict[str, Any]] = field(default_factory=list)
     neurons: int = 0
     dead: list[str] = field(default_factory=list)
     gradients: bool = False
@@ -93,6 +98,7 @@ class Health:
     skipped: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     fix: dict[str, str] = field(default_factory=dict)
+    likely_mapping: list[str] = field(default_factory=list)
     views: list[ShownImage] = field(default_factory=list)
     tested: list[Fact] = field(default_factory=list)
     referee: RefereeSummary | None = None
@@ -109,15 +115,11 @@ class Health:
         return next((check for check in self.checks if check.status == "fault"), None)
 
     @property
-    def likely_mapping(self) -> list[str]:
-        """The `label=class` pairs that would move each label to the class that the model mostly takes it for.
-
-        It is empty if the model takes two labels for the same class.
-        """
-        sampled = [group for group in self.groups if group.mostly is not None]
-        if len({group.mostly for group in sampled}) < len(sampled):
-            return []
-        return [f"{group.label}={group.mostly}" for group in sampled if group.mostly != group.target]
+    def corrections(self) -> dict[str, Any]:
+        """`fix`, with the `likely_mapping` unless reordered class names do its work."""
+        if self.likely_mapping and "classes" not in self.fix:
+            return {**self.fix, "mapping": tuple(self.likely_mapping)}
+        return dict(self.fix)
 
     def seeds_for(self, seconds: float) -> int:
         """As many seeds as a search of this length can try about sixty times each."""

@@ -1,13 +1,14 @@
-"""The sample of images that a health check reads once, and on which all its lines rest."""
+"""The few images on which a health check times the model, watches its neurons, and shows its answers."""
 
 import time
+from functools import cached_property
 
 import numpy as np
 import torch
 
 from fuzzlens.coverage.profile import profile_of
 from fuzzlens.data import labels
-from fuzzlens.health.results import LabelGroup, ShownImage
+from fuzzlens.health.results import ShownImage
 from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.models.classifier import predicted_classes
 from fuzzlens.models.pixels import to_bytes, to_device, to_host, to_unit
@@ -28,27 +29,24 @@ class Sample:
         predictions: the model's class for each image.
         speed: the images read in a second.
         dead: for each neuron, whether it never varied over these images.
-        unmatched: the data's labels that match none of the model's `classes`.
+        matches: each of the data's labels with its class. It is empty for unlabelled data.
+        unmatched: the labels that match none of the model's `classes`.
+        label_indices: for each image of the data, the position of its label in `matches`, or else 0.
     """
 
     def __init__(self, tested: ModelUnderTest) -> None:
         self.tested = tested
         self.classes = tested.classes(tested.data)
-        self._matches = self._match_labels()
-        self.unmatched = [word for word, number in self._matches.items() if number is None]
+        self.matches = self._match_labels()
+        self.unmatched = [word for word, number in self.matches.items() if number is None]
 
-        self.leaves_out_all = set(self._matches.values()) == {labels.LEFT_OUT}
+        self.leaves_out_all = set(self.matches.values()) == {labels.LEFT_OUT}
 
-        # A label index is the position of an image's label in `_matches`. Unlabelled images all have index 0.
-        if self._matches:
-            _, data_label_indices = labels.label_words(tested.data)
-        else:
-            data_label_indices = np.zeros(len(tested.data), np.int64)
-        rows = _spread_over_labels(data_label_indices, max(_LEAST_IMAGES, _BATCHES * tested.batch_size))
-        self._label_sizes = np.bincount(data_label_indices)
-        self._label_indices = data_label_indices[rows]
+        self.label_indices = labels.label_words(tested.data)[1] if self.matches else np.zeros(len(tested.data), int)
+        rows = _spread_over_labels(self.label_indices, max(_LEAST_IMAGES, _BATCHES * tested.batch_size))
+        self._label_indices = self.label_indices[rows]
         self.images = tested.data.images[rows]
-        self.truth = self._class_of_each_label()[self._label_indices]
+        self.truth = self.class_of_each_label[self._label_indices]
 
         model = tested.model
         start = time.perf_counter()
@@ -63,47 +61,28 @@ class Sample:
             self.dead = profile_of((reading.neurons for reading in readings), model.layers, complaint).dead.tolist()
 
     def _match_labels(self) -> dict[str, int | None]:
-        """Each label's class. Empty for unlabelled data."""
         data = self.tested.data
         if data.labels is None:
             return {}
         matches = labels.match(data, self.classes, self.tested.mapping)
         return {} if labels.is_one_stray_folder(data, matches) else matches
 
-    def _class_of_each_label(self) -> np.ndarray:
-        if not self._matches:
+    @property
+    def class_of_each_label(self) -> np.ndarray:
+        if not self.matches:
             return np.array([labels.LEFT_OUT])
-        return np.array([labels.LEFT_OUT if number is None else number for number in self._matches.values()])
+        return np.array([labels.LEFT_OUT if number is None else number for number in self.matches.values()])
+
+    @cached_property
+    def class_names(self) -> list[str]:
+        data = self.tested.data
+        labelled = data if self.unmatched or self.leaves_out_all else self.tested.labelled(data)
+        return list(self.classes.titles or labelled.class_names or map(str, range(self.classes.count)))
 
     @property
     def has_class(self) -> np.ndarray:
         """Whether each image has a true class."""
         return self.truth != labels.LEFT_OUT
-
-    def accuracy_of(self, predictions: np.ndarray) -> float | None:
-        """The accuracy of these answers for the first images. None if none of those has a class."""
-        count = len(predictions)
-        has_class = self.has_class[:count]
-        if not has_class.any():
-            return None
-        is_right = predictions == self.truth[:count]
-        return float(is_right[has_class].mean())
-
-    def groups(self, least_sampled: int = 0) -> list[LabelGroup]:
-        """What the model takes each label for, among the labels with at least `least_sampled` images here."""
-        groups = []
-        for index, (word, target) in enumerate(self._matches.items()):
-            answers = self.predictions[self._label_indices == index]
-            if len(answers) < least_sampled:
-                continue
-            size = int(self._label_sizes[index])
-            if len(answers) == 0:
-                groups.append(LabelGroup(word, size, target, mostly=None, share=0.0))
-            else:
-                votes = np.bincount(answers)
-                share = float(votes.max() / len(answers))
-                groups.append(LabelGroup(word, size, target, mostly=int(votes.argmax()), share=share))
-        return groups
 
     def views(self) -> list[ShownImage]:
         """The first few images, in the model's size and colours."""
@@ -111,7 +90,7 @@ class Sample:
         pixels = to_unit(to_device(self.images[:SHOWN], model.device))
         images = to_host(to_bytes(model.resized(pixels)))
         names_by_number = {str(number): name for number, name in enumerate(self.tested.data.class_names)}
-        label_names = [names_by_number.get(word, word) for word in self._matches]
+        label_names = [names_by_number.get(word, word) for word in self.matches]
         is_wrong = self.has_class & (self.answers != self.truth)
         return [
             ShownImage(

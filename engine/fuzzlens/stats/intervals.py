@@ -51,6 +51,14 @@ def mean_score(total: float, total_of_squares: float, images: int) -> Estimate:
     return _around(total / images, centre, _Z * math.sqrt(variance / padded_images))
 
 
+def mean_of_shares(counts: np.ndarray, images: np.ndarray) -> Estimate:
+    """The plain mean of several shares `counts / images`. The images that `mean_score` adds are spread over them."""
+    padding = _Z**2 / len(counts)
+    centres = (counts + padding / 2) / (images + padding)
+    deviation = math.sqrt((centres * (1 - centres) / (images + padding)).sum()) / len(counts)
+    return _around(float((counts / images).mean()), float(centres.mean()), _Z * deviation)
+
+
 def _around(value: float, centre: float, half_width: float) -> Estimate:
     value = min(max(value, 0.0), 1.0)  # rounding can push a weighted sum just outside
     low = min(value, max(0.0, centre - half_width))

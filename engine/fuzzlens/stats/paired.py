@@ -172,6 +172,17 @@ def _variance(gains: np.ndarray, losses: np.ndarray, pairs: np.ndarray, differen
     return 2 * share_of_losses + difference * (1 - difference)
 
 
+def chance_of_luck(gains: int, losses: int) -> float:
+    """How often two equally good models would differ this much in one's favour (McNemar's exact test, one-sided).
+
+    >>> chance_of_luck(5, 0)
+    0.03125
+    """
+    from scipy.special import bdtr  # here, so that listing runs does not wait for SciPy
+
+    return float(bdtr(losses, gains + losses, 0.5))
+
+
 class Verdict(StrEnum):
     BETTER = "better"
     WORSE = "worse"

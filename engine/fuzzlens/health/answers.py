@@ -1,0 +1,92 @@
+"""The model's answers for all the unchanged images, on which a health check's accuracy and its diagnosis rest."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fuzzlens.data.labels import LEFT_OUT
+from fuzzlens.health.results import LabelGroup
+from fuzzlens.health.sample import Sample
+from fuzzlens.models import Classifier
+from fuzzlens.models.classifier import predicted_classes
+from fuzzlens.models.outputs import likeliest_classes
+from fuzzlens.models.pixels import to_device
+from fuzzlens.stats.accuracy import CleanAccuracy, clean_sample, places_in_class
+
+_IMAGES_OF_A_CLASSLESS_LABEL = 100
+
+
+@dataclass(frozen=True)
+class Guesses:
+    """A model's `answers`, `[N]`, with each image's likeliest `classes` and their `probabilities`, `[N, up to 5]`."""
+
+    answers: np.ndarray
+    classes: np.ndarray
+    probabilities: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.answers)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Guesses"]) -> "Guesses":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def first(self, count: int) -> "Guesses":
+        return Guesses(*(values[:count] for values in vars(self).values()))
+
+    def scores(self, truth: np.ndarray) -> np.ndarray:
+        """Brier's score for each image, from −1 to 1. On few images it tells models apart better than accuracy does."""
+        of_truth = (self.probabilities * (self.classes == truth[:, None])).sum(axis=1)
+        return 2 * of_truth - np.square(self.probabilities).sum(axis=1)
+
+
+def read_guesses(model: Classifier, images: np.ndarray) -> Guesses:
+    logits = model.answer(to_device(images, model.device))
+    return Guesses(predicted_classes(logits).cpu().numpy(), *likeliest_classes(logits))
+
+
+class CleanAnswers:
+    """The answers for the images of labelled data that a scorecard's clean accuracy would rest on.
+
+    Attributes:
+        rows, truth, guesses: of the images that have a class, in a random order.
+        accuracy: None if no image has a class.
+        groups: what the model takes each label for. Labels that have no class are sampled for that.
+    """
+
+    def __init__(self, sample: Sample, on_share: Callable[[float], None]) -> None:
+        self.tested = tested = sample.tested
+        truth = sample.class_of_each_label[sample.label_indices]
+        with_class = np.flatnonzero(truth != LEFT_OUT)
+        drawn = clean_sample(truth[with_class], len(with_class))
+        self.rows = with_class[drawn.rows]
+        self.truth = truth[self.rows]
+        classless = np.random.default_rng(0).permutation(np.flatnonzero(truth == LEFT_OUT))
+        classless = classless[places_in_class(sample.label_indices[classless]) < _IMAGES_OF_A_CLASSLESS_LABEL]
+
+        rows = np.concatenate([self.rows, classless])
+        parts = []
+        for start in range(0, len(rows), tested.batch_size):
+            on_share(start / len(rows))
+            parts.append(read_guesses(tested.model, tested.data.images[rows[start : start + tested.batch_size]]))
+        guesses = Guesses.joined(parts)
+        self.guesses = guesses.first(len(self.rows))
+        self.groups = _groups(sample, sample.label_indices[rows], guesses.classes[:, 0])
+        self.accuracy: CleanAccuracy | None = None
+        if len(self.rows):
+            is_right = self.guesses.answers == self.truth
+            self.accuracy = CleanAccuracy(
+                self.truth, is_right, classes=tested.model.classes, fair=drawn.fair, all_images=drawn.all_images
+            )
+
+
+def _groups(sample: Sample, label_indices: np.ndarray, predictions: np.ndarray) -> list[LabelGroup]:
+    sizes = np.bincount(sample.label_indices)
+    groups = []
+    for index, (word, target) in enumerate(sample.matches.items()):
+        votes = np.bincount(predictions[label_indices == index])
+        groups.append(
+            LabelGroup(word, int(sizes[index]), target, int(votes.argmax()), float(votes.max() / votes.sum()))
+        )
+    return groups
