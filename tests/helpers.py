@@ -11,6 +11,7 @@ import torch
 from PIL import Image
 
 import fuzzlens
+from fuzzlens.campaign import gate
 from fuzzlens.campaign.search.inputs import CampaignInputs
 from fuzzlens.campaign.search.loop import Campaign
 from fuzzlens.campaign.settings import CampaignSettings
@@ -21,6 +22,7 @@ from fuzzlens.mutators import Target, build_mutator
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.strategies import Outcome
+from fuzzlens.views.junit import failure_text
 from tests import forks
 
 CPU = torch.device("cpu")
@@ -144,3 +146,7 @@ def assert_same_results(one, other):
     assert one.curves.drop(columns=clocks).equals(other.curves.drop(columns=clocks))
     assert one.mutators.equals(other.mutators)
     assert one.seeds.equals(other.seeds)
+
+
+def gate_failure(store, max_findings):
+    return failure_text(gate.checks(store, max_findings))

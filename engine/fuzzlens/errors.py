@@ -1,5 +1,8 @@
 """Errors that are the user's to fix. Each message names the value and the remedy."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from fuzzlens.messages import Fix, Message
 
 _MAX_QUOTED_CHARACTERS = 300
@@ -35,6 +38,22 @@ class DataChangedError(DataError):
 
 class RunError(FuzzLensError):
     """A run does not exist, cannot be opened, or is in the wrong state for the request."""
+
+
+class ExitAttemptError(FuzzLensError):
+    """A user's code tried to end the process in the middle of the work."""
+
+
+@contextmanager
+def refusing_exit() -> Iterator[None]:
+    """In this block, `sys.exit()` is an error. Otherwise a model could end a gate with the code of a pass."""
+    try:
+        yield
+    except SystemExit as stop:
+        asked = "" if stop.code is None else repr(stop.code)[:_MAX_QUOTED_CHARACTERS]
+        raise ExitAttemptError(
+            f"Your model, mutator or plugin called sys.exit({asked}), so there is no result. Remove that call."
+        ) from stop
 
 
 def describe(error: BaseException) -> str:

@@ -5,9 +5,9 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Literal, get_args
 
@@ -25,6 +25,7 @@ KEPT_FILE = "deleted.json"  # what that file is called in an entry that was dele
 Kind = Literal["model", "data", "mutator"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
+_WITH_REVISION = re.compile(rf"(.*{PREFIX}[a-z0-9-]+)@(\d{{1,9}})")  # as in library:my-pets-3fa9@0
 _MAX_NAME_LENGTH = 80
 _MAX_SLUG_LENGTH = 30
 _MAX_FILE_NAME_LENGTH = 100
@@ -36,7 +37,8 @@ class Entry:
     """A model, a set of images or a mutator in the library.
 
     `values` are settings: `model` with its `weights` and so on, `data` with its `mappings` by model, or `mutator`.
-    Runs refer to an entry by its folder's name, which a new name does not change.
+    Runs refer to an entry by its folder's name, which a new name does not change. `earlier` has the values that each
+    correction replaced, oldest first, so that a run keeps those that it ran with.
     """
 
     kind: Kind
@@ -44,6 +46,7 @@ class Entry:
     name: str
     values: dict[str, Any]
     owner: str = ""  # the classroom visitor who added it
+    earlier: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def source(self) -> str:
@@ -58,22 +61,31 @@ class Entry:
     def mapping(self, model: str) -> tuple[str, ...]:
         """The LABEL=CLASS pairs that fit this data to a model."""
         mappings = self.values.get("mappings", {})
-        return tuple(mappings.get(model, ()))
+        return tuple(mappings.get(split_revision(model)[0], ()))
 
     def save(self) -> None:
-        plain = {"format": FORMAT_VERSION, "name": self.name, "values": self.values, "owner": self.owner}
-        write_whole(self.folder / ENTRY_FILE, json.dumps(plain, indent=1).encode())
+        plain = {"name": self.name, "values": self.values, "owner": self.owner, "earlier": self.earlier}
+        write_whole(self.folder / ENTRY_FILE, json.dumps({"format": FORMAT_VERSION, **plain}, indent=1).encode())
 
     def update(self, **values: Any) -> None:
         """Save the entry with these values changed. This object keeps the old ones."""
-        replace(self, values={**self.values, **values}).save()
+        entry = self._as_stored()
+        if (changed := {**entry.values, **values}) != entry.values:
+            replace(entry, values=changed, earlier=[*entry.earlier, entry.values]).save()
 
     def set_mapping(self, model: str, pairs: Iterable[str]) -> None:
-        mappings = self.values.get("mappings", {})
-        self.update(mappings={**mappings, model: list(pairs)})
+        mappings = self._as_stored().values.get("mappings", {})
+        self.update(mappings={**mappings, split_revision(model)[0]: list(pairs)})
 
     def rename(self, name: str) -> None:
-        replace(self, name=require_name(name)).save()
+        replace(self._as_stored(), name=require_name(name)).save()
+
+    def _as_stored(self) -> "Entry":
+        """The entry as it is now, since another tab may have changed or deleted it."""
+        entry = _read_entry(self.kind, self.folder / ENTRY_FILE)
+        if entry is None:
+            raise SettingsError(f"{self.name} has been deleted from the library. Add it again if you need it.")
+        return entry
 
     def hide(self) -> None:
         """Take the entry out of the library's lists. Its id still finds it."""
@@ -152,27 +164,58 @@ def kept_entries() -> list[Entry]:
 
 
 def _read_entries(kind: Kind, file_name: str) -> list[Entry]:
-    found = []
-    for path in folder_of(kind).glob(f"[!.]*/{file_name}"):
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            plain = json.loads(path.read_bytes())
-            if plain["format"] <= FORMAT_VERSION:
-                found.append(Entry(kind, path.parent, name=plain["name"], values=plain["values"], owner=plain["owner"]))
+    found = filter(None, (_read_entry(kind, path) for path in folder_of(kind).glob(f"[!.]*/{file_name}")))
     return sorted(found, key=lambda entry: (entry.name.casefold(), entry.source))
+
+
+def _read_entry(kind: Kind, path: Path) -> Entry | None:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        plain = json.loads(path.read_bytes())
+        if plain["format"] <= FORMAT_VERSION:
+            return Entry(kind, path.parent, plain["name"], plain["values"], plain["owner"], plain.get("earlier", []))
+    return None
+
+
+def split_revision(source: str) -> tuple[str, int | None]:
+    """The entry's id, and how often it had been corrected, in a name such as `library:my-pets-3fa9@0`."""
+    parts = _WITH_REVISION.fullmatch(source)
+    return (parts[1], int(parts[2])) if parts else (source, None)
+
+
+def revisions() -> dict[str, int]:
+    """How often each model and each set of images has been corrected so far, if it ever was."""
+    everything = (*entries("model"), *entries("data"), *kept_entries())
+    return {entry.source: len(entry.earlier) for entry in everything if entry.earlier}
+
+
+def as_of(kind: Kind, source: str, then: Mapping[str, int]) -> str:
+    """What names a pinned `source` as it was when `revisions` gave `then`."""
+    name, weights = split_weights(source)
+    if not name.startswith(PREFIX):
+        return source
+    folder = folder_of(kind) / name.removeprefix(PREFIX)
+    entry = _read_entry(kind, folder / ENTRY_FILE) or _read_entry(kind, folder / KEPT_FILE)
+    revision = then.get(name, 0)
+    if entry is None or revision >= len(entry.earlier):
+        return source
+    return with_weights(f"{name}@{revision}", weights)
 
 
 def find(kind: Kind, source: str) -> Entry | None:
     """The entry that `library:NAME` means, by its id or else its name. None for any other kind of source.
 
-    A stored run finds its entry by id even after that has been deleted.
+    A stored run finds its entry by id even after that has been deleted, and with the values of an earlier revision.
     """
     if not source.startswith(PREFIX):
         return None
     name = source.removeprefix(PREFIX)
     known = entries(kind)
-    with_that_id = [entry for entry in (*known, *_read_entries(kind, KEPT_FILE)) if entry.source == source]
+    own_id, revision = split_revision(source)
+    with_that_id = [entry for entry in (*known, *_read_entries(kind, KEPT_FILE)) if entry.source == own_id]
     with_that_name = [entry for entry in known if entry.name == name]
     matches = with_that_id or with_that_name
+    if with_that_id and revision is not None and revision < len(with_that_id[0].earlier):
+        return replace(with_that_id[0], values=with_that_id[0].earlier[revision])
     if len(matches) == 1:
         return matches[0]
     if not known:
@@ -189,23 +232,33 @@ def pin(kind: Kind, source: str) -> str:
     if kind == "model" and weights:
         return f"{pin(kind, name)}{WITH_WEIGHTS}{weights}"
     entry = find(kind, source)
-    return entry.source if entry else source
+    return entry.source if entry and entry.source != split_revision(source)[0] else source
 
 
-def title(source: str) -> str:
-    """What to call any model or data in a sentence."""
+def title(source: str, *, with_folder: bool = True) -> str:
+    """What to call any model or data in a sentence. `with_folder` is about a model's checkpoint."""
     name, weights = split_weights(source)
     if weights:
-        # Each training's checkpoint often has the same name, in a folder of its own.
-        return f"{title(name)} ({'/'.join(PureWindowsPath(weights).parts[-2:])})"
+        return f"{title(name)} ({_checkpoint_title(weights) if with_folder else PureWindowsPath(weights).name})"
     if not source.startswith(PREFIX):
         return PureWindowsPath(source).name  # without its folders, whichever way their slashes lean
     names = {entry.source: entry.name for entry in (*entries("model"), *entries("data"), *kept_entries())}
-    return names.get(source, source.removeprefix(PREFIX))
+    return names.get(split_revision(source)[0], source.removeprefix(PREFIX))
+
+
+def _checkpoint_title(weights: str) -> str:
+    """Each training's checkpoint often has the same name, in a folder of its own. A home folder names a person."""
+    path = PureWindowsPath(weights)
+    if not path.parent.name or path.parent == PureWindowsPath(Path.home()):
+        return path.name
+    return f"{path.parent.name}/{path.name}"
+
+
+def with_weights(source: str, weights: str | None) -> str:
+    """One name for a model and the checkpoint that is loaded into it, if any."""
+    return f"{split_weights(source)[0]}{WITH_WEIGHTS}{weights}" if weights else source
 
 
 def model_title(source: str, weights: str | None) -> str:
     """The model's name and its checkpoint's, as in `timm:resnet18 (v2/best.pth)`."""
-    if weights:
-        source = f"{split_weights(source)[0]}{WITH_WEIGHTS}{weights}"
-    return title(source)
+    return title(with_weights(source, weights))

@@ -155,6 +155,7 @@ class Setup:
     )
     judged_later: bool = False  # whether the referee judges findings after they were stored, and not during the search
     universal_pattern: str = ""  # the universal perturbation, if the run has one, as `pattern_to_text` gives it
+    resized_to: list[str] | None = None  # the sizes to which the model resamples an image; None up to format 3
 
     def class_name(self, number: int) -> str:
         return self.class_names[number] if self.class_names else str(number)

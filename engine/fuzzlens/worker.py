@@ -8,6 +8,7 @@ from contextlib import suppress
 import fuzzlens.features  # noqa: F401
 from fuzzlens.campaign.presets import load_campaign
 from fuzzlens.errors import FuzzLensError
+from fuzzlens.runs.api import writing_outputs
 from fuzzlens.runs.catalogue import open_store
 from fuzzlens.runs.launching import LOG_FILE
 from fuzzlens.runs.store import Store
@@ -54,4 +55,5 @@ def _warm_up(line: Future[str]) -> None:
 if __name__ == "__main__":
     store = open_store(sys.argv[1]) if len(sys.argv) > 1 else wait_for_run()
     if store:
-        work(store, own_process=True)
+        with writing_outputs(store):
+            work(store, own_process=True)

@@ -58,7 +58,7 @@ def _to_settings(values: Values) -> CampaignSettings:
 
 
 def _in_words(settings: CampaignSettings) -> str:
-    model = library.title(settings.model)
+    model = library.model_title(settings.model, settings.weights)
     model_on_seeds = f"{model} on {plural(settings.seeds, 'seed')} from {library.title(settings.data)}"
     if settings.budget.coverage_only:
         return f"Measure the coverage of {model_on_seeds}."

@@ -24,9 +24,8 @@ def diff_form() -> None:
         values["model"] = sources.source(fields, base, "model", "Old model", sources.known_models(), _EXAMPLE)
         values |= _model_options(fields, base, prefix="", age="Old")
     with new_column:
-        known = {"": "The same, with another checkpoint", **sources.known_models()}
-        if in_classroom():
-            known[""] = "The same"
+        same = "Choose a model" if in_classroom() else "The same, with another checkpoint"
+        known = {"": same, **sources.known_models()}
         values["new_model"] = sources.source(fields, base, "new_model", "New model", known, _EXAMPLE) or None
         values |= _model_options(fields, base, prefix=NEW, age="New")
     data_column, images_column, conditions_column = st.columns([2, 1, 2])

@@ -12,9 +12,7 @@ from fuzzlens.assessments.results import read_assessment
 from fuzzlens.errors import SettingsError
 from fuzzlens.records import RunState
 from fuzzlens.runs import control, worker
-from fuzzlens.runs.api import run_of
 from fuzzlens.runs.catalogue import list_runs, open_store
-from fuzzlens.runs.deletion import delete_run
 from tests.assessments.helpers import finished_assessment, queued_assessment, save_digits
 from tests.runs.helpers import invoke
 
@@ -67,14 +65,12 @@ def test_one_command_gives_a_report_and_next_steps_that_work(digits, tmp_path):
     assert fuzzlens.replay("weaknesses.suite", "lenet5", classes=names).summary["cases"] > 0
 
 
-def test_a_model_that_is_fed_wrongly_gets_only_the_correction_and_a_deleted_part_is_named(tmp_path, mnist):
+def test_a_model_that_is_fed_wrongly_gets_only_the_correction(tmp_path, mnist):
     store = finished_assessment(save_digits(tmp_path, mnist), mapping=["0=1", "1=0", "2=3", "3=2", "4=4"])
     (step,) = next_steps(read_assessment(store, 3))
     assert "label order is likely wrong" in step.text
     assert step.command.count("--map") == 5
     assert "--map 0=0 --map 1=1" in step.command
-    delete_run(store.survey())
-    assert b"The survey has been deleted." in run_of(store).formats()[".html"].content()
 
 
 @pytest.mark.parametrize(

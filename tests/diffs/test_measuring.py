@@ -32,7 +32,7 @@ def test_each_side_is_that_models_own_scorecard():
 
 
 def test_a_model_against_itself_shows_no_clear_difference_and_says_that_it_is_the_same():
-    result = diff()
+    result = diff(new_model="lenet1", images=200)
     assert result.verdict == "no clear difference"
     assert result.cells.broken.sum() == 0
     assert result.regressions.empty
@@ -163,7 +163,7 @@ def test_it_ends_the_same_after_a_kill_and_refuses_to_go_on_with_other_weights(t
     result = fuzzlens.open_diff(store.id)
     assert result.state == "interrupted"
     assert result.images == 8
-    with pytest.raises(AssertionError, match="Nothing was tested, because the run is interrupted"):
+    with pytest.raises(AssertionError, match="The run is interrupted"):
         result.assert_not_worse()
 
     torch.save(lenet1().state_dict(), tmp_path / "new.pt")

@@ -43,7 +43,7 @@ def test_without_the_flag_a_regression_is_printed_and_exits_0_as_does_an_improve
     assert fuzzlens.open_diff("latest").id in invoke("runs").stdout
 
     swapped = ("--model", BLIND_IN_THE_DARK, "--new-model", "lenet1", "--data", "mnist:test")
-    result = invoke("diff", *SMALL, *swapped, "--fail-if-worse")
+    result = invoke("diff", *SMALL, *swapped, "--images", 200, "--fail-if-worse")
     assert result.exit_code == 0
     assert "The new model is better." in result.stdout
 
@@ -59,14 +59,14 @@ def test_without_the_flag_a_regression_is_printed_and_exits_0_as_does_an_improve
 def test_a_gate_that_could_test_nothing_fails(flags, reason, tmp_path, monkeypatch, mnist):
     digit_folders(tmp_path / "digits", mnist)
     monkeypatch.chdir(tmp_path)
-    result = invoke("diff", *SMALL, *flags, "--fail-if-worse", "--junit", "junit.xml")
+    result = invoke("diff", *SMALL, "--new-model", "lenet1", *flags, "--fail-if-worse", "--junit", "junit.xml")
     assert result.exit_code == 3
     assert reason in result.stderr
-    assert failed_tests("junit.xml") == ["something was tested"]
+    assert failed_tests("junit.xml")[-1] == "the gate could have failed"
 
 
 def test_a_command_that_dies_leaves_a_failed_test_and_never_replaces_another_kind_of_file(tmp_path):
-    invoke("diff", *SMALL, "--junit", tmp_path / "junit.xml")
+    invoke("diff", *SMALL, "--new-model", "lenet1", "--images", 200, "--junit", tmp_path / "junit.xml")
     assert failed_tests(tmp_path / "junit.xml") == []
     with pytest.raises(ModelError):
         invoke("diff", *SMALL, "--new-weights", tmp_path / "missing.pt", "--junit", tmp_path / "junit.xml")

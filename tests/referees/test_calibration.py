@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from torch import nn
 
 import fuzzlens
-from fuzzlens.campaign.gate import gate_failure
 from fuzzlens.campaign.search.inputs import CampaignInputs
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.models import load_network
@@ -19,7 +18,7 @@ from fuzzlens.progress import silent
 from fuzzlens.records import RunState
 from fuzzlens.runs import worker
 from fuzzlens.runs.catalogue import create_run, open_store
-from tests.helpers import fuzz
+from tests.helpers import fuzz, gate_failure
 
 
 class BlindToFours(nn.Module):

@@ -8,14 +8,13 @@ import torch
 import fuzzlens
 from fuzzlens.campaign import job as judged_campaign
 from fuzzlens.campaign import verdicts
-from fuzzlens.campaign.gate import gate_failure
 from fuzzlens.campaign.selection import Selection
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.errors import ModelError, RunError, SettingsError
 from fuzzlens.records import RunState
 from fuzzlens.runs import control, worker
 from fuzzlens.runs.catalogue import create_run, open_store
-from tests.helpers import assert_same_results, fuzz
+from tests.helpers import assert_same_results, fuzz, gate_failure
 from tests.runs.helpers import invoke
 
 pytestmark = pytest.mark.slow
@@ -132,7 +131,7 @@ def test_every_weakness_gets_a_look_before_any_repeat_and_a_stopped_run_can_be_j
     assert verdicts.Turn(repeat.id, is_repeat=True) in turns
     assert turns == sorted(turns, key=lambda turn: turn.is_repeat)
 
-    assert "with no verdict" in gate_failure(store, 1)
+    assert "The run is stopped" in gate_failure(store, 1)
     assert any("fuzzlens judge" in warning for warning in fuzzlens.open_run(store.id).warnings)
     summary = json.loads(invoke("judge", store.id, "--json").stdout)
     assert summary["state"] == "finished"

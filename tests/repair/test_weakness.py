@@ -109,8 +109,8 @@ def test_objects_are_repaired_in_the_chosen_layers_alone_and_a_missing_class_is_
 
 
 def test_an_image_that_is_also_trained_on_is_not_held_out(mnist):
-    training = mnist.subset(np.arange(5, 15))
-    rows, copies = held_out.without_copies(training, mnist, np.arange(20), 100, lambda *_: None)
+    trained_on = held_out.training_fingerprints(mnist.subset(np.arange(5, 15)), lambda *_: None)
+    rows, copies = held_out.without_copies(trained_on, mnist, np.arange(20), 100, lambda *_: None)
     assert rows.tolist() == [0, 1, 2, 3, 4, 15, 16, 17, 18, 19]
     assert copies == 10
 

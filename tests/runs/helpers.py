@@ -60,6 +60,7 @@ class HeldJob:
         self._last_step = last_step
         self.commit = job.commit
         self.close = job.close
+        self.basis = job.basis
 
     def step(self):
         if self._job.steps_done < self._last_step:

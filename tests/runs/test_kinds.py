@@ -47,7 +47,7 @@ def test_a_new_kind_gets_its_command_its_resume_and_its_report(newer_cli, tmp_pa
     assert (paused["kind"], paused["state"]) == ("count", "paused")
     assert 2 <= paused["step"] < 12
 
-    resumed = newer_cli("resume", "latest", "--max-findings", 11)
+    resumed = newer_cli("resume", "latest")
     assert (resumed.returncode, resumed.stderr.splitlines()[-1]) == (3, "Counted too far.")
     assert "Counted. 12 of 12 numbers" in resumed.stdout
     assert ["12", "144"] in [line.split() for line in resumed.stdout.splitlines()]

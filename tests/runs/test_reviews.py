@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from fuzzlens import Run
-from fuzzlens.campaign import reviews
-from fuzzlens.campaign.gate import gate_failure
+from fuzzlens.campaign import gate, reviews
 from fuzzlens.campaign.search.loop import Campaign
 from fuzzlens.campaign.selection import Selection
 from fuzzlens.runs import control, worker
@@ -39,9 +38,9 @@ def assert_counts_agree(store):
     for total, rows in {"findings": findings, "confirmed": confirmed}.items():
         by_last_mutator = rows.lineage.str.extract(r"(\w+)\([^(]*$")[0].value_counts()
         assert yields[total].to_dict() == by_last_mutator.reindex(yields.index, fill_value=0).to_dict()
-    assert gate_failure(store, len(counted)) is None
-    if len(counted):
-        assert "more than" in gate_failure(store, len(counted) - 1)
+    if run.state == "finished":
+        assert gate.checks(store, len(counted))[-1].outcome == "passed"
+        assert not len(counted) or "more than" in gate.checks(store, len(counted) - 1)[-1].text
 
 
 def latest_id(store):
@@ -102,14 +101,14 @@ def test_a_rejected_finding_does_not_return_after_a_resume(small, monkeypatch):
 
 
 def test_with_no_referee_the_exit_code_and_the_headline_leave_out_rejected_findings(small):
-    store = queued(small, referee="none")
+    store = queued_campaign(small, inputs=480, mutators=MUTATORS, seeds=100, referee="none")
     worker.work(store)
     kept, *others = store.findings.ids(Selection())
     for finding_id in others:
         reviews.record(store.folder, finding_id, real=False)
     result = invoke("resume", store.id, "--max-findings", 0)
     assert result.exit_code == 3
-    assert "1 finding, unchecked from 480 inputs; 1 of 8 seeds broke" in result.stdout
+    assert "1 finding, unchecked from 480 inputs; 1 of 100 seeds broke" in result.stdout
 
     reviews.record(store.folder, kept, real=False)
     result = invoke("resume", store.id, "--max-findings", 0, "--json")
@@ -133,4 +132,4 @@ def test_a_gate_that_could_test_nothing_fails(digits_file, tmp_path, monkeypatch
     assert result.exit_code == 3
     assert reason in result.stderr
     assert warning in " ".join(json.loads(result.stdout)["warnings"])
-    assert invoke("resume", "latest").exit_code == 0
+    assert invoke("resume", "latest").exit_code == 3

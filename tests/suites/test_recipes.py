@@ -13,9 +13,12 @@ import torch
 import yaml
 
 from benchmarks import ROOT
+from fuzzlens.pictures import to_png
+from fuzzlens.suites.file import read_suite
 from tests.diffs.helpers import lenet1
-from tests.helpers import FIXTURES, digit_folders
+from tests.helpers import digit_folders
 from tests.runs.helpers import exit_code, forked, invoke
+from tests.suites.helpers import rewritten
 
 
 def recipe(page, language):
@@ -24,20 +27,22 @@ def recipe(page, language):
 
 
 @pytest.fixture
-def project(tmp_path, monkeypatch, mnist):
+def project(tmp_path, monkeypatch, mnist, suite_file):
     """A user's repository, whose candidate is as good as its released model. It is the working folder."""
     folder = tmp_path / "project"
-    digit_folders(folder / "val", mnist, count=60)
+    digit_folders(folder / "val", mnist, count=200)
     monkeypatch.chdir(folder)
     Path("net.py").write_text("from fuzzlens.models.architectures import lenet1 as build\n")
     torch.save(lenet1().state_dict(), "released.pt")
     torch.save(lenet1().half().state_dict(), "candidate.pt")
-    shutil.copy(FIXTURES / "version-1.suite", "findings.suite")
+    suite = read_suite(suite_file)
+    as_seeds = {case.picture: to_png(suite.pictures.of_seed(case)) for case in suite.manifest.cases}
+    rewritten(suite_file, "findings.suite", files=as_seeds)  # so that every case is fixed
     return folder
 
 
 def break_candidate(suite_file):
-    """Gives the project a candidate that has lost half of its classes, and a suite of more than 20 cases."""
+    """Gives the project a candidate that has lost half of its classes, and a suite that it fails."""
     weights = lenet1().state_dict()
     weights["fc1.bias"][5:] = -1000
     torch.save(weights, "candidate.pt")

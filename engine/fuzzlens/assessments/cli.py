@@ -1,17 +1,14 @@
 """The `assess` command."""
 
-import sys
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from fuzzlens.assessments.settings import AssessmentSettings
 from fuzzlens.commands import foreground, options
 from fuzzlens.commands.options import Flags, app, flags_of
-from fuzzlens.errors import FuzzLensError, SettingsError
-from fuzzlens.runs.api import StoredRun
+from fuzzlens.errors import SettingsError
 from fuzzlens.runs.saving import expand_home
 
 _REPORT_HELP = "Where the report goes. By default, assessment-RUN.html in this folder."
@@ -28,7 +25,9 @@ def assess(
     settings = AssessmentSettings.build(flags)
     if report_path:
         _require_usable(report_path)
-    foreground.start(settings, as_json, on_end=partial(_write_report, report_path))
+    folder = Path.cwd()
+    chosen = folder / expand_home(report_path) if report_path else None
+    foreground.start(settings, as_json, report=lambda run: chosen or folder / f"assessment-{run}.html")
 
 
 def _require_usable(path: Path) -> None:
@@ -37,10 +36,3 @@ def _require_usable(path: Path) -> None:
         raise SettingsError(f"Cannot write the report to {path.name!r}. End the name with .html.")
     if not expand_home(path).parent.is_dir():
         raise SettingsError(f"Cannot write the report to {path}: there is no folder {path.parent}. Make it first.")
-
-
-def _write_report(path: Path | None, run: StoredRun[Any]) -> None:
-    try:
-        print(run.save(path or Path(f"assessment-{run.id}.html")), file=sys.stderr)
-    except FuzzLensError as error:  # the results are stored, and are still to be printed
-        print(f"No report was written. {error}", file=sys.stderr)

@@ -12,8 +12,9 @@ from fuzzlens.health.examination import check_health
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.progress import ProgressCallback, silent
 from fuzzlens.records import Fact, RunState
-from fuzzlens.runs import control, worker
+from fuzzlens.runs import control, pins, worker
 from fuzzlens.runs.catalogue import create_run
+from fuzzlens.runs.driver import commit_checked
 from fuzzlens.runs.job import Job
 from fuzzlens.runs.store import Store
 from fuzzlens.scorecards.store import ScorecardStore
@@ -27,7 +28,7 @@ _OVER = (RunState.FINISHED, RunState.STOPPED)
 class _Part:
     """A queued run that this process claims and works on, until `close`."""
 
-    def __init__(self, store: Store, objects: InMemoryInputs, on_progress: ProgressCallback) -> None:
+    def __init__(self, store: Store, whole: Store, objects: InMemoryInputs, on_progress: ProgressCallback) -> None:
         self.store = store
 
         def report_progress(activity: str, share: float) -> None:
@@ -38,13 +39,15 @@ class _Part:
             held.enter_context(control.hold(store))
             self.job = worker.rebuild(store, report_progress, objects)
             held.callback(self.job.close)
-            if self.job.steps_done == 0:
-                store.set_tested(self.job.account())
+            pins.require_unchanged(whole, self.job.basis())  # each part loads the model and the data afresh
+            worker.begin(store, self.job)
+            if not pins.are_taken(whole):
+                pins.take(whole, self.job.basis())
             self.commit(RunState.RUNNING)
             self._held = held.pop_all()
 
     def commit(self, state: RunState, reason: str = "") -> None:
-        self.job.commit(self.store, state, reason)
+        commit_checked(self.store, self.job, state, reason)
 
     def close(self) -> None:
         self._held.close()
@@ -117,12 +120,13 @@ class AssessmentJob(Job):
             return
         else:
             control.requeue(part)
-        self._part = _Part(part, self._objects, self._on_progress)
+        self._part = _Part(part, self._store, self._objects, self._on_progress)
 
     def _settings_at_hand(self) -> RunSettings:
+        settings = AssessmentStore(self._store.folder).settings  # afresh, as the Library may have been corrected since
         if self._kind_at_hand is ScorecardStore:
-            return plan.scorecard_settings(self._store.settings, self._setup)
-        return plan.survey_settings(self._store.settings, self._setup)
+            return plan.scorecard_settings(settings, self._setup)
+        return plan.survey_settings(settings, self._setup)
 
     def _work_on(self, part: _Part) -> None:
         requested = control.requested(part.store)

@@ -61,11 +61,11 @@ class AssessmentStore(Store):
         return AssessmentSetup.from_plain(plain) if plain else None
 
     def scorecard(self) -> ScorecardStore | None:
-        """None until it is begun, and once it is deleted."""
+        """None until it is begun."""
         return self.part(ScorecardStore)
 
     def survey(self) -> CampaignStore | None:
-        """None until it is begun, and once it is deleted."""
+        """None until it is begun."""
         return self.part(CampaignStore)
 
     def part(self, kind: type[S]) -> S | None:
@@ -73,6 +73,9 @@ class AssessmentStore(Store):
             return None
         folder = self.folder.with_name(self.meta(kind.kind))
         return kind(folder) if (folder / database.FILE).exists() else None
+
+    def parts(self) -> list[str]:
+        return [self.meta(kind.kind) for kind in (ScorecardStore, CampaignStore) if self.has_begun(kind)]
 
     def has_begun(self, kind: type[Store]) -> bool:
         return self.meta(kind.kind) is not None

@@ -20,7 +20,7 @@ _MARKS = {"good": "✓", "warning": "⚠", "fault": "⚠"}
 
 def assessment_view(store: AssessmentStore) -> View:
     settings = store.settings
-    title = f"Assessment of {library.title(settings.model)} on {library.title(settings.data)}"
+    title = f"Assessment of {library.title(store.subject)} on {library.title(settings.data)}"
     outcome = position(store)[0] if control.status(store).state.active else how_far(store)
     view = View(title, outcome, warnings=warnings(store))
     assessment = read_assessment(store, _WEAKNESSES)

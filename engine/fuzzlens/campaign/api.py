@@ -3,16 +3,15 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypedDict, Unpack
 
 import numpy as np
 
-from fuzzlens.campaign import freezing, ranking, reviews, sentences, verdicts
+from fuzzlens.campaign import freezing, gate, ranking, reviews, sentences, verdicts
 from fuzzlens.campaign.export import COLUMNS, export_bytes, table_row, to_arrays, write
 from fuzzlens.campaign.finding import RunFinding
-from fuzzlens.campaign.gate import gate_failure
 from fuzzlens.campaign.presets import load_campaign
 from fuzzlens.campaign.results import advice, seed_efforts, share_spent, summarise, warnings
 from fuzzlens.campaign.selection import EVERYTHING, Selection
@@ -45,6 +44,7 @@ from fuzzlens.settings.components import Component
 from fuzzlens.settings.model_options import Layers
 from fuzzlens.suites.file import ENDING
 from fuzzlens.text import plural
+from fuzzlens.views.junit import GateCheck
 from fuzzlens.views.plotly import as_object, heat_chart, shares_and_counts
 from fuzzlens.views.view import View
 
@@ -124,8 +124,21 @@ class Run(StoredRun[CampaignStore]):
             return []
         return [f"See them with `fuzzlens`, or save them with `fuzzlens export {self.id} findings.zip`."]
 
-    def gate_failure(self, limit: int | None) -> str | None:
-        return None if limit is None else gate_failure(self.store, limit)
+    @cached_property
+    def _max_findings(self) -> int | None:
+        return self.store.meta("max_findings")
+
+    def limit_findings(self, limit: int, *, for_good: bool) -> None:
+        self._max_findings = limit
+        if for_good:
+            self.store.set_meta(max_findings=limit)
+
+    @property
+    def has_gate(self) -> bool:
+        return self._max_findings is not None
+
+    def checks(self) -> list[GateCheck]:
+        return [] if self._max_findings is None else gate.checks(self.store, self._max_findings)
 
     @property
     def _is_refereed(self) -> bool:
@@ -216,7 +229,7 @@ class Run(StoredRun[CampaignStore]):
     def formats(self, selection: Selection = EVERYTHING) -> dict[str, ExportFormat]:
         def report() -> bytes:
             self.store.require_setup()
-            return html_report(self.store, campaign_view(self.store, selection), self.tested)
+            return html_report(self, campaign_view(self.store, selection))
 
         formats = {".html": ExportFormat("Report to send", report)}
         for ending, title in _FINDINGS_AS.items():

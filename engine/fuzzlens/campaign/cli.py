@@ -11,8 +11,9 @@ from fuzzlens.campaign.view import coverage_table
 from fuzzlens.commands import foreground, options
 from fuzzlens.commands.foreground import ExitCode
 from fuzzlens.commands.options import Flags, app, flags_of
-from fuzzlens.errors import RunError
+from fuzzlens.errors import RunError, SettingsError
 from fuzzlens.loading.objects import InMemoryInputs
+from fuzzlens.messages import Fix
 from fuzzlens.progress import progress_bar
 from fuzzlens.settings import files
 from fuzzlens.settings.components import Component
@@ -50,10 +51,18 @@ def _family_help(family: type[Component]) -> str:
 @flags_of(CampaignSettings, without=["budget"])
 @flags_of(Budget)
 def run(
-    flags: Flags, source: options.Source = None, max_findings: options.MaxFindings = None, as_json: options.Json = False
+    flags: Flags,
+    source: options.Source = None,
+    max_findings: options.MaxFindings = None,
+    junit: options.Junit = None,
+    as_json: options.Json = False,
 ) -> None:
     """Fuzz a model. Ctrl-C pauses the run, and loses nothing."""
-    foreground.start(settings_from(source, flags), as_json, max_findings)
+    if junit and max_findings is None:
+        raise SettingsError(
+            "With no limit, the JUnit file would have nothing to pass or fail.", Fix("give one", "max_findings")
+        )
+    foreground.start(settings_from(source, flags), as_json, max_findings=max_findings, junit=junit)
 
 
 def settings_from(source: str | None, flags: Flags) -> CampaignSettings:
@@ -74,16 +83,18 @@ def judge(
     """
     campaign = open_run(name)
     aftermath = verdicts.plan(campaign.store, flags)
+    if max_findings is not None:
+        campaign.limit_findings(max_findings, for_good=aftermath is not None)
     if aftermath is None:
         print(f"Run {campaign.id} has no finding that waits for a verdict.", file=sys.stderr)
-        foreground.print_and_exit(campaign, ExitCode.OK, as_json, max_findings)
+        foreground.print_and_exit(campaign, ExitCode.OK, as_json)
     if verdicts.objects_to_judge(campaign.store, aftermath):
         raise RunError(
             f"Run {campaign.id} tests objects that live in a Python program. Judge it there, with "
             f"fuzzlens.open_run({campaign.id!r}).judge(model, images, labels)."
         )
     job = campaign.begin_judging(aftermath, InMemoryInputs(), in_command=True)
-    foreground.print_and_exit(campaign, foreground.work(campaign, job), as_json, max_findings)
+    foreground.print_and_exit(campaign, foreground.work(campaign, job), as_json)
 
 
 @app.command()

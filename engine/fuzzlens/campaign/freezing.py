@@ -13,12 +13,14 @@ from fuzzlens.campaign.selection import EVERYTHING, Selection
 from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.data.labels import NO_LABELS
 from fuzzlens.errors import RunError, SettingsError
-from fuzzlens.library import model_title
 from fuzzlens.records import NO_SEED, VERDICTS, Finding
+from fuzzlens.runs import control
 from fuzzlens.runs.saving import saving
 from fuzzlens.suites.file import Suite, write_suite
 from fuzzlens.suites.manifest import FORMAT, MAX_CASES, MAX_SIDE, VERSION, Case, Manifest, SuiteOrigin
 from fuzzlens.text import plural, printable
+
+_OF_FEEDING = ("size", "normalise", "channels")
 
 
 def without_doubtful(selection: Selection) -> Selection:
@@ -31,6 +33,7 @@ def without_doubtful(selection: Selection) -> Selection:
 def freeze(store: CampaignStore, selection: Selection = EVERYTHING) -> Suite:
     """A suite of the selected findings, whose pictures are still in the run."""
     setup = store.require_setup()
+    control.require_unspoilt(store)
     selection = replace(without_doubtful(selection), order="oldest")
     count = store.findings.count(selection)
     if count > MAX_CASES:
@@ -52,10 +55,12 @@ def freeze(store: CampaignStore, selection: Selection = EVERYTHING) -> Suite:
         version=VERSION,
         origin=SuiteOrigin(
             run=store.id,
-            model=printable(model_title(settings.model, settings.weights)),
+            model=printable(library.title(store.subject, with_folder=False)),
             data=printable(library.title(settings.data)),
-            model_settings={key: getattr(settings, key) for key in ("size", "normalise") if getattr(settings, key)},
+            model_settings={key: getattr(settings, key) for key in _OF_FEEDING if getattr(settings, key)},
             fuzzlens=version("fuzzlens"),
+            weights=setup.hashes["model"],
+            resized_to=setup.resized_to,
         ),
         classes=classes,
         image_shape=(height, width, 1 if channels == 1 else 3),

@@ -22,7 +22,7 @@ from fuzzlens.messages import Message
 from fuzzlens.models.backbone import BackboneUnreachableError
 from fuzzlens.progress import ProgressCallback, silent
 from fuzzlens.records import CommitBatch, Fact, RunState, Seed, Setup
-from fuzzlens.runs import control
+from fuzzlens.runs import control, pins
 from fuzzlens.runs.job import Job, moved_to_cpu
 from fuzzlens.runs.migrations import NO_ACCOUNT
 
@@ -149,20 +149,17 @@ def _resumed(store: CampaignStore, setup: Setup, supplied: InMemoryInputs, on_pr
     """The stored run's campaign, as it stood at its last commit. This sets torch's thread count to the run's."""
     torch.set_num_threads(setup.threads)  # sums are split by thread, so the count changes their last bits
     settings = store.settings.model_copy(update={"device": setup.device, "batch_size": setup.batch_size})
-    hashes = dict(setup.hashes)
-    if setup.judged_later:
-        del hashes["referee"]  # it is compared when the referee is opened
     try:
         campaign_inputs = CampaignInputs.build(settings, supplied, setup)
-        control.require_unchanged(store, hashes, campaign_inputs.hashes)
+        pins.require_unchanged(store, campaign_inputs.basis)
     except (DataError, RunError):
         if NO_ACCOUNT not in store.tested():
             raise
         campaign_inputs = _from_stored_seeds(store, settings, supplied)
-        unchanged = {role: digest for role, digest in hashes.items() if role not in ("data", "profile data")}
-        control.require_unchanged(store, unchanged, campaign_inputs.hashes)
+        hashes = {role: digest for role, digest in campaign_inputs.hashes.items() if not role.endswith("data")}
+        pins.require_unchanged(store, replace(campaign_inputs.basis, hashes=hashes))
         store.set_tested([NO_ACCOUNT, _READ_OTHERWISE])
-    # The same weights can sit in edited code, which shows in what the model says about the seeds.
+    # The stored search rests on which seeds are usable. A run of format 3 or older has no other stored answers.
     if not np.allclose(_answers(store.seeds()), _answers(campaign_inputs.drawn), atol=1e-3):
         raise control.changed(store, "model")
 

@@ -1,11 +1,16 @@
 """Mutations and lineages in words."""
 
 from collections.abc import Sequence
+from typing import SupportsFloat, SupportsInt
 
-from fuzzlens.records import GRADIENT_NOISE, Mutation, change_made_by
+import numpy as np
+
+from fuzzlens.records import GRADIENT_NOISE, Finding, Mutation, Seed, change_made_by
 from fuzzlens.settings.ladders import MAX_SEVERITY, ImageShape
 from fuzzlens.settings.mutators import MutatorSettings
+from fuzzlens.settings.numbers import in_levels
 from fuzzlens.settings.transforms import BrightnessSettings
+from fuzzlens.text import listed, plural
 
 _DEEPXPLORE_CAUSES = {"light": "a change of light", "occlusion": "a painted patch", "blackout": "black patches"}
 
@@ -50,14 +55,17 @@ def severity_of(link: Mutation) -> float | None:
 
 
 def strength_of(link: Mutation, image_shape: ImageShape | None = None) -> str:
-    """How strong a mutation is, as in `severity 1.4` or `radius 0.45`. It is empty for a step of a gradient walk.
+    """How strong a mutation is, as in `severity 1.4` or `radius 0.45`.
 
+    It is empty for a step of a gradient walk, and for an attack whose parameters only cap its change.
     With `image_shape`, a severity is followed by what it comes to, as in `severity 1.4 (σ = 0.14)`.
     """
     member = MutatorSettings.members.get(link.mutator)
     severity = severity_of(link)
     if member is None:  # it may be a user's own, which this process has not loaded
         return f"severity {link.parameters['severity']:.1f}" if "severity" in link.parameters else ""
+    if member.seeks_least_change:
+        return ""
     if severity is None:
         changed = {name: value for name, value in link.parameters.items() if value != member.neutral.get(name)}
         return ", ".join(f"{name} {value:.2g}" for name, value in changed.items())
@@ -73,6 +81,29 @@ def joint_cause(links: Sequence[Mutation]) -> str:
     if not others:
         return first
     return f"{first} with {' and '.join(others)}"
+
+
+def unbounded_cause(lineage: Sequence[Mutation]) -> str:
+    """In words, the moves and conditions of a lineage, which the constraint leaves out when it measures a change."""
+    members = MutatorSettings.members  # one that this process lacks is a user's function, which counts as a condition
+    links = [link for link in lineage if link.mutator not in members or members[link.mutator].changes_reference()]
+    return listed(list(dict.fromkeys(map(general_cause, links))) or ["the move"])
+
+
+def change_sentence(finding: Finding, seed: Seed) -> str:
+    """How far a finding's pixels are from its seed's, and how much of that the constraint bounds."""
+    change = np.abs(finding.image.astype(np.int16) - seed.image) / 255
+    sentence = f"Against the seed, {_extent(np.count_nonzero(change), change.max(), np.linalg.norm(change))}."
+    if finding.reference is None and finding.l0:
+        return sentence
+    cause = unbounded_cause(finding.lineage)
+    if not finding.l0:
+        return f"{sentence} All of that comes from {cause}."
+    return f"{sentence} Apart from {cause}, {_extent(finding.l0, finding.linf, finding.l2)}."
+
+
+def _extent(values: SupportsInt, largest: float, length: SupportsFloat) -> str:
+    return f"{plural(int(values), 'value')} changed, by at most {in_levels(largest)}; L2 {float(length):.2f}"
 
 
 def lineage_text(lineage: Sequence[Mutation]) -> str:

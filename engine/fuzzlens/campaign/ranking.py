@@ -168,17 +168,13 @@ def _change(group: WeaknessGroup, example: Finding, setup: Setup) -> str:
     if len(links) > 2:
         causes = dict.fromkeys(map(general_cause, links))
         return f"{len(links)} changes together ({', '.join(causes)})"
-    parts = [f"{general_cause(link)} ({strength_of(link)})" for link in links]
+    parts = [f"{general_cause(link)} ({strength_of(link)})".removesuffix(" ()") for link in links]
     return f"{' and '.join(parts)} together, but neither alone"
 
 
 def _strength(example: Finding, setup: Setup) -> str:
     (link,) = example.needed_links
-    distance = f"an L2 distance of {example.change:.2g}"
-    member = MutatorSettings.members.get(link.mutator)
-    if member and member.seeks_least_change:
-        return distance
-    return strength_of(link, setup.image_shape) or distance
+    return strength_of(link, setup.image_shape) or f"an L2 distance of {example.change:.2g}"
 
 
 def _edge_sentence(group: WeaknessGroup) -> str:

@@ -35,7 +35,6 @@ from fuzzlens.runs.store import (
     get_last_point,
     get_points,
     get_state,
-    load_arrays,
     put_meta,
     put_progress,
     put_status,
@@ -150,13 +149,6 @@ class CampaignStore(Store):
             for row in rows
         ]
 
-    def constants(self, name: str) -> Arrays:
-        """What was fixed before the search: `map`, `baseline` (the seeds' coverage) and, if the run has them,
-        `profile` and what its `referee` learnt."""
-        with transaction(self.folder) as db:
-            row = db.execute("SELECT safetensors FROM constants WHERE name = ?", (name,)).fetchone()
-        return load_arrays(row["safetensors"]) if row else {}
-
     def first_hit(self, criterion: str, neuron: int) -> tuple[int, np.ndarray] | None:
         """The input that first covered some of a neuron, numbered as in `CommitBatch`, and its picture."""
         query = (
@@ -195,7 +187,11 @@ class CampaignStore(Store):
             return [load(row["safetensors"]) for row in rows]
 
     def begin(self, setup: Setup, seeds: Sequence[Seed], constants: Mapping[str, Arrays]) -> None:
-        """Store what is fixed before the first step."""
+        """Store what is fixed before the first step.
+
+        The `constants` are `map`, `baseline` (the seeds' coverage) and, if the run has them, `profile` and what its
+        `referee` learnt.
+        """
         with transaction(self.folder, write=True) as db:
             _insert_seeds(db, seeds)
             constant_rows = [(name, save(arrays)) for name, arrays in constants.items()]

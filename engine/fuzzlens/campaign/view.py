@@ -63,7 +63,7 @@ def campaign_view(store: CampaignStore, selection: Selection = EVERYTHING) -> Vi
     progress = store.progress()
     discovered = discoveries(store, selection)
     outcome = sentences.outcome_sentence(control.status(store), progress, setup, len(discoveries(store)))
-    tested = f"{library.title(store.settings.model)} on {library.title(store.settings.data)}"
+    tested = f"{library.title(store.subject)} on {library.title(store.settings.data)}"
     if setup is None:
         return View(tested, outcome, warnings=warnings(store))
     counts = store.counts(selection)

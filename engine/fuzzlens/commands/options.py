@@ -7,28 +7,49 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
+from typer.core import TyperGroup
 
+from fuzzlens.errors import refusing_exit
 from fuzzlens.messages import flag_of
+from fuzzlens.runs.saving import expand_home, write_junit_placeholder
 from fuzzlens.settings.base import Flag, Settings
 from fuzzlens.settings.model_and_data import ModelAndDataSettings
 from fuzzlens.settings.run import WITHOUT_FLAG
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        with refusing_exit():  # a command itself ends by `typer.Exit`
+            return super().invoke(ctx)
+
+
+app = typer.Typer(cls=_Commands, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 Command = Callable[..., None]
 Flags = dict[str, Any]  # the settings that were given on the command line
 MODEL_AND_DATA = tuple(key for key in ModelAndDataSettings.model_fields if key not in ("name", "random_seed"))
+
+
+def _fail_for_now(path: Path | None) -> Path | None:
+    """The place is tried before anything else, so that no mistake leaves an earlier pass, and no run ends in vain."""
+    if path is None:
+        return None
+    write_junit_placeholder(path)
+    return expand_home(path).absolute()  # now, since a user's code may change the working folder
+
 
 MaxFindings = Annotated[
     int | None,
     typer.Option(
         min=0,
         metavar="N",
-        help="Exit 3 above N confirmed findings (with no referee, any not rejected), or if nothing could be tested.",
+        help="Exit 3 above N confirmed findings (with no referee, any not rejected), or if too little was tested.",
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
-Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the result as JUnit XML, which CI shows.")]
+Junit = Annotated[
+    Path | None, typer.Option(metavar="FILE", callback=_fail_for_now, help="Write the result as JUnit XML for CI.")
+]
 Source = Annotated[str | None, typer.Argument(metavar="[PRESET | FILE.toml]", help="What the flags override.")]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's id or name, the end of its id, or latest.")]
 

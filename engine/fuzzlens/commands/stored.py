@@ -10,7 +10,6 @@ from fuzzlens.commands import foreground, options
 from fuzzlens.commands.foreground import ExitCode
 from fuzzlens.commands.options import app
 from fuzzlens.errors import FuzzLensError, SettingsError
-from fuzzlens.progress import progress_bar
 from fuzzlens.records import VERDICTS, RunState
 from fuzzlens.runs import control, worker
 from fuzzlens.runs.api import identity, run_of, stop_run
@@ -95,16 +94,20 @@ def resume(
 ) -> None:
     """Carry on with a paused, interrupted or failed run."""
     run = run_of(open_store(name))
-    if run.state == RunState.FINISHED:
+    is_finished = run.state == RunState.FINISHED
+    if not is_finished:
+        control.require_resumable(run.store)
+    if max_findings is not None:
+        run.limit_findings(max_findings, for_good=not is_finished)
+    if is_finished:
         print(f"Run {run.id} has already finished.", file=sys.stderr)
-        foreground.print_and_exit(run, ExitCode.OK, as_json, max_findings)
-    control.require_resumable(run.store)
+        foreground.print_and_exit(run, ExitCode.OK, as_json)
     if scheduler:
         run.store.move_to(None if scheduler == "none" else scheduler)
-    with progress_bar(in_command=True) as bar:
+    with foreground.running_user_code() as bar:
         job = worker.rebuild(run.store, bar)
     control.requeue(run.store, step=job.steps_done)
-    foreground.print_and_exit(run, foreground.work(run, job), as_json, max_findings)
+    foreground.print_and_exit(run, foreground.work(run, job), as_json)
 
 
 @app.command()

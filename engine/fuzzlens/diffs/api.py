@@ -94,8 +94,9 @@ class Diff(SweepRun[DiffStore]):
     def checks(self) -> list[GateCheck]:
         return gate.checks(self.store)
 
-    def gate_failure(self, limit: int | None) -> str | None:
-        return junit.failure_text(self.checks()) if self.settings.fail_if_worse else None
+    @property
+    def has_gate(self) -> bool:
+        return self.settings.fail_if_worse
 
     @property
     def verdict(self) -> str:
@@ -150,7 +151,7 @@ class Diff(SweepRun[DiffStore]):
         return pictures.examples(results, results.part(condition, severity), limit, fixed=True)
 
     def assert_not_worse(self) -> None:
-        """Raise `AssertionError` if the new model is clearly worse anywhere, or if nothing could be tested."""
+        """Raise `AssertionError` if the new model is clearly worse anywhere, or if too little was tested."""
         __tracebackhide__ = True  # pytest then points at the caller's line
         junit.assert_passed(gate.checks(self.store))
 

@@ -10,5 +10,4 @@ from fuzzlens.sweep.settings import CONDITIONS_HELP
 @flags_of(DiffSettings)
 def diff(flags: Flags, junit: options.Junit = None, as_json: options.Json = False) -> None:
     """Compare a new model with an old one on the same images, under every condition. Ctrl-C pauses the run."""
-    on_end = foreground.junit_writer(junit)
-    foreground.start(DiffSettings.build(flags), as_json, on_end=on_end)
+    foreground.start(DiffSettings.build(flags), as_json, junit=junit)

@@ -8,7 +8,7 @@ from PIL import Image
 from fuzzlens.data import decoding
 from fuzzlens.data.decoding import Framing, Shape
 from fuzzlens.data.folders import Files
-from fuzzlens.errors import DataError, describe
+from fuzzlens.errors import DataChangedError, DataError, describe
 
 _LONGEST_SIDE = 2048  # of an image that is changed whole, so that a panorama does not fill the memory
 
@@ -41,6 +41,8 @@ class TwoFramings:
         name = self.files.names[self.file_numbers[row]]
         try:
             return decoding.decode(self.files.tree.read(name), self.files.whites)
+        except DataChangedError:
+            raise
         except Exception as error:
             raise DataError(f"Cannot read {name} ({describe(error)}). Repair or remove that file.") from error
 

@@ -12,6 +12,8 @@ from fuzzlens.diffs.new_model import about_new_model, new_class_names, open_new_
 from fuzzlens.diffs.settings import TOLERANCE_WITHOUT_LABELS, DiffSettings
 from fuzzlens.diffs.store import DiffSetup
 from fuzzlens.library import model_title
+from fuzzlens.loading import trained_on
+from fuzzlens.loading.basis import Basis, Examinee
 from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models import Classifier
@@ -33,6 +35,7 @@ class DiffInputs:
     Attributes:
         data: the images as the old model takes them, labelled with the classes of `matching`.
         framings: None if the two models take the images in the same frame.
+        held_out_rows: those of the images that no repair has trained either model on.
         rows: those of the images to measure, in a random order.
     """
 
@@ -41,9 +44,11 @@ class DiffInputs:
     matching: ClassMatching
     data: ImageSet
     framings: TwoFramings | None
+    held_out_rows: np.ndarray
     rows: np.ndarray
     setup: DiffSetup
     facts: list[Fact]
+    basis: Basis
 
     @classmethod
     def open(cls, settings: DiffSettings, supplied: InMemoryInputs) -> "DiffInputs":
@@ -54,7 +59,8 @@ class DiffInputs:
         matching = match_classes(old.classes, old.network.classes, new.classes, new_class_names(settings, old, new))
         data = _labelled(tested, tested.data, matching)
         framings = _two_framings(tested, data_for_new, matching)
-        rows, fill = draw_sample(settings, data)
+        held_out_rows = trained_on.unseen_rows(data, old.network, new.network)
+        rows, fill = draw_sample(settings, data, held_out_rows)
         image_shape = framings.usual_shape if framings else data.shape
         is_labelled = data.labels is not None
         tolerance = settings.tolerance
@@ -86,10 +92,13 @@ class DiffInputs:
             Fact("Models", f"The old one is {setup.old_title}, and the new one is {setup.new_title}."),
             *matching.facts,
             *_data_facts(replace(tested, data=data), framings),
-            *sample_facts(settings, setup, available=len(data)),
+            *trained_on.facts(left_out=len(data) - len(held_out_rows)),
+            *sample_facts(settings, setup, available=len(held_out_rows)),
             *_model_facts(old, new),
         ]
-        return cls(old, new, matching, data, framings, rows, setup, facts)
+        models = {"old model": Examinee(old, data), "new model": Examinee(new, data_for_new)}
+        basis = Basis(setup.hashes, models, tested.scope)
+        return cls(old, new, matching, data, framings, held_out_rows, rows, setup, facts, basis)
 
 
 def _labelled(tested: ModelUnderTest, data: ImageSet, matching: ClassMatching) -> ImageSet:

@@ -12,6 +12,7 @@ from fuzzlens.diffs.framing import TwoFramings, as_picture
 from fuzzlens.diffs.inputs import DiffInputs
 from fuzzlens.diffs.settings import DiffSettings
 from fuzzlens.diffs.store import OLD, DiffSetup
+from fuzzlens.loading.basis import Basis
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.progress import ProgressCallback
@@ -105,6 +106,9 @@ class DiffJob(SweepJob):
 
     def account(self) -> list[Fact]:
         return self._inputs.facts
+
+    def basis(self) -> Basis:
+        return self._inputs.basis
 
     def _open_group(self, rows: np.ndarray) -> ImageGroup:
         keys = image_keys(self.settings.random_seed, rows.tolist())

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ValidationError, ValidationInfo, field_validator, model_validator
 
 from fuzzlens.errors import SettingsError
+from fuzzlens.messages import Fix
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import Flag
 from fuzzlens.settings.model_options import OF_MODEL, ChannelOrder, Interpolation, ModelOptions, split_weights
@@ -51,7 +52,7 @@ class DiffSettings(SweepSettings):
     """A difference counts only if it is clearly larger than this share of the inputs, as in 2% or 0.02.
     By default it is 0, or 1% for images without labels."""
     fail_if_worse: bool = False
-    """Exit 3 if the new model is clearly worse anywhere, or if nothing could be tested."""
+    """Exit 3 if the new model is clearly worse anywhere, or if too little was tested."""
 
     @field_validator(*(NEW + key for key in MODEL_OPTIONS), mode="before")
     @classmethod
@@ -82,6 +83,12 @@ class DiffSettings(SweepSettings):
 
     def require_same_task(self) -> None:
         super().require_same_task()
+        if not any(value for key, value in self if key.startswith(NEW)):
+            raise SettingsError(
+                "No new model is given, so the old one would be compared with itself.",
+                Fix("give one", "new_model"),
+                Fix("another checkpoint", "new_weights"),
+            )
         if self.new_model and not self.new_weights and (reason := bundled.mismatch(self.new_model, self.data)):
             raise SettingsError(reason)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from safetensors.numpy import load, save
 
+from fuzzlens import library
 from fuzzlens.diffs.settings import DiffSettings
 from fuzzlens.sweep.store import Answers, SweepSetup, SweepStore
 
@@ -51,7 +52,7 @@ class DiffStore(SweepStore):
 
     @property
     def subject(self) -> str:
-        return self.settings.new_weights or self.settings.new_source
+        return library.with_weights(self.settings.new_source, self.settings.new_options["weights"])
 
     def clean_images(self, rows: Sequence[int]) -> list[np.ndarray]:
         """The kept images of these rows. Each is uint8 `[H, W, C]`, and may have a shape of its own."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -16,7 +16,10 @@ from fuzzlens.data import ImageSet, labels, load_data, sources
 from fuzzlens.data.decoding import Framing
 from fuzzlens.data.folders import FileStream, reframe
 from fuzzlens.errors import DataError, ModelError, SettingsError, describe
+from fuzzlens.loading import trained_on
+from fuzzlens.loading.basis import Basis, Examinee
 from fuzzlens.loading.objects import InMemoryInputs
+from fuzzlens.loading.scope import Scope
 from fuzzlens.messages import Fix, Message
 from fuzzlens.models import Classifier
 from fuzzlens.models.classifier import predicted_classes
@@ -27,7 +30,7 @@ from fuzzlens.progress import ProgressCallback
 from fuzzlens.records import Fact, Measurement
 from fuzzlens.settings import bundled
 from fuzzlens.settings.criteria import CriterionSettings
-from fuzzlens.settings.data_options import ReadOptions, read_mapping
+from fuzzlens.settings.data_options import SKIP, ReadOptions, read_mapping
 from fuzzlens.settings.model_and_data import OneModelSettings
 from fuzzlens.text import join_truncated, plural, printable
 
@@ -42,6 +45,7 @@ class ModelUnderTest:
         framing: how image files were brought to the model's size.
         mapping: the class that the user gave to each folder or label.
         stored_profile: the profile that a resumed run began with, if that is to be used and not worked out again.
+        as_read: the data with its own labels, and with the images that the mapping leaves out.
         device_notes: why `auto` did not take a GPU that is there.
     """
 
@@ -53,6 +57,7 @@ class ModelUnderTest:
     mapping: dict[str, str]
     stored_profile: Profile | None = None
     device_notes: Sequence[str] = ()
+    as_read: ImageSet | None = None
 
     @classmethod
     def open(cls, settings: OneModelSettings, objects: InMemoryInputs, layers: str | None = None) -> "ModelUnderTest":
@@ -79,7 +84,7 @@ class ModelUnderTest:
             cause = describe(error.__cause__ or error)
             device_notes.append(f"The model fails on the device {device.type!r} ({cause}), so it runs on the CPU.")
         if not data.is_matched:
-            labels.require_known(data, read_mapping(settings.mapping))
+            _require_known_labels(data, model, read_mapping(settings.mapping))
         saved = () if supplied.data else saved_mapping(settings.data, settings.model)
         framing = data.images.framing if isinstance(data.images, FileStream) else Framing(data.shape)
         return cls(
@@ -90,7 +95,26 @@ class ModelUnderTest:
             framing=framing,
             mapping=read_mapping((*saved, *settings.mapping)),
             device_notes=device_notes,
+            as_read=data,
         )
+
+    @cached_property
+    def scope(self) -> Scope:
+        data = self.as_read or self.data
+        if data.is_matched:  # a caller has applied the mapping already
+            return Scope(len(data))
+        return Scope.of(data, self.classes(data), self.mapping)
+
+    @cached_property
+    def held_out_rows(self) -> np.ndarray:
+        """The rows of the data that can judge the model: all but those that a repair has trained it on."""
+        return trained_on.unseen_rows(self.data, self.model.network)
+
+    @property
+    def basis(self) -> Basis:
+        """What a run of this one model on this data rests on."""
+        hashes = {"model": self.model.network.digest, "data": self.data.digest}
+        return Basis(hashes, {"model": Examinee(self.model, self.data)}, self.scope)
 
     def measurable(self, criteria: Sequence[CriterionSettings]) -> list[CriterionSettings]:
         """The criteria that can be measured. On a model with no neurons, they are those that read only logits."""
@@ -208,6 +232,13 @@ class ModelUnderTest:
             dead=dead,
             notes=[note for note in self.notes if note != labels.NO_LABELS] + tracker.notes,
         )
+
+
+def _require_known_labels(data: ImageSet, model: Classifier, mapping: dict[str, str]) -> None:
+    """Each label of the mapping must be the data's, or a class that is left out because the data has none of it."""
+    classes = labels.Classes(model.classes, model.network.classes, data.names)
+    skipped = [label for label, target in mapping.items() if target.lower() == SKIP and classes.find(label) is not None]
+    labels.require_known(data, {label: target for label, target in mapping.items() if label not in skipped})
 
 
 def saved_mapping(data: str, model: str) -> tuple[str, ...]:

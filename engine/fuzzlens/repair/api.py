@@ -13,6 +13,7 @@ from fuzzlens.repair.settings import Method
 from fuzzlens.repair.sources import choose_settings
 from fuzzlens.repair.store import BrokenImage, RepairStore, broken_images
 from fuzzlens.repair.view import has_intervals, repair_view, take_home
+from fuzzlens.runs import pins
 from fuzzlens.runs.api import StoredRun, data_frame
 from fuzzlens.runs.catalogue import open_store
 from fuzzlens.runs.job import Job
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 
 _DIFF_IMAGES = 500
+_ONE_SET = "The training data is the data that was tested"  # as repairs of format 3 warned
 
 
 class Repair(TrainingRun[RepairStore]):
@@ -107,18 +109,29 @@ class Repair(TrainingRun[RepairStore]):
         return self.report
 
     def full_diff(self) -> DiffSettings:
-        """The diff of the original and the repaired model."""
-        tested = {key: value for key, value in self.report["campaign"].items() if OneModelSettings.takes(key)}
-        original = OneModelSettings.from_stored(tested | {"weights_entry": self.report.get("weights_entry")})
+        """The diff of the original and the repaired model, which leaves out the images that were trained on."""
         return DiffSettings.like(
-            original, new_weights=str(self.weights), images=_DIFF_IMAGES, name="Original and repaired"
+            self._original(), new_weights=str(self.weights), images=_DIFF_IMAGES, name="Original and repaired"
         )
 
     def campaign_again(self) -> CampaignSettings:
         """The campaign that it learnt from, on the repaired model."""
-        return CampaignSettings.build(
-            self.report["campaign"] | {"weights": str(self.weights), "name": "Repaired model"}
-        )
+        self._original()
+        campaign = self.store.as_it_ran(self.report["campaign"])
+        return CampaignSettings.build(campaign | {"weights": str(self.weights), "name": "Repaired model"})
+
+    def _original(self) -> OneModelSettings:
+        """The settings of the model and the data that were tested. Raises if either has changed since."""
+        campaign = self.store.as_it_ran(self.report["campaign"])
+        tested = {key: value for key, value in campaign.items() if OneModelSettings.takes(key)}
+        original = OneModelSettings.from_stored(tested | {"weights_entry": self.report.get("weights_entry")})
+        if not pins.are_taken(self.store) and any(_ONE_SET in warning for warning in self.warnings):
+            raise RunError(
+                f"Repair {self.id} trained on some of the images that were tested, and did not record which. "
+                "Repair the model again."
+            )
+        pins.require_same_inputs(self.store, original)
+        return original
 
     def resume(
         self,

@@ -1,12 +1,12 @@
 """The images of a repair: those that it trains on, and those that it is judged on. None is in both."""
 
-import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from fuzzlens.data import ImageSet
 from fuzzlens.errors import DataError
+from fuzzlens.loading.trained_on import fingerprints
 from fuzzlens.messages import Fix
 from fuzzlens.progress import ProgressCallback
 from fuzzlens.repair.sources import Source
@@ -39,21 +39,22 @@ def unseen_first(rows: np.ndarray, stores: Sequence[Source], rng: np.random.Gene
     return shuffled[np.isin(shuffled, list(seen)).argsort(kind="stable")]
 
 
-def without_copies(
-    training: ImageSet, test: ImageSet, test_rows: np.ndarray, limit: int, on_progress: ProgressCallback
-) -> tuple[np.ndarray, int]:
-    """The first `limit` of the test rows whose images are not among the training images, and how many were passed over.
-
-    Only an exact copy is recognised.
-    """
-    trained_on = set()
-    for count, fingerprint in enumerate(_fingerprints(training, np.arange(len(training)))):
-        trained_on.add(fingerprint)
+def training_fingerprints(training: ImageSet, on_progress: ProgressCallback) -> set[bytes]:
+    found = set()
+    for count, fingerprint in enumerate(fingerprints(training, np.arange(len(training)))):
+        found.add(fingerprint)
         if count % _READ_AT_ONCE == 0:
             on_progress("Reading the training images", count / len(training))
+    return found
+
+
+def without_copies(
+    trained_on: set[bytes], test: ImageSet, test_rows: np.ndarray, limit: int, on_progress: ProgressCallback
+) -> tuple[np.ndarray, int]:
+    """The first `limit` of the test rows whose images are not `trained_on`, and how many were passed over."""
     kept = []
     copies = 0
-    for row, fingerprint in zip(test_rows, _fingerprints(test, test_rows), strict=True):
+    for row, fingerprint in zip(test_rows, fingerprints(test, test_rows), strict=True):
         if fingerprint in trained_on:
             copies += 1
         else:
@@ -69,9 +70,3 @@ def without_copies(
             Fix("test more images"),
         )
     return np.array(kept), copies
-
-
-def _fingerprints(data: ImageSet, rows: np.ndarray) -> Iterator[bytes]:
-    for start in range(0, len(rows), _READ_AT_ONCE):
-        for image in data.images[rows[start : start + _READ_AT_ONCE]]:
-            yield hashlib.sha256(image.tobytes()).digest()

@@ -6,7 +6,7 @@ import numpy as np
 
 from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.data import ImageSet
-from fuzzlens.errors import DataError, ModelError, RunError
+from fuzzlens.errors import RunError
 from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models import Classifier
@@ -15,8 +15,9 @@ from fuzzlens.repair.causes import Cause, find_causes
 from fuzzlens.repair.findings import SplitFindings
 from fuzzlens.repair.layers import TrainedLayers
 from fuzzlens.repair.settings import RepairSettings
-from fuzzlens.repair.sources import Source, common_hashes, open_sources, why_unusable
+from fuzzlens.repair.sources import Source, open_sources, require_same_subject, why_unusable
 from fuzzlens.repair.training_data import check_accuracy, load_training_data
+from fuzzlens.runs import pins
 from fuzzlens.runs.catalogue import open_store
 from fuzzlens.settings.model_and_data import OneModelSettings
 from fuzzlens.settings.run import IN_MEMORY
@@ -54,13 +55,14 @@ class RepairInputs:
             store.load_plugins()
         if not has_begun:
             _require_usable(sources, settings, objects)
-        hashes = common_hashes(sources)
+        require_same_subject(sources)
         loading = sources[0].settings.model_copy(update={"device": settings.device})
         if isinstance(sources[0], CampaignStore) and (setup := sources[0].setup()):
             loading = loading.model_copy(update=setup.outputs.get("model", {}))
         _require_objects(loading, settings, objects)
         tested = ModelUnderTest.open(loading, objects)
-        _require_unchanged(tested, hashes, sources[0])
+        for store in sources:
+            pins.require_unchanged(store, tested.basis)
 
         training = load_training_data(settings, loading, tested, objects.training_data)
         training = training.with_account(check_accuracy(tested, training, may_refuse=not has_begun))
@@ -115,11 +117,3 @@ def _require_objects(loading: OneModelSettings, settings: RepairSettings, object
     for argument, (name, given) in needed.items():
         if name.startswith(IN_MEMORY) and given is None:
             raise RunError(f"{name} is an object in a Python program. Pass it again there, as {argument}.")
-
-
-def _require_unchanged(tested: ModelUnderTest, hashes: dict[str, str], store: Source) -> None:
-    advice = f"run {store.id} tested. Put that back, or start a new {store.kind}."
-    if tested.model.network.digest != hashes["model"]:
-        raise ModelError(f"{tested.model.network.name} does not have the weights that {advice}")
-    if tested.data.digest != hashes["data"]:
-        raise DataError(f"{tested.data.name} does not have the images and labels that {advice}")

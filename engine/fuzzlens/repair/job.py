@@ -10,12 +10,14 @@ import numpy as np
 import torch
 
 from fuzzlens.campaign.store import CampaignStore
+from fuzzlens.loading import trained_on
+from fuzzlens.loading.basis import Basis
 from fuzzlens.loading.model_under_test import data_facts
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models import Classifier
 from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.progress import ProgressCallback, silent
-from fuzzlens.records import Arrays, Fact, facts_about, nest, unnest
+from fuzzlens.records import NO_SEED, Arrays, Fact, facts_about, nest, unnest
 from fuzzlens.repair import held_out
 from fuzzlens.repair.augmentations import Augmentation, AugMix, HardestDraw, NoAugmentation, WithFindings
 from fuzzlens.repair.causes import Cause
@@ -94,8 +96,12 @@ class RepairJob(TrainingJob):
             settings.random_seed,
             is_anchored=not inputs.findings,
         )
+        self._trained_on = trained_on.of(original.network) | held_out.training_fingerprints(training, on_progress)
+        if inputs.findings:  # a finding is its seed with a small change
+            seeds = np.setdiff1d(inputs.findings.taught_seeds, [NO_SEED])
+            self._trained_on.update(trained_on.fingerprints(inputs.tested.data, seeds))
         self._held_out_rows, self._copies_left_out = held_out.without_copies(
-            training,
+            self._trained_on,
             inputs.tested.data,
             held_out.unseen_first(test_rows, inputs.sources, rng),
             _CLEAN_IMAGES_FACTOR * settings.images,
@@ -110,7 +116,7 @@ class RepairJob(TrainingJob):
         self._fresh_findings: dict[str, dict[str, int]] = {}  # counts, by strategy and then by model
         self._began_again = False
         self._phases = self._plan()
-        hashes = {"model": original.network.digest, "training data": inputs.training.digest}
+        hashes = {**inputs.tested.basis.hashes, "training data": inputs.training.digest}
         if inputs.findings:
             hashes["set of findings"] = inputs.findings.digest
         super().__init__(sum(phase.steps for phase in self._phases), original.device, hashes, self._warnings())
@@ -140,8 +146,11 @@ class RepairJob(TrainingJob):
         if setup and "causes" not in setup:  # up to format 3, a repair on findings had a loop of its own
             store.begin_again()
             job._began_again = True
-        job.resume_from(store)
+        job.take_up(store)
         return job
+
+    def basis(self) -> Basis:
+        return replace(self._inputs.tested.basis, hashes=self.setup["hashes"])
 
     def _remedy(self) -> Augmentation:
         if self._inputs.findings:
@@ -190,9 +199,10 @@ class RepairJob(TrainingJob):
         test_text = f"{plural(len(test), 'image')} of {test.name}, none of which is trained on."
         if self._copies_left_out:
             test_text += f" {plural(self._copies_left_out, 'other')} were left out, as copies of training images."
+        causes = " ".join(f"{cause.spelling}: {cause.reason}." for cause in inputs.causes)
         return [
             Fact("Runs", self._subject.sentence(self.settings)),
-            *(Fact("Trained on", f"{cause.spelling}: {cause.reason}.") for cause in inputs.causes),
+            *([Fact("Trained on", causes)] if causes else []),
             *([_BEGAN_AGAIN] if self._began_again else []),
             *inputs.original.facts,
             inputs.layers.fact,
@@ -281,7 +291,7 @@ class RepairJob(TrainingJob):
         return {"clean": to_host(images), "draws": np.stack(draws)}
 
     def conclude(self, store: TrainingStore) -> dict[str, Any]:
-        write_weights(self._copy.network, store.product)
+        write_weights(self._copy.network, store.product, trained_on.to_record(self._trained_on))
         test = self._judge.held_out
         assert test.labels is not None
         before = self._answers["original"][: len(test), 0]

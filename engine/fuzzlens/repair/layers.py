@@ -1,6 +1,7 @@
 """A model's weights in a repair: which layers may change, what the last one is given, and the file that is left."""
 
 import difflib
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -11,7 +12,9 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from fuzzlens.errors import ModelError
+from fuzzlens.loading import trained_on
 from fuzzlens.models import Classifier, Network
+from fuzzlens.models.checkpoint_file import METADATA_KEY
 from fuzzlens.paths import write_whole
 from fuzzlens.records import Fact
 from fuzzlens.text import join_truncated
@@ -135,8 +138,9 @@ def inputs_of(module: nn.Module, layer: str) -> Iterator[list[Tensor]]:
         yield collected
 
 
-def write_weights(network: Network, file: Path) -> None:
-    """Save all the network's weights, so that they load as its checkpoint did."""
+def write_weights(network: Network, file: Path, record: str) -> None:
+    """Save all the network's weights, so that they load as its checkpoint did, with the `record` of their images."""
     # safetensors refuses tensors that share memory, as tied weights do.
     tensors = {name: value.cpu().contiguous().clone() for name, value in network.module.state_dict().items()}
-    write_whole(file, save(tensors, dict(network.metadata) or None))
+    saved = json.loads(network.metadata.get(METADATA_KEY, "{}")) | {trained_on.KEY: record}
+    write_whole(file, save(tensors, {**network.metadata, METADATA_KEY: json.dumps(saved)}))

@@ -121,14 +121,13 @@ def _why_no_findings(store: CampaignStore, *, unchecked: bool) -> str | None:
     return f"Run {store.id} has no findings, and so no confirmed findings. Fuzz for longer, or choose another campaign."
 
 
-def common_hashes(stores: Sequence[Source]) -> dict[str, str]:
-    """The first run's hashes, provided that every run tested the same model on the same data. All must have begun."""
+def require_same_subject(stores: Sequence[Source]) -> None:
+    """Raise unless every run tested the same model on the same data. All must have begun."""
     hashes = [store.meta("setup")["hashes"] for store in stores]
     for store, own in zip(stores, hashes, strict=True):
         for part in ("model", "data"):
             if own[part] != hashes[0][part]:
                 raise RunError(f"Runs {stores[0].id} and {store.id} differ in their {part}. Repair them separately.")
-    return hashes[0]
 
 
 @dataclass(frozen=True)
@@ -140,17 +139,18 @@ class RepairSubject:
 
     @classmethod
     def of_runs(cls, stores: Sequence[Source]) -> "RepairSubject":
-        model = library.title(stores[0].settings.model)
+        model = library.title(stores[0].subject)
         return cls(model, {store.id: store.settings.title for store in stores})
 
     @classmethod
     def of_repair(cls, store: Store) -> "RepairSubject":
         """What the repair stored. One that has not started, or is older, is described by what is left of its runs."""
         setup = store.meta("setup") or {}
-        if "campaigns" in setup:
-            return cls(setup["model"], setup["campaigns"])
         report = store.meta("report")
-        model = report["campaign"]["model"] if report else None
+        model = library.with_weights(report["campaign"]["model"], report["campaign"].get("weights")) if report else None
+        if "campaigns" in setup:  # up to format 3, its title left out the checkpoint
+            is_outdated = model and report["campaign"].get("weights") and not setup["model"].endswith(")")
+            return cls(library.title(model) if model and is_outdated else setup["model"], setup["campaigns"])
         campaigns = {}
         for run in store.settings.runs:
             try:
@@ -160,7 +160,7 @@ class RepairSubject:
                 campaigns[run] = "A deleted run"
             else:
                 campaigns[run] = settings.title
-                model = settings.model
+                model = source.subject
         return cls(library.title(model) if model else "an unknown model", campaigns)
 
     @property

@@ -36,7 +36,7 @@ class Replay:
 
     Attributes:
         cases: how many cases were replayed.
-        fixed: those for which the model gives the label.
+        fixed: those for which the model gives the label, and not just by blurring an attack's noise.
         failing: the others.
     """
 
@@ -91,7 +91,7 @@ class Replay:
         raise SettingsError(f"There is no case {case_id!r} in {suite.name}. The `answers` table lists the ids.")
 
     def assert_fixed(self, max_failing: int = 0) -> None:
-        """Raise `AssertionError` if more than `max_failing` cases still fail, or if there is no case."""
+        """Raise `AssertionError` if more than `max_failing` cases still fail, or if no more could."""
         __tracebackhide__ = True  # pytest then points at the caller's line
         junit.assert_passed(self._results.checks(max_failing))
 

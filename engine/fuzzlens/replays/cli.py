@@ -6,13 +6,12 @@ from typing import Annotated
 import typer
 
 from fuzzlens.commands import options
-from fuzzlens.commands.foreground import ExitCode
+from fuzzlens.commands.foreground import ExitCode, running_user_code
 from fuzzlens.commands.options import Flags, app, flags_of
-from fuzzlens.progress import progress_bar
 from fuzzlens.replays.api import open_suite
 from fuzzlens.replays.settings import ReplaySettings
 from fuzzlens.replays.view import replay_view
-from fuzzlens.runs.saving import write_junit, write_junit_placeholder
+from fuzzlens.runs.saving import write_junit
 from fuzzlens.views import terminal
 from fuzzlens.views.junit import failure_text
 
@@ -24,17 +23,15 @@ def replay(
     source: Annotated[str, typer.Argument(metavar="RUN|SUITE", help="A .suite file, or a campaign's id or name.")],
     max_failing: Annotated[
         int | None,
-        typer.Option(min=0, metavar="N", help="Exit 3 if more than N cases still fail, or if there is no case."),
+        typer.Option(min=0, metavar="N", help="Exit 3 if more than N cases still fail, or if there are at most N."),
     ] = None,
     junit: options.Junit = None,
     as_json: options.Json = False,
 ) -> None:
     """Show old findings to any model, and say which are fixed and which still fail."""
-    if junit:
-        write_junit_placeholder(junit)
     settings = ReplaySettings.build(flags)
     suite = open_suite(source)
-    with progress_bar(in_command=True) as bar:
+    with running_user_code() as bar:
         from fuzzlens.replays.job import replay_suite
 
         results = replay_suite(suite, settings, on_progress=bar)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fuzzlens.errors import refusing_exit
 from fuzzlens.library import model_title
 from fuzzlens.messages import Fix, Message
 from fuzzlens.models import Classifier, Network
@@ -16,6 +17,7 @@ from fuzzlens.models.pixels import to_device
 from fuzzlens.progress import ProgressCallback, silent
 from fuzzlens.records import Fact
 from fuzzlens.replays.classes import match_labels
+from fuzzlens.replays.masking import masked_cases
 from fuzzlens.replays.results import CaseOutcome, ReplayResults
 from fuzzlens.replays.settings import ReplaySettings
 from fuzzlens.settings.data_options import read_mapping
@@ -26,6 +28,7 @@ from fuzzlens.text import plural
 _TRIAL_IMAGES = 8
 
 
+@refusing_exit()
 def replay_suite(
     suite: Suite, settings: ReplaySettings, given: Network | None = None, on_progress: ProgressCallback = silent
 ) -> ReplayResults:
@@ -34,7 +37,8 @@ def replay_suite(
     network = ModelSpec(settings.model, dict(settings), given).load_network()
     if not suite.manifest.cases:
         return ReplayResults(suite, title, [], _suite_facts(suite))
-    model = _open(network, suite, settings)
+    sample = np.stack([suite.pictures.of_case(case) for case in suite.manifest.cases[:_TRIAL_IMAGES]])
+    model = _open(network, suite, sample, settings)
     matching = match_labels(suite, model.classes, model.network.classes, read_mapping(settings.mapping))
     cases = [case for case in suite.manifest.cases if case.label in matching.outputs]
     with_own_seed = list({case.seed: case for case in cases if case.seed is not None}.values())
@@ -52,23 +56,34 @@ def replay_suite(
     seed_answers = answers(with_own_seed, suite.pictures.of_seed, "Reading their seeds")
     by_seed = {case.seed: answer for case, answer in zip(with_own_seed, seed_answers, strict=True)}
     names = [*matching.names, "NaN"]
+    masked, why_masked = masked_cases(suite.manifest, model, sample)
     outcomes = []
     for case, answer in zip(cases, case_answers, strict=True):
         expected = matching.outputs[case.label]
         seed_is_right = None if case.seed is None else by_seed[case.seed] == expected
-        outcomes.append(CaseOutcome(case, names[answer], answer == expected, seed_is_right))
+        is_masked = answer == expected and case.id in masked
+        is_fixed = answer == expected and not is_masked
+        outcomes.append(CaseOutcome(case, names[answer], is_fixed, seed_is_right, is_masked))
 
     facts = [*_suite_facts(suite), *model.facts, *matching.facts, *_forgotten_settings(suite, network)]
     if non_finite := case_answers.count(model.classes):
         text = f"The model gave NaN or infinity for {plural(non_finite, 'case')}, counted as failing."
         facts.append(Fact("Output", text, doubtful=True))
-    return ReplayResults(suite, title, outcomes, facts)
+    classes = {*case_answers, *seed_answers}
+    if len(classes) == 1:  # rightly so, if every case has one label
+        classes.update(model.predict(to_device(_unlike(sample), model.device)).tolist())
+    return ReplayResults(suite, title, outcomes, facts, answers=classes, why_masked=why_masked)
 
 
-def _open(network: Network, suite: Suite, settings: ReplaySettings) -> Classifier:
+def _unlike(images: np.ndarray) -> np.ndarray:
+    """Pictures that a model which looks at its input can hardly take for the same class as all of these."""
+    noise = np.random.default_rng(0).integers(256, size=images.shape, dtype=np.uint8)
+    return np.concatenate([255 - images, images[:, ::-1], np.roll(images, images.shape[2] // 2, axis=2), noise])
+
+
+def _open(network: Network, suite: Suite, sample: np.ndarray, settings: ReplaySettings) -> Classifier:
     if suite.manifest.is_framed:
         network = replace(network, crop=1.0)  # to crop the pictures again would cut off more than any real image loses
-    sample = np.stack([suite.pictures.of_case(case) for case in suite.manifest.cases[:_TRIAL_IMAGES]])
     return ModelSpec(network.name, in_memory=network).open(sample, pick_device(settings.device))
 
 

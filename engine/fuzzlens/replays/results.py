@@ -1,18 +1,22 @@
 """What a replay came to: each case and each weakness, in figures and in words. Nothing here needs torch."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from fuzzlens.loading.scope import Scope
 from fuzzlens.messages import Fix, Message
 from fuzzlens.records import Fact, warnings_in
+from fuzzlens.runs import gate
+from fuzzlens.runs.gate import Evidence, NothingTested
 from fuzzlens.suites.file import Suite
 from fuzzlens.suites.manifest import Case
 from fuzzlens.text import join_truncated, plural
 from fuzzlens.views import account
 from fuzzlens.views.csv_tables import to_csv
-from fuzzlens.views.junit import GateCheck, untested
+from fuzzlens.views.junit import GateCheck
 
 CAVEAT = (
     "Old findings flatter any new model: they were chosen where the old one is weakest, and the new one has weak "
@@ -24,12 +28,18 @@ _MOST_WRONG_SEEDS = 0.5  # the share above which the model looks wrongly loaded
 
 @dataclass(frozen=True)
 class CaseOutcome:
-    """What the model makes of one case. `seed_is_right` is None for a generated case, which has no seed."""
+    """What the model makes of one case.
+
+    Attributes:
+        seed_is_right: None for a generated case, which has no seed.
+        is_masked: whether the answer is right only in a way that shows no fix (see `masking`).
+    """
 
     case: Case
     answer: str
     is_fixed: bool
     seed_is_right: bool | None
+    is_masked: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,12 +70,19 @@ class ReplayedWeakness:
 
 @dataclass(frozen=True)
 class ReplayResults:
-    """A suite's cases as one model reads them. A case is fixed only if the model gives its label."""
+    """A suite's cases as one model reads them. A case is fixed only if the model gives its label.
+
+    Attributes:
+        answers: the different classes that the model gave to any picture.
+        why_masked: the reason, if any cases are masked, as it reads after "the model".
+    """
 
     suite: Suite
     model: str
     outcomes: list[CaseOutcome]
     facts: list[Fact]
+    answers: Collection[int] = ()
+    why_masked: str = ""
 
     @property
     def fixed(self) -> int:
@@ -106,12 +123,17 @@ class ReplayResults:
         """The sentences that follow the headline."""
         if not self.failing:
             return []
-        failing = [outcome for outcome in self.outcomes if not outcome.is_fixed]
+        failing = [outcome for outcome in self.outcomes if not outcome.is_fixed and not outcome.is_masked]
         same = sum(outcome.answer == outcome.case.mistaken_for for outcome in failing)
         sentences = [
             f"The model has fixed {plural(self.fixed, 'case')}. It repeats the old mistake in {same:,}, "
             f"and makes another in {len(failing) - same:,}."
         ]
+        if masked := self.failing - len(failing):
+            sentences.append(
+                f"It gives the label in {masked:,} more, which count as failing: the model {self.why_masked}, and may "
+                "only blur their fine noise. Fuzz it to find out."
+            )
         if wrong_seeds := sum(outcome.seed_is_right is False for outcome in failing):
             sentences.append(f"In {wrong_seeds:,} of the failing cases, it gets even the unchanged seed wrong.")
         return sentences
@@ -180,8 +202,25 @@ class ReplayResults:
 
     def checks(self, max_failing: int) -> list[GateCheck]:
         """A check of the total against `max_failing`, and then one for each weakness."""
+        return gate.decide("replay", lambda: self._evidence(max_failing))
+
+    def _evidence(self, max_failing: int) -> Evidence:
         if not self.outcomes:
-            return untested("replay", f"{self.suite.name} has no case for this model. Replay a suite that has some.")
+            raise NothingTested(f"{self.suite.name} has no case for this model. Replay a suite that has some.")
+        too_lenient = Message(
+            f"all of the {plural(len(self.outcomes), 'case')} may fail within the {max_failing:,} allowed.",
+            Fix("allow fewer", "max_failing"),
+        )
+        return Evidence(
+            checks=self._against_limit(max_failing),
+            scope=Scope(),  # a picture that cannot be read, or a label that is no class, has ended the replay
+            classes=(),
+            more_classes=Fix("replay another suite"),
+            answers=self.answers,
+            why_it_could_not_fail=too_lenient if max_failing >= len(self.outcomes) else None,
+        )
+
+    def _against_limit(self, max_failing: int) -> list[GateCheck]:
         cases = plural(len(self.outcomes), "case")
         is_over = self.failing > max_failing
         relation = "more than" if is_over else "within"

@@ -2,28 +2,28 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
-from fuzzlens.errors import SettingsError
+from fuzzlens.errors import FuzzLensError, SettingsError
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.messages import Fix
 from fuzzlens.progress import progress_bar
 from fuzzlens.records import Fact, RunState
-from fuzzlens.runs import control, worker
+from fuzzlens.runs import control, outputs, worker
 from fuzzlens.runs.catalogue import create_run
 from fuzzlens.runs.job import Job
 from fuzzlens.runs.kinds import KINDS, kind_of
 from fuzzlens.runs.progress import Position, duration, steps_shown
-from fuzzlens.runs.saving import saving
+from fuzzlens.runs.saving import saving, write_junit
 from fuzzlens.runs.store import Store
 from fuzzlens.settings.files import to_toml
 from fuzzlens.settings.run import RunSettings
 from fuzzlens.views.account import to_json
 from fuzzlens.views.html import for_notebook, report
-from fuzzlens.views.junit import GateCheck
+from fuzzlens.views.junit import GateCheck, failure_text
 from fuzzlens.views.view import View
 
 if TYPE_CHECKING:
@@ -98,7 +98,8 @@ class StoredRun(ABC, Generic[S]):
 
     def work(self, job: Job, *, in_command: bool = False) -> None:
         """Work on the queued run in this process, behind a progress bar."""
-        with progress_bar(in_command=in_command) as bar:
+        writing = nullcontext() if in_command else writing_outputs(self.store)  # a command says what it writes
+        with writing, progress_bar(in_command=in_command) as bar:
 
             def move_bar() -> None:
                 for sentence in self.news() if in_command else ():
@@ -173,19 +174,40 @@ class StoredRun(ABC, Generic[S]):
         """What a command says last about where the results are."""
         return [f"See it on the {self.page.title()} page, or save it with `fuzzlens export {self.id} report.html`."]
 
+    # Its gate
+
+    @property
+    def has_gate(self) -> bool:
+        """Whether the user has asked that `checks` decide the exit code."""
+        return False
+
     def checks(self) -> list[GateCheck]:
-        """What the run's own gate looks at, and its JUnit file lists."""
+        """What the run's own gate looks at, and its JUnit file lists. `runs.gate` makes them."""
         return []
 
-    def gate_failure(self, limit: int | None) -> str | None:
-        """Why the run should fail a user's CI, or None. `limit` is the number of findings that they allow, if any."""
-        return None
+    def gate_failure(self) -> str | None:
+        """Why the run should fail a user's CI, or None."""
+        return failure_text(self.checks()) if self.has_gate else None
+
+    def limit_findings(self, limit: int, *, for_good: bool) -> None:
+        """Give the run a gate of so many findings: `for_good`, or only for as long as this object lives."""
+        raise SettingsError(
+            f"Run {self.id} is a {self.store.kind}, and only a campaign has a limit on findings.",
+            Fix("leave it out", "max_findings"),
+        )
 
     # Files
 
+    def write_output(self, role: str, path: Path) -> None:
+        """Write one of the files that `runs.outputs` keeps for the run."""
+        if role == outputs.JUNIT:
+            write_junit(self.checks(), path)
+        else:
+            self.save(path)
+
     def formats(self) -> dict[str, ExportFormat]:
         """What the run can be saved as, by the file's ending."""
-        return {".html": ExportFormat("Report to send", lambda: html_report(self.store, self.view(), self.tested))}
+        return {".html": ExportFormat("Report to send", lambda: html_report(self, self.view()))}
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Save the results in the format that the path's ending names, such as a report in `.html`."""
@@ -216,10 +238,23 @@ def run_of(store: Store) -> StoredRun[Any]:
     return kind_of(store)(store)
 
 
+@contextmanager
+def writing_outputs(store: Store) -> Iterator[None]:
+    """However the block ends, bring the run's files up to date. One that cannot be written does not fail the run."""
+    try:
+        yield
+    finally:
+        with suppress(FuzzLensError):  # the run may have been deleted
+            for role, path in outputs.of(store).items():
+                with suppress(FuzzLensError):
+                    run_of(store).write_output(role, path)
+
+
 def stop_run(store: Store) -> None:
     """Stop any run, even one of a kind that only a newer FuzzLens knows."""
     if store.kind in KINDS:
-        run_of(store).stop()
+        with writing_outputs(store):
+            run_of(store).stop()
     else:
         control.stop(store)
 
@@ -236,12 +271,14 @@ def identity(store: Store) -> dict[str, Any]:
     }
 
 
-def html_report(store: Store, view: View, facts: Sequence[Fact]) -> bytes:
-    settings = store.settings
+def html_report(run: StoredRun[Any], view: View) -> bytes:
+    store = run.store
+    settings = run.settings
     command = "" if store.in_memory else settings.command()
     versions = (store.meta("setup") or {}).get("versions", {})
-    run = f"{settings.title} · run {store.id}"
-    return report(view, run=run, facts=facts, command=command, toml=to_toml(settings), versions=versions).encode()
+    title = f"{settings.title} · run {store.id}"
+    toml = to_toml(settings)
+    return report(view, run=title, facts=run.tested, command=command, toml=toml, versions=versions).encode()
 
 
 def data_frame(rows: Iterable[Mapping[str, Any]], columns: Iterable[str] | None = None) -> "pd.DataFrame":

@@ -37,7 +37,14 @@ def create_run(settings: RunSettings, owner: str = "") -> Any:
         database.create(draft)
         status = {"state": RunState.QUEUED, "reason": "Starting", "launched": time.time()}
         Store(draft).set_meta(
-            kind=kind.kind, created=now.isoformat(), settings=pinned, status=status, owner=owner, tested=[]
+            kind=kind.kind,
+            created=now.isoformat(),
+            settings=pinned,
+            revisions=library.revisions(),
+            started_in=str(Path.cwd()),
+            status=status,
+            owner=owner,
+            tested=[],
         )
         rename(draft, folder)
     except (OSError, sqlite3.Error, RunError) as error:

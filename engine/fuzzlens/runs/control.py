@@ -152,6 +152,7 @@ def wait_until_idle(store: Store, seconds: float) -> Status:
 def require_resumable(store: Store, *, has_objects: bool = False) -> None:
     """Raise unless this process can carry on with the run. `has_objects` is for a caller of the Python API."""
     _require_resumable_state(store, status(store).state)
+    require_unspoilt(store)
     store.require_components()
     if store.in_memory and not has_objects:
         raise RunError(
@@ -172,6 +173,14 @@ def require_unchanged(store: Store, then: Mapping[str, str], now: Mapping[str, s
     for name, digest in then.items():
         if now.get(name) != digest:
             raise changed(store, name)
+
+
+def require_unspoilt(store: Store) -> None:
+    if what := store.meta("spoilt"):
+        raise RunError(
+            f"The {what} changed while run {store.id} was at work, so its results are not about one thing. "
+            "Start a new run."
+        )
 
 
 def changed(store: Store, what: str) -> RunError:
@@ -243,7 +252,7 @@ def hold(store: Store) -> Iterator[None]:
         except KeyboardInterrupt:
             store.mark_if_active(RunState.PAUSED)
             raise
-        except Exception as error:
+        except BaseException as error:
             with suppress(RunError):  # if even this cannot be stored, the run reads as interrupted
                 store.mark(RunState.FAILED, describe(error))
             raise

@@ -55,8 +55,9 @@ class DependencyGraph:
         return self._reach(user, with_results=not _is_over(user))
 
     def _reach(self, user: Stored, *, with_results: bool) -> set[Path]:
-        reached: set[Path] = set()
-        waiting = [user]
+        parts = [self._by_name[part] for part in _parts_of(user) if part in self._by_name]
+        reached = {part.folder for part in parts}
+        waiting = [user, *parts]
         while waiting:
             for used in self._named_by(waiting.pop()):
                 is_evidence = isinstance(used, Store) and used.is_evidence
@@ -69,8 +70,9 @@ class DependencyGraph:
 
     def _named_by(self, user: Stored) -> Iterator[Stored]:
         for text in self._texts[user.folder]:
-            if text in self._by_name:
-                yield self._by_name[text]
+            name, _ = library.split_revision(text)
+            if name in self._by_name:
+                yield self._by_name[name]
             for path in _paths_in(text):
                 for folder in (path, *path.parents):
                     if folder in self._by_real_folder:
@@ -100,6 +102,13 @@ def _texts_in_settings(stored: Stored) -> set[str]:
         return set(_texts_in(stored.stored_settings()))
     except RunError:
         return set()
+
+
+def _parts_of(stored: Stored) -> list[str]:
+    try:
+        return stored.parts() if isinstance(stored, Store) else []
+    except RunError:
+        return []
 
 
 def _texts_in(value: Any) -> Iterator[str]:

@@ -4,10 +4,11 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
+from fuzzlens.errors import DataChangedError
 from fuzzlens.records import RunState
-from fuzzlens.runs import control
+from fuzzlens.runs import control, pins
 from fuzzlens.runs.job import Job
 from fuzzlens.runs.store import Store
 
@@ -47,7 +48,7 @@ def drive(store: Store, job: Job, watch: Callable[[], None] | None = None) -> No
     """
 
     def commit(state: RunState, reason: str = "") -> None:
-        job.commit(store, state, reason)
+        commit_checked(store, job, state, reason)
         if watch:
             watch()
 
@@ -67,6 +68,16 @@ def drive(store: Store, job: Job, watch: Callable[[], None] | None = None) -> No
                 return
     if interrupted.is_set():
         raise KeyboardInterrupt
+
+
+def commit_checked(store: Store, job: Job, state: RunState, reason: str = "") -> None:
+    """Commit. A job that leaves off must show that its models answer, and its data reads, as when the run began."""
+    if state == RunState.FINISHED:
+        pins.require_steady(store, job.basis())
+    job.commit(store, state, reason)
+    if state in (RunState.PAUSED, RunState.STOPPED):  # afterwards, so that a slow or broken model cannot hold it up
+        with suppress(DataChangedError):  # no changed image has been used
+            pins.require_steady(store, job.basis())
 
 
 @contextmanager

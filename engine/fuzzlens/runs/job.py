@@ -3,9 +3,11 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
+from fuzzlens.loading.basis import Basis
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.progress import ProgressCallback, silent
 from fuzzlens.records import Fact, RunState
+from fuzzlens.runs import pins
 from fuzzlens.runs.store import Store
 from fuzzlens.settings.run import RunSettings
 
@@ -34,11 +36,20 @@ class Job(ABC):
     def rebuild(cls, store: Any, objects: InMemoryInputs, on_progress: ProgressCallback) -> "Job":
         """A stored run's job, as it stood at its last commit."""
         job = cls.build(settings_to_resume(store), objects, on_progress)
-        job.resume_from(store)
+        job.take_up(store)
         return job
 
+    def basis(self) -> Basis:
+        """The models and the data that it works with, which must not change under the run."""
+        return Basis()
+
+    def take_up(self, store: Any) -> None:
+        """Go back to the run's last commit. Raises if what the run rests on has changed."""
+        pins.require_unchanged(store, self.basis())
+        self.resume_from(store)
+
     def resume_from(self, store: Any) -> None:
-        """Go back to the run's last commit, if it has had one. Raises if what the run rests on has changed."""
+        """Go back to the run's last commit, if it has had one."""
         self.steps_done = store.last_step()
 
     def account(self) -> list[Fact]:

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from datetime import datetime
 from functools import cached_property
@@ -48,23 +48,22 @@ class Store:
     @cached_property
     def settings(self) -> Any:
         """The run's settings, in the class that its kind uses."""
-        return self.settings_class.from_stored(self.meta("settings"))
+        return self.settings_class.from_stored(self.as_it_ran(self.meta("settings")))
+
+    def as_it_ran(self, plain: dict[str, Any]) -> dict[str, Any]:
+        """Stored settings, in which a Library entry that was corrected after the run began is named as it was then."""
+        revisions = self.meta("revisions") or {}
+        return _with_sources(plain, lambda kind, source: library.as_of(kind, source, revisions))
 
     @classmethod
     def pinned(cls, settings: Any) -> dict[str, Any]:
         """The settings as they are stored: with whole paths and ids, so that they mean the same later and anywhere."""
-        plain = anchor_paths(settings.plain(), Path.cwd())
-        for key, value in plain.items():
-            if key in (*MODEL_KEYS, *DATA_KEYS):
-                kind: library.Kind = "model" if key in MODEL_KEYS else "data"
-                is_list = isinstance(value, list)
-                plain[key] = [library.pin(kind, item) for item in value] if is_list else library.pin(kind, value)
-        return plain
+        return _with_sources(anchor_paths(settings.plain(), Path.cwd()), library.pin)
 
     @property
     def subject(self) -> str:
-        """The one model that the run works on, or nothing if it has several."""
-        return getattr(self.settings, "model", "")
+        """The one model that the run works on, with its checkpoint, or nothing if it has several."""
+        return library.with_weights(getattr(self.settings, "model", ""), getattr(self.settings, "weights", None))
 
     def load_plugins(self) -> None:
         """Run the user's files that define the run's own components, if it has any, and read its settings afresh."""
@@ -94,6 +93,16 @@ class Store:
     def set_meta(self, **values: Any) -> None:
         with transaction(self.folder, write=True) as db:
             put_meta(db, **values)
+
+    def constants(self, name: str) -> Arrays:
+        """Arrays that were fixed before the first step. They are empty if the run has none of that name."""
+        with transaction(self.folder) as db:
+            row = db.execute("SELECT safetensors FROM constants WHERE name = ?", (name,)).fetchone()
+        return load_arrays(row["safetensors"]) if row else {}
+
+    def parts(self) -> list[str]:
+        """The ids of the runs that it began as parts of itself, and whose results it shows as its own."""
+        return []
 
     def stored_settings(self) -> list[dict[str, Any]]:
         """The plain settings that name all that the run reads: its own, and any of another run that it has copied."""
@@ -162,6 +171,16 @@ class UnknownKindStore(Store):
     @cached_property
     def settings(self) -> Any:
         raise needs_newer_fuzzlens(self)
+
+
+def _with_sources(plain: dict[str, Any], change: Callable[[library.Kind, str], str]) -> dict[str, Any]:
+    """The settings with each name of a model or of data changed."""
+    changed = dict(plain)
+    for key, value in plain.items():
+        if key in (*MODEL_KEYS, *DATA_KEYS) and value:
+            kind: library.Kind = "model" if key in MODEL_KEYS else "data"
+            changed[key] = [change(kind, item) for item in value] if isinstance(value, list) else change(kind, value)
+    return changed
 
 
 def needs_newer_fuzzlens(store: Store) -> RunError:

@@ -6,10 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
 from fuzzlens.data.sources import load_data
+from fuzzlens.errors import refusing_exit
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.progress import ProgressCallback
 from fuzzlens.records import RunState
-from fuzzlens.runs import control
+from fuzzlens.runs import control, outputs, pins
 from fuzzlens.runs.cores import keep_freed_memory, sharing_cores
 from fuzzlens.runs.driver import drive
 from fuzzlens.runs.job import Job
@@ -25,14 +26,15 @@ _STATUS_SECONDS = 0.3  # the least time between two writes of the set-up's progr
 def build(settings: RunSettings, on_progress: ProgressCallback, objects: InMemoryInputs | None = None) -> Job:
     """The job of a new run. It comes before the run is stored, so that impossible settings leave nothing behind."""
     settings.require_same_task()
-    with sharing_cores():
+    with sharing_cores(), refusing_exit():
         return kind_for(settings).job_class().build(settings, objects or InMemoryInputs(), on_progress)
 
 
 def check(settings: RunSettings) -> None:
     """Raise what `build` would, as cheaply as that can be done."""
     settings.require_same_task()
-    kind_for(settings).job_class().check(settings)
+    with refusing_exit():
+        kind_for(settings).job_class().check(settings)
 
 
 def rebuild(store: Store, on_progress: ProgressCallback, objects: InMemoryInputs | None = None) -> Job:
@@ -44,7 +46,16 @@ def rebuild(store: Store, on_progress: ProgressCallback, objects: InMemoryInputs
             if getattr(store.settings, key, None) in bundled.DATA:
                 loader.submit(load_data, getattr(store.settings, key))
         job_class = kind_of(store).job_class()
-    return job_class.rebuild(store, objects or InMemoryInputs(), on_progress)
+    with refusing_exit():
+        return job_class.rebuild(store, objects or InMemoryInputs(), on_progress)
+
+
+def begin(store: Store, job: Job) -> None:
+    """Store what the job tests and what it rests on, unless an earlier worker has."""
+    if job.steps_done == 0:
+        store.set_tested(job.account())
+    if not pins.are_taken(store) and (basis := job.basis()).hashes:
+        pins.take(store, basis)
 
 
 def work(
@@ -68,13 +79,13 @@ def work(
         if watch:
             watch()
 
-    with control.claim(store), control.slot(store), watching, sharing_cores():
+    with control.claim(store), control.slot(store), watching, sharing_cores(), refusing_exit():
+        outputs.withdraw_pass(store)
         on_progress = _SetupProgress(store, watchdog)
         on_progress("Loading the model", 0)
         if job is None:
             job = rebuild(store, on_progress)
-        if job.steps_done == 0:
-            store.set_tested(job.account())
+        begin(store, job)
         job.attach(store, _SetupProgress(store, watchdog, after_commit))
         drive(store, job, after_commit)
 

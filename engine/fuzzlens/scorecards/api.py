@@ -102,8 +102,9 @@ class Scorecard(SweepRun[ScorecardStore]):
             )
         return gate.checks(self.store, self.settings.min_accuracy)
 
-    def gate_failure(self, limit: int | None) -> str | None:
-        return junit.failure_text(self.checks()) if self.settings.min_accuracy else None
+    @property
+    def has_gate(self) -> bool:
+        return bool(self.settings.min_accuracy)
 
     def _rows(self) -> list[dict[str, Any]]:
         """`broken` counts the images that are read rightly when clean, and wrongly in the cell."""
@@ -182,7 +183,7 @@ class Scorecard(SweepRun[ScorecardStore]):
         return pictures.failures(results, results.cell(condition, severity), limit)
 
     def assert_accuracy(self, floors: float | str | Mapping[str, float | str] | Sequence[str]) -> None:
-        """Raise `AssertionError` if an accuracy is below its floor, or if nothing could be tested.
+        """Raise `AssertionError` if an accuracy is below its floor, or if too little was tested.
 
         A number is for the clean images and every cell. `{"clean": 0.95, "fog:1..3": 0.8}` is for those alone.
         """

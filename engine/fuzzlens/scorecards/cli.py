@@ -17,4 +17,4 @@ def scorecard(flags: Flags, junit: options.Junit = None, as_json: options.Json =
         raise SettingsError(
             "With no floor, the JUnit file would have nothing to pass or fail.", Fix("give one", "min_accuracy")
         )
-    foreground.start(settings, as_json, on_end=foreground.junit_writer(junit))
+    foreground.start(settings, as_json, junit=junit)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.runs import pins
 from fuzzlens.scorecards.results import Cell, ScorecardResults
 from fuzzlens.settings.conditions import graded_mutator
 from fuzzlens.settings.transforms import WarpSettings
@@ -20,6 +21,7 @@ _DIRECTIONS = np.linspace(0, 1, 8, endpoint=False)
 def campaign_for(results: ScorecardResults, cell: Cell) -> CampaignSettings:
     """A minute of the adaptive strategy with the cell's condition alone, at up to the cell's severity."""
     settings = results.store.settings
+    pins.require_same_inputs(results.store, settings)
     passes_a_second = results.images * results.setup.columns / results.store.last_point()["seconds"]
     seeds = passes_a_second * _SECONDS / _PASSES_FOR_EACH_SEED
     return CampaignSettings.build(

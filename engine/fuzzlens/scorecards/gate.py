@@ -2,13 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from fuzzlens.errors import SettingsError
+from fuzzlens.messages import Fix
+from fuzzlens.runs import gate, pins
+from fuzzlens.runs.gate import Evidence, NothingTested
 from fuzzlens.scorecards.entries import CLEAN_FLOOR, TRAFFIC_FLOOR, Floor, read_floors
 from fuzzlens.scorecards.results import ScorecardResults
 from fuzzlens.scorecards.store import ScorecardStore
 from fuzzlens.stats.intervals import Estimate, interval
-from fuzzlens.sweep.store import why_unfinished
-from fuzzlens.views.junit import GateCheck, untested
+from fuzzlens.sweep.store import CLEAN
+from fuzzlens.views.junit import GateCheck
 
 _GROUP = "scorecard"
 _ROUNDING = 1e-9  # 57 of 100 images must meet a floor of 57%
@@ -19,11 +24,24 @@ def checks(store: ScorecardStore, entries: Sequence[str]) -> list[GateCheck]:
     floors = read_floors(entries, store.settings.conditions, has_traffic=bool(store.traffic()))
     if not floors:
         raise SettingsError("No floor is given, so nothing could fail. Give one, such as 80% or clean=95%.")
-    if reason := why_unfinished(store):
-        return untested(_GROUP, reason)
-    results = ScorecardResults.require(store)
+    return gate.of_run(store, lambda: _evidence(ScorecardResults.require(store), floors))
+
+
+def _evidence(results: ScorecardResults, floors: Sequence[Floor]) -> Evidence:
     if not results.setup.is_labelled:
-        return untested(_GROUP, "the images have no labels, and so no accuracy. Give labelled images.")
+        raise NothingTested("the images have no labels, and so no accuracy. Give labelled images.")
+    has_a_floor = any(floor.accuracy > 0 for floor in floors)
+    return Evidence(
+        checks=_against_floors(results, floors),
+        scope=pins.scope_of(results.store),
+        classes=np.flatnonzero(results.images_by_class).tolist(),
+        more_classes=Fix("measure more images", "images"),
+        answers={answer for answers in results.answers() for answer in answers.predictions[:, CLEAN].tolist()},
+        why_it_could_not_fail=None if has_a_floor else "no accuracy is below a floor of 0. Give a higher one.",
+    )
+
+
+def _against_floors(results: ScorecardResults, floors: Sequence[Floor]) -> list[GateCheck]:
     by_name = {}
     for floor in sorted(floors, key=lambda floor: floor.accuracy):
         for name, where, accuracy in _accuracies(results, floor):

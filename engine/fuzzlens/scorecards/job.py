@@ -1,6 +1,6 @@
 """A scorecard as a run."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +8,8 @@ from torch import Tensor
 
 from fuzzlens.data import labels
 from fuzzlens.data.class_names import are_same_classes
+from fuzzlens.loading import trained_on
+from fuzzlens.loading.basis import Basis
 from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models import Classifier
@@ -56,7 +58,7 @@ class ScorecardJob(SweepJob):
         self.settings = settings
         self._tested = tested
         self._data = data = tested.data
-        rows, fill = draw_sample(settings, data)
+        rows, fill = draw_sample(settings, data, tested.held_out_rows)
         setup = SweepSetup(
             device=tested.model.device.type,
             batch_size=tested.batch_size,
@@ -68,7 +70,7 @@ class ScorecardJob(SweepJob):
             is_imagenet=_are_imagenet_classes(data.class_names),
             conditions=[describe_condition(name, data.shape) for name in settings.conditions],
             fill=fill,
-            hashes={"model": tested.model.network.digest, "data": data.digest, **condition_hashes(settings, data)},
+            hashes={**tested.basis.hashes, **condition_hashes(settings, data)},
             versions=package_versions(),
         )
         super().__init__(setup, rows)
@@ -84,7 +86,12 @@ class ScorecardJob(SweepJob):
         facts = [fact for fact in self._tested.facts if fact.text != labels.NO_LABELS]
         if not self.setup.is_labelled:
             facts.append(Fact("Labels", NO_LABELS, doubtful=True))
-        return facts + sample_facts(self.settings, self.setup, available=len(self._data))
+        available = len(self._tested.held_out_rows)
+        facts += trained_on.facts(left_out=len(self._data) - available)
+        return facts + sample_facts(self.settings, self.setup, available)
+
+    def basis(self) -> Basis:
+        return replace(self._tested.basis, hashes=self.setup.hashes)
 
     @property
     def _attacking(self) -> WorstCaseSearch | None:

@@ -26,7 +26,7 @@ _FAILURES = 8
 
 def scorecard_view(store: ScorecardStore) -> View:
     settings = store.settings
-    title = f"Scorecard of {library.title(settings.model)} on {library.title(settings.data)}"
+    title = f"Scorecard of {library.title(store.subject)} on {library.title(settings.data)}"
     view = View(title, how_far(store), warnings=sentences.warnings(store))
     results = ScorecardResults.read(store)
     if results is None:

@@ -24,6 +24,8 @@ from fuzzlens.text import decode
 PRESETS = ASSETS / "presets"
 STUDIES = ASSETS / "studies"
 MAX_BYTES = 1_000_000
+_TOO_LARGE = 2**64
+_RULES_IN_SAVED_FILES = 2  # earlier versions wrote this into every file, though nobody chose it
 FILE_KEYS = ("weights", "referee_weights", "classes", "new_weights", "new_classes", "generator", "reuse")
 _FOLDER_KEYS = ("referee_backbone",)
 _COMPONENT_KEYS = ("plugins", "mutator", "mutators", "conditions", "guide", "criteria", "strategy", "strategies")
@@ -43,11 +45,26 @@ def parse_toml(content: bytes, origin: str) -> dict[str, Any]:
     if len(content) > MAX_BYTES:
         raise SettingsError(f"{origin} is over 1 MB, too large for a settings file. Choose a saved .toml file.")
     try:
-        return tomllib.loads(decode(content))
+        values = tomllib.loads(decode(content))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SettingsError(
             f"{origin} is not valid TOML: {error}. Text needs quotes, and a Windows path single quotes."
         ) from None
+    except ValueError:  # Python reads no integer of thousands of digits
+        values = {"": _TOO_LARGE}
+    if _has_huge_integer(values):
+        raise SettingsError(f"{origin} has a whole number of more than 64 bits, which TOML does not allow. Shorten it.")
+    if not values:
+        raise SettingsError(f"{origin} has no settings in it. Choose a saved .toml file, or a preset.")
+    if values.get("loading_rules") == _RULES_IN_SAVED_FILES:
+        del values["loading_rules"]
+    return values
+
+
+def _has_huge_integer(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_has_huge_integer, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, int) and abs(value) >= _TOO_LARGE
 
 
 def read_values(source: str, folder: Path = PRESETS) -> dict[str, Any]:

@@ -57,7 +57,9 @@ class SuiteOrigin(_Plain):
     """Where the findings came from. It has names, and no paths.
 
     Attributes:
-        model_settings: the size and the normalisation that the run gave to its model, if any.
+        model_settings: the size, the normalisation and the order of colours that the run gave to its model, if any.
+        weights: a hash of that model's weights. Older suites have none.
+        resized_to: the sizes to which that model resampled the pictures. None if that is not known.
     """
 
     run: str
@@ -65,6 +67,8 @@ class SuiteOrigin(_Plain):
     data: str
     model_settings: dict[str, str]
     fuzzlens: str
+    weights: str = ""
+    resized_to: list[str] | None = None
 
 
 class Manifest(_Plain):

@@ -18,10 +18,10 @@ _IMAGES_FOR_FILL = 32
 _WARP_PHRASES = {"translate": "translation", "rotate": "rotation", "scale": "scaling"}
 
 
-def draw_sample(settings: SweepSettings, data: ImageSet) -> tuple[np.ndarray, str]:
-    """The rows of the images to measure, and the fill behind their warps."""
+def draw_sample(settings: SweepSettings, data: ImageSet, rows: np.ndarray) -> tuple[np.ndarray, str]:
+    """Those of `rows` whose images are to be measured, and the fill behind their warps."""
     # Data is often sorted by class. In a random order, the images that are done so far are a fair sample.
-    shuffled = np.random.default_rng(settings.random_seed).permutation(len(data))
+    shuffled = np.random.default_rng(settings.random_seed).permutation(rows)
     fill = settings.fill
     if fill == "auto":
         fill = choose_fill(data.images[shuffled[:_IMAGES_FOR_FILL]])

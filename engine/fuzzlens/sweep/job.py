@@ -4,6 +4,7 @@ import math
 import time
 from abc import abstractmethod
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,7 +12,7 @@ import torch
 from torch import Tensor
 
 from fuzzlens.records import RunState
-from fuzzlens.runs import control
+from fuzzlens.runs import control, pins
 from fuzzlens.runs.job import Job
 from fuzzlens.sweep.settings import SEVERITIES
 from fuzzlens.sweep.store import Answers, SweepSetup, SweepStore
@@ -20,6 +21,7 @@ from fuzzlens.text import plural
 # Clean images are kept to be shown: the first that fit in so many bytes, and the first so many examples of each cell.
 KEPT_BYTES = 16 * 2**20
 KEPT_FOR_EACH_CELL = 8
+_RECHECKED = 32  # images
 
 
 class ImageGroup(Protocol):
@@ -74,16 +76,22 @@ class SweepJob(Job):
         """Bool `[N, kinds]`: for each kind of example that a page shows, such as a cell's failures, which are one."""
 
     def resume_from(self, store: Any) -> None:
-        """Take up the run where its last commit left it. Raises if a model or the data has changed since."""
+        """Take up the run where its last commit left it."""
         images = store.last_step()
         if not images:
             return
-        stored_setup = store.setup()
-        control.require_unchanged(store, stored_setup.hashes, self.setup.hashes)
-        self.setup = stored_setup
+        self.setup = store.setup()
+        if not pins.are_taken(store):
+            self._require_same_answers(store, Answers.joined(list(islice(store.answers(images), _RECHECKED))))
         self.steps_done = images
         self._seconds = store.last_point()["seconds"]
         self._examples_so_far = sum(self._are_examples(answers).sum(axis=0) for answers in store.answers(images))
+
+    def _require_same_answers(self, store: SweepStore, stored: Answers) -> None:
+        """A run of format 3 or older has only its results by which to tell that a model's code was edited."""
+        now = self._open_group(stored.rows[:_RECHECKED]).answer_clean().cpu().numpy()
+        if not np.array_equal(now, stored.predictions[:_RECHECKED, :1]):
+            raise control.changed(store, "model")
 
     def step(self) -> str | None:
         if self.steps_done == self.setup.images:

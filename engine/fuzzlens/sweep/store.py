@@ -10,7 +10,6 @@ from safetensors.numpy import load, save
 
 from fuzzlens.errors import SettingsError
 from fuzzlens.records import RunState
-from fuzzlens.runs import control
 from fuzzlens.runs.database import transaction
 from fuzzlens.runs.store import Store, put_meta, put_progress, put_status
 from fuzzlens.settings.conditions import CONDITIONS, GRADED_WARPS, known_members
@@ -191,11 +190,3 @@ def can_draw(store: Store, condition: str) -> bool:
     members = known_members([condition])
     stored_hashes = store.meta("setup")["hashes"]
     return bool(members) and function_hashes(members).items() <= stored_hashes.items()
-
-
-def why_unfinished(store: Store) -> str | None:
-    """The reason for `untested` if the run has not been through all its images."""
-    state = control.status(store).state
-    if state == RunState.FINISHED:
-        return None
-    return f"the run is {state}, and a gate judges only a whole run. Let it finish, or give it fewer images."

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import streamlit as st
 
 from fuzzlens import library
+from fuzzlens.campaign.lineages import change_sentence, unbounded_cause
 from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.pictures import amplified_difference
 from fuzzlens.records import NO_SEED, Finding, Mutation, Seed, Setup
-from fuzzlens.settings.numbers import in_levels
+from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.text import plural
 from pages.components import numbers
 from pages.components.messages import as_text
@@ -24,11 +25,12 @@ def what_happened(store: CampaignStore, setup: Setup, finding: Finding) -> None:
         st.markdown(f"The generator was asked for {as_text(setup.class_name(finding.label))}. It has no seed.")
         lineage_table(finding.lineage, "Drawn from noise")
     else:
-        _before_and_after(store.seed(finding.seed_id), finding, setup)
+        seed = store.seed(finding.seed_id)
+        _before_and_after(seed, finding, setup)
         lineage_table(finding.lineage, "Lineage")
         if len(finding.lineage) > 1 and finding.needed:
             sentences.append(_cause_sentence(finding))
-        sentences.append(_distance_sentence(finding))
+        sentences.append(as_text(change_sentence(finding, seed)))
     if finding.peer_predictions:
         _peers_table(finding, setup)
     sentences.append(f"Found at input {finding.input:,}, with the wrong class {-finding.margin:.2g} logits ahead.")
@@ -40,7 +42,9 @@ def what_happened(store: CampaignStore, setup: Setup, finding: Finding) -> None:
 def lineage_table(lineage: Sequence[Mutation], title: str) -> None:
     rows = []
     for step, mutation in enumerate(lineage, start=1):
-        parameters = ", ".join(f"{name} {value:g}" for name, value in mutation.parameters.items())
+        member = MutatorSettings.members.get(mutation.mutator)
+        cap = " at most" if member and member.seeks_least_change else ""
+        parameters = ", ".join(f"{name}{cap} {value:g}" for name, value in mutation.parameters.items())
         rows.append((f"{step}. {mutation.mutator}", parameters))
     numbers.table((title, "Parameters"), rows, numeric=False)
 
@@ -66,9 +70,9 @@ def _before_and_after(seed: Seed, finding: Finding, setup: Setup) -> None:
 
 
 def _difference(seed: Seed, finding: Finding) -> LargePicture:
-    # Where the seed was both moved and changed, the move would drown out the change.
+    # Where the seed was moved or fogged as well, that would drown out a change to single pixels.
     if finding.reference is not None and finding.l0:
-        title = "Apart from the move"
+        title = f"Apart from {unbounded_cause(finding.lineage)}"
         image, gain = amplified_difference(finding.image, finding.reference)
     else:
         title = "Difference"
@@ -81,11 +85,3 @@ def _cause_sentence(finding: Finding) -> str:
     if len(finding.needed) == 1:
         return f"Step {steps} alone gives the same failure."
     return f"It needs steps {steps} together, and fails in this way under none of them alone."
-
-
-def _distance_sentence(finding: Finding) -> str:
-    if not finding.l0:
-        return "The seed was only moved, with no other change to its pixels."
-    origin = "the seed" if finding.reference is None else "the moved seed"
-    size = f"by at most {in_levels(finding.linf)}; L2 {finding.l2:.2f}"
-    return f"Against {origin}, {plural(finding.l0, 'value')} changed, {size}."

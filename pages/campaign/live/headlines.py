@@ -22,7 +22,7 @@ def progress_and_advice(store: CampaignStore, status: control.Status, setup: Set
     settings = store.settings
     if status.state.active and not status.reason:
         spent = share_spent(settings, progress)
-        activity = f"Fuzzing {library.title(settings.model)} with {settings.strategy.title}"
+        activity = f"Fuzzing {library.model_title(settings.model, settings.weights)} with {settings.strategy.title}"
         st.progress(float(spent), as_text(f"{activity}: {spent:.0%} of the budget spent."))
     else:
         state_line(status, sentences.outcome_sentence(status, progress, setup, weaknesses))

@@ -7,6 +7,7 @@ from fuzzlens.runs.job import Job
 from fuzzlens.runs.progress import how_far
 from fuzzlens.runs.store import Store, put_progress, put_status
 from fuzzlens.settings.run import RunSettings
+from fuzzlens.views.junit import GateCheck
 from fuzzlens.views.view import Table, View
 
 
@@ -67,5 +68,7 @@ class Count(StoredRun):
         rows = [(str(number), str(number**2)) for number in range(1, self.store.last_step() + 1)]
         return View("A <count>", how_far(self.store), blocks=[Table(("Number", "Square"), rows)])
 
-    def gate_failure(self, limit):
-        return "Counted too far." if limit is not None and self.store.last_step() > limit else None
+    has_gate = True
+
+    def checks(self):
+        return [GateCheck.of("count", "end", "Counted too far.", has_failed=self.store.last_step() > 11)]

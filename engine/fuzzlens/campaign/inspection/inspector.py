@@ -14,7 +14,8 @@ from fuzzlens.campaign.lineages import cause_of
 from fuzzlens.campaign.search import referees
 from fuzzlens.campaign.selection import Selection
 from fuzzlens.campaign.store import CampaignStore
-from fuzzlens.errors import ModelError, RunError
+from fuzzlens.errors import RunError
+from fuzzlens.loading.basis import Basis, Examinee
 from fuzzlens.models import Classifier
 from fuzzlens.models.backbone import is_on_disk
 from fuzzlens.models.loading import ModelSpec
@@ -24,6 +25,7 @@ from fuzzlens.models.pixels import to_bytes, to_device, to_host, to_unit
 from fuzzlens.mutators import Mutator, Target, build_mutator
 from fuzzlens.mutators.attacks.universal import give_pattern
 from fuzzlens.records import NO_SEED, Finding, Mutation
+from fuzzlens.runs import pins
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.run import IN_MEMORY
 
@@ -93,9 +95,9 @@ class FindingInspector:
         self.model = spec.open(self._sample, CPU)
         if not setup.outputs and self.model.classes == 2:
             self.model = self._with_kind_of_output_that_found(first_finding, spec)
-        if self.model.network.digest != setup.hashes["model"]:
-            name = self.model.network.name
-            raise ModelError(f"{name} has changed since run {store.id}. Put it back to inspect its findings.")
+        pins.require_unchanged(
+            store, Basis({"model": self.model.network.digest}, {"model": Examinee(self.model, None)})
+        )
 
     def _with_kind_of_output_that_found(self, finding: Finding, spec: ModelSpec) -> Classifier:
         """The model of a run that did not store whether its output was a logit. A finding's confidence tells."""

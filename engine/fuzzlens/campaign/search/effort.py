@@ -1,6 +1,8 @@
 """What each mutator has yielded, and how hard each seed has been tried."""
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from fuzzlens.records import MUTATOR_TOTALS, NO_SEED, Arrays
 from fuzzlens.strategies import Outcome, Proposal
@@ -10,11 +12,14 @@ from fuzzlens.strategies.lineages import OPERATOR, Lineages
 class SearchEffort:
     """Running totals for each mutator and each seed. An input is credited to the last mutator of its lineage."""
 
-    def __init__(self, mutators: int, seeds: int) -> None:
+    def __init__(self, mutators: int, seed_images: Tensor) -> None:
+        seeds = len(seed_images)
+        self._seed_images = seed_images
         self.arrays: Arrays = {f"mutators/{name}": np.zeros(mutators, np.int64) for name in MUTATOR_TOTALS}
         self.arrays["seeds/tries"] = np.zeros(seeds, np.int64)
         self.arrays["seeds/margin"] = np.full(seeds, np.inf, np.float32)  # the closest that each came to failing
         self.arrays["seeds/mutators"] = np.zeros((seeds, mutators), bool)  # which each has been tried with
+        self.arrays["has_changed_a_seed"] = np.array([seeds == 0])
 
     def add(self, proposal: Proposal, outcome: Outcome) -> None:
         mutators = proposal.lineages.last_mutator
@@ -35,6 +40,9 @@ class SearchEffort:
         np.minimum.at(self.arrays["seeds/margin"], seeds[measured], outcome.margin[measured])
         if "seeds/mutators" in self.arrays:  # a run of format 1 began without it
             self._mark_tried(proposal.lineages, has_seed)
+        if not self.arrays.get("has_changed_a_seed", True):  # nearly always, only the first batch is looked at
+            unchanged = self._seed_images[torch.from_numpy(seeds)]
+            self.arrays["has_changed_a_seed"][0] = not torch.equal(proposal.images.cpu(), unchanged)
 
     def _mark_tried(self, lineages: Lineages, has_seed: np.ndarray) -> None:
         is_used = np.arange(lineages.links.shape[1]) < lineages.depth[:, None]

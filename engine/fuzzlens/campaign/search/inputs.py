@@ -20,8 +20,11 @@ from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.coverage import Tracker
 from fuzzlens.errors import SettingsError
 from fuzzlens.gan.generator_file import GeneratorFile
+from fuzzlens.loading import trained_on
+from fuzzlens.loading.basis import Basis, Examinee
 from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.loading.objects import InMemoryInputs
+from fuzzlens.loading.resizing import sizes_passed_through
 from fuzzlens.loading.second_models import model_facts, open_referee
 from fuzzlens.messages import Fix
 from fuzzlens.models import Classifier
@@ -144,18 +147,27 @@ class CampaignInputs:
         return to_device(images, self.tested.model.device), labels
 
     @property
+    def _models(self) -> dict[str, Classifier]:
+        referee = {"referee": self.referee.model} if self.referee else {}
+        peers = {f"peer {number}": peer for number, peer in enumerate(self.peers, start=1)}
+        return {"model": self.tested.model, **referee, **peers}
+
+    @property
     def hashes(self) -> dict[str, str]:
         """A hash of each model and image set, by its role, to notice later that one has changed."""
         sources = {
-            "model": self.tested.model.network,
+            **{role: model.network for role, model in self._models.items()},
             "data": self.tested.data,
             "profile data": self.tested.profile_data,
             "generator": self.generator,
-            "referee": self.referee.model.network if self.referee else None,
-            **{f"peer {number}": peer.network for number, peer in enumerate(self.peers, start=1)},
         }
         digests = {role: source.digest for role, source in sources.items() if source}
         return digests | function_hashes(map(type, self.mutators))
+
+    @property
+    def basis(self) -> Basis:
+        models = {role: Examinee(model, self.tested.data) for role, model in self._models.items()}
+        return Basis(self.hashes, models, self.tested.scope)
 
     def describe(self, tracker: Tracker, operators: list[str]) -> Setup:
         """The set-up that is stored with the run."""
@@ -183,6 +195,7 @@ class CampaignInputs:
             outputs=self._outputs(),
             calibration=self.referee.calibration.plain() if self.referee else None,
             universal_pattern=self._universal_pattern,
+            resized_to=sizes_passed_through(model, self.tested.data.images[:2]),
         )
 
     def _outputs(self) -> dict[str, dict[str, str]]:
@@ -195,7 +208,11 @@ class CampaignInputs:
     def facts(self) -> list[Fact]:
         """The account of the campaign: its model and data, its seeds or generator, its referee and its peers."""
         facts = [*self.tested.facts, *self._layer_facts()]
-        facts += self._generator_facts(self.generator) if self.generator else self._seed_facts()
+        if self.generator:
+            facts += self._generator_facts(self.generator)
+        else:
+            facts += trained_on.facts(left_out=len(self.tested.data) - len(self.tested.held_out_rows))
+            facts += self._seed_facts()
         for mutator in self._unsuited_mutators:
             facts.append(Fact("Mutators", f"{mutator.title} is left out, because the images are grey."))
         facts += function_facts(map(type, self.mutators), self.tested.data.shape)

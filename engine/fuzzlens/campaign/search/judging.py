@@ -200,6 +200,7 @@ def _new_referee(
         raise control.changed(store, "list of classes")
     if tested.data.shape != setup.image_shape:
         raise control.changed(store, "size of the images")
+    control.require_unspoilt(store)
     if settings.learns_referee:
         return referees.learn(settings, tested, supplied, on_progress)
 

@@ -23,6 +23,7 @@ from fuzzlens.campaign.search.recorder import FindingRecorder
 from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.coverage import Tracker
 from fuzzlens.coverage.tracker import NoGuide
+from fuzzlens.loading.basis import Basis
 from fuzzlens.models.transfers import download, upload
 from fuzzlens.oracle import judge, satisfies
 from fuzzlens.progress import ProgressCallback, silent
@@ -47,6 +48,7 @@ class Campaign(Job):
         self.drawn = campaign_inputs.drawn
         self.facts = campaign_inputs.facts
         self._peers = campaign_inputs.peers
+        self._inputs = campaign_inputs
         self.tracker = Tracker(campaign_inputs.criteria, tested.space(on_progress))
         guide = self.tracker.criteria.get(self.settings.guide.spelling)
         self._guide = guide or NoGuide(self.settings.guide, self.tracker.space)
@@ -68,12 +70,13 @@ class Campaign(Job):
         operators = self.strategy.operators
         self.setup = campaign_inputs.describe(self.tracker, [operator.name for operator in operators])
 
+        host_seeds = seeds.cpu()
         distinction = Distinction(self.settings, operators)
         self._recorder = FindingRecorder(
-            seeds.cpu(), seed_ids, operators, self.model.classes, campaign_inputs.referee, distinction
+            host_seeds, seed_ids, operators, self.model.classes, campaign_inputs.referee, distinction
         )
         self._causes = CauseFinder(context, seed_ids, self.settings.constraint)
-        self._effort = SearchEffort(len(operators), len(seeds))
+        self._effort = SearchEffort(len(operators), host_seeds)
         self._first_hits = FirstHits(self.tracker)
         if len(seeds):
             seed_features = self._cover_seeds(seeds, seed_ids)
@@ -318,6 +321,9 @@ class Campaign(Job):
             store.begin(self.setup, self.drawn, self._constants)
         write = partial(store.commit, self.drain_commit_batch(), state, reason)
         self._writer.write(write, wait=state != RunState.RUNNING)
+
+    def basis(self) -> Basis:
+        return self._inputs.basis
 
     def account(self) -> list[Fact]:
         return self.facts

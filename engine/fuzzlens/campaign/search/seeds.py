@@ -17,7 +17,7 @@ MAX_SEED_BYTES = 2**29
 def draw_seeds(tested: ModelUnderTest, settings: CampaignSettings) -> list[Seed]:
     """A random sample of the data, in the data's order. Raises unless the model gets at least one of them right."""
     data = tested.data
-    shuffled = np.random.default_rng(settings.random_seed).permutation(len(data))
+    shuffled = np.random.default_rng(settings.random_seed).permutation(tested.held_out_rows)
     ids = np.sort(shuffled[: settings.seeds])
     limit = MAX_SEED_BYTES // math.prod(data.shape)
     if len(ids) > limit:
