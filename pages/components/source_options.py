@@ -23,7 +23,7 @@ def details(fields: Fields, base: ModelAndDataSettings, without: Collection[str]
     rows = [LABELS] if in_classroom() else [CHECKPOINT | OUTPUT, PREPROCESSING, REFEREE, LABELS]
     rows = [{field: label for field, label in labels.items() if field not in without} for labels in rows]
     any_is_set = any(getattr(base, field) for field in (*TITLES, "only_layers", "mapping"))
-    values: dict[str, Any] = {"loading_rules": base.loading_rules}
+    values: dict[str, Any] = {}
     with st.expander("Checkpoint, preprocessing, layers and labels", any_is_set, type="compact"):
         for labels in filter(None, rows):
             values |= row(fields, base, labels)

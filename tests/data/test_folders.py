@@ -1,3 +1,5 @@
+import io
+import struct
 import tracemalloc
 import zipfile
 
@@ -5,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 
 import fuzzlens
 from fuzzlens import library
@@ -146,3 +148,31 @@ def test_a_large_folder_is_never_held_whole(tmp_path):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < np.prod(images.shape) / 8
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
+@pytest.mark.parametrize("orientation", range(10))
+def test_every_orientation_is_turned_as_pillow_turns_it(kind, orientation):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    content = encoded(GREY, kind, exif=exif)
+    expected = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
+    assert np.array_equal(decoding.decode(content), expected)
+    assert decoding.measure(content)[:2] == (expected.height, expected.width)
+
+
+def test_an_odd_exif_tag_does_not_keep_an_image_from_being_turned(tmp_path):
+    orientation = struct.pack("<HHII", ExifTags.Base.Orientation, 3, 1, 6)
+    resolution_in_words = struct.pack("<HHI4s", ExifTags.Base.XResolution, 2, 4, b"abc")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + orientation + resolution_in_words + bytes(4)
+    content = encoded(GREY.transpose(Image.Transpose.ROTATE_90), "JPEG", exif=exif, quality=100)
+    data = load_data(write_files(tmp_path / "set", {"a.jpg": content}))
+    assert np.abs(data.images[:1][0, ..., 0].astype(int) - RAMP).max() <= 2
+
+
+def test_one_image_as_the_data_has_the_limit_of_any_other(tmp_path):
+    with (tmp_path / "a.png").open("wb") as file:
+        file.write(encoded(GREY))
+        file.truncate(trees.MAX_FILE_BYTES + 1)
+    with pytest.raises(DataError, match="over the limit of 256 MB"):
+        load_data(str(tmp_path / "a.png"))

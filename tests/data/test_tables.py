@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 
 import numpy as np
 import pytest
@@ -75,7 +76,7 @@ def test_an_image_with_two_labels_is_refused(tmp_path):
         ({"t.csv": b"a.png,1\nb.png,2", "labels.txt": b"a.png 2\nb.png 1"}, "labels_table", ["1", "2"]),
         ({"t.csv": b"a.png,1\nb.png,2", "u.csv": b"file,age,kind\na.png,3,cat"}, "label_column", ["1", "2"]),
         ({"pets.txt": b"a.png 1\nb.png 2"}, "labels_table", None),
-        ({"t.csv": b"file,label\nz.png,1"}, "labels_table", None),
+        ({"train.csv": b"file,label\nz.png,1"}, "labels_table", None),
     ],
 )
 def test_whatever_may_have_other_labels_gets_a_warning_with_its_setting(tmp_path, files, field, labels):
@@ -172,3 +173,35 @@ def test_one_freak_row_does_not_pad_all_the_others(monkeypatch):
     rows = read_rows("a" + "," * 1000 + "\n" + "b,c\n" * 100, ",")
     assert len(rows) == 100
     assert len(rows[0]) < 20
+
+
+@pytest.mark.parametrize("name", ["labels.csv", "project-1.csv"])
+@pytest.mark.parametrize("own", ["/data/upload/1/8f3a-b.png", "photo b"])
+def test_a_table_with_other_names_is_refused_with_one_name_of_each(tmp_path, name, own):
+    with pytest.raises(DataError, match=f"names such as '{own}', and the files have names such as '[ab].png'"):
+        load(tmp_path, {name: f"image,label\n{own},cat".encode()})
+
+
+CHOICE = [{"result": [{"value": {"choices": ["cat"]}}]}]
+NESTED = {
+    "COCO": {"images": [{"id": 1, "file_name": "a.png"}], "annotations": [{"image_id": 1, "category_id": 3}]},
+    "Label Studio": [{"id": 7, "annotations": CHOICE, "data": {"image": "/upload/a.png"}}],
+    "with its file": [{"id": 7, "annotations": CHOICE, "file_upload": "a.png", "project": "pets"}],
+    "an object for each file": {"a.png": {"name": "cat"}, "b.png": {"name": "dog"}},
+    "marks": [{"file": "a.png", "label": [0, 1]}],
+}
+
+
+@pytest.mark.parametrize("content", NESTED.values(), ids=NESTED)
+def test_nested_labels_are_refused_with_what_to_export(tmp_path, content):
+    with pytest.raises(DataError, match=r"are nested.*Export a CSV table"):
+        load(tmp_path, {"annotations.json": json.dumps(content).encode()})
+    assert len(load_data(str(tmp_path), ReadOptions(labels_table="none"))) == 2
+
+
+def test_a_list_of_one_label_is_that_label_and_folders_need_no_table_that_does_not_fit(tmp_path):
+    data = load(tmp_path / "lists", {"labels.csv": b"file,label\na.png,['cat']\nb.png,\"['cat', 'dog']\""})
+    assert labels_of(data) == ["cat"]
+    assert data.skipped == ("b.png: it has several labels (cat, dog)",)
+    others = {"annotations.json": json.dumps(NESTED["COCO"]).encode(), "t.csv": b"file,label\nz.png,1"}
+    assert labels_of(load(tmp_path / "folders", others, ["cat/a.png", "dog/b.png"])) == ["cat", "dog"]

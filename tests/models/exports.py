@@ -36,11 +36,13 @@ class ChannelsLastBytes(nn.Module):
         return self.inner(images.permute(0, 3, 1, 2).float() / 255)
 
 
-def to_onnx(module, path, batch=None, example=None):
+def to_onnx(module, path, batch=None, example=None, has_free_size=False):
     """Export a model of digits, with a free batch size unless one is given."""
     if example is None:
         example = torch.zeros(batch or 2, 1, 28, 28)
     axes = None if batch else {"images": {0: "batch"}}
+    if has_free_size:
+        axes["images"] |= {2: "height", 3: "width"}
     with warnings.catch_warnings(action="ignore"):  # this exporter is the older, and many times quicker
         torch.onnx.export(module.eval(), (example,), path, input_names=["images"], dynamic_axes=axes, dynamo=False)
     return str(path)

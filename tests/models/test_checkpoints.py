@@ -13,12 +13,14 @@ import timm
 import torch
 import torchvision
 from torch import nn
+from torch.ao import quantization
 
 import fuzzlens
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.errors import ModelError, SettingsError
-from fuzzlens.models import load_network
+from fuzzlens.models import Network, load_network
 from fuzzlens.models.checkpoint_file import CheckpointFile
+from fuzzlens.models.loading import ModelSpec
 from fuzzlens.records import warnings_in
 from fuzzlens.study.settings import StudySettings
 from tests import forks
@@ -250,3 +252,43 @@ def test_a_study_with_two_checkpoints_tests_two_models(tmp_path):
     )
     loaded = [fact["text"] for fact in answer["tested"] if fact["topic"] == "Weights"]
     assert loaded == ["10 tensors loaded from old.pt.", "10 tensors loaded from new.pt."]
+
+
+def quantisation_aware():
+    layers = nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.Flatten(), nn.Linear(144, 3)
+    module = nn.Sequential(quantization.QuantStub(), *layers, quantization.DeQuantStub())
+    module.qconfig = quantization.get_default_qat_qconfig(torch.backends.quantized.engine)
+    return quantization.prepare_qat(module)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("is_converted", [False, True])
+def test_a_quantised_checkpoint_loads_as_in_pytorch_and_its_observers_stop_learning(tmp_path, is_converted):
+    images = noise_images()
+    trained = quantisation_aware()
+    trained(pixels(images))
+    fresh = quantisation_aware()
+    if is_converted:
+        trained, fresh = (quantization.convert(module.eval()) for module in (trained, fresh))
+    path = saved(tmp_path, {"model": trained.state_dict()})
+    expected = trained.eval().apply(quantization.disable_observer)(pixels(images))
+    model = ModelSpec("toy", {"weights": path}, Network("toy", fresh)).open(images, CPU)
+    model.logits(50 * pixels(images))
+    torch.testing.assert_close(model.logits(pixels(images)), expected)
+    assert warnings_in(model.facts) == []
+
+
+def test_a_namespace_keeps_its_preprocessing_once_pytorch_is_told_to_allow_it(tmp_path):
+    arguments = argparse.Namespace(val_crop_size=24, val_resize_size=32, interpolation="bicubic")
+    content = {"args": arguments, "model": lenet().state_dict(), "seed": torch.tensor([7], dtype=torch.uint64)}
+    path = saved(tmp_path, content)
+    with torch.serialization.safe_globals([argparse.Namespace]):
+        network = load_network("lenet5", {"weights": path})
+    assert (network.shape, network.crop, network.interpolation) == ((1, 24, 24), 0.75, "bicubic")
+
+
+def test_timms_label_names_may_be_a_dict(tmp_path, monkeypatch):
+    module = timm.create_model("test_resnet", num_classes=11)
+    module.pretrained_cfg["label_names"] = {str(number): f"kind {number}" for number in sorted(range(11), key=str)}
+    monkeypatch.setattr(timm, "create_model", lambda name, **options: module)
+    assert load_network("timm:test_resnet").classes == tuple(f"kind {number}" for number in range(11))

@@ -4,6 +4,7 @@ import re
 from collections import namedtuple
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 import torch
 from torch import nn
@@ -38,6 +39,11 @@ PACKS = {
     "a feature map first": (lambda features, logits: (features.view(-1, 3, 2, 2), logits), False),
     "a named tuple": (Pair, False),
     "nested": (lambda features, logits: (features, {"logits": logits}), False),
+    "an array": (lambda features, logits: logits.numpy(), False),
+    "lists": (lambda features, logits: logits.tolist(), False),
+    "rows of arrays": (lambda features, logits: {"scores": list(logits.numpy())}, False),
+    "a data frame": (lambda features, logits: pd.DataFrame(logits.numpy()), False),
+    "two arrays": (lambda features, logits: [features.numpy(), logits.numpy()], True),
     "an auxiliary head": (lambda features, logits: (logits, -logits), False),
 }
 

@@ -18,6 +18,8 @@ from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models import Network, load_network
 from fuzzlens.models.loading import ModelSpec
+from fuzzlens.models.network import published
+from fuzzlens.models.objects import network_of
 from fuzzlens.models.pixels import to_bytes, to_host
 from fuzzlens.models.trials import frame_for
 from tests.helpers import CPU, cli_json, pixels, write_files
@@ -64,6 +66,54 @@ def test_timms_crop_mode_is_followed(tmp_path, monkeypatch, mode):
     framed = frame_for(network, load_data(write_files(tmp_path / "set", {"a.png": PHOTO})))
     by_timm = timm.data.create_transform(**config, normalize=False)(Image.fromarray(PHOTO))
     assert levels_apart(framed.images[:1][0], by_timm.permute(1, 2, 0)) <= 2
+
+
+@pytest.mark.parametrize("size", [(90, 120), (131, 77), (64, 64), (20, 20)], ids=str)
+@pytest.mark.parametrize(
+    ("mode", "share", "interpolation"),
+    [
+        ("center", 0.875, "bicubic"),
+        ("center", 1.0, "bilinear"),
+        ("squash", 0.95, "bicubic"),
+        ("border", 1.0, "bicubic"),
+    ],
+)
+def test_arrays_are_framed_as_published_just_as_files_are(tmp_path, size, mode, share, interpolation):
+    photo = np.asarray(Image.fromarray(PHOTO).resize(size))
+    framing = {"shape": (3, 32, 32), "crop": share, "crop_mode": mode, "interpolation": interpolation}
+    network = Network("net", any_size(), **framing, origins=published("size", "crop", "interpolation"))
+
+    def seen(data, **options):
+        model, data = ModelSpec("net", options, network).open_with_data(data, CPU)
+        return to_host(to_bytes(model.resized(pixels(data.images[:1]))))[0]
+
+    arrays = ImageSet.from_arrays("arrays", photo[None])
+    assert levels_apart(seen(arrays), seen(load_data(write_files(tmp_path / "set", {"a.png": photo})))) <= 2
+    stretched = Image.fromarray(photo).resize((32, 32), Image.Resampling.BILINEAR)
+    assert levels_apart(seen(arrays, loading_rules=2), stretched) <= 2  # as a stored run began
+
+
+def test_small_images_and_those_that_a_referee_is_given_are_not_cropped():
+    network = Network("net", any_size(), (3, 32, 32), crop=0.5, origins=published("size", "crop"))
+    for side, is_beside in ((16, False), (48, True)):
+        photo = Image.fromarray(PHOTO).resize((side, side))
+        model = ModelSpec("net", in_memory=network, is_beside=is_beside).open(np.asarray(photo)[None], CPU)
+        seen = to_host(to_bytes(model.resized(pixels(np.asarray(photo)[None]))))[0]
+        assert levels_apart(seen, photo.resize((32, 32), Image.Resampling.BILINEAR)) <= 2
+
+
+@pytest.mark.parametrize("stored_channels", [1, 3])
+@pytest.mark.parametrize("own_channels", [1, 3])
+def test_a_size_leaves_a_function_the_colours_that_it_takes(stored_channels, own_channels):
+    weights = torch.randn(own_channels * 16 * 16, 4)
+    network = network_of("toy", lambda images: images.flatten(1) @ weights)
+    model = ModelSpec("toy", {"size": "16"}, network).open(PHOTO[None, :, :, :stored_channels], CPU)
+    assert model.network.shape == (own_channels, 16, 16)
+
+
+def test_a_function_that_takes_any_colours_keeps_grey_images_grey():
+    network = network_of("toy", lambda images: images[:, 0, 0, :3] * 9 - 4)
+    assert ModelSpec("toy", {"size": "16"}, network).open(PHOTO[None, :, :, :1], CPU).network.shape == (1, 16, 16)
 
 
 def test_an_assumed_size_is_called_assumed_everywhere(tmp_path):

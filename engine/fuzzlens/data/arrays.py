@@ -17,6 +17,7 @@ from fuzzlens.data.image_set import ImageSet
 from fuzzlens.data.table_search import read_outside
 from fuzzlens.data.tables import labels_in_order
 from fuzzlens.errors import DataError
+from fuzzlens.lfs import refuse_pointer
 from fuzzlens.messages import Fix, Message
 from fuzzlens.records import Fact
 from fuzzlens.settings.data_options import NO_OPTIONS, NO_TABLE, Purpose, ReadOptions
@@ -133,7 +134,7 @@ def read_npy(source: str, path: Path, *, options: ReadOptions = NO_OPTIONS, purp
     if options.labels_table:
         return _with_chosen_labels(source, images, path, options)
     if labels_path := _npy_labels_beside(path):
-        return _labelled(source, images, np.load(labels_path, allow_pickle=False), labels_path.name)
+        return _labelled(source, images, _npy_labels(labels_path), labels_path.name)
     data = ImageSet.from_arrays(source, images) if purpose == "profile" else _with_shared_labels(source, path, images)
     if data.labels is not None or purpose == "profile":
         return data
@@ -145,6 +146,11 @@ def read_npy(source: str, path: Path, *, options: ReadOptions = NO_OPTIONS, purp
         for other in label_files_beside(path)
     ]
     return data.with_account(notes=notes)
+
+
+def _npy_labels(path: Path) -> np.ndarray:
+    refuse_pointer(path, DataError)
+    return np.load(path, allow_pickle=False)
 
 
 def label_files_beside(path: Path) -> list[Path]:
@@ -176,7 +182,7 @@ def _with_shared_labels(source: str, path: Path, images: np.ndarray) -> ImageSet
     shared = path.with_name("labels.npy")
     if shared == path or not shared.is_file() or splits.meaning(path.stem):
         return ImageSet.from_arrays(source, images)
-    labels = np.load(shared, allow_pickle=False)
+    labels = _npy_labels(shared)
     if labels.shape[:1] == images.shape[:1]:
         return _labelled(source, images, labels, f"the folder's {shared.name}")
     if labels.ndim and images.shape[:1] == (_SEVERITIES * len(labels),):
@@ -213,6 +219,7 @@ def _idx_labels_beside(path: Path) -> Path | None:
 
 def _idx_array(path: Path) -> np.ndarray:
     """An idx file holds three magic bytes, the number of axes, the length of each, and then the values."""
+    refuse_pointer(path, DataError)
     with path.open("rb") as raw:
         is_gzip = raw.peek(2).startswith(_GZIP_MAGIC)  # a browser may have unpacked it and kept the name
         file = gzip.GzipFile(fileobj=raw) if is_gzip else raw

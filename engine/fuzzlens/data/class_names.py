@@ -12,6 +12,7 @@ from typing import Any
 
 from fuzzlens.data.cells import Rows, filled, read_rows, title_key, whole_number
 from fuzzlens.errors import DataError
+from fuzzlens.lfs import refuse_pointer
 from fuzzlens.paths import require_owner
 from fuzzlens.text import decode, normalise_name
 
@@ -56,6 +57,7 @@ def read_class_names(source: str) -> tuple[str, ...]:
     if source.startswith("[") or ("," in source and not is_file):
         return parse_class_names(source, "The list of classes")
     require_owner("a class-names file")
+    refuse_pointer(source, DataError)
     try:
         with Path(source).open("rb") as file:
             content = file.read(MAX_NAMES_BYTES + 1)

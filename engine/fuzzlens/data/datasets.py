@@ -17,6 +17,7 @@ from fuzzlens.data import arrays, folders, splits
 from fuzzlens.data.image_set import ImageSet
 from fuzzlens.data.trees import Tree
 from fuzzlens.errors import DataError, describe
+from fuzzlens.lfs import refuse_pointer
 from fuzzlens.messages import Fix
 from fuzzlens.paths import home
 from fuzzlens.records import Fact
@@ -135,6 +136,7 @@ def _read_cifar10(source: str, folder: Path, split: str) -> ImageSet:
     images = []
     labels = []
     for path in paths:
+        refuse_pointer(path, DataError)
         try:
             batch = _unpickle_batch(path)
             images.append(np.frombuffer(batch["data"].content, np.uint8).reshape(-1, 3, 32, 32))
@@ -203,6 +205,7 @@ def _open_lmdb(folder: Path, inode: int) -> Any:
     """LMDB lets a process open a database only once. With `inode`, a file that was replaced is opened anew."""
     import lmdb
 
+    refuse_pointer(folder / "data.mdb", DataError)
     try:
         return lmdb.open(str(folder), readonly=True, lock=False, readahead=False)
     except lmdb.Error as error:

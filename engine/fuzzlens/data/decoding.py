@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
+from fuzzlens import lfs
 from fuzzlens.data.levels import Levels, to_eight_bits
 
 MAX_PIXELS = 80_000_000
@@ -16,6 +17,15 @@ CROP_MODES = ("center", "squash", "border")
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "JPEG2000")
 _GREY_MODES = ("1", "L", "LA", "I", "F")
 _UPRIGHT = 1  # as an EXIF orientation
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _TURNED = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
 _DEEP_COLOUR = "cut from 16 bits a colour to the upper 8"
 DIM_DEEP_COLOUR = f"{_DEEP_COLOUR}, and then almost black"
@@ -152,7 +162,7 @@ def examine(content: bytes) -> FileFacts:
 def _treatments(image: Image.Image, content: bytes) -> list[str]:
     treatments = []
     may_be_turned = image.format != "PNG" or b"eXIf" in content  # asking a PNG file would decode it
-    if may_be_turned and image.getexif().get(ExifTags.Base.Orientation, _UPRIGHT) != _UPRIGHT:
+    if may_be_turned and _orientation(image) != _UPRIGHT:
         treatments.append("turned upright by an EXIF tag")
     if image.has_transparency_data:
         treatments.append("laid on white where transparent")
@@ -194,7 +204,7 @@ def _checked_size(image: Image.Image, content: bytes) -> tuple[int, int]:
         image.verify()
         return width, height
     if image.format in ("JPEG", "MPO") and content.endswith(_JPEG_END):
-        is_turned = image.getexif().get(ExifTags.Base.Orientation) in _TURNED
+        is_turned = _orientation(image) in _TURNED
         return (height, width) if is_turned else (width, height)
     return _as_shown(image).size
 
@@ -226,13 +236,32 @@ def _open(content: bytes) -> Image.Image:
 def _why_unidentified(content: bytes) -> str:
     if not content:
         return "empty"
+    if lfs.is_pointer(content):
+        return f"{lfs.POINTER}; run `git lfs pull`"
     if content.startswith(b"ftyphe", 4):  # a HEIC file names its type after a four-byte length
         return "HEIC; save it as JPEG"
     return "not an image"
 
 
+def _upright(image: Image.Image) -> Image.Image:
+    """Pillow's `exif_transpose` would also write all the tags anew, and raises for odd ones that viewers ignore."""
+    image.load()  # which turns a TIFF file itself, and drops its tag
+    turn = _TURNS.get(_orientation(image))
+    return image if turn is None else image.transpose(turn)
+
+
+def _orientation(image: Image.Image) -> int:
+    """The EXIF orientation. An image whose tags cannot be read is shown as it is stored."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            orientation = image.getexif().get(ExifTags.Base.Orientation)
+    except Exception:  # Pillow's parser raises many kinds
+        return _UPRIGHT
+    return orientation if orientation in _TURNS else _UPRIGHT
+
+
 def _as_shown(image: Image.Image, whites: Mapping[str, float] | None = None) -> Image.Image:
-    image = ImageOps.exif_transpose(image)
+    image = _upright(image)
     if kind := _kind_of_values(image):
         # Pillow's own conversion clips, which turns a 16-bit image white.
         white = whites[kind] if whites else _levels(image).white

@@ -132,6 +132,7 @@ def read_tree(source: str, tree: Tree, options: ReadOptions, purpose: Purpose) -
     if others:
         text = f"{plural(len(others), 'file')} of other kinds went unread: {join_truncated(others, 3)}."
         facts = [*facts, Fact("Unused", text)]
+    data = replace(data, has_tags=labelling.has_tags)
     return replace(data, split=labelling.split, facts=(*facts, *data.facts), notes=(*labelling.notes, *data.notes))
 
 

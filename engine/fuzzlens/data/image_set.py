@@ -72,6 +72,7 @@ class ImageSet:
         split: how its part of the source was found, as in `the folder valid`. None if the source is read whole.
         first_label: the number that its labels give to a model's first class, if the user has said.
         is_matched: whether `labels` are a model's classes already, with the user's mapping applied.
+        has_tags: whether so many images were left out for having several labels that those must be independent tags.
         numbers_its_names: whether `names` are in the order that a training on this data would have given its classes.
     """
 
@@ -87,6 +88,7 @@ class ImageSet:
     first_label: int | None = None
     is_matched: bool = False
     numbers_its_names: bool = False
+    has_tags: bool = False
 
     @classmethod
     def from_arrays(cls, name: str, images: Any, labels: Any = None) -> "ImageSet":

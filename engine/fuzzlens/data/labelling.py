@@ -16,6 +16,7 @@ from fuzzlens.data.table_search import (
     is_spreadsheet,
     tables_beside,
 )
+from fuzzlens.data.tables import MisfitError
 from fuzzlens.data.trees import Tree
 from fuzzlens.errors import DataError
 from fuzzlens.messages import Fix, Message
@@ -24,6 +25,9 @@ from fuzzlens.settings.data_options import NO_TABLE, Purpose, ReadOptions
 from fuzzlens.text import join_truncated, plural
 
 _NOT_NAMED_FOR_LABELS = "its name does not speak of labels"
+# How many images may have several labels by a slip of the hand:
+_MOST_SLIPS = 5
+_MOST_SHARE_OF_SLIPS = 0.1
 
 
 @dataclass
@@ -34,6 +38,7 @@ class Labelling:
         split: how the split was found, as in `the folder valid`.
         tables: the files that were considered as tables, and that the account covers.
         skipped: a line for each file that is left out, with the reason.
+        has_tags: whether many of those have several labels.
     """
 
     images: list[str]
@@ -43,6 +48,7 @@ class Labelling:
     skipped: list[str] = field(default_factory=list)
     facts: list[Fact] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    has_tags: bool = False
 
 
 class Labeller:
@@ -190,6 +196,11 @@ class Labeller:
                 raise table.question
             if table.problem and is_meant and not has_folders and not (has_list and self._options.split):
                 raise table.problem
+            # A table of another split, such as Kaggle's train.csv, may lie among images that have no labels.
+            is_of_another_split = self._search.is_named_for_other_split(table.origin)
+            is_for_these = table.images or not (has_list or is_of_another_split)
+            if isinstance(table.problem, MisfitError) and is_for_these and not has_folders:
+                raise table.problem
         if self._has_columns and not has_list:
             problem = f"No table in {self._source} names its images."
             raise DataError(problem, Fix("give one", "labels_table"), Fix("choose no columns"))
@@ -247,6 +258,7 @@ class Labeller:
 
     def _leave_out_unlabelled(self, several: Mapping[str, list[str]]) -> None:
         result = self._result
+        result.has_tags = len(several) > max(_MOST_SLIPS, _MOST_SHARE_OF_SLIPS * len(result.images))
         for image in result.images:
             if image in several:
                 result.skipped.append(f"{image}: it has several labels ({join_truncated(several[image])})")

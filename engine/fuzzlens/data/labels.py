@@ -22,6 +22,8 @@ LEFT_OUT = -1
 NO_LABELS = "The images have no labels, so the model's own answer for each stands in for its class."
 
 _IMAGENET_CLASSES = 1000
+_BACKGROUND = "background"
+_SAME_NAMES = 0.99  # lists of ImageNet's classes word a few of them differently
 _WORDNET_ID = re.compile(r"(?P<wnid>n\d{8})(?:[\s_,-]+|$)", re.IGNORECASE)
 _LEADING_NUMBER = re.compile(r"^(?P<number>\d{1,9})[._ -]+")  # as in the folder `02-zebra`
 
@@ -33,6 +35,22 @@ def imagenet_names() -> tuple[str, ...]:
 
     info = ImageNetInfo()
     return tuple(f"{wnid} {info.label_name_to_description(wnid)}" for wnid in info.label_names())
+
+
+def with_wordnet_ids(names: tuple[str, ...]) -> tuple[str, ...]:
+    """ImageNet's classes with their WordNet ids, which is what its folders are called. Other names stay as they are."""
+    if len(names) != _IMAGENET_CLASSES:
+        return names
+    firsts = (normalise_name(_synonyms(name)[0].partition(",")[0]) for name in names)
+    agreeing = sum(first in normalise_name(known) for first, known in zip(firsts, imagenet_names(), strict=True))
+    return imagenet_names() if agreeing > _SAME_NAMES * len(names) else names
+
+
+def with_background_named(names: tuple[str, ...]) -> tuple[str, ...]:
+    """The usual names of a model that has a background class before ImageNet's, as those from TensorFlow have."""
+    if len(names) == _IMAGENET_CLASSES + 1 and with_wordnet_ids(names[1:]) == imagenet_names():
+        return (_BACKGROUND, *imagenet_names())
+    return names
 
 
 def _synonyms(name: str) -> list[str]:
@@ -47,15 +65,18 @@ def _synonyms(name: str) -> list[str]:
 class Classes:
     """A model's `count` classes, with their `names` if it has them.
 
-    A model with 1,000 unnamed classes is taken to have ImageNet's, if any of the data's `labels` is a WordNet id.
+    A model with 1,000 unnamed classes is taken to have ImageNet's, if any of the data's `labels` is a WordNet id. One
+    with 1,001 has a background class before those.
 
     Attributes:
         titles: a short name for each class, or none at all.
+        has_background: whether ImageNet's classes start at 1.
     """
 
     def __init__(self, count: int, names: Sequence[str], labels: Sequence[str] = ()) -> None:
-        if not names and count == _IMAGENET_CLASSES and any(map(_WORDNET_ID.match, labels)):
-            names = imagenet_names()
+        if not names and count in (_IMAGENET_CLASSES, _IMAGENET_CLASSES + 1) and any(map(_WORDNET_ID.match, labels)):
+            names = (_BACKGROUND, *imagenet_names())[-count:]
+        self.has_background = count == _IMAGENET_CLASSES + 1 and tuple(names[1:]) == imagenet_names()
         self.count = count
         self.titles = tuple(_synonyms(name)[0] for name in names)
         self._numbers_by_word: dict[str, set[int]] = {}
@@ -119,9 +140,12 @@ def match(data: ImageSet, classes: Classes, mapping: Mapping[str, str]) -> dict[
     mapped = {normalise_name(label): _mapped_class(label, target, classes) for label, target in mapping.items()}
     words, _ = label_words(data)
     matches: dict[str, int | None] = {}
+    first_number = _number_of_tench(data, words)
     for word in words:
         if normalise_name(word) in mapped:
             matches[word] = mapped[normalise_name(word)]
+        elif classes.has_background and (number := whole_number(word)) is not None:
+            matches[word] = _after_background(number, first_number)
         elif data.first_label:
             matches[word] = _counted_from_one(word, classes)
         elif _goes_by_order(data, classes):
@@ -131,6 +155,23 @@ def match(data: ImageSet, classes: Classes, mapping: Mapping[str, str]) -> dict[
         else:
             matches[word] = classes.numbered(word)
     return matches
+
+
+def _number_of_tench(data: ImageSet, words: Sequence[str]) -> int | None:
+    """The number that ImageNet's labels start from in this data. None if the user has not said, and none shows it."""
+    if data.first_label is not None:
+        return data.first_label
+    numbers = set(map(whole_number, words))
+    if _IMAGENET_CLASSES in numbers:
+        return 1
+    return 0 if 0 in numbers else None
+
+
+def _after_background(number: int, first_number: int | None) -> int | None:
+    """The class of an ImageNet label, in a model whose class 0 is the background."""
+    if first_number is None or number - first_number >= _IMAGENET_CLASSES:
+        return None
+    return number - first_number + 1
 
 
 def _goes_by_order(data: ImageSet, classes: Classes) -> bool:
@@ -222,6 +263,8 @@ def _matching_account(
         title = classes.titles[number] if classes.titles else str(number)
         if normalise_name(word) in mapped:
             way = "by your mapping"
+        elif classes.has_background and whole_number(word) is not None:
+            way = "by ImageNet's number, after the model's background class"
         elif data.first_label and (whole_number(word) is not None or classes.find(word) is None):
             way = "by number, counted from 1"
         elif _goes_by_order(data, classes):
@@ -247,6 +290,11 @@ def _doubts(
     if mapping or data.first_label is not None or any(whole_number(word) != matches[word] for word in matches):
         return []
     numbers = set(matches.values())
+    if classes.has_background:
+        return []
+    if classes.count == _IMAGENET_CLASSES + 1 and not classes.titles:
+        text = f"{model} has 1,001 classes with no names, as ImageNet models have whose class 0 is the background."
+        return [Message(text, Fix("if it is one, give its class names", "classes"))]
     if len(numbers) > 1 and numbers == set(range(1, len(numbers) + 1)):
         return [
             Message(
@@ -289,6 +337,8 @@ def _class_names_from_data(data: ImageSet, matches: Mapping[str, int | None], co
 def looks_counted_from_one(data: ImageSet, classes: Classes) -> bool:
     """Whether every label would find a class if their numbers were counted from 1, which the user has not said."""
     words, _ = label_words(data)
+    if classes.has_background:
+        return False
     return not data.first_label and all(_counted_from_one(word, classes) is not None for word in words)
 
 
@@ -300,6 +350,13 @@ def unmatched_message(data: ImageSet, words: list[str], classes: Classes, model:
 
 def _unmatched_advice(data: ImageSet, words: list[str], classes: Classes, model: str) -> Message:
     class_count = plural(classes.count, "class")
+    if classes.has_background and _number_of_tench(data, label_words(data)[0]) is None and words[0].isdecimal():
+        return Message(
+            f"{model} has a background class before ImageNet's, and the labels of {data.name} do not show whether they "
+            "count it.",
+            Fix("say that a tench is 0, as in PyTorch", "first_label", "0"),
+            Fix("that it is 1, as in TensorFlow", "first_label", "1"),
+        )
     if looks_counted_from_one(data, classes):
         return Message(
             f"{data.name} has the label {words[-1]}, but {model}'s {class_count} are numbered from 0 to "

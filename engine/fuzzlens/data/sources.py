@@ -18,6 +18,7 @@ from fuzzlens.data import arrays, datasets, folders, splits, trees
 from fuzzlens.data.image_set import ImageSet
 from fuzzlens.data.table_search import TABLE_SUFFIXES
 from fuzzlens.errors import DataError, FuzzLensError, describe
+from fuzzlens.lfs import refuse_pointer
 from fuzzlens.messages import Fix, Message
 from fuzzlens.paths import ASSETS, require_owner
 from fuzzlens.records import Fact
@@ -187,6 +188,7 @@ def _read_folder(source: str, folder: Path, options: ReadOptions, purpose: Purpo
 
 
 def _read_file(source: str, path: Path, options: ReadOptions, purpose: Purpose) -> ImageSet:
+    refuse_pointer(path, DataError)
     suffix = path.suffix.lower()
     if suffix == ".zip":
         return folders.read_tree(source, trees.zip_tree(path), options, purpose)
@@ -213,7 +215,7 @@ def _read_unsplit_file(source: str, path: Path, options: ReadOptions, purpose: P
         return arrays.read_idx(source, path, options=options)
     if suffix in Image.registered_extensions():
         _refuse(source, options, _TABLE_OPTIONS)
-        tree = trees.Tree([path.name], read=lambda name: path.read_bytes())
+        tree = trees.Tree([path.name], read=lambda name: trees.read_file(path))
         return folders.gather(source, tree, tree.names, labels=None, skipped=[])
     unpack = " Unpack the archive first." if suffix in _OTHER_ARCHIVES else ""
     raise DataError(f"Cannot read {source} as data. Give {_FORMS}.{unpack}")

@@ -9,11 +9,12 @@ from functools import cached_property
 from pathlib import Path
 
 from fuzzlens.data import splits, tables
-from fuzzlens.data.image_index import ImageIndex, is_number, path_parts
+from fuzzlens.data.image_index import ImageIndex, has_image_suffix, is_number, path_parts
 from fuzzlens.data.splits import SplitFolder
-from fuzzlens.data.tables import NoLabelsError
+from fuzzlens.data.tables import MisfitError, NoLabelsError
 from fuzzlens.data.trees import Tree
 from fuzzlens.errors import DataError
+from fuzzlens.lfs import refuse_pointer
 from fuzzlens.messages import Fix
 from fuzzlens.paths import require_owner
 from fuzzlens.settings.data_options import ReadOptions
@@ -23,6 +24,9 @@ _SPREADSHEETS = (".csv", ".tsv")
 TABLE_SUFFIXES = (*_SPREADSHEETS, ".txt", ".jsonl", ".json")
 _PREDICTIONS = re.compile(r"submission|(?<![a-z])pred(s|ictions?|icted)?(?![a-z])", re.IGNORECASE)
 _ABOUT_LABELS = re.compile(r"label|annot|metadata|truth|target|class|list|(?<![a-z])gt(?![a-z])", re.IGNORECASE)
+_QUOTED_IMAGE = re.compile(r"\.(jpe?g|png|bmp|gif|tiff?|webp)['\"]", re.IGNORECASE)
+_ROWS_LOOKED_AT = 2000
+_LONGEST_NAME = 200
 _PROSE = re.compile(r"readme|licen[cs]e", re.IGNORECASE)
 
 
@@ -114,6 +118,7 @@ def read_outside(choice: str, data: Path) -> tuple[Path, bytes]:
         path = next((path for path in paths if path.is_file()), paths[-1])
         if not path.resolve().is_relative_to(folder.resolve()):
             require_owner("a table outside the data")
+        refuse_pointer(path, DataError)
         with path.open("rb") as file:
             return path, file.read(tables.MAX_TABLE_BYTES + 1)
     except (OSError, RuntimeError) as error:  # the second is for an unknown user's home
@@ -200,7 +205,7 @@ class TableSearch:
         split = self._options.split
         files_at = tables.find_files(table, self.index, self._options.file_column)
         if files_at is None:
-            raise self._names_no_image(table.origin)
+            raise self._misfit(table)
         rows = [row for row in table.rows if row[files_at] and (row[0][:1] != "#" or self.index.find(row[files_at]))]
         row_splits = tables.split_of_rows(replace(table, rows=rows))
         split_names = sorted(set(row_splits) - {""})
@@ -237,6 +242,24 @@ class TableSearch:
         several = {images[number]: names for number, names in column.several.items()}
         labels = _label_of_each(table.origin, images, column.labels)
         return replace(found, labels=labels, several=several, account=account, doubt=column.doubt)
+
+    def _misfit(self, table: tables.TableFile) -> NoLabelsError:
+        """Why a table names none of the images, as far as its cells show."""
+        cells = [cell for row in table.rows[:_ROWS_LOOKED_AT] for cell in row]
+        if any(tables.is_nested(cell) and _QUOTED_IMAGE.search(cell) for cell in cells):
+            return tables.nested_error(table.origin)
+        own = next(filter(has_image_suffix, cells), None) or tables.first_file_by_title(table)
+        if own is None:
+            return self._names_no_image(table.origin)
+        alike = [image for image in self.images[:_ROWS_LOOKED_AT] if Path(image).stem in own or Path(own).stem in image]
+        example = max(alike, key=len, default=self.images[0])
+        return MisfitError(
+            f"{table.origin} gives a label for none of the {len(self.images):,} images: it has names such as "
+            f"{own[:_LONGEST_NAME]!r}, and the files have names such as {example!r}.",
+            Fix("write the files' own names in the table"),
+            Fix("if it is about other images, give their folder as the data and the table apart", "labels_table"),
+            tables.WITHOUT_TABLE,
+        )
 
     def _names_no_image(self, name: str) -> NoLabelsError:
         return NoLabelsError(

@@ -1,5 +1,6 @@
 """A table of labels in CSV, text or JSON: its rows, and which of its columns hold the files, labels and splits."""
 
+import ast
 import json
 import re
 from collections.abc import Iterable
@@ -8,6 +9,7 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
+from fuzzlens import lfs
 from fuzzlens.data import splits
 from fuzzlens.data.cells import Rows, delimiter_of, filled, group_alike, read_rows, title_key, whole_number
 from fuzzlens.data.image_index import ImageIndex, has_image_suffix, is_number
@@ -42,11 +44,17 @@ _TITLE_ROWS = 20  # how far down a header may be, below a spreadsheet's title an
 _SAMPLE_ROWS = 2000  # the column of files is looked for in this many rows, before it is in all
 _MARKS = {"true": 1, "false": 0, "": 0}  # besides the numbers 1 and 0
 _WORDNET_ID = re.compile(r"(n\d{8})(?:(?: \d+){4}(?: \1)?)*")  # LOC_val_solution.csv adds the object's boxes
+_NESTED = re.compile(r"""\{\s*["']|\[\s*[\[{"'\d]""")  # how a JSON or Python object or list starts
+_ABOUT_LABELS = re.compile(r"annot|label|class|choice|result|attributes")
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d{3,}(e[-+]?\d+)?")
 
 
 class NoLabelsError(DataError):
     """A table was understood, and has no labels for the images."""
+
+
+class MisfitError(NoLabelsError):
+    """A table is plainly meant to label images, and cannot be used for these."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +112,8 @@ def read_table(content: bytes, origin: str, index: ImageIndex, options: ReadOpti
     """The header and the rows of a file that is about the images in `index`."""
     if len(content) > MAX_TABLE_BYTES:
         raise DataError(f"{origin} is over the limit of 64 MB for a labels table. Give a sample of it.")
+    if lfs.is_pointer(content):
+        raise MisfitError(f"{origin} is {lfs.POINTER}. {lfs.FETCH}")
     text = decode(content)
     if origin.lower().endswith((".json", ".jsonl")) or re.match(r'\s*\[?\s*\{\s*"', text):
         return _read_json(text, origin)
@@ -207,6 +217,14 @@ def find_files(table: TableFile, index: ImageIndex, choice: str | None) -> int |
     return None
 
 
+def first_file_by_title(table: TableFile) -> str | None:
+    """The first name in the column whose title says that it holds files, if the table has labels too."""
+    titles = [title for title in _FILE_TITLES if title in table.keys and title != "id"]
+    if not titles or not table.rows or set(table.keys).isdisjoint(_LABEL_TITLES):
+        return None
+    return table.rows[0][table.keys.index(titles[0])]
+
+
 def _chosen_files(table: TableFile, index: ImageIndex, choice: str) -> int:
     column = table.chosen(choice, "file_column")
     if not any(map(index.find, table.cells(column))):
@@ -273,6 +291,9 @@ def find_labels(table: TableFile, files_at: int | None, choice: str | None) -> L
     if titles:
         return _from_titled(table, [keys.index(title) for title in titles if keys.index(title) in others], possible)
 
+    nested = [column for column in possible if table.header and any(map(is_nested, table.cells(column)))]
+    if len(possible) > 1 and any(_ABOUT_LABELS.search(keys[column]) for column in nested):
+        raise nested_error(table.origin)
     # Tiny ImageNet has no header, and a box beside each WordNet id.
     possible = [column for column in possible if all(map(_WORDNET_ID.fullmatch, table.cells(column)))] or possible
     if not possible:
@@ -332,8 +353,41 @@ def _from_column(table: TableFile, column: int, *doubt: str | Fix) -> LabelColum
     cells = table.cells(column)
     if not any(cells):
         raise _no_labels(table)
-    tidy = {cell: _tidy_label(cell) for cell in set(cells)}
-    return LabelColumn([tidy[cell] for cell in cells], table.title(column), Message(*doubt))
+    listed = {cell: _labels_in_cell(cell, table.origin) for cell in set(cells)}
+    labels = [listed[cell][0] if len(listed[cell]) == 1 else "" for cell in cells]
+    if not any(labels):
+        raise nested_error(table.origin)
+    several = {row: listed[cell] for row, cell in enumerate(cells) if len(listed[cell]) > 1}
+    return LabelColumn(labels, table.title(column), Message(*doubt), several)
+
+
+def is_nested(cell: str) -> bool:
+    return _NESTED.match(cell) is not None and cell.endswith(("]", "}"))
+
+
+def nested_error(origin: str) -> MisfitError:
+    return MisfitError(
+        f"The labels in {origin} are nested in lists or objects, as in COCO's and Label Studio's JSON.",
+        Fix("export a CSV table with a row for each image, a column of file names and a column of one label each"),
+        Fix("a folder for each class"),
+        WITHOUT_TABLE,
+    )
+
+
+def _labels_in_cell(cell: str, origin: str) -> list[str]:
+    """The cell's one label, or those in a list of words such as `['crack', 'stain']`."""
+    if cell == "[]":
+        return []
+    if not is_nested(cell):
+        return [_tidy_label(cell)]
+    try:
+        words = ast.literal_eval(cell)
+    except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
+        words = None
+    # Several numbers could be classes, or a mark for each class.
+    if not isinstance(words, list) or not all(isinstance(word, str if words[1:] else str | int) for word in words):
+        raise nested_error(origin)
+    return [_tidy_label(str(word)) for word in words]
 
 
 def _tidy_label(label: str) -> str:

@@ -70,17 +70,18 @@ def folder_tree(folder: Path, split: str | None = None) -> Tree:
     for other in set_aside:
         names += islice(_walk(folder, other, None, []), _FILES_OF_OTHER_SPLITS)
 
-    def read(name: str) -> bytes:
-        path = folder / name
-        try:
-            if not path.is_file():
-                raise UnreadableError("missing, or not a plain file")
-            _require_small(path.stat().st_size)
-            return path.read_bytes()
-        except OSError as error:
-            raise UnreadableError(error.strerror) from None
+    return Tree(sorted(names), lambda name: read_file(folder / name), folder.absolute())
 
-    return Tree(sorted(names), read, folder.absolute())
+
+def read_file(path: Path) -> bytes:
+    """The content of a file on the disk. Raises `UnreadableError`."""
+    try:
+        if not path.is_file():
+            raise UnreadableError("missing, or not a plain file")
+        _require_small(path.stat().st_size)
+        return path.read_bytes()
+    except OSError as error:
+        raise UnreadableError(error.strerror) from None
 
 
 def _walk(root: Path, start: Path, split: str | None, set_aside: list[Path]) -> Iterator[str]:

@@ -13,7 +13,7 @@ from fuzzlens.models.black_boxes.graphs import GraphModel
 from fuzzlens.models.network import Network, Origin
 from fuzzlens.models.output_choice import describe_parts
 from fuzzlens.models.outputs import OutputKind
-from fuzzlens.models.preprocessing import interpolation_of_arrays
+from fuzzlens.models.preprocessing import resizing_of_arrays
 from fuzzlens.models.trials import TrialResult
 from fuzzlens.records import Fact, Layer
 from fuzzlens.settings.model_options import NORMALISATIONS, Normalisation
@@ -60,15 +60,14 @@ def _origin(network: Network, setting: str) -> str:
 def _resizing(network: Network, sample: np.ndarray | Stream, height: int, width: int) -> str | None:
     """How an image of another size gets the model's. None if there is no such image."""
     if sample.shape[1:3] != (height, width):  # they keep their own size, and are resized in the model's pass
-        is_cropped = network.is_chosen("crop")
-        crop = _cropping(network.crop_mode, network.crop) if is_cropped else _cropping("squash", 1)
-        crop_origin = _origin(network, "crop") if is_cropped else "assumed"
-        interpolation = interpolation_of_arrays(network)
-        interpolation_origin = "assumed"
-        if network.is_chosen("interpolation"):
+        crop, interpolation = resizing_of_arrays(network, *sample.shape[1:3])
+        cropping = _cropping(*crop or ("squash", 1))
+        crop_origin = _origin(network, "crop") if crop else "assumed"
+        origin = "assumed"
+        if interpolation:
             is_exact = interpolation == network.interpolation
-            interpolation_origin = _origin(network, "interpolation") if is_exact else f"for {network.interpolation}"
-        return f"Each image is {crop} ({crop_origin}), with {interpolation} interpolation ({interpolation_origin})."
+            origin = _origin(network, "interpolation") if is_exact else f"for {network.interpolation}"
+        return f"Each image is {cropping} ({crop_origin}), with {interpolation or 'bilinear'} interpolation ({origin})."
     if not isinstance(sample, FileStream) or all(shape[:2] == (height, width) for shape in sample.files.shapes):
         return None
     framing = sample.framing
@@ -80,6 +79,8 @@ def _resizing(network: Network, sample: np.ndarray | Stream, height: int, width:
 
 def _cropping(mode: str, share: float) -> str:
     scaling = {"center": "scaled to cover the frame", "squash": "stretched", "border": "scaled and padded"}[mode]
+    if share > 1:
+        return f"scaled to {100 / share:.4g}% of the frame and padded"
     if share < 1:
         return f"{scaling} and cropped to its central {100 * share:.4g}%"
     return f"{scaling} and cropped at its ends" if mode == "center" else f"{scaling} to the frame"
@@ -120,15 +121,19 @@ def describe_output(network: Network, trial: TrialResult) -> list[Fact]:
     width = choice.widths[choice.key]
     source = f"Its output {choice.key}" if choice.key else "Its output"
     if width == 1:
-        meaning = "one probability" if trial.kind is OutputKind.PROBABILITIES else "one logit"
+        meaning = "one probability" if trial.scores.kind is OutputKind.PROBABILITIES else "one logit"
         meaning += ", that of the second of two classes"
     else:
-        meaning = f"the {trial.kind} of {plural(width, 'class')}"
+        meaning = f"the {trial.scores.kind} of {plural(width, 'class')}"
     how_known = "given" if network.origin("output_kind") == Origin.GIVEN else "found by trial"
     text = f"{source} is {meaning} ({how_known})."
     others = {key: other for key, other in choice.widths.items() if key != choice.key}
     if others:
         text += f" Not used: {describe_parts(others)}."
+    if ending := trial.scores.ending:
+        text += f" Attacks and margins use the logits behind its {ending.name}."
+    if trial.reads_alone:
+        text += " Its answers depend on the rest of a batch, so each image is read alone."
     facts = [Fact("Output", text)]
     if choice.is_guess:
         text = Message(
@@ -137,7 +142,14 @@ def describe_output(network: Network, trial: TrialResult) -> list[Fact]:
             Fix("to confirm the choice, name it", "output", choice.key),
         )
         facts.append(Fact("Output", text, doubtful=True))
-    if trial.is_kind_a_guess:
+    if trial.scores.is_guess and width > 1:
+        text = Message(
+            f"The scores of {network.name} stayed between 0 and 1 and do not add up to 1, so they count as logits.",
+            Fix("confirm that", "output_kind", "logits"),
+            Fix("say that they are the probabilities of one choice", "output_kind", "probabilities"),
+        )
+        facts.append(Fact("Output", text, doubtful=True))
+    elif trial.scores.is_guess:
         text = Message(
             f"The one output of {network.name} stayed between 0 and 1, so it is taken for a probability.",
             Fix("confirm that", "output_kind", "probabilities"),

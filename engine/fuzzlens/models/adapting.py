@@ -7,6 +7,7 @@ from typing import Any
 from torch import nn
 
 from fuzzlens.data.class_names import read_class_names
+from fuzzlens.data.labels import with_background_named
 from fuzzlens.errors import ModelError
 from fuzzlens.messages import Fix, Message
 from fuzzlens.models.checkpoint_file import CheckpointFile
@@ -15,7 +16,7 @@ from fuzzlens.models.network import Network, Origin
 from fuzzlens.models.training_record import SavedNormalisation, TrainingRecord, as_metadata
 from fuzzlens.paths import require_owner
 from fuzzlens.records import Fact
-from fuzzlens.settings.model_options import FIRST_RULES, read_crop, read_normalisation, read_size
+from fuzzlens.settings.model_options import read_crop, read_normalisation, read_size
 
 _SETTINGS = ("size", "crop", "interpolation", "normalise", "channels", "output", "output_kind")
 
@@ -32,10 +33,9 @@ def adapt(
     network: Network, checkpoint: CheckpointFile | None, options: Mapping[str, Any], inherited: Mapping[str, Any]
 ) -> Network:
     """The network with the checkpoint's weights. `options` overrule its settings, and those overrule `inherited`."""
-    if options.get("loading_rules") == FIRST_RULES:
-        network = replace(network, follows_first_rules=True)
-        if not network.is_chosen("crop"):
-            network = replace(network, crop_mode="center")
+    network = replace(network, rules=options.get("loading_rules") or network.rules)
+    if network.follows_first_rules and not network.is_chosen("crop"):
+        network = replace(network, crop_mode="center")
     if checkpoint and network.black_box:
         raise ModelError(
             f"{network.name} is {network.black_box.kind}, which takes no checkpoint.", Fix("leave it out", "weights")
@@ -44,8 +44,18 @@ def adapt(
         network = _with_weights(network, checkpoint, options)
     if classes := options.get("classes"):
         network = replace(network, classes=read_class_names(classes))
+    _freeze_quantisation(network.module)
+    if not network.follows_old_rules:
+        network = replace(network, classes=with_background_named(network.classes))
     network = _with_settings(network, inherited, Origin.INHERITED)
     return _with_settings(network, options, Origin.GIVEN)
+
+
+def _freeze_quantisation(module: nn.Module) -> None:
+    """The observers of quantisation-aware training go on learning in evaluation mode, from every image they see."""
+    for part in module.modules():
+        if callable(disable := getattr(part, "disable_observer", None)):
+            disable()
 
 
 def _with_settings(network: Network, options: Mapping[str, Any], origin: Origin) -> Network:
@@ -75,7 +85,7 @@ def _with_weights(network: Network, checkpoint: CheckpointFile, options: Mapping
     """Load a checkpoint, which may have other classes or colours than the architecture was published with."""
     old_outputs = _head_outputs(network.module)
     old_channels = network.channels
-    loaded = load_checkpoint(network, checkpoint, options.get("weights_entry"))
+    loaded = load_checkpoint(network, checkpoint.renamed(network.saved_names), options.get("weights_entry"))
     facts = [fact for fact in network.facts if fact.topic != "Weights"] + loaded.facts
 
     class_count = max(2, _head_outputs(network.module))  # one output stands for two classes

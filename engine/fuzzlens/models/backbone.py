@@ -13,10 +13,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from fuzzlens.errors import ModelError, describe
+from fuzzlens.lfs import refuse_pointer
 from fuzzlens.messages import Fix
 from fuzzlens.models.devices import full_precision
-from fuzzlens.models.hugging_face import quiet_transformers, require_transformers
+from fuzzlens.models.hugging_face import NO_REMOTE_CODE
 from fuzzlens.models.pixels import to_unit
+from fuzzlens.models.processors import quiet_transformers, require_transformers
 from fuzzlens.paths import require_owner
 from fuzzlens.settings.model_options import Normalisation
 from fuzzlens.settings.referee import DEFAULT_BACKBONE
@@ -27,6 +29,7 @@ _TIMM_FILES = (_CONFIG, "model.safetensors")
 _TRANSFORMERS_FILES = (_CONFIG, "preprocessor_config.json", "model.safetensors")
 _DINOV2_SIDE = 168  # as accurate as 224 and twice as fast; 112 is much less accurate
 _UNUSED_WEIGHTS = "pooler"
+_MOST_NOISE = 1e-3  # between two readings of one image, as unit vectors
 
 
 class BackboneUnreachableError(ModelError):
@@ -70,7 +73,7 @@ class Backbone:
             self._mean, self._std = (
                 torch.tensor(values, device=device).view(1, -1, 1, 1) for values in encoder.normalisation
             )
-            self.features(torch.zeros((1, 3, *self.size), dtype=torch.uint8, device=device))
+            self._require_steady()
         except Exception as error:
             raise ModelError(
                 f"Cannot use {source} as the referee's backbone ({describe(error)}).",
@@ -78,6 +81,11 @@ class Backbone:
                 Fix("a size that this one takes", "referee_size"),
             ) from None
         self.digest = identity_of(source, size)
+
+    def _require_steady(self) -> None:
+        noise = torch.randint(256, (1, 3, *self.size), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+        if not torch.dist(self.features(noise), self.features(noise)) < _MOST_NOISE:
+            raise ModelError("it gives other features when it reads the same image again")
 
     @torch.no_grad()
     def features(self, images: Tensor) -> Tensor:
@@ -114,17 +122,23 @@ def _load_timm(folder: Path, size: tuple[int, int] | None, device: torch.device)
 def _load_transformers(folder: Path, size: tuple[int, int] | None, device: torch.device) -> _Encoder:
     from transformers import AutoImageProcessor, AutoModel
 
-    offline: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
     with quiet_transformers():
-        processor = AutoImageProcessor.from_pretrained(folder, **offline)
+        processor = AutoImageProcessor.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
         module, report = AutoModel.from_pretrained(
-            folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **offline
+            folder,
+            use_safetensors=True,
+            dtype=torch.float32,
+            output_loading_info=True,
+            local_files_only=True,
+            **NO_REMOTE_CODE,
         )
     missing = sorted(name for name in report["missing_keys"] if _UNUSED_WEIGHTS not in name)
     if missing:
         raise ModelError(f"its weights lack {missing[0]}")
     module = getattr(module, "vision_model", module)  # a model like CLIP has a text half too
     module.to(device).eval()
+    if hasattr(module.config, "mask_ratio"):  # a masked autoencoder hides random patches in evaluation mode too
+        module.config.mask_ratio = 0.0
 
     def encode(pixels: Tensor) -> Tensor:
         hidden = module(pixel_values=pixels).last_hidden_state
@@ -207,6 +221,8 @@ def _folder_on_disk(source: str) -> Path | None:
                 f"The backbone's folder {source} has no {missing[0]}. Put there the files of a timm model, or save "
                 "both a transformers model and its image processor there, with save_pretrained."
             )
+        for name in _files_needed(Path(source)):
+            refuse_pointer(Path(source, name), ModelError)
         return Path(source)
     try:
         config = try_to_load_from_cache(source, _CONFIG)

@@ -4,7 +4,7 @@ import json
 import pickle
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from torch import Tensor
 
 from fuzzlens.data.class_names import names_from
 from fuzzlens.errors import ModelError, describe
-from fuzzlens.formats import RESAVE, checkpoint_format
+from fuzzlens.formats import RESAVE, checkpoint_format, require_intact
 from fuzzlens.models.pickles import UnreadObject, load_pickle
 from fuzzlens.text import join_truncated
 
@@ -36,6 +36,7 @@ class CheckpointFile:
     @classmethod
     def read(cls, path: str) -> "CheckpointFile":
         file_format = checkpoint_format(path)
+        require_intact(path)
         try:
             content = _read_safetensors(path) if file_format == "safetensors" else load_pickle(path)
         except pickle.UnpicklingError:  # its text would advise loading the file unsafely
@@ -65,6 +66,17 @@ class CheckpointFile:
         """Each group of tensors, by the keys that lead to it. Those at the top have no keys."""
         return dict(_groups_of_tensors(self.content, ()))
 
+    def values_under(self, entry: tuple[str, ...]) -> dict[str, Any]:
+        """All that one of the `entries` holds, and not only its tensors."""
+        values = _by_key(self.content)
+        for key in entry:
+            values = _by_key(values[key])
+        return values
+
+    def renamed(self, names: Mapping[str, str]) -> "CheckpointFile":
+        """The same file, with the new one of `names` for each tensor that has an old one, after any prefix."""
+        return replace(self, content=_with_keys_renamed(self.content, names)) if names else self
+
     def find_tensor(self, name: str) -> Tensor | None:
         """The first tensor that has this name, with or without a prefix."""
         for state in self.entries.values():
@@ -89,15 +101,30 @@ def _read_safetensors(path: str) -> dict[str, Any]:
     return json.loads(metadata.get(METADATA_KEY, "{}")) | load_file(path)
 
 
+def _with_keys_renamed(content: Mapping[Any, Any], names: Mapping[str, str]) -> dict[Any, Any]:
+    renamed = {}
+    for key, value in content.items():
+        old = next((old for old in names if f".{key}".endswith(f".{old}")), None)
+        if old:
+            key = key.removesuffix(old) + names[old]
+        renamed[key] = _with_keys_renamed(value, names) if isinstance(value, Mapping) else value
+    return renamed
+
+
+def _by_key(container: Any) -> dict[str, Any]:
+    items = container.items() if isinstance(container, Mapping) else enumerate(container)
+    return {str(key): value for key, value in items}
+
+
 def _groups_of_tensors(container: Any, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], StateDict]]:
-    items = list(container.items() if isinstance(container, Mapping) else enumerate(container))
-    state = {str(key): value for key, value in items if isinstance(value, Tensor)}
+    items = _by_key(container).items()
+    state = {key: value for key, value in items if isinstance(value, Tensor)}
     if state:
         yield keys, state
     if len(keys) < _DEEPEST_ENTRY:
         for key, value in items:
             if isinstance(value, Mapping | list | tuple):
-                yield from _groups_of_tensors(value, (*keys, str(key)))
+                yield from _groups_of_tensors(value, (*keys, key))
 
 
 def _has_unread_object(names: dict[Any, Any] | list[Any] | tuple[Any, ...]) -> bool:

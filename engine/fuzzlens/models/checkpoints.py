@@ -1,6 +1,7 @@
 """Loading a checkpoint's weights into a module, and saying which of its tensors were loaded or left out."""
 
 import re
+from collections import OrderedDict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -34,7 +35,8 @@ class LoadedWeights:
 
 def load_checkpoint(network: Network, checkpoint: CheckpointFile, entry: str | None = None) -> LoadedWeights:
     """Load the set of weights that `entry` names, or else the likeliest one."""
-    own_names = network.module.state_dict().keys()
+    own_state = network.module.state_dict()
+    own_names = own_state.keys()
     sets = weight_sets.find_weight_sets(checkpoint, own_names)
     fitting = weight_sets.best_fitting(sets, own_names)
     named = weight_sets.sets_under(entry, sets) if entry else []
@@ -57,13 +59,14 @@ def load_checkpoint(network: Network, checkpoint: CheckpointFile, entry: str | N
         for name, tensor in chosen.tensors(checkpoint).items()
         if name in own_names or chosen.keys[name] not in statistics
     }
-    _load_state(network, state, checkpoint.path)
+    other_values = _other_values(checkpoint, chosen, own_state)
+    _load_state(network, state, other_values, checkpoint.path)
 
     is_given = len(named) == 1
     facts = [
         _describe_choice(checkpoint, chosen, len(state)),
         *_describe_other_sets(checkpoint, chosen, fitting, is_given=is_given),
-        *_describe_left_out(checkpoint, chosen, fitting, [*chosen.keys.values(), *statistics]),
+        *_describe_left_out(checkpoint, chosen, fitting, [*chosen.keys.values(), *statistics], other_values),
     ]
     if entry and not named:  # as when a repair's weights take the place of the checkpoint that it began from
         text = Message(
@@ -84,14 +87,26 @@ def _saved_normalisation(
     return SavedNormalisation.among(beside) or SavedNormalisation.among(at_top)
 
 
-def _load_state(network: Network, state: StateDict, path: str) -> None:
+def _other_values(checkpoint: CheckpointFile, chosen: WeightSet, own_state: Mapping[str, Any]) -> dict[str, Any]:
+    """The part of the module's state that is no tensor, such as the packed weights of a quantised layer."""
+    values = checkpoint.values_under(chosen.entry)
+    prefixes = {key.removesuffix(name) for name, key in chosen.keys.items()}
+    names = [name for name, own in own_state.items() if not torch.is_tensor(own)]
+    return {name: values[prefix + name] for name in names for prefix in prefixes if prefix + name in values}
+
+
+def _load_state(network: Network, state: StateDict, other_values: Mapping[str, Any], path: str) -> None:
     module = network.module
     state = _with_plain_head(state, module)
     _resize_stem_and_head(module, state)
+    whole: Any = OrderedDict({**state, **other_values})
+    whole._metadata = getattr(module.state_dict(), "_metadata", None)  # the version by which each module reads its part
     try:
-        _require_fit(state, module.state_dict())
-        module.load_state_dict(state, strict=False)
-    except (ValueError, RuntimeError) as error:
+        try:
+            module.load_state_dict(whole, strict=False)
+        finally:  # not before, since a module may resize a tensor as it loads it, as quantisation's observers do
+            _require_fit(state, module.state_dict())
+    except (ValueError, RuntimeError, KeyError) as error:
         fixes = [Fix("give the architecture it was saved from")]
         if network.name.startswith("timm:") and "another size" in str(error):
             fixes.append(Fix("the image size that it was built for", "size"))
@@ -202,14 +217,23 @@ def _describe_other_sets(
 
 
 def _describe_left_out(
-    checkpoint: CheckpointFile, chosen: WeightSet, fitting: list[WeightSet], used_keys: Collection[str]
+    checkpoint: CheckpointFile,
+    chosen: WeightSet,
+    fitting: list[WeightSet],
+    used_keys: Collection[str],
+    other_names: Collection[str],
 ) -> list[Fact]:
-    """Facts about the tensors that are in no fitting set. `used_keys` are those of the chosen entry that were used."""
+    """Facts about the tensors that are in no fitting set. `used_keys` are those of the chosen entry that were used.
+
+    `other_names` are those of the loaded values that are no tensors, and may have tensors inside.
+    """
     in_a_set = {(found.entry, key) for found in fitting if found is not chosen for key in found.keys.values()}
     in_a_set |= {(chosen.entry, key) for key in used_keys}
     suspect: list[str] = []
     harmless: list[str] = []
     for entry, state in checkpoint.entries.items():
+        if any(part.endswith(tuple(other_names)) for part in entry):
+            continue
         keys = [key for key in state if (entry, key) not in in_a_set]
         if entry == chosen.entry:
             suspect += [key for key in keys if not _OF_TRAINING.search(key)]

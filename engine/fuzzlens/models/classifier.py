@@ -80,7 +80,7 @@ class Classifier:
             self.network,
             classes=fit_to_count(network.classes, self.classes),
             output=trial.output.key or None,
-            output_kind=trial.kind.value,
+            output_kind=trial.scores.kind.value,
         )
         self._require_a_name_for_each_class()
 

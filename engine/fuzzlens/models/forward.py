@@ -1,6 +1,6 @@
 """One pass of a batch through a network: from pixels to logits, and to neurons where they are wanted."""
 
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from fuzzlens.models.devices import full_precision, padded_size, without_cudnn
+from fuzzlens.models.endings import ActivationLog, Ending
 from fuzzlens.models.network import Network
 from fuzzlens.models.neurons import NeuronReader
 from fuzzlens.models.output_choice import class_scores
@@ -49,6 +50,8 @@ class ForwardPass:
     `trials.run_trials` chooses its memory layout, which of its outputs is taken, and the kind of that.
 
     Attributes:
+        ending: the last sigmoid or softmax, if the logits are read from behind one.
+        reads_alone: whether each image has a pass of its own, since the others in a batch would change its answer.
         pads_batches: whether the module is given only a few sizes of batch, since a GPU prepares anew for each.
     """
 
@@ -59,6 +62,8 @@ class ForwardPass:
         self.preprocessor = Preprocessor(network, device)
         self.output_key: str | None = None
         self.output_kind = OutputKind.LOGITS
+        self.ending: Ending | None = None
+        self.reads_alone = False
         self.pads_batches = False
         self.use_layout(torch.contiguous_format)
 
@@ -80,20 +85,30 @@ class ForwardPass:
 
     def scores(self, pixels: Tensor) -> Tensor:
         """The model's own `[batch, outputs]` scores, of whichever kind they are."""
-        return class_scores(self.output(pixels), len(pixels), self.network.name, self.output_key)
+        return self._scores_of(self.preprocessor(pixels))
+
+    def _scores_of(self, inputs: Tensor) -> Tensor:
+        return class_scores(self._run(inputs), len(inputs), self.network.name, self.output_key).to(inputs.device)
 
     def logits(self, pixels: Tensor) -> Tensor:
-        return self.output_kind.to_logits(self.scores(self._padded(pixels))[: len(pixels)])
+        if self.reads_alone and len(pixels) > 1:
+            return torch.cat([self.logits(image.clone()) for image in pixels.split(1)])
+        return self._logits_of(self.preprocessor(self._padded(pixels)))[: len(pixels)]
+
+    def _logits_of(self, inputs: Tensor, listening: AbstractContextManager[None] | None = None) -> Tensor:
+        log = ActivationLog() if self.ending else None
+        with listening or nullcontext(), log or nullcontext():
+            scores = self._scores_of(inputs)
+        return self.ending.logits(log, scores) if self.ending and log else self.output_kind.to_logits(scores)
 
     def read(self, pixels: Tensor, reader: NeuronReader) -> Reading:
         """The logits, and the neurons that `reader` collects on the way."""
-        count = len(pixels)
-        pixels = self._padded(pixels)
-        inputs = self.preprocessor(pixels)
-        with reader.listening(len(pixels)):
-            output = self._run(inputs)
-        logits = self.output_kind.to_logits(class_scores(output, len(pixels), self.network.name, self.output_key))
-        return Reading(logits, reader.finish(logits)).first(count)
+        if self.reads_alone and len(pixels) > 1:
+            readings = [self.read(image.clone(), reader) for image in pixels.split(1)]
+            return Reading(torch.cat([one.logits for one in readings]), torch.cat([one.neurons for one in readings]))
+        inputs = self.preprocessor(self._padded(pixels))
+        logits = self._logits_of(inputs, reader.listening(len(inputs)))
+        return Reading(logits, reader.finish(logits)).first(len(pixels))
 
     def _padded(self, pixels: Tensor) -> Tensor:
         """The pixels, with as many black images after them as `pads_batches` asks for."""

@@ -7,13 +7,17 @@ from torch import Tensor
 from fuzzlens.errors import ModelError, describe
 from fuzzlens.models.devices import BatchLimit, full_precision
 from fuzzlens.models.forward import ForwardPass
+from fuzzlens.models.outputs import lead
 from fuzzlens.models.pixels import to_unit
 
 GRADIENT_PASSES = 3  # what a gradient costs: one forward pass, and a backward one counted as two
 
 
 class LossGradient:
-    """Gives the gradient of each image's cross-entropy, for `[batch, C, H, W]` floats in [0, 1] and their labels."""
+    """Gives the gradient of each image's cross-entropy, for `[batch, C, H, W]` floats in [0, 1] and their labels.
+
+    With two classes it is that of the margin.
+    """
 
     def __init__(self, forward: ForwardPass, batch_limit: BatchLimit) -> None:
         self._forward = forward
@@ -27,7 +31,11 @@ class LossGradient:
         with torch.enable_grad(), full_precision(self._forward.device):
             pixels = pixels.detach().requires_grad_()
             logits = self._forward.logits(pixels.clone())  # a copy, since the model may overwrite its input
-            loss = F.cross_entropy(logits, labels, reduction="sum")
+            if logits.shape[1] == 2 and not self._forward.network.follows_old_rules:
+                # It points the same way as the cross-entropy's, which rounds to zero where the model is confident.
+                loss = -lead(logits, labels).sum()
+            else:
+                loss = F.cross_entropy(logits, labels, reduction="sum")
             (gradient,) = torch.autograd.grad(loss, pixels)
         return (gradient.contiguous(),)
 

@@ -155,7 +155,7 @@ def _timm_class_names(module: Any) -> tuple[str, ...]:
     from timm.data import ImageNetInfo, infer_imagenet_subset
 
     if names := module.pretrained_cfg.get("label_names"):
-        return tuple(names)
+        return tuple(str(names[key]) for key in sorted(names, key=int)) if isinstance(names, dict) else tuple(names)
     subset = infer_imagenet_subset(module)
     if subset is None:
         return ()

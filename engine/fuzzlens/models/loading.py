@@ -33,6 +33,7 @@ class ModelSpec:
         in_memory: a network from a Python caller, which is used in place of `source`.
         convention: what counts as a neuron; None for a model whose neurons are not needed.
         only_layers: names, beginnings or patterns of the layers to read. By default, all.
+        is_beside: whether it is a referee or a peer.
         inherited: the settings of the model under test that apply unless `options` or the checkpoint say otherwise.
     """
 
@@ -42,6 +43,7 @@ class ModelSpec:
     convention: str | None = None
     only_layers: Sequence[str] = ()
     inherited: Mapping[str, Any] = field(default_factory=dict)
+    is_beside: bool = False
 
     @classmethod
     def of_model(cls, settings: OneModelSettings, in_memory: Network | None, convention: str | None) -> "ModelSpec":
@@ -70,7 +72,8 @@ class ModelSpec:
         inherited = {}
         if architecture == tested_architecture and settings.loading_rules != FIRST_RULES:
             inherited = {key: getattr(settings, key) for key in _INHERITED}
-        return cls(source, {**(options or {}), "loading_rules": settings.loading_rules}, in_memory, inherited=inherited)
+        options = {**(options or {}), "loading_rules": settings.loading_rules}
+        return cls(source, options, in_memory, inherited=inherited, is_beside=True)
 
     def as_read_in(self, setup: Setup, role: str) -> "ModelSpec":
         """The same model, with its output read as a stored run read that of its `model` or its `referee`."""
@@ -79,8 +82,10 @@ class ModelSpec:
     def load_network(self) -> Network:
         """The module with its weights and preprocessing, before it has seen any image."""
         if self.in_memory:
-            return adapt(self.in_memory, read_checkpoint(self.options), self.options, self.inherited)
-        return load_network(self.source, self.options, self.inherited)
+            network = adapt(self.in_memory, read_checkpoint(self.options), self.options, self.inherited)
+        else:
+            network = load_network(self.source, self.options, self.inherited)
+        return replace(network, is_beside=True) if self.is_beside else network
 
     def open(self, sample: np.ndarray | Stream, device: torch.device) -> Classifier:
         """The classifier, for images like those of `sample`, which is uint8 `[N, H, W, C]`."""
@@ -89,5 +94,7 @@ class ModelSpec:
     def open_with_data(self, data: ImageSet, device: torch.device) -> tuple[Classifier, ImageSet]:
         """The classifier, and `data` with its image files resized and cropped as that model expects them."""
         network = fit_network(self.load_network(), data.shape)
+        if data.has_tags:
+            network = replace(network, sign_of_tags=f"{network.name} is to read images that have several labels each")
         framed = frame_for(network, data)
         return Classifier(network, framed.images, device, self.convention, self.only_layers), framed

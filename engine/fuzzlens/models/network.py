@@ -3,7 +3,7 @@
 import copy
 import hashlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, ClassVar
@@ -12,9 +12,10 @@ import numpy as np
 import torch
 from torch import nn
 
+from fuzzlens.data.decoding import Framing, Shape
 from fuzzlens.errors import ModelError, describe
 from fuzzlens.records import Fact
-from fuzzlens.settings.model_options import Normalisation
+from fuzzlens.settings.model_options import FIRST_RULES, LATEST_RULES, NORMALISATIONS, Normalisation
 
 
 class BlackBox(nn.Module):
@@ -61,7 +62,10 @@ class Network:
         facts: the account of how it was built and of its weights.
         metadata: what a safetensors file of its weights must carry, to be loaded as its checkpoint was.
         trained_on: the record of the images that a repair trained its checkpoint on (see `loading.trained_on`).
-        follows_first_rules: whether it is loaded and read as in runs of format 1, so that their findings reproduce.
+        saved_names: the module's own name for each tensor that its library saves under another.
+        rules: the `loading_rules` by which it is loaded and read, so that a stored run's findings reproduce.
+        is_beside: whether it is a referee or a peer, and so is given the images of another model.
+        sign_of_tags: what says that its outputs are independent tags, if anything does, as the start of a sentence.
     """
 
     name: str
@@ -79,7 +83,10 @@ class Network:
     origins: Mapping[str, Origin] = field(default_factory=dict)
     facts: tuple[Fact, ...] = ()
     metadata: Mapping[str, str] = field(default_factory=dict)
-    follows_first_rules: bool = False
+    saved_names: Mapping[str, str] = field(default_factory=dict)
+    rules: int = LATEST_RULES
+    is_beside: bool = False
+    sign_of_tags: str = ""
     trained_on: str = ""
 
     @classmethod
@@ -92,6 +99,14 @@ class Network:
             raise ModelError(f"Cannot copy {name} ({describe(error)}). Give it as file.py:callable instead.") from error
         return cls(name, copied, facts=(Fact("Weights", "The weights are those of the module that was given."),))
 
+    @property
+    def follows_first_rules(self) -> bool:
+        return self.rules == FIRST_RULES
+
+    @property
+    def follows_old_rules(self) -> bool:
+        return self.rules < LATEST_RULES
+
     def origin(self, setting: str) -> Origin:
         return self.origins.get(setting, Origin.ASSUMED)
 
@@ -102,8 +117,17 @@ class Network:
     @property
     def border_colour(self) -> list[float]:
         """The red, green and blue of a border, from 0 to 1. As in timm, the normalisation turns it into zero."""
-        mean = np.resize(self.normalisation.mean if self.normalisation else 0.0, 3).tolist()
-        return mean[::-1] if self.channel_order == "bgr" else mean
+        mean, _ = self.normalisation or NORMALISATIONS["none"]
+        colour = np.resize(mean, 3).tolist()
+        return colour[::-1] if self.channel_order == "bgr" else colour
+
+    def framing(self, shape: Shape) -> Framing:
+        """How image files are brought to this (H, W, C) shape for it."""
+        framing = Framing(shape, self.crop, self.interpolation, mode=self.crop_mode)
+        if self.crop_mode != "border" and self.crop <= 1:
+            return framing  # with no colour of its own, so that it equals another model's
+        red, green, blue = (round(255 * value) for value in self.border_colour)
+        return replace(framing, fill=(red, green, blue))
 
     @property
     def black_box(self) -> BlackBox | None:
@@ -131,7 +155,10 @@ class Network:
         """A hash of the weights, or of a black box's file."""
         if self.black_box:
             return self.black_box.digest
-        return digest_of_tensors(self.module.state_dict().values())
+        values = list(self.module.state_dict().values())
+        if not self.follows_old_rules:  # a quantised layer packs its weights in a tuple
+            values += [part for value in values if isinstance(value, tuple) for part in value]
+        return digest_of_tensors(values)
 
 
 def digest_of_tensors(values: Iterable[Any]) -> str:

@@ -2,9 +2,13 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 
 from fuzzlens.errors import ModelError
@@ -30,8 +34,29 @@ class OutputChoice:
     is_guess: bool = False
 
 
+def as_tensor(part: Any) -> Any:
+    """Floats in an array, a data frame or nested lists as a tensor. Anything else stays as it is."""
+    if not isinstance(part, Tensor) and (_is_list_of_rows(part) or hasattr(part, "__array__")):
+        with suppress(ValueError):  # rows of several lengths
+            array = np.asarray(part)
+            if array.dtype.kind == "f":
+                return torch.from_numpy(array.astype(np.float32))
+    return part
+
+
+def _is_list_of_rows(part: Any) -> bool:
+    """Whether it is a list with the scores of each image, and no list of several outputs."""
+    if not isinstance(part, list) or not part:
+        return False
+    row = part[0]
+    if isinstance(row, np.ndarray):
+        return row.ndim <= 1
+    return isinstance(row[0] if isinstance(row, list) and row else row, Real)
+
+
 def as_scores(part: Any, batch: int) -> Tensor | None:
     """One part of an output as `[batch, outputs]` floats, or None if it cannot be class scores."""
+    part = as_tensor(part)
     if not isinstance(part, Tensor) or not part.is_floating_point():
         return None
     if part.ndim < 2:
@@ -56,7 +81,7 @@ def parts_of(output: Any) -> dict[str, Any]:
 
 
 def _named_children(output: Any) -> dict[str, Any]:
-    if isinstance(output, Tensor):
+    if isinstance(output, Tensor) or _is_list_of_rows(output):
         return {}
     if isinstance(output, Mapping):
         return {str(key): value for key, value in output.items()}
@@ -146,7 +171,6 @@ def map_parts(output: Any, change: Callable[[Any], Any]) -> Any:
         return {key: map_parts(part, change) for key, part in output.items()}
     if isinstance(output, tuple) and hasattr(output, "_asdict"):
         return map_parts(output._asdict(), change)
-    is_list_of_tensors = isinstance(output, list) and all(isinstance(part, Tensor) for part in output)
-    if isinstance(output, tuple) or is_list_of_tensors:
+    if isinstance(output, tuple | list) and not _is_list_of_rows(output):
         return tuple(map_parts(part, change) for part in output)
     return change(output)

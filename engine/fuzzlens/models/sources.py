@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 
 from fuzzlens import library
 from fuzzlens.errors import ModelError
-from fuzzlens.formats import WHAT_WORKS, graph_format
+from fuzzlens.formats import WHAT_WORKS, graph_format, is_checkpoint
 from fuzzlens.messages import Fix
 from fuzzlens.models import architectures, hubs
 from fuzzlens.models.adapting import adapt, read_checkpoint
@@ -19,15 +19,16 @@ from fuzzlens.models.black_boxes.torch_graphs import from_exported_program, from
 from fuzzlens.models.checkpoint_file import CheckpointFile
 from fuzzlens.models.hugging_face import from_hugging_face
 from fuzzlens.models.network import Network, published
+from fuzzlens.models.processors import with_files_beside
 from fuzzlens.models.user_code import network_from_file
 from fuzzlens.paths import ASSETS, require_owner
 from fuzzlens.records import Fact
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import unknown
-from fuzzlens.settings.model_options import FIRST_RULES, HUGGING_FACE, read_size, split_weights
+from fuzzlens.settings.model_options import FIRST_RULES, HUGGING_FACE, LATEST_RULES, read_size, split_weights
 
 _HUBS = {"timm": hubs.from_timm, "torchvision": hubs.from_torchvision}
-_GRAPHS = {"ONNX": from_onnx, "TorchScript": from_torchscript, "an exported program": from_exported_program}
+_TORCH_GRAPHS = {"TorchScript": from_torchscript, "an exported program": from_exported_program}
 _CHECKPOINTS = (".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".tar")
 
 Options = Mapping[str, Any]
@@ -55,7 +56,7 @@ def load_network(source: str, options: Options | None = None, inherited: Options
     # Whatever a builder leaves randomly initialised must come out the same on resume.
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        network = _build(source, checkpoint, _build_hints(checkpoint, given, inherited))
+        network = _build(source, checkpoint, given, inherited)
         return adapt(network, checkpoint, given, inherited)
 
 
@@ -76,7 +77,7 @@ def _build_hints(checkpoint: CheckpointFile | None, given: Options, inherited: O
     return replace(hints, size=read_size(size)) if size else hints
 
 
-def _build(source: str, checkpoint: CheckpointFile | None, hints: hubs.BuildHints | None) -> Network:
+def _build(source: str, checkpoint: CheckpointFile | None, given: Options, inherited: Options) -> Network:
     """The network from whichever kind of source this is: bundled, a hub's, an exported file, or the user's code."""
     if source in bundled.MODELS:
         network = _build_bundled(source)
@@ -84,17 +85,20 @@ def _build(source: str, checkpoint: CheckpointFile | None, hints: hubs.BuildHint
     require_owner("model code or downloads")
     prefix, _, _ = source.partition(":")
     if prefix in _HUBS:
-        return _HUBS[prefix](source, pretrained=checkpoint is None, hints=hints)
+        return _HUBS[prefix](source, pretrained=checkpoint is None, hints=_build_hints(checkpoint, given, inherited))
+    options = {key: value for key, value in {**inherited, **given}.items() if value}
     # The checks are os.path's, because pathlib's raise for an over-long name.
     if source.startswith(HUGGING_FACE) or os.path.isdir(source):  # noqa: PTH112
-        return from_hugging_face(source)
+        return from_hugging_face(source, options)
     kind = graph_format(source)
     exists = os.path.isfile(source)  # noqa: PTH113
     if kind and not exists:
         raise ModelError(f"The model file {source} does not exist. Check the path.")
     if kind:
-        return _GRAPHS[kind](source)
-    if source.lower().endswith(_CHECKPOINTS):
+        rules = options.get("loading_rules", LATEST_RULES)
+        network = from_onnx(source, rules) if kind == "ONNX" else _TORCH_GRAPHS[kind](source)
+        return with_files_beside(replace(network, rules=rules), options)
+    if source.lower().endswith(_CHECKPOINTS) or (exists and is_checkpoint(source)):
         problem = "holds weights, and not the model's code" if exists else "does not exist, and may be a checkpoint"
         raise ModelError(
             f"{source} {problem}. Name the architecture as the model (timm:NAME, torchvision:NAME or "

@@ -20,15 +20,14 @@ from fuzzlens.models.forward import ForwardPass, Reading
 from fuzzlens.models.network import Network
 from fuzzlens.models.neurons import NeuronReader
 from fuzzlens.models.output_choice import OutputChoice, choose_output, class_scores
-from fuzzlens.models.outputs import OutputKind
+from fuzzlens.models.output_kinds import ScoreKind, find_kind
 from fuzzlens.models.pixels import to_device, to_unit
+from fuzzlens.models.preprocessing import is_enlarged_whole
 
 _LARGE_IMAGE = 2**15  # values in one image
 _SMALL_IMAGES_TRIED = 16
 _LARGE_IMAGES_TRIED = 4
 _LEAST_TIE = 1e-3
-_EXAGGERATION = 1e4
-_SATURATED = 0.01
 # How far logits may move, as a share of their size:
 _MOST_LAYOUT_NOISE = 1e-4
 _MOST_BATCH_NOISE = 0.01
@@ -41,8 +40,8 @@ class TrialResult:
     """What the trial passes found. `Classifier` describes `classes`, `tie` and `batch_noise`."""
 
     output: OutputChoice
-    kind: OutputKind
-    is_kind_a_guess: bool
+    scores: ScoreKind
+    reads_alone: bool
     classes: int
     tie: float
     batch_noise: float
@@ -62,9 +61,12 @@ def run_trials(
     with _explained(forward, images):
         choice = choose_output(forward.network, forward.output(to_unit(images)), len(images))
         forward.output_key = choice.key
-        forward.output_kind, is_kind_a_guess = _find_kind(forward, images)
+        scores = find_kind(forward, to_unit(images), _noise_like(images))
+        forward.output_kind = scores.kind
+        forward.ending = scores.ending
         if not forward.network.follows_first_rules:
             reader.find_batch_axes(lambda count: forward.read(_noise_like(images)[:count], reader))
+        forward.reads_alone = not forward.network.follows_old_rules and _depends_on_batch(forward, images)
         together, alone = _read_together_and_alone(forward, read, images)
         if _gains_from_channels_last(forward):
             forward.use_layout(torch.channels_last)
@@ -73,7 +75,7 @@ def run_trials(
             else:
                 forward.use_layout(torch.contiguous_format)
     tie, batch_noise = _compare(forward.network.name, together[: len(alone)], alone)
-    return TrialResult(choice, forward.output_kind, is_kind_a_guess, together.shape[1], tie, batch_noise)
+    return TrialResult(choice, scores, forward.reads_alone, together.shape[1], tie, batch_noise)
 
 
 def _trial_images(forward: ForwardPass, sample: np.ndarray | Stream) -> Tensor:
@@ -103,25 +105,22 @@ def _explained(forward: ForwardPass, images: Tensor) -> Iterator[None]:
         ) from error
 
 
-def _find_kind(forward: ForwardPass, images: Tensor) -> tuple[OutputKind, bool]:
-    """The kind of the model's scores, and whether that is only a guess."""
-    network = forward.network
-    if network.output_kind:
-        return OutputKind(network.output_kind), False
-    scores = forward.scores(to_unit(images))
-    kind = OutputKind.of(scores)
-    if kind is OutputKind.LOGITS or scores.shape[1] > 1 or network.follows_first_rules:
-        return kind, False
-    # One logit may lie between 0 and 1 by chance. Far outside the range of pixels, only a probability still does.
-    noise = _noise_like(images)
-    try:
-        extremes = forward.scores(_EXAGGERATION * torch.cat([noise, -noise])).nan_to_num(0.5)
-    except Exception:  # the model may check its input
-        return kind, True
-    if OutputKind.of(extremes) is OutputKind.LOGITS:
-        return OutputKind.LOGITS, False
-    saturates = ((extremes < _SATURATED) | (extremes > 1 - _SATURATED)).any()
-    return kind, not saturates
+def _depends_on_batch(forward: ForwardPass, images: Tensor) -> bool:
+    """Whether an image's logits move with the other images in its batch. They do too if the model is random."""
+    first, second = to_unit(images[:2])
+    # The statistics of a batch hardly differ from those of one of its images, unless that is unlike the others.
+    batch = torch.stack([first / 8, second])
+    together = forward.logits(batch.clone())
+    alone = torch.cat([forward.logits(image.clone()) for image in batch.split(1)])
+    noise = (together - alone).abs().max().item()
+    if not noise > _MOST_BATCH_NOISE * max(together.abs().max().item(), 1):
+        return False
+    if torch.allclose(alone[0], alone[1], atol=1e-5):
+        raise ModelError(
+            f"{forward.network.name} only tells images apart by comparing them within a batch, so it has no answer for "
+            "one image. Check the axis of its softmax, and that its batch normalisation keeps running statistics."
+        )
+    return True
 
 
 def _read_together_and_alone(forward: ForwardPass, read: ReadImages, images: Tensor) -> tuple[Tensor, Tensor]:
@@ -155,7 +154,7 @@ def _compare(name: str, together: Tensor, alone: Tensor) -> tuple[float, float]:
     if math.isnan(noise) or noise > _MOST_BATCH_NOISE * max(scale, 1):
         raise UnstableModelError(
             f"{name} answers differently when the same image is read again (logits move by {noise:.2g}), "
-            "so its failures could not be reproduced. Turn off dropout and batch statistics in evaluation mode."
+            "so its failures could not be reproduced. Turn off dropout and noise in evaluation mode."
         )
     # A tie is well above both the rounding of float32 and the noise that was seen.
     tie = max(_LEAST_TIE, 1e-5 * scale, 10 * noise)
@@ -168,7 +167,9 @@ _USUAL_SIDES = (28, 32, 64, 224, 96, 128, 48, 256, 299, 384)
 def fit_network(network: Network, shape: Shape) -> Network:
     """The network as it is if it takes these images, or else converting them to the first usual shape that it takes."""
     height, width, channels = shape
-    if network.shape or _takes(network, (channels, height, width)):
+    if network.shape:
+        return _with_channels_that_fit(network, channels)
+    if _takes(network, (channels, height, width)):
         return network
     found = next((candidate for candidate in _candidates(network, shape) if _takes(network, candidate)), None)
     if found is None:
@@ -182,6 +183,20 @@ def fit_network(network: Network, shape: Shape) -> Network:
         Fix("if it was trained on another size, give that", "size"),
     )
     return replace(network, shape=found, notes=(*network.notes, note))
+
+
+def _with_channels_that_fit(network: Network, own_channels: int) -> Network:
+    """A size says nothing of colours. A model that does not show how many it takes gets the images' own, if it can."""
+    assert network.shape is not None
+    if network.channels or network.follows_old_rules:
+        return network
+    _, *size = network.shape
+    expects_colour = network.normalisation is not None and len(set(network.normalisation.mean)) > 1
+    for channels in dict.fromkeys((3 if expects_colour else own_channels, 3, 1)):
+        shape = (channels, size[0], size[1])
+        if _takes(network, shape):
+            return replace(network, shape=shape)
+    return network
 
 
 def _candidates(network: Network, shape: Shape) -> Iterator[tuple[int, int, int]]:
@@ -211,23 +226,11 @@ def frame_for(network: Network, data: ImageSet) -> ImageSet:
     """`data` with its image files scaled and cropped as the network's training images were."""
     if not isinstance(data.images, FileStream):
         return data
-    is_chosen = network.is_chosen("crop") or network.is_chosen("interpolation")
     if network.shape is None:
-        return reframe(data, _framing(network, data.shape)) if is_chosen else data
+        is_chosen = network.is_chosen("crop") or network.is_chosen("interpolation")
+        return reframe(data, network.framing(data.shape)) if is_chosen else data
     channels, height, width = network.shape
     sizes = {(file_height, file_width) for file_height, file_width, _ in data.images.files.shapes}
-    if len(sizes) == 1 and not is_chosen:
-        # Small images of one size, such as CIFAR-10's, stay as they are, and the network enlarges them.
-        own_height, own_width = sizes.pop()
-        has_same_proportions = own_height * width == own_width * height
-        if has_same_proportions and own_height <= height / 2:
-            return reframe(data, Framing((own_height, own_width, channels)))
-    return reframe(data, _framing(network, (height, width, channels)))
-
-
-def _framing(network: Network, shape: Shape) -> Framing:
-    framing = Framing(shape, network.crop, network.interpolation, mode=network.crop_mode)
-    if network.crop_mode != "border":
-        return framing
-    red, green, blue = (round(255 * value) for value in network.border_colour)
-    return replace(framing, fill=(red, green, blue))
+    if len(sizes) == 1 and is_enlarged_whole(network, *(size := sizes.pop())):
+        return reframe(data, Framing((*size, channels)))  # they stay as they are, and the network enlarges them
+    return reframe(data, network.framing((height, width, channels)))

@@ -12,6 +12,7 @@ from torch import nn
 
 from fuzzlens.errors import ModelError, describe
 from fuzzlens.importing import import_file
+from fuzzlens.lfs import refuse_pointer
 from fuzzlens.messages import Fix, Message
 from fuzzlens.models.black_boxes.functions import from_function_in_file
 from fuzzlens.models.network import Network, plain_module
@@ -58,6 +59,7 @@ def network_from_file(file: str, name: str, *, has_checkpoint: bool) -> Network:
 def _import(file: str, source: str) -> ModuleType:
     if not os.path.isfile(file):  # noqa: PTH113 (pathlib's raises for an over-long name)
         raise ModelError(f"The model file {file} does not exist. Check the path.")
+    refuse_pointer(file, ModelError)
     try:
         return import_file(Path(file).absolute())
     except (Exception, SystemExit) as error:

@@ -28,7 +28,10 @@ OF_MODEL = (
 )
 OF_REFEREE = tuple(f"referee_{key}" for key in ("weights", "weights_entry", "size", "normalise", "channels", "output"))
 MAX_SIDE = 1024
-FIRST_RULES = 1  # the value of `loading_rules` that runs of format 1 have
+# The values of `loading_rules`:
+FIRST_RULES = 1  # in runs of format 1
+SECOND_RULES = 2  # in runs of formats 2 and 3
+LATEST_RULES = 3
 HUGGING_FACE = "hf:"  # starts the name of a transformers model
 WITH_WEIGHTS = "::"  # joins a model and its checkpoint in one name, as in lenet5::tuned.pt
 
@@ -155,8 +158,8 @@ class ModelOptions(RefereeOptions):
     """The order of the colours that the referee takes. By default its own, or the model's if they share their code."""
     referee_output: Annotated[str | None, Flag("INDEX|KEY")] = None
     """Where the referee's class scores are, if it returns several things."""
-    loading_rules: Annotated[int, Number(1, 2, whole=True)] = 2
-    """With 1, checkpoints and layers are read as for a run of format 1, faults included, so that it can go on."""
+    loading_rules: Annotated[int, Number(FIRST_RULES, LATEST_RULES, whole=True)] = LATEST_RULES
+    """With less than 3, models are read as for a run of an earlier format, faults included, so that it can go on."""
 
     @field_validator("weights", "referee_weights")
     @classmethod
@@ -231,7 +234,7 @@ def with_loading_rules(stored: Mapping[str, Any]) -> dict[str, Any]:
     sources = [stored.get("model"), stored.get("referee"), *stored.get("models", ()), *stored.get("peers", ())]
     is_all_bundled = all(source in (*bundled.MODELS, "auto", "none", None) for source in sources)
     has_checkpoint = "weights" in stored or "referee_weights" in stored
-    if "loading_rules" in stored or (is_all_bundled and not has_checkpoint):  # all rules read the bundled ones alike
-        return dict(stored)
+    if "loading_rules" in stored or (is_all_bundled and not has_checkpoint):  # the first two read the bundled alike
+        return {"loading_rules": SECOND_RULES, **stored}
     kept = {key: value for key, value in stored.items() if key not in ("weights", "referee_weights") or value}
     return {**kept, "loading_rules": FIRST_RULES}

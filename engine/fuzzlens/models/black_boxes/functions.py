@@ -4,15 +4,12 @@ import hashlib
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-import torch
 from torch import Tensor, nn
 
 from fuzzlens.errors import ModelError, describe
 from fuzzlens.importing import code_digest
 from fuzzlens.models.devices import is_out_of_memory
 from fuzzlens.models.network import BlackBox, Network
-from fuzzlens.models.output_choice import map_parts
 from fuzzlens.records import Fact
 
 
@@ -42,18 +39,7 @@ class FunctionModel(BlackBox):
             ) from error
         if output is None or isinstance(output, nn.Module):
             raise ModelError(f"{self._name} was given images, and returned no scores. {self._advice}")
-        return map_parts(output, lambda part: _as_tensor(part, images.device))
-
-
-def _as_tensor(part: Any, device: torch.device) -> Any:
-    """Numbers as a tensor on the device. Anything else stays as it is."""
-    if isinstance(part, Tensor):
-        return part.to(device)
-    if isinstance(part, list):
-        part = np.array(part)
-    if isinstance(part, np.ndarray) and part.dtype.kind == "f":
-        return torch.from_numpy(part.astype(np.float32)).to(device)
-    return part
+        return output
 
 
 def from_function(name: str, function: Callable[[Tensor], Any]) -> Network:
