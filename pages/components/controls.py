@@ -4,14 +4,15 @@ They are not `st.button`s, because Streamlit hands a click to the next run of th
 way: when that run is cut short by another, or when the dashboard has restarted and no longer knows the button.
 """
 
+from fnmatch import fnmatchcase
 from typing import Literal
+from urllib.parse import urlsplit
 
 import streamlit as st
 from pydantic import BaseModel, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse
-from streamlit.web.server.starlette.starlette_websocket import is_host_allowed
 
 from fuzzlens.errors import FuzzLensError, RunError
 from fuzzlens.records import RunState
@@ -90,7 +91,17 @@ def _is_from_the_dashboard(request: Request) -> bool:
     # A browser sends JSON to another site only with that site's consent (CORS), which is never given here.
     is_json = request.headers.get("content-type") == "application/json"
     # A site that points its own name at this machine is not "another site" to the browser, but its name gives it away.
-    return is_json and is_host_allowed(request.headers.get("host"))
+    return is_json and _is_allowed_host(request.headers.get("host", ""))
+
+
+def _is_allowed_host(host: str) -> bool:
+    """Whether a `Host` header fits Streamlit's `server.allowedHosts`, which allows any if it is empty."""
+    patterns = st.get_option("server.allowedHosts") or ["*"]
+    try:
+        name = urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        return False
+    return any(fnmatchcase(name.rstrip("."), pattern.strip().lower().rstrip(".")) for pattern in patterns)
 
 
 def _carry_out(command: Command, visitor: str) -> None:
