@@ -9,6 +9,9 @@ from hypothesis import strategies as st
 
 from fuzzlens.data import load_data
 from fuzzlens.data.cells import read_rows
+from fuzzlens.data.decoding import Framing
+from fuzzlens.data.folders import reframe
+from fuzzlens.data.labels import Classes, assign
 from fuzzlens.data.sources import options_for_relative
 from fuzzlens.errors import DataError
 from fuzzlens.settings.data_options import ReadOptions
@@ -205,3 +208,13 @@ def test_a_list_of_one_label_is_that_label_and_folders_need_no_table_that_does_n
     assert data.skipped == ("b.png: it has several labels (cat, dog)",)
     others = {"annotations.json": json.dumps(NESTED["COCO"]).encode(), "t.csv": b"file,label\nz.png,1"}
     assert labels_of(load(tmp_path / "folders", others, ["cat/a.png", "dog/b.png"])) == ["cat", "dog"]
+
+
+def test_each_image_keeps_its_file_its_size_and_its_other_columns(tmp_path):
+    table = b"camera,file,label\nnew,d.png,1\nold,a.png,0\nlost,b.png,0\n,c.png,junk"
+    files = {"labels.csv": table, "a.png": RAMP, "b.png": b"damaged", "c.png": RAMP, "d.png": RAMP[:3]}
+    data = load_data(write_files(tmp_path / "set", files))
+    data = assign(reframe(data, Framing((4, 4, 1))), Classes(2, ()), {"junk": "skip"}, "toy").subset(np.array([1, 0]))
+    assert data.files.tolist() == ["d.png", "a.png"]
+    assert data.file_sizes.tolist() == [[3, 8], [6, 8]]
+    assert {title: cells.tolist() for title, cells in data.columns.items()} == {"camera": ["new", "old"]}

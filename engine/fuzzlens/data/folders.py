@@ -132,7 +132,11 @@ def read_tree(source: str, tree: Tree, options: ReadOptions, purpose: Purpose) -
     if others:
         text = f"{plural(len(others), 'file')} of other kinds went unread: {join_truncated(others, 3)}."
         facts = [*facts, Fact("Unused", text)]
-    data = replace(data, has_tags=labelling.has_tags)
+    assert data.files is not None
+    columns = {
+        title: np.array([cells[name] for name in data.files], object) for title, cells in labelling.columns.items()
+    }
+    data = replace(data, has_tags=labelling.has_tags, columns=columns)
     return replace(data, split=labelling.split, facts=(*facts, *data.facts), notes=(*labelling.notes, *data.notes))
 
 
@@ -160,6 +164,8 @@ def gather(
         skipped=tuple(printable(line) for line in (*check.unreadable, *skipped)),
         notes=tuple(notes),
         facts=(*facts, _resizing(files, framing)),
+        files=np.array(files.names, object),
+        file_sizes=np.array(check.sizes),
     )
     if labels is None:
         return data
@@ -173,6 +179,7 @@ class _FileCheck:
     def __init__(self) -> None:
         self.readable: list[str] = []
         self.unreadable: list[str] = []
+        self.sizes: list[tuple[int, int]] = []  # the height and width of each readable file
         self._shapes = Counter[Shape]()
         self._treatments = Counter[str]()
         self._levels: dict[str, list[Levels]] = {}  # of each file with more than 8 bits, by their kind
@@ -186,6 +193,7 @@ class _FileCheck:
             self.unreadable.append(f"{name}: {error}")
             return
         self.readable.append(name)
+        self.sizes.append(facts.shape[:2])
         self._shapes[facts.shape] += 1
         self._treatments.update(facts.treatments)
         if facts.levels:

@@ -1,8 +1,8 @@
 """Images and labels in the one form the engine uses, from the forms people have."""
 
 import hashlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -73,6 +73,9 @@ class ImageSet:
         first_label: the number that its labels give to a model's first class, if the user has said.
         is_matched: whether `labels` are a model's classes already, with the user's mapping applied.
         has_tags: whether so many images were left out for having several labels that those must be independent tags.
+        files: for image files, each one's path within the data.
+        file_sizes: for those, int `[N, 2]`: each one's own height and width.
+        columns: the other columns of the table that gave the labels, by title, with a text for each image.
         numbers_its_names: whether `names` are in the order that a training on this data would have given its classes.
     """
 
@@ -89,6 +92,9 @@ class ImageSet:
     is_matched: bool = False
     numbers_its_names: bool = False
     has_tags: bool = False
+    files: np.ndarray | None = None
+    file_sizes: np.ndarray | None = None
+    columns: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def from_arrays(cls, name: str, images: Any, labels: Any = None) -> "ImageSet":
@@ -124,10 +130,13 @@ class ImageSet:
         return height, width, channels
 
     def subset(self, rows: np.ndarray) -> "ImageSet":
-        """The images and labels at these row numbers."""
+        """The images at these row numbers, with all that is known of each."""
         images = self.images.subset(rows) if isinstance(self.images, Stream) else self.images[rows]
-        labels = None if self.labels is None else self.labels[rows]
-        return replace(self, images=images, labels=labels)
+        labels, files, sizes = (
+            None if values is None else values[rows] for values in (self.labels, self.files, self.file_sizes)
+        )
+        columns = {title: cells[rows] for title, cells in self.columns.items()}
+        return replace(self, images=images, labels=labels, files=files, file_sizes=sizes, columns=columns)
 
     @cached_property
     def digest(self) -> str:

@@ -39,6 +39,7 @@ class Labelling:
         tables: the files that were considered as tables, and that the account covers.
         skipped: a line for each file that is left out, with the reason.
         has_tags: whether many of those have several labels.
+        columns: the other columns of the table that gave the labels, by title and then by image.
     """
 
     images: list[str]
@@ -49,6 +50,7 @@ class Labelling:
     facts: list[Fact] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     has_tags: bool = False
+    columns: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 class Labeller:
@@ -221,6 +223,7 @@ class Labeller:
     def _use_table(self, table: LabelTable, by_folder: dict[str, str]) -> None:
         result = self._result
         result.labels = table.labels
+        result.columns = table.columns
         result.facts.append(Fact("Labels", table.account))
         if table.doubt:
             result.notes.append(table.doubt)

@@ -38,6 +38,7 @@ class LabelTable:
         images: every image that it names, with a label or without.
         labels: the label of each image that it gives one.
         several: the labels of each image that has more than one.
+        columns: those that hold neither the files nor the labels, by title and then by image.
         strays: the files that it names and that are not there.
         splits: the values of its split column, if it has one.
         split: the one of them whose rows were kept.
@@ -51,6 +52,7 @@ class LabelTable:
     images: list[str] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)
     several: dict[str, list[str]] = field(default_factory=dict)
+    columns: dict[str, dict[str, str]] = field(default_factory=dict)
     strays: list[str] = field(default_factory=list)
     splits: list[str] = field(default_factory=list)
     split: str | None = None
@@ -241,7 +243,9 @@ class TableSearch:
             account += f" In {plural(len(inexact), 'row')} the file is spelt otherwise, as {example}."
         several = {images[number]: names for number, names in column.several.items()}
         labels = _label_of_each(table.origin, images, column.labels)
-        return replace(found, labels=labels, several=several, account=account, doubt=column.doubt)
+        others = [other for other in table.columns if other not in (files_at, *column.places)]
+        columns = {table.choice(other): dict(zip(images, table.cells(other), strict=True)) for other in others}
+        return replace(found, labels=labels, several=several, columns=columns, account=account, doubt=column.doubt)
 
     def _misfit(self, table: tables.TableFile) -> NoLabelsError:
         """Why a table names none of the images, as far as its cells show."""

@@ -266,12 +266,14 @@ class LabelColumn:
     """A label for each row, which is empty where the row has none.
 
     Attributes:
+        places: the indices of the columns that they came from.
         description: where they came from, as in `the column 'breed'`.
         doubt: a warning about that, if there is one.
         several: the labels of each row that has more than one, by the row's index.
     """
 
     labels: list[str]
+    places: list[int]
     description: str
     doubt: str = ""
     several: dict[int, list[str]] = field(default_factory=dict)
@@ -358,7 +360,7 @@ def _from_column(table: TableFile, column: int, *doubt: str | Fix) -> LabelColum
     if not any(labels):
         raise nested_error(table.origin)
     several = {row: listed[cell] for row, cell in enumerate(cells) if len(listed[cell]) > 1}
-    return LabelColumn(labels, table.title(column), Message(*doubt), several)
+    return LabelColumn(labels, [column], table.title(column), Message(*doubt), several)
 
 
 def is_nested(cell: str) -> bool:
@@ -412,4 +414,4 @@ def _from_one_hot(table: TableFile, others: list[int], possible: list[int], must
         return None
     titles = join_truncated([table.header[column] for column in classes], 3)
     several = {row: names for row, names in enumerate(marked) if len(names) > 1}
-    return LabelColumn(labels, f"one column for each class ({titles})", several=several)
+    return LabelColumn(labels, classes, f"one column for each class ({titles})", several=several)
