@@ -10,6 +10,7 @@ from fuzzlens import features
 from fuzzlens.commands.foreground import ExitCode
 from fuzzlens.commands.options import app
 from fuzzlens.errors import ExitAttemptError, FuzzLensError
+from fuzzlens.text import for_terminal
 
 features.load("cli")
 import_module("fuzzlens.commands.stored")
@@ -32,7 +33,7 @@ def _run_command() -> int:
     except SystemExit as stop:  # the command's own, since no other gets out of it
         return int(stop.code or 0)
     except FuzzLensError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(for_terminal(f"Error: {error}"), file=sys.stderr)
         return ExitCode.RUN_FAILED if isinstance(error, ExitAttemptError) else ExitCode.BAD_INPUT
     return ExitCode.OK
 

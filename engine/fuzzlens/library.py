@@ -13,6 +13,7 @@ from typing import Any, Literal, get_args
 
 from fuzzlens.errors import FuzzLensError, SettingsError
 from fuzzlens.paths import home, write_whole
+from fuzzlens.settings import plugins
 from fuzzlens.settings.base import unknown
 from fuzzlens.settings.files import anchor_paths
 from fuzzlens.settings.model_options import WITH_WEIGHTS, split_weights
@@ -184,8 +185,7 @@ def split_revision(source: str) -> tuple[str, int | None]:
 
 def revisions() -> dict[str, int]:
     """How often each model and each set of images has been corrected so far, if it ever was."""
-    everything = (*entries("model"), *entries("data"), *kept_entries())
-    return {entry.source: len(entry.earlier) for entry in everything if entry.earlier}
+    return {entry.source: len(entry.earlier) for entry in _models_and_data() if entry.earlier}
 
 
 def as_of(kind: Kind, source: str, then: Mapping[str, int]) -> str:
@@ -226,6 +226,26 @@ def find(kind: Kind, source: str) -> Entry | None:
     raise SettingsError(unknown(f"library {kind}", name, choices))
 
 
+def _function_of(name: str) -> str:
+    entry = find("mutator", f"{PREFIX}{name}")
+    assert entry is not None
+    return entry.settings["mutator"]
+
+
+plugins.FINDERS[PREFIX.removesuffix(":")] = _function_of
+
+
+def frozen(source: str) -> str:
+    """A name for a model or data as it is now, which later corrections do not change."""
+    name, weights = split_weights(source)
+    entry = next((entry for entry in _models_and_data() if entry.source == name), None)
+    return with_weights(f"{name}@{len(entry.earlier)}", weights) if entry else source
+
+
+def _models_and_data() -> list[Entry]:
+    return [*entries("model"), *entries("data"), *kept_entries()]
+
+
 def pin(kind: Kind, source: str) -> str:
     """`source` with an entry's id in place of its name, which may change."""
     name, weights = split_weights(source)
@@ -242,7 +262,7 @@ def title(source: str, *, with_folder: bool = True) -> str:
         return f"{title(name)} ({_checkpoint_title(weights) if with_folder else PureWindowsPath(weights).name})"
     if not source.startswith(PREFIX):
         return PureWindowsPath(source).name  # without its folders, whichever way their slashes lean
-    names = {entry.source: entry.name for entry in (*entries("model"), *entries("data"), *kept_entries())}
+    names = {entry.source: entry.name for entry in _models_and_data()}
     return names.get(split_revision(source)[0], source.removeprefix(PREFIX))
 
 

@@ -3,9 +3,11 @@
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 
 from tqdm import tqdm
+
+from fuzzlens.text import PlainStream, for_terminal
 
 ProgressCallback = Callable[[str, float], None]
 """A function that is told what is being done, and the share of it that is done."""
@@ -29,6 +31,7 @@ class ProgressBar:
         self.is_shown = logs or not bar.disable
 
     def __call__(self, activity: str, share: float, detail: str = "") -> None:
+        activity, detail = for_terminal(activity), for_terminal(detail)
         tenths = int(share * 10)
         if not self._bar.disable:
             self._bar.set_description_str(activity, refresh=False)
@@ -36,11 +39,12 @@ class ProgressBar:
             self._bar.update(min(1, share) - self._bar.n)
         elif self._logs and self._last_logged != (activity, tenths):
             self._last_logged = (activity, tenths)
-            print(f"{activity} {share:.0%} {detail}".rstrip(), file=sys.stderr, flush=True)
+            percentage = f"{share:.0%}" if share >= 0.01 else ""  # after one stage's 100%, a 0% reads as a restart
+            print(*filter(None, (activity, percentage, detail)), file=sys.stderr, flush=True)
 
     def say(self, text: str) -> None:
         """Print a line above the bar."""
-        self._bar.write(text, file=sys.stderr)
+        self._bar.write(for_terminal(text), file=sys.stderr)
 
 
 @contextmanager
@@ -54,8 +58,10 @@ def progress_bar(*, in_command: bool = False) -> Iterator[ProgressBar]:
     is_shown = {"0": False, "1": True}.get(os.environ.get("FUZZLENS_PROGRESS", ""), is_watched)
     delay = 0 if in_command else _DELAY_SECONDS
     pace = {"delay": delay, "mininterval": _REDRAW_SECONDS, "miniters": 0}
+    raw = sys.stderr.raw if isinstance(sys.stderr, PlainStream) else sys.stderr  # a bar moves the cursor
     with (
-        redirect_stdout(sys.stderr if in_command else sys.stdout),
+        redirect_stderr(raw),
+        redirect_stdout(raw if in_command else sys.stdout),
         tqdm(desc="Loading", total=1, disable=not is_shown, leave=False, bar_format=_FORMAT, **pace) as bar,
     ):
         yield ProgressBar(bar, logs=in_command)

@@ -7,9 +7,11 @@ import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any, TextIO
 
 # In order of preference. Latin-1 takes any bytes, among them the five that Windows-1252 leaves undefined.
 _ENCODINGS = ["utf_16", "utf_8", "cp1252", "latin_1"]
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # the last turn text round
 
 
 def decode(content: bytes) -> str:
@@ -25,6 +27,29 @@ def decode(content: bytes) -> str:
 def printable(text: str) -> str:
     """The text with `?` for whatever cannot be encoded. A file's name need not be valid text."""
     return text.encode(errors="replace").decode()
+
+
+def for_terminal(text: str) -> str:
+    """The text with each control character spelt out, so that no name can move the cursor or retitle the window.
+
+    >>> print(for_terminal("cat\\x1b[2J"))
+    cat\\x1b[2J
+    """
+    return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
+
+
+class PlainStream:
+    """A text stream that writes to the `raw` one through `for_terminal`."""
+
+    def __init__(self, raw: TextIO) -> None:
+        self.raw = raw
+
+    def write(self, text: str) -> int:
+        self.raw.write(for_terminal(text))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.raw, name)
 
 
 def shell_word(text: str) -> str:

@@ -60,7 +60,7 @@ def test_a_campaigns_account_reaches_python_json_the_terminal_and_the_report(sma
     report = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "<lenet1>" not in report
     for fact in run.tested:
-        assert fact.text in html.unescape(report)
+        assert fact.text.replace(small["data"], "digits.npz") in html.unescape(report)
 
 
 def test_a_measurement_has_the_account(digits_file):

@@ -23,7 +23,6 @@ from fuzzlens.runs import control
 from fuzzlens.runs.database import transaction
 from fuzzlens.runs.store import put_meta, put_status
 from fuzzlens.settings import files
-from fuzzlens.settings.model_options import split_weights
 from fuzzlens.settings.referee import LEARN
 
 _META_KEY = "judging"
@@ -158,9 +157,10 @@ def plan(store: CampaignStore, changes: Mapping[str, Any]) -> Aftermath | None:
 
     values = store.settings.plain()
     changes = {"referee": values["referee"] if setup.referee else LEARN, **files.anchor_paths(changes, Path.cwd())}
-    changes["referee"] = _as_it_is_now("model", changes["referee"])
+    # Without its revision, an entry of the Library would be taken as it was when the run began.
+    changes["referee"] = library.frozen(library.pin("model", changes["referee"]))
     if changes.get("referee_data"):
-        changes["referee_data"] = _as_it_is_now("data", changes["referee_data"])
+        changes["referee_data"] = library.frozen(library.pin("data", changes["referee_data"]))
     settings = CampaignSettings.build(override(values, changes))
     if settings.referee_source is None:
         raise SettingsError(
@@ -169,13 +169,6 @@ def plan(store: CampaignStore, changes: Mapping[str, Any]) -> Aftermath | None:
             Fix("have one learnt", "referee", LEARN),
         )
     return replace(aftermath, request=settings.plain())
-
-
-def _as_it_is_now(kind: library.Kind, source: str) -> str:
-    """A name for the entry with today's corrections. Without its revision, it would mean those of the run's start."""
-    name, weights = split_weights(library.pin(kind, source))
-    revision = library.revisions().get(name)
-    return library.with_weights(f"{name}@{revision}" if revision else name, weights)
 
 
 def objects_to_judge(store: CampaignStore, aftermath: Aftermath) -> list[str]:

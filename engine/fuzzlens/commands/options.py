@@ -2,9 +2,11 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Collection, Mapping
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, TextIO, cast, get_args, get_origin
 
 import typer
 from typer.core import TyperGroup
@@ -15,11 +17,14 @@ from fuzzlens.runs.saving import expand_home, write_junit_placeholder
 from fuzzlens.settings.base import Flag, Settings
 from fuzzlens.settings.model_and_data import ModelAndDataSettings
 from fuzzlens.settings.run import WITHOUT_FLAG
+from fuzzlens.text import PlainStream
 
 
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
-        with refusing_exit():  # a command itself ends by `typer.Exit`
+        plain_out, plain_err = (cast(TextIO, PlainStream(stream)) for stream in (sys.stdout, sys.stderr))
+        # A command itself ends by `typer.Exit`, and prints no control character but the end of a line.
+        with refusing_exit(), redirect_stdout(plain_out), redirect_stderr(plain_err):
             return super().invoke(ctx)
 
 

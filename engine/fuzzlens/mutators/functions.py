@@ -176,6 +176,11 @@ class FunctionMutator(Mutator, settings=FunctionSettings):
             facts.append(Fact("Own mutators", text, doubtful=True))
         return facts
 
+    def trial(self, shape: tuple[int, ...]) -> np.ndarray:
+        """What it makes of one fixed image of this shape, as uint8 `[1, H, W, C]`."""
+        with _keeping_random_state():
+            return to_host(to_bytes(self._changed(_trial_image(shape), 0, _TRIAL_SEVERITY)[None].clamp(0, 1)))
+
     def _differs_as_array(self, image: np.ndarray) -> bool:
         with _keeping_random_state():
             try:

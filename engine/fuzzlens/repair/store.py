@@ -23,6 +23,7 @@ class RepairStore(TrainingStore):
     after_stop = "An unfinished repair leaves no weights."
     product_name = "repaired.safetensors"
     python_opener = "open_repair"
+    unit = ""  # its steps are also those of the controls and of the judging, and so not the ones that a user asks for
 
     @property
     def in_memory(self) -> bool:

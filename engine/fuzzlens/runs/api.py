@@ -7,6 +7,8 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
+import tomli_w
+
 from fuzzlens.errors import FuzzLensError, SettingsError
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.messages import Fix
@@ -18,8 +20,8 @@ from fuzzlens.runs.job import Job
 from fuzzlens.runs.kinds import KINDS, kind_of
 from fuzzlens.runs.progress import Position, duration, steps_shown
 from fuzzlens.runs.saving import saving, write_junit
+from fuzzlens.runs.short_paths import shortener
 from fuzzlens.runs.store import Store
-from fuzzlens.settings.files import to_toml
 from fuzzlens.settings.run import RunSettings
 from fuzzlens.views.account import to_json
 from fuzzlens.views.html import for_notebook, report
@@ -104,9 +106,10 @@ class StoredRun(ABC, Generic[S]):
             def move_bar() -> None:
                 for sentence in self.news() if in_command else ():
                     bar.say(sentence)
-                bar(*self.position())
+                activity, share, detail = self.position()
+                bar(activity, 1 if self.state == RunState.FINISHED else share, detail)
 
-            bar("Queued", 0)
+            bar("Starting", 0)
             worker.work(self.store, job, watch=move_bar if bar.is_shown else None, own_process=in_command)
 
     def stop(self) -> None:
@@ -277,8 +280,10 @@ def html_report(run: StoredRun[Any], view: View) -> bytes:
     command = "" if store.in_memory else settings.command()
     versions = (store.meta("setup") or {}).get("versions", {})
     title = f"{settings.title} · run {store.id}"
-    toml = to_toml(settings)
-    return report(view, run=title, facts=run.tested, command=command, toml=toml, versions=versions).encode()
+    shorten = shortener(store)
+    toml = tomli_w.dumps(shorten(settings.plain()))
+    values = {"run": title, "facts": run.tested, "command": command, "toml": toml, "versions": versions}
+    return report(view, values, shorten).encode()
 
 
 def data_frame(rows: Iterable[Mapping[str, Any]], columns: Iterable[str] | None = None) -> "pd.DataFrame":

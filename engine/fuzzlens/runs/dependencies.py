@@ -97,9 +97,9 @@ def _name_in_settings(stored: Stored) -> str:
 
 def _texts_in_settings(stored: Stored) -> set[str]:
     if isinstance(stored, library.Entry):
-        return set(_texts_in(stored.settings))
+        return set(texts_in(stored.settings))
     try:
-        return set(_texts_in(stored.stored_settings()))
+        return set(texts_in(stored.stored_settings()))
     except RunError:
         return set()
 
@@ -111,16 +111,16 @@ def _parts_of(stored: Stored) -> list[str]:
         return []
 
 
-def _texts_in(value: Any) -> Iterator[str]:
+def texts_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
         if WITH_WEIGHTS in value:
             yield from value.split(WITH_WEIGHTS)
     elif isinstance(value, list):
         for item in value:
-            yield from _texts_in(item)
+            yield from texts_in(item)
     elif isinstance(value, dict):
-        yield from _texts_in([item for key, item in value.items() if key not in _FREE_TEXT])
+        yield from texts_in([item for key, item in value.items() if key not in _FREE_TEXT])
 
 
 def _paths_in(text: str) -> list[Path]:

@@ -17,6 +17,7 @@ NO_ACCOUNT = Fact("Account", "None was kept, because an earlier version of FuzzL
 
 _FIRST_BACKBONE = "facebook/dinov2-small"
 _FIRST_GENERATORS = {"lenet1": "mnist-lenet1", "vgg11-slim": "cifar10-vgg11"}
+_FIRST_CIFAR10_MODELS = ("vgg11-slim", "cifar10-cnn", "cifar10-referee")
 
 Migration: TypeAlias = Callable[[sqlite3.Connection], None]
 
@@ -47,6 +48,9 @@ def _spell_out_settings(db: sqlite3.Connection) -> None:
     setup = meta.pop("setup", None) or {}
     if setup.get("referee") == f"learnt on {_FIRST_BACKBONE}" and meta["settings"].get("referee") == "learn":
         meta["settings"]["referee_backbone"] = _FIRST_BACKBONE
+    is_of_photographs = "SELECT 1 FROM state WHERE instr(safetensors, CAST('keeper.stages' AS BLOB))"
+    if meta["settings"].get("architecture") == "auto" and db.execute(is_of_photographs).fetchone():
+        meta["settings"]["architecture"] = "photo"
     if meta["kind"] == "repair" and meta.get("report"):
         meta["report"]["campaign"] = _spelt_out("campaign", meta["report"]["campaign"])
     db.executemany("REPLACE INTO meta VALUES (?, ?)", [(key, json.dumps(value)) for key, value in meta.items()])
@@ -58,6 +62,8 @@ def _spelt_out(kind: str, stored: dict[str, Any]) -> dict[str, Any]:
     if kind not in ("campaign", "scorecard", "assessment", "diff", "generator", "study"):
         return stored
     settings = with_loading_rules(stored)
+    if settings.get("referee") == "auto":
+        settings["referee"] = _first_referee(settings)
     if kind == "generator":
         return {"architecture": "small", "pose": True, **settings}
     for mutator in settings.get("mutators", ()):
@@ -67,6 +73,16 @@ def _spelt_out(kind: str, stored: dict[str, Any]) -> dict[str, Any]:
     if draws and settings["model"] in _FIRST_GENERATORS:
         settings.setdefault("generator", _FIRST_GENERATORS[settings["model"]])
     return settings
+
+
+def _first_referee(settings: dict[str, Any]) -> str:
+    """What `auto` meant for CIFAR-10, whose bundled referee is another one now. For other data it means the same."""
+    models = settings.get("models") or [settings.get("model")]
+    data = settings.get("data")
+    is_other_data = data not in ("cifar10:test", "cifar10:train")
+    if is_other_data and (data in ("mnist:test", "mnist:train") or not set(models) <= set(_FIRST_CIFAR10_MODELS)):
+        return "auto"
+    return "none" if "cifar10-referee" in models else "cifar10-referee"
 
 
 # The first migration turns format 1 into format 2, and so on. Append to the list; never edit a released entry or

@@ -13,6 +13,7 @@ from safetensors.numpy import save
 
 from fuzzlens import library
 from fuzzlens.data import ImageSet
+from fuzzlens.errors import RunError
 from fuzzlens.loading.basis import Basis
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.loading.scope import Scope
@@ -20,7 +21,9 @@ from fuzzlens.records import Arrays
 from fuzzlens.runs import control
 from fuzzlens.runs.database import transaction
 from fuzzlens.runs.store import Store, put_meta
+from fuzzlens.settings import bundled
 from fuzzlens.settings.model_and_data import OneModelSettings
+from fuzzlens.settings.mutators import MutatorSettings, function_hashes
 
 if TYPE_CHECKING:
     from fuzzlens.models import Classifier
@@ -41,6 +44,7 @@ def take(store: Store, basis: Basis) -> None:
         rows = np.linspace(0, len(data) - 1, count).astype(np.int64)  # the data may be sorted by class
         images = np.ascontiguousarray(data.images[rows])
         probes.append((_name_of(role), save({"rows": rows, "images": images, "logits": _logits(model, images)})))
+    probes += [(_name_of(role), save({"images": result})) for role, result in _trials_of_functions(basis).items()]
     with transaction(store.folder, write=True) as db:
         db.executemany("REPLACE INTO constants (name, safetensors) VALUES (?, ?)", probes)
         put_meta(db, pins={"hashes": dict(basis.hashes), "scope": asdict(basis.scope or Scope())})
@@ -67,7 +71,7 @@ def require_unchanged(store: Store, basis: Basis) -> None:
     then = _by_role((store.meta("pins") or store.meta("setup") or {}).get("hashes", {}))
     for role, digest in _by_role(basis.hashes).items():
         if then.get(role, digest) != digest:
-            raise control.changed(store, role)
+            raise _retired(store, role) or control.changed(store, role)
     if changed := _changed_role(store, basis):
         raise control.changed(store, changed)
 
@@ -85,6 +89,17 @@ def require_same_inputs(store: Store, settings: OneModelSettings) -> None:
 
     on_cpu = settings.model_copy(update={"device": "cpu"})
     require_unchanged(store, ModelUnderTest.open(on_cpu, InMemoryInputs()).basis)
+
+
+def _retired(store: Store, role: str) -> RunError | None:
+    """The error for a generator that has changed because it ships with FuzzLens, and so cannot be put back."""
+    source = store.meta("settings").get({"generator": "generator", "reused generator": "reuse"}.get(role))
+    if source not in bundled.GENERATORS:
+        return None
+    return RunError(
+        f"Run {store.id} began with an earlier version of the bundled generator {source}, so it cannot go on. "
+        "What it has found still opens and exports. Start a new run."
+    )
 
 
 def _by_role(hashes: Mapping[str, str]) -> dict[str, str]:
@@ -109,14 +124,33 @@ def _changed_role(store: Store, basis: Basis) -> str | None:
             return "data"
         if not _answers_alike(model, probes):
             return role
+    for role, result in _trials_of_functions(basis).items():
+        probes = store.constants(_name_of(role))
+        if probes and not _look_alike(result, probes["images"]):
+            return role
     return None
 
 
+def _trials_of_functions(basis: Basis) -> dict[str, np.ndarray]:
+    """What each of a user's mutators makes of an image. Its hash is of its own code, and not of what that calls."""
+    members = [member for member in MutatorSettings.members.values() if function_hashes([member]).keys() & basis.hashes]
+    shape = next((data.shape for _, data in basis.models.values() if data), None)
+    if not members or shape is None:
+        return {}
+    from fuzzlens.mutators.functions import FunctionMutator
+
+    trials = [np.ascontiguousarray(FunctionMutator(member()).trial(shape)) for member in members]
+    return dict(zip(function_hashes(members), trials, strict=True))
+
+
 def _reads_alike(data: ImageSet, probes: Arrays) -> bool:
-    if data.shape != probes["images"].shape[1:] or len(data) <= probes["rows"][-1]:
+    return len(data) > probes["rows"][-1] and _look_alike(data.images[probes["rows"]], probes["images"])
+
+
+def _look_alike(now: np.ndarray, then: np.ndarray) -> bool:
+    if now.shape != then.shape:
         return False
-    difference = data.images[probes["rows"]].astype(np.int16) - probes["images"]
-    return bool(np.abs(difference).mean(axis=(1, 2, 3)).max() <= _PIXEL_TOLERANCE)
+    return bool(np.abs(now.astype(np.int16) - then).mean(axis=(1, 2, 3)).max() <= _PIXEL_TOLERANCE)
 
 
 def _answers_alike(model: "Classifier", probes: Arrays) -> bool:

@@ -38,7 +38,8 @@ def steps_shown(point: Mapping[str, Any]) -> tuple[int, int]:
 def progress_sentence(point: Mapping[str, Any], unit: str = "step") -> str:
     """Where an active run stands, from its last progress row."""
     step, steps = steps_shown(point)
-    done = f"{point['stage']}: {unit} {step:,} of {steps:,}"
+    count = f"{unit} {step:,} of {steps:,}" if unit else f"{step / steps:.0%} of all the work is done"
+    done = f"{point['stage']}: {count}"
     if point["remaining"] is None:
         return f"{done}."
     return f"{done}, about {duration(point['remaining'])} left."
@@ -49,7 +50,11 @@ def outcome_sentence(status: control.Status, point: Mapping[str, Any], unit: str
     state = "Stopped before the end." if status.state == RunState.STOPPED else state_sentence(status)
     if not point:
         return state
-    return Message(state, f"{point['step']:,} of {point['steps']:,} {unit}s took {duration(point['seconds'])}.")
+    step, steps = point["step"], point["steps"]
+    done = f"{step:,} of {steps:,} {unit}s"
+    if not unit:
+        done = "It" if step == steps else f"{step / steps:.0%} of the work"
+    return Message(state, f"{done} took {duration(point['seconds'])}.")
 
 
 def state_sentence(status: control.Status) -> str:

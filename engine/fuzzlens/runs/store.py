@@ -37,7 +37,7 @@ class Store:
     settings_class: ClassVar[type[RunSettings]]
     product_name: ClassVar[str] = ""
     is_evidence: ClassVar[bool] = False
-    unit = "step"  # what its progress rows count
+    unit = "step"  # what its progress rows count. Empty if that would mean nothing to a user.
     after_stop = "What it has found is kept."  # for whoever is about to stop it
     python_opener = "open_run"  # the function of the Python API that opens such a run
 

@@ -12,7 +12,7 @@ from pydantic import SerializerFunctionWrapHandler, ValidationInfo, model_serial
 from fuzzlens.errors import SettingsError
 from fuzzlens.settings.base import Settings, unknown, without_conflicts
 from fuzzlens.settings.numbers import from_plain, spell
-from fuzzlens.settings.plugins import load_file, mutator_functions, split_file, was_loaded, whole_path
+from fuzzlens.settings.plugins import load_file, mutator_functions, split_file, was_loaded, whole_path, with_file
 from fuzzlens.text import join_truncated
 
 
@@ -97,7 +97,7 @@ class Component(Settings):
 
     @classmethod
     def _member_and_arguments(cls, spelling: str) -> tuple[type[Self], list[str]]:
-        file, rest = split_file(spelling)
+        file, rest = split_file(with_file(spelling))
         name, *arguments = (part.strip() for part in rest.split(":"))
         if file:
             return cls.member_in_file(file, name), arguments

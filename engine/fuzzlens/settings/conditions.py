@@ -11,6 +11,7 @@ from fuzzlens.settings.base import unknown
 from fuzzlens.settings.components import Component
 from fuzzlens.settings.ladders import MAX_SEVERITY, ImageShape
 from fuzzlens.settings.mutators import FunctionSettings, MutatorSettings, member_for
+from fuzzlens.settings.plugins import with_file
 from fuzzlens.settings.run import RunSettings
 
 # AlexNet's error on ImageNet-C under each, over the five severities. mCE is the mean of a model's errors over these.
@@ -60,7 +61,7 @@ def condition_names(conditions: Any) -> tuple[str, ...]:
     for condition in conditions:
         if callable(condition):
             condition = member_for(condition).name
-        elif ".py" in str(condition):
+        elif ".py" in with_file(str(condition)):
             condition = MutatorSettings.member_named(str(condition)).name
         member = graded_mutator(str(condition).strip().lower())
         if members.setdefault(member.name, member) is not member:

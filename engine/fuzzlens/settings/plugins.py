@@ -6,6 +6,7 @@ A run stores the files as its `plugins`, so that any process can load them. Only
 import os
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 
@@ -15,6 +16,8 @@ from fuzzlens.paths import require_owner
 
 _FILE_AND_REST = re.compile(r"(.+?\.py)(?::(.*))?", re.DOTALL)
 
+# By the prefix of a name, what gives the `file.py:function` that it stands for. The library adds its own.
+FINDERS: dict[str, Callable[[str], str]] = {}
 _imported: dict[Path, tuple[bytes, ModuleType]] = {}  # each file's content when it was run, and its module
 
 
@@ -24,6 +27,13 @@ def split_file(spelling: str) -> tuple[str | None, str]:
     if match is None:
         return None, spelling
     return match[1], match[2] or ""
+
+
+def with_file(spelling: str) -> str:
+    """The spelling with its file and function in place of a name such as `library:haze`. Any other stays as it is."""
+    prefix, _, rest = spelling.strip().partition(":")
+    name, colon, arguments = rest.partition(":")
+    return FINDERS[prefix](name) + colon + arguments if prefix in FINDERS else spelling
 
 
 def mutator_functions(file: str) -> list[str]:

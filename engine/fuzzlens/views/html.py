@@ -1,6 +1,6 @@
 """Views as HTML, through the Jinja templates in `assets/web`. They escape every value, and hold no script."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
@@ -8,7 +8,6 @@ import jinja2
 
 from fuzzlens.paths import ASSETS
 from fuzzlens.pictures import data_url, is_photograph
-from fuzzlens.records import Fact
 from fuzzlens.stats.intervals import interval
 from fuzzlens.text import printable
 from fuzzlens.views.account import sections
@@ -44,10 +43,13 @@ def for_notebook(view: View) -> str:
     return printable(environment().get_template("notebook.html").render(view=view))
 
 
-def report(view: View, *, run: str, facts: Sequence[Fact], command: str, toml: str, versions: Mapping[str, str]) -> str:
-    """One file with nothing to fetch: the whole view, and then what was tested and with which settings."""
-    values = {"view": view, "run": run, "facts": facts, "command": command, "toml": toml, "versions": versions}
-    return printable(environment().get_template("report.html").render(values))
+def report(view: View, values: Mapping[str, Any], finalize: Callable[[Any], Any]) -> str:
+    """One file with nothing to fetch: the whole view, and then what was tested and with which settings.
+
+    `values` are the `run`'s title, its `facts`, `command`, `toml` and `versions`.
+    """
+    templates = environment.__wrapped__(finalize)  # not kept, since each report has a `finalize` of its own
+    return printable(templates.get_template("report.html").render(values, view=view))
 
 
 def _percent(share: float, decimals: int = 1) -> str:

@@ -10,7 +10,7 @@ from rich.console import Console
 
 from fuzzlens.records import Fact
 from fuzzlens.stats.intervals import interval
-from fuzzlens.text import printable
+from fuzzlens.text import for_terminal, printable
 from fuzzlens.views.account import short_rows
 from fuzzlens.views.view import Block, Code, Gallery, Stats, Steps, Table, Text, View
 
@@ -77,13 +77,15 @@ def _print_table(table: Table) -> None:
     grid = rich.table.Table(box=None, pad_edge=False, show_header=any(table.header))
     for position, name in enumerate(table.header, start=1):
         is_text = position <= table.text_columns
-        grid.add_column(name, justify="left" if is_text else "right", no_wrap=position != table.text_columns)
+        grid.add_column(
+            for_terminal(name), justify="left" if is_text else "right", no_wrap=position != table.text_columns
+        )
     has_stars = any(cell.is_bold for row in table.cells for cell in row[1:])
     for row in table.cells:
         texts = [row[0].text, *(cell.text + ("*" if cell.is_bold else " " * has_stars) for cell in row[1:])]
         if row[-1].interval:
             texts[-1] += f"({interval(row[-1].interval)})"
-        grid.add_row(*texts)
+        grid.add_row(*map(for_terminal, texts))
     # Users' names are printed as they are, and never read as markup.
     width = None if sys.stdout.isatty() else _PIPED_WIDTH
-    Console(width=width, markup=False, emoji=False, highlight=False, soft_wrap=True).print(grid)
+    Console(width=width, color_system=None, markup=False, emoji=False, highlight=False, soft_wrap=True).print(grid)

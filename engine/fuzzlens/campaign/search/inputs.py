@@ -77,7 +77,7 @@ class CampaignInputs:
             return cls(settings, tested, [], referee, generator=generator, peers=[], referee_facts=referee_facts)
 
         peers = open_peers(settings, tested, supplied.peers, referee.model if referee else None)
-        drawn = draw_seeds(tested, settings)
+        drawn = draw_seeds(tested, settings, is_resumed=stored is not None)
         function_facts(map(type, settings.mutators), tested.data.shape)  # raises if one does not work
         gradient_user = _gradient_user(settings)
         if gradient_user:

@@ -27,6 +27,7 @@ from fuzzlens.oracle.referee import LEAST_PER_CLASS, Calibration, calibrate
 from fuzzlens.progress import ProgressCallback
 from fuzzlens.records import USELESS_REFEREE, Fact
 from fuzzlens.runs import control
+from fuzzlens.settings import bundled
 from fuzzlens.settings.model_options import read_size
 from fuzzlens.text import distinct, join_truncated, plural, printable
 
@@ -64,7 +65,7 @@ def calibrated(
         probabilities = np.concatenate([probabilities, more_probabilities])
         labels = np.concatenate([labels, more_labels])
         calibration = calibrate(probabilities, labels, referee.confidence, is_learnt=False)
-    facts += [*data.facts, *_calibration_facts(calibration, data.images, tested)]
+    facts += [*data.facts, *_calibration_facts(calibration, data.images, tested, is_learnt=False)]
     return replace(referee, calibrated=calibration), facts
 
 
@@ -106,7 +107,8 @@ def learn(
         f"{height}×{width}. It is cross-fitted, so it never judges a finding by what it learnt from the finding's "
         f"seed. It confirms a finding if it is {settings.referee_confidence:.0%} sure of the image's label."
     )
-    facts = [Fact("Referee", printable(text)), *data.facts, *_calibration_facts(referee.calibration, sample, tested)]
+    facts = [Fact("Referee", printable(text)), *data.facts]
+    facts += _calibration_facts(referee.calibration, sample, tested, is_learnt=True)
     if sample.name != tested.data.name and not _recognises_the_data(referee, tested):
         facts.append(Fact("Referee", USELESS_REFEREE, doubtful=True))
     return referee, facts
@@ -185,11 +187,18 @@ def why_unjudged(calibration: Calibration, tested: ModelUnderTest) -> str:
     return printable(" ".join(sentences))
 
 
-def _calibration_facts(calibration: Calibration, sample: ImageSet, tested: ModelUnderTest) -> list[Fact]:
+def _calibration_facts(
+    calibration: Calibration, sample: ImageSet, tested: ModelUnderTest, *, is_learnt: bool
+) -> list[Fact]:
+    """A learnt referee is cross-fitted. Nothing says which images any other was trained on."""
+    images = plural(calibration.images, "held-out image" if is_learnt else "image")
     text = (
-        f"The referee gets {calibration.accuracy:.1%} of {plural(calibration.images, 'held-out image')} of "
-        f"{sample.name} right, and is calibrated on them for {plural(len(calibration.shares), 'class')}."
+        f"The referee gets {calibration.accuracy:.1%} of {images} of {sample.name} right, and is calibrated on them "
+        f"for {plural(len(calibration.shares), 'class')}."
     )
+    is_profile_data = tested.profile_data is not None and tested.profile_data.name == sample.name
+    if not is_learnt and (is_profile_data or bundled.held_out_data_for(sample.name)):
+        text += " It may have been trained on them."
     if calibration.raised:
         text += f" It must be surer of {named(sorted(calibration.raised), tested)}, for which it takes other classes."
     settled = {*calibration.shares, *calibration.unjudged}

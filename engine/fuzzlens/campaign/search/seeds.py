@@ -14,8 +14,8 @@ from fuzzlens.records import Seed
 MAX_SEED_BYTES = 2**29
 
 
-def draw_seeds(tested: ModelUnderTest, settings: CampaignSettings) -> list[Seed]:
-    """A random sample of the data, in the data's order. Raises unless the model gets at least one of them right."""
+def draw_seeds(tested: ModelUnderTest, settings: CampaignSettings, *, is_resumed: bool = False) -> list[Seed]:
+    """A random sample of the data, in the data's order. A new run's model must get at least one of them right."""
     data = tested.data
     shuffled = np.random.default_rng(settings.random_seed).permutation(tested.held_out_rows)
     ids = np.sort(shuffled[: settings.seeds])
@@ -26,7 +26,7 @@ def draw_seeds(tested: ModelUnderTest, settings: CampaignSettings) -> list[Seed]
         )
 
     seeds = _read_seeds(tested, ids)
-    if not any(seed.is_usable for seed in seeds):
+    if not is_resumed and not any(seed.is_usable for seed in seeds):
         raise DataError(
             f"There is no usable seed: {tested.model.network.name} already misclassifies all {len(ids)} images drawn "
             f"from {data.name}. `fuzzlens check` looks for the cause; or draw more seeds."
