@@ -6,6 +6,7 @@ import re
 import sys
 from collections import OrderedDict, defaultdict, deque
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -292,3 +293,25 @@ def test_timms_label_names_may_be_a_dict(tmp_path, monkeypatch):
     module.pretrained_cfg["label_names"] = {str(number): f"kind {number}" for number in sorted(range(11), key=str)}
     monkeypatch.setattr(timm, "create_model", lambda name, **options: module)
     assert load_network("timm:test_resnet").classes == tuple(f"kind {number}" for number in range(11))
+
+
+def test_timms_model_kwargs_shape_the_model_and_load_nothing_else(tmp_path):
+    trained = timm.create_model("test_resnet", act_layer="gelu").eval()
+
+    def load(keywords):
+        arguments = {"model": "test_resnet", "crop_pct": None, "gp": None, "model_kwargs": keywords}
+        path = saved(tmp_path, {"args": argparse.Namespace(**arguments), "state_dict": trained.state_dict()})
+        return load_network("timm:test_resnet", {"weights": path})
+
+    x = torch.rand(1, 3, 32, 32)
+    torch.testing.assert_close(load({"act_layer": "gelu"}).module.eval()(x), trained(x))
+    with pytest.raises(ModelError, match="name other files"):
+        load({"checkpoint_path": str(tmp_path / "other.pt")})
+
+
+def test_a_backbone_with_no_head_is_refused():
+    name = "test_vit"
+    with mock.patch("timm.create_model", return_value=timm.create_model("test_vit", num_classes=0)):
+        with pytest.raises(ModelError, match=r"no classification head.*--weights"):
+            load_network(f"timm:{name}")
+        assert load_network(f"timm:{name}", {"loading_rules": 2}).module.num_classes == 0

@@ -190,6 +190,8 @@ def test_a_diffs_new_model_takes_its_own_channels_and_a_library_entry_keeps_them
     options = {"data": "cifar10:test", "images": 30, "conditions": "fog", "new_normalise": ReadsBgr.normalise}
     assert fuzzlens.diff("cifar10-cnn", ReadsBgr("cifar10-cnn"), **options).cells.broken.sum() > 10
     assert fuzzlens.diff("cifar10-cnn", ReadsBgr("cifar10-cnn"), new_channels="bgr", **options).cells.broken.sum() == 0
+    old = {"channels": "bgr", "normalise": options.pop("new_normalise")}
+    assert fuzzlens.diff(ReadsBgr("cifar10-cnn"), "cifar10-cnn", **old, **options).cells.broken.sum() == 0
     with library.draft("model", "opencv") as entry:
         entry.values.update(model="cifar10-cnn", channels="bgr")
     assert load_network("library:opencv").channel_order == "bgr"

@@ -44,7 +44,7 @@ def describe_input(network: Network, sample: np.ndarray | Stream) -> list[Fact]:
     resizing = _resizing(network, sample, height, width)
     facts.append(Fact("Crop", resizing or "The images have that size already, so none is resized or cropped."))
     facts.append(Fact("Normalisation", f"{_normalising(network.normalisation)} ({_origin(network, 'normalise')})."))
-    if channels == 3 and network.origin("channels") > Origin.ASSUMED:
+    if channels == 3 and (network.channel_order == "bgr" or network.is_chosen("channels")):
         order = network.channel_order.upper()
         facts.append(Fact("Channels", f"The colours are in the order {order} ({_origin(network, 'channels')})."))
     facts += [Fact("Size", note, doubtful=True) for note in network.notes]

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 import sys
 from collections.abc import Collection
 from contextlib import redirect_stdout
@@ -10,7 +11,7 @@ from typing import Any
 
 from fuzzlens.data.labels import imagenet_names
 from fuzzlens.errors import ModelError, describe
-from fuzzlens.messages import Fix, Message
+from fuzzlens.messages import Fix
 from fuzzlens.models.checkpoint_file import CheckpointFile
 from fuzzlens.models.network import Network, Origin, published
 from fuzzlens.models.training_record import TrainingRecord
@@ -19,7 +20,8 @@ from fuzzlens.settings.model_options import Normalisation
 
 _TOPIC = "Architecture"
 _TIMM_HUB = ("hf-hub:", "hf_hub:")
-_PREPROCESSING = ("size", "crop", "interpolation", "normalise")
+_PREPROCESSING = ("size", "crop", "interpolation", "normalise", "channels")
+_LOADS_FILES = re.compile(r"pretrained|checkpoint_path|cache_dir")  # among timm's arguments
 _FROM_SCRATCH = "NONE"  # the tag of a torchvision model that was built with `weights=None`
 # The torchvision models that are built otherwise for their pretrained weights, and a tensor of an auxiliary head.
 _INCEPTIONS = {"inception_v3": "AuxLogits.conv0.conv.weight", "googlenet": "aux1.conv.conv.weight"}
@@ -31,6 +33,7 @@ class BuildHints:
 
     checkpoint: CheckpointFile | None = None
     size: tuple[int, int] | None = None
+    follows_old_rules: bool = False
 
     @property
     def record(self) -> TrainingRecord:
@@ -55,9 +58,14 @@ def from_timm(source: str, *, pretrained: bool, hints: BuildHints | None = None)
         options["img_size"] = (side, side)
         origins["size"] = Origin.SAVED
         module = _build(source, timm.create_model, name, downloads=False, **options)
+    if getattr(module, "num_classes", None) == 0 and not hints.follows_old_rules:
+        raise ModelError(
+            f"{source} has no classification head, so it gives features and no classes.",
+            Fix("give a checkpoint that was tuned with a head", "weights"),
+        )
     config = timm.data.resolve_model_data_config(module)
     channels, *size = config["input_size"]
-    height, width = options.get("img_size", size)
+    height, width = timm.layers.to_2tuple(options.get("img_size", size))
     return Network(
         source,
         module,
@@ -68,7 +76,7 @@ def from_timm(source: str, *, pretrained: bool, hints: BuildHints | None = None)
         interpolation=config["interpolation"],
         crop_mode=config["crop_mode"],
         origins=origins,
-        facts=(*_weights_facts(source, pretrained), *_timm_doubts(source, name, module, hints.record)),
+        facts=(*_weights_facts(source, pretrained), *_timm_doubts(name, hints.record)),
     )
 
 
@@ -88,6 +96,8 @@ def _timm_options(config: Any, hints: BuildHints) -> dict[str, Any]:
     options: dict[str, Any] = {}
     if hints.record.script == "timm" and hints.record.arguments["gp"]:
         options["global_pool"] = str(hints.record.arguments["gp"])
+    if hints.record.script == "timm" and not hints.follows_old_rules:
+        options |= _timm_keywords(hints.record.arguments["model_kwargs"] or {})
     if config is None:
         return options
     if hints.size and config.fixed_input_size and hints.size != tuple(config.input_size[1:]):
@@ -98,6 +108,16 @@ def _timm_options(config: Any, hints: BuildHints) -> dict[str, Any]:
         if head is not None:
             options["num_classes"] = len(head)
     return options
+
+
+def _timm_keywords(saved: Any) -> dict[str, Any]:
+    """The `--model-kwargs` of timm's script. A checkpoint may shape the model, but not have anything else loaded."""
+    if not isinstance(saved, dict) or any(_LOADS_FILES.search(str(key)) for key in saved):
+        raise ModelError(
+            "The checkpoint was trained with model_kwargs that name other files. Build the model in a file, and give "
+            "it as file.py:callable."
+        )
+    return saved
 
 
 def _timm_side_of_checkpoint(module: Any, hints: BuildHints) -> int | None:
@@ -121,26 +141,16 @@ def _side(patch_count: int, patch_side: int) -> int | None:
     return across * patch_side if across**2 == patch_count else None
 
 
-def _timm_doubts(source: str, name: str, module: Any, record: TrainingRecord) -> list[Fact]:
-    doubts: list[str] = []
-    if getattr(module, "num_classes", None) == 0:
-        doubts.append(
-            Message(
-                f"{source} has no classification head, so its features are taken for classes.",
-                Fix("give a checkpoint that was tuned with a head", "weights"),
-            )
-        )
-    if record.script == "timm" and not name.startswith(_TIMM_HUB):
-        trained = str(record.arguments["model"])
-        compared = name if "." in trained else name.partition(".")[0]
-        if compared != trained:  # such as tf_efficientnet_b0, which has the same tensors as efficientnet_b0
-            doubts.append(f"The checkpoint was trained as {trained}, and is tested as {name}. Give timm:{trained}.")
-        if record.arguments["model_kwargs"]:
-            doubts.append(
-                "The checkpoint was trained with timm's model_kwargs, which are not applied. "
-                "Build the model with them in a file, and give it as file.py:callable."
-            )
-    return [Fact(_TOPIC, text, doubtful=True) for text in doubts]
+def _timm_doubts(name: str, record: TrainingRecord) -> list[Fact]:
+    if record.script != "timm" or name.startswith(_TIMM_HUB):
+        return []
+    trained = str(record.arguments["model"])
+    compared = name if "." in trained else name.partition(".")[0]
+    if compared == trained:
+        return []
+    # It may be one such as tf_efficientnet_b0, which has the same tensors as efficientnet_b0.
+    text = f"The checkpoint was trained as {trained}, and is tested as {name}. Give timm:{trained}."
+    return [Fact(_TOPIC, text, doubtful=True)]
 
 
 def _origins(is_published: bool) -> dict[str, Origin]:
@@ -242,7 +252,7 @@ def _require_known(source: str, name: str, known: Collection[str]) -> None:
     raise ModelError(f"Unknown model {source!r}: {hub} has no {name!r}. {remedy}")
 
 
-def _build(source: str, builder: Any, name: str, *, downloads: bool, **options: Any) -> Any:
+def _build(source: str, builder: Any, name: str, /, *, downloads: bool, **options: Any) -> Any:
     try:
         with redirect_stdout(sys.stderr):  # where a download is announced
             return builder(name, **options)

@@ -13,6 +13,7 @@ from fuzzlens.settings.model_options import Crop
 # PyTorch resamples in fewer ways than Pillow, so the others get the nearest that it has.
 _STAND_INS = {"lanczos": "bicubic", "hamming": "bilinear"}
 _TORCH_MODES = {"nearest": "nearest-exact", "box": "area"}
+_JUST_OVER_HALF = 0.5001  # so that a value between two levels is rounded up on every device
 
 
 def is_enlarged_whole(network: Network, height: int, width: int) -> bool:
@@ -77,7 +78,8 @@ class Preprocessor:
             return _resampled(pixels, height, width, interpolation or "bilinear")
         framing = Framing((height, width, channels), crop.share, mode=crop.mode)
         scaled_width, scaled_height = framing.scaled_size(width=pixels.shape[3], height=pixels.shape[2])
-        return self._middle(_resampled(pixels, scaled_height, scaled_width, interpolation or "bilinear"), height, width)
+        resample = _resampled if self._network.follows_old_rules else _resampled_in_bytes
+        return self._middle(resample(pixels, scaled_height, scaled_width, interpolation or "bilinear"), height, width)
 
     def _middle(self, pixels: Tensor, height: int, width: int) -> Tensor:
         """The middle `height` × `width` of the pixels. Where they end sooner, the border has the model's mean."""
@@ -107,3 +109,12 @@ def _resampled(pixels: Tensor, height: int, width: int, interpolation: str) -> T
         return F.interpolate(pixels, [height, width], mode=_TORCH_MODES[interpolation])
     resampled = F.interpolate(pixels, [height, width], mode=interpolation, antialias=True)
     return resampled.clamp(0, 1) if interpolation == "bicubic" else resampled
+
+
+def _resampled_in_bytes(pixels: Tensor, height: int, width: int, interpolation: str) -> Tensor:
+    """As Pillow resamples a file: across and then down, with 8 bits after each. The gradient ignores the rounding."""
+    for rows in (pixels.shape[2], height):
+        pixels = _resampled(pixels, rows, width, interpolation)
+        levels = (255 * pixels.detach() + _JUST_OVER_HALF).floor()
+        pixels = pixels + (levels / 255 - pixels.detach())
+    return pixels

@@ -62,12 +62,12 @@ def with_processor(network: Network, processor: Any, channels: int, options: Map
         crop=framing.crop,
         crop_mode=framing.mode,
         interpolation=framing.interpolation,
-        origins=published("size", "crop", "interpolation", "normalise"),
+        origins=published("size", "crop", "interpolation", "normalise", "channels"),
     )
     if network.follows_old_rules:
         return network
     if (_processed_colour(processor, "red") - _processed_colour(processor, "black")).argmax() == 2:
-        network = replace(network, channel_order="bgr", origins={**network.origins, **published("channels")})
+        network = replace(network, channel_order="bgr")
     if not options.get("crop") and not _prepares_alike(network, processor):
         raise ModelError(
             f"The image processor of {network.name} does something besides scaling, cropping and normalising.",

@@ -69,10 +69,11 @@ def load_entry(entry: library.Entry, options: Options, inherited: Options | None
     return replace(network, name=entry.name)
 
 
-def _build_hints(checkpoint: CheckpointFile | None, given: Options, inherited: Options) -> hubs.BuildHints | None:
-    if given.get("loading_rules") == FIRST_RULES:
-        return None
-    hints = hubs.BuildHints(checkpoint)
+def _build_hints(checkpoint: CheckpointFile | None, given: Options, inherited: Options) -> hubs.BuildHints:
+    rules = given.get("loading_rules", LATEST_RULES)
+    hints = hubs.BuildHints(None if rules == FIRST_RULES else checkpoint, follows_old_rules=rules < LATEST_RULES)
+    if rules == FIRST_RULES:
+        return hints
     size = given.get("size") or hints.record.options.get("size") or inherited.get("size")
     return replace(hints, size=read_size(size)) if size else hints
 
@@ -123,6 +124,6 @@ def _build_bundled(name: str) -> Network:
         module,
         shape=known.shape,
         classes=bundled.CLASSES.get(known.family, ()),
-        origins=published("size", "normalise"),
+        origins=published("size", "normalise", "channels"),
         facts=(Fact("Weights", f"The weights of {name} are those that ship with FuzzLens."),),
     )

@@ -45,7 +45,7 @@ class FunctionModel(BlackBox):
 def from_function(name: str, function: Callable[[Tensor], Any]) -> Network:
     """The network around a Python caller's function."""
     advice = "It must take N×C×H×W images on the CPU, and return a score for each class."
-    text = f"{name} is a function. A change to its own code is noticed, but none to the model that it calls."
+    text = f"{name} is a function, which is known by its code and its answers."
     return Network(name, FunctionModel(name, function, code_digest(function), advice), facts=(Fact("Weights", text),))
 
 
@@ -56,9 +56,6 @@ def from_function_in_file(source: str, function: Callable[[Tensor], Any], file_c
     )
     file_digest = hashlib.sha256(file_content).hexdigest()
     _, _, name = source.rpartition(":")
-    text = (
-        f"{name} is a function in a file with the SHA-256 hash {file_digest[:16]}…. "
-        "A change to any other file that it reads is not noticed."
-    )
+    text = f"{name} is a function in a file with the SHA-256 hash {file_digest[:16]}…."
     module = FunctionModel(source, function, f"{file_digest}:{name}", advice)
     return Network(source, module, facts=(Fact("Weights", text),))
