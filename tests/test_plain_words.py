@@ -26,6 +26,14 @@ def test_an_empty_settings_file_is_refused(content, tmp_path):
             invoke(command, tmp_path / "empty.toml")
 
 
+@pytest.mark.parametrize("words", [["saved.toml"], ["--mutator", "mine.py:haze"]])
+def test_a_pointer_in_place_of_a_file_is_called_that(words, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path(words[-1].removesuffix(":haze")).write_text("version https://git-lfs.github.com/spec/v1\n")
+    with pytest.raises(SettingsError, match="git lfs pull"):
+        invoke("run", *words)
+
+
 @pytest.mark.parametrize("line", ["seeds = {}", "seeds = 0x{}", "[budget]\ninputs = -{}", "mutators = [{{a = 0o{}}}]"])
 def test_a_number_of_thousands_of_digits_is_refused(line):
     with pytest.raises(SettingsError, match="more than 64 bits"):

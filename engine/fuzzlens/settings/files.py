@@ -10,6 +10,7 @@ from typing import Any
 
 import tomli_w
 
+from fuzzlens import lfs
 from fuzzlens.errors import SettingsError
 from fuzzlens.paths import ASSETS
 from fuzzlens.settings import bundled
@@ -44,6 +45,8 @@ def parse_toml(content: bytes, origin: str) -> dict[str, Any]:
     """The unvalidated values in a settings file, in whichever encoding an editor saved it."""
     if len(content) > MAX_BYTES:
         raise SettingsError(f"{origin} is over 1 MB, too large for a settings file. Choose a saved .toml file.")
+    if lfs.is_pointer(content):
+        raise SettingsError(f"{origin} is {lfs.POINTER}. {lfs.FETCH}")
     try:
         values = tomllib.loads(decode(content))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

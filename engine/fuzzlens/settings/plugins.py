@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 
+from fuzzlens import lfs
 from fuzzlens.errors import SettingsError, describe
 from fuzzlens.importing import import_file
 from fuzzlens.paths import require_owner
@@ -56,6 +57,7 @@ def load_file(file: str) -> ModuleType:
     """The file's module. It is run again only if it has been edited."""
     require_owner("a Python file")
     path = whole_path(file)
+    lfs.refuse_pointer(path, SettingsError)
     try:
         content = path.read_bytes()
     except (OSError, ValueError) as error:

@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image
 from pydantic import ValidationError
 
+from fuzzlens import lfs
 from fuzzlens.errors import DataError, FuzzLensError, describe
 from fuzzlens.pictures import to_png
 from fuzzlens.suites.manifest import FORMAT, MANIFEST, MAX_CASES, MAX_MANIFEST_BYTES, VERSION, Case, Manifest
@@ -20,7 +21,7 @@ from fuzzlens.text import decode, printable
 
 ENDING = ".suite"
 _EXPORT = "`fuzzlens export RUN OUT.suite`"
-_LFS_POINTER = b"version https://git-lfs"
+_START_BYTES = 64  # enough to tell what a file is
 _PNG_OVERHEAD = 2**20  # bytes that a picture's file may have beyond four for each pixel's value
 _FIXED_DATE = (1980, 1, 1, 0, 0, 0)  # so that the same findings give the same bytes, and git sees no change
 
@@ -68,7 +69,7 @@ def read_suite(path: Path) -> Suite:
         if path.exists() and not path.is_file():
             raise DataError(f"{name} is not a file. Give one that {_EXPORT} wrote.")
         with path.open("rb") as file:
-            _require_zip(name, file.read(len(_LFS_POINTER)))
+            _require_zip(name, file.read(_START_BYTES))
     except OSError as error:
         raise DataError(f"Cannot read the suite {printable(str(path))}: {error.strerror}. Check the path.") from None
     return _open(name, path)
@@ -76,13 +77,13 @@ def read_suite(path: Path) -> Suite:
 
 def suite_from_bytes(name: str, content: bytes) -> Suite:
     """Like `read_suite`, for an upload."""
-    _require_zip(name, content[: len(_LFS_POINTER)])
+    _require_zip(name, content[:_START_BYTES])
     return _open(name, io.BytesIO(content))
 
 
 def _require_zip(name: str, start: bytes) -> None:
-    if start == _LFS_POINTER:
-        raise DataError(f"{name} is only a Git LFS pointer to a suite. Fetch the file itself with `git lfs pull`.")
+    if lfs.is_pointer(start):
+        raise DataError(f"{name} is {lfs.POINTER}. {lfs.FETCH}")
     if not start:
         raise DataError(f"{name} is empty. Restore it, or write it again with {_EXPORT}.")
     if not start.startswith(b"PK"):
