@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
+import fuzzlens.features  # noqa: F401 (it defines the kinds of run that benchmarks create)
+
 ROOT = Path(__file__).resolve().parents[1]
 
 

@@ -15,6 +15,7 @@ from fuzzlens.errors import ModelError, describe
 from fuzzlens.gan.image_spec import ImageSpec
 from fuzzlens.gan.networks import AnyDiscriminator, AnyLabelClassifier, Discriminator, Generator, LabelClassifier
 from fuzzlens.gan.photo_networks import PhotoClassifier, PhotoDiscriminator
+from fuzzlens.lfs import refuse_pointer
 from fuzzlens.messages import Fix, Message
 from fuzzlens.models import Classifier
 from fuzzlens.paths import write_whole
@@ -151,6 +152,7 @@ class GeneratorFile(nn.Module):
 
     @classmethod
     def load(cls, path: Path, device: torch.device) -> "GeneratorFile":
+        refuse_pointer(path, ModelError)
         try:
             loaded = cls._read(path)
         except ModelError:

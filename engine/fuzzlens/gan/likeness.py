@@ -1,12 +1,14 @@
 """How like real images generated ones are, beyond what their class and variety say."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from fuzzlens.models.pixels import to_unit
 from fuzzlens.mutators.fill import fill_colour
 
 _LEAST_IMAGES = 10
+_LONGEST_STROKE = 0.8  # from the heart of a figure, as a share of the side
 
 
 def told_apart(these: Tensor, those: Tensor) -> float | None:
@@ -36,12 +38,31 @@ def off_centre(generated: Tensor, real: Tensor, fill: str) -> tuple[float, float
     return centring.distance(to_unit(generated)).mean().item(), centring.distance(to_unit(real)).mean().item()
 
 
+def ink_of(pixels: Tensor, background: str) -> Tensor:
+    """How far each pixel differs from the background colour, `[batch, 1, H, W]`."""
+    return (pixels - fill_colour(background, pixels)).abs().mean(1, keepdim=True)
+
+
+def loose_ink(ink: Tensor) -> Tensor:
+    """For each image, how much darker its loosest ink is than the best stroke that joins it to the rest, `[batch]`.
+
+    It is 0 for a figure in one piece, and near 1 beside a dot. Its gradient both fades the dot and joins it on.
+    """
+    with torch.no_grad():
+        density = F.avg_pool2d(ink, 7, 1, 3) * ink
+        is_heart = density == density.amax((2, 3), keepdim=True)
+    joined = ink * is_heart
+    for _ in range(round(_LONGEST_STROKE * max(ink.shape[2:]))):
+        joined = torch.minimum(ink, F.max_pool2d(joined, 3, 1, 1))
+    return (ink - joined).flatten(1).amax(1)
+
+
 def centres_of_mass(pixels: Tensor, background: str) -> Tensor:
     """The centre of all that differs from the background colour, in `[batch, C, H, W]` floats in [0, 1].
 
     The result is `[batch, 2]`: the row and the column, in pixels.
     """
-    mass = (pixels - fill_colour(background, pixels)).abs().mean(1)
+    mass = ink_of(pixels, background)[:, 0]
     _, height, width = mass.shape
     row = mass.sum(2) @ torch.arange(height, device=mass.device, dtype=mass.dtype)
     column = mass.sum(1) @ torch.arange(width, device=mass.device, dtype=mass.dtype)

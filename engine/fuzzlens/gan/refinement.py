@@ -58,9 +58,6 @@ class Refinement:
 
     Args:
         plain, critic, keeper: a first stage's generator, discriminator and label classifier. None is changed.
-
-    Attributes:
-        centring: what keeps images where the first stage draws them; None for data with no plain background.
     """
 
     def __init__(
@@ -73,7 +70,7 @@ class Refinement:
         widths = [layer.width for layer in model.layers]
         self._layer_of = torch.from_numpy(np.repeat(np.arange(len(widths)), widths)).to(model.device)
         self._ends_in_softmax = model.layers[-1].kind == "softmax" and widths[-1] == model.classes
-        self.centring = None if plain.canvas.fill == "reflect" else _centring_of(plain, model.device)
+        self._centring = centring_of(plain, model.device)
 
     def refine(self, noise: Tensor, render: Render, labels: Tensor, neurons: Tensor, steps: int) -> Refined:
         """The last state of `path`."""
@@ -114,8 +111,8 @@ class Refinement:
         realism = F.softplus(-realness).reshape(len(pixels), -1).mean(1)
         oddness = _NOISE_WEIGHT * noise.square().sum(1)  # the generator learnt to draw well only from likely noise
         loss = error + label + neuron + realism + oddness
-        if self.centring:
-            loss = loss + _CENTRE_WEIGHT * self.centring.excess(pixels)
+        if self._centring:
+            loss = loss + _CENTRE_WEIGHT * self._centring.excess(pixels)
         return loss
 
     def _neuron_shortfall(self, reading: Reading, neurons: Tensor) -> Tensor:
@@ -135,7 +132,10 @@ class Refinement:
 
 
 @torch.no_grad()
-def _centring_of(plain: Generator, device: torch.device) -> Centring:
+def centring_of(plain: Generator, device: torch.device) -> Centring | None:
+    """What keeps images where the first stage draws them. None for data with no plain background."""
+    if plain.canvas.fill == "reflect":
+        return None
     rng = np.random.default_rng(0)
     labels = torch.arange(_ORDINARY_IMAGES, device=device) % plain.canvas.classes
     ordinary = plain(draw_noise(rng, _ORDINARY_IMAGES, device, plain.canvas.noise), labels)

@@ -19,9 +19,10 @@ from fuzzlens.gan.learning import (
     follow,
     rate_schedule,
 )
+from fuzzlens.gan.likeness import ink_of, loose_ink
 from fuzzlens.gan.networks import TRUNCATION, AnyDiscriminator, AnyLabelClassifier, Generator, place
 from fuzzlens.gan.objective import Objective
-from fuzzlens.gan.refinement import Refinement, Render
+from fuzzlens.gan.refinement import Render, centring_of
 from fuzzlens.models import Classifier
 from fuzzlens.models.neurons import spans
 from fuzzlens.models.outputs import lead
@@ -31,9 +32,11 @@ _CRITIC_RATE = 3e-4
 _RECONSTRUCTOR_PACE = 0.05  # any faster, and it learns to fool the model with ragged strokes
 _ERROR_MARGIN = 1.0  # in logits
 _NEURON_MARGIN = 0.05  # as a share of three standard deviations within the layer
-_TEACHING_STEPS = 4  # of refinement, from where the transformer has got to
-_TEACHING_WEIGHT = 8.0
-_STROKES_WEIGHT = 150.0
+_STROKES_WEIGHT = 80.0
+_STRAY_WEIGHT = 300.0
+_LOOSE_WEIGHT = 4.0
+_FAINT_INK = 0.05
+_MOST_LOOSE_INK = 0.1  # on average, in real figures that count as being in one piece
 
 
 class Steering:
@@ -43,8 +46,8 @@ class Steering:
 
     Args:
         plain, critic, keeper: the first stage's generator, discriminator and label classifier. None is changed.
-        pose: whether the bounded objective may place the images. If not, refinement teaches the transformers,
-            and the reconstructor stays as it is.
+        pose: whether the bounded objective may place the images. If not, the figure itself must change, and the
+            reconstructor stays as it is.
 
     Attributes:
         generator: the running mean of the weights under training, which is what the stage yields.
@@ -74,13 +77,16 @@ class Steering:
         self._latest.encoder.requires_grad_(False)
         if objective.kind == "paper" or not pose:
             self._latest.scatter.zero_()  # and the pose head gets no gradient, so every pose stays neutral
-        self._teacher = None
-        if objective.kind == "bounded" and not pose:
-            self._teacher = Refinement(plain, copy.deepcopy(critic).eval(), keeper, model)
+        self._changes_the_figure = objective.kind == "bounded" and not pose
+        self._centring = centring_of(plain, model.device) if self._changes_the_figure else None
+        self._is_in_one_piece = False
+        if self._centring:
+            sample, _ = real.sample(np.random.default_rng(0))
+            self._is_in_one_piece = bool(loose_ink(ink_of(sample, plain.canvas.fill)).mean() <= _MOST_LOOSE_INK)
         self.generator = copy.deepcopy(self._latest)
 
         optimiser = adam(self._latest.transformers)
-        if self._teacher is None:
+        if not self._changes_the_figure:
             reconstructor_weights = list(self._latest.reconstructor.parameters())
             optimiser.add_param_group({"params": reconstructor_weights, "pace": _RECONSTRUCTOR_PACE})
         self.networks = nn.ModuleDict({"generator": self.generator, "latest": self._latest, "critic": self._critic})
@@ -94,7 +100,7 @@ class Steering:
         noise = draw_noise(rng, BATCH, real.device, self._plain.canvas.noise)
         neurons_in_layer = rng.integers(self._model.layers[layer].width, size=BATCH)
         neurons = self._latest.starts[layer] + neurons_in_layer
-        if self._teacher:
+        if self._changes_the_figure:
             styled, render = self._latest.aim(noise, labels, neurons)
             fake = placed = render(styled)
         else:
@@ -111,11 +117,8 @@ class Steering:
         else:
             terms = self._bounded_terms(placed, labels, layer, targets)
             terms["anchor"] = self._anchor_term(fake, noise, labels)
-        if self._teacher:
-            terms["teaching"] = self._teaching_term(self._teacher, noise, labels, neurons)
-            terms["strokes"] = self._strokes_term(styled, render, labels)
-            if self._teacher.centring:
-                terms["centre"] = self._teacher.centring.excess(fake).mean()
+        if self._changes_the_figure:
+            terms |= self._handwriting_terms(fake, styled, render, labels)
         terms = {"realism": F.softplus(-realness).mean(), **terms}
         generator_loss = torch.stack(list(terms.values())).sum()
         descend(self.optimisers["latest"], generator_loss, _GENERATOR_RATE * rate_share)
@@ -156,19 +159,21 @@ class Steering:
             "neuron": self._neuron_weight(layer) * F.relu(_NEURON_MARGIN - lead(values, targets) / scale).mean(),
         }
 
-    def _teaching_term(self, teacher: Refinement, noise: Tensor, labels: Tensor, neurons: np.ndarray) -> Tensor:
-        """The distance from the noise that the transformer gives the encoder, to where refinement takes that noise."""
-        rows = slice(BATCH // 2)  # refinement is most of a step's cost
-        styled, render = self._latest.aim(noise[rows], labels[rows], neurons[rows])
-        targets = torch.from_numpy(neurons[rows]).to(noise.device)
-        refined = teacher.refine(styled.detach(), render, labels[rows], targets, _TEACHING_STEPS)
-        return _TEACHING_WEIGHT * F.mse_loss(styled, refined.noise)
-
-    def _strokes_term(self, styled: Tensor, render: Render, labels: Tensor) -> Tensor:
-        """How much the change to the latent map alters the image. Left free, it adds dots and underlines."""
+    def _handwriting_terms(self, fake: Tensor, styled: Tensor, render: Render, labels: Tensor) -> Losses:
+        """What keeps the change to the latent map within the figure. Left free, it adds dots and underlines."""
         with torch.no_grad():
             unchanged = self._plain(styled, labels)
-        return _STROKES_WEIGHT * F.mse_loss(render(styled.detach()), unchanged)
+        changed = render(styled.detach())
+        terms = {"strokes": _STROKES_WEIGHT * F.mse_loss(changed, unchanged)}
+        if self._centring is None:
+            return terms
+        background = self._plain.canvas.fill
+        near_the_figure = F.max_pool2d(ink_of(unchanged, background), 3, 1, 1)
+        terms["stray ink"] = _STRAY_WEIGHT * (ink_of(changed, background) - near_the_figure).relu().mean()
+        terms["centre"] = self._centring.excess(fake).mean()
+        if self._is_in_one_piece:
+            terms["loose ink"] = _LOOSE_WEIGHT * (loose_ink(ink_of(fake, background)) - _FAINT_INK).relu().mean()
+        return terms
 
     def _anchor_term(self, fake: Tensor, noise: Tensor, labels: Tensor) -> Tensor:
         """The distance from what the first stage draws from the same noise. Keeping it small keeps the variety."""

@@ -173,6 +173,11 @@ class LearntReferee:
         folds = self.folds_of(images if seeds is None else seeds)
         return opinion_from(self._probabilities(self.backbone.features(images), folds), labels)
 
+    def read(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The `[batch, classes]` probabilities of unchanged uint8 images, and the backbone's features."""
+        features = self.backbone.features(images)
+        return self._probabilities(features, self.folds_of(images)), features
+
     def folds_of(self, seeds: Tensor) -> Tensor:
         """For each uint8 image, the fold of the image most like it among those that were learnt from."""
         known = self.thumbnails.int()
