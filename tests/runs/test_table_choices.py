@@ -88,3 +88,13 @@ def test_a_repair_gets_the_choices_of_its_training_data():
 )
 def test_nothing_is_added_where_nothing_is_needed_or_known(settings, account):
     assert table_choices(settings, account) == {}
+
+
+def test_a_run_without_labels_goes_on_without_the_table_that_did_not_fit(tmp_path):
+    folder = write_files(tmp_path / "d", {"t.csv": b"file,label\nz.png,1", "a.png": np.zeros((2, 2), np.uint8)})
+    unused = fact("Data", "t.csv is not used. t.csv gives a label for none of the 1 images, such as a.png.")
+    unlabelled = fact("Data", "The images have no labels, so the model's own answer for each stands in for its class.")
+    with pytest.raises(DataError, match="names such as"):
+        load_data(folder)
+    assert load_data(folder, ReadOptions(**table_choices({}, [images(), unused, unlabelled]))).labels is None
+    assert table_choices({}, [images(), unlabelled]) == {}

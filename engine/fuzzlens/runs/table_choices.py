@@ -20,6 +20,7 @@ _FROM_TABLE = re.compile(
 )
 _OTHER_LABELS = re.compile(r"(?:Each of )?(.+?) is not used(?:, and gives other labels|: it adds nothing)")
 _LISTED_BY = re.compile(r".*\(the rows of (?P<table>.+?)(?P<by_column> whose split is .+)?\)\.")
+_MISFIT = re.compile(r".+ is not used\. (.+ gives a label for none|Cannot tell which column|.+ is not a table)")
 _OPENED = re.compile(r"\.[ct]sv$|label|annot|metadata", re.IGNORECASE)  # without being named
 _FILE_TITLE = re.compile(r"(file|image|img)(paths?|names?|id)?|paths?|fname|imagefile|photo|picture|id")
 
@@ -34,7 +35,7 @@ def table_choices(settings: Mapping[str, Any], account: Sequence[Mapping[str, An
     texts = [fact["text"] for fact in facts if fact["topic"] in ("Images", "Labels", "Unused", "Data")]
     read = next(filter(None, map(_FROM_TABLE.match, texts)), None)
     if read is None:
-        return {}
+        return {"labels_table": "none"} if settings.get("labels_table") is None and _did_without_table(texts) else {}
 
     choices = {}
     is_the_data = read["table"] in str(settings.get("data"))  # then no other table may be named
@@ -43,6 +44,12 @@ def table_choices(settings: Mapping[str, Any], account: Sequence[Mapping[str, An
     if _may_have_other_files(read["files"], texts):
         choices["file_column"] = _as_setting(read["files"])
     return {name: value for name, value in choices.items() if settings.get(name) is None}
+
+
+def _did_without_table(texts: list[str]) -> bool:
+    """Whether the images went unlabelled beside a table that did not fit them, which the reader may now refuse."""
+    is_unlabelled = any(text.startswith("The images have no labels") for text in texts)
+    return is_unlabelled and any(map(_MISFIT.match, texts)) and not any(map(_LISTED_BY.fullmatch, texts))
 
 
 def _as_setting(column: str) -> str:
