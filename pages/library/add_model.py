@@ -33,7 +33,9 @@ ARCHITECTURES = (
     "hf:microsoft/resnet-50",
     "hf:google/vit-base-patch16-224",
 )
-_FILES_HINT = "A safetensors or torch.save file, or an exported model. Add the external weights of an ONNX file too."
+_FILES_HINT = (
+    "A safetensors or torch.save file, or an exported model with any external weights and preprocessor_config.json."
+)
 _OTHER_FIELDS = {field: TITLES[field] for field in ("crop", "interpolation", "channels", "weights_entry", "output")}
 
 
@@ -149,6 +151,7 @@ def _model_and_weights(form: _ModelForm, entry: library.Entry) -> dict[str, str]
 
 def _default_name(form: _ModelForm) -> str:
     """The checkpoint's name, or else the architecture's."""
-    checkpoint = min((upload.name for upload in form.model_files), key=len, default=form.path)
+    names = [upload.name for upload in form.model_files if not upload.name.endswith(".json")]
+    checkpoint = min(names, key=len, default=form.path)
     name = Path(library.title(checkpoint)).stem or library.title(form.architecture)
     return name[:MAX_NAME]

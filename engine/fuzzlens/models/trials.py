@@ -107,11 +107,10 @@ def _explained(forward: ForwardPass, images: Tensor) -> Iterator[None]:
 
 def _depends_on_batch(forward: ForwardPass, images: Tensor) -> bool:
     """Whether an image's logits move with the other images in its batch. They do too if the model is random."""
-    first, second = to_unit(images[:2])
-    # The statistics of a batch hardly differ from those of one of its images, unless that is unlike the others.
-    batch = torch.stack([first / 8, second])
-    together = forward.logits(batch.clone())
-    alone = torch.cat([forward.logits(image.clone()) for image in batch.split(1)])
+    batch = to_unit(images)
+    batch[0] /= 8  # the statistics of a batch hardly differ from an image's own, unless that is unlike the others
+    together = forward.logits(batch.clone())[:2]
+    alone = torch.cat([forward.logits(image.clone()) for image in batch[:2].split(1)])
     noise = (together - alone).abs().max().item()
     if not noise > _MOST_BATCH_NOISE * max(together.abs().max().item(), 1):
         return False
