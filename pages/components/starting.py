@@ -117,7 +117,9 @@ def submit_button(label: str, kind: type[RunSettings], values: Mapping[str, Any]
 
 
 def button(label: str, settings: Callable[[], RunSettings], **options: Any) -> None:
-    """A button that starts a run which needs no check. `options` are those of `layout.start_button`."""
+    """A button that starts a run whose `settings` check themselves. `options` are those of `layout.start_button`."""
     if layout.start_button(label, **options):
         with explained():
-            start(settings())
+            with st.spinner("Checking the model and the data…"):
+                checked = settings()
+            start(checked)

@@ -22,6 +22,9 @@ def test_from_the_form_to_a_verdict_with_mistakes_shown_in_the_forms_own_words(l
     app = open_page("compare", view="models")
     labelled(app.number_input, "Images").set_value(20)
     labelled(app.multiselect, "Conditions").set_value(["fog"])
+    click(app, "Compare models")
+    assert "No new model is given" in said(app.error)
+
     labelled(app.selectbox, "New model").set_value("lenet1")
     labelled(app.text_input, "New class names").set_value("a,b")
     click(app, "Compare models")

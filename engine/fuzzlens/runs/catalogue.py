@@ -146,3 +146,9 @@ def list_runs(kind: type[Store] = Store) -> list:
 def kept_folders() -> dict[str, Path]:
     """The folders of the deleted runs that other runs still need, by id."""
     return {path.parent.name: path.parent for path in runs_folder().glob(f"[!.]*/{DELETED}")}
+
+
+def kept_part(run_id: str) -> Store | None:
+    """A deleted run that is still a part of another, which links to it."""
+    folder = kept_folders().get(run_id)
+    return store_at(folder) if folder and any(run_id in store.parts() for store in list_runs()) else None
