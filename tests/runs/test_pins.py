@@ -14,6 +14,7 @@ from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.diffs.api import Diff
 from fuzzlens.diffs.settings import DiffSettings
 from fuzzlens.errors import DataChangedError, RunError, SettingsError
+from fuzzlens.generators.settings import GeneratorSettings
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.repair.sources import choose_settings
 from fuzzlens.runs import control, worker
@@ -23,6 +24,7 @@ from fuzzlens.runs.deletion import delete_entry, delete_run, deletion_notice
 from fuzzlens.scorecards.follow_up import campaign_for
 from fuzzlens.scorecards.results import ScorecardResults
 from fuzzlens.scorecards.settings import ScorecardSettings
+from fuzzlens.study.settings import StudySettings
 from fuzzlens.suites.file import read_suite
 from tests.diffs.helpers import lenet1
 from tests.helpers import digit_folders, write_files
@@ -87,6 +89,11 @@ def settings_of(kind, model="net.py:Net", data="digits"):
         return DiffSettings.build({**sweep, "model": "lenet1", "new_model": model})
     if kind == "assessment":
         return AssessmentSettings.build({**shared, "images": 4, "seconds": 1})
+    if kind == "generator":
+        return GeneratorSettings.build({**shared, "referee": "none", "learn_steps": 3, "steer_steps": 0})
+    if kind == "study":
+        grid = {"strategies": ["random"], "criteria": ["nc"], "repeats": 3, "passes": 50, "seeds": 10, "workers": 1}
+        return StudySettings.build({"models": [model], "data": data, "device": "cpu", "referee": "none", **grid})
     if kind == "repair":
         scorecard = finished(ScorecardSettings.build(sweep))
         return choose_settings({"runs": scorecard.id, "data": data, "conditions": "rotate", "steps": 3, "images": 4})
@@ -120,7 +127,7 @@ def resume(store):
 @pytest.mark.parametrize(
     ("kind", "model", "change"),
     [
-        *((kind, "net.py:Net", edit_the_code) for kind in ("campaign", "scorecard", "diff", "repair")),
+        *((kind, "net.py:Net", edit_the_code) for kind in ("campaign", "scorecard", "diff", "repair", "generator")),
         *((kind, "net.py:predict", retrain) for kind in ("campaign", "scorecard", "diff")),
     ],
 )
@@ -131,6 +138,24 @@ def test_a_run_does_not_go_on_with_a_model_that_answers_otherwise(kind, model, c
         resume(store)
     put_back()
     assert resume(store) == 0
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("forked_study_workers")
+def test_a_study_is_held_to_its_models_code_and_keeps_its_library_settings():
+    entry = add_entry("model", "Mine", model=f"{Path('net.py').absolute()}:Net")
+    store = create_run(settings_of("study", entry.source))
+    work(store, lambda: (entry.update(normalise="0.9/0.1"), control.pause(store)))
+    edit_the_code()
+    with pytest.raises(RunError, match="has changed"):
+        resume(store)
+    put_back()
+    assert resume(store) == 0
+    found = [[cell.failures for cell in run.results()] for run in (store, finished(settings_of("study")))]
+    assert found[0] == found[1]
+
+    with pytest.raises(RunError, match="changed while"):
+        work(create_run(settings_of("study")), edit_the_code)
 
 
 def test_a_comment_in_the_models_code_changes_nothing():

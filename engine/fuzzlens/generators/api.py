@@ -58,6 +58,6 @@ class GeneratorRun(TrainingRun[GeneratorStore]):
         from fuzzlens.generators.job import GeneratorJob
 
         job = GeneratorJob(self.settings.model_copy(update={"device": "cpu"}))
-        job.resume_from(self.store)
+        job.take_up(self.store)
         if content := job.product_so_far(self.store):
             write_whole(self.store.product, content)

@@ -15,7 +15,7 @@ from fuzzlens.gan.learning import draw_noise
 from fuzzlens.generators.diagnosis import diagnose
 from fuzzlens.generators.inputs import GeneratorInputs, generator_warnings, training_facts
 from fuzzlens.generators.settings import GeneratorSettings
-from fuzzlens.generators.store import locate_generator
+from fuzzlens.generators.store import locate_generator, training_of
 from fuzzlens.models.devices import pick_device
 from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.records import warnings_in
@@ -48,6 +48,8 @@ class GeneratorExplorer:
         self._file = GeneratorFile.load(locate_generator(source), pick_device(device))
         self.metadata = self._file.metadata
         stored = {**_OF_VERSION_1, **with_loading_rules(self.metadata.settings)}
+        if training := training_of(source):
+            stored = training.as_it_ran(stored)
         self.settings = GeneratorSettings.from_stored({**stored, "device": device})
         self._inputs = GeneratorInputs.open(self.settings)
         self._model = self._inputs.model

@@ -9,7 +9,7 @@ from fuzzlens.errors import DataError
 from fuzzlens.gan.generator_file import GeneratorMetadata
 from fuzzlens.gan.networks import MAX_SIDE, AnyLabelClassifier
 from fuzzlens.generators.settings import GeneratorSettings
-from fuzzlens.generators.store import GeneratorStore, locate_generator
+from fuzzlens.generators.store import training_of
 from fuzzlens.loading.model_under_test import ModelUnderTest, data_facts
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.loading.second_models import model_facts, open_referee
@@ -17,7 +17,6 @@ from fuzzlens.messages import Fix
 from fuzzlens.models import Classifier, Network
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.records import Fact
-from fuzzlens.runs.catalogue import list_runs
 
 LEAST_PER_CLASS = 100
 _LEAST_IMAGES = 4
@@ -96,8 +95,5 @@ def generator_warnings(source: str, metadata: GeneratorMetadata) -> list[str]:
     """What a generator's training warned of. A file of version 1 does not say, but its training does."""
     if metadata.warnings:
         return metadata.warnings
-    file = locate_generator(source)
-    for store in list_runs(GeneratorStore):
-        if store.product == file:
-            return store.meta("setup")["warnings"] + store.diagnosis()
-    return []
+    training = training_of(source)
+    return training.meta("setup")["warnings"] + training.diagnosis() if training else []

@@ -19,6 +19,7 @@ from fuzzlens.generators.diagnosis import diagnose
 from fuzzlens.generators.inputs import GeneratorInputs, training_facts
 from fuzzlens.generators.settings import GeneratorSettings
 from fuzzlens.generators.store import locate_generator
+from fuzzlens.loading.basis import Basis, Examinee
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.mutators import choose_fill
@@ -104,6 +105,11 @@ class GeneratorJob(TrainingJob):
         classifier_only = min(learning, classifier_steps(self._learn_steps)) if self._image_spec.photo else 0
         steering = steps - learning
         return _CLASSIFIER_COST * classifier_only + (learning - classifier_only) + _STEERING_COST * steering
+
+    def basis(self) -> Basis:
+        models = {"model": self._inputs.model, "referee": self._inputs.referee}
+        examinees = {role: Examinee(model, self._inputs.data) for role, model in models.items() if model}
+        return Basis(self.setup["hashes"], examinees)
 
     def account(self) -> list[Fact]:
         facts = training_facts(self._inputs)

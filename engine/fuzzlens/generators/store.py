@@ -7,7 +7,7 @@ from typing import Any
 from fuzzlens.errors import SettingsError
 from fuzzlens.generators.settings import GeneratorSettings
 from fuzzlens.paths import ASSETS, require_owner
-from fuzzlens.runs.catalogue import kept_folders, matching_runs, open_store
+from fuzzlens.runs.catalogue import kept_folders, list_runs, matching_runs, open_store
 from fuzzlens.settings import bundled
 from fuzzlens.training.store import TrainingStore, require_product
 
@@ -52,3 +52,9 @@ def locate_generator(source: str) -> Path:
     store = open_store(source, GeneratorStore)
     require_product(store)
     return store.product
+
+
+def training_of(source: str) -> GeneratorStore | None:
+    """The stored run that left this generator, if there is one."""
+    file = locate_generator(source)
+    return next((store for store in list_runs(GeneratorStore) if store.product == file), None)

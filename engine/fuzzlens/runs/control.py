@@ -6,7 +6,7 @@ worker looks for between steps.
 """
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -166,13 +166,6 @@ def _require_resumable_state(store: Store, state: RunState) -> None:
         raise RunError(f"Run {store.id} is already {state}. Watch it in the dashboard, or pause it first.")
     if not state.resumable:
         raise RunError(f"Run {store.id} is {state}, and cannot go on. Start a new run instead.")
-
-
-def require_unchanged(store: Store, then: Mapping[str, str], now: Mapping[str, str]) -> None:
-    """Raise if something that the run rests on has changed. `then` and `now` are hashes by name."""
-    for name, digest in then.items():
-        if now.get(name) != digest:
-            raise changed(store, name)
 
 
 def require_unspoilt(store: Store) -> None:

@@ -8,15 +8,17 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any, Self
 
+from fuzzlens import library
 from fuzzlens.campaign.search.inputs import CampaignInputs
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.errors import DataError, FuzzLensError, RunError, describe
+from fuzzlens.loading.basis import Basis, Examinee
 from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models.devices import pick_device
+from fuzzlens.models.loading import ModelSpec
 from fuzzlens.progress import ProgressCallback, silent
 from fuzzlens.records import Fact, RunState, facts_about
-from fuzzlens.runs import control
 from fuzzlens.runs.job import Job
 from fuzzlens.runs.migrations import NO_ACCOUNT
 from fuzzlens.settings.data_options import NO_TABLE
@@ -43,10 +45,15 @@ class StudyJob(Job):
         self.settings = settings
         self._identity_by_model: dict[str, dict[str, str]] = {}
         self._accounts: list[list[Fact]] = []
+        self._tested: dict[str, tuple[ModelSpec, ModelUnderTest]] = {}
+        # Each cell loads its model and data anew, so they are named as they are now, whatever the Library becomes.
+        self._frozen = {name: library.frozen(name) for name in (*settings.models, settings.data)}
         for trial in settings.trials():
             campaign_inputs, learnt_referee = open_inputs(_on_cpu(trial), InMemoryInputs(), on_progress)
             self._identity_by_model[trial.model] = identity(campaign_inputs, learnt_referee)
             self._accounts.append(campaign_inputs.facts)
+            spec = ModelSpec.of_model(self._with_frozen_names(trial), None, None)
+            self._tested[trial.model] = (spec, campaign_inputs.tested)
         self._cells = settings.cells
         self._device = _device_of(settings)
         self._pool: Pool | None = None
@@ -72,7 +79,7 @@ class StudyJob(Job):
     def rebuild(cls, store: StudyStore, objects: InMemoryInputs, on_progress: ProgressCallback) -> "StudyJob":
         def resumed(settings: StudySettings) -> "StudyJob":
             job = cls(settings, on_progress)
-            job.resume_from(store)
+            job.take_up(store)
             return job
 
         try:
@@ -117,11 +124,24 @@ class StudyJob(Job):
                     hashes[f"{name} for {model}"] = digest
         return hashes
 
+    def _with_frozen_names(self, campaign: CampaignSettings) -> CampaignSettings:
+        names = {key: getattr(campaign, key) for key in ("model", "data", "profile_data")}
+        return campaign.model_copy(update={key: self._frozen.get(name, name) for key, name in names.items()})
+
+    def basis(self) -> Basis:
+        """Local cells load each model from its files, so this does too. They refuse other weights themselves."""
+        models = {}
+        for name, (spec, tested) in self._tested.items():
+            model = tested.model
+            if not self.settings.scheduler:
+                afresh = spec.open(tested.data.images, model.device)
+                model = afresh if afresh.network.digest == model.network.digest else model
+            models[f"model for {name}"] = Examinee(model, tested.data)
+        return Basis(self._hashes, models)
+
     def resume_from(self, store: StudyStore) -> None:
-        setup = store.meta("setup")
-        if setup is None:  # nothing has been committed yet
+        if store.meta("setup") is None:  # nothing has been committed yet
             return
-        control.require_unchanged(store, setup["hashes"], self._hashes)
         self._finished_cells = {result.cell for result in store.results()}
         self._seconds = store.last_point()["seconds"]
         self._uncommitted_points = []
@@ -150,7 +170,8 @@ class StudyJob(Job):
     def _submit_unfinished_cells(self, pool: Pool) -> None:
         for number, cell in enumerate(self._cells):
             if number not in self._finished_cells:
-                future = pool.submit(number, self.settings.campaign(cell), self._identity_by_model[cell.model])
+                campaign = self._with_frozen_names(self.settings.campaign(cell))
+                future = pool.submit(number, campaign, self._identity_by_model[cell.model])
                 future.add_done_callback(partial(self._note_arrival, number))
 
     def _note_arrival(self, number: int, future: Future[CellResult]) -> None:

@@ -12,7 +12,6 @@ from torch import nn
 
 from fuzzlens.models.devices import full_precision
 from fuzzlens.records import Arrays, RunState, nest, unnest
-from fuzzlens.runs import control
 from fuzzlens.runs.job import Job
 from fuzzlens.training.store import SO_FAR, TrainingStore
 
@@ -116,7 +115,6 @@ class TrainingJob(Job):
         stored_setup = store.meta("setup")
         if stored_setup is None:
             return
-        control.require_unchanged(store, stored_setup["hashes"], self.setup["hashes"])
         torch.set_num_threads(stored_setup["threads"])  # sums are rounded differently by another number of threads
         self.setup["threads"] = stored_setup["threads"]
         self.point = store.last_point()
