@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fuzzlens.assessments.api import Assessment, assess, open_assessment
+    from fuzzlens.audits.api import Audit, audit, open_audit
+    from fuzzlens.audits.mark import Mark
     from fuzzlens.campaign.api import Run, fuzz, measure, open_run
     from fuzzlens.diffs.api import Diff, diff, open_diff
     from fuzzlens.errors import FuzzLensError
@@ -27,6 +29,8 @@ else:
 
 _NAMES = {
     "assessments.api": ["Assessment", "assess", "open_assessment"],
+    "audits.api": ["Audit", "audit", "open_audit"],
+    "audits.mark": ["Mark"],
     "campaign.api": ["Run", "fuzz", "measure", "open_run"],
     "diffs.api": ["Diff", "diff", "open_diff"],
     "errors": ["FuzzLensError"],

@@ -9,6 +9,7 @@ from importlib import import_module
 FEATURES = [
     "campaign",
     "assessments",
+    "audits",
     "scorecards",
     "diffs",
     "replays",

@@ -14,6 +14,7 @@ PAGES = {
     "campaign": ":material/tune:",
     "live": ":material/monitoring:",
     "gallery": ":material/grid_view:",
+    "audit": ":material/troubleshoot:",
     "scorecard": ":material/table_chart:",
     "compare": ":material/compare_arrows:",
     "repair": ":material/build:",
@@ -26,6 +27,7 @@ PAGES = {
 _FOLDERS = {
     "live": "campaign/live",
     "gallery": "campaign/gallery",
+    "audit": "audits",
     "scorecard": "scorecards",
     "assessment": "assessments",
     "generator": "generators",
@@ -35,6 +37,7 @@ QUESTIONS = {
     "campaign": "Start a search",
     "live": "How is it going?",
     "gallery": "Where does it break?",
+    "audit": "Why?",
     "scorecard": "How often?",
     "compare": "Is the new one safer?",
     "repair": "Can I fix it?",

@@ -20,7 +20,21 @@ from pages.components.messages import as_text, empty_state
 
 S = TypeVar("S", bound=Store)
 # These parameters of a URL are meaningless in another run.
-_PARAMETERS_OF_ONE_RUN = ("finding", "neuron", "seed", "cause", "region", "cell", "class", "needs", "weakness")
+_PARAMETERS_OF_ONE_RUN = (
+    "view",
+    "pair",
+    "image",
+    "patch",
+    "finding",
+    "neuron",
+    "seed",
+    "cause",
+    "region",
+    "cell",
+    "class",
+    "needs",
+    "weakness",
+)
 _ID_ENDING = 5  # characters, which tell apart two runs that have the same label
 
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import streamlit as st
 
 from fuzzlens import library
-from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.paths import in_classroom
 from fuzzlens.settings import bundled
 from fuzzlens.settings.base import Settings
@@ -90,7 +89,7 @@ def model(fields: Fields, base: Settings) -> str:
 
 
 def referee(fields: Fields, base: Settings) -> str:
-    known = known_referees(can_learn=isinstance(base, CampaignSettings))
+    known = known_referees(can_learn=not getattr(base, "why_no_learnt_referee", ""))
     return source(fields, base, "referee", "Referee", known, _MODEL_EXAMPLE)
 
 
@@ -118,8 +117,8 @@ def data_for(model: str, split: str = "test") -> str | None:
     return next(mapped, entries[0]).source
 
 
-def optional_data(fields: Fields, base: Settings, field: str, label: str) -> str | None:
-    return source(fields, base, field, label, {"": "Automatic", **known_data()}, DATA_EXAMPLE) or None
+def optional_data(fields: Fields, base: Settings, field: str, label: str, if_none: str = "Automatic") -> str | None:
+    return source(fields, base, field, label, {"": if_none, **known_data()}, DATA_EXAMPLE) or None
 
 
 def models(fields: Fields, base: Settings, field: str, label: str, placeholder: str) -> list[str]:

@@ -41,6 +41,7 @@ class InMemoryInputs:
     referee_data: ImageSet | None = None
     new_model: "Network | None" = None
     training_data: ImageSet | None = None
+    train_data: ImageSet | None = None
 
 
 def split_inputs(labels: LabelsLike = None, **arguments: Any) -> tuple[dict[str, Any], InMemoryInputs]:
@@ -79,7 +80,9 @@ def _to_input(key: str, value: Any, labels: Any) -> "Network | ImageSet":
                 "Give referee_data as a name, a path, a Dataset, or a tuple of images and their labels."
             )
         return ImageSet.from_arrays(f"{IN_MEMORY}{key}", *value)
-    if key == "profile_data":
+    if key == "train_data" and isinstance(value, tuple):
+        return ImageSet.from_arrays(f"{IN_MEMORY}{key}", *value)
+    if key in ("profile_data", "train_data"):
         return ImageSet.from_arrays(f"{IN_MEMORY}{key}", value, None)
     return _copy_model(value)
 

@@ -13,7 +13,7 @@ from fuzzlens.settings.components import Component, load_plugins
 from fuzzlens.settings.numbers import Number, spell
 from fuzzlens.text import shell_command
 
-DATA_KEYS = ("data", "profile_data", "referee_data")
+DATA_KEYS = ("data", "profile_data", "referee_data", "train_data")
 MODEL_KEYS = ("model", "new_model", "referee", "peers", "models")
 
 

@@ -1,0 +1,1 @@
+"""Audits: a model's mistakes on unchanged images, and their causes."""
