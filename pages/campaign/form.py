@@ -7,19 +7,20 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from fuzzlens.campaign.settings import CampaignSettings
-from fuzzlens.settings import files
+from fuzzlens.settings import bundled, files
 from fuzzlens.settings.components import Component
 from fuzzlens.settings.constraints import ConstraintSettings
 from fuzzlens.settings.criteria import CriterionSettings
+from fuzzlens.settings.model_options import OF_MODEL
 from fuzzlens.settings.referee import LEARN
 from fuzzlens.settings.strategies import StrategySettings
 from pages.campaign import presets
 from pages.campaign.mutator_form import mutator_form
-from pages.components import navigation, source_options, sources, starting
+from pages.components import drafts, navigation, source_options, sources, starting
 from pages.components.fields import Fields, help_of
 from pages.components.messages import as_text
 from pages.components.run_choice import generator_labels
-from pages.components.titles import LEARNING
+from pages.components.titles import LEARNING, TITLES
 
 Values = dict[str, Any]
 C = TypeVar("C", bound=Component)
@@ -93,6 +94,7 @@ def _model_and_data(form: _Form) -> Values:
         st.page_link(navigation.page("library"), label="Add and check your own", icon=":material/add:")
     with data_column:
         values["data"] = sources.data(form.fields, form.base, values["model"])
+        _let_others_follow(form, values["model"], values["data"])
         values["seeds"] = form.fields.setting(form.base, "seeds", "Seeds")
         values["profile_data"] = sources.optional_data(form.fields, form.base, "profile_data", "Profile data")
     with referee_column:
@@ -102,6 +104,36 @@ def _model_and_data(form: _Form) -> Values:
         values |= _referees_images(form, values["referee"])
         st.caption("A misread image is a fault only if it still shows its label. The referee checks that it does.")
     return values | source_options.details(form.fields, form.base)
+
+
+def _let_others_follow(form: _Form, model: str, data: str) -> None:
+    """When the model or the data changes, what suited only the last ones goes back to its default."""
+    key = form.fields.key("last-pair")
+    last_model, last_data = st.session_state.get(key, (model, data))
+    st.session_state[key] = (model, data)
+    defaults: Values = {}
+    if model != last_model:  # a checkpoint or a size that the user has typed may be meant for the new one
+        loaded = {field: getattr(form.base, field) for field in OF_MODEL if field in TITLES}
+        defaults |= {field: "" for field, value in loaded.items() if value and _entered(form, field) == value}
+    family = bundled.family_of(model, data)
+    if family != bundled.family_of(last_model, last_data):
+        for field, default in (("referee", "auto"), ("profile_data", ""), ("generator", "")):
+            if _family_of(_entered(form, field)) not in (None, family):
+                defaults[field] = default
+        peers = _entered(form, "peers")
+        if peers:
+            defaults["peers"] = [peer for peer in peers if _family_of(peer) in (None, family)]
+    for field, value in defaults.items():
+        drafts.put(form.fields.key(field), value)
+
+
+def _entered(form: _Form, field: str) -> Any:
+    return st.session_state.get(form.fields.key(field), getattr(form.base, field))
+
+
+def _family_of(source: str | None) -> str | None:
+    """The data set of a bundled model, generator or set of images."""
+    return bundled.family_of(bundled.GENERATORS.get(source or "", source or ""), source or "")
 
 
 def _referees_images(form: _Form, referee: str) -> Values:

@@ -119,6 +119,23 @@ def test_the_data_follows_the_model_and_a_mismatch_is_refused_beside_the_form():
     assert button(app, "Start campaign").disabled
 
 
+def test_what_a_loaded_form_has_for_its_model_follows_another_model(launched):
+    loaded = {"model": "lenet5", "referee": "mnist-referee", "profile_data": "mnist:train", "normalise": "half"}
+    loaded |= {"strategy": "deepxplore", "peers": ["lenet1"]}
+    app = open_page("campaign", {"form-settings": CampaignSettings.build(loaded).plain(), "form-number": 1})
+    app.selectbox(key="form1.model").set_value("lenet4")
+    rerun(app)
+    assert (app.selectbox(key="form1.referee").value, app.text_input(key="form1.normalise").value) == (
+        "mnist-referee",
+        "",
+    )
+    app.selectbox(key="form1.model").set_value("cifar10-cnn")
+    click(rerun(app), "Start campaign")
+    settings = launched[0].settings
+    assert (settings.referee_source, settings.profile_source) == ("cifar10-referee", "cifar10:train")
+    assert settings.peer_sources == ("vgg11-slim",)
+
+
 def test_a_new_session_with_the_same_address_has_the_same_form():
     app = open_page("campaign")
     app.button(key="edit-mnist-dlfuzz").click().run()

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+from fuzzlens.errors import DataError
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.study import caveat
 from fuzzlens.study.analysis import example
@@ -13,6 +14,7 @@ from fuzzlens.teaching.lessons import lesson
 from fuzzlens.teaching.walkthrough import Walkthrough
 from pages.learn.walkthrough import RANDOM_SEED
 from tests.dashboard.helpers import click, labelled, markup, open_page, said
+from tests.helpers import REFERENCE
 
 SECOND_LAYER = slice(6, 22)  # of LeNet-5's neurons
 
@@ -112,6 +114,14 @@ def test_the_lessons_work_in_colour(tab):
 
 
 @pytest.mark.slow
+def test_a_digit_model_is_refused_for_photographs():
+    app = open_page("learn", {"learn-model": "lenet5", "learn-data": "cifar10:test"})
+    assert "was trained on MNIST" in said(app.error)
+    assert LessonModel({"model": REFERENCE, "data": "mnist:test"}).small
+    with pytest.raises(DataError, match="not of its task"):
+        LessonModel({"model": REFERENCE, "data": "cifar10:test"})
+
+
 def test_each_of_three_strategies_shows_three_findings():
     assert markup(open_page("learn", {"lesson": "Three strategies"})).count('alt="read as') == 9
 

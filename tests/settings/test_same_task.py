@@ -41,3 +41,10 @@ def test_exactly_the_data_that_is_offered_for_a_model_is_accepted(model):
     accepted = [data for data in bundled.DATA if bundled.mismatch(model, data) is None]
     assert accepted == list(bundled.data_for(model))
     assert bundled.mismatch(model, "my/folder") is None
+
+
+@pytest.mark.parametrize(("field", "value"), [("referee", "mnist-referee"), ("profile_data", "mnist:train")])
+def test_a_referee_or_a_profile_of_another_task_is_refused(field, value):
+    with pytest.raises(SettingsError) as raised:
+        fuzzlens.fuzz("vgg11-slim", "cifar10:test", inputs=1, **{field: value})
+    assert raised.value.message.fields == [field]

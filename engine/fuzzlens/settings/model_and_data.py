@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 from pydantic import model_validator
 
 from fuzzlens.errors import SettingsError
+from fuzzlens.messages import Fix
 from fuzzlens.settings import bundled
 from fuzzlens.settings.data_options import DataOptions
 from fuzzlens.settings.model_options import ModelOptions, split_weights
@@ -45,12 +46,20 @@ class ModelAndDataSettings(DataOptions, ModelOptions):
         return {**values, "data": f"{bundled.MODELS[model].family}:{split}"}
 
     def require_same_task(self) -> None:
+        values = dict(self)
+        if not self.referee_weights and (reason := bundled.mismatch(values.get("referee", ""), values["data"])):
+            raise SettingsError(reason.partition(" Choose ")[0], Fix("take the data's own referee", "referee", "auto"))
         if self.weights:
             return  # other weights may have taught the model any task
-        values = dict(self)
+        profile_data = values.get("profile_data") or ""
         for model in values.get("models") or [values["model"]]:
             if reason := bundled.mismatch(model, values["data"]):
                 raise SettingsError(reason)
+            if bundled.mismatch(model, profile_data):
+                problem = (
+                    f"{profile_data} cannot show the usual range of the neurons of {model}, whose task is another."
+                )
+                raise SettingsError(problem, Fix("give its own training images", "profile_data"))
 
     @property
     def model_and_data(self) -> dict[str, Any]:

@@ -25,10 +25,13 @@ from fuzzlens.models.outputs import top_five
 from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.mutators import Target, build_mutator, choose_fill
 from fuzzlens.records import Top
+from fuzzlens.settings import bundled
 from fuzzlens.settings.attacks import UniversalSettings
 from fuzzlens.settings.ladders import MAX_SEVERITY
 from fuzzlens.settings.mutators import MutatorSettings
+from fuzzlens.stats.intervals import wilson
 
+_MISS_RATE = 0.001
 _SMALL_MODEL_BATCH = 64  # a model that takes batches of this size is quick enough for longer demonstrations
 
 
@@ -106,6 +109,7 @@ class LessonModel:
 
     def __init__(self, values: Mapping[str, Any]) -> None:
         self.settings = CampaignSettings.build({**values, "device": "cpu"})
+        self.settings.require_same_task()
         self._tested = ModelUnderTest.open(self.settings, InMemoryInputs(), self.settings.layers)
         self._tested.model.require_neurons("A lesson", Fix("choose another model"))
         self.lock = threading.RLock()  # reading a model sets hooks on it
@@ -122,6 +126,18 @@ class LessonModel:
         self.reading = self.read(to_device(self.images, self.model.device))
         self._predictions = self.reading.logits.argmax(1).numpy()
         self.labels = self._predictions if data.labels is None else data.labels[rows]
+        self._require_same_task()
+
+    def _require_same_task(self) -> None:
+        """Bundled labels go by number, so another task's model would get them, and be called right by chance."""
+        right = int((self._predictions == self.labels).sum())
+        is_in_doubt = self.settings.data in bundled.DATA and self.settings.model not in bundled.MODELS
+        if is_in_doubt and wilson(right, len(self.labels), _MISS_RATE).low <= 1 / self.model.classes:
+            raise DataError(
+                f"The model reads {right} of {len(self.labels)} images of {self.settings.data} rightly, as guessing "
+                "would, so they are not of its task.",
+                Fix("choose its own images", "data"),
+            )
 
     def read(self, images: Tensor) -> Reading:
         """One reading of any number of uint8 `[N, C, H, W]` images."""
