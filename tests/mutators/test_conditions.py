@@ -1,12 +1,14 @@
 """What holds for every condition, at every size."""
 
+from itertools import pairwise
 from typing import Annotated
 
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from benchmarks.condition_samples import bundled_photos
 from fuzzlens.data import load_data
@@ -108,6 +110,30 @@ def test_digits_get_strengths_that_matter_and_stay_readable(name, digits, mnist,
     assert accuracy(3) > 0.75
     if name != "jpeg_compression":  # even its worst quality leaves a digit clear
         assert accuracy(5) < 0.9
+
+
+@pytest.mark.parametrize("name", GRADED)
+@settings(max_examples=7)
+@given(height=st.integers(24, 150), width=st.integers(24, 150), is_grey=st.booleans())
+@example(height=128, width=128, is_grey=False)
+@example(height=28, width=28, is_grey=True)
+@example(height=240, width=240, is_grey=False)
+def test_a_higher_severity_is_a_stronger_change_at_any_unpublished_size(name, height, width, is_grey):
+    assume((height, width) != (32, 32))
+    photos = [Image.fromarray(photo).convert("L" if is_grey else "RGB") for photo in bundled_photos()]
+    resized = np.stack([np.asarray(photo.resize((width, height))).reshape(height, width, -1) for photo in photos])
+    images = to_device(np.tile(resized, (4 if height * width < 2500 else 1, 1, 1, 1)), CPU)
+    changed = [apply_condition(name, images, step, np.arange(len(images)) * 7919, "reflect") for step in range(6)]
+    sizes = [difference(each, images).mean().item() for each in changed]
+    assert all(milder < harsher for milder, harsher in pairwise(sizes)), sizes
+
+
+@pytest.mark.parametrize("name", ["glass_blur", "frost", "elastic_transform", "pixelate"])
+def test_the_published_tables_hold_at_their_own_sizes_and_elsewhere_on_request(name):
+    for shape, is_published in ((SMALL, True), (LARGE, True), ((96, 96, 3), False)):
+        image = to_device(noise_images(1, shape), CPU)
+        rising, published = (apply_condition(name, image, 2, 0, tables=tables) for tables in ("rising", "published"))
+        assert torch.equal(rising, published) == is_published
 
 
 @pytest.mark.parametrize("name", ["defocus_blur", "motion_blur", "zoom_blur", "pixelate", "cutout", "shadow"])

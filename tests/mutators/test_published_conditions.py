@@ -71,7 +71,7 @@ def test_glass_scatters_pixels_as_a_scan_from_the_last_to_the_first_does():
             for column, (down, across) in zip(range(105, 4, -1), rng.integers(-reach, reach, (101, 2)), strict=True):
                 sources[:, row, column] = sources[:, row + down, column + across]
     scanned = (sources - places)[:, 20:90, 20:90]
-    ours = glass_offsets(((reach, 2),), 1, 1, CPU)[0].numpy()
+    ours = glass_offsets(((reach, 2, 1),), 1, 1, CPU)[0].numpy()
     assert ours.mean((1, 2)) == pytest.approx(scanned.mean((1, 2)), abs=0.3)
     assert ours.std((1, 2)) == pytest.approx(scanned.std((1, 2)), rel=0.05)
 

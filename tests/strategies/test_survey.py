@@ -60,7 +60,7 @@ def flat_images(*levels):
 def test_with_two_classes_it_finds_the_mildest_failure_of_each_seed():
     levels = (100, 90, 80, 70)
     run = fuzz(MeanThreshold(), flat_images(*levels), strategy="survey", mutators="glare", inputs=400, batch_size=20)
-    glare = MutatorSettings.members["glare"]
+    glare = MutatorSettings.members["glare"]()
     severities = np.linspace(0, 5, 501)
     (added,) = glare.values_at(severities, (8, 8, 1)).values()
     assert sorted(run.findings.seed_id) == [0, 1, 2, 3]
@@ -83,7 +83,7 @@ def test_an_attack_that_seeks_the_least_change_is_described_by_that_change_and_n
 def test_a_pair_is_reported_where_no_single_change_could_break_the_model():
     # Either change adds at most 0.1 to the mean, and the seeds are 0.11 short of the threshold.
     mutators = ["brightness:factor=1:offset=0..0.1", "glare:severity=0..0.6"]
-    (added,) = MutatorSettings.members["glare"].values_at(np.array(0.6), (8, 8, 1)).values()
+    (added,) = MutatorSettings.members["glare"]().values_at(np.array(0.6), (8, 8, 1)).values()
     assert added <= 0.1
     values = {"mutators": mutators, "inputs": 600, "batch_size": 30, "constraint": "none"}
     images = flat_images(*[100] * 6)

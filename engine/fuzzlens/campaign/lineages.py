@@ -6,6 +6,7 @@ from typing import SupportsFloat, SupportsInt
 import numpy as np
 
 from fuzzlens.records import GRADIENT_NOISE, Finding, Mutation, Seed, change_made_by
+from fuzzlens.settings.condition_tables import ConditionSettings
 from fuzzlens.settings.ladders import MAX_SEVERITY, ImageShape
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.numbers import in_levels
@@ -54,11 +55,12 @@ def severity_of(link: Mutation) -> float | None:
     return float(member.severity_of(link.parameters))
 
 
-def strength_of(link: Mutation, image_shape: ImageShape | None = None) -> str:
+def strength_of(link: Mutation, image_shape: ImageShape | None = None, mutators: Sequence[MutatorSettings] = ()) -> str:
     """How strong a mutation is, as in `severity 1.4` or `radius 0.45`.
 
     It is empty for a step of a gradient walk, and for an attack whose parameters only cap its change.
-    With `image_shape`, a severity is followed by what it comes to, as in `severity 1.4 (σ = 0.14)`.
+    With `image_shape`, a severity is followed by what it comes to, as in `severity 1.4 (σ = 0.14)`. That is by the
+    tables of the run's own `mutators`.
     """
     member = MutatorSettings.members.get(link.mutator)
     severity = severity_of(link)
@@ -72,7 +74,9 @@ def strength_of(link: Mutation, image_shape: ImageShape | None = None) -> str:
     text = f"severity {severity:.1f}"
     if image_shape is None or not 0 < severity <= MAX_SEVERITY:
         return text
-    return f"{text} ({member.strength_text(severity, image_shape)})"
+    own = next((mutator for mutator in mutators if mutator.name == link.mutator), None)
+    strength_text = own.own_strength_text if isinstance(own, ConditionSettings) else member.strength_text
+    return f"{text} ({strength_text(severity, image_shape)})"
 
 
 def joint_cause(links: Sequence[Mutation]) -> str:

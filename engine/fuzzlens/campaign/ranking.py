@@ -85,7 +85,7 @@ def describe(
         weakness = DescribedWeakness(
             group=group,
             title=_title(group, setup),
-            sentence=_sentence(group, example, seeds_tried, setup),
+            sentence=_sentence(group, example, seeds_tried, setup, store.settings.mutators),
             seeds_tried=seeds_tried,
             example=example,
         )
@@ -147,16 +147,18 @@ def _title(group: WeaknessGroup, setup: Setup) -> str:
     return f"{' + '.join(titles)}: {classes}"
 
 
-def _sentence(group: WeaknessGroup, example: Finding, seeds_tried: int, setup: Setup) -> str:
+def _sentence(
+    group: WeaknessGroup, example: Finding, seeds_tried: int, setup: Setup, mutators: Sequence[MutatorSettings]
+) -> str:
     true_class = setup.class_name(group.label)
     wrong_class = setup.class_name(group.prediction)
     if example.seed_id == NO_SEED:
         return f"A generated {true_class} is read as {wrong_class} in {plural(group.findings, 'finding')}."
-    mistake = f"{true_class} turns into {wrong_class} under {_change(group, example, setup)}"
+    mistake = f"{true_class} turns into {wrong_class} under {_change(group, example, setup, mutators)}"
     return f"{mistake}, on {group.seeds:,} of {plural(seeds_tried, 'seed')} tried.{_edge_sentence(group)}"
 
 
-def _change(group: WeaknessGroup, example: Finding, setup: Setup) -> str:
+def _change(group: WeaknessGroup, example: Finding, setup: Setup, mutators: Sequence[MutatorSettings]) -> str:
     """What the example needs, with its strength."""
     links = example.needed_links
     if len(example.lineage) > 1 and not example.needed:
@@ -164,7 +166,7 @@ def _change(group: WeaknessGroup, example: Finding, setup: Setup) -> str:
     if len(links) == 1:
         # The other seeds may have needed more than the mildest did.
         extent = "from {} upwards" if group.seeds > 1 else "at {}"
-        return f"{general_cause(links[0])}, {extent.format(_strength(example, setup))}"
+        return f"{general_cause(links[0])}, {extent.format(_strength(example, setup, mutators))}"
     if len(links) > 2:
         causes = dict.fromkeys(map(general_cause, links))
         return f"{len(links)} changes together ({', '.join(causes)})"
@@ -172,9 +174,9 @@ def _change(group: WeaknessGroup, example: Finding, setup: Setup) -> str:
     return f"{' and '.join(parts)} together, but neither alone"
 
 
-def _strength(example: Finding, setup: Setup) -> str:
+def _strength(example: Finding, setup: Setup, mutators: Sequence[MutatorSettings]) -> str:
     (link,) = example.needed_links
-    return strength_of(link, setup.image_shape) or f"an L2 distance of {example.change:.2g}"
+    return strength_of(link, setup.image_shape, mutators) or f"an L2 distance of {example.change:.2g}"
 
 
 def _edge_sentence(group: WeaknessGroup) -> str:

@@ -10,6 +10,7 @@ from torch import Tensor
 from fuzzlens.errors import SettingsError
 from fuzzlens.mutators.base import Mutator, Target, build_mutator
 from fuzzlens.mutators.noise import KEYS, chances
+from fuzzlens.settings.condition_tables import UnevenConditionSettings
 from fuzzlens.settings.conditions import graded_mutator, require_severities
 from fuzzlens.settings.transforms import WarpSettings
 
@@ -20,12 +21,14 @@ def apply_condition(
     severities: float | Sequence[float] | np.ndarray,
     keys: int | Sequence[int] | np.ndarray,
     fill: str = "black",
+    tables: str = "rising",
 ) -> Tensor:
     """The uint8 `[batch, C, H, W]` images under the condition `name`, on the same device.
 
     `severities`, from 0 to 5, and `keys`, any whole numbers, are on the host, with one for each image or one for all.
     An image's result depends on nothing but the image, its severity and its key, which picks the noise and the
-    direction. `fill` is for warps, and `choose_fill` gives the one that suits the data.
+    direction. `fill` is for warps, and `choose_fill` gives the one that suits the data. `tables` is for the
+    conditions that have that setting.
     """
     settings_class = graded_mutator(name)
     severities = np.broadcast_to(np.asarray(severities, float), len(images))
@@ -33,7 +36,8 @@ def apply_condition(
     if len(images) == 0:
         return images.clone()
     keys = np.broadcast_to(np.asarray(keys) % KEYS, len(images)).astype(np.int64)
-    mutator = build_mutator(settings_class(), fill)
+    is_uneven = issubclass(settings_class, UnevenConditionSettings)
+    mutator = build_mutator(settings_class.model_validate({"tables": tables} if is_uneven else {}), fill)
     no_target = Target(labels=images.new_zeros(len(images), dtype=torch.int64), gradient=_refuse_gradient)
     return mutator.mutate(images, _rows(mutator, severities, keys), no_target).images
 

@@ -18,6 +18,16 @@ NO_ACCOUNT = Fact("Account", "None was kept, because an earlier version of FuzzL
 _FIRST_BACKBONE = "facebook/dinov2-small"
 _FIRST_GENERATORS = {"lenet1": "mnist-lenet1", "vgg11-slim": "cifar10-vgg11"}
 _FIRST_CIFAR10_MODELS = ("vgg11-slim", "cifar10-cnn", "cifar10-referee")
+_UNEVEN_CONDITIONS = (
+    "defocus_blur",
+    "glass_blur",
+    "motion_blur",
+    "snow",
+    "frost",
+    "fog",
+    "elastic_transform",
+    "pixelate",
+)
 
 Migration: TypeAlias = Callable[[sqlite3.Connection], None]
 
@@ -69,6 +79,8 @@ def _spelt_out(kind: str, stored: dict[str, Any]) -> dict[str, Any]:
     for mutator in settings.get("mutators", ()):
         if isinstance(mutator, dict) and mutator["name"] in ("translate", "scale", "shear", "rotate"):
             mutator.setdefault("fill", "black")
+        if isinstance(mutator, dict) and mutator["name"] in _UNEVEN_CONDITIONS:
+            mutator.setdefault("tables", "published")
     draws = isinstance(settings.get("strategy"), dict) and settings["strategy"]["name"] == "fuzzgan"
     if draws and settings["model"] in _FIRST_GENERATORS:
         settings.setdefault("generator", _FIRST_GENERATORS[settings["model"]])

@@ -1,15 +1,27 @@
 """Each condition's parameters, at each severity.
 
 For the 15 common corruptions, the `small` and `large` tables are those of CIFAR-10-C and ImageNet-C (Hendrycks and
-Dietterich, 2019). Stored findings are replayed from their severities, so no table may change.
+Dietterich, 2019). Stored findings are replayed from their severities, so a change to a table needs a migration.
 """
 
 from collections.abc import Mapping
-from typing import Annotated, ClassVar
+from dataclasses import replace
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 
-from fuzzlens.settings.ladders import LARGE_SIDE, MAX_SEVERITY, ImageShape, Ladder, at_any_size, between_steps
+from fuzzlens.settings.ladders import (
+    DIGIT_SIDE,
+    LARGE_SIDE,
+    MAX_SEVERITY,
+    SMALL_SIDE,
+    ImageShape,
+    Ladder,
+    at_any_size,
+    between_steps,
+    has_published_table,
+    is_digit_sized,
+)
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.numbers import Draw, Drawn, Range
 
@@ -34,19 +46,50 @@ class ConditionSettings(MutatorSettings):
     def effect(cls, parameters: Mapping[str, float]) -> str:
         return cls.cause
 
-    @classmethod
-    def steps(cls, shape: ImageShape) -> dict[str, np.ndarray]:
+    def steps(self, shape: ImageShape) -> dict[str, np.ndarray]:
         """Each ladder's values at severities 0 to 5, for images of this shape."""
-        return {name: ladder.steps(shape) for name, ladder in cls.ladders.items()}
+        return {name: ladder.steps(shape) for name, ladder in self.ladders.items()}
 
-    @classmethod
-    def values_at(cls, severities: np.ndarray, shape: ImageShape) -> dict[str, np.ndarray]:
+    def values_at(self, severities: np.ndarray, shape: ImageShape) -> dict[str, np.ndarray]:
         """Each ladder's value at each of these severities."""
-        return {name: between_steps(steps, severities) for name, steps in cls.steps(shape).items()}
+        return {name: between_steps(steps, severities) for name, steps in self.steps(shape).items()}
 
     @classmethod
     def strength_text(cls, severity: float, shape: ImageShape) -> str:
-        return cls.strength.format(**cls.values_at(np.array(severity), shape))
+        return cls().own_strength_text(severity, shape)
+
+    def own_strength_text(self, severity: float, shape: ImageShape) -> str:
+        """Like `strength_text`, by this object's own tables."""
+        return self._in_words(self.values_at(np.array(severity), shape))
+
+    def _in_words(self, values: dict[str, np.ndarray]) -> str:
+        return self.strength.format(**values)
+
+
+class UnevenConditionSettings(ConditionSettings):
+    """A condition whose published severities do not always grow, or cease to when they are scaled to another size.
+
+    Attributes:
+        rising: the ladders that take the place of those in `ladders`, at every size for which none is published.
+    """
+
+    rising: ClassVar[dict[str, Ladder]] = {}
+    tables: Literal["rising", "published"] = "rising"
+    """At sizes other than 32 and 224 pixels: strengths that rise with the severity, or the published ones, scaled."""
+
+    @classmethod
+    def drawn_parameters(cls) -> list[str]:
+        return ["severity"]
+
+    def rises_at(self, shape: ImageShape) -> bool:
+        return self.tables == "rising" and not has_published_table(shape)
+
+    def steps(self, shape: ImageShape) -> dict[str, np.ndarray]:
+        if not self.rises_at(shape):
+            return super().steps(shape)
+        # In a smaller image, lengths would shrink to fractions of a pixel, which change nothing.
+        side = max(min(shape[:2]), DIGIT_SIDE if is_digit_sized(shape) else SMALL_SIDE)
+        return {name: ladder.steps((side, side, shape[2])) for name, ladder in (self.ladders | self.rising).items()}
 
 
 class GaussianNoiseSettings(ConditionSettings):
@@ -88,9 +131,8 @@ class ShotNoiseSettings(ConditionSettings):
         )
     }
 
-    @classmethod
-    def strength_text(cls, severity: float, shape: ImageShape) -> str:
-        photons = cls.values_at(np.array(severity), shape)["grain"] ** -2
+    def _in_words(self, values: dict[str, np.ndarray]) -> str:
+        photons = values["grain"] ** -2
         count = f"{photons:,.0f}" if photons >= 100 else f"{photons:.3g}"
         return f"{count} photons at white"
 
@@ -113,7 +155,7 @@ class ImpulseNoiseSettings(ConditionSettings):
     }
 
 
-class DefocusBlurSettings(ConditionSettings):
+class DefocusBlurSettings(UnevenConditionSettings):
     """A lens that is focused elsewhere."""
 
     name = "defocus_blur"
@@ -131,7 +173,7 @@ class DefocusBlurSettings(ConditionSettings):
     }
 
 
-class GlassBlurSettings(ConditionSettings):
+class GlassBlurSettings(UnevenConditionSettings):
     """A view through frosted glass."""
 
     name = "glass_blur"
@@ -149,15 +191,24 @@ class GlassBlurSettings(ConditionSettings):
         ),
         "reach": Ladder(None, digits=(1, 1, 1, 2, 2), small=(1, 1, 1, 1, 1), large=(1, 2, 2, 3, 4), is_length=True),
         "rounds": Ladder(0, digits=(1, 2, 2, 1, 2), small=(1, 1, 1, 2, 2), large=(2, 1, 3, 2, 2)),
+        "spread": at_any_size(1, (1, 1, 1, 1, 1)),  # how much of its way each pixel is moved
+    }
+    rising = {
+        "sigma": replace(ladders["sigma"], digits=(0.4, 0.5, 0.6, 0.7, 0.8), small=(0.05, 0.15, 0.25, 0.33, 0.4)),
+        "reach": Ladder(None, digits=(2,) * 5, small=(1,) * 5, large=(4,) * 5, is_length=True),
+        "rounds": at_any_size(0, (2,) * 5),
+        "spread": at_any_size(0, (0.1, 0.22, 0.4, 0.65, 1)),
     }
 
-    @classmethod
-    def steps(cls, shape: ImageShape) -> dict[str, np.ndarray]:
+    def _in_words(self, values: dict[str, np.ndarray]) -> str:
+        return self.strength.format(**values | {"reach": values["reach"] * values["spread"]})
+
+    def steps(self, shape: ImageShape) -> dict[str, np.ndarray]:
         steps = super().steps(shape)
         return steps | {"reach": steps["reach"].round().clip(min=1), "rounds": steps["rounds"].round()}
 
 
-class MotionBlurSettings(ConditionSettings):
+class MotionBlurSettings(UnevenConditionSettings):
     """A camera or a subject that moved during the exposure."""
 
     name = "motion_blur"
@@ -173,6 +224,7 @@ class MotionBlurSettings(ConditionSettings):
             0, digits=(1.5, 2.5, 3.5, 4.5, 6), small=(1, 1.5, 2, 2, 2.5), large=(3, 5, 8, 12, 15), is_length=True
         ),
     }
+    rising = {"sigma": replace(ladders["sigma"], small=(1, 1.5, 1.85, 2.15, 2.5))}
 
 
 class ZoomBlurSettings(ConditionSettings):
@@ -194,7 +246,7 @@ class ZoomBlurSettings(ConditionSettings):
     }
 
 
-class SnowSettings(ConditionSettings):
+class SnowSettings(UnevenConditionSettings):
     """Falling snow, and a whitened scene."""
 
     name = "snow"
@@ -235,9 +287,19 @@ class SnowSettings(ConditionSettings):
             large=(0.2, 0.3, 0.3, 0.35, 0.45),
         ),
     }
+    # One pattern of flakes at every severity, of which more and more pass the threshold.
+    rising = {
+        "mean": replace(ladders["mean"], small=(0.05, 0.12, 0.18, 0.24, 0.3), large=(0.4, 0.45, 0.49, 0.52, 0.55)),
+        "spread": at_any_size(0, (0.3,) * 5),
+        "size": replace(ladders["size"], small=(1.25,) * 5, large=(2.5,) * 5),
+        "threshold": replace(ladders["threshold"], small=(0.65,) * 5, large=(0.85,) * 5),
+        "whitening": replace(
+            ladders["whitening"], small=(0.05, 0.085, 0.12, 0.16, 0.2), large=(0.2, 0.26, 0.32, 0.38, 0.45)
+        ),
+    }
 
 
-class FrostSettings(ConditionSettings):
+class FrostSettings(UnevenConditionSettings):
     """Ice crystals on a lens or a window."""
 
     name = "frost"
@@ -253,9 +315,14 @@ class FrostSettings(ConditionSettings):
             0, digits=(0.3, 0.45, 0.6, 0.7, 0.8), small=(0.2, 0.3, 0.4, 0.4, 0.45), large=(0.4, 0.6, 0.7, 0.7, 0.75)
         ),
     }
+    # The image dims in step with the frost that is added, or the one would undo the other's change of brightness.
+    rising = {
+        "image": replace(ladders["image"], small=(0.9, 0.86, 0.825, 0.79, 0.75), large=(0.82, 0.76, 0.7, 0.65, 0.6)),
+        "frost": replace(ladders["frost"], small=(0.18, 0.25, 0.315, 0.38, 0.45), large=(0.34, 0.45, 0.56, 0.66, 0.75)),
+    }
 
 
-class FogSettings(ConditionSettings):
+class FogSettings(UnevenConditionSettings):
     """Patchy fog between the camera and the scene."""
 
     name = "fog"
@@ -266,6 +333,10 @@ class FogSettings(ConditionSettings):
     ladders = {
         "density": Ladder(0, digits=(0.3, 0.6, 1, 1.5, 2), small=(0.2, 0.5, 0.75, 1, 1.5), large=(1.5, 2, 2.5, 2.5, 3)),
         "decay": Ladder(None, digits=(2, 2, 2, 1.7, 1.5), small=(3, 3, 2.5, 2, 1.75), large=(2, 2, 1.7, 1.5, 1.4)),
+    }
+    rising = {
+        "density": replace(ladders["density"], large=(1.1, 1.5, 1.9, 2.4, 3)),
+        "decay": replace(ladders["decay"], large=(1.8, 1.75, 1.7, 1.65, 1.6)),
     }
 
 
@@ -299,7 +370,7 @@ class LowContrastSettings(ConditionSettings):
     }
 
 
-class ElasticTransformSettings(ConditionSettings):
+class ElasticTransformSettings(UnevenConditionSettings):
     """Small, uneven stretches, as through hot air or rippled glass."""
 
     name = "elastic_transform"
@@ -327,15 +398,18 @@ class ElasticTransformSettings(ConditionSettings):
             0, digits=(0, 0, 0, 0, 0), small=(2.56, 2.24, 1.92, 1.6, 0.96), large=(0, 0, 0, 0, 0), is_length=True
         ),
     }
+    rising = {
+        "shift": replace(ladders["shift"], small=(0.15, 0.25, 0.35, 0.45, 0.543)),
+        "smoothness": replace(ladders["smoothness"], small=(0.96,) * 5),
+        "skew": replace(ladders["skew"], small=(0.2, 0.4, 0.6, 0.8, 0.96)),
+    }
 
-    @classmethod
-    def strength_text(cls, severity: float, shape: ImageShape) -> str:
-        values = cls.values_at(np.array(severity), shape)
+    def _in_words(self, values: dict[str, np.ndarray]) -> str:
         ripples = f"{values['shift']:.2g} px ripples"
         return f"{ripples}, {values['skew']:.2g} px skew" if values["skew"] else ripples
 
 
-class PixelateSettings(ConditionSettings):
+class PixelateSettings(UnevenConditionSettings):
     """A picture of lower resolution, enlarged again."""
 
     name = "pixelate"
@@ -352,8 +426,7 @@ class PixelateSettings(ConditionSettings):
         )
     }
 
-    @classmethod
-    def steps(cls, shape: ImageShape) -> dict[str, np.ndarray]:
+    def steps(self, shape: ImageShape) -> dict[str, np.ndarray]:
         resolution = super().steps(shape)["resolution"]
         # A block's side is a length, so beyond the large table it grows with the image.
         enlargement = max(1, min(shape[:2]) / LARGE_SIDE)
@@ -374,8 +447,7 @@ class JpegCompressionSettings(ConditionSettings):
         "quality": Ladder(UNCOMPRESSED, digits=(15, 8, 5, 3, 1), small=(80, 65, 58, 50, 40), large=(25, 18, 15, 10, 7))
     }
 
-    @classmethod
-    def steps(cls, shape: ImageShape) -> dict[str, np.ndarray]:
+    def steps(self, shape: ImageShape) -> dict[str, np.ndarray]:
         return {"quality": super().steps(shape)["quality"].round()}
 
 

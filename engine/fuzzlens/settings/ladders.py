@@ -22,6 +22,11 @@ def is_digit_sized(shape: ImageShape) -> bool:
     return channels == 1 and min(height, width) < SMALL_SIDE
 
 
+def has_published_table(shape: ImageShape) -> bool:
+    """Whether images of this shape are those of CIFAR-10-C or ImageNet-C."""
+    return shape[:2] in ((SMALL_SIDE, SMALL_SIDE), (LARGE_SIDE, LARGE_SIDE))
+
+
 @dataclass(frozen=True)
 class Ladder:
     """One parameter of a condition, at each whole severity, in three tables.

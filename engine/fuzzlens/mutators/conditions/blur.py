@@ -58,8 +58,8 @@ class GlassBlur(Condition, settings=GlassBlurSettings):
         """Where each pixel comes from, `[batch, 2, H, W]`. Between whole severities, it takes after one of the two."""
         height, width = x.shape[2:]
         steps = self.settings.steps(shape_of(x))
-        reach_and_rounds = zip(map(int, steps["reach"]), map(int, steps["rounds"]), strict=True)
-        sheets = textures.glass_offsets(tuple(reach_and_rounds), height, width, x.device)
+        recipes = zip(map(int, steps["reach"]), map(int, steps["rounds"]), steps["spread"], strict=True)
+        sheets = textures.glass_offsets(tuple(recipes), height, width, x.device)
         keys = parameters.host("key")
         below, above, share = whole_neighbours(parameters.host("severity"))
         milder = textures.windows(sheets, below, keys, height, width)

@@ -21,9 +21,10 @@ from fuzzlens.settings.condition_tables import (
     JpegCompressionSettings,
     PixelateSettings,
 )
-from fuzzlens.settings.ladders import between_steps
+from fuzzlens.settings.ladders import WHOLE_SEVERITIES, between_steps
 
 _CUTOUT_GREY = 128 / 255
+_OFF_THE_EDGE = 1e-6
 
 
 class ElasticTransform(Condition, settings=ElasticTransformSettings):
@@ -60,28 +61,39 @@ def _skews(keys: np.ndarray, skew: np.ndarray, side: int) -> np.ndarray:
 class Pixelate(Condition, settings=PixelateSettings):
     """Each block of pixels gets its mean. Between whole numbers of blocks, the two nearest grids are mixed."""
 
+    settings: PixelateSettings
+
     def change(self, x: Tensor, parameters: Parameters) -> Tensor:
         height, width = x.shape[2:]
         resolutions = self.settings.steps(shape_of(x))["resolution"]
+        rises = self.settings.rises_at(shape_of(x))
 
         def taps(size: int) -> Taps:
-            blocks_by_step = np.floor(size * resolutions).clip(min=1)
-            fewer, more, share = whole_neighbours(between_steps(blocks_by_step, parameters.host("severity")))
-            coarse = _block_means(size, fewer, weight=1 - share)
+            blocks_by_step = np.floor(size * resolutions)
+            if rises:  # each severity has fewer blocks than the one before
+                blocks_by_step = np.minimum.accumulate(blocks_by_step + WHOLE_SEVERITIES) - WHOLE_SEVERITIES
+            fewer, more, share = whole_neighbours(
+                between_steps(blocks_by_step.clip(min=1), parameters.host("severity"))
+            )
+            coarse = _block_means(size, fewer, weight=1 - share, like_pillow=not rises)
             if not share.any():
                 return coarse
-            fine = _block_means(size, more, weight=share)
+            fine = _block_means(size, more, weight=share, like_pillow=not rises)
             return Taps(np.dstack([coarse.sources, fine.sources]), np.dstack([coarse.weights, fine.weights]))
 
         return transposed(mix_rows(transposed(mix_rows(x, taps(height))), taps(width)))
 
 
-def _block_means(size: int, blocks: np.ndarray, weight: np.ndarray) -> Taps:
-    """The filter that gives each line the mean of a block, times `weight`. A line is in the block of its centre."""
+def _block_means(size: int, blocks: np.ndarray, weight: np.ndarray, *, like_pillow: bool) -> Taps:
+    """The filter that gives each line the mean of a block, times `weight`. A line is in the block of its centre.
+
+    Pillow gives a line whose centre is on an edge the mean of a block that leaves it out, which is a harsher change.
+    """
     block_size = (size / blocks)[:, None]
-    block = np.floor((np.arange(size) + 0.5) / block_size)
-    first = np.floor(block * block_size + 0.5).astype(np.int64)
-    count = np.floor((block + 1) * block_size + 0.5).astype(np.int64) - first
+    nudge = 0 if like_pillow else _OFF_THE_EDGE
+    block = np.floor((np.arange(size) + 0.5 - nudge) / block_size)
+    first = np.floor(block * block_size + 0.5 + nudge).astype(np.int64)
+    count = np.floor((block + 1) * block_size + 0.5 + nudge).astype(np.int64) - first
     members = np.arange(count.max())
     weights = np.where(members < count[..., None], (weight[:, None] / count)[..., None], 0)
     return Taps((first[..., None] + members).clip(max=size - 1), weights)

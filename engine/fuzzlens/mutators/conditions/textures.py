@@ -26,19 +26,26 @@ def windows(sheets: Tensor, chosen: np.ndarray, keys: np.ndarray, height: int, w
 
 
 @lru_cache(maxsize=4)
-def glass_offsets(steps: tuple[tuple[int, int], ...], height: int, width: int, device: torch.device) -> Tensor:
-    """How far down and across each pixel's source lies, `[steps, 2, H, W]`. A step is a reach and a count of rounds."""
+def glass_offsets(steps: tuple[tuple[int, int, float], ...], height: int, width: int, device: torch.device) -> Tensor:
+    """How far down and across each pixel's source lies, `[steps, 2, H, W]`.
+
+    A step is a reach, a count of rounds, and the share of the way that is gone.
+    """
     shape = (height + _MARGIN, width + _MARGIN)
-    places = np.indices(shape).reshape(2, -1)
-    sheets = []
-    for reach, rounds in steps:
-        rng = np.random.RandomState(0)
-        offsets = np.zeros_like(places)
-        for _ in range(rounds):
-            moves = _scatter_once(shape, reach, rng)
-            offsets = moves + offsets[:, np.ravel_multi_index(places + moves, shape, mode="wrap")]
-        sheets.append(offsets.reshape(2, *shape))
+    scattered = {(reach, rounds): _scatter(shape, reach, rounds) for reach, rounds in {step[:2] for step in steps}}
+    dither = np.random.RandomState(1).uniform(size=(2, *shape))  # so that a share of one pixel moves that share of them
+    sheets = [np.floor(spread * scattered[reach, rounds] + dither) for reach, rounds, spread in steps]
     return upload(np.array(sheets, np.int32), device)
+
+
+def _scatter(shape: tuple[int, int], reach: int, rounds: int) -> np.ndarray:
+    rng = np.random.RandomState(0)
+    places = np.indices(shape).reshape(2, -1)
+    offsets = np.zeros_like(places)
+    for _ in range(rounds):
+        moves = _scatter_once(shape, reach, rng)
+        offsets = moves + offsets[:, np.ravel_multi_index(places + moves, shape, mode="wrap")]
+    return offsets.reshape(2, *shape)
 
 
 def _scatter_once(shape: tuple[int, int], reach: int, rng: np.random.RandomState) -> np.ndarray:
