@@ -56,7 +56,7 @@ def _worst_conditions(scorecard: ScorecardResults) -> None:
     setup = scorecard.setup
     bars = []
     if setup.is_labelled:
-        bars.append(numbers.Bar("Clean", scorecard.clean.value, f"{scorecard.clean.value:.0%}", "right"))
+        bars.append(numbers.Bar("Clean", scorecard.clean.value, f"{scorecard.clean.value:.1%}", "right"))
     for name, mean in list(scorecard.means.items())[:_CONDITIONS]:
         figure = shown(setup, mean)
         bars.append(numbers.Bar(setup.condition(name).title, figure.value, f"{figure.value:.0%}"))

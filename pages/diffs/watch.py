@@ -48,14 +48,18 @@ def _results(store: DiffStore, view: View) -> None:
     if results is None:
         return
     setup = results.setup
-    markup.draw("verdict", view, f"Old: {setup.old_title} · New: {setup.new_title} · {plural(results.images, 'image')}")
+    images = plural(results.comparison.clean.images, "image")
+    if setup.conditions and results.images != results.comparison.clean.images:
+        images += f", {results.images:,} of them under the conditions"
+    markup.draw("verdict", view, f"Old: {setup.old_title} · New: {setup.new_title} · {images}")
     part = _chosen_part(results)
-    left, right = st.columns([62, 38], gap="large")
-    with right:
-        # While the run goes on, rows that were sorted would move away from under the pointer.
-        squares = heat_map(results, worst_first=results.images == setup.images)
-        st.markdown(f"**{squares.title}.** Click one for its pictures.")
-        markup.pick_in(squares, key=f"diff-map-{store.id}", chosen=part.address, on_pick=_choose)
+    left, right = st.columns([62, 38], gap="large") if setup.conditions else (st.container(), None)
+    if right:
+        with right:
+            # While the run goes on, rows that were sorted would move away from under the pointer.
+            squares = heat_map(results, worst_first=results.images == setup.images)
+            st.markdown(f"**{squares.title}.** Click one for its pictures.")
+            markup.pick_in(squares, key=f"diff-map-{store.id}", chosen=part.address, on_pick=_choose)
     with left:
         # The pictures come first on the page, but are drawn last, because the first of them waits for torch.
         pictures_place = st.container()

@@ -34,7 +34,8 @@ def cell_view(results: ScorecardResults, cell: Cell) -> None:
     strip_place = st.container()
     left, right = st.columns([42, 58])
     with left:
-        _curve(results, cell)
+        if cell.condition.is_graded:
+            _curve(results, cell)
     with right:
         classes = class_table(results, cell)
         if classes.rows:
@@ -73,11 +74,12 @@ def _failures(results: ScorecardResults, cell: Cell, side: int) -> None:
     suffering = suffering_classes(results, cell, _CLASSES_TO_CHOOSE)
     titles = {_ALL_CLASSES: "All classes"} | {each.label: results.setup.class_name(each.label) for each in suffering}
     with layout.row():
-        st.markdown(
-            f"**It breaks {plural(broken, 'image')}.** The first are shown beside their originals.", width="stretch"
-        )
+        heading_place = st.container(width="stretch")
         label = layout.select("Class", titles, key=f"failures-{results.store.id}-{pick_of(cell)}", width=200)
     gallery = failures(results, cell, label=None if label == _ALL_CLASSES else label)
+    shown_count = len(gallery.examples)
+    which = "Each is" if shown_count == broken else f"{shown_count:,} of them {'is' if shown_count == 1 else 'are'}"
+    heading_place.markdown(f"**It breaks {plural(broken, 'image')}.** {which} shown, with the original.")
     if not gallery.examples:
         st.caption("The run keeps only some of its images, and none of this class's failures is among them.")
     markup.show(gallery, side=side)

@@ -7,7 +7,7 @@ import streamlit as st
 from fuzzlens.scorecards.results import Cell, ScorecardResults
 from fuzzlens.scorecards.sentences import telling_cell
 from fuzzlens.scorecards.store import ScorecardStore
-from fuzzlens.scorecards.view import heat_map, pick_of, worst_case_table
+from fuzzlens.scorecards.view import clean_table, heat_map, pick_of, worst_case_table
 from fuzzlens.scorecards.worst_case import WorstCase, grey_levels
 from fuzzlens.views.plotly import line_chart, share_axis
 from fuzzlens.views.view import Curves, Series, View
@@ -41,6 +41,9 @@ def _results(store: ScorecardStore, view: View) -> None:
         st.toggle("Worst first", key="scorecard-worst-first", persist_state="session")
     with right:
         cell_view(results, cell)
+    if results.setup.is_labelled:
+        with st.expander("Clean accuracy by class"):
+            markup.show(clean_table(results))
     traffic_editor(store, results)
     if worst_case := WorstCase.of(store):
         _worst_case(worst_case)

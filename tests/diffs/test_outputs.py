@@ -51,13 +51,14 @@ def test_without_the_flag_a_regression_is_printed_and_exits_0_as_does_an_improve
 @pytest.mark.parametrize(
     ("flags", "reason"),
     [
-        (("--images", 3), "even a model that is always wrong"),
+        (("--data", "three"), "even a model that is always wrong"),
         (("--tolerance", "99%"), "a lower tolerance (--tolerance)"),
         (("--classes", "5,6,7,8,9,0,1,2,3,4", "--data", "digits"), "little better than guessing"),
     ],
 )
 def test_a_gate_that_could_test_nothing_fails(flags, reason, tmp_path, monkeypatch, mnist):
     digit_folders(tmp_path / "digits", mnist)
+    digit_folders(tmp_path / "three", mnist, 3)
     monkeypatch.chdir(tmp_path)
     result = invoke("diff", *SMALL, "--new-model", "lenet1", *flags, "--fail-if-worse", "--junit", "junit.xml")
     assert result.exit_code == 3

@@ -17,7 +17,7 @@ def stored_answers(store):
     return Answers.joined(list(store.answers(store.last_step())))
 
 
-def results_of(is_right, conditions, labels=None, classes=10, is_imagenet=False):
+def results_of(is_right, conditions, labels=None, classes=10, is_imagenet=False, side=224):
     """The results of a model that is right where the bool `[images, columns]` says so, and else says the next class."""
     images = len(is_right)
     if labels is None:
@@ -26,7 +26,7 @@ def results_of(is_right, conditions, labels=None, classes=10, is_imagenet=False)
     setup = SweepSetup(
         device="cpu",
         batch_size=1,
-        image_shape=(8, 8, 1),
+        image_shape=(side, side, 3),
         images=images,
         classes=classes,
         class_names=[],

@@ -71,6 +71,9 @@ def test_a_model_with_alexnets_errors_has_an_mce_of_100_but_only_on_imagenet():
     assert results_of(is_right, COMMON_CORRUPTIONS, classes=1000, is_imagenet=True).mce.value == pytest.approx(100)
     assert results_of(is_right, COMMON_CORRUPTIONS, classes=1000).mce is None
     assert results_of(is_right[:, :16], THREE, classes=1000, is_imagenet=True).mce is None
+    assert results_of(is_right, COMMON_CORRUPTIONS, classes=1000, is_imagenet=True, side=64).mce is None
+    ten_classes = np.arange(1000) % 10
+    assert results_of(is_right, COMMON_CORRUPTIONS, ten_classes, classes=1000, is_imagenet=True).mce is None
 
 
 def test_the_sentences_name_the_condition_the_severity_and_the_class():

@@ -4,21 +4,27 @@ import time
 from contextlib import ExitStack
 from typing import Self
 
+import numpy as np
+
 from fuzzlens.assessments import plan
 from fuzzlens.assessments.settings import AssessmentSettings
 from fuzzlens.assessments.store import AssessmentSetup, AssessmentStore
 from fuzzlens.campaign.store import CampaignStore
-from fuzzlens.health.examination import check_health
+from fuzzlens.health.examination import examine
+from fuzzlens.loading.basis import Basis
+from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.loading.objects import InMemoryInputs
+from fuzzlens.loading.second_models import open_referee
 from fuzzlens.progress import ProgressCallback, silent
 from fuzzlens.records import Fact, RunState
 from fuzzlens.runs import control, pins, worker
 from fuzzlens.runs.catalogue import create_run
 from fuzzlens.runs.driver import commit_checked
-from fuzzlens.runs.job import Job
+from fuzzlens.runs.job import Job, moved_to_cpu
 from fuzzlens.runs.store import Store
 from fuzzlens.scorecards.store import ScorecardStore
 from fuzzlens.settings.run import RunSettings
+from fuzzlens.sweep.job import SweepJob
 
 _PARTS: dict[type[Store], str] = {ScorecardStore: "Scorecard", CampaignStore: "Survey"}
 _STAGES = 1 + len(_PARTS)  # the health check is the first
@@ -61,6 +67,8 @@ class AssessmentJob(Job):
     """
 
     def __init__(self, setup: AssessmentSetup, facts: list[Fact], objects: InMemoryInputs) -> None:
+        self._basis = Basis()
+        self._clean_answers: np.ndarray | None = None  # the health check's, until the scorecard has taken them
         self._facts = facts
         self._setup = setup
         self._objects = objects
@@ -71,8 +79,17 @@ class AssessmentJob(Job):
     @classmethod
     def build(cls, settings: AssessmentSettings, objects: InMemoryInputs, on_progress: ProgressCallback) -> Self:
         # The survey learns the referee later, so that the scorecard's first figures do not wait for it.
-        health = check_health(plan.survey_to_check(settings), objects, on_progress, may_learn=False)
-        return cls(plan.setup_from(health, settings), health.tested, objects)
+        checked = examine(plan.survey_to_check(settings), objects, on_progress, may_learn=False)
+        job = cls(plan.setup_from(checked.health, settings), checked.health.tested, objects)
+        job._basis = checked.basis
+        job._clean_answers = checked.answers
+        return job
+
+    @classmethod
+    def check(cls, settings: AssessmentSettings) -> None:
+        """It only opens the models and the data, since a health check reads every image."""
+        survey = plan.survey_to_check(moved_to_cpu(settings))
+        open_referee(survey, ModelUnderTest.open(survey, InMemoryInputs()))
 
     @classmethod
     def rebuild(cls, store: AssessmentStore, objects: InMemoryInputs, on_progress: ProgressCallback) -> Self:
@@ -85,6 +102,9 @@ class AssessmentJob(Job):
 
     def account(self) -> list[Fact]:
         return self._facts
+
+    def basis(self) -> Basis:
+        return self._basis
 
     def resume_from(self, store: AssessmentStore) -> None:
         self.steps_done = store.last_step()
@@ -111,6 +131,7 @@ class AssessmentJob(Job):
         return None
 
     def _begin_part(self) -> None:
+        self._basis = Basis()  # it is pinned, and the part loads a model of its own
         part = self._store.part(self._kind_at_hand)
         if part is None:
             part = create_run(self._settings_at_hand(), self._store.meta("owner"))
@@ -121,6 +142,8 @@ class AssessmentJob(Job):
         else:
             control.requeue(part)
         self._part = _Part(part, self._store, self._objects, self._on_progress)
+        if isinstance(self._part.job, SweepJob) and self._clean_answers is not None:
+            self._part.job.adopt_clean_answers(self._clean_answers)
 
     def _settings_at_hand(self) -> RunSettings:
         settings = AssessmentStore(self._store.folder).settings  # afresh, as the Library may have been corrected since

@@ -9,7 +9,6 @@ from fuzzlens.scorecards import sentences
 from fuzzlens.scorecards.results import ScorecardResults
 from fuzzlens.settings.model_and_data import OneModelSettings
 from fuzzlens.settings.run import as_flags
-from fuzzlens.stats.intervals import is_near_chance
 from fuzzlens.suites.file import ENDING
 from fuzzlens.text import listed, plural, shell_command
 from fuzzlens.views.view import Step
@@ -64,7 +63,7 @@ def _correct_the_set_up(assessment: AssessmentResults) -> Step | None:
 
 
 def _only_guesses(results: ScorecardResults | None) -> bool:
-    return results is not None and is_near_chance(results.clean, results.setup.classes)
+    return results is not None and results.clean_accuracy.is_guessing
 
 
 def _look_at_the_weaknesses(survey: SurveyResults) -> Step | None:

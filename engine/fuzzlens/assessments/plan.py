@@ -26,6 +26,7 @@ def setup_from(health: Health, settings: AssessmentSettings) -> AssessmentSetup:
     if health.fault:
         raise SettingsError(health.fault.detail, "The health check (`fuzzlens check`) shows more.")
     affordable_images = health.speed * _SCORECARD_SECONDS / _READINGS_PER_IMAGE
+    available = health.usable_images
     return AssessmentSetup(
         checks=health.checks,
         warnings=health.notes,
@@ -33,8 +34,8 @@ def setup_from(health: Health, settings: AssessmentSettings) -> AssessmentSetup:
         is_labelled=health.accuracy is not None,
         can_be_trained=health.gradients and health.neurons > 0,
         can_learn_referee=health.can_learn_referee,
-        all_images=health.images,
-        images=settings.images or int(np.clip(affordable_images, _FEWEST_IMAGES, _MOST_IMAGES)),
+        all_images=available,
+        images=settings.images or min(available, int(np.clip(affordable_images, _FEWEST_IMAGES, _MOST_IMAGES))),
         seeds=health.seeds_for(settings.seconds),
     )
 

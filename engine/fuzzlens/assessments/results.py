@@ -11,12 +11,15 @@ from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.campaign.weaknesses import discoveries
 from fuzzlens.records import Setup
 from fuzzlens.runs import control
-from fuzzlens.runs.progress import progress_sentence
+from fuzzlens.runs.progress import progress_sentence, steps_shown
 from fuzzlens.runs.store import Store
 from fuzzlens.scorecards import sentences as scorecard_sentences
 from fuzzlens.scorecards.results import ScorecardResults
 from fuzzlens.scorecards.store import ScorecardStore
 from fuzzlens.text import plural
+
+# The others are about neurons, gradients and speed, on which no figure of an assessment depends.
+_DECISIVE_CHECKS = ("Clean accuracy", "Stability", "Referee")
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,7 @@ class AssessmentResults:
     def how_often(self) -> list[str]:
         if self.scorecard is None:
             return [self._why_missing(ScorecardStore, "scorecard")]
-        images = plural(self.scorecard.images, "image")
-        return [*scorecard_sentences.opening(self.scorecard), f"These figures rest on {images}."]
+        return [*scorecard_sentences.opening(self.scorecard), scorecard_sentences.basis(self.scorecard)]
 
     @property
     def where(self) -> str:
@@ -84,9 +86,9 @@ def warnings(store: AssessmentStore) -> list[str]:
     """What is doubtful about any of the three parts, each sentence once."""
     found = store.setup_warnings()
     if setup := store.setup():
-        found += [check.sentence for check in setup.checks if check.status != "good"]
+        found += [check.sentence for check in setup.checks if check.status != "good" and check.name in _DECISIVE_CHECKS]
     if scorecard := store.scorecard():
-        found += scorecard_sentences.warnings(scorecard)
+        found += scorecard_sentences.warnings(scorecard, about_clean_accuracy=False)  # the health check has said it
     if survey := store.survey():
         found += campaign_results.warnings(survey)
     return list(dict.fromkeys(found))
@@ -107,4 +109,5 @@ def position(store: AssessmentStore) -> tuple[str, float]:
     if survey:
         spent = float(share_spent(survey.settings, survey.progress()))
         return f"Stage {stage}. Searching: {spent:.0%} of the time spent.", spent
-    return f"Stage {stage}. {progress_sentence(point, 'image')}", point["step"] / point["steps"]
+    step, steps = steps_shown(point)
+    return f"Stage {stage}. {progress_sentence(point, 'image')}", step / steps

@@ -12,6 +12,8 @@ class AssessmentSettings(OneModelSettings):
 
     subcommand = "assess"
 
+    data: str = "mnist:test"
+    """The images: a bundled name, library:NAME, a folder, or a zip, CSV, npz, npy or idx file."""
     referee: Annotated[str, Flag("MODEL|learn|none")] = "auto"
     """What checks that the survey's failures still show their labels: a second model; learn, to fit one from labelled
     images, with an 88 MB download; auto, for the bundled one if there is any; or none."""

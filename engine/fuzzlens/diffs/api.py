@@ -57,9 +57,9 @@ class Diff(SweepRun[DiffStore]):
         """The object that `--json` prints. Until one image is done, its lists are empty and its figures are None."""
         results = DiffResults.read(self.store)
         if results is None:
-            figures = dict.fromkeys(("verdict", "measure", "tolerance", "clean", "overall"))
+            figures = dict.fromkeys(("verdict", "measure", "tolerance", "clean", "balanced", "overall"))
             lists: dict[str, list[Any]] = {
-                key: [] for key in ("conditions", "cells", "classes", "regressions", "sentences")
+                key: [] for key in ("conditions", "cells", "classes", "clean_classes", "regressions", "sentences")
             }
             return {**self.listing, "images": 0, **figures, **lists}
         return {
@@ -69,10 +69,12 @@ class Diff(SweepRun[DiffStore]):
             "measure": results.measure,
             "tolerance": results.setup.tolerance,
             "clean": _row(results, results.part(CLEAN_IMAGES)),
-            "overall": _row(results, results.part(ALL_CONDITIONS)),
+            "balanced": {model: each.balanced.value for model, each in results.clean_accuracies.items()} or None,
+            "overall": _row(results, results.part(ALL_CONDITIONS)) if results.setup.conditions else None,
             "conditions": [_row(results, results.part(name)) for name in results.comparison.conditions],
             "cells": [_row(results, results.part(*cell)) for cell in results.comparison.cells],
             "classes": [_row(results, part) for part in results.classes(ALL_CONDITIONS)],
+            "clean_classes": [_row(results, part) for part in results.classes(CLEAN_IMAGES)],
             "regressions": [_row(results, part) for part in results.losses],
             "sentences": self.sentences,
         }
@@ -197,7 +199,7 @@ def diff(
 
     Example:
         >>> import fuzzlens
-        >>> fuzzlens.diff("lenet1", "lenet5", "mnist:test", conditions=["rotate"], images=10).verdict
+        >>> fuzzlens.diff("lenet1", "lenet5", "mnist:test", conditions="none").verdict
         'no clear difference'
     """
     given, objects = _split_inputs(labels, model, new_model, data=data, **options)

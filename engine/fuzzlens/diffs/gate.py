@@ -10,7 +10,6 @@ from fuzzlens.runs import gate, pins
 from fuzzlens.runs.gate import Evidence
 from fuzzlens.settings.data_options import SKIP
 from fuzzlens.stats.intervals import wilson
-from fuzzlens.sweep.store import CLEAN
 from fuzzlens.text import join_truncated, plural
 from fuzzlens.views.junit import GateCheck
 
@@ -38,7 +37,7 @@ def _evidence(results: DiffResults) -> Evidence:
         scope=pins.scope_of(results.store),
         classes=np.unique(results.answers.labels).tolist(),
         more_classes=Fix("compare more images", "images"),
-        answers=np.unique(results.answers.predictions[:, CLEAN, NEW]).tolist(),
+        answers=np.unique(results.clean_answers.predictions[..., NEW]).tolist(),
         why_it_could_not_fail=None if losses else _why_it_could_not_fail(results),
     )
 
@@ -60,10 +59,10 @@ def _why_it_could_not_fail(results: DiffResults) -> str | None:
         )
     if (results.answers.predictions == results.setup.no_answer).all():
         return "both models gave NaN or infinity for every input. Check their weights."
-    fixes = [Fix("give more images", "images")]
+    fixes = [Fix("give more images", "data")]
     if results.setup.tolerance:
         fixes.append(Fix("a lower tolerance", "tolerance"))
-    images = plural(results.images, "image")
+    images = plural(len(results.clean_answers), "image")
     is_noticed, guarded = _if_always_wrong(results)
     if not is_noticed:
         return Message(f"on {images} even a model that is always wrong would not be clearly worse.", *fixes)
@@ -79,7 +78,7 @@ def _why_it_could_not_fail(results: DiffResults) -> str | None:
 
 def _if_always_wrong(results: DiffResults) -> tuple[bool, set[int]]:
     """Whether a new model that is always wrong would be clearly worse anywhere, and the classes in which it would."""
-    comparison = results.compare_with(np.zeros_like(results.new_is_right))
+    comparison = results.if_always_wrong()
     by_class = (comparison.classes, *comparison.classes_under.values())
     guarded = {label for changes in by_class for label, change in changes.items() if change.is_worse}
     return any(change.is_worse for change in comparison.changes), guarded
@@ -87,11 +86,11 @@ def _if_always_wrong(results: DiffResults) -> tuple[bool, set[int]]:
 
 def _may_be_lost(results: DiffResults, label: int) -> bool:
     """Whether a class that has too few images for a clear difference could have been lost unseen."""
-    labels = results.answers.labels
+    labels = results.clean_pairs.labels
     is_own = labels == label
     if not results.setup.is_labelled and is_own.mean() < 0.5 / len(np.unique(labels)):
         return False  # without labels, a rare class is only a stray answer of the old model
-    old = int(results.old_is_right[is_own, CLEAN].sum())
-    new = int(results.new_is_right[is_own, CLEAN].sum())
+    old = int(results.clean_pairs.old[is_own].sum())
+    new = int(results.clean_pairs.new[is_own].sum())
     has_little_to_lose = wilson(old, int(is_own.sum())).high < _HARDLY_KNOWN
     return new < old / 2 or (old < _ENOUGH_TO_SEE and not has_little_to_lose)

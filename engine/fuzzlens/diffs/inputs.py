@@ -19,7 +19,14 @@ from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models import Classifier
 from fuzzlens.records import Fact, facts_about
 from fuzzlens.settings.run import IN_MEMORY
-from fuzzlens.sweep.inputs import condition_hashes, describe_condition, draw_sample, package_versions, sample_facts
+from fuzzlens.sweep.inputs import (
+    SweepSample,
+    condition_hashes,
+    describe_condition,
+    draw_sample,
+    package_versions,
+    sample_facts,
+)
 from fuzzlens.text import distinct
 
 NO_LABELS = (
@@ -36,7 +43,6 @@ class DiffInputs:
         data: the images as the old model takes them, labelled with the classes of `matching`.
         framings: None if the two models take the images in the same frame.
         held_out_rows: those of the images that no repair has trained either model on.
-        rows: those of the images to measure, in a random order.
     """
 
     old: Classifier
@@ -44,8 +50,7 @@ class DiffInputs:
     matching: ClassMatching
     data: ImageSet
     framings: TwoFramings | None
-    held_out_rows: np.ndarray
-    rows: np.ndarray
+    sample: SweepSample
     setup: DiffSetup
     facts: list[Fact]
     basis: Basis
@@ -60,7 +65,7 @@ class DiffInputs:
         data = _labelled(tested, tested.data, matching)
         framings = _two_framings(tested, data_for_new, matching)
         held_out_rows = trained_on.unseen_rows(data, old.network, new.network)
-        rows, fill = draw_sample(settings, data, held_out_rows)
+        sample = draw_sample(settings, data, held_out_rows)
         image_shape = framings.usual_shape if framings else data.shape
         is_labelled = data.labels is not None
         tolerance = settings.tolerance
@@ -70,13 +75,12 @@ class DiffInputs:
             device=old.device.type,
             batch_size=settings.batch_size or min(tested.batch_size, new.batch_size_for(data_for_new.shape)),
             image_shape=image_shape,
-            images=len(rows),
             classes=matching.count,
             class_names=distinct(data.class_names),
             is_labelled=is_labelled,
             is_imagenet=False,  # a diff gives no mCE
             conditions=[describe_condition(name, image_shape) for name in settings.conditions],
-            fill=fill,
+            **sample.of_setup,
             hashes={
                 "old model": old.network.digest,
                 "new model": new.network.digest,
@@ -98,7 +102,7 @@ class DiffInputs:
         ]
         models = {"old model": Examinee(old, data), "new model": Examinee(new, data_for_new)}
         basis = Basis(setup.hashes, models, tested.scope)
-        return cls(old, new, matching, data, framings, held_out_rows, rows, setup, facts, basis)
+        return cls(old, new, matching, data, framings, sample, setup, facts, basis)
 
 
 def _labelled(tested: ModelUnderTest, data: ImageSet, matching: ClassMatching) -> ImageSet:

@@ -19,8 +19,7 @@ from fuzzlens.progress import ProgressCallback
 from fuzzlens.records import Fact
 from fuzzlens.sweep.changes import at_severities, image_keys
 from fuzzlens.sweep.job import ImageGroup, SweepJob
-from fuzzlens.sweep.settings import SEVERITIES
-from fuzzlens.sweep.store import CLEAN, Answers
+from fuzzlens.sweep.store import CLEAN, Answers, SweptCondition
 
 
 class _BothModels:
@@ -28,11 +27,14 @@ class _BothModels:
 
     def __init__(self, inputs: DiffInputs, setup: DiffSetup) -> None:
         self.device = inputs.old.device
-        self.fill = setup.fill
+        self._setup = setup
         self._inputs = inputs
         self._batch_size = setup.batch_size
         self._old_classes = torch.tensor([*range(inputs.old.classes), setup.no_answer], device=self.device)
         self._new_classes = torch.tensor([*inputs.matching.of_new, setup.no_answer], device=self.device)
+
+    def change(self, images: Tensor, keys: np.ndarray, condition: SweptCondition) -> Tensor:
+        return at_severities(images, keys, condition.name, condition.severities, self._setup.fill, self._setup.tables)
 
     def answer(self, for_old: Tensor, for_new: Tensor, copies: int) -> Tensor:
         """The classes as `[N, copies, 2]`, for batches in which each image has its copies together."""
@@ -53,9 +55,9 @@ class _SharedFrame:
     def answer_clean(self) -> Tensor:
         return self._models.answer(self._images, self._images, copies=1)
 
-    def answer_under(self, condition: str) -> Tensor:
-        changed = at_severities(self._images, self._keys, condition, SEVERITIES, self._models.fill)
-        return self._models.answer(changed, changed, copies=len(SEVERITIES))
+    def answer_under(self, condition: SweptCondition) -> Tensor:
+        changed = self._models.change(self._images, self._keys, condition)
+        return self._models.answer(changed, changed, copies=len(condition.severities))
 
 
 class _OwnFrames:
@@ -75,13 +77,13 @@ class _OwnFrames:
     def answer_clean(self) -> Tensor:
         return torch.cat(self._clean_answers)
 
-    def answer_under(self, condition: str) -> Tensor:
+    def answer_under(self, condition: SweptCondition) -> Tensor:
         pictures: list[Image.Image] = []
         for image, key in zip(self.clean_images, self._keys, strict=True):
             on_device = to_device(image[None], self._models.device)
-            changed = at_severities(on_device, np.array([key]), condition, SEVERITIES, self._models.fill)
+            changed = self._models.change(on_device, np.array([key]), condition)
             pictures += map(as_picture, to_host(changed))
-        return self._answer(pictures, copies=len(SEVERITIES))
+        return self._answer(pictures, copies=len(condition.severities))
 
     def _answer(self, pictures: Sequence[Image.Image], copies: int) -> Tensor:
         for_old = np.stack([self._framings.old.apply(picture) for picture in pictures])
@@ -98,7 +100,7 @@ class DiffJob(SweepJob):
     def __init__(self, settings: DiffSettings, inputs: DiffInputs) -> None:
         self.settings = settings
         self._inputs = inputs
-        super().__init__(inputs.setup, inputs.rows)
+        super().__init__(inputs.setup, inputs.sample)
 
     @classmethod
     def build(cls, settings: DiffSettings, objects: InMemoryInputs, on_progress: ProgressCallback) -> Self:

@@ -7,7 +7,7 @@ import numpy as np
 from fuzzlens.diffs.results import CLEAN_IMAGES, DiffResults, Part
 from fuzzlens.diffs.store import NEW, OLD
 from fuzzlens.sweep.settings import SEVERITIES
-from fuzzlens.sweep.store import CLEAN, can_draw
+from fuzzlens.sweep.store import CLEAN, Answers, can_draw
 
 
 @dataclass(frozen=True)
@@ -40,18 +40,18 @@ def examples(results: DiffResults, part: Part, limit: int, *, fixed: bool = Fals
     columns = [column for column in results.columns(part) if _can_draw(results, column)]
     if not columns:
         return []
-    before = results.old_is_right[:, columns]
-    after = results.new_is_right[:, columns]
+    answers = results.clean_answers if part.subject == CLEAN_IMAGES else results.answers
+    before, after = (is_right[:, columns] for is_right in results.setup.are_right(answers))
     is_example = (after & ~before) if fixed else (before & ~after)
-    is_wanted = is_example.any(axis=1) & np.isin(results.answers.rows, list(results.store.kept_rows()))
+    is_wanted = is_example.any(axis=1) & np.isin(answers.rows, list(results.store.kept_rows()))
     if part.label is not None:
-        is_wanted &= results.answers.labels == part.label
+        is_wanted &= answers.labels == part.label
     indices = np.flatnonzero(is_wanted)
     first_columns = np.array(columns)[is_example[indices].argmax(axis=1)].tolist()
     found = sorted(zip(indices.tolist(), first_columns, strict=True), key=lambda pair: _cell(results, pair[1])[1])
     found = found[:limit]
-    clean_images = results.store.clean_images([int(results.answers.rows[index]) for index, _ in found])
-    return [_example(results, *pair, image) for pair, image in zip(found, clean_images, strict=True)]
+    clean_images = results.store.clean_images([int(answers.rows[index]) for index, _ in found])
+    return [_example(results, answers, *pair, image) for pair, image in zip(found, clean_images, strict=True)]
 
 
 def _cell(results: DiffResults, column: int) -> tuple[str, int]:
@@ -66,14 +66,14 @@ def _can_draw(results: DiffResults, column: int) -> bool:
     return column == CLEAN or can_draw(results.store, _cell(results, column)[0])
 
 
-def _example(results: DiffResults, index: int, column: int, clean_image: np.ndarray) -> DiffExample:
+def _example(results: DiffResults, answers: Answers, index: int, column: int, clean_image: np.ndarray) -> DiffExample:
     setup = results.setup
-    row = int(results.answers.rows[index])
+    row = int(answers.rows[index])
     condition, severity = _cell(results, column)
-    predictions = results.answers.predictions[index, column].tolist()
+    predictions = answers.predictions[index, column].tolist()
     return DiffExample(
         row=row,
-        label=setup.class_name(int(results.answers.labels[index])) if setup.is_labelled else None,
+        label=setup.class_name(int(answers.labels[index])) if setup.is_labelled else None,
         condition=condition,
         severity=severity,
         old=setup.class_name(predictions[OLD]),
@@ -87,12 +87,14 @@ def caption(results: DiffResults, example: DiffExample) -> str:
     """What was done to the image, as in `Fog 3`."""
     if not example.severity:
         return "Clean"
-    return f"{results.setup.condition(example.condition).title} {example.severity}"
+    return results.setup.condition(example.condition).label(example.severity)
 
 
 def first_to_show(results: DiffResults) -> Part:
     """The part whose pictures explain the verdict best: the clearest loss, or else where most was broken."""
     if results.losses:
         return results.losses[0]
+    if results.gains and results.comparison.open_falls:
+        return results.part(CLEAN_IMAGES, label=next(iter(results.comparison.open_falls)))
     parts = [results.part(name) for name in (CLEAN_IMAGES, *results.comparison.conditions)]
     return max(parts, key=lambda part: part.change.broken / part.change.inputs)

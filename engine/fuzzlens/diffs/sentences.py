@@ -1,5 +1,7 @@
 """A diff's verdict and figures in words, the same in the terminal, on the page, in the report and in CI."""
 
+import math
+
 import numpy as np
 
 from fuzzlens.diffs.results import ALL_CONDITIONS, CLEAN_IMAGES, DiffResults, Part
@@ -13,6 +15,7 @@ _MOST_DISAGREEMENT = 0.5  # on clean images, before two models of one task look 
 
 
 _NAMED_PARTS = 3
+_NOTABLE_POINTS = 2  # of a loss on the clean images that may hide behind no fall at all
 _HEADLINES = {
     Verdict.BETTER: "The new model is better.",
     Verdict.WORSE: "The new model is worse.",
@@ -22,14 +25,34 @@ _HEADLINES = {
 
 
 def headline(results: DiffResults) -> str:
+    text = _verdict_in_words(results)
+    return f"So far, {text[0].lower()}{text[1:]}" if results.images < results.setup.images else text
+
+
+def _verdict_in_words(results: DiffResults) -> str:
     if results.verdict == Verdict.MIXED and not results.setup.is_labelled:
         return "The two models disagree."
-    return _HEADLINES[results.verdict]
+    if results.losses or not results.gains:
+        return _HEADLINES[results.verdict]
+    clean = results.comparison.clean
+    falls = results.comparison.open_falls
+    if falls or (clean.difference.value < 0 and _unseen_loss(clean)):
+        part = results.part(CLEAN_IMAGES, label=next(iter(falls), None))
+        return f"The new model gains in places, but a loss {_places(results, [part])} is not ruled out."
+    if clean.broken and _unseen_loss(clean) >= _NOTABLE_POINTS:
+        loss = plural(_unseen_loss(clean), "point")
+        return f"The new model is better in places, but a loss of {loss} on the clean images is not ruled out."
+    return _HEADLINES[Verdict.BETTER]
+
+
+def _unseen_loss(change: Change) -> int:
+    """The largest loss that the interval leaves room for, in whole points. It is 0 if that is within the tolerance."""
+    return math.ceil(-100 * change.difference.low) if change.difference.low < -change.tolerance else 0
 
 
 def reasons(results: DiffResults) -> list[str]:
     """The sentences that follow the headline: where the models clearly differ, and what could have gone unseen."""
-    inputs = plural(results.old_is_right.size, "input")
+    inputs = plural(results.inputs, "input")
     if results.has_same_answers:
         return [f"The two models give the same answer for every one of the {inputs}."]
     sentences = []
@@ -38,15 +61,30 @@ def reasons(results: DiffResults) -> list[str]:
         sentences.append(f"{start} {_places(results, results.losses)}.")
     if results.gains:
         sentences.append(f"It is clearly better {_places(results, results.gains)}.")
-    sentences += [sentence(results, results.part(subject)) for subject in (CLEAN_IMAGES, ALL_CONDITIONS)]
+    sentences.append(sentence(results, results.part(CLEAN_IMAGES)))
+    if any(accuracy.is_unbalanced for accuracy in results.clean_accuracies.values()):
+        old, new = (accuracy.balanced.value for accuracy in results.clean_accuracies.values())
+        sentences.append(f"Balanced over the classes, it goes from {old:.1%} to {new:.1%}.")
+    if results.setup.conditions:
+        sentences.append(sentence(results, results.part(ALL_CONDITIONS)))
     if results.setup.tolerance:
         sentences.append(f"A difference counts only if it is clearly over {100 * results.setup.tolerance:g}%.")
     if not results.losses:
-        unseen = -100 * min(change.difference.low for change in results.comparison.conditions.values())
+        changes = results.comparison.conditions.values() or [results.comparison.clean]
+        unseen = -100 * min(change.difference.low for change in changes)
         if unseen >= 1:
             images = plural(results.images, "image")
-            sentences.append(f"With {images}, a loss of {unseen:.0f} points under one condition is not ruled out.")
+            where = " under one condition" if results.setup.conditions else ""
+            sentences.append(f"With {images}, a loss of {plural(round(unseen), 'point')}{where} is not ruled out.")
     return sentences
+
+
+def basis(results: DiffResults) -> str:
+    """How many images the figures rest on."""
+    clean = results.comparison.clean.images
+    if clean == results.images or not results.setup.conditions:
+        return f"Every row rests on the same {plural(clean, 'image')}."
+    return f"The clean figures rest on {plural(clean, 'image')}, and the others on {results.images:,}."
 
 
 def _places(results: DiffResults, parts: list[Part]) -> str:
@@ -59,9 +97,7 @@ def _places(results: DiffResults, parts: list[Part]) -> str:
 def place(results: DiffResults, part: Part) -> str:
     """Where a part's inputs are, as in `under fog at severity 3` or `for class 7 on the clean images`."""
     if condition := results.condition(part):
-        where = f"under {condition.phrase}"
-        if part.severity:
-            where += f" at severity {part.severity}"
+        where = f"under {condition.phrase}{condition.at(part.severity)}"
     else:
         where = "on the clean images" if part.subject == CLEAN_IMAGES else "under all conditions together"
     if part.label is None:
@@ -143,6 +179,9 @@ def warnings(store: DiffStore) -> list[str]:
             f"The {model} model reads the clean images little better than guessing. Its class names or its "
             "preprocessing may be wrong: run the health check (`fuzzlens check`) on it."
         )
+    for model, accuracy in results.clean_accuracies.items():
+        if accuracy.missed_classes and not accuracy.is_guessing:
+            found.append(accuracy.missed_sentence(setup.class_names, f"The {model} model"))
     if not setup.is_labelled and results.comparison.clean.difference.high < -_MOST_DISAGREEMENT:
         found.append(
             Message(
@@ -153,7 +192,8 @@ def warnings(store: DiffStore) -> list[str]:
             )
         )
     for model, side in (("old", OLD), ("new", NEW)):
-        if count := np.count_nonzero(results.answers.predictions[:, :, side] == setup.no_answer):
+        answers = (results.clean_answers.predictions[..., side], results.answers.predictions[:, 1:, side])
+        if count := sum(np.count_nonzero(part == setup.no_answer) for part in answers):
             found.append(f"The {model} model gave NaN or infinity for {plural(int(count), 'input')}.")
     return found
 

@@ -22,10 +22,14 @@ class DiffSettings(SweepSettings):
     """An old and a new model's answers for the same images: clean, and under each condition at five severities."""
 
     subcommand = "diff"
+    takes_none = True
 
     model: str = "lenet5"
     """The old model: a bundled name, timm:NAME, torchvision:NAME, hf:NAME, library:NAME, file.py:callable, or an
     ONNX, .pt2 or TorchScript file."""
+    conditions: tuple[str, ...] = SweepSettings.default_of("conditions")
+    """The conditions to compare the models under: by default all the built-in ones, or none for the clean images alone.
+    One of your own is mine.py:function."""
     new_model: str | None = None
     """The new model. By default it is the old one, with whatever the other --new flags change."""
     new_weights: Annotated[str | None, Flag("FILE")] = None

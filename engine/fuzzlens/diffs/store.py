@@ -14,7 +14,7 @@ OLD = 0  # the places of the two models on the last axis of a diff's predictions
 NEW = 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class DiffSetup(SweepSetup):
     """What a diff learnt before its first image.
 

@@ -10,7 +10,6 @@ from fuzzlens.diffs.store import DiffStore
 from fuzzlens.runs.progress import how_far
 from fuzzlens.stats.paired import Verdict, points
 from fuzzlens.sweep.settings import SEVERITIES
-from fuzzlens.text import plural
 from fuzzlens.views.view import Answer, Block, Example, Gallery, HeatMap, Picture, Table, TableCell, Tone, View
 
 CLASS_MARK = "/"
@@ -27,30 +26,32 @@ def diff_view(store: DiffStore) -> View:
     if results is None:
         return view
     setup = results.setup
-    headline = sentences.headline(results)
-    if results.images < setup.images:
-        headline = f"So far, {headline[0].lower()}{headline[1:]}"
     conditions = _table(results, "Condition", results.subjects())
     classes = class_table(results, ALL_CONDITIONS)
-    images = plural(results.images, "image")
-    caption = f"Every row rests on the same {images}. With a chance of 98%, all intervals hold at once."
+    caption = f"{sentences.basis(results)} With a chance of 98%, all intervals hold at once."
+    of_classes = "Each class, on its clean images and all their copies" if setup.conditions else "Each class"
     return replace(
         view,
         title=f"Diff of {setup.old_title} and {setup.new_title} on {library.title(store.settings.data)}",
-        headline=headline,
+        headline=sentences.headline(results),
         tone=_TONES.get(results.verdict, "neutral"),
         sentences=sentences.reasons(results),
         blocks=[
-            replace(conditions, title="Each condition, the worst first", caption=caption),
+            replace(conditions, title="Each condition, the worst first" if setup.conditions else "", caption=caption),
             replace(
                 classes,
                 header=("Class", *classes.header[1:]),
-                title="Each class, on its clean images and all their copies",
+                title=of_classes,
             ),
         ],
-        pictures=lambda: [examples(results, pictures.first_to_show(results)), heat_map(results)],
+        pictures=partial(_pictures, results),
         details=partial(_details, results),
     )
+
+
+def _pictures(results: DiffResults) -> list[Block]:
+    first = examples(results, pictures.first_to_show(results))
+    return [first, heat_map(results)] if results.setup.conditions else [first]
 
 
 def pick_of(part: Part) -> str:
@@ -62,7 +63,7 @@ def heat_map(results: DiffResults, *, worst_first: bool = True) -> HeatMap:
     rows = []
     for whole in results.subjects(worst_first=worst_first):
         squares = [TableCell("")] * len(SEVERITIES)
-        if results.condition(whole):
+        if (condition := results.condition(whole)) and condition.is_graded:
             squares = [_square(results, results.part(whole.subject, severity)) for severity in SEVERITIES]
         rows.append([TableCell(sentences.name(results, whole)), *squares, _square(results, whole)])
     title, meaning = "Answers that differ", "the share of the answers that differ"

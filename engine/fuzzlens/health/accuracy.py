@@ -3,6 +3,8 @@
 import json
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from fuzzlens import library
 from fuzzlens.data import labels
 from fuzzlens.health.answers import CleanAnswers
@@ -25,13 +27,14 @@ _UNEXPLAINED = "None of the usual mistakes explains so low a figure. Check the w
 
 @dataclass(frozen=True)
 class AccuracyReport:
-    """The line, and what `Health` has of the same names. `mapping` is its `likely_mapping`."""
+    """The line, and what `Health` and `Examination` have of the same names. `mapping` is the `likely_mapping`."""
 
     check: Check
     clean: CleanAccuracy | None = None
     groups: list[LabelGroup] = field(default_factory=list)
     fix: dict[str, str] = field(default_factory=dict)
     mapping: list[str] = field(default_factory=list)
+    answers: np.ndarray | None = None
 
 
 def examine_accuracy(sample: Sample, settings: OneModelSettings, on_progress: ProgressCallback) -> AccuracyReport:
@@ -62,7 +65,7 @@ def examine_accuracy(sample: Sample, settings: OneModelSettings, on_progress: Pr
         doubt = clean.missed_sentence(sample.class_names)
     detail = f"On {clean.basis}. {doubt or clean.by_class_sentence(sample.class_names)}".strip()
     check = Check(_NAME, "warning" if doubt else "good", f"{clean.overall.value:.1%}", detail)
-    return AccuracyReport(check, clean, answers.groups, fix, mapping)
+    return AccuracyReport(check, clean, answers.groups, fix, mapping, answers.guesses.answers)
 
 
 def _unmatched(sample: Sample, answers: CleanAnswers) -> AccuracyReport:

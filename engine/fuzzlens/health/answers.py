@@ -8,6 +8,7 @@ import numpy as np
 from fuzzlens.data.labels import LEFT_OUT
 from fuzzlens.health.results import LabelGroup
 from fuzzlens.health.sample import Sample
+from fuzzlens.loading import trained_on
 from fuzzlens.models import Classifier
 from fuzzlens.models.classifier import predicted_classes
 from fuzzlens.models.outputs import likeliest_classes
@@ -59,6 +60,8 @@ class CleanAnswers:
         self.tested = tested = sample.tested
         truth = sample.class_of_each_label[sample.label_indices]
         with_class = np.flatnonzero(truth != LEFT_OUT)
+        if len(with_class):
+            with_class = with_class[trained_on.unseen_rows(tested.data.subset(with_class), tested.model.network)]
         drawn = clean_sample(truth[with_class], len(with_class))
         self.rows = with_class[drawn.rows]
         self.truth = truth[self.rows]
@@ -85,6 +88,8 @@ def _groups(sample: Sample, label_indices: np.ndarray, predictions: np.ndarray) 
     sizes = np.bincount(sample.label_indices)
     groups = []
     for index, (word, target) in enumerate(sample.matches.items()):
+        if index not in label_indices:  # a repair has trained on all its images
+            continue
         votes = np.bincount(predictions[label_indices == index])
         groups.append(
             LabelGroup(word, int(sizes[index]), target, int(votes.argmax()), float(votes.max() / votes.sum()))

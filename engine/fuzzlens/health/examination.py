@@ -1,5 +1,9 @@
 """A whole health check: open the model and the data, read the images, and put every line together."""
 
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.data.labels import NO_LABELS
 from fuzzlens.errors import UnstableModelError
@@ -8,6 +12,7 @@ from fuzzlens.health.accuracy import AccuracyReport, examine_accuracy
 from fuzzlens.health.referee import RefereeReport, examine_referee
 from fuzzlens.health.results import Health
 from fuzzlens.health.sample import Sample
+from fuzzlens.loading.basis import Basis
 from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models.neurons import neuron_names
@@ -17,6 +22,20 @@ from fuzzlens.records import Check, warnings_in
 # `skipped` lists the files that are left out, and the referee's line names the classes that it cannot judge. The line
 # about accuracy says if there are no labels.
 _SAID_ELSEWHERE = ("Left out", "Calibration")
+
+
+@dataclass(frozen=True)
+class Examination:
+    """A health check, with what a run that goes on from it needs.
+
+    Attributes:
+        basis: the model and the data that were checked.
+        answers: the model's class for each image of the data's `CleanSample`, if it has labels.
+    """
+
+    health: Health
+    basis: Basis = field(default_factory=Basis)
+    answers: np.ndarray | None = None
 
 
 def check_health(
@@ -30,19 +49,27 @@ def check_health(
 
     Unless it `may_learn`, a learnt referee is examined only if that takes no download and no learning.
     """
+    return examine(settings, supplied or InMemoryInputs(), on_progress, may_learn=may_learn).health
+
+
+def examine(
+    settings: CampaignSettings, supplied: InMemoryInputs, on_progress: ProgressCallback, *, may_learn: bool
+) -> Examination:
     settings.require_same_task()
-    supplied = supplied or InMemoryInputs()
     on_progress("Loading the model and the data", 0)
     try:
         tested = ModelUnderTest.open_unlabelled(settings, supplied, settings.layers)
     except UnstableModelError as error:
-        return Health([Check("Stability", "fault", "Unstable", error.message)])
+        return Examination(Health([Check("Stability", "fault", "Unstable", error.message)]))
     sample = Sample(tested)
     accuracy = examine_accuracy(sample, settings, on_progress)
-    return _examine(sample, accuracy, examine_referee(sample, settings, supplied, on_progress, may_learn=may_learn))
+    health = _health(sample, accuracy, examine_referee(sample, settings, supplied, on_progress, may_learn=may_learn))
+    if health.fault:
+        return Examination(health)
+    return Examination(health, replace(tested, data=tested.labelled(tested.data)).basis, accuracy.answers)
 
 
-def _examine(sample: Sample, accuracy: AccuracyReport, referee: RefereeReport) -> Health:
+def _health(sample: Sample, accuracy: AccuracyReport, referee: RefereeReport) -> Health:
     tested = sample.tested
     model = tested.model
     data = tested.data
@@ -67,6 +94,7 @@ def _examine(sample: Sample, accuracy: AccuracyReport, referee: RefereeReport) -
     return Health(
         checks=lines,
         images=len(data),
+        usable_images=clean.all_images if clean else len(data),
         sampled=clean.images if clean else len(sample.images),
         accuracy=clean.overall.value if clean else None,
         balanced_accuracy=clean.balanced.value if clean else None,

@@ -13,7 +13,7 @@ from fuzzlens.models.network import Origin
 from fuzzlens.settings.model_options import MAX_SIDE, NORMALISATIONS
 
 _NEGATIVE = "negative"  # stands where a setting would: none inverts the images
-_USUAL_SIDES = (32, 64, 96, 128, 160, 224, 299)
+_USUAL_SIDES = (16, 32, 48, 64, 96, 128, 160, 224, 299)
 _NEAR = 2.4  # times a side, or a part of it
 _CIFAR_SIDE = 64  # above this, CIFAR-10's normalisation would only be mistaken for ImageNet's, which is much like it
 _LEAST_GAIN = 0.03

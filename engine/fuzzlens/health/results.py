@@ -67,6 +67,7 @@ class Health:
     """The result of a health check.
 
     Attributes:
+        usable_images: those that a run may test: neither left out by the mapping, nor trained on by a repair.
         accuracy: on `sampled` of the data's `images`. None if they have no labels.
         balanced_accuracy: the mean of the accuracies in `classes`.
         classes: for each class that has images, its name as `class`, its `images` and its `accuracy`.
@@ -83,6 +84,7 @@ class Health:
 
     checks: list[Check]
     images: int = 0
+    usable_images: int = 0
     sampled: int = 0
     accuracy: float | None = None
     balanced_accuracy: float | None = None
@@ -123,7 +125,7 @@ class Health:
 
     def seeds_for(self, seconds: float) -> int:
         """As many seeds as a search of this length can try about sixty times each."""
-        return int(np.clip(self.speed * seconds / _READINGS_PER_SEED, 16, 500))
+        return min(int(np.clip(self.speed * seconds / _READINGS_PER_SEED, 16, 500)), self.usable_images or 1)
 
     @property
     def can_learn_referee(self) -> bool:

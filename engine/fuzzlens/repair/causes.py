@@ -74,7 +74,7 @@ def fill_of(store: Source) -> str:
 
 def _worst_conditions(store: ScorecardStore, settings: RepairSettings) -> list[Cause]:
     results = ScorecardResults.require(store)
-    clean = results.clean.value
+    clean = results.clean_in_sample.value
     cells = [results.cell(name, settings.severity) for name in results.rows]
     harmful = sorted((cell for cell in cells if cell.accuracy.value < clean), key=lambda cell: cell.accuracy.value)
     if not harmful:

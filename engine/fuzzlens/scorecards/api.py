@@ -53,6 +53,14 @@ class Scorecard(SweepRun[ScorecardStore]):
         return f"<Scorecard {self.id}: {self.state}, {plural(self.images, 'image')} under {conditions}>"
 
     @property
+    def settings(self) -> ScorecardSettings:
+        """With the traffic that was saved last, so that their command gives the same figures."""
+        saved = self.store.meta("traffic")
+        return (
+            self.store.settings if saved is None else self.store.settings.model_copy(update={"traffic": tuple(saved)})
+        )
+
+    @property
     def _results(self) -> ScorecardResults:
         return ScorecardResults.require(self.store)
 
@@ -62,9 +70,12 @@ class Scorecard(SweepRun[ScorecardStore]):
         store = self.store
         results = ScorecardResults.read(store)
         if results is None:
-            figures = dict.fromkeys(("measure", "clean", "clean_low", "clean_high", "expected", "mce", "worst_case"))
-            return {**self.listing, "images": 0, **figures, "cells": [], "conditions": [], "sentences": []}
+            of_clean = ("clean", "clean_low", "clean_high", "clean_images", "balanced_accuracy")
+            figures = dict.fromkeys(("measure", *of_clean, "expected", "mce", "worst_case"))
+            lists: dict[str, list[Any]] = {key: [] for key in ("classes", "cells", "conditions", "sentences")}
+            return {**self.listing, "images": 0, **figures, **lists}
         traffic = store.traffic()
+        is_labelled = results.setup.is_labelled
         worst_case = WorstCase.of(store)
         return {
             **self.listing,
@@ -73,6 +84,9 @@ class Scorecard(SweepRun[ScorecardStore]):
             "clean": results.clean.value,
             "clean_low": results.clean.low,
             "clean_high": results.clean.high,
+            "clean_images": results.clean_accuracy.images,
+            "balanced_accuracy": results.clean_accuracy.balanced.value if is_labelled else None,
+            "classes": results.clean_accuracy.plain_classes(results.setup.class_names) if is_labelled else [],
             "expected": _as_accuracy(results.expected(traffic)) if traffic else None,
             "mce": asdict(results.mce) if results.mce else None,
             "worst_case": worst_case.plain() if worst_case else None,
@@ -125,7 +139,7 @@ class Scorecard(SweepRun[ScorecardStore]):
 
     @property
     def clean(self) -> float:
-        """The accuracy on the unchanged images."""
+        """The accuracy on all the unchanged images, however few went through the conditions."""
         return self._results.clean.value
 
     @property
@@ -140,7 +154,7 @@ class Scorecard(SweepRun[ScorecardStore]):
 
     @property
     def mce(self) -> Estimate | None:
-        """The mean corruption error. It needs ImageNet's classes, labels, and all 15 common corruptions."""
+        """The mean corruption error. It needs all ImageNet's classes at 224 px, and the 15 common corruptions."""
         return self._results.mce
 
     @property

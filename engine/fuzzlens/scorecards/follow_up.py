@@ -22,12 +22,14 @@ def campaign_for(results: ScorecardResults, cell: Cell) -> CampaignSettings:
     """A minute of the adaptive strategy with the cell's condition alone, at up to the cell's severity."""
     settings = results.store.settings
     pins.require_same_inputs(results.store, settings)
-    passes_a_second = results.images * results.setup.columns / results.store.last_point()["seconds"]
+    passes_a_second = (
+        results.images * results.setup.columns + results.setup.clean_images
+    ) / results.store.last_point()["seconds"]
     seeds = passes_a_second * _SECONDS / _PASSES_FOR_EACH_SEED
     return CampaignSettings.build(
         {
             **settings.model_and_data,
-            "name": f"{cell.condition.title} up to severity {cell.severity}",
+            "name": cell.condition.title + (f" up to severity {cell.severity}" if cell.condition.is_graded else ""),
             "device": settings.device,
             "strategy": "adaptive",
             "mutators": [_mutator_up_to(cell, results.setup.fill)],

@@ -12,7 +12,6 @@ from fuzzlens.scorecards.entries import CLEAN_FLOOR, TRAFFIC_FLOOR, Floor, read_
 from fuzzlens.scorecards.results import ScorecardResults
 from fuzzlens.scorecards.store import ScorecardStore
 from fuzzlens.stats.intervals import Estimate, interval
-from fuzzlens.sweep.store import CLEAN
 from fuzzlens.views.junit import GateCheck
 
 _GROUP = "scorecard"
@@ -31,12 +30,13 @@ def _evidence(results: ScorecardResults, floors: Sequence[Floor]) -> Evidence:
     if not results.setup.is_labelled:
         raise NothingTested("the images have no labels, and so no accuracy. Give labelled images.")
     has_a_floor = any(floor.accuracy > 0 for floor in floors)
+    is_about_clean = all(floor.subject == CLEAN_FLOOR for floor in floors)
     return Evidence(
         checks=_against_floors(results, floors),
         scope=pins.scope_of(results.store),
-        classes=np.flatnonzero(results.images_by_class).tolist(),
+        classes=results.clean_accuracy.labels if is_about_clean else np.flatnonzero(results.images_by_class).tolist(),
         more_classes=Fix("measure more images", "images"),
-        answers={answer for answers in results.answers() for answer in answers.predictions[:, CLEAN].tolist()},
+        answers=np.unique(results.clean_answers.predictions).tolist(),
         why_it_could_not_fail=None if has_a_floor else "no accuracy is below a floor of 0. Give a higher one.",
     )
 
@@ -62,4 +62,5 @@ def _accuracies(results: ScorecardResults, floor: Floor) -> Iterator[tuple[str, 
     else:
         for severity in floor.severities:
             cell = results.cell(floor.subject, severity)
-            yield f"{floor.subject}:{severity}", f"Under {floor.subject} at severity {severity}", cell.accuracy
+            where = f"Under {floor.subject}{cell.condition.at(severity)}"
+            yield f"{floor.subject}:{cell.severity}", where, cell.accuracy

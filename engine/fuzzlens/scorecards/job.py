@@ -22,8 +22,7 @@ from fuzzlens.scorecards.worst_case import AttackLog
 from fuzzlens.sweep.changes import at_severities, image_keys
 from fuzzlens.sweep.inputs import condition_hashes, describe_condition, draw_sample, package_versions, sample_facts
 from fuzzlens.sweep.job import ImageGroup, SweepJob
-from fuzzlens.sweep.settings import SEVERITIES
-from fuzzlens.sweep.store import CLEAN, Answers, SweepSetup, SweepStore
+from fuzzlens.sweep.store import CLEAN, Answers, SweepSetup, SweepStore, SweptCondition
 from fuzzlens.text import distinct
 
 NO_LABELS = (
@@ -46,9 +45,12 @@ class _Images:
     def answer_clean(self) -> Tensor:
         return self._model.predict(self._images, self._setup.batch_size).view(-1, 1)
 
-    def answer_under(self, condition: str) -> Tensor:
-        changed = at_severities(self._images, self._keys, condition, SEVERITIES, self._setup.fill)
-        return self._model.predict(changed, self._setup.batch_size).view(-1, len(SEVERITIES))
+    def answer_under(self, condition: SweptCondition) -> Tensor:
+        setup = self._setup
+        changed = at_severities(
+            self._images, self._keys, condition.name, condition.severities, setup.fill, setup.tables
+        )
+        return self._model.predict(changed, self._setup.batch_size).view(-1, len(condition.severities))
 
 
 class ScorecardJob(SweepJob):
@@ -58,25 +60,24 @@ class ScorecardJob(SweepJob):
         self.settings = settings
         self._tested = tested
         self._data = data = tested.data
-        rows, fill = draw_sample(settings, data, tested.held_out_rows)
+        sample = draw_sample(settings, data, tested.held_out_rows, reads_clean=data.labels is not None)
         setup = SweepSetup(
             device=tested.model.device.type,
             batch_size=tested.batch_size,
             image_shape=data.shape,
-            images=len(rows),
             classes=tested.model.classes,
             class_names=distinct(data.class_names),
             is_labelled=data.labels is not None,
             is_imagenet=_are_imagenet_classes(data.class_names),
             conditions=[describe_condition(name, data.shape) for name in settings.conditions],
-            fill=fill,
+            **sample.of_setup,
             hashes={**tested.basis.hashes, **condition_hashes(settings, data)},
             versions=package_versions(),
         )
-        super().__init__(setup, rows)
+        super().__init__(setup, sample)
         self._worst_case: WorstCaseSearch | None = None
         if settings.worst_case:
-            self._worst_case = WorstCaseSearch(settings, tested.model, data, rows, tested.batch_size)
+            self._worst_case = WorstCaseSearch(settings, tested.model, data, sample.rows, tested.batch_size)
 
     @classmethod
     def build(cls, settings: ScorecardSettings, objects: InMemoryInputs, on_progress: ProgressCallback) -> Self:

@@ -8,7 +8,6 @@ from itertools import islice
 import numpy as np
 
 from fuzzlens.scorecards.results import Cell, ScorecardResults
-from fuzzlens.sweep.settings import SEVERITIES
 from fuzzlens.sweep.store import CLEAN
 
 _IMAGES_TO_BROWSE = 50
@@ -51,11 +50,11 @@ def failures(results: ScorecardResults, cell: Cell, limit: int, label: int | Non
 
 
 def at_every_severity(results: ScorecardResults, condition: str, position: int = 0) -> ScorecardExample:
-    """One of the first kept images at all five severities. Past the last of them, `position` starts again."""
+    """One of the first kept images at every severity. Past the last of them, `position` starts again."""
     with closing(_kept_records(results)) as records:
         first = list(islice(records, _IMAGES_TO_BROWSE))
     chosen = first[position % len(first)]
-    return _examples(results, [chosen], condition, SEVERITIES)[0]
+    return _examples(results, [chosen], condition, results.setup.condition(condition).severities)[0]
 
 
 def _kept_records(results: ScorecardResults) -> Generator[_Record]:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,10 +12,14 @@ from fuzzlens.scorecards.entries import TrafficShare
 from fuzzlens.scorecards.store import ScorecardStore
 from fuzzlens.settings.base import unknown
 from fuzzlens.settings.conditions import COMMON_CORRUPTIONS
+from fuzzlens.settings.ladders import LARGE_SIDE
+from fuzzlens.stats.accuracy import CleanAccuracy
 from fuzzlens.stats.intervals import Estimate, joint_upper_bounds, mean_score, wilson
 from fuzzlens.sweep.results import SweepResults
 from fuzzlens.sweep.settings import SEVERITIES
 from fuzzlens.sweep.store import CLEAN, Answers, SweepSetup, SweptCondition
+
+_CLASSES_FOR_MCE = 900
 
 
 @dataclass(frozen=True)
@@ -73,21 +77,31 @@ class ScorecardResults(SweepResults):
         return self.right(CLEAN) - int(self.right_in_both[CLEAN, column])
 
     @cached_property
+    def clean_accuracy(self) -> CleanAccuracy:
+        return self._accuracy_of(self.clean_answers.are_right(self.setup.no_answer)[:, CLEAN])
+
+    @property
     def clean(self) -> Estimate:
+        """The model's clean accuracy, on all the images."""
+        return self.clean_accuracy.overall
+
+    @cached_property
+    def clean_in_sample(self) -> Estimate:
+        """What a cell is compared with. Beside `clean`, a sample that is hard by chance would pass for a fall."""
         return wilson(self.right(CLEAN), self.images)
 
     @cached_property
     def rows(self) -> dict[str, list[Cell]]:
-        """Each condition's five cells, by its name."""
+        """Each condition's cells, by its name: five, or one if it has no severity."""
         return {
-            condition.name: [self._measure(condition, severity) for severity in SEVERITIES]
+            condition.name: [self._measure(condition, severity) for severity in condition.severities]
             for condition in self.setup.conditions
         }
 
     def _measure(self, condition: SweptCondition, severity: int) -> Cell:
         column = self.setup.column(condition.name, severity)
         accuracy = wilson(self.right(column), self.images)
-        return Cell(condition, severity, column, accuracy, is_harmful=accuracy.is_below(self.clean))
+        return Cell(condition, severity, column, accuracy, is_harmful=accuracy.is_below(self.clean_in_sample))
 
     @property
     def cells(self) -> list[Cell]:
@@ -98,12 +112,16 @@ class ScorecardResults(SweepResults):
             raise SettingsError(unknown("condition", condition, self.rows))
         if severity not in SEVERITIES:
             raise SettingsError(f"A scorecard has no severity {severity!r}. Give 1, 2, 3, 4 or 5.")
-        return self.rows[condition][SEVERITIES.index(severity)]
+        row = self.rows[condition]
+        return row[min(SEVERITIES.index(severity), len(row) - 1)]
 
     @cached_property
     def means(self) -> dict[str, Estimate]:
         """Each condition's accuracy over its five severities, by its name, the lowest first."""
-        means = {name: self.expected([_at_all_severities(name, 1)]) for name in self.rows}
+        means = {
+            name: self.expected([_at_all_severities(name, 1)]) if len(row) > 1 else row[0].accuracy
+            for name, row in self.rows.items()
+        }
         return dict(sorted(means.items(), key=lambda item: item[1].value))
 
     def expected(self, traffic: Sequence[TrafficShare]) -> Estimate:
@@ -112,8 +130,17 @@ class ScorecardResults(SweepResults):
         for item in traffic:
             for severity in item.severities:
                 weights[self.setup.column(item.condition, severity)] += item.share / len(item.severities)
-        weights[CLEAN] = max(0, 1 - weights.sum())
-        # An image's score is the weighted share of its copies that are read rightly.
+        clean_share = max(0.0, 1 - weights.sum())
+        if self.clean_accuracy.images == self.images or clean_share == 1:
+            weights[CLEAN] = clean_share
+            return self._mean(weights) if clean_share < 1 else self.clean
+        # The clean images have a figure of their own. Mixing the ends of the two intervals errs on the wide side.
+        changed = astuple(self._mean(weights / weights.sum()))
+        mixed = clean_share * np.array(astuple(self.clean)) + (1 - clean_share) * np.array(changed)
+        return Estimate(*mixed.tolist())
+
+    def _mean(self, weights: np.ndarray) -> Estimate:
+        """The mean score of an image, which is the weighted share of its copies that are read rightly."""
         total = weights @ self.right_in_both.diagonal()
         total_of_squares = weights @ self.right_in_both @ weights
         return mean_score(float(total), float(total_of_squares), self.images)
@@ -122,10 +149,13 @@ class ScorecardResults(SweepResults):
     def mce(self) -> Estimate | None:
         """The mean corruption error (Hendrycks and Dietterich, 2019), on which AlexNet scores 100.
 
-        It is None unless the images are labelled with ImageNet's classes and all 15 common corruptions were measured.
+        AlexNet's errors are for all 15 common corruptions of all ImageNet's classes at 224 px. On anything else it
+        would have others, so the figure is then None.
         """
+        setup = self.setup
         has_all_corruptions = all(name in self.rows for name in COMMON_CORRUPTIONS)
-        if not (self.setup.is_imagenet and self.setup.is_labelled and has_all_corruptions):
+        is_imagenet = setup.is_imagenet and setup.is_labelled and setup.image_shape == (LARGE_SIDE, LARGE_SIDE, 3)
+        if not (has_all_corruptions and is_imagenet and len(self.clean_accuracy.labels) >= _CLASSES_FOR_MCE):
             return None
         weights = {name: 1 / alexnet_error for name, alexnet_error in COMMON_CORRUPTIONS.items()}
         total_weight = sum(weights.values())
@@ -143,6 +173,7 @@ class ClassResult:
     """How the images of one class fare in one cell.
 
     Attributes:
+        images: those of the class that went through the conditions. `clean` is its accuracy on all that it has.
         mistaken_for: the class that its broken images are most often taken for, which happens to `mistaken` of them.
         stands_out: whether it is clearly worse off than the cell's images as a whole, and than its own clean images.
     """
@@ -169,19 +200,20 @@ def suffering_classes(results: ScorecardResults, cell: Cell, limit: int | None =
     found = []
     for label in np.flatnonzero(right < right_when_clean).tolist():
         count = int(images[label])
-        clean = wilson(int(right_when_clean[label]), count)
+        same_when_clean = wilson(int(right_when_clean[label]), count)
         mistaken_for, mistaken = mistakes[label].most_common(1)[0]
         found.append(
             ClassResult(
                 label=label,
                 images=count,
-                clean=clean,
+                clean=results.clean_accuracy.of_class(label),
                 accuracy=wilson(int(right[label]), count),
                 mistaken_for=mistaken_for,
                 mistaken=mistaken,
-                stands_out=bool(upper_bounds[label] < min(cell.accuracy.low, clean.low)),
+                stands_out=bool(upper_bounds[label] < min(cell.accuracy.low, same_when_clean.low)),
             )
         )
+    found = [result for result in found if result.accuracy.value < result.clean.value]
     found.sort(key=lambda result: (not result.stands_out, result.accuracy.high - result.clean.low))
     return found[:limit]
 

@@ -10,8 +10,8 @@ from fuzzlens.scorecards.entries import TrafficShare
 from fuzzlens.scorecards.results import Cell, ClassResult, ScorecardResults, suffering_classes
 from fuzzlens.scorecards.store import ScorecardStore
 from fuzzlens.scorecards.worst_case import WorstCase
-from fuzzlens.stats.intervals import Estimate, is_near_chance, percent, with_interval
-from fuzzlens.sweep.store import SweepSetup
+from fuzzlens.stats.intervals import Estimate, percent, with_interval
+from fuzzlens.sweep.store import CLEAN, SweepSetup
 from fuzzlens.text import listed, plural
 
 _FEW_IMAGES = 30
@@ -102,11 +102,14 @@ def _figure(setup: SweepSetup, accuracy: Estimate) -> str:
 def _with_means(results: ScorecardResults, names: list[str]) -> str:
     setup = results.setup
     items = [f"{setup.condition(name).phrase} ({_figure(setup, results.means[name])})" for name in names]
-    return f"{listed(items)}, averaged over the severities"
+    is_mean = any(setup.condition(name).is_graded for name in names)
+    return f"{listed(items)}, averaged over the severities" if is_mean else listed(items)
 
 
 def _clean_clause(results: ScorecardResults) -> str:
-    return f"Accuracy is {percent(results.clean)} on clean images"
+    clean = results.clean_accuracy
+    balanced = f" ({clean.balanced.value:.1%} balanced over the classes)" if clean.is_unbalanced else ""
+    return f"Accuracy is {clean.overall.value:.1%} on clean images{balanced}"
 
 
 def _worst_sentence(results: ScorecardResults, worst: list[str]) -> str:
@@ -136,7 +139,8 @@ def _severity_sentence(results: ScorecardResults, worst: list[str]) -> str:
         figures = _figure(setup, first.accuracy)
         if last is not first:
             figures += f"; {_figure(setup, last.accuracy)} at {last.severity}"
-        items.append(f"from severity {first.severity} under {first.condition.phrase} ({figures})")
+        start = f"from severity {first.severity} " if first.condition.is_graded else ""
+        items.append(f"{start}under {first.condition.phrase} ({figures})")
     subject = "The fall" if setup.is_labelled else "The change"
     return f"{subject} is clear {listed(items)}."
 
@@ -148,7 +152,7 @@ def _class_sentence(results: ScorecardResults, condition: str) -> str:
         if named:
             classes = listed([_class_text(results.setup, result) for result in named])
             verb = "suffers" if len(named) == 1 else "suffer"
-            return f"Under {phrase} at severity {cell.severity}, {classes} {verb} more than the average class."
+            return f"Under {phrase}{cell.condition.at(cell.severity)}, {classes} {verb} more than the average class."
     return f"Under {phrase}, no class clearly suffers more than the others."
 
 
@@ -166,12 +170,24 @@ def _nothing_clear(results: ScorecardResults) -> list[str]:
     else:
         first = f"On {images}, no condition clearly changes the model's answers."
     lowest = min(cell.accuracy.low for cell in results.cells)
-    unseen_points = 100 * max(0, results.clean.value - lowest)
+    unseen_points = 100 * max(0, results.clean_in_sample.value - lowest)
     return [
         first,
         f"At no severity is a difference clear, though the intervals leave room for one of {unseen_points:.0f} points.",
         "No class is named until a condition does clear harm, and more images narrow the intervals.",
     ]
+
+
+def basis(results: ScorecardResults) -> str:
+    """How many images the figures rest on."""
+    images = plural(results.images, "image")
+    clean = results.clean_accuracy
+    if clean.images == results.images:
+        return f"These figures rest on {images}."
+    return (
+        f"The clean accuracy rests on {clean.basis}. The other figures rest on {results.images:,} of them, of which "
+        f"{results.right(CLEAN):,} are right when clean."
+    )
 
 
 def measure_title(setup: SweepSetup) -> str:
@@ -183,7 +199,17 @@ def shown(setup: SweepSetup, accuracy: Estimate) -> Estimate:
     return accuracy if setup.is_labelled else accuracy.complement()
 
 
-def warnings(store: ScorecardStore) -> list[str]:
+def _clean_warnings(results: ScorecardResults) -> list[str]:
+    clean = results.clean_accuracy
+    if clean.is_guessing:
+        return [
+            f"The model reads only {clean.overall.value:.1%} of the clean images rightly, which is little better than "
+            "guessing. Its labels or its preprocessing may be wrong: run the health check (`fuzzlens check`)."
+        ]
+    return [clean.missed_sentence(results.setup.class_names)] if clean.missed_classes else []
+
+
+def warnings(store: ScorecardStore, *, about_clean_accuracy: bool = True) -> list[str]:
     """What is doubtful about the set-up, and about the results so far."""
     found = store.setup_warnings()
     results = ScorecardResults.read(store)
@@ -194,11 +220,8 @@ def warnings(store: ScorecardStore) -> list[str]:
         found.append(
             f"With only {plural(setup.images, 'image')} the intervals are wide. A few hundred tell conditions apart."
         )
-    if setup.is_labelled and is_near_chance(results.clean, setup.classes):
-        found.append(
-            f"The model reads only {results.clean.value:.0%} of the clean images rightly, which is little better than "
-            "guessing. Its labels or its preprocessing may be wrong: run the health check (`fuzzlens check`)."
-        )
+    if setup.is_labelled and about_clean_accuracy:
+        found += _clean_warnings(results)
     if results.non_finite:
         found.append(f"The model gave NaN or infinity for {plural(results.non_finite, 'picture')}, counted as wrong.")
     if worst_case := WorstCase.of(store):

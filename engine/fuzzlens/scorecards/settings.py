@@ -47,6 +47,8 @@ class ScorecardSettings(SweepSettings):
 
     @model_validator(mode="after")
     def _require_agreement(self) -> Self:
+        if not self.conditions:
+            raise SettingsError("No condition is chosen. Choose at least one, such as fog, or leave them out for all.")
         read_traffic(self.traffic, self.conditions)
         read_floors(self.min_accuracy, self.conditions, has_traffic=bool(self.traffic))
         for key in ("eps", "attack_images", "attack_steps", "attack_queries"):

@@ -21,6 +21,7 @@ from fuzzlens.views.view import Answer, Block, Example, Gallery, HeatMap, Pictur
 
 _CONDITIONS_IN_PICTURES = 4
 _CLASSES = 5
+_CLEAN_CLASSES = 12
 _FAILURES = 8
 
 
@@ -48,7 +49,7 @@ def pick_of(cell: Cell) -> str:
 def heat_map(results: ScorecardResults, *, worst_first: bool = True) -> HeatMap:
     """A row for each condition, by family unless `worst_first`. The colour is the share of accuracy lost."""
     setup = results.setup
-    clean = results.clean.value
+    clean = results.clean_in_sample.value
 
     def square(accuracy: Estimate, where: str, **more: Any) -> TableCell:
         figure = shown(setup, accuracy)
@@ -66,16 +67,18 @@ def heat_map(results: ScorecardResults, *, worst_first: bool = True) -> HeatMap:
         squares = [
             square(
                 cell.accuracy,
-                f"{title}, severity {cell.severity} ({cell.strength})",
+                f"{title}, severity {cell.severity} ({cell.strength})" if cell.condition.is_graded else title,
                 is_bold=cell.is_harmful,
                 pick=pick_of(cell),
             )
             for cell in results.rows[name]
         ]
-        rows.append([TableCell(title), *squares, square(results.means[name], f"{title}, over all severities")])
+        if setup.condition(name).is_graded:
+            squares.append(square(results.means[name], f"{title}, over all severities"))
+        rows.append([TableCell(title), *[TableCell("")] * (len(SEVERITIES) + 1 - len(squares)), *squares])
     caption = (
-        f"Each cell rests on the same {plural(results.images, 'image')}, and has its 95% interval. "
-        "A marked figure is clearly worse than for the clean images."
+        f"{sentences.basis(results)} Each cell has its 95% interval, and is marked if it is clearly worse than the "
+        "same images when clean."
     )
     header = ("Severity", *map(str, SEVERITIES), "Mean")
     return HeatMap(header, rows, title=f"{measure_title(setup)} under each condition", caption=caption)
@@ -104,6 +107,17 @@ def class_table(results: ScorecardResults, cell: Cell) -> Table:
     return Table(header, rows, caption="Only a class in bold clearly suffers more than the average class.")
 
 
+def clean_table(results: ScorecardResults) -> Table:
+    """The clean accuracy of the classes that have the lowest."""
+    clean = results.clean_accuracy
+    rows = [
+        (results.setup.class_name(label), f"{clean.images_by_class[label]:,}", with_interval(clean.of_class(label)))
+        for label in clean.labels[:_CLEAN_CLASSES]
+    ]
+    caption = f"Balanced over all {plural(len(clean.labels), 'class')}, it is {clean.balanced.value:.1%}."
+    return Table(("Class", "Images", "Accuracy"), rows, title="Clean accuracy, the lowest first", caption=caption)
+
+
 def _picture(setup: SweepSetup, example: ScorecardExample, read: ReadImage, heading: str, pick: str = "") -> Picture:
     answer = Answer(setup.class_name(read.prediction), is_wrong=read.prediction != example.label)
     return Picture(read.image, heading, [answer], pick)
@@ -114,7 +128,8 @@ def severity_strip(results: ScorecardResults, condition: str, position: int = 0,
     example = pictures.at_every_severity(results, condition, position)
     strip = [_picture(results.setup, example, example.clean, clean, "next")]
     for cell, read in zip(results.rows[condition], example.changed, strict=True):
-        strip.append(_picture(results.setup, example, read, f"{cell.severity}: {cell.strength}", pick_of(cell)))
+        heading = f"{cell.severity}: {cell.strength}" if cell.condition.is_graded else cell.condition.title
+        strip.append(_picture(results.setup, example, read, heading, pick_of(cell)))
     return Gallery([Example(strip)], "strip")
 
 
@@ -123,7 +138,7 @@ def failures(results: ScorecardResults, cell: Cell, limit: int = _FAILURES, labe
     examples = []
     for example in pictures.failures(results, cell, limit, label):
         clean = _picture(results.setup, example, example.clean, f"Image {example.row:,}")
-        changed = _picture(results.setup, example, example.changed[0], f"{cell.condition.title} {cell.severity}")
+        changed = _picture(results.setup, example, example.changed[0], cell.condition.label(cell.severity))
         examples.append(Example([clean, changed]))
     return Gallery(examples)
 
@@ -140,7 +155,7 @@ def first_failures(results: ScorecardResults) -> list[Block]:
 
 
 def _details(results: ScorecardResults) -> list[Block]:
-    blocks: list[Block] = []
+    blocks: list[Block] = [clean_table(results)] if results.setup.is_labelled else []
     for cell in _worst_cells(results):
         blocks.append(replace(class_table(results, cell), title=cell_title(results, cell)))
         if can_draw(results.store, cell.condition.name):
@@ -152,12 +167,14 @@ def _details(results: ScorecardResults) -> list[Block]:
 
 
 def cell_title(results: ScorecardResults, cell: Cell) -> str:
-    return f"{cell.condition.title} at severity {cell.severity}: {with_interval(shown(results.setup, cell.accuracy))}"
+    figure = with_interval(shown(results.setup, cell.accuracy))
+    return f"{cell.condition.title}{cell.condition.at(cell.severity)}: {figure}"
 
 
 def worst_case_table(worst_case: WorstCase) -> Table:
     rows = [
         (eps_text(eps), f"{accuracy.value:.1%}", f"{accuracy.low:.1%}–{accuracy.high:.1%}")
         for eps, accuracy in worst_case.curve.items()
+        if eps or worst_case.log.done >= worst_case.clean_images  # or 0 would give a second clean accuracy
     ]
     return Table(("ε", worst_case.measure, "95% interval"), rows, title="Worst case", caption=worst_case.method)

@@ -74,6 +74,7 @@ class WorstCase:
 
     log: AttackLog
     is_labelled: bool
+    clean_images: int  # on which the clean accuracy rests
 
     @classmethod
     def of(cls, store: ScorecardStore) -> "WorstCase | None":
@@ -82,7 +83,7 @@ class WorstCase:
         setup = store.setup()
         if not stored or not stored["broken_by"] or setup is None:
             return None
-        return cls(AttackLog(**stored), setup.is_labelled)
+        return cls(AttackLog(**stored), setup.is_labelled, setup.clean_images)
 
     def accuracy(self, eps: float) -> Estimate:
         """The share of images that no attack broke at this ε or a smaller one."""
@@ -102,8 +103,10 @@ class WorstCase:
     @property
     def method(self) -> str:
         attacks = ", then ".join(_ATTACK_TITLES[name] for name in self.log.attacks)
+        misread = self.log.broken_by.count(MISREAD)
         return (
             f"An attacker may change every pixel by up to ε. {plural(self.log.done, 'image')} met {attacks}. "
+            f"{f'Of those, {misread:,} were misread already. ' if misread else ''}"
             "A stronger attack could only lower these figures, and they say nothing of everyday conditions."
         )
 

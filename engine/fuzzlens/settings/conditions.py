@@ -1,7 +1,7 @@
 """Conditions: changes that happen to real pictures, each with one severity from 0 to 5."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import ValidationInfo, field_validator
@@ -91,8 +91,18 @@ def strength_text(name: str, severity: float, image_shape: ImageShape) -> str:
     return member.strength_text(severity, image_shape)
 
 
+def _is_none(conditions: Any) -> bool:
+    given = conditions if isinstance(conditions, list | tuple) else [conditions]
+    is_none = [isinstance(name, str) and name.strip().lower() == "none" for name in given]
+    if any(is_none) and not all(is_none):
+        raise SettingsError("The condition none stands for the clean images alone. Leave out either it or the others.")
+    return any(is_none)
+
+
 class NamesConditions(RunSettings):
     """The settings of a run that names its conditions, and gives them no parameters."""
+
+    takes_none: ClassVar[bool] = False  # whether `none` stands for no condition
 
     conditions: tuple[str, ...] = ()
 
@@ -101,7 +111,7 @@ class NamesConditions(RunSettings):
     def _read_conditions(cls, conditions: Any, info: ValidationInfo) -> Any:
         if info.context and info.context["stored"]:
             return conditions  # a run opens even if this process lacks one of them
-        return condition_names(conditions)
+        return () if cls.takes_none and _is_none(conditions) else condition_names(conditions)
 
     def components(self) -> list[type[Component]]:
         return list(known_members(self.conditions))

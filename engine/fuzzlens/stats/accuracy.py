@@ -18,7 +18,8 @@ _FEWEST_OF_A_CLASS = 20
 _ENOUGH_OF_A_CLASS = 500
 _NEXT_TO_NONE = 0.1  # of a class's images
 _WELL_READ = 0.85
-_MISLEADING_GAP = 0.1  # between the plain accuracy and the balanced one
+_NOTABLE_GAP = 0.005  # between the plain accuracy and the balanced one
+_MISLEADING_GAP = 0.1
 # An accuracy is near chance if it is below both this many times that of guessing, and this much more.
 _CHANCE_FACTOR = 1.5
 _CHANCE_MARGIN = 0.1
@@ -102,6 +103,11 @@ class CleanAccuracy:
     def balanced(self) -> Estimate:
         """The mean over the classes that have images, so that a rare class counts as much as a common one."""
         return mean_of_shares(self._right, self._images)
+
+    @property
+    def is_unbalanced(self) -> bool:
+        """Whether the balanced accuracy is far enough from the plain one to be worth giving beside it."""
+        return abs(self.balanced.value - self.overall.value) >= _NOTABLE_GAP
 
     @property
     def is_guessing(self) -> bool:

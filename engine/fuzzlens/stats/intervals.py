@@ -95,11 +95,3 @@ def with_interval(estimate: Estimate) -> str:
 
 def _decimals(estimate: Estimate) -> int:
     return 1 if estimate.high - estimate.low < _NARROW else 0
-
-
-_NEAR_CHANCE = 1.5  # times the accuracy of guessing
-
-
-def is_near_chance(accuracy: Estimate, classes: int) -> bool:
-    """Whether an accuracy is clearly little better than guessing."""
-    return accuracy.high < _NEAR_CHANCE / classes

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.mutators.severity import apply_condition
+from fuzzlens.sweep.store import SweepSetup
 
 
 def image_keys(random_seed: int, rows: Sequence[int]) -> np.ndarray:
@@ -16,7 +17,9 @@ def image_keys(random_seed: int, rows: Sequence[int]) -> np.ndarray:
     return np.array([np.random.SeedSequence([random_seed, row]).generate_state(1)[0] for row in rows], np.int64)
 
 
-def at_severities(images: Tensor, keys: np.ndarray, condition: str, severities: Sequence[int], fill: str) -> Tensor:
+def at_severities(
+    images: Tensor, keys: np.ndarray, condition: str, severities: Sequence[int], fill: str, tables: str = "rising"
+) -> Tensor:
     """Each of the uint8 `[N, C, H, W]` images at each severity, as `[N × severities, C, H, W]`, image by image.
 
     An image has the same noise and direction at every severity, so its curve shows the strength alone.
@@ -29,13 +32,19 @@ def at_severities(images: Tensor, keys: np.ndarray, condition: str, severities: 
         np.tile(severities, len(images)),
         np.repeat(own_keys, copies),
         fill,
+        tables,
     )
 
 
 def redrawn(
-    images: np.ndarray, rows: Sequence[int], random_seed: int, condition: str, severities: Sequence[int], fill: str
+    images: np.ndarray,
+    rows: Sequence[int],
+    random_seed: int,
+    condition: str,
+    severities: Sequence[int],
+    setup: SweepSetup,
 ) -> np.ndarray:
     """The stored `[N, H, W, C]` images of these rows as a run changed them, as `[N, severities, H, W, C]`."""
     on_host = to_device(images, torch.device("cpu"))
-    changed = at_severities(on_host, image_keys(random_seed, rows), condition, severities, fill)
+    changed = at_severities(on_host, image_keys(random_seed, rows), condition, severities, setup.fill, setup.tables)
     return to_host(changed).reshape(len(images), len(severities), *images.shape[1:])

@@ -1,6 +1,8 @@
 """Drawing the images of a scorecard or a diff, and describing them and their conditions for the store."""
 
+from dataclasses import dataclass
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from fuzzlens.mutators.functions import function_facts
 from fuzzlens.records import Fact
 from fuzzlens.settings.conditions import graded_mutator, known_members, strength_text
 from fuzzlens.settings.mutators import function_hashes
+from fuzzlens.stats.accuracy import CleanSample, clean_sample
 from fuzzlens.sweep.settings import SEVERITIES, SweepSettings
 from fuzzlens.sweep.store import SweepSetup, SweptCondition
 from fuzzlens.text import plural
@@ -18,21 +21,53 @@ _IMAGES_FOR_FILL = 32
 _WARP_PHRASES = {"translate": "translation", "rotate": "rotation", "scale": "scaling"}
 
 
-def draw_sample(settings: SweepSettings, data: ImageSet, rows: np.ndarray) -> tuple[np.ndarray, str]:
-    """Those of `rows` whose images are to be measured, and the fill behind their warps."""
+@dataclass(frozen=True)
+class SweepSample:
+    """The `rows` of the images that go through the conditions, and the `fill` behind their warps.
+
+    The `clean_rows` are those of `clean`, and are read unchanged beforehand. With no conditions, `rows` has them.
+    """
+
+    rows: np.ndarray
+    fill: str
+    clean: CleanSample
+    clean_rows: np.ndarray
+
+    @property
+    def of_setup(self) -> dict[str, Any]:
+        """What a `SweepSetup` keeps of it."""
+        return {
+            "images": len(self.rows),
+            "fill": self.fill,
+            "clean_images": len(self.clean_rows),
+            "fair_images": self.clean.fair,
+            "all_images": self.clean.all_images,
+            "tables": "rising",
+        }
+
+
+def draw_sample(settings: SweepSettings, data: ImageSet, rows: np.ndarray, *, reads_clean: bool = True) -> SweepSample:
+    """Those of `rows` whose images are to be measured."""
     # Data is often sorted by class. In a random order, the images that are done so far are a fair sample.
     shuffled = np.random.default_rng(settings.random_seed).permutation(rows)
     fill = settings.fill
     if fill == "auto":
         fill = choose_fill(data.images[shuffled[:_IMAGES_FOR_FILL]])
-    return shuffled[: settings.images], fill
+    drawn = shuffled[: settings.images]
+    clean = clean_sample(None if data.labels is None else data.labels[rows], len(rows), at_least=len(drawn))
+    if not settings.conditions:
+        return SweepSample(rows[clean.rows], fill, clean, clean_rows=rows[:0])
+    return SweepSample(drawn, fill, clean, rows[clean.rows] if reads_clean else rows[:0])
 
 
 def sample_facts(settings: SweepSettings, setup: SweepSetup, available: int) -> list[Fact]:
     """The account of which of the `available` images are measured, and of how they are changed."""
     height, width, _ = setup.image_shape
-    drawn = f"{plural(setup.images, 'image')} of {available:,}, in a random order"
-    facts = [Fact("Sample", f"{drawn}, changed at {height}×{width} pixels.")]
+    text = f"{plural(setup.images, 'image')} of {available:,}, in a random order"
+    text += f", changed at {height}×{width} pixels." if setup.conditions else ", unchanged."
+    if setup.clean_images > setup.images:
+        text += f" The figures for the clean images rest on {setup.clean_images:,}."
+    facts = [Fact("Sample", text)]
     if settings.images and settings.images > available:
         text = f"{settings.images:,} images were asked for, and the data has only {available:,}."
         facts.append(Fact("Sample", text, doubtful=True))

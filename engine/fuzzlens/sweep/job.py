@@ -14,13 +14,15 @@ from torch import Tensor
 from fuzzlens.records import RunState
 from fuzzlens.runs import control, pins
 from fuzzlens.runs.job import Job
+from fuzzlens.sweep.inputs import SweepSample
 from fuzzlens.sweep.settings import SEVERITIES
-from fuzzlens.sweep.store import Answers, SweepSetup, SweepStore
+from fuzzlens.sweep.store import Answers, SweepSetup, SweepStore, SweptCondition
 from fuzzlens.text import plural
 
 # Clean images are kept to be shown: the first that fit in so many bytes, and the first so many examples of each cell.
 KEPT_BYTES = 16 * 2**20
 KEPT_FOR_EACH_CELL = 8
+CLEAN_STEP_SECONDS = 0.3
 _RECHECKED = 32  # images
 
 
@@ -34,8 +36,8 @@ class ImageGroup(Protocol):
     def answer_clean(self) -> Tensor:
         """The classes of the unchanged images, `[N, 1, ...]`."""
 
-    def answer_under(self, condition: str) -> Tensor:
-        """The classes at each severity of a condition, `[N, 5, ...]`."""
+    def answer_under(self, condition: SweptCondition) -> Tensor:
+        """The classes at each of a condition's severities, `[N, severities, ...]`."""
 
 
 @dataclass
@@ -48,17 +50,23 @@ class _UnderWay:
 
 
 class SweepJob(Job):
-    """The job of a scorecard or a diff. `rows` are those of the images to measure, in order.
+    """The job of a scorecard or a diff.
 
-    A step puts one group of images through one condition, so even a slow model obeys a pause at once. A group counts
-    only when it has been through all of them, so every cell always rests on the same images.
+    It first reads all the clean images, a few batches a step. Then a step puts one group of images through one
+    condition, so even a slow model obeys a pause at once. A group counts only when it has been through all of them, so
+    every cell always rests on the same images.
     """
 
-    def __init__(self, setup: SweepSetup, rows: np.ndarray) -> None:
+    def __init__(self, setup: SweepSetup, sample: SweepSample) -> None:
         self.setup = setup
         self.steps_done = 0  # images that have all their answers
-        self._rows = rows
+        self._rows = sample.rows
+        self._clean_rows = sample.clean_rows
+        self._clean_done = 0
+        self._clean_examples = 0
+        self._new_clean_answers: list[Answers] = []
         self._seconds = 0.0
+        self._clean_seconds = 0.0  # the part of those that went on the clean images
         self._under_way: _UnderWay | None = None
         self._examples_so_far: np.ndarray | int = 0
         self._new_answers: list[Answers] = []
@@ -78,14 +86,24 @@ class SweepJob(Job):
     def resume_from(self, store: Any) -> None:
         """Take up the run where its last commit left it."""
         images = store.last_step()
-        if not images:
+        point = store.last_point()
+        self._clean_done = point.get("clean_step", 0)
+        if not images and not self._clean_done:
             return
         self.setup = store.setup()
         if not pins.are_taken(store):
             self._require_same_answers(store, Answers.joined(list(islice(store.answers(images), _RECHECKED))))
         self.steps_done = images
-        self._seconds = store.last_point()["seconds"]
+        self._seconds = point["seconds"]
+        self._clean_seconds = point.get("clean_seconds", 0.0)
+        self._clean_examples = len(store.kept_rows())
         self._examples_so_far = sum(self._are_examples(answers).sum(axis=0) for answers in store.answers(images))
+
+    def adopt_clean_answers(self, predictions: np.ndarray) -> None:
+        """Take one model's class for each of the clean images, in their order, from whoever has just read them."""
+        if self._clean_done == 0 and len(predictions) == self.setup.clean_images:
+            self._new_clean_answers.append(self._as_answers(self._clean_rows, [torch.as_tensor(predictions)[:, None]]))
+            self._clean_done = len(predictions)
 
     def _require_same_answers(self, store: SweepStore, stored: Answers) -> None:
         """A run of format 3 or older has only its results by which to tell that a model's code was edited."""
@@ -96,18 +114,58 @@ class SweepJob(Job):
     def step(self) -> str | None:
         if self.steps_done == self.setup.images:
             conditions = plural(len(self.setup.conditions), "condition")
-            return f"It measured {plural(self.steps_done, 'image')} under {conditions}."
+            how = f"under {conditions}" if self.setup.conditions else "unchanged"
+            return f"It measured {plural(self.steps_done, 'image')} {how}."
         start = time.perf_counter()
+        if self._clean_done < self.setup.clean_images:
+            self._new_clean_answers.append(self._read_clean(self._clean_rows[self._clean_done :]))
+            self._clean_done += len(self._new_clean_answers[-1])
+            self._clean_seconds += time.perf_counter() - start
+        elif self.setup.conditions:
+            self._take_next_condition()
+        else:
+            self._new_answers.append(self._read_clean(self._rows[self.steps_done :]))
+            self.steps_done += len(self._new_answers[-1])
+        self._seconds += time.perf_counter() - start
+        return None
+
+    @property
+    def _most_kept(self) -> float:
+        return KEPT_BYTES / math.prod(self.setup.image_shape)
+
+    def _read_clean(self, rows_left: np.ndarray) -> Answers:
+        """The answers for as many batches of them as take a moment."""
+        deadline = time.perf_counter() + CLEAN_STEP_SECONDS
+        parts = []
+        for start in range(0, len(rows_left), self.setup.batch_size):
+            parts.append(self._read_clean_batch(rows_left[start : start + self.setup.batch_size]))
+            if time.perf_counter() > deadline:
+                break
+        return Answers.joined(parts)
+
+    def _read_clean_batch(self, rows: np.ndarray) -> Answers:
+        group = self._open_group(rows)
+        answers = self._as_answers(rows, [group.answer_clean()])
+        for index in np.flatnonzero(self._are_examples(answers).any(axis=1)):
+            if self._clean_examples < max(self._most_kept, 2 * KEPT_FOR_EACH_CELL):
+                self._new_clean_images[int(rows[index])] = group.clean_images[index]
+                self._clean_examples += 1
+        return answers
+
+    def _as_answers(self, rows: np.ndarray, columns: list[Tensor]) -> Answers:
+        predictions = torch.cat(columns, dim=1).cpu().numpy().astype(np.int32)
+        return Answers(rows, self._labels(rows, predictions).astype(np.int32), predictions)
+
+    def _take_next_condition(self) -> None:
         if self._under_way is None:
             self._under_way = self._begin_group()
         under_way = self._under_way
         conditions_done = len(under_way.predictions) - 1
-        under_way.predictions.append(under_way.group.answer_under(self.setup.conditions[conditions_done].name))
+        predictions = under_way.group.answer_under(self.setup.conditions[conditions_done])
+        under_way.predictions.append(predictions.expand(-1, len(SEVERITIES), *predictions.shape[2:]))
         if conditions_done + 1 == len(self.setup.conditions):
             self._finish_group(under_way)
             self._under_way = None
-        self._seconds += time.perf_counter() - start
-        return None
 
     def _begin_group(self) -> _UnderWay:
         # Groups double in size from one image, which gives a rough table soon, until their copies fill a batch.
@@ -118,9 +176,7 @@ class SweepJob(Job):
         return _UnderWay(rows, group, [group.answer_clean()])
 
     def _finish_group(self, under_way: _UnderWay) -> None:
-        predictions = torch.cat(under_way.predictions, dim=1).cpu().numpy().astype(np.int32)
-        labels = self._labels(under_way.rows, predictions).astype(np.int32)
-        answers = Answers(under_way.rows, labels, predictions)
+        answers = self._as_answers(under_way.rows, under_way.predictions)
         self._keep_clean_images(under_way.group, answers)
         self._new_answers.append(answers)
         self.steps_done += len(answers.rows)
@@ -131,7 +187,7 @@ class SweepJob(Job):
         self._examples_so_far = examples_so_far[-1]
         is_needed = (is_example & (examples_so_far <= KEPT_FOR_EACH_CELL)).any(axis=1)
         positions = self.steps_done + np.arange(len(answers.rows))
-        is_early = positions < KEPT_BYTES / math.prod(self.setup.image_shape)
+        is_early = positions < self._most_kept
         for index in np.flatnonzero(is_needed | is_early):
             self._new_clean_images[int(answers.rows[index])] = group.clean_images[index]
 
@@ -146,18 +202,28 @@ class SweepJob(Job):
             clean_images=self._new_clean_images,
             state=state,
             reason=reason,
+            clean_answers=self._new_clean_answers,
         )
+        self._new_clean_answers = []
         self._new_answers = []
         self._new_clean_images = {}
 
     def _progress(self) -> dict[str, Any]:
-        remaining = None
-        if self.steps_done:
-            remaining = self._seconds / self.steps_done * (self.setup.images - self.steps_done)
-        return {
+        point = {
             "step": self.steps_done,
             "steps": self.setup.images,
             "stage": "Measuring",
             "seconds": self._seconds,
-            "remaining": remaining,
+            "remaining": _time_left(self._seconds - self._clean_seconds, self.steps_done, self.setup.images),
+            "clean_step": self._clean_done,
+            "clean_seconds": self._clean_seconds,
         }
+        if self._clean_done < self.setup.clean_images:
+            point["stage"] = "Reading the clean images"
+            point["within_stage"] = [self._clean_done, self.setup.clean_images]
+            point["remaining"] = _time_left(self._clean_seconds, self._clean_done, self.setup.clean_images)
+        return point
+
+
+def _time_left(seconds: float, done: int, images: int) -> float | None:
+    return seconds / done * (images - done) if done else None

@@ -1,7 +1,7 @@
 """What the settings of a scorecard and of a diff share."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, model_validator
 
@@ -28,7 +28,8 @@ class SweepSettings(NamesConditions, OneModelSettings):
     conditions: tuple[str, ...] = (*CONDITIONS, *GRADED_WARPS)
     """The conditions to measure. By default, all the built-in ones. One of your own is mine.py:function."""
     images: Annotated[int, Number(1, 10**9, whole=True)] | None = None
-    """How many images to draw at random from the data. By default, all of them."""
+    """How many images, drawn at random, go through the conditions. By default, all of them. The clean accuracy
+    rests on all, whatever this is."""
     fill: Annotated[str, AfterValidator(read_fill), Flag("auto|reflect|COLOUR")] = "auto"
     """What shows where a warp has moved the image away: reflect, black, white, or a colour such as #f0ebdc.
     Auto takes the data's own background if that is plain, and otherwise reflects."""
@@ -42,12 +43,6 @@ class SweepSettings(NamesConditions, OneModelSettings):
         if isinstance(model, str) and split_weights(model)[0] not in bundled.MODELS:
             raise SettingsError(f"No data is given for {model}.", Fix("give the images to test it on", "data"))
         return values
-
-    @model_validator(mode="after")
-    def _require_a_condition(self) -> Self:
-        if not self.conditions:
-            raise SettingsError("No condition is chosen. Choose at least one, such as fog, or leave them out for all.")
-        return self
 
 
 CONDITIONS_HELP = f"Conditions: {', '.join(SweepSettings.default_of('conditions'))}."

@@ -35,11 +35,28 @@ class SweptCondition:
     group: str
     strengths: list[str]
 
+    @property
+    def is_graded(self) -> bool:
+        """False for a user's function that takes no severity. Its five columns then hold the same answers."""
+        return len(set(self.strengths)) > 1
+
+    @property
+    def severities(self) -> tuple[int, ...]:
+        return SEVERITIES if self.is_graded else SEVERITIES[:1]
+
+    def at(self, severity: int | None) -> str:
+        """The words that follow its name, as in `fog at severity 3`."""
+        return f" at severity {severity}" if severity and self.is_graded else ""
+
+    def label(self, severity: int) -> str:
+        """A picture's heading, as in `Fog 3`."""
+        return f"{self.title} {severity}" if self.is_graded else self.title
+
     def strength(self, severity: int) -> str:
         return self.strengths[SEVERITIES.index(severity)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SweepSetup:
     """What a scorecard learnt before its first image.
 
@@ -48,6 +65,9 @@ class SweepSetup:
         class_names: empty where the classes have only numbers.
         is_labelled: if not, the model's answer for the clean image stands in for the label.
         is_imagenet: whether the classes are ImageNet's thousand.
+        clean_images: how many are read unchanged beforehand. If none are, the clean figures rest on `images`.
+        fair_images, all_images: `fair` and `all_images` of the `CleanSample`, or 0 if there is none.
+        tables: the conditions' setting of that name.
     """
 
     device: str
@@ -62,6 +82,11 @@ class SweepSetup:
     fill: str
     hashes: dict[str, str]
     versions: dict[str, str]
+    # The defaults describe a run of format 3 or older.
+    clean_images: int = 0
+    fair_images: int = 0
+    all_images: int = 0
+    tables: str = "published"
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
@@ -115,6 +140,9 @@ class Answers:
             predictions=np.concatenate([part.predictions for part in parts]),
         )
 
+    def __len__(self) -> int:
+        return len(self.rows)
+
     def are_right(self, no_answer: int) -> np.ndarray:
         """Bool `[N, columns]`. NaN is never right, even where it stands in for the label."""
         return (self.predictions == self.labels[:, None]) & (self.predictions != no_answer)
@@ -129,8 +157,8 @@ class SweepStore(Store):
     """The store of a run that puts images through every condition, as a scorecard and a diff do.
 
     A progress row's `step` is the number of images that have all their answers. Each commit adds its images' `Answers`
-    to the `frames` table, which is all that a resumed run needs. The `seeds` table has the clean images that are kept
-    to be shown.
+    to the `frames` table, which is all that a resumed run needs. Those for the unchanged images that are read
+    beforehand are there too, under negative steps. The `seeds` table has the clean images that are kept to be shown.
     """
 
     after_stop = "What it has measured is kept."
@@ -139,8 +167,14 @@ class SweepStore(Store):
     def answers(self, images: int) -> Iterator[Answers]:
         """The answers for the first `images` images, one commit's at a time. `images` is a progress row's step."""
         with transaction(self.folder) as db:
-            for row in db.execute("SELECT safetensors FROM frames WHERE step <= ? ORDER BY step", (images,)):
+            for row in db.execute("SELECT safetensors FROM frames WHERE step BETWEEN 1 AND ? ORDER BY step", (images,)):
                 yield Answers(**load(row["safetensors"]))
+
+    def clean_answers(self) -> list[Answers]:
+        """The answers, in one column, for the unchanged images that have been read beforehand."""
+        with transaction(self.folder) as db:
+            rows = db.execute("SELECT safetensors FROM frames WHERE step < 0 ORDER BY step DESC")
+            return [Answers(**load(row["safetensors"])) for row in rows]
 
     def kept_rows(self) -> set[int]:
         """The data's rows whose clean images are stored."""
@@ -165,16 +199,18 @@ class SweepStore(Store):
         clean_images: Mapping[int, np.ndarray],
         state: RunState,
         reason: str,
+        clean_answers: Sequence[Answers] = (),
     ) -> None:
         """Store new answers and images, the progress that they make, and the status together."""
         image_rows = [(row, self._as_stored(image)) for row, image in clean_images.items()]
         with transaction(self.folder, write=True) as db:
             if point["step"] == 0:
                 put_meta(db, setup=asdict(setup))
-            if answers:
-                frame = save(vars(Answers.joined(answers)))
-                db.execute("INSERT INTO frames (step, safetensors) VALUES (?, ?)", (point["step"], frame))
-            db.executemany("INSERT INTO seeds (id, image) VALUES (?, ?)", image_rows)
+            for step, parts in ((point["step"], answers), (-point.get("clean_step", 0), clean_answers)):
+                if parts:
+                    frame = save(vars(Answers.joined(parts)))
+                    db.execute("INSERT INTO frames (step, safetensors) VALUES (?, ?)", (step, frame))
+            db.executemany("INSERT OR IGNORE INTO seeds (id, image) VALUES (?, ?)", image_rows)
             put_progress(db, [point], state={})
             put_status(db, state, reason)
 
