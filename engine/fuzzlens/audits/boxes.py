@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 
+_OUTLINES = np.array([(255, 60, 160), (40, 255, 140)])  # the one that stands out more is used
+
+
 class Box(NamedTuple):
     """Its top left corner, its width and its height, in pixels."""
 
@@ -51,13 +54,14 @@ class Box(NamedTuple):
         corners = rng.integers([width - self.width + 1, height - self.height + 1], size=(16, 2))
         return min((self.at(*corner) for corner in corners), key=self.overlap)
 
-    def outlined(self, image: np.ndarray, colour: tuple[int, int, int] = (255, 60, 160)) -> np.ndarray:
+    def outlined(self, image: np.ndarray) -> np.ndarray:
         """An RGB copy of a uint8 `[H, W, C]` image with a line around the box. A small image is enlarged first."""
         factor = max(1, 128 // max(image.shape[:2]))
         picture = np.broadcast_to(image, (*image.shape[:2], 3)).repeat(factor, 0).repeat(factor, 1)
         inner = Box(*(factor * value for value in self))
         outer = inner.grown(max(2, max(picture.shape) // 90), picture.shape)
+        mean_colour = picture[outer.rows, outer.columns].mean((0, 1))
         framed = picture.copy()
-        framed[outer.rows, outer.columns] = colour
+        framed[outer.rows, outer.columns] = _OUTLINES[np.abs(_OUTLINES - mean_colour).sum(1).argmax()]
         framed[inner.rows, inner.columns] = picture[inner.rows, inner.columns]
         return framed

@@ -12,10 +12,12 @@ from torchvision.transforms.functional import pil_to_tensor, to_pil_image
 
 from fuzzlens.audits.boxes import Box
 from fuzzlens.audits.marks import Overlay, best_matches, painted_out
+from fuzzlens.data.image_set import Stream
 from fuzzlens.errors import DataError
 from fuzzlens.models.pixels import to_bytes, to_device, to_host, to_unit
 from fuzzlens.records import Arrays
 
+_USUAL_SHARE = 0.2  # of the places where it was found
 _PASTED_SHARE = 0.4
 _PAINTED_SHARE = 0.3
 
@@ -25,13 +27,14 @@ class Mark:
     """A mark that an audit found in images of `shape`. The file that the audit exports holds one.
 
     Attributes:
-        pattern, threshold: its edges, and the likeness to them from which an image has it.
+        pattern: its edges.
+        thresholds: the likeness to them from which an image has it anywhere, and at a place where it is usual.
         corners: `[N, 2]`, its x, y in some images that have it.
     """
 
     overlay: Overlay
     pattern: np.ndarray
-    threshold: float
+    thresholds: np.ndarray
     corners: np.ndarray
     shape: tuple[int, ...]
 
@@ -43,7 +46,7 @@ class Mark:
     def from_arrays(cls, arrays: Arrays) -> Self:
         overlay = Overlay(arrays["colours"], arrays["opacity"])
         shape = tuple(arrays["shape"].tolist())
-        return cls(overlay, arrays["pattern"], arrays["threshold"].item(), arrays["corners"], shape)
+        return cls(overlay, arrays["pattern"], arrays["thresholds"], arrays["corners"], shape)
 
     @classmethod
     def from_text(cls, text: str) -> Self:
@@ -63,10 +66,17 @@ class Mark:
                 "Bring them to that size first."
             )
 
-    def is_in(self, images: np.ndarray) -> np.ndarray:
-        """Whether each of some uint8 `[N, H, W, C]` images has it."""
-        likenesses, _ = best_matches(images, torch.tensor(self.pattern))
-        return likenesses >= self.threshold
+    def find(self, images: np.ndarray | Stream) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each of some uint8 `[N, H, W, C]` images has it, and its x, y there.
+
+        A faint likeness will do if it is greatest at the very pixel where the mark usually is, which is seldom chance.
+        """
+        likenesses, corners = best_matches(images, torch.tensor(self.pattern))
+        places, counts = np.unique(self.corners, axis=0, return_counts=True)
+        usual = places[counts >= max(3, _USUAL_SHARE * len(self.corners))]
+        is_at_a_usual_place = (corners[:, None] == usual).all(2).any(1)
+        anywhere, at_a_usual_place = self.thresholds
+        return likenesses >= np.where(is_at_a_usual_place, at_a_usual_place, anywhere), corners
 
     def paste(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A uint8 `[H, W, C]` or `[H, W]` image with the mark at one of the places where it was found."""
@@ -80,8 +90,7 @@ class Mark:
         Some are painted over where there is no mark, or the smudge would become the next shortcut.
         """
         self._require_shape(images)
-        likenesses, found = best_matches(images, torch.tensor(self.pattern))
-        has_mark = likenesses >= self.threshold
+        has_mark, found = self.find(images)
         corners = np.where(has_mark[:, None], found, self._draw_corners(len(images), rng))
         painted, pasted = rng.random((2, len(images))) < [[_PAINTED_SHARE], [_PASTED_SHARE]]
         painted |= has_mark

@@ -12,21 +12,24 @@ from fuzzlens.audits.marks import Matcher, Overlay, cut_out, edges
 FEWEST_COPIES = 3
 _COPIES_SHARE = 0.3  # of the class's images, the likest of which are taken for copies
 _AGREED = 0.6  # of the greatest agreement on an edge
+_MOST_SHORTFALL = 0.22  # beside an exact mark, digits of one class also agree fairly well
 _FAINT_EDGE = 0.03  # the square of an edge's strength, below which agreeing on it means little
 # A mark must be on more than this share of its class's images, and may be on up to this share of the others.
 _LEAST_OF_CLASS = 0.15
 _MOST_OF_OTHERS = 0.2
 _LEAST_GAP = 0.3
 _LEAST_RATIO = 1.5
-_THRESHOLD = 0.45  # of the way from a chance likeness to a copy's
+_THRESHOLD_SHARES = (0.25, 0.45)  # of the way from a chance likeness to a copy's
+_THRESHOLD_SPREADS = 2
 
 
 @dataclass(frozen=True)
 class Recurrence:
-    """How like a pattern its copies are, and how like it other images come by chance."""
+    """How like a pattern its copies are, how like it other images come by chance, and how much that varies."""
 
     of_copies: float
     by_chance: float
+    chance_spread: float = 0
 
     @classmethod
     def of(cls, in_class: np.ndarray, in_others: np.ndarray) -> "Recurrence":
@@ -34,7 +37,8 @@ class Recurrence:
         if len(in_class) < FEWEST_COPIES or len(in_others) == 0:
             return cls(0, 0)
         rank = max(FEWEST_COPIES, round(_LEAST_OF_CLASS * len(in_class)))
-        return cls(float(np.sort(in_class)[-rank]), float(np.quantile(in_others, 1 - _MOST_OF_OTHERS)))
+        low, high = np.quantile(in_others, [_MOST_OF_OTHERS, 1 - _MOST_OF_OTHERS]).tolist()
+        return cls(float(np.sort(in_class)[-rank]), high, high - low)
 
     @property
     def gap(self) -> float:
@@ -46,8 +50,9 @@ class Recurrence:
 
     @property
     def threshold(self) -> float:
-        """The likeness from which an image has the pattern."""
-        return self.by_chance + _THRESHOLD * self.gap
+        """The likeness from which an image has the pattern. It is low if it can be, for copies on busy grounds."""
+        lowest, highest = (share * self.gap for share in _THRESHOLD_SHARES)
+        return self.by_chance + float(np.clip(_THRESHOLD_SPREADS * self.chance_spread, lowest, highest))
 
 
 @dataclass(frozen=True)
@@ -109,7 +114,8 @@ def _extent(around: Tensor, start: Box) -> Box:
     `around` are the edges of each copy and its surroundings, `[copies, 2C, h, w]`.
     """
     agreement = (around.mean(0).square().mean(0) / (around.square().mean((0, 1)) + _FAINT_EDGE)).numpy()
-    is_agreed = agreement >= _AGREED * agreement[start.rows, start.columns].max()
+    greatest = agreement[start.rows, start.columns].max()
+    is_agreed = agreement >= max(_AGREED * greatest, greatest - _MOST_SHORTFALL)
     gap = max(1, round(0.04 * max(agreement.shape)))
     pieces, _ = scipy.ndimage.label(scipy.ndimage.maximum_filter(is_agreed, 2 * gap + 1))
     reaching = pieces[start.rows, start.columns][is_agreed[start.rows, start.columns]]

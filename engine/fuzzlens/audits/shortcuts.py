@@ -146,7 +146,8 @@ class ClassExamination:
 
     def _is_small(self, box: Box) -> bool:
         height, width, _ = self.audited.shape
-        return 0 < box.area <= LARGEST_SHARE * height * width
+        # The edges of a mark begin one pixel before it, which on a small image is much of their box.
+        return box.area > 0 and (box.width - 1) * (box.height - 1) <= LARGEST_SHARE * height * width
 
     def _most_exact(self, ranked: list[Patch], donors: np.ndarray) -> Work[tuple[Patch, Common] | None]:
         own, others = self._images_to_match(for_search=True)
@@ -177,15 +178,14 @@ class ClassExamination:
 
     def _test_mark(self, key: str, donor: Donor, common: Common, recurrence: Recurrence) -> Work[Evidence]:
         audited = self.audited
-        likenesses, corners = best_matches(audited.images, common.pattern)
-        has_it = likenesses >= recurrence.threshold
-        in_training = np.zeros(0, bool)
-        places = corners[has_it & audited.is_for_search]
-        if len(self._training_rows):
-            likenesses, training_corners = best_matches(self._training_images(self._training_rows), common.pattern)
-            in_training = likenesses >= recurrence.threshold
-            places = np.concatenate([places, training_corners[in_training]])
-        places = np.concatenate([[common.box[:2]], places])[: 2 * _MATCHED]
+        own, _ = self._images_to_match(for_search=True)
+        likenesses, corners = best_matches(own, common.pattern)
+        places = np.concatenate([[common.box[:2]], corners[likenesses >= recurrence.threshold]])
+        thresholds = np.array([recurrence.threshold, recurrence.by_chance])
+        mark = Mark(common.overlay, common.pattern.numpy(), thresholds, places, audited.shape)
+        has_it, corners = mark.find(audited.images)
+        trained_on = self._training_images(self._training_rows)
+        in_training = mark.find(trained_on)[0] if len(trained_on) else np.zeros(0, bool)
 
         pasted = yield from self._paste(donor, common.box, common.overlay, places)
         carriers = np.flatnonzero(has_it & ~audited.is_for_search & (audited.answers == self.label))[:_ERASED]
@@ -210,7 +210,6 @@ class ClassExamination:
             others_without=_tally(is_right[~is_own & ~has_it]),
         )
         verdict = PatchVerdict.SHORTCUT if is_followed else PatchVerdict.IGNORED
-        mark = Mark(common.overlay, common.pattern.numpy(), recurrence.threshold, places, audited.shape)
         evidence = self._evidence(key, donor, common.box, verdict, pasted, occurrence)
         return Evidence(evidence.test, evidence.pictures | erased.pictures("erased"), mark)
 
