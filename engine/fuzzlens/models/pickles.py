@@ -82,6 +82,8 @@ class _StandIn(list[Any], metaclass=_EqualToDict):
     def __new__(cls, *arguments: Any) -> Any:
         if cls.__name__ == "builtins.getattr":  # it fetches a nested class or a method, which may be called next
             return _StandIn
+        if cls.__name__ == "collections.deque":  # PyTorch 2.11 appends to nothing but a plain list
+            return []
         stand_in = super().__new__(cls)
         stand_in.arguments = arguments
         stand_in.entries = {}
