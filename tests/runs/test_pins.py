@@ -362,7 +362,8 @@ def test_a_model_is_named_by_its_checkpoint_and_no_report_or_suite_has_a_path(tm
     assessment = paused(AssessmentSettings.build(shared))
     for store in (card, campaign, repair, diff, assessment):
         assert "lenet1 (secret/tuned.pt)" in run_of(store).view().title
-        assert ".pt)" in library.title(store.subject) or "repaired.safetensors)" in library.title(store.subject)
+        in_lists = f"lenet1 ({repair.id}/repaired.safetensors)" if store is diff else "lenet1 (secret/tuned.pt)"
+        assert library.title(store.subject) == in_lists
         report = run_of(store).formats()[".html"].content().decode()
         assert tmp_path.name not in report
     assert "--model lenet1 --data digits" in run_of(card).formats()[".html"].content().decode()

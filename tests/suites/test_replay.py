@@ -16,7 +16,7 @@ from fuzzlens.replays.classes import match_labels
 from fuzzlens.suites.file import read_suite
 from fuzzlens.text import distinct
 from tests.diffs.helpers import lenet1, reversed_weights
-from tests.helpers import pixels, write_files
+from tests.helpers import fuzz, pixels, write_files
 from tests.runs.helpers import invoke
 from tests.suites.helpers import WORDS, rewritten, small_campaign
 
@@ -134,3 +134,13 @@ def test_a_source_that_is_not_there_is_named(tmp_path):
         fuzzlens.replay(str(tmp_path / "missing.suite"), "lenet1")
     with pytest.raises(RunError, match=r"There is no run 'missing'.*\.suite file"):
         fuzzlens.replay("missing", "lenet1")
+
+
+def test_another_checkpoint_of_the_old_model_is_fed_as_that_was(tmp_path):
+    (tmp_path / "net.py").write_text("from fuzzlens.models.architectures import lenet1 as build\n")
+    torch.save(lenet1().state_dict(), tmp_path / "old.pt")
+    torch.save(lenet1().half().state_dict(), tmp_path / "new.pt")
+    model = f"{tmp_path / 'net.py'}:build"
+    run = fuzz(model, weights=tmp_path / "old.pt", normalise="0.3/0.5", mutators="rotate", inputs=500, referee="none")
+    assert fuzzlens.replay(run, model, weights=tmp_path / "new.pt").fixed == 0
+    assert fuzzlens.replay(run, model, weights=tmp_path / "new.pt", normalise="none").fixed > 0

@@ -17,10 +17,8 @@ from fuzzlens.records import NO_SEED, VERDICTS, Finding
 from fuzzlens.runs import control
 from fuzzlens.runs.saving import saving
 from fuzzlens.suites.file import Suite, write_suite
-from fuzzlens.suites.manifest import FORMAT, MAX_CASES, MAX_SIDE, VERSION, Case, Manifest, SuiteOrigin
+from fuzzlens.suites.manifest import FORMAT, MAX_CASES, MAX_SIDE, OF_FEEDING, VERSION, Case, Manifest, SuiteOrigin
 from fuzzlens.text import plural, printable
-
-_OF_FEEDING = ("size", "normalise", "channels")
 
 
 def without_doubtful(selection: Selection) -> Selection:
@@ -57,7 +55,7 @@ def freeze(store: CampaignStore, selection: Selection = EVERYTHING) -> Suite:
             run=store.id,
             model=printable(library.title(store.subject, with_folder=False)),
             data=printable(library.title(settings.data)),
-            model_settings={key: getattr(settings, key) for key in _OF_FEEDING if getattr(settings, key)},
+            model_settings={key: getattr(settings, key) for key in OF_FEEDING if getattr(settings, key)},
             fuzzlens=version("fuzzlens"),
             weights=setup.hashes["model"],
             resized_to=setup.resized_to,

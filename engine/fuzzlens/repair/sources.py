@@ -132,15 +132,14 @@ def require_same_subject(stores: Sequence[Source]) -> None:
 
 @dataclass(frozen=True)
 class RepairSubject:
-    """The model that a repair retrains, and the title of each campaign or scorecard that it learns from, by its id."""
+    """The model that a repair retrains, with its checkpoint, and the title of each run that it learns from, by id."""
 
     model: str
     campaigns: dict[str, str]
 
     @classmethod
     def of_runs(cls, stores: Sequence[Source]) -> "RepairSubject":
-        model = library.title(stores[0].subject)
-        return cls(model, {store.id: store.settings.title for store in stores})
+        return cls(stores[0].subject, {store.id: store.settings.title for store in stores})
 
     @classmethod
     def of_repair(cls, store: Store) -> "RepairSubject":
@@ -148,9 +147,8 @@ class RepairSubject:
         setup = store.meta("setup") or {}
         report = store.meta("report")
         model = library.with_weights(report["campaign"]["model"], report["campaign"].get("weights")) if report else None
-        if "campaigns" in setup:  # up to format 3, its title left out the checkpoint
-            is_outdated = model and report["campaign"].get("weights") and not setup["model"].endswith(")")
-            return cls(library.title(model) if model and is_outdated else setup["model"], setup["campaigns"])
+        if "campaigns" in setup:  # up to format 3, it stored the model without its checkpoint
+            return cls(model or setup["model"], setup["campaigns"])
         campaigns = {}
         for run in store.settings.runs:
             try:
@@ -161,18 +159,19 @@ class RepairSubject:
             else:
                 campaigns[run] = settings.title
                 model = source.subject
-        return cls(library.title(model) if model else "an unknown model", campaigns)
+        return cls(model or "an unknown model", campaigns)
 
     @property
     def title(self) -> str:
-        return f"Repair of {self.model}"
+        return f"Repair of {library.title(self.model)}"
 
     def sentence(self, settings: RepairSettings) -> str:
         runs = join_truncated([f"{title} ({run})" for run, title in self.campaigns.items()])
+        model = library.title(self.model)
         if settings.method == "weakness":
-            return f"It retrains a copy of {self.model} against the weaknesses that {runs} found."
+            return f"It retrains a copy of {model} against the weaknesses that {runs} found."
         verdicts = "confirmed and unchecked" if settings.unchecked else "confirmed"
-        return f"It retrains a copy of {self.model} on the {verdicts} findings of {runs}."
+        return f"It retrains a copy of {model} on the {verdicts} findings of {runs}."
 
 
 def why_nothing_to_repair(stores: Sequence[Source]) -> str:

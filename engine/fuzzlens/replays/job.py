@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from fuzzlens.errors import refusing_exit
-from fuzzlens.library import model_title
+from fuzzlens.library import model_title, title
 from fuzzlens.messages import Fix, Message
 from fuzzlens.models import Classifier, Network
 from fuzzlens.models.devices import pick_device
@@ -21,8 +21,10 @@ from fuzzlens.replays.masking import masked_cases
 from fuzzlens.replays.results import CaseOutcome, ReplayResults
 from fuzzlens.replays.settings import ReplaySettings
 from fuzzlens.settings.data_options import read_mapping
+from fuzzlens.settings.model_options import split_weights
+from fuzzlens.settings.run import IN_MEMORY
 from fuzzlens.suites.file import Suite
-from fuzzlens.suites.manifest import Case
+from fuzzlens.suites.manifest import OF_FEEDING, Case
 from fuzzlens.text import plural
 
 _TRIAL_IMAGES = 8
@@ -33,10 +35,10 @@ def replay_suite(
     suite: Suite, settings: ReplaySettings, given: Network | None = None, on_progress: ProgressCallback = silent
 ) -> ReplayResults:
     """Ask a model about every case and every seed. `given` is a Python caller's network."""
-    title = model_title(settings.model, settings.weights)
-    network = ModelSpec(settings.model, dict(settings), given).load_network()
+    name = model_title(settings.model, settings.weights)
+    network = ModelSpec(settings.model, dict(settings), given, inherited=_inherited(suite, settings)).load_network()
     if not suite.manifest.cases:
-        return ReplayResults(suite, title, [], _suite_facts(suite))
+        return ReplayResults(suite, name, [], _suite_facts(suite))
     sample = np.stack([suite.pictures.of_case(case) for case in suite.manifest.cases[:_TRIAL_IMAGES]])
     model = _open(network, suite, sample, settings)
     matching = match_labels(suite, model.classes, model.network.classes, read_mapping(settings.mapping))
@@ -72,7 +74,17 @@ def replay_suite(
     classes = {*case_answers, *seed_answers}
     if len(classes) == 1:  # rightly so, if every case has one label
         classes.update(model.predict(to_device(_unlike(sample), model.device)).tolist())
-    return ReplayResults(suite, title, outcomes, facts, answers=classes, why_masked=why_masked)
+    return ReplayResults(suite, name, outcomes, facts, answers=classes, why_masked=why_masked)
+
+
+def _inherited(suite: Suite, settings: ReplaySettings) -> dict[str, str]:
+    """Another checkpoint of the old model is fed as that was, unless it or the user says otherwise."""
+    origin = suite.manifest.origin
+    architecture = title(split_weights(settings.model)[0])
+    if settings.model.startswith(IN_MEMORY) or architecture not in (origin.model, origin.model.rpartition(" (")[0]):
+        return {}
+    checked = ReplaySettings.build({key: value for key, value in origin.model_settings.items() if key in OF_FEEDING})
+    return {key: getattr(checked, key) for key in OF_FEEDING}
 
 
 def _unlike(images: np.ndarray) -> np.ndarray:

@@ -49,8 +49,9 @@ def _example(suite: Suite, outcome: CaseOutcome) -> Example:
     """The seed over the label, and the case over the old and the new answer."""
     case = outcome.case
     label = Answer(f"label: {case.label}")
-    doubt = ", unproven" if outcome.is_masked else ""
-    answers = [Answer(f"old: {case.mistaken_for}", True), Answer(f"new: {outcome.answer}{doubt}", not outcome.is_fixed)]
+    answers = [Answer(f"old: {case.mistaken_for}", True), Answer(f"new: {outcome.answer}", not outcome.is_fixed)]
+    if outcome.is_masked:
+        answers.append(Answer("but unproven", True))
     if case.seed is None:
         return Example([Picture(suite.pictures.of_case(case), "Generated", [label, *answers])])
     seed = Picture(suite.pictures.of_seed(case), f"Case {case.id}", [label])

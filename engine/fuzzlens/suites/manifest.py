@@ -10,6 +10,7 @@ MANIFEST = "suite.json"
 MAX_CASES = 50_000
 MAX_SIDE = 2048
 MAX_MANIFEST_BYTES = 100 * 2**20
+OF_FEEDING = ("size", "normalise", "channels")  # the settings of the old model that a suite keeps
 
 _Name = Annotated[str, Field(min_length=1, max_length=1000)]
 _Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
