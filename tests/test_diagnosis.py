@@ -83,6 +83,8 @@ def test_a_feeding_that_gives_only_the_common_class_is_no_cure():
     health = fuzzlens.check(Threshold(), levels.astype(np.uint8).reshape(-1, 1, 1, 1), labels)
     assert health.accuracy < 0.87  # where ±1 pixels would get 95%, by finding no rare image
     assert not faults_named(health)
+    common = levels[labels == 0].astype(np.uint8).reshape(-1, 1, 1, 1)
+    assert not faults_named(fuzzlens.check(Threshold(), common, labels[labels == 0]))
 
 
 def test_a_swap_is_found_beside_a_folder_that_is_left_out(tmp_path, mnist):

@@ -18,7 +18,7 @@ from fuzzlens.runs import control, worker
 from fuzzlens.runs.catalogue import create_run
 from fuzzlens.scorecards.settings import ScorecardSettings
 from fuzzlens.stats import accuracy
-from tests.dashboard.helpers import markup, open_page, said
+from tests.dashboard.helpers import markup, open_page, said, tables
 from tests.helpers import cli_json
 
 QUICK = {"device": "cpu", "conditions": "glare"}
@@ -109,15 +109,21 @@ def test_a_sample_that_is_hard_by_chance_is_no_fall():
     card = fuzzlens.scorecard(ByPixel(0), coded(wrong_at(labels, is_wrong)), labels, images=30, **QUICK)
     assert card.clean > 0.99 > 0.5 == card.cells.accuracy.max()
     assert "no condition clearly lowers it" in card.sentences[0]
+    fragile = fuzzlens.scorecard(ByPixel(0, True), coded(wrong_at(labels, is_wrong)), labels, images=30, **QUICK)
+    rows = tables(open_page("scorecard", run=fragile.id))[0][1:]
+    assert sum(int(row[2].split()[0]) for row in rows) <= 15  # its classes' falls start from the same images
 
 
-def test_a_scorecard_and_a_diff_say_that_a_rare_class_is_missed():
+def test_every_kind_of_run_says_that_a_rare_class_is_missed():
     labels = (np.arange(300) < 12).astype(int)
     images = coded(labels * 0, labels)
     names = "good,defect,c,d"
     card = fuzzlens.scorecard(ByPixel(0), images, labels, classes=names, images=20, **QUICK)
     assert card.sentences[0].startswith("Accuracy is 96.0% on clean images (50.0% balanced")
     assert any("misses defect (0 of 12 right)" in warning for warning in card.warnings)
+    made = fuzzlens.assess(ByPixel(0), images, labels, classes=names, images=1, seconds=1, referee="none")
+    assert made.next_steps[0].title == "Look at the class that it misses"
+    assert sum("misses defect" in warning for warning in made.warnings) == 1
     diff = fuzzlens.diff(ByPixel(1), ByPixel(0), images, labels, classes=names, images=20, **QUICK)
     assert diff.verdict == "worse"
     assert "Balanced over the classes, it goes from 100.0% to 50.0%." in diff.sentences
@@ -240,7 +246,7 @@ def test_the_page_counts_the_pictures_that_it_shows_and_the_report_has_its_traff
     np.savez(tmp_path / "d.npz", images=mnist.images[:100], labels=mnist.labels[:100])
     card = fuzzlens.scorecard("lenet5", tmp_path / "d.npz", conditions="low_contrast", device="cpu")
     page = open_page("scorecard", run=card.id, cell="low_contrast:5")
-    assert f"It breaks {card.cells.broken.iloc[-1]} images.** 8 of them are shown" in said(page.markdown)
+    assert f"It breaks {card.cells.broken.iloc[-1]} images.** Here are 8 of them." in said(page.markdown)
     card.store.set_traffic(["low_contrast=10%"])
     card.export(tmp_path / "report.html")
     assert "--traffic low_contrast=10%" in (tmp_path / "report.html").read_text()

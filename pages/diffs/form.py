@@ -35,6 +35,8 @@ def diff_form() -> None:
         values["images"] = fields.setting(base, "images", "Images")
     with conditions_column:
         values["conditions"] = choose_conditions(fields, base)
+        if st.checkbox("The clean images alone", **fields.persistent("clean_alone")):
+            values["conditions"] = []
     with st.expander("Labels, tolerance and advanced settings", type="compact"):
         values |= source_options.row(fields, base, LABELS)
         values["mapping"] = fields.words(base, "mapping", "Label mapping", placeholder="cats=0")

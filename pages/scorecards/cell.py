@@ -32,11 +32,13 @@ def cell_view(results: ScorecardResults, cell: Cell) -> None:
         _campaign_button(results, cell)
     # The pictures come first on the page, but are drawn last, because the first of them waits for torch.
     strip_place = st.container()
-    left, right = st.columns([42, 58])
-    with left:
-        if cell.condition.is_graded:
+    if cell.condition.is_graded:
+        curve_place, table_place = st.columns([42, 58])
+        with curve_place:
             _curve(results, cell)
-    with right:
+    else:
+        table_place = st.container()
+    with table_place:
         classes = class_table(results, cell)
         if classes.rows:
             markup.show(classes)
@@ -77,12 +79,16 @@ def _failures(results: ScorecardResults, cell: Cell, side: int) -> None:
         heading_place = st.container(width="stretch")
         label = layout.select("Class", titles, key=f"failures-{results.store.id}-{pick_of(cell)}", width=200)
     gallery = failures(results, cell, label=None if label == _ALL_CLASSES else label)
-    shown_count = len(gallery.examples)
-    which = "Each is" if shown_count == broken else f"{shown_count:,} of them {'is' if shown_count == 1 else 'are'}"
-    heading_place.markdown(f"**It breaks {plural(broken, 'image')}.** {which} shown, with the original.")
+    heading_place.markdown(f"**It breaks {plural(broken, 'image')}.** {_how_many_shown(len(gallery.examples), broken)}")
     if not gallery.examples:
         st.caption("The run keeps only some of its images, and none of this class's failures is among them.")
     markup.show(gallery, side=side)
+
+
+def _how_many_shown(count: int, broken: int) -> str:
+    if count == broken:
+        return "Each is shown beside its original."
+    return f"Here {'is' if count == 1 else 'are'} {count:,} of them." if count else ""
 
 
 def _campaign_button(results: ScorecardResults, cell: Cell) -> None:

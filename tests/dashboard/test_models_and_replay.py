@@ -97,3 +97,11 @@ def test_the_gallery_freezes_its_filtered_findings_as_python_freezes_all(tmp_pat
     filtered = fuzzlens.replay(tmp_path / "filtered.suite", "lenet1")
     assert filtered.answers.id.tolist() == confirmed.id[confirmed.label == label].tolist()
     assert fuzzlens.replay(tmp_path / "all.suite", "lenet1").failing == len(confirmed) > filtered.cases
+
+
+def test_the_form_offers_the_clean_images_alone(launched):
+    app = open_page("compare", view="models")
+    app.selectbox(key="diff.new_model").set_value("lenet1")
+    app.checkbox(key="diff.clean_alone").check()
+    click(app, "Compare models")
+    assert launched[0].settings.conditions == ()

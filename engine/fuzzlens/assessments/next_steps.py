@@ -5,6 +5,7 @@ from dataclasses import replace
 from fuzzlens.assessments.results import AssessmentResults, SurveyResults
 from fuzzlens.assessments.settings import AssessmentSettings
 from fuzzlens.messages import Message
+from fuzzlens.records import Check
 from fuzzlens.scorecards import sentences
 from fuzzlens.scorecards.results import ScorecardResults
 from fuzzlens.settings.model_and_data import OneModelSettings
@@ -59,7 +60,15 @@ def _correct_the_set_up(assessment: AssessmentResults) -> Step | None:
         return Step(title, text, corrected.command(), "library")
     if accuracy_check.status == "good" or not assessment.setup.is_labelled:
         return None
+    if _misses_a_class(assessment.scorecard, accuracy_check):
+        title = "Look at the class that it misses"
     return Step(title, accuracy_check.sentence, _command("check", *_model_and_data_flags(settings)), "library")
+
+
+def _misses_a_class(results: ScorecardResults | None, accuracy_check: Check) -> bool:
+    """Whether that, and no mistake in feeding, is what the health check warns of."""
+    missed = results.clean_accuracy.missed_sentence(results.setup.class_names) if results else ""
+    return bool(missed) and missed in accuracy_check.detail
 
 
 def _only_guesses(results: ScorecardResults | None) -> bool:

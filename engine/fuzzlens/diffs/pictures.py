@@ -83,13 +83,6 @@ def _example(results: DiffResults, answers: Answers, index: int, column: int, cl
     )
 
 
-def caption(results: DiffResults, example: DiffExample) -> str:
-    """What was done to the image, as in `Fog 3`."""
-    if not example.severity:
-        return "Clean"
-    return results.setup.condition(example.condition).label(example.severity)
-
-
 def first_to_show(results: DiffResults) -> Part:
     """The part whose pictures explain the verdict best: the clearest loss, or else where most was broken."""
     if results.losses:

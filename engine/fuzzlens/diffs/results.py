@@ -145,13 +145,18 @@ def compare_models(
     changed = [column for own in columns.values() for column in own]
     cells = [(name, severity) for name in conditions for severity in SEVERITIES[: len(columns[name])]]
     by_condition = {}
-    for name, own in columns.items():
-        by_condition[name] = of_columns([own], None, 1 / len(conditions))[0, 0]
-        classes_under[name] = _by_label(of_columns([own], labels, (1 - clean_share) / len(conditions)))
+    classes_under |= {name: {} for name in conditions}
+    for copies in {len(own) for own in columns.values()}:  # those that have as many copies are compared in one go
+        names = [name for name in conditions if len(columns[name]) == copies]
+        sets = [columns[name] for name in names]
+        share = len(names) / len(conditions)
+        by_condition |= dict(zip(names, of_columns(sets, None, share).values(), strict=True))
+        for (label, position), change in of_columns(sets, labels, (1 - clean_share) * share).items():
+            classes_under[names[position]][label] = change
     return Comparison(
         clean=all_clean,
         overall=of_columns([changed], None)[0, 0],
-        conditions=by_condition,
+        conditions={name: by_condition[name] for name in conditions},
         cells=dict(zip(cells, of_columns([[column] for column in changed], None).values(), strict=True)),
         classes=_by_label(of_columns([[CLEAN, *changed]], labels)),
         classes_under=classes_under,

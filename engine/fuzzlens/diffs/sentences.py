@@ -173,7 +173,8 @@ def warnings(store: DiffStore) -> list[str]:
         )
     if setup.images < _FEW_IMAGES:
         images = plural(setup.images, "image")
-        found.append(f"With only {images}, just a large difference can be clear. A few hundred show smaller ones.")
+        where = " under the conditions" if setup.clean_images > setup.images else ""
+        found.append(f"With only {images}{where}, just a large difference can be clear. A few hundred show more.")
     for model in results.guessing_models:
         found.append(
             f"The {model} model reads the clean images little better than guessing. Its class names or its "

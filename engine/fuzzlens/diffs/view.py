@@ -125,8 +125,14 @@ def examples(results: DiffResults, part: Part, limit: int = _EXAMPLES, *, fixed:
             Answer(f"{model}: {answer}", answer != expected)
             for model, answer in (("old", example.old), ("new", example.new))
         ]
-        original = Picture(example.clean_image, f"Image {example.row:,}", label)
-        pairs.append(Example([original, Picture(example.image, pictures.caption(results, example), answers)]))
+        heading = f"Image {example.row:,}"
+        if example.severity:
+            changed = Picture(
+                example.image, results.setup.condition(example.condition).label(example.severity), answers
+            )
+            pairs.append(Example([Picture(example.clean_image, heading, label), changed]))
+        else:
+            pairs.append(Example([Picture(example.image, heading, [*label, *answers])]))
     verb = "Fixed" if fixed else "Broken" if results.setup.is_labelled else "Different answers"
     return Gallery(pairs, title=f"{verb} {sentences.place(results, part)}", caption=sentences.sentence(results, part))
 

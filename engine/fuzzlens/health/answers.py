@@ -60,7 +60,7 @@ class CleanAnswers:
         self.tested = tested = sample.tested
         truth = sample.class_of_each_label[sample.label_indices]
         with_class = np.flatnonzero(truth != LEFT_OUT)
-        if len(with_class):
+        if len(with_class) and trained_on.of(tested.model.network):
             with_class = with_class[trained_on.unseen_rows(tested.data.subset(with_class), tested.model.network)]
         drawn = clean_sample(truth[with_class], len(with_class))
         self.rows = with_class[drawn.rows]

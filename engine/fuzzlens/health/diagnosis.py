@@ -46,6 +46,8 @@ class Mistakes:
 
 def find_mistakes(clean: CleanAnswers) -> Mistakes | None:
     """None if fresh images confirm no mistake."""
+    if len(np.unique(clean.truth)) < 2:
+        return None  # whatever broke the model enough to make it give that one class would seem a cure
     search = _Search(clean)
     feeding = search.best_feeding()
     answers = search.all_read(feeding).answers

@@ -14,6 +14,7 @@ Moves = dict[int, int]
 _LEAST_GAIN = 0.2  # in the accuracy of the classes that are moved
 _LEAST_ACCURACY = 0.45  # of those classes afterwards. Below it, the order is not what is wrong
 _MISS_RATE = 0.001
+_MOST_LABELS = 5000  # the table of labels against answers grows with the square
 
 
 def moved(truth: np.ndarray, moves: Moves) -> np.ndarray:
@@ -39,6 +40,8 @@ def _clearly_gains(truth: np.ndarray, answers: np.ndarray, moves: Moves, miss_ra
 def suggested_moves(truth: np.ndarray, answers: np.ndarray, classes: int) -> Moves:
     """The one-to-one reordering that agrees best with the answers, in those of its parts that gain much."""
     labels, rows, sizes = np.unique(truth, return_inverse=True, return_counts=True)
+    if len(labels) > _MOST_LABELS:
+        return {}
     targets = np.union1d(labels, answers[answers < classes])
     is_answered = answers < classes
     counts = np.zeros((len(labels), len(targets)))

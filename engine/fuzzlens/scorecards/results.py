@@ -173,13 +173,16 @@ class ClassResult:
     """How the images of one class fare in one cell.
 
     Attributes:
-        images: those of the class that went through the conditions. `clean` is its accuracy on all that it has.
+        images: those of the class that went through the conditions. `right_when_clean` and `right` are of those.
+        clean: its accuracy on all the images that it has.
         mistaken_for: the class that its broken images are most often taken for, which happens to `mistaken` of them.
         stands_out: whether it is clearly worse off than the cell's images as a whole, and than its own clean images.
     """
 
     label: int
     images: int
+    right_when_clean: int
+    right: int
     clean: Estimate
     accuracy: Estimate
     mistaken_for: int
@@ -206,6 +209,8 @@ def suffering_classes(results: ScorecardResults, cell: Cell, limit: int | None =
             ClassResult(
                 label=label,
                 images=count,
+                right_when_clean=int(right_when_clean[label]),
+                right=int(right[label]),
                 clean=results.clean_accuracy.of_class(label),
                 accuracy=wilson(int(right[label]), count),
                 mistaken_for=mistaken_for,
@@ -213,8 +218,11 @@ def suffering_classes(results: ScorecardResults, cell: Cell, limit: int | None =
                 stands_out=bool(upper_bounds[label] < min(cell.accuracy.low, same_when_clean.low)),
             )
         )
-    found = [result for result in found if result.accuracy.value < result.clean.value]
-    found.sort(key=lambda result: (not result.stands_out, result.accuracy.high - result.clean.low))
+
+    def doubt(result: ClassResult) -> float:
+        return result.accuracy.high - wilson(result.right_when_clean, result.images).low
+
+    found.sort(key=lambda result: (not result.stands_out, doubt(result)))
     return found[:limit]
 
 

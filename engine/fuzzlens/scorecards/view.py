@@ -89,17 +89,19 @@ def _family(condition: SweptCondition) -> int:
 
 
 def class_table(results: ScorecardResults, cell: Cell) -> Table:
-    """The classes that lose most in a cell."""
+    """The classes that lose most in a cell. A sample gets counts, since its clean shares are not the classes' own."""
     setup = results.setup
+    is_sample = results.images < results.clean_accuracy.images
     rows: list[list[str | TableCell]] = []
     for result in suffering_classes(results, cell, _CLASSES):
         figure = shown(setup, result.accuracy)
         before = f"{result.clean.value:.0%} → " if setup.is_labelled else ""
+        text = f"{result.right_when_clean:,} → {result.right:,} right" if is_sample else f"{before}{figure.value:.0%}"
         rows.append(
             [
                 TableCell(setup.class_name(result.label), is_bold=result.stands_out),
                 f"{result.images:,}",
-                TableCell(f"{before}{figure.value:.0%}", description=f"95% interval: {interval(figure)}"),
+                TableCell(text, description=f"95% interval: {interval(figure)}"),
                 f"{setup.class_name(result.mistaken_for)} (×{result.mistaken:,})",
             ]
         )
@@ -130,7 +132,7 @@ def severity_strip(results: ScorecardResults, condition: str, position: int = 0,
     for cell, read in zip(results.rows[condition], example.changed, strict=True):
         heading = f"{cell.severity}: {cell.strength}" if cell.condition.is_graded else cell.condition.title
         strip.append(_picture(results.setup, example, read, heading, pick_of(cell)))
-    return Gallery([Example(strip)], "strip")
+    return Gallery([Example(strip)], "strip" if results.setup.condition(condition).is_graded else "tiles")
 
 
 def failures(results: ScorecardResults, cell: Cell, limit: int = _FAILURES, label: int | None = None) -> Gallery:
