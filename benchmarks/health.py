@@ -25,7 +25,9 @@ from fuzzlens.settings.model_options import NORMALISATIONS, Normalisation
 
 CHECKS = 200
 PLANTINGS = 40  # of each kind
-PHOTO_SHARE = 10  # one check in so many is of a photograph model, which is slow
+# One check in so many is of a photograph model, which is slow.
+PHOTOS_AMONG_CHECKS = 10
+PHOTOS_AMONG_PLANTINGS = 20
 FAULTS = ("channels", "normalise", "size", "order")
 _ACCURACIES = (0.6, 0.95)
 _SAMPLE_SIZES = (200, 1000)
@@ -169,15 +171,15 @@ def is_found(subject: Subject, seed: int, faults: Sequence[str], images: int | N
     return faults_named(health) == set(faults) and case.accuracy(**health.corrections) > sound - _LEAST_HARM / 2
 
 
-def _subject_for(seed: int, small: Sequence[Subject], photos: Sequence[Subject]) -> Subject:
-    return photos[seed // PHOTO_SHARE % len(photos)] if photos and seed % PHOTO_SHARE == 0 else small[seed % len(small)]
+def _subject_for(seed: int, small: Sequence[Subject], photos: Sequence[Subject], every: int) -> Subject:
+    return photos[seed // every % len(photos)] if photos and seed % every == 0 else small[seed % len(small)]
 
 
 def false_alarms(small: Sequence[Subject], photos: Sequence[Subject]) -> None:
     accuracies: list[float] = []
     counts = Counter[str]()
     for seed in range(10 * CHECKS):
-        subject = _subject_for(seed, small, photos)
+        subject = _subject_for(seed, small, photos, PHOTOS_AMONG_CHECKS)
         health = make_case(subject, seed).check()
         if not _ACCURACIES[0] <= (health.accuracy or 0) <= _ACCURACIES[1]:
             continue
@@ -190,14 +192,15 @@ def false_alarms(small: Sequence[Subject], photos: Sequence[Subject]) -> None:
         if len(accuracies) == CHECKS:
             break
     print(
-        f"{len(accuracies)} rightly fed, from {min(accuracies):.0%} to {max(accuracies):.0%} accurate: {dict(counts)}"
+        f"{len(accuracies)} rightly fed, from {min(accuracies):.0%} to {max(accuracies):.0%} accurate: {dict(counts)}",
+        flush=True,
     )
 
 
 def planted(kind: str, small: Sequence[Subject], photos: Sequence[Subject]) -> None:
     outcomes = []
     for seed in range(10 * PLANTINGS):
-        subject = _subject_for(seed, small, photos)
+        subject = _subject_for(seed, small, photos, PHOTOS_AMONG_PLANTINGS)
         possible = [fault for fault in FAULTS if fault != "channels" or subject.data.shape[2] == 3]
         faults = [kind] if kind in FAULTS else np.random.default_rng(seed).permutation(possible)[:2].tolist()
         found = is_found(subject, seed, faults) if set(faults) <= set(possible) else None
