@@ -116,6 +116,16 @@ def test_any_order_of_any_labels_is_undone(order, labels):
     assert all(names[target] == "abcdefgh"[label] for label, target in moves.items())
 
 
+@pytest.mark.parametrize("each", [4, 10, 40])
+def test_chance_does_not_reorder_the_labels_of_a_weak_model_and_a_swap_shows_in_few_images(each):
+    rng = np.random.default_rng(each)
+    truth = np.repeat(np.arange(10), each)
+    confused = [np.where(rng.random(len(truth)) < 0.6, truth, truth ^ 1) for _ in range(200)]
+    assert sum(bool(confirmed_moves(truth, answers, classes=10)) for answers in confused) <= 2
+    swapped = np.where(truth < 2, truth ^ 1, truth)
+    assert confirmed_moves(truth, swapped, classes=10) == ({0: 1, 1: 0} if each > 4 else {})
+
+
 def test_the_figures_are_of_all_the_images_as_scikit_learn_has_them(mnist):
     rows = np.flatnonzero((mnist.labels < 5) | (np.arange(len(mnist)) % 7 == 0))[:1500]
     images, labels = mnist.images[rows] // 8, mnist.labels[rows]

@@ -13,7 +13,7 @@ Moves = dict[int, int]
 
 _LEAST_GAIN = 0.2  # in the accuracy of the classes that are moved
 _LEAST_ACCURACY = 0.45  # of those classes afterwards. Below it, the order is not what is wrong
-_MISS_RATE = 0.001
+_MISS_RATE = 0.02  # of the test on fresh images, which a sound order seldom even comes to
 _MOST_LABELS = 5000  # the table of labels against answers grows with the square
 
 
@@ -25,16 +25,16 @@ def confirmed_moves(truth: np.ndarray, answers: np.ndarray, classes: int) -> Mov
     """The moves, if half of each class's images suggest some, and the other half clearly gains from those."""
     is_fresh = places_in_class(truth) % 2 == 1
     suggested = suggested_moves(truth[~is_fresh], answers[~is_fresh], classes)
-    if not _clearly_gains(truth[is_fresh], answers[is_fresh], suggested, _MISS_RATE):
+    if not _clearly_gains(truth[is_fresh], answers[is_fresh], suggested):
         return {}
     # That the order is wrong is now known. All the images say best which one is right.
     return suggested_moves(truth, answers, classes)
 
 
-def _clearly_gains(truth: np.ndarray, answers: np.ndarray, moves: Moves, miss_rate: float) -> bool:
+def _clearly_gains(truth: np.ndarray, answers: np.ndarray, moves: Moves) -> bool:
     before = answers == truth
     after = answers == moved(truth, moves)
-    return chance_of_luck(int((after & ~before).sum()), int((before & ~after).sum())) < miss_rate
+    return chance_of_luck(int((after & ~before).sum()), int((before & ~after).sum())) < _MISS_RATE
 
 
 def suggested_moves(truth: np.ndarray, answers: np.ndarray, classes: int) -> Moves:
