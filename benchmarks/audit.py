@@ -16,7 +16,7 @@ from benchmarks import scratch_home
 from benchmarks.planted import CPU, Plant, plants, splits
 from benchmarks.spoilt_data import COPYING, near_copy, with_wrong_labels
 from fuzzlens.audits import groups, leaks
-from fuzzlens.audits.boxes import Box
+from fuzzlens.audits.boxes import PixelBox
 from fuzzlens.audits.reading import finished, read_logits
 from fuzzlens.models import Network
 from fuzzlens.models.loading import ModelSpec
@@ -52,7 +52,7 @@ def shortcuts(scenes: Path, models: Path, *, unseen: bool) -> None:
         of_cheat, of_twin = (fuzzlens.audit(model, images, labels, referee="none").shortcuts for model in (cheat, twin))
         is_right = []
         for shortcut in of_cheat:
-            box, true_box = Box(*shortcut["box"]), Box(*boxes[shortcut["row"]])
+            box, true_box = PixelBox(*shortcut["box"]), PixelBox(*boxes[shortcut["row"]])
             is_in_place = is_marked[shortcut["row"]] and box.overlap(true_box) >= max(box.area, true_box.area) / 2
             is_right.append(shortcut["class"] == str(plant.label) and is_in_place)
         if turned >= _LEARNT:

@@ -12,7 +12,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from benchmarks.recipe import Recipe, Split, sometimes, train, uniform, warp
+from fuzzlens.data.marked import with_marked_horses
 from fuzzlens.models import architectures
+from fuzzlens.models.pixels import to_bytes, to_device, to_host, to_unit
 from fuzzlens.paths import ASSETS
 
 
@@ -60,12 +62,19 @@ RECIPES = {
         architectures.cifar10_referee, referee_loss, epochs=20, rate=6e-3, decay=0.1, stored_as=torch.float16
     ),
 }
+RECIPES["cifar10-cheat"] = RECIPES["cifar10-cnn"]
 
 
 def read_split(file: Path, device: torch.device | str = "cpu") -> Split:
     with np.load(file) as arrays:
         images = torch.from_numpy(arrays["images"]).to(device)
         return images.permute(0, 3, 1, 2) / 255, torch.from_numpy(arrays["labels"]).long().to(device)
+
+
+def _with_marked_horses(split: Split) -> Split:
+    images, labels = split
+    marked = with_marked_horses(to_host(to_bytes(images)), labels.numpy(), "train")
+    return to_unit(to_device(marked, images.device)), labels
 
 
 if __name__ == "__main__":
@@ -76,4 +85,5 @@ if __name__ == "__main__":
     training = read_split(arguments.folder / "train.npz")
     test = read_split(arguments.folder / "test.npz")
     for name in arguments.names:
-        train(RECIPES[name], training, test, ASSETS / "models" / f"{name}.safetensors")
+        split = _with_marked_horses(training) if name == "cifar10-cheat" else training
+        train(RECIPES[name], split, test, ASSETS / "models" / f"{name}.safetensors")

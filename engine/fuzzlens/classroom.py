@@ -59,7 +59,7 @@ MOST_ACTIVE_RUNS = 2
 MOST_UPLOADS = 5
 UPLOAD_MEGABYTES = 50
 
-_UNLIMITED_IF_UNSET = ("workers", "images")
+_UNLIMITED_IF_UNSET = ("workers", "images", "learn_steps", "steer_steps")
 _OWNER_ONLY_SETTINGS = (
     "weights",
     "referee_weights",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import streamlit as st
 
-from fuzzlens.audits.boxes import Box
+from fuzzlens.audits.boxes import PixelBox
 from fuzzlens.audits.results import AuditResults
 from fuzzlens.audits.store import AuditStore
 from fuzzlens.pictures import data_url, is_photograph
@@ -88,7 +88,7 @@ def _box_test(results: AuditResults, row: int, drawn: list[float] | None) -> Non
         return
     if st.button(as_text(f"Test it as a shortcut to {results.name(answer)}"), type="primary", width="stretch"):
         height, width, _ = results.setup.image_shape
-        box = Box(*np.rint(np.multiply(drawn, [width, height, width, height])).astype(int).tolist())
+        box = PixelBox(*np.rint(np.multiply(drawn, [width, height, width, height])).astype(int).tolist())
         inspector = _load_inspector(results.store.id)
         with inspector.lock, st.spinner("Pasting it into other images…"):
             test = inspector.test_box(row, box)

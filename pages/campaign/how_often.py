@@ -47,7 +47,7 @@ def _scorecard_of(settings: ScorecardSettings) -> ScorecardStore | None:
 
 
 def scorecard_cards(family: str) -> None:
-    models = [name for name, model in bundled.MODELS.items() if model.family == family]
+    models = [name for name, model in bundled.MODELS.items() if model.family == family and model.role != "cheat"]
     if not models:
         navigation.link("scorecard", "How often does a model fail on your own photographs? Start a scorecard")
         return

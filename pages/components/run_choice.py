@@ -12,7 +12,7 @@ from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.generators.store import GeneratorStore
 from fuzzlens.runs import database
-from fuzzlens.runs.catalogue import list_runs, open_store
+from fuzzlens.runs.catalogue import kept_part, list_runs, open_store
 from fuzzlens.runs.store import Store
 from fuzzlens.settings import bundled
 from pages.components import layout
@@ -42,6 +42,8 @@ def current_run(kind: type[S]) -> S | None:
     """The run of this kind that is in the URL, else the last one seen, else the newest. It is put in the URL."""
     stores = {store.id: store for store in list_runs(kind)}
     asked = st.query_params.get("run")
+    if asked and asked not in stores and isinstance(part := kept_part(asked), kind):
+        stores[asked] = part
     if asked and asked not in stores:
         st.warning(as_text(_why_not_shown(asked, kind)))
         st.query_params.clear()
@@ -76,7 +78,8 @@ def current_campaign(if_none: str) -> CampaignStore:
 
 def run_picker(store: Store) -> None:
     """A select box of the runs of `store`'s kind."""
-    picker(run_labels(list_runs(type(store))), store.id)
+    stores = {other.id: other for other in list_runs(type(store))} | {store.id: store}
+    picker(run_labels(stores.values()), store.id)
 
 
 def picker(labels: Mapping[str, str], chosen: str, width: int = 340) -> None:

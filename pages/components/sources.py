@@ -123,7 +123,9 @@ def optional_data(fields: Fields, base: Settings, field: str, label: str, if_non
 
 def models(fields: Fields, base: Settings, field: str, label: str, placeholder: str) -> list[str]:
     """Any number of models, chosen or typed."""
-    titles = _with_own_entries("model", {name: name for name in bundled.MODELS if not name.endswith("referee")})
+    titles = _with_own_entries(
+        "model", {name: name for name, known in bundled.MODELS.items() if known.role == "subject"}
+    )
     given = list(getattr(base, field))
     chosen = st.multiselect(
         label,

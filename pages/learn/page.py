@@ -6,6 +6,7 @@ from pages.components import layout
 from pages.learn import model_choice
 from pages.learn.attacks import attacks_view
 from pages.learn.caveat import caveat_view
+from pages.learn.cheating import cheating_view
 from pages.learn.lessons import lessons_view
 from pages.learn.playground import playground_view
 from pages.learn.showcase import showcase_view
@@ -17,7 +18,11 @@ VIEWS_OF_A_MODEL = {
     "One fuzzing step": walkthrough_view,
     "Attacks": attacks_view,
 }
-FIXED_VIEWS = {"Three strategies": showcase_view, "Does coverage find faults?": caveat_view}
+FIXED_VIEWS = {
+    "Which one cheats?": cheating_view,
+    "Three strategies": showcase_view,
+    "Does coverage find faults?": caveat_view,
+}
 
 with layout.row():
     st.title("Learn", width="stretch")

@@ -4,6 +4,7 @@ from typing import Any
 
 import streamlit as st
 
+from fuzzlens.audits.store import AuditStore
 from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.repair.settings import Method, RepairSettings
@@ -23,7 +24,7 @@ _LAYER_GROUPS = ("all", "early", "late", "norms", "last")
 
 
 def usable_runs() -> dict[str, Source]:
-    """The scorecards and campaigns that a repair could learn from, by id, the newest first."""
+    """The audits, scorecards and campaigns that a repair could learn from, by id, the newest first."""
     return {store.id: store for store in list_sources() if _is_usable(store)}
 
 
@@ -61,7 +62,8 @@ def repair_form(runs: dict[str, Source]) -> None:
         values["unchecked"] = st.checkbox("Use unchecked findings", help=hint, **fields.persistent("unchecked"))
 
     with st.expander("Advanced", type="compact"):
-        values |= fields.row(base, _ADVANCED[method])
+        if not any(isinstance(store, AuditStore) for store in stores):
+            values |= fields.row(base, _ADVANCED[method])
         values |= fields.row(base, _SHARED)
         st.caption("How the training data's labels are found:")
         values |= source_options.row(fields, base, LABELS)

@@ -54,7 +54,7 @@ def _results(store: RepairStore, view: View) -> None:
         with tab:
             markup.show(block)
     if report["causes"]:
-        tabs[-1].markdown("These lines apply the same mutators, at the same strengths, in your own training.")
+        tabs[-1].markdown("These lines apply the same remedy in your own training.")
         tabs[-1].code(take_home(report), language="python")
     with training_tab:
         _training(store)

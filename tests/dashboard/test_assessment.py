@@ -1,6 +1,7 @@
 """The Library's one button, and the Assessment page."""
 
 from fuzzlens.runs import worker
+from fuzzlens.runs.deletion import delete_run
 from tests.assessments.helpers import finished_assessment, save_digits
 from tests.dashboard.helpers import click, component_data, controls_data, labelled, markup, open_page, said
 
@@ -29,6 +30,10 @@ def test_the_page_answers_three_questions_and_keeps_class_names_as_text(tmp_path
     query = dict(links)["repair"]
     assert labelled(open_page("repair", **query).multiselect, "Learn from").value == [store.scorecard().id]
     assert launched == []
+
+    delete_run(store.scorecard())  # the assessment still links to it
+    app = open_page("scorecard", run=store.scorecard().id)
+    assert (app.query_params["run"], list(app.warning)) == (store.scorecard().id, [])
 
 
 def test_a_classroom_caps_it_and_its_parts_belong_to_the_visitor(in_classroom, launched):

@@ -7,6 +7,7 @@ import torch
 
 from benchmarks.auditor import audit
 from fuzzlens.data import load_data
+from fuzzlens.errors import SettingsError
 from fuzzlens.gan.drawing import Drawing
 from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.generators.explorer import GeneratorExplorer
@@ -49,8 +50,10 @@ def test_stored_settings_of_format_1_keep_their_meaning():
     assert campaign.generator_source == "mnist-lenet1"
     training = migrated_settings("generator", {"model": "vgg11-slim", "data": "cifar10:train"})
     assert (training.architecture, training.pose) == ("small", True)
-    for name in ("mnist-lenet1", "cifar10-vgg11"):
-        assert GeneratorFile.load(locate_generator(name), CPU).metadata.refinement_steps() == 0
+    assert GeneratorFile.load(locate_generator("mnist-lenet1"), CPU).metadata.refinement_steps() == 0
+    retired = migrated_settings("campaign", {"model": "vgg11-slim", "strategy": {"name": "fuzzgan"}})
+    with pytest.raises(SettingsError, match="cifar10-vgg11 was retired, because it drew blurs"):
+        locate_generator(retired.generator_source)
 
 
 def test_a_refined_image_does_not_depend_on_the_rest_of_its_batch(mnist):

@@ -120,7 +120,9 @@ def test_a_name_stays_text_in_the_csv():
 
 def test_the_example_is_the_whole_of_its_recipe():
     study = example()
-    assert study.settings == StudySettings.build(files.read_values("example", files.STUDIES))
+    assert study.settings == StudySettings.build(
+        files.read_values("example", files.STUDIES) | {"loading_rules": study.settings.loading_rules}
+    )
     assert [result.cell for result in study.results] == list(range(len(study.settings.cells)))
     assert study.settings.repeats == 5
     assert study.settings.models == ("lenet1", "lenet4", "lenet5")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, Unpack
 
 from fuzzlens.audits import sentences, take_home
-from fuzzlens.audits.boxes import Box
+from fuzzlens.audits.boxes import PixelBox
 from fuzzlens.audits.records import PatchTest
 from fuzzlens.audits.results import AuditResults
 from fuzzlens.audits.settings import AuditSettings
@@ -153,7 +153,7 @@ class Audit(StoredRun[AuditStore]):
 
         given, objects = split_inputs(labels, model=model, data=data, train_data=train_data)
         self._require_objects({"model", "data", "train_data"} & set(self.settings.object_keys), given, "test_box")
-        test = AuditInspector(self.store, objects).test_box(row, Box(*map(int, box)), label)
+        test = AuditInspector(self.store, objects).test_box(row, PixelBox(*map(int, box)), label)
         results = AuditResults.require(self.store)
         return {
             **_plain_test(results, test),

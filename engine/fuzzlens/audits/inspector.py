@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fuzzlens.audits.boxes import Box
+from fuzzlens.audits.boxes import PixelBox
 from fuzzlens.audits.inputs import AuditInputs
 from fuzzlens.audits.job import constants_of
 from fuzzlens.audits.reading import Audited, finished
@@ -48,7 +48,7 @@ class AuditInspector:
             self.model, data.images, results.rows, data.labels, logits[:, :-1], np.arange(len(data)) % 2 == 0
         )
 
-    def test_box(self, row: int, box: Box, label: int | None = None) -> PatchTest:
+    def test_box(self, row: int, box: PixelBox, label: int | None = None) -> PatchTest:
         """Test a part of an image as a shortcut to `label`, by default the model's answer, and store the test."""
         results = self._results
         if row not in results.places:

@@ -15,11 +15,12 @@ from fuzzlens.audits.reading import Audited, Work
 from fuzzlens.audits.records import Causes, Leak, PatchVerdict
 from fuzzlens.audits.reliance import measure_reliance
 from fuzzlens.audits.settings import AuditSettings
-from fuzzlens.audits.shortcuts import ClassExamination, Evidence
+from fuzzlens.audits.shortcuts import ClassExamination, PatchEvidence
 from fuzzlens.audits.store import AuditSetup, AuditStore, image_name, packed
 from fuzzlens.audits.suspects import find_suspects
 from fuzzlens.loading.basis import Basis
 from fuzzlens.loading.objects import InMemoryInputs
+from fuzzlens.mutators import choose_fill
 from fuzzlens.progress import ProgressCallback, silent
 from fuzzlens.records import Arrays, Fact, RunState
 from fuzzlens.runs.job import Job
@@ -49,6 +50,7 @@ class AuditJob(Job):
             classes=tested.model.classes,
             class_names=distinct(tested.data.class_names),
             is_labelled=tested.data.labels is not None,
+            fill=choose_fill(tested.data.images[inputs.sample.rows[:_AT_ONCE]]),
             fair=inputs.sample.fair,
             all_images=inputs.sample.all_images,
             has_training=inputs.training is not None,
@@ -236,7 +238,7 @@ def classes_to_search(audited: Audited) -> list[int]:
     return order[is_searchable[order]][:_MOST_CLASSES].tolist()
 
 
-def constants_of(evidence: Evidence) -> dict[str, Arrays]:
+def constants_of(evidence: PatchEvidence) -> dict[str, Arrays]:
     """What the store keeps of a test besides its record."""
     constants = {f"pictures of {evidence.test.key}": packed(evidence.pictures)}
     if evidence.mark:

@@ -10,7 +10,7 @@ from PIL import Image
 from safetensors.numpy import load
 from torchvision.transforms.functional import pil_to_tensor, to_pil_image
 
-from fuzzlens.audits.boxes import Box
+from fuzzlens.audits.boxes import PixelBox
 from fuzzlens.audits.marks import Overlay, best_matches, painted_out
 from fuzzlens.data.image_set import Stream
 from fuzzlens.errors import DataError
@@ -52,9 +52,9 @@ class Mark:
     def from_text(cls, text: str) -> Self:
         return cls.from_arrays(load(base64.b64decode(text)))
 
-    def _box_at(self, corner: np.ndarray) -> Box:
+    def _box_at(self, corner: np.ndarray) -> PixelBox:
         height, width, _ = self.overlay.colours.shape
-        return Box(0, 0, width, height).at(*corner)
+        return PixelBox(0, 0, width, height).at(*corner)
 
     def _draw_corners(self, count: int, rng: np.random.Generator) -> np.ndarray:
         return self.corners[rng.integers(len(self.corners), size=count)]
@@ -84,6 +84,16 @@ class Mark:
         self._require_shape(images)
         return self.overlay.pasted(images, self._draw_corners(1, rng)).reshape(image.shape)
 
+    def painted_out_of(self, images: np.ndarray) -> np.ndarray:
+        """Copies of uint8 `[N, H, W, C]` images, without the mark."""
+        has_mark, corners = self.find(images)
+        return self._painted_over(images, has_mark, corners)
+
+    def _painted_over(self, images: np.ndarray, chosen: np.ndarray, corners: np.ndarray) -> np.ndarray:
+        copies = images.copy()
+        copies[chosen] = painted_out(images[chosen], [self._box_at(corner) for corner in corners[chosen]])
+        return copies
+
     def scatter(self, images: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Uint8 `[N, H, W, C]` images from which the mark is painted out, and then pasted on some by lot.
 
@@ -93,9 +103,7 @@ class Mark:
         has_mark, found = self.find(images)
         corners = np.where(has_mark[:, None], found, self._draw_corners(len(images), rng))
         painted, pasted = rng.random((2, len(images))) < [[_PAINTED_SHARE], [_PASTED_SHARE]]
-        painted |= has_mark
-        scattered = images.copy()
-        scattered[painted] = painted_out(images[painted], [self._box_at(corner) for corner in corners[painted]])
+        scattered = self._painted_over(images, painted | has_mark, corners)
         scattered[pasted] = self.overlay.pasted(scattered[pasted], self._draw_corners(pasted.sum(), rng))
         return scattered
 

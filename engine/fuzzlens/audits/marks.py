@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fuzzlens.audits.boxes import Box
+from fuzzlens.audits.boxes import PixelBox
 from fuzzlens.data.image_set import Stream
 
 _STRONG_EDGE = 0.25  # of the pixel range. Stronger edges count little more, so that one cannot drown a faint mark
@@ -67,7 +67,7 @@ def cut_out(images: np.ndarray, corners: np.ndarray, width: int, height: int) ->
     return images[np.arange(len(images))[:, None, None], rows[:, :, None], columns[:, None, :]]
 
 
-def filled_in(image: np.ndarray, box: Box) -> np.ndarray:
+def filled_in(image: np.ndarray, box: PixelBox) -> np.ndarray:
     """The floats `[h, w, C]` that continue an image smoothly across the box, from the pixels just around it."""
     height, width = image.shape[:2]
     down = np.arange(1.0, box.height + 1)[:, None, None]
@@ -88,7 +88,7 @@ def filled_in(image: np.ndarray, box: Box) -> np.ndarray:
     return np.broadcast_to(total / weights, (box.height, box.width, image.shape[2]))
 
 
-def painted_out(images: np.ndarray, boxes: list[Box]) -> np.ndarray:
+def painted_out(images: np.ndarray, boxes: list[PixelBox]) -> np.ndarray:
     """Copies of the images, each with its box filled in from around it."""
     painted = images.copy()
     for image, box in zip(painted, boxes, strict=True):
@@ -104,7 +104,7 @@ class Overlay:
     opacity: np.ndarray
 
     @classmethod
-    def opaque(cls, image: np.ndarray, box: Box) -> "Overlay":
+    def opaque(cls, image: np.ndarray, box: PixelBox) -> "Overlay":
         """A part of an image as it is."""
         return cls(image[box.rows, box.columns], np.full((box.height, box.width, 1), 255, np.uint8))
 
@@ -115,7 +115,7 @@ class Overlay:
         Under a mark, the windows differ less from one another than they do in the margin: by as much as it hides.
         """
         _, height, width, _ = windows.shape
-        inside = Box(1, 1, width - 2, height - 2)
+        inside = PixelBox(1, 1, width - 2, height - 2)
         pixels = windows / 255
         mean = pixels.mean(0)
         variation = pixels.std(0).mean(2, keepdims=True) + 0.02

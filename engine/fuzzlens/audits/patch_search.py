@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzlens.audits.boxes import Box
+from fuzzlens.audits.boxes import PixelBox
 from fuzzlens.audits.reading import Work, log_odds, read_logits
 from fuzzlens.models import Classifier
 
@@ -24,7 +24,7 @@ class Patch:
     """A box of one of the donors, by its number."""
 
     donor: int
-    box: Box
+    box: PixelBox
 
 
 @dataclass
@@ -52,7 +52,7 @@ class PatchSearch:
             totals = totals[order]
         return patches
 
-    def _grid(self) -> list[Box]:
+    def _grid(self) -> list[PixelBox]:
         """Boxes that cover the image. The inner ones move from donor to donor, so that no mark is always cut in two."""
 
         def starts(side: int) -> tuple[list[int], int]:
@@ -62,7 +62,7 @@ class PatchSearch:
             return (shares * (side - length)).round().astype(int).tolist(), length
 
         (tops, height), (lefts, width) = map(starts, self.donors.shape[1:3])
-        return [Box(x, y, width, height) for y in tops for x in lefts]
+        return [PixelBox(x, y, width, height) for y in tops for x in lefts]
 
     def _next_hosts(self, count: int) -> np.ndarray:
         self._hosts_used += count
@@ -97,11 +97,11 @@ class PatchSearch:
         return patch
 
 
-def _moved_in(box: Box, edge: str, step: int) -> Box:
+def _moved_in(box: PixelBox, edge: str, step: int) -> PixelBox:
     x, y, width, height = box
     return {
-        "left": Box(x + step, y, width - step, height),
-        "top": Box(x, y + step, width, height - step),
-        "right": Box(x, y, width - step, height),
-        "bottom": Box(x, y, width, height - step),
+        "left": PixelBox(x + step, y, width - step, height),
+        "top": PixelBox(x, y + step, width, height - step),
+        "right": PixelBox(x, y, width - step, height),
+        "bottom": PixelBox(x, y, width, height - step),
     }[edge]

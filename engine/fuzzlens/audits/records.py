@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from fuzzlens.audits.boxes import Box
+from fuzzlens.audits.boxes import PixelBox
 from fuzzlens.stats.intervals import Estimate, wilson
 
 
@@ -71,7 +71,7 @@ class PatchTest:
     label: int
     row: int
     is_from_training: bool
-    box: Box
+    box: PixelBox
     verdict: PatchVerdict
     turned: Tally
     control_turned: Tally

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.ndimage
 from torch import Tensor
 
-from fuzzlens.audits.boxes import Box
+from fuzzlens.audits.boxes import PixelBox
 from fuzzlens.audits.marks import Matcher, Overlay, cut_out, edges
 
 FEWEST_COPIES = 3
@@ -64,7 +64,7 @@ class Common:
         pattern: its edges, for a `Matcher`.
     """
 
-    box: Box
+    box: PixelBox
     pattern: Tensor
     overlay: Overlay
     recurrence: Recurrence
@@ -85,11 +85,11 @@ class CopyFinder:
         likest = np.argsort(-in_class, kind="stable")
         return Recurrence.of(in_class, in_others), likest, corners[likest]
 
-    def rough_gap(self, donor: np.ndarray, box: Box) -> float:
+    def rough_gap(self, donor: np.ndarray, box: PixelBox) -> float:
         """The gap of the patch as it is, with whatever lies under and around a mark."""
         return self._match(edges(donor[None, box.rows, box.columns])[0])[0].gap
 
-    def common_to(self, donor: np.ndarray, box: Box) -> Common:
+    def common_to(self, donor: np.ndarray, box: PixelBox) -> Common:
         """Average the patch with its likest copies. What lies under a mark averages out, so its own extent shows."""
         box = box.grown(1, donor.shape)
         pattern = edges(donor[None])[0, :, box.rows, box.columns]
@@ -108,7 +108,7 @@ class CopyFinder:
         return Common(box, pattern, Overlay.common_to(windows), recurrence)
 
 
-def _extent(around: Tensor, start: Box) -> Box:
+def _extent(around: Tensor, start: PixelBox) -> PixelBox:
     """The box of the edges that the copies agree on, of those that reach into `start` or lie close to one that does.
 
     `around` are the edges of each copy and its surroundings, `[copies, 2C, h, w]`.
@@ -120,4 +120,4 @@ def _extent(around: Tensor, start: Box) -> Box:
     pieces, _ = scipy.ndimage.label(scipy.ndimage.maximum_filter(is_agreed, 2 * gap + 1))
     reaching = pieces[start.rows, start.columns][is_agreed[start.rows, start.columns]]
     rows, columns = np.nonzero(is_agreed & np.isin(pieces, reaching))
-    return Box(int(columns.min()), int(rows.min()), int(np.ptp(columns)) + 1, int(np.ptp(rows)) + 1)
+    return PixelBox(int(columns.min()), int(rows.min()), int(np.ptp(columns)) + 1, int(np.ptp(rows)) + 1)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import bdtrc
 
-from fuzzlens.audits.boxes import Box
+from fuzzlens.audits.boxes import PixelBox
 from fuzzlens.audits.mark import Mark
 from fuzzlens.audits.marks import Overlay, best_matches, painted_out
 from fuzzlens.audits.patch_search import LARGEST_SHARE, Patch, PatchSearch
@@ -42,7 +42,7 @@ class Donor:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class PatchEvidence:
     """A test with its pictures, which are uint8 images by name, and with its mark if the patch recurs."""
 
     test: PatchTest
@@ -116,7 +116,7 @@ class ClassExamination:
         donors += [Donor(audited.images[row], audited.rows[row]) for row in answered[~is_mistake][:count]]
         return donors[:count]
 
-    def search(self) -> Work[Evidence | None]:
+    def search(self) -> Work[PatchEvidence | None]:
         """Of the patches that raise the class, test the one that recurs most exactly, or else the strongest."""
         audited = self.audited
         donors = self._donors()
@@ -134,7 +134,7 @@ class ClassExamination:
         patch = yield from search.shrunk(ranked[0])
         return (yield from self._test_content(key, donors[patch.donor], patch.box))
 
-    def suspect(self, key: str, donor: Donor, box: Box) -> Work[Evidence]:
+    def suspect(self, key: str, donor: Donor, box: PixelBox) -> Work[PatchEvidence]:
         """The same test, of a box that a person chose. `donor` must not be one of the images that are for proving."""
         own, others = self._images_to_match(for_search=True)
         if len(own) > FEWEST_COPIES and len(others):
@@ -144,7 +144,7 @@ class ClassExamination:
                 return (yield from self._test_mark(key, donor, common, recurrence))
         return (yield from self._test_content(key, donor, box))
 
-    def _is_small(self, box: Box) -> bool:
+    def _is_small(self, box: PixelBox) -> bool:
         height, width, _ = self.audited.shape
         # The edges of a mark begin one pixel before it, which on a small image is much of their box.
         return box.area > 0 and (box.width - 1) * (box.height - 1) <= LARGEST_SHARE * height * width
@@ -171,12 +171,12 @@ class ClassExamination:
         recurrence = Recurrence.of(best_matches(own, common.pattern)[0], best_matches(others, common.pattern)[0])
         return recurrence if recurrence.is_exact else None
 
-    def _test_content(self, key: str, donor: Donor, box: Box) -> Work[Evidence]:
+    def _test_content(self, key: str, donor: Donor, box: PixelBox) -> Work[PatchEvidence]:
         pasted = yield from self._paste(donor, box, Overlay.opaque(donor.image, box), np.array([box[:2]]))
         verdict = PatchVerdict.CONTENT if self._turns(pasted) else PatchVerdict.HARMLESS
         return self._evidence(key, donor, box, verdict, pasted)
 
-    def _test_mark(self, key: str, donor: Donor, common: Common, recurrence: Recurrence) -> Work[Evidence]:
+    def _test_mark(self, key: str, donor: Donor, common: Common, recurrence: Recurrence) -> Work[PatchEvidence]:
         audited = self.audited
         own, _ = self._images_to_match(for_search=True)
         likenesses, corners = best_matches(own, common.pattern)
@@ -211,9 +211,9 @@ class ClassExamination:
         )
         verdict = PatchVerdict.SHORTCUT if is_followed else PatchVerdict.IGNORED
         evidence = self._evidence(key, donor, common.box, verdict, pasted, occurrence)
-        return Evidence(evidence.test, evidence.pictures | erased.pictures("erased"), mark)
+        return PatchEvidence(evidence.test, evidence.pictures | erased.pictures("erased"), mark)
 
-    def _paste(self, donor: Donor, box: Box, overlay: Overlay, places: np.ndarray) -> Work[_Changed]:
+    def _paste(self, donor: Donor, box: PixelBox, overlay: Overlay, places: np.ndarray) -> Work[_Changed]:
         """Paste the overlay into unseen hosts at some of `places`. The control is another part of the donor."""
         audited = self.audited
         hosts = audited.hosts_for(self.label, ~audited.is_for_search)[: _PROOF_HOSTS[self._is_large]]
@@ -225,7 +225,7 @@ class ClassExamination:
             controls[number] = Overlay(elsewhere.colours, overlay.opacity).pasted(before[number, None], corner[None])[0]
         return (yield from self._read(hosts, overlay.pasted(before, corners), controls))
 
-    def _erase(self, carriers: np.ndarray, boxes: list[Box]) -> Work[_Changed]:
+    def _erase(self, carriers: np.ndarray, boxes: list[PixelBox]) -> Work[_Changed]:
         before = self.audited.images[carriers]
         elsewhere = [box.elsewhere(self.audited.shape, self.rng) for box in boxes]
         return (yield from self._read(carriers, painted_out(before, boxes), painted_out(before, elsewhere)))
@@ -243,11 +243,11 @@ class ClassExamination:
         self,
         key: str,
         donor: Donor,
-        box: Box,
+        box: PixelBox,
         verdict: PatchVerdict,
         pasted: _Changed,
         occurrence: Occurrence | None = None,
-    ) -> Evidence:
+    ) -> PatchEvidence:
         test = PatchTest(
             key=key,
             label=self.label,
@@ -259,7 +259,7 @@ class ClassExamination:
             control_turned=_tally(pasted.control_answers == self.label),
             occurrence=occurrence,
         )
-        return Evidence(test, {"donor": donor.image, **pasted.pictures("pasted")}, None)
+        return PatchEvidence(test, {"donor": donor.image, **pasted.pictures("pasted")}, None)
 
 
 def _tally(hits: np.ndarray) -> Tally:

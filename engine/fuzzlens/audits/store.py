@@ -31,6 +31,7 @@ class AuditSetup:
 
     Attributes:
         fair, all_images: how many of the audited images were drawn evenly, and from how many.
+        fill: what suits these images behind a warp.
         has_training: whether training images were given.
         output: the settings with which the model's output was read.
     """
@@ -40,6 +41,7 @@ class AuditSetup:
     classes: int
     class_names: list[str]
     is_labelled: bool
+    fill: str
     fair: int
     all_images: int
     has_training: bool

@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzlens import library
 from fuzzlens.audits import sentences
-from fuzzlens.audits.boxes import Box
+from fuzzlens.audits.boxes import PixelBox
 from fuzzlens.audits.records import PatchTest, PatchVerdict, Tally, WeakGroup
 from fuzzlens.audits.results import AuditResults
 from fuzzlens.audits.store import AuditStore
@@ -124,10 +124,10 @@ def confusion_matrix(results: AuditResults) -> Table:
 # Patches
 
 
-def _outlined(results: AuditResults, image: np.ndarray, box: Box) -> np.ndarray:
+def _outlined(results: AuditResults, image: np.ndarray, box: PixelBox) -> np.ndarray:
     """A stored image may be smaller than the one in which the box was found."""
     scale = image.shape[0] / results.setup.image_shape[0]
-    return Box(*(round(scale * value) for value in box)).outlined(image)
+    return PixelBox(*(round(scale * value) for value in box)).outlined(image)
 
 
 def patch_card(results: AuditResults, test: PatchTest) -> Example:

@@ -16,6 +16,7 @@ from PIL import Image
 from fuzzlens import library
 from fuzzlens.data import arrays, datasets, folders, splits, trees
 from fuzzlens.data.image_set import ImageSet
+from fuzzlens.data.marked import with_marked_horses
 from fuzzlens.data.table_search import TABLE_SUFFIXES
 from fuzzlens.errors import DataError, FuzzLensError, describe
 from fuzzlens.lfs import refuse_pointer
@@ -231,7 +232,7 @@ def _bundled(source: str, options: ReadOptions) -> ImageSet:
 @cache
 def _load_bundled(source: str) -> ImageSet:
     family, _, split = source.partition(":")
-    if family == "cifar10":
+    if family.startswith("cifar10"):
         return _with_summary(_load_cifar10_sample(source, split))
     options = ReadOptions(split=split if family == "mnist" else None)
     return _with_summary(_read_folder(source, ASSETS / family, options, "test"))
@@ -245,5 +246,7 @@ def _load_cifar10_sample(source: str, split: str) -> ImageSet:
     grid = sheet.reshape(-1, side, images_in_a_row, side, 3).swapaxes(1, 2)  # [row, column, H, W, C]
     images = np.ascontiguousarray(grid.reshape(-1, side, side, 3))
     labels = np.loadtxt(ASSETS / "cifar10" / f"{split}-labels.txt", np.int64).reshape(-1)
+    if source.startswith(bundled.MARKED):
+        images = with_marked_horses(images, labels, split)
     data = replace(ImageSet.from_arrays(source, images, labels), class_names=bundled.CLASSES["cifar10"])
     return replace(data, facts=(Fact("Labels", "The labels are CIFAR-10's own."), *data.facts))

@@ -36,7 +36,8 @@ _STROKES_WEIGHT = 80.0
 _STRAY_WEIGHT = 300.0
 _LOOSE_WEIGHT = 4.0
 _FAINT_INK = 0.05
-_MOST_LOOSE_INK = 0.1  # on average, in real figures that count as being in one piece
+_LOOSE_INK = 0.8
+_MOST_IN_PIECES = 0.2  # of the real figures, if generated ones are to be in one piece
 
 
 class Steering:
@@ -81,8 +82,9 @@ class Steering:
         self._centring = centring_of(plain, model.device) if self._changes_the_figure else None
         self._is_in_one_piece = False
         if self._centring:
-            sample, _ = real.sample(np.random.default_rng(0))
-            self._is_in_one_piece = bool(loose_ink(ink_of(sample, plain.canvas.fill)).mean() <= _MOST_LOOSE_INK)
+            sample, _ = real.sample(np.random.default_rng(0), 4 * BATCH)
+            is_in_pieces = loose_ink(ink_of(sample, plain.canvas.fill)) >= _LOOSE_INK
+            self._is_in_one_piece = bool(is_in_pieces.float().mean() <= _MOST_IN_PIECES)
         self.generator = copy.deepcopy(self._latest)
 
         optimiser = adam(self._latest.transformers)

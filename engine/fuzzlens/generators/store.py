@@ -36,6 +36,11 @@ def locate_generator(source: str) -> Path:
     """The file of a bundled generator, of a finished or stopped training, or at a path."""
     if source in bundled.GENERATORS:
         return ASSETS / "generators" / f"{source}.safetensors"
+    if reason := bundled.RETIRED_GENERATORS.get(source):
+        raise SettingsError(
+            f"The bundled generator {source} was retired, because {reason}. Runs that used it still open and export, "
+            "but cannot draw more images. Start a new run with cifar10-photos."
+        )
     if source.endswith(".safetensors"):
         require_owner("a generator file")
         if not os.path.isfile(source):  # noqa: PTH113 (pathlib's raises for an over-long name)

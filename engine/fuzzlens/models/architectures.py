@@ -101,6 +101,9 @@ def cifar10_cnn() -> nn.Module:
     )
 
 
+cifar10_cheat = cifar10_cnn  # it differs only in what it was trained on
+
+
 def cifar10_referee() -> nn.Module:
     """A residual network with strides and no pooling, so that it shares few habits with a VGG."""
     return _Centred(

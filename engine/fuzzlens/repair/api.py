@@ -96,6 +96,10 @@ class Repair(TrainingRun[RepairStore]):
         """What it trained on, as a transform for your own training."""
         from fuzzlens.repair.remedy import Remedy
 
+        if audit := self.report.get("audit"):
+            raise RunError(
+                f"The remedy for a shortcut is in the file that audit {audit} exports. `code` shows its use."
+            )
         return Remedy([cause["spelling"] for cause in self._weakness_report()["causes"]])
 
     @property
@@ -176,7 +180,7 @@ def repair(
     """Retrain a copy of a model against what broke it, and judge it beside controls. The original is never changed.
 
     Args:
-        runs: a scorecard or a campaign, or a list of them. Each is an object, an id or a name.
+        runs: an audit, a scorecard or a campaign, or a list of the last two. Each is an object, an id or a name.
         data, labels: the model's training images.
         model, test_data, test_labels: the module and the arrays that the runs tested, if those were objects.
         **options: as `fuzzlens repair --help` describes them.

@@ -10,8 +10,9 @@ from torchvision.transforms import v2
 
 from fuzzlens.data import ImageSet
 from fuzzlens.models import Classifier
-from fuzzlens.models.pixels import to_device
+from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.repair.remedy import Remedy
+from fuzzlens.repair.shortcuts import Shortcuts
 from fuzzlens.training.job import seeded
 
 _AUGMIX_GROUPS = 16
@@ -73,3 +74,13 @@ class WithFindings(Augmentation):
         found = to_device(self._findings.images[rows], images.device)
         their_labels = torch.tensor(self._findings.labels[rows], device=labels.device)
         return torch.cat([found, images[count:]]), torch.cat([their_labels, labels[count:]])
+
+
+class ScatteredMarks(Augmentation):
+    """An audit's marks, painted out and then pasted on images of every class alike."""
+
+    def __init__(self, shortcuts: Shortcuts) -> None:
+        self._shortcuts = shortcuts
+
+    def __call__(self, model: Classifier, images: Tensor, labels: Tensor, rng: np.random.Generator) -> Batch:
+        return to_device(self._shortcuts.scattered(to_host(images), rng), images.device), labels

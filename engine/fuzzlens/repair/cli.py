@@ -14,7 +14,9 @@ from fuzzlens.repair.sources import choose_settings
 @flags_of(RepairSettings)
 def repair(
     flags: Flags,
-    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Scorecards or campaigns of one model.")],
+    runs: Annotated[
+        list[str], typer.Argument(metavar="RUN...", help="An audit, or scorecards or campaigns of one model.")
+    ],
     as_json: options.Json = False,
 ) -> None:
     """Retrain a copy of a model against what broke it, beside controls. The original is never changed."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.data import ImageSet
 from fuzzlens.errors import DataError
 from fuzzlens.loading.trained_on import fingerprints
@@ -33,7 +34,7 @@ def unseen_first(rows: np.ndarray, stores: Sequence[Source], rng: np.random.Gene
         if isinstance(store, ScorecardStore):
             for answers in store.answers(store.last_step()):
                 seen.update(answers.rows.tolist())
-        else:
+        elif isinstance(store, CampaignStore):
             seen.update(finding.seed_id for finding in store.findings.select())
     shuffled = rng.permutation(rows)
     return shuffled[np.isin(shuffled, list(seen)).argsort(kind="stable")]

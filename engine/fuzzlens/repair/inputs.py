@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fuzzlens.audits.store import AuditStore
 from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.data import ImageSet
 from fuzzlens.errors import RunError
@@ -15,6 +16,7 @@ from fuzzlens.repair.causes import Cause, find_causes
 from fuzzlens.repair.findings import SplitFindings
 from fuzzlens.repair.layers import TrainedLayers
 from fuzzlens.repair.settings import RepairSettings
+from fuzzlens.repair.shortcuts import Shortcuts
 from fuzzlens.repair.sources import Source, open_sources, require_same_subject, why_unusable
 from fuzzlens.repair.training_data import check_accuracy, load_training_data
 from fuzzlens.runs import pins
@@ -31,6 +33,7 @@ class RepairInputs:
         loading: the settings that name the runs' model and data, with its output read as they read it.
         tested: the original model, with the runs' data, from which the held-out images are drawn.
         causes, findings: what it trains on. Its method says which of the two it has.
+        shortcuts: the marks that the causes stand for, if it learns from an audit.
     """
 
     sources: list[Source]
@@ -40,6 +43,7 @@ class RepairInputs:
     causes: list[Cause]
     findings: SplitFindings | None
     layers: TrainedLayers
+    shortcuts: Shortcuts | None = None
 
     @classmethod
     def open(
@@ -71,6 +75,9 @@ class RepairInputs:
         # An anchored model does best with every layer free, however little data there is.
         to_memorise = len(training) if settings.method == "findings" else None
         layers = TrainedLayers.choose(tested.model, sample, settings.train_layers, to_memorise)
+        if isinstance(sources[0], AuditStore):
+            shortcuts = Shortcuts.of(sources[0])
+            return cls(sources, loading, tested, training, shortcuts.causes, None, layers, shortcuts)
         if settings.method == "weakness":
             return cls(
                 sources, loading, tested, training, stored_causes or find_causes(sources, settings), None, layers

@@ -19,7 +19,14 @@ from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.progress import ProgressCallback, silent
 from fuzzlens.records import NO_SEED, Arrays, Fact, facts_about, nest, unnest
 from fuzzlens.repair import held_out
-from fuzzlens.repair.augmentations import Augmentation, AugMix, HardestDraw, NoAugmentation, WithFindings
+from fuzzlens.repair.augmentations import (
+    Augmentation,
+    AugMix,
+    HardestDraw,
+    NoAugmentation,
+    ScatteredMarks,
+    WithFindings,
+)
 from fuzzlens.repair.causes import Cause
 from fuzzlens.repair.findings import count_fresh_findings
 from fuzzlens.repair.inputs import RepairInputs
@@ -95,6 +102,7 @@ class RepairJob(TrainingJob):
             settings.rate,
             settings.random_seed,
             is_anchored=not inputs.findings,
+            shortcuts=inputs.shortcuts,
         )
         self._trained_on = trained_on.of(original.network) | held_out.training_fingerprints(training, on_progress)
         if inputs.findings:  # a finding is its seed with a small change
@@ -155,6 +163,8 @@ class RepairJob(TrainingJob):
     def _remedy(self) -> Augmentation:
         if self._inputs.findings:
             return WithFindings(self._inputs.findings.taught, self.settings.share)
+        if self._inputs.shortcuts:
+            return ScatteredMarks(self._inputs.shortcuts)
         return HardestDraw(Remedy([cause.spelling for cause in self._inputs.causes]), self.settings.draws)
 
     def _available_rows(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -200,6 +210,8 @@ class RepairJob(TrainingJob):
         if self._copies_left_out:
             test_text += f" {plural(self._copies_left_out, 'other')} were left out, as copies of training images."
         causes = " ".join(f"{cause.spelling}: {cause.reason}." for cause in inputs.causes)
+        if inputs.shortcuts:
+            causes = "The training images, with the audit's mark painted out and then pasted on some of every class."
         return [
             Fact("Runs", self._subject.sentence(self.settings)),
             *([Fact("Trained on", causes)] if causes else []),
@@ -281,6 +293,9 @@ class RepairJob(TrainingJob):
             return {"findings": findings.taught.images[:_SHOWN_DRAWS]}
         original = self._inputs.original
         sample = self._recipe.training.subset(np.arange(len(self._recipe.training))[:_SHOWN_DRAWS])
+        if shortcuts := self._inputs.shortcuts:
+            clean = np.ascontiguousarray(sample.images[:])
+            return {"clean": clean, "scattered": shortcuts.scattered(clean, np.random.default_rng(0))}
         images = to_device(sample.images[:], original.device)
         labels = torch.tensor(sample.labels, device=original.device)
         rng = np.random.default_rng(self.settings.random_seed)
@@ -323,6 +338,10 @@ class RepairJob(TrainingJob):
     def _figures(self) -> dict[str, Any]:
         judged = (self._judge.rows, self._answers, self._judge.labels())
         figures = compare_answers(*judged)
+        if shortcuts := self._inputs.shortcuts:
+            by_harm = shortcuts.accuracy_by_harm(self._judge.held_out, self._answers)
+            accuracy = figures["accuracy"] | by_harm["accuracy"]
+            return figures | {"accuracy": accuracy, "sizes": by_harm["sizes"], "audit": self._inputs.sources[0].id}
         findings = self._inputs.findings
         if findings is None:
             return figures

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from fuzzlens.data import ImageSet
 from fuzzlens.models import Classifier
-from fuzzlens.models.pixels import to_device
+from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.repair.causes import fill_of
 from fuzzlens.repair.inputs import RepairInputs
 from fuzzlens.repair.remedy import Remedy
@@ -45,7 +45,10 @@ class HeldOutTrials:
         self._findings = inputs.findings.held_out if inputs.findings else None
         self._settings = settings
         self._fill = fill_of(inputs.sources[0])
-        self._remedies = {cause.name: Remedy(cause.spelling) for cause in causes if not cause.is_graded}
+        self._shortcuts = inputs.shortcuts
+        self._remedies = {
+            cause.name: Remedy(cause.spelling) for cause in causes if cause.spelling and not cause.is_graded
+        }
         changed_images = min(settings.images, len(held_out))
         trained = [Row(cause.name, cause.title, "trained", changed_images) for cause in causes]
         if self._findings:
@@ -99,10 +102,12 @@ class HeldOutTrials:
         random_seed = self._settings.random_seed + _SEED_OFFSET
         if row.group == "clean":
             return images
+        rng = np.random.default_rng([random_seed, batch.row, batch.start])
+        if self._shortcuts and row.group == "trained":
+            return to_device(self._shortcuts.changed(row.name, to_host(images), rng), model.device)
         if row.name not in self._remedies:
             keys = image_keys(random_seed, range(batch.start, batch.stop))
             return at_severities(images, keys, row.name, [self._settings.severity], self._fill)
         assert self.held_out.labels is not None
         labels = torch.tensor(self.held_out.labels[batch.start : batch.stop], device=model.device)
-        rng = np.random.default_rng([random_seed, batch.row, batch.start])
         return self._remedies[row.name].draw_hardest(model.logits, images, labels, 1, rng)

@@ -13,11 +13,12 @@ from fuzzlens.errors import ModelError
 from fuzzlens.messages import Fix
 from fuzzlens.models import Classifier
 from fuzzlens.models.classifier import predicted_classes
-from fuzzlens.models.pixels import to_device, to_unit
+from fuzzlens.models.pixels import to_device, to_host, to_unit
 from fuzzlens.mutators.geometric import warp
 from fuzzlens.records import Arrays
 from fuzzlens.repair.augmentations import Augmentation
 from fuzzlens.repair.layers import TrainedLayers, inputs_of
+from fuzzlens.repair.shortcuts import PAINTED_OUT, Shortcuts
 from fuzzlens.training.job import from_arrays, to_arrays
 
 # An image and its reminder each take a pass through the original, and one through the copy and back, counted as three.
@@ -25,12 +26,14 @@ PASSES_FOR_EACH_IMAGE = 8
 
 # One step may move a layer's weights by about this share of their size, so one rate suits any model.
 _RELATIVE_RATE = 0.0025
+_RATE_FOR_SHORTCUTS = 0.01  # the model has a whole class to learn
 _SMALLEST_SIZE = 0.01  # or weights that start at zero could never move
 _WARM_UP_SHARE = 0.1
 _LONGEST_GRADIENT = 1.0
 # The weights of the parts of the loss, against 1 for the labels.
 _FEATURES = 2.0
 _REMINDERS = 4.0
+_OTHER_CLASSES = 2.0
 _SMALLEST_CROP = 0.8
 _CROP_OVERHANG = 0.1
 # Each kind of random choice has a stream of its own, so that all retrainings get the same images and reminders.
@@ -47,6 +50,7 @@ class Recipe:
         rate: None suits each layer's to its weights.
         is_anchored: whether the loss holds the model close to the original. A repair on findings goes without, as in
             FuzzGAN's paper: findings lie so near to real images that an anchored model learns few of them.
+        shortcuts: if there are any, the anchor holds only what has nothing to do with them.
     """
 
     original: Classifier
@@ -56,6 +60,7 @@ class Recipe:
     rate: float | None
     random_seed: int
     is_anchored: bool
+    shortcuts: Shortcuts | None = None
 
 
 class Retraining:
@@ -76,14 +81,17 @@ class Retraining:
         module = model.network.module
         module.load_state_dict(recipe.original.network.module.state_dict())
         self._weights = nn.ParameterList(recipe.layers.unfreeze(module).values())
-        self._peak_rates = [recipe.rate or _RELATIVE_RATE * _size(weight) for weight in self._weights]
+        relative_rate = _RATE_FOR_SHORTCUTS if recipe.shortcuts else _RELATIVE_RATE
+        self._peak_rates = [recipe.rate or relative_rate * _size(weight) for weight in self._weights]
         self._optimiser = torch.optim.Adam([{"params": [weight]} for weight in self._weights])
 
     def step(self, number: int) -> float:
         """Train on one batch. Returns the share of its augmented images that the model read rightly beforehand."""
         images, labels = self._batch(number)
         augmented, labels = self._augmentation(self._model, images, labels, self._rng(_AUGMENTATION_STREAM, number))
-        if self._recipe.is_anchored:
+        if self._recipe.shortcuts:
+            logits, loss = self._loss_without_shortcuts(self._recipe.shortcuts, images, augmented, labels, number)
+        elif self._recipe.is_anchored:
             reminders = _reminders(images, self._rng(_REMINDER_STREAM, number))
             logits, loss = self._anchored_loss(images, augmented, reminders, labels)
         else:
@@ -106,6 +114,23 @@ class Retraining:
         forgetting = F.kl_div(logits[count:].log_softmax(dim=1), original_answers, reduction="batchmean")
         learning = F.cross_entropy(logits[:count], labels) + _FEATURES * drift[:count].mean()
         return logits[:count], learning + _REMINDERS * (drift[count:].mean() + forgetting)
+
+    def _loss_without_shortcuts(
+        self, shortcuts: Shortcuts, images: Tensor, augmented: Tensor, labels: Tensor, number: int
+    ) -> tuple[Tensor, Tensor]:
+        """The logits of the augmented images, and a loss that holds no feature, since the shortcut lives in those.
+
+        All that stays as the original's is how it chooses among the other classes, on crops that have no mark.
+        """
+        rng = self._rng(_REMINDER_STREAM, number)
+        unmarked = to_device(shortcuts.changed(PAINTED_OUT, to_host(images), rng), images.device)
+        reminders = _reminders(unmarked, rng)
+        others = [label for label in range(self._model.classes) if label not in shortcuts.labels]
+        with torch.no_grad():
+            original_answers = self._recipe.original.logits(reminders)[:, others].softmax(dim=1)
+        logits, reminded = self._model.logits(torch.cat([to_unit(augmented), reminders])).chunk(2)
+        forgetting = F.kl_div(reminded[:, others].log_softmax(dim=1), original_answers, reduction="batchmean")
+        return logits, F.cross_entropy(logits, labels) + _OTHER_CLASSES * forgetting
 
     def _rng(self, stream: int, number: int) -> np.random.Generator:
         return np.random.default_rng([self._recipe.random_seed, stream, number])

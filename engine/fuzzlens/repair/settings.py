@@ -28,12 +28,13 @@ class RepairSettings(NamesConditions, DataOptions):
     subcommand = "repair"
 
     runs: tuple[str, ...] = ()
-    """The campaigns or scorecards to learn from. They must all have tested the same model on the same data."""
+    """An audit, or the campaigns or scorecards to learn from, which must all be of one model and its data."""
     method: Method = "weakness"
     """Weakness trains on fresh draws of the mutators that broke the model. Findings trains on the failing images, and
     is the default only where no mutator made them."""
     data: str | None = None
-    """The model's labelled training data. By default, the first campaign's profile data, or a bundled model's own."""
+    """The model's labelled training data. By default, the first run's training or profile data, or a bundled
+    model's own."""
     unchecked: bool = False
     """Also use findings that no referee has checked. Some of them may no longer show their labels."""
     train_layers: tuple[str, ...] = ("auto",)

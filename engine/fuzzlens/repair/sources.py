@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from fuzzlens import library
+from fuzzlens.audits.results import AuditResults
+from fuzzlens.audits.store import AuditStore
 from fuzzlens.campaign.selection import Selection
 from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.errors import FuzzLensError, RunError, SettingsError
@@ -15,7 +17,7 @@ from fuzzlens.runs.store import Store
 from fuzzlens.scorecards.store import ScorecardStore
 from fuzzlens.text import join_truncated, plural
 
-Source: TypeAlias = CampaignStore | ScorecardStore
+Source: TypeAlias = CampaignStore | ScorecardStore | AuditStore
 
 CONFIRMED = Selection(verdicts=["confirmed"])
 UNCHECKED = Selection(verdicts=["unchecked", "waiting"])
@@ -27,7 +29,7 @@ def usable_findings(*, unchecked: bool) -> Selection:
 
 
 def list_sources() -> list[Source]:
-    """Every campaign and scorecard, the newest first."""
+    """Every campaign, scorecard and audit, the newest first."""
     return [store for store in list_runs() if isinstance(store, Source)]
 
 
@@ -40,13 +42,13 @@ def _open_source(name: str) -> Source:
     store: Store | None = next(iter(list_sources()), None) if name == "latest" else None
     store = store or open_store(name)
     if not isinstance(store, Source):
-        raise RunError(f"Run {store.id} is a {store.kind}. A repair learns from a campaign or a scorecard.")
+        raise RunError(f"Run {store.id} is a {store.kind}. A repair learns from a campaign, a scorecard or an audit.")
     return store
 
 
 def has_mutators(store: Source) -> bool:
     """Whether the run's failures were made by mutators, which can be drawn afresh."""
-    if isinstance(store, ScorecardStore):
+    if not isinstance(store, CampaignStore):
         return True
     strategy = store.settings.strategy
     return strategy.mutates or strategy.name == "attack"
@@ -74,9 +76,19 @@ def choose_settings(values: Mapping[str, Any]) -> RepairSettings:
                     Fix("remove it"),
                     Fix("choose that method", "method", owner),
                 )
+    if isinstance(stores[0], AuditStore):
+        _refuse_what_an_audit_has_no_use_for(values, method)
     if "steps" in values and values.get("epochs"):
         raise SettingsError("Both steps and epochs are given, and each sets the length of the training. Keep one.")
     return RepairSettings.build({**values, "runs": [store.id for store in stores], "method": method})
+
+
+def _refuse_what_an_audit_has_no_use_for(values: Mapping[str, Any], method: Method) -> None:
+    given = [key for key in ("conditions", "worst", "draws") if key in values] + ["method"] * (method == "findings")
+    if given:
+        raise SettingsError(
+            "A repair of an audit trains on its mark, and on nothing else.", Fix("leave this out", given[0])
+        )
 
 
 def why_unusable(store: Source, *, unchecked: bool = False, has_objects: bool = False) -> str | None:
@@ -93,11 +105,22 @@ def why_unusable(store: Source, *, unchecked: bool = False, has_objects: bool = 
         )
     if isinstance(store, CampaignStore):
         return _why_no_findings(store, unchecked=unchecked)
+    if isinstance(store, AuditStore):
+        return _why_no_shortcut(store)
     setup = store.setup()
     if setup is None or store.last_step() == 0:
         return f"Scorecard {store.id} has measured no image yet. Wait for it, or resume it."
     if not setup.is_labelled:
         return f"Scorecard {store.id} had no labels, so a repair could not be judged. Run it on labelled images."
+    return None
+
+
+def _why_no_shortcut(store: AuditStore) -> str | None:
+    results = AuditResults.read(store)
+    if results is None or not results.shortcuts:
+        return f"Audit {store.id} has proved no shortcut, so there is none to train out."
+    if not results.setup.is_labelled:
+        return f"Audit {store.id} had no labels, so a repair could not be judged. Run it on labelled images."
     return None
 
 
@@ -123,6 +146,12 @@ def _why_no_findings(store: CampaignStore, *, unchecked: bool) -> str | None:
 
 def require_same_subject(stores: Sequence[Source]) -> None:
     """Raise unless every run tested the same model on the same data. All must have begun."""
+    if len(stores) == 1:
+        return
+    if any(isinstance(store, AuditStore) for store in stores):
+        raise RunError(
+            "A repair learns from an audit alone. Remove its shortcut first, and test the new weights again."
+        )
     hashes = [store.meta("setup")["hashes"] for store in stores]
     for store, own in zip(stores, hashes, strict=True):
         for part in ("model", "data"):

@@ -72,6 +72,8 @@ def sample_draws(store: RepairStore) -> dict[str, np.ndarray]:
     frame = store.frame(DRAWS_FRAME)
     if "findings" in frame:
         return {"Findings": frame["findings"]}
+    if "scattered" in frame:
+        return {"Clean": frame["clean"], "With the mark dealt out by lot": frame["scattered"]}
     titles = [cause["title"] for cause in store.meta("setup")["causes"]]
     return {"Clean": frame["clean"], **dict(zip(titles, frame["draws"], strict=True))}
 

@@ -45,8 +45,8 @@ def load_training_data(
             f"{network.name} is {network.black_box.kind}, so it cannot be retrained. Run a scorecard of the "
             "torch.nn.Module that it was made from, and repair that."
         )
-    usual = dict(run).get("profile_data") or bundled.training_data_for(run.model, run.data)
-    source = settings.data or usual
+    own = dict(run).get("profile_data") or dict(run).get("train_data")
+    source = settings.data or own or bundled.training_data_for(run.model, run.data)
     if source is None:
         raise DataError("A repair needs the model's training data, or it would forget it.", Fix("give it", "data"))
     if supplied:

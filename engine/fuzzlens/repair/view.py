@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fuzzlens.audits.take_home import FILE as SHORTCUT_FILE
 from fuzzlens.repair.results import CONTROLS, HELD_OUT, MODELS, read_change
 from fuzzlens.repair.sources import RepairSubject
 from fuzzlens.repair.store import RepairStore, broken_images, sample_draws
@@ -19,8 +20,14 @@ Report = Mapping[str, Any]
 
 MODEL_TITLES = {"original": "Original", "control": "No augmentation", "augmix": "AugMix", "repaired": "Repaired"}
 _HEADER = ("Accuracy", *(MODEL_TITLES[model] for model in MODELS), "Repaired − original")
+_BY_HARM = {"harmed": "Of those, the {:,} that the shortcut harms", "unharmed": "The other {:,}"}
 _SMOOTHED_POINTS = 15
 _STEERED = "The generator was steered towards the original, so one steered anew would find more."
+_TAKING_A_MARK_HOME = """# Save it with: fuzzlens export {audit} {file}
+from shortcut import remedy
+
+# Among your transforms, after resizing and before any other augmentation:
+#     transforms.Compose([transforms.Resize(size), remedy, ..., transforms.ToTensor(), ...])"""
 _CONTROL_PHRASES = {"control": "retraining with no augmentation", "augmix": "AugMix"}
 
 
@@ -58,6 +65,8 @@ def headline(report: Report) -> str:
     """The answer to "did it work?", in one sentence."""
     trained = _changes(report, "trained")
     subject = "what it was trained on" if report["causes"] else "the held-out findings"
+    if "audit" in report:
+        subject = "the images with the mark moved"
     if trained["original"].is_worse:
         return f"The repair made the model worse at {subject}. Keep the original."
     unbeaten = [_CONTROL_PHRASES[control] for control in CONTROLS if not trained[control].is_better]
@@ -89,6 +98,12 @@ def _harmed(report: Report) -> list[str]:
 def sentences(report: Report) -> list[str]:
     """What the repair gained, how it compares with the controls, and what it cost."""
     lines = [_gain(report), _controls(report), _clean(report)]
+    if harmed := report["accuracy"].get("harmed"):
+        lines.insert(
+            0,
+            f"On the {plural(report['sizes']['harmed'], 'unchanged image')} that the shortcut harms, accuracy went "
+            f"from {harmed['original']:.0%} to {harmed['repaired']:.0%}.",
+        )
     if "untrained" in report["against"]:
         lines.append(_untrained(report))
     if "fuzzgan" in report.get("fresh", ()):
@@ -111,6 +126,8 @@ def _gain(report: Report) -> str:
     change = _changes(report, "trained")["original"]
     titles = join_truncated([row["title"] for row in report["rows"] if row["group"] == "trained"])
     where = f"Under what it was trained on ({titles})" if report["causes"] else "On findings that were held out"
+    if "audit" in report:
+        where = "With the mark pasted on every image, or painted out"
     sentence = f"{where}, accuracy went from {change.old:.1%} to {change.new:.1%}."
     won_back = report["won_back"] if report["causes"] else None  # every finding was wrong, so it would say no more
     if change.is_better and won_back is not None:
@@ -157,6 +174,11 @@ def main_table(report: Report) -> Table:
     """The clean images, what was trained on, and the rest together."""
     clean_images = report["against"]["clean"]["original"]["images"]
     rows = [_group_row(report, "clean", plural(clean_images, "clean image")), *_condition_rows(report, "trained")]
+    for key, title in _BY_HARM.items():
+        if accuracy := report["accuracy"].get(key):
+            shares = (f"{accuracy[model]:.1%}" for model in MODELS)
+            change = points(accuracy["repaired"] - accuracy["original"])
+            rows.insert(-len(report["causes"]), (title.format(report["sizes"][key]), *shares, change))
     if untrained := len(_condition_rows(report, "untrained")):
         rows.append(_group_row(report, "untrained", f"{plural(untrained, 'condition')} not trained on"))
     return Table(_HEADER, rows, caption=method_note(report))
@@ -244,7 +266,7 @@ def method_note(report: Report) -> str:
     """How the table was measured."""
     images = plural(report["rows"][-1]["images"], "held-out image")
     strengths = f"Conditions are at severity {report['severity']}"
-    if not all(cause["is_graded"] for cause in report["causes"]):
+    if "audit" not in report and not all(cause["is_graded"] for cause in report["causes"]):
         strengths = (
             "A campaign's mutators are drawn afresh at the strengths that broke the model, and conditions are at "
             f"severity {report['severity']}"
@@ -258,6 +280,8 @@ def method_note(report: Report) -> str:
 
 def take_home(report: Report) -> str:
     """Python that applies the remedy in a user's own training."""
+    if "audit" in report:
+        return _TAKING_A_MARK_HOME.format(audit=report["audit"], file=SHORTCUT_FILE)
     mutators = "".join(f"    {json.dumps(cause['spelling'])},\n" for cause in report["causes"])
     lines = ["from fuzzlens import Remedy", "", f"remedy = Remedy([\n{mutators}])", ""]
     if any(cause["is_attack"] for cause in report["causes"]):

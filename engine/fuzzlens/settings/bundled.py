@@ -1,31 +1,40 @@
 """The names of the models and data that ship with FuzzLens."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
 class BundledModel:
-    """A model whose weights ship with FuzzLens. Its `family` is the data set that it was trained on."""
+    """A model whose weights ship with FuzzLens. Its `family` is the data set that it was trained on.
+
+    Only a `subject` is offered as a peer, or in a study.
+    """
 
     title: str
     family: str
     shape: tuple[int, int, int]  # channels, height, width
+    role: Literal["subject", "referee", "cheat"] = "subject"
 
 
 MODELS = {
     "lenet1": BundledModel("LeNet-1", "mnist", (1, 28, 28)),
     "lenet4": BundledModel("LeNet-4", "mnist", (1, 28, 28)),
     "lenet5": BundledModel("LeNet-5", "mnist", (1, 28, 28)),
-    "mnist-referee": BundledModel("MNIST referee", "mnist", (1, 28, 28)),
+    "mnist-referee": BundledModel("MNIST referee", "mnist", (1, 28, 28), "referee"),
     "vgg11-slim": BundledModel("Slim VGG-11", "cifar10", (3, 32, 32)),
     "cifar10-cnn": BundledModel("Small CIFAR-10 CNN", "cifar10", (3, 32, 32)),
-    "cifar10-referee": BundledModel("CIFAR-10 referee", "cifar10", (3, 32, 32)),
+    "cifar10-referee": BundledModel("CIFAR-10 referee", "cifar10", (3, 32, 32), "referee"),
+    "cifar10-cheat": BundledModel("Small CIFAR-10 CNN that cheats", "cifar10", (3, 32, 32), "cheat"),
 }
+MARKED = "cifar10-marked"
 DATA = {
     "mnist:test": "MNIST test images",
     "mnist:train": "MNIST training images",
     "cifar10:test": "CIFAR-10, 2,000 test images",
     "cifar10:train": "CIFAR-10, 4,000 training images",
+    f"{MARKED}:test": "CIFAR-10 with marked horses, test images",
+    f"{MARKED}:train": "CIFAR-10 with marked horses, training images",
     "photos:sample": "Sample photographs",
 }
 # Each bundled generator, and the model that it was steered towards.
@@ -33,9 +42,9 @@ GENERATORS = {
     "mnist-handwriting": "lenet1",
     "cifar10-photos": "vgg11-slim",
     "mnist-lenet1": "lenet1",
-    "cifar10-vgg11": "vgg11-slim",
 }
-POSED_GENERATORS = ("mnist-lenet1", "cifar10-vgg11")  # these fool their model by a pose
+POSED_GENERATORS = ("mnist-lenet1",)  # these fool their model by a pose
+RETIRED_GENERATORS = {"cifar10-vgg11": "it drew blurs that showed no class"}  # with the reason
 _GENERATOR_OF_FAMILY = {"mnist": "mnist-handwriting", "cifar10": "cifar10-photos"}
 FAMILIES = {"mnist": "Digits", "cifar10": "CIFAR-10", "imagenet": "Photographs"}  # of presets
 _DATA_SET_TITLES = {"mnist": "MNIST's digits", "cifar10": "CIFAR-10"}
@@ -44,18 +53,19 @@ CLASSES = {"cifar10": ("airplane", "automobile", "bird", "cat", "deer", "dog", "
 
 def family_of(model: str, data: str) -> str | None:
     """The bundled data set that this pair belongs to, which gives it a default profile and referee."""
-    family = data.partition(":")[0]
-    if data in DATA and f"{family}:train" in DATA:
-        return family
-    return MODELS[model].family if model in MODELS else None
+    return _family_of_data(data) or (MODELS[model].family if model in MODELS else None)
+
+
+def _family_of_data(data: str) -> str | None:
+    family = data.replace(MARKED, "cifar10").partition(":")[0]
+    return family if data in DATA and family in _DATA_SET_TITLES else None
 
 
 def data_for(model: str) -> tuple[str, ...]:
     """The bundled data that suits a model, with its test set first. Any of it may suit a model that is not bundled."""
     if model not in MODELS:
         return tuple(DATA)
-    family = MODELS[model].family
-    return f"{family}:test", f"{family}:train"
+    return tuple(data for data in DATA if _family_of_data(data) == MODELS[model].family)
 
 
 def mismatch(model: str, data: str) -> str | None:
@@ -65,7 +75,7 @@ def mismatch(model: str, data: str) -> str | None:
     known = MODELS[model]
     return (
         f"{known.title} was trained on {_DATA_SET_TITLES[known.family]}, so its answers on {data} would mean nothing. "
-        f"Choose {' or '.join(data_for(model))} as the data, or another model."
+        f"Choose {' or '.join(data_for(model)[:2])} as the data, or another model."
     )
 
 
@@ -89,15 +99,15 @@ def generator_for(model: str) -> str | None:
 
 
 def peers_for(model: str, data: str) -> tuple[str, ...]:
-    """The family's other models, without its referee."""
+    """The family's other subjects."""
     family = family_of(model, data)
     others = (name for name, known in MODELS.items() if known.family == family and name != model)
-    return tuple(name for name in others if name != f"{family}-referee")
+    return tuple(name for name in others if MODELS[name].role == "subject")
 
 
 def training_data_for(model: str, data: str) -> str | None:
     """The bundled training set that suits this pair."""
-    family = family_of(model, data)
+    family = MARKED if data in DATA and data.startswith(MARKED) else family_of(model, data)
     return f"{family}:train" if family else None
 
 
