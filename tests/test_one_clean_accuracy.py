@@ -97,9 +97,15 @@ def test_an_assessment_reads_the_clean_images_once_and_states_one_figure(mnist, 
 def test_an_assessment_warns_only_of_what_its_user_can_act_on(mnist):
     net = nn.Sequential(nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4), nn.Flatten(), nn.Linear(2704, 10)).eval()
     net[0].weight.data[:3] = 0
-    made = fuzzlens.assess(net, mnist.images[:12], seconds=1, referee="none", device="cpu")
+    net.register_parameter("spare", nn.Parameter(torch.zeros(3000, 10)))
+    made = fuzzlens.assess(
+        net, mnist.images[:60], mnist.labels[:60], seconds=1, images=30, referee="none", device="cpu"
+    )
+    assert {"Seeds", "Unmeasured"} <= {fact.topic for fact in made.tested if fact.doubtful}
     assert [check.status for check in made.health if check.name == "Dead neurons"] == ["warning"]
-    assert not re.search("asked for|neuron|weights", " ".join(made.warnings), re.IGNORECASE), made.warnings
+    assert [warning.split(":")[0] for warning in made.warnings] == ["Clean accuracy"]
+    small = fuzzlens.assess("lenet1", mnist.images[:12], mnist.labels[:12], seconds=1, referee="none")
+    assert [warning.split(" the ")[0] for warning in small.warnings] == ["With only 12 images"]
     assert "own test set" not in " ".join(CliRunner().invoke(app, ["assess", "--help"]).stdout.split())
 
 
@@ -200,6 +206,8 @@ def test_condition_none_compares_the_clean_images_alone(tmp_path):
         diff.export(tmp_path / f"diff.{ending}")
     assert "Broken on the clean images" in said(open_page("compare", view="models", run=diff.id).subheader)
     assert diff.figure().data
+    unlabelled = fuzzlens.diff(ByPixel(0), ByPixel(1), coded(np.arange(90) % 4, np.arange(90) % 3), conditions=[])
+    assert unlabelled.sentences[0] == "The two models disagree."
 
     flags = ("--model", "lenet1", "--new-model", "lenet5", "--condition", "none")
     printed = cli_json("diff", *flags, "--fail-if-worse")

@@ -9,7 +9,7 @@ from fuzzlens.campaign.ranking import DescribedWeakness
 from fuzzlens.campaign.results import share_spent
 from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.campaign.weaknesses import discoveries
-from fuzzlens.records import Setup
+from fuzzlens.records import Setup, warnings_in
 from fuzzlens.runs import control
 from fuzzlens.runs.progress import progress_sentence, steps_shown
 from fuzzlens.runs.store import Store
@@ -20,6 +20,8 @@ from fuzzlens.text import plural
 
 # The others are about neurons, gradients and speed, on which no figure of an assessment depends.
 _DECISIVE_CHECKS = ("Clean accuracy", "Stability", "Referee")
+# Topics of the account. The user chose neither seeds nor layers, and the health check gives the accuracy.
+_NOT_THE_USERS = ("Seeds", "Layers", "Unmeasured")
 
 
 @dataclass(frozen=True)
@@ -89,9 +91,12 @@ def warnings(store: AssessmentStore) -> list[str]:
         found += [check.sentence for check in setup.checks if check.status != "good" and check.name in _DECISIVE_CHECKS]
     if scorecard := store.scorecard():
         found += scorecard_sentences.warnings(scorecard, about_clean_accuracy=False)  # the health check has said it
+    facts = store.tested()
     if survey := store.survey():
         found += campaign_results.warnings(survey)
-    return list(dict.fromkeys(found))
+        facts += survey.tested()
+    beside_the_point = warnings_in(fact for fact in facts if fact.topic in _NOT_THE_USERS)
+    return [warning for warning in dict.fromkeys(found) if warning not in beside_the_point]
 
 
 def position(store: AssessmentStore) -> tuple[str, float]:

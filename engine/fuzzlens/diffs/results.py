@@ -144,7 +144,7 @@ def compare_models(
     }
     changed = [column for own in columns.values() for column in own]
     cells = [(name, severity) for name in conditions for severity in SEVERITIES[: len(columns[name])]]
-    by_condition = {}
+    by_condition: dict[str, Change] = {}
     classes_under |= {name: {} for name in conditions}
     for copies in {len(own) for own in columns.values()}:  # those that have as many copies are compared in one go
         names = [name for name in conditions if len(columns[name]) == copies]
