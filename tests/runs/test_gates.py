@@ -273,6 +273,7 @@ def test_an_assessment_writes_its_report_again(project):
     [
         ("sys.exit()", 1, "called sys.exit()"),
         ("if at_work(): sys.exit(0)", 1, "called sys.exit(0)"),
+        ("logits = logits.roll(1, 1); sys.exit = print", 3, "below the floor"),
         ("if at_work(): os._exit(0)", 1, "called os._exit(0)"),
         ("logits = logits.roll(1, 1); __import__('atexit').register(os._exit, 0)", 3, "below the floor"),
     ],

@@ -19,13 +19,18 @@ from fuzzlens.settings.model_and_data import ModelAndDataSettings
 from fuzzlens.settings.run import WITHOUT_FLAG
 from fuzzlens.text import PlainStream
 
+_EXIT = sys.exit
+
 
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         plain_out, plain_err = (cast(TextIO, PlainStream(stream)) for stream in (sys.stdout, sys.stderr))
         # A command itself ends by `typer.Exit`, and prints no control character but the end of a line.
         with refusing_exit(), redirect_stdout(plain_out), redirect_stderr(plain_err):
-            return super().invoke(ctx)
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.exit = _EXIT  # a model's file may have disarmed it, to import a script that parses arguments
 
 
 app = typer.Typer(cls=_Commands, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
