@@ -46,6 +46,7 @@ def test_so_long_a_number_is_refused_in_a_flag_too(flag):
         invoke("run", f"{flag}{'' if '=' in flag else '='}{'7' * 5000}")
 
 
+@pytest.mark.slow
 def test_no_name_reaches_the_terminal_with_its_control_characters(tmp_path, mnist):
     names = json.dumps([f"{digit}{ESCAPES}x" for digit in range(10)])
     data = digit_folders(tmp_path / "digits", mnist, count=20)

@@ -151,6 +151,8 @@ def test_a_new_session_with_the_same_address_has_the_same_form():
 
 def test_a_classroom_refuses_a_file_whose_data_it_does_not_offer(in_classroom):
     app = open_page("campaign")
+    app.file_uploader[0].set_value(("empty.toml", b"", "text/plain"))
+    assert "no settings" in said(rerun(app).error)
     app.file_uploader[0].set_value(("mine.toml", b'data = "library:gone"', "text/plain"))
     assert "library:gone, which you do not have here" in said(rerun(app).error)
 

@@ -252,6 +252,7 @@ def test_python_and_the_dashboards_worker_write_the_junit_file_again(project, mo
         wait_for(lambda: junit_failures() == [], seconds=90)
 
 
+@pytest.mark.slow
 def test_an_assessment_writes_its_report_again(project):
     write_model("[control.pause(store) for store in at_work() if os.path.exists('pause')]")
     Path("pause").touch()

@@ -224,6 +224,7 @@ def test_a_shorter_array_file_fails_the_run_and_does_not_kill_it(mnist):
         work(store, lambda: np.save("images.npy", mnist.images[:2]))
 
 
+@pytest.mark.slow
 def test_nothing_is_built_on_a_run_whose_model_has_changed():
     card = finished(settings_of("scorecard"))
     campaign = run_of(finished(settings_of("campaign")))
@@ -269,6 +270,7 @@ def test_an_assessments_parts_are_of_one_model_and_are_not_lost_when_deleted():
     assert not kept_folders()
 
 
+@pytest.mark.slow
 def test_a_repaired_model_is_judged_only_on_images_that_it_was_not_trained_on():
     card = finished(settings_of("scorecard"))
     repair = fuzzlens.repair(card.id, "digits", conditions="rotate", steps=3, images=4)
@@ -311,6 +313,7 @@ def add_entry(kind, name, **values):
     return entry
 
 
+@pytest.mark.slow
 def test_a_run_keeps_the_library_settings_that_it_ran_with():
     model = add_entry("model", "Mine", model=f"{Path('net.py').absolute()}:Net")
     data = add_entry("data", "Digits", data=str(Path("digits").absolute()))
@@ -347,6 +350,7 @@ def test_an_entry_that_another_tab_has_changed_is_not_brought_back():
     assert not stale.folder.exists()
 
 
+@pytest.mark.slow
 def test_a_model_is_named_by_its_checkpoint_and_no_report_or_suite_has_a_path(tmp_path):
     (tmp_path / "secret").mkdir()
     weights = Path("best.pt").rename(tmp_path / "secret" / "tuned.pt")
