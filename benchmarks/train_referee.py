@@ -1,7 +1,7 @@
 """Train the default CIFAR-10 referee: `python -m benchmarks.train_referee FOLDER`, as for `train_cifar10`.
 
 It learns the class of images under mild changes, and to be unsure of pictures that show none: blurs, noise, and what
-half-trained generators draw. It needs a GPU to finish within hours.
+half-trained generators draw. It starts from timm's ResNet-18, which it downloads.
 """
 
 import sys
@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import timm
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -23,12 +24,13 @@ from fuzzlens.models.devices import pick_device, reduced_precision
 from fuzzlens.models.pixels import to_bytes, to_unit
 from fuzzlens.paths import ASSETS
 
-_WEAK_STEPS = 1200
+
+_WEAK_STEPS = 800
 _STEPS_BETWEEN_DRAWS = 100
 _DRAWN_EACH_TIME = 2000
-_RUINED = 48  # in each batch
-_WEAKLY_DRAWN = 16
-_UNSURE_WEIGHT = 0.15
+_RUINED = 8  # in each batch
+_WEAKLY_DRAWN = 4
+_UNSURE_WEIGHT = 0.1
 
 
 def _amount(images: Tensor, low: float, high: float) -> Tensor:
@@ -49,15 +51,15 @@ def _clouds(images: Tensor, channels: int, cells: int) -> Tensor:
 
 def _distort(images: Tensor) -> Tensor:
     """The images, each with a chance of several changes that leave its class plain."""
-    x = sometimes(0.25, warp(images, degrees=22, zoom=0.2, slant=0.2, shift=0.12), images)
-    x = sometimes(0.07, F.interpolate(F.interpolate(x, 22, mode="area"), 32), x)
-    x = sometimes(0.2, _blur(x, 0.3, 1.0), x)
+    x = sometimes(0.2, warp(images, degrees=22, zoom=0.2, slant=0.2, shift=0.12), images)
+    x = sometimes(0.05, F.interpolate(F.interpolate(x, 22, mode="area"), 32), x)
+    x = sometimes(0.15, _blur(x, 0.3, 1.0), x)
     x = sometimes(0.2, x.lerp(x.mean(1, keepdim=True), _amount(x, -0.8, 0.9)), x)
-    x = sometimes(0.4, (x - 0.5) * _amount(x, 0.35, 1.4) + _amount(x, 0.32, 0.68), x)
+    x = sometimes(0.3, (x - 0.5) * _amount(x, 0.35, 1.4) + _amount(x, 0.32, 0.68), x)
     x = sometimes(0.15, x + _amount(x, 0, 0.3) * _clouds(x, 1, 5), x)
-    x = sometimes(0.4, x.masked_fill(_clouds(x, 1, 4) > 0.8, 0.5), x)
-    x = sometimes(0.08, x.where(torch.rand_like(x) > _amount(x, 0, 0.05), torch.rand_like(x).round()), x)
-    return sometimes(0.25, x + _amount(x, 0, 0.08) * torch.randn_like(x), x).clamp(0, 1)
+    x = sometimes(0.15, x.masked_fill(_clouds(x, 1, 4) > 0.8, 0.5), x)
+    x = sometimes(0.06, x.where(torch.rand_like(x) > _amount(x, 0, 0.05), torch.rand_like(x).round()), x)
+    return sometimes(0.2, x + _amount(x, 0, 0.08) * torch.randn_like(x), x).clamp(0, 1)
 
 
 def _ruin(images: Tensor) -> Tensor:
@@ -97,17 +99,25 @@ def loss(weak: Tensor, network: nn.Module, images: Tensor, labels: Tensor) -> Te
     return F.cross_entropy(of_images, labels) - _UNSURE_WEIGHT * of_classless.log_softmax(1).mean()
 
 
+def pretrained() -> nn.Module:
+    """The referee's network with ImageNet's weights. Its layers come in ResNet-18's own order."""
+    network = architectures.cifar10_resnet()
+    names = list(network.state_dict())[:-2]  # the last layer is new
+    weights = timm.create_model("resnet18.a1_in1k", pretrained=True).state_dict().values()
+    network.load_state_dict(dict(zip(names, weights, strict=False)), strict=False)
+    return network
+
+
 def main(folder: Path, target: Path) -> None:
     device = pick_device("auto")
     training = read_split(folder / "train.npz", device)
     test = read_split(folder / "test.npz", device)
     recipe = Recipe(
-        architectures.cifar10_resnet,
+        pretrained,
         partial(loss, weak_pictures(training)),
-        epochs=90,
-        rate=5e-3,
-        decay=0.2,
-        batch=500,
+        epochs=11,
+        rate=3e-3,
+        decay=0.05,
         stored_as=torch.float16,
     )
     with device:

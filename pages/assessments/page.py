@@ -12,5 +12,5 @@ if assessment:
     watch(assessment)
 else:
     st.title("Assessment")
-    text = "An assessment runs the health check, a scorecard and a survey, and gathers them in one report."
+    text = "An assessment runs the health check, an audit, a scorecard and a survey, and gathers them in one report."
     empty_state("How often does your model fail, where, and what next?", text, "Choose a model and images", "library")

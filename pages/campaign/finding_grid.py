@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 
 from fuzzlens import library
-from fuzzlens.pictures import data_url, is_photograph
+from fuzzlens.pictures import is_photograph
 from fuzzlens.records import Finding, Setup
 from pages.campaign.inspector.address import open_finding
-from pages.components import custom
+from pages.components.image_grid import GridTile, image_grid
 from pages.components.messages import as_text
-from pages.components.pictures import THUMBNAIL_SIDE, answer_caption
+from pages.components.pictures import answer_caption
 
 _REVIEW_MARKS = {"confirmed": "✓ ", "doubtful": "✗ "}
 _VERDICT_MARKS = {"doubtful": "? ", "waiting": "… "}
@@ -24,22 +24,20 @@ def finding_grid(
     arriving: bool = False,
     with_causes: bool = False,
 ) -> None:
-    """Tiles of at least `tile_width` pixels. While findings are `arriving`, the grid holds still under the pointer."""
-    photographs = is_photograph(setup.image_shape)
-    if setup.class_names or photographs:
+    """The arguments are those of `image_grid`."""
+    if setup.class_names or is_photograph(setup.image_shape):
         tile_width = round(tile_width * _WIDENING_FOR_NAMES)
     tiles = [
-        {
-            "id": finding.id,
-            "src": data_url(finding.image, THUMBNAIL_SIDE),
-            "caption": _caption(finding, setup, with_cause=with_causes),
-            "alt": _description(finding, setup),
-            "verdict": finding.verdict,
-        }
+        GridTile(
+            finding.id,
+            finding.image,
+            _caption(finding, setup, with_cause=with_causes),
+            _description(finding, setup),
+            finding.verdict,
+        )
         for finding in findings
     ]
-    data = {"tiles": tiles, "tileWidth": tile_width, "arriving": arriving, "smooth": photographs}
-    clicked = custom.mount("grid", data, key=key)
+    clicked = image_grid(tiles, setup.image_shape, key=key, tile_width=tile_width, arriving=arriving)
     if clicked is not None:
         open_finding(clicked)
 

@@ -9,7 +9,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from fuzzlens.diffs.pictures import first_to_show
-from fuzzlens.diffs.results import DiffResults, Part
+from fuzzlens.diffs.results import CLEAN_IMAGES, DiffResults, Part
 from fuzzlens.diffs.store import DiffStore
 from fuzzlens.diffs.view import CLASS_MARK, class_table, examples, heat_map, pick_of
 from fuzzlens.sweep.store import CANNOT_DRAW, can_draw
@@ -18,6 +18,7 @@ from fuzzlens.views.view import View
 from pages.components import layout, markup, run_choice, watching
 from pages.components.messages import as_text
 from pages.components.pictures import THUMBNAIL_SIDE
+from pages.diffs.clean_images import clean_images
 from pages.diffs.form import diff_dialog, diff_form
 
 _EXAMPLES = 8
@@ -76,6 +77,7 @@ def _results(store: DiffStore, view: View) -> None:
 def _choose(picked: str) -> None:
     cell, _, label = picked.partition(CLASS_MARK)
     st.query_params["cell"] = cell
+    st.query_params.pop("image", None)
     if label:
         st.query_params["class"] = label
     else:
@@ -108,4 +110,8 @@ def _examples(results: DiffResults, part: Part) -> None:
         st.info(CANNOT_DRAW)
     elif not gallery.examples:
         st.markdown("The run keeps only some of its images, and none of these is among them.")
+    if part.subject == CLEAN_IMAGES:
+        clean_images(results, part, fixed=shows_fixed, is_large=is_large)
+        st.caption(as_text(gallery.caption))
+        return
     markup.show(gallery, side=markup.LARGE_SIDE if is_large else THUMBNAIL_SIDE)

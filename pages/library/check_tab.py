@@ -7,6 +7,7 @@ import streamlit as st
 
 from fuzzlens import library
 from fuzzlens.assessments.settings import AssessmentSettings
+from fuzzlens.audits.settings import AuditSettings
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.paths import in_classroom
 from fuzzlens.scorecards.settings import ScorecardSettings
@@ -86,12 +87,22 @@ def _choose_referee(model: str | None, data: str | None) -> str:
     )
 
 
+def _choose_training_images(data: str) -> str | None:
+    titles = {source: title for source, title in sources.known_data().items() if source != data}
+    hint = help_of(AssessmentSettings, "train_data")
+    label = "Its training images, if you have added them"
+    return st.selectbox(
+        label, titles, None, titles.__getitem__, help=hint, key="check-training", persist_state="session"
+    )
+
+
 def _report(settings: CampaignSettings) -> None:
     health = health_report.check(settings)
     left, right = st.columns([52, 48], gap="large")
     with left:
         health_report.checks(health)
         learn_referee.offer(settings, health)
+        training = _choose_training_images(settings.data)
         # The buttons are above the layers' box, but need its value.
         buttons = st.container(horizontal=True)
     with right:
@@ -102,9 +113,9 @@ def _report(settings: CampaignSettings) -> None:
     what_was_tested(health.tested)
     campaign = health.first_campaign(settings).model_copy(update={"only_layers": tuple(only_layers)})
     with buttons:
-        _buttons(campaign, health)
+        _buttons(campaign, training, health)
     if not health.fault:
-        st.code(AssessmentSettings.like(campaign).command(), "shell", wrap_lines=True)
+        st.code(AssessmentSettings.like(campaign, train_data=training).command(), "shell", wrap_lines=True)
 
 
 def _correction_title(changes: Mapping[str, Any]) -> str:
@@ -114,7 +125,7 @@ def _correction_title(changes: Mapping[str, Any]) -> str:
     return text[0].upper() + text[1:]
 
 
-def _buttons(campaign: CampaignSettings, health: "Health") -> None:
+def _buttons(campaign: CampaignSettings, training: str | None, health: "Health") -> None:
     is_allowed = not (in_classroom() and "size" in health.fix)
     if health.corrections and is_allowed:
         title = _correction_title(health.corrections)
@@ -122,9 +133,14 @@ def _buttons(campaign: CampaignSettings, health: "Health") -> None:
         st.button(title, type="primary", icon=icon, on_click=corrections.follow, args=(campaign, health.corrections))
     is_ready = not health.corrections
     cannot_start = health.fault is not None
-    hint = "A scorecard and then a survey, in one report: how often the model fails, where, and what to do next."
+    hint = "An audit, a scorecard and a survey, in one report: why the model fails, how often, where, and what next."
     if layout.start_button("Assess this model", primary=is_ready, disabled=cannot_start, help=hint):
-        starting.start(AssessmentSettings.like(campaign))
+        with explained():
+            starting.check_and_start(AssessmentSettings.like(campaign, train_data=training))
+    hint = "Its real mistakes, and their causes: shortcuts, wrong labels, copies of training images, and weak groups."
+    if st.button("Audit only", disabled=cannot_start, help=hint):
+        with explained():
+            starting.check_and_start(AuditSettings.like(campaign, train_data=training))
     hint = "Measure how often the model fails under blur, noise, weather and more, on all the images."
     if st.button("Scorecard only", disabled=cannot_start, help=hint):
         starting.start(ScorecardSettings.like(campaign))

@@ -7,6 +7,7 @@ from fuzzlens.assessments.results import position, read_assessment, warnings
 from fuzzlens.assessments.settings import AssessmentSettings
 from fuzzlens.assessments.store import AssessmentStore
 from fuzzlens.assessments.view import assessment_view
+from fuzzlens.audits.api import Audit, LabelledLike
 from fuzzlens.campaign.api import Run
 from fuzzlens.loading.keywords import DataKeywords, ModelKeywords, Names, RefereeKeywords, RunKeywords
 from fuzzlens.loading.objects import ImagesLike, LabelsLike, ModelLike, split_inputs
@@ -24,7 +25,7 @@ _SECONDS_FOR_A_RANKING = 20
 
 
 class Assessment(StoredRun[AssessmentStore]):
-    """A stored assessment: a health check, a scorecard and a survey."""
+    """A stored assessment: a health check, an audit, a scorecard and a survey."""
 
     store_class = AssessmentStore
     page = "assessment"
@@ -33,6 +34,7 @@ class Assessment(StoredRun[AssessmentStore]):
         super().__init__(store)
         self._has_told_accuracy = False
         self._has_told_ranking = False
+        self._watched_audit: Audit | None = None
 
     @staticmethod
     def job_class() -> type[Job]:
@@ -48,6 +50,12 @@ class Assessment(StoredRun[AssessmentStore]):
         """The lines of its health check."""
         setup = self.store.setup()
         return setup.checks if setup else []
+
+    @property
+    def audit(self) -> Audit | None:
+        """Why the model fails. None until that part has begun."""
+        part = self.store.audit()
+        return Audit(part) if part else None
 
     @property
     def scorecard(self) -> Scorecard | None:
@@ -79,7 +87,7 @@ class Assessment(StoredRun[AssessmentStore]):
 
     @property
     def summary(self) -> dict[str, Any]:
-        parts = {"scorecard": self.scorecard, "survey": self.survey}
+        parts = {"audit": self.audit, "scorecard": self.scorecard, "survey": self.survey}
         return {
             **self.listing,
             "checks": [vars(check) for check in self.health],
@@ -88,6 +96,10 @@ class Assessment(StoredRun[AssessmentStore]):
                 {"title": step.title, "text": step.text, "command": step.command} for step in self.next_steps
             ],
         }
+
+    def add_to_report(self, *, diff: str | StoredRun[Any] | None = None, note: str = "") -> None:
+        """Have the report include a stored diff and your own note, in the place of any that it had."""
+        self.store.add_to_report(diff=diff.id if isinstance(diff, StoredRun) else diff, note=note)
 
     def view(self) -> View:
         return assessment_view(self.store)
@@ -98,10 +110,13 @@ class Assessment(StoredRun[AssessmentStore]):
         return Position(stage, share, detail)
 
     def news(self) -> list[str]:
-        """The end may be minutes away, so the clean accuracy and a rough ranking are told once they are known."""
+        """The end may be minutes away, so the accuracy, a shortcut and a rough ranking are told when known."""
         if not self._has_told_accuracy and self.health:
             self._has_told_accuracy = True
             return [self.health[0].sentence]
+        self._watched_audit = self._watched_audit or self.audit
+        if self._watched_audit and (shortcuts := self._watched_audit.news()):
+            return shortcuts
         part = self.store.scorecard()
         is_due = part and not self._has_told_ranking and part.last_point().get("seconds", 0) >= _SECONDS_FOR_A_RANKING
         if part and is_due and (so_far := ScorecardResults.read(part)):
@@ -115,23 +130,28 @@ class Assessment(StoredRun[AssessmentStore]):
         data: "ImagesLike | None" = None,
         labels: LabelsLike = None,
         *,
+        train_data: "LabelledLike | None" = None,
         referee: ModelLike | None = None,
         referee_data: "ImagesLike | tuple[ImagesLike, LabelsLike] | None" = None,
     ) -> Self:
         """Carry on in this process. Give again whatever `assess` was given as an object."""
-        return self._resume(*split_inputs(labels, model=model, data=data, referee=referee, referee_data=referee_data))
+        others = {"train_data": train_data, "referee": referee, "referee_data": referee_data}
+        return self._resume(*split_inputs(labels, model=model, data=data, **others))
 
 
 class AssessmentKeywords(RunKeywords, ModelKeywords, DataKeywords, RefereeKeywords, total=False):
     only_layers: Names
     images: int
     seconds: float
+    train_data: LabelledLike
+    diff: str
+    note: str
 
 
 def assess(
     model: ModelLike, data: ImagesLike, labels: LabelsLike = None, **options: Unpack[AssessmentKeywords]
 ) -> Assessment:
-    """Check a model's health, measure its scorecard and survey its weaknesses. The dashboard shows the run too.
+    """Check a model's health, audit it, measure its scorecard and survey its weaknesses, as one run.
 
     Args:
         **options: as `fuzzlens assess --help` describes them. `images` is the size of the scorecard, and `seconds` the

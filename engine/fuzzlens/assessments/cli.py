@@ -21,7 +21,7 @@ def assess(
     report_path: Annotated[Path | None, typer.Option("--report", metavar="FILE.html", help=_REPORT_HELP)] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Check a model's health, measure its scorecard, survey its weaknesses, and write one report. Start here."""
+    """Check, audit, score and survey a model, and write one report. Start here."""
     settings = AssessmentSettings.build(flags)
     if report_path:
         _require_usable(report_path)

@@ -1,4 +1,4 @@
-"""An assessment as a run. After its health check, it is the worker of its scorecard, and then of its survey."""
+"""An assessment as a run. After its health check, it is the worker of its audit, scorecard and survey in turn."""
 
 import time
 from contextlib import ExitStack
@@ -9,7 +9,8 @@ import numpy as np
 from fuzzlens.assessments import plan
 from fuzzlens.assessments.settings import AssessmentSettings
 from fuzzlens.assessments.store import AssessmentSetup, AssessmentStore
-from fuzzlens.campaign.store import CampaignStore
+from fuzzlens.audits.inputs import open_training
+from fuzzlens.audits.store import AuditStore
 from fuzzlens.health.examination import examine
 from fuzzlens.loading.basis import Basis
 from fuzzlens.loading.model_under_test import ModelUnderTest
@@ -26,8 +27,6 @@ from fuzzlens.scorecards.store import ScorecardStore
 from fuzzlens.settings.run import RunSettings
 from fuzzlens.sweep.job import SweepJob
 
-_PARTS: dict[type[Store], str] = {ScorecardStore: "Scorecard", CampaignStore: "Survey"}
-_STAGES = 1 + len(_PARTS)  # the health check is the first
 _OVER = (RunState.FINISHED, RunState.STOPPED)
 
 
@@ -71,6 +70,7 @@ class AssessmentJob(Job):
         self._clean_answers: np.ndarray | None = None  # the health check's, until the scorecard has taken them
         self._facts = facts
         self._setup = setup
+        self._stages = 1 + len(setup.kinds)  # the health check is the first
         self._objects = objects
         self._seconds = 0.0
         self._part: _Part | None = None
@@ -78,7 +78,7 @@ class AssessmentJob(Job):
 
     @classmethod
     def build(cls, settings: AssessmentSettings, objects: InMemoryInputs, on_progress: ProgressCallback) -> Self:
-        # The survey learns the referee later, so that the scorecard's first figures do not wait for it.
+        # The referee is learnt later, so that the first figures do not wait for it.
         checked = examine(plan.survey_to_check(settings), objects, on_progress, may_learn=False)
         job = cls(plan.setup_from(checked.health, settings), checked.health.tested, objects)
         job._basis = checked.basis
@@ -89,7 +89,10 @@ class AssessmentJob(Job):
     def check(cls, settings: AssessmentSettings) -> None:
         """It only opens the models and the data, since a health check reads every image."""
         survey = plan.survey_to_check(moved_to_cpu(settings))
-        open_referee(survey, ModelUnderTest.open(survey, InMemoryInputs()))
+        tested = ModelUnderTest.open(survey, InMemoryInputs())
+        open_referee(survey, tested)
+        if settings.train_data:
+            open_training(settings, tested, settings.train_data, None)
 
     @classmethod
     def rebuild(cls, store: AssessmentStore, objects: InMemoryInputs, on_progress: ProgressCallback) -> Self:
@@ -117,11 +120,11 @@ class AssessmentJob(Job):
 
     @property
     def _kind_at_hand(self) -> type[Store]:
-        return list(_PARTS)[min(self.steps_done, len(_PARTS)) - 1]
+        return list(self._setup.kinds)[min(self.steps_done, self._stages - 1) - 1]
 
     def step(self) -> str | None:
-        if self.steps_done == _STAGES:
-            return "The health check, the scorecard and the survey are done."
+        if self.steps_done == self._stages:
+            return "All its parts are done."
         start = time.perf_counter()
         if self._part is None:
             self._begin_part()
@@ -147,6 +150,8 @@ class AssessmentJob(Job):
 
     def _settings_at_hand(self) -> RunSettings:
         settings = AssessmentStore(self._store.folder).settings  # afresh, as the Library may have been corrected since
+        if self._kind_at_hand is AuditStore:
+            return plan.audit_settings(settings, self._setup)
         if self._kind_at_hand is ScorecardStore:
             return plan.scorecard_settings(settings, self._setup)
         return plan.survey_settings(settings, self._setup)
@@ -171,8 +176,8 @@ class AssessmentJob(Job):
             self._part.commit(RunState.RUNNING if state == RunState.RUNNING else RunState.PAUSED)
         point = {
             "step": self.steps_done,
-            "steps": _STAGES,
-            "stage": _PARTS[self._kind_at_hand],
+            "steps": self._stages,
+            "stage": self._setup.kinds[self._kind_at_hand],
             "seconds": self._seconds,
             "remaining": None,
         }

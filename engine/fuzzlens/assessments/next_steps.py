@@ -4,6 +4,8 @@ from dataclasses import replace
 
 from fuzzlens.assessments.results import AssessmentResults, SurveyResults
 from fuzzlens.assessments.settings import AssessmentSettings
+from fuzzlens.audits.results import AuditResults
+from fuzzlens.audits.take_home import FILE as SHORTCUT_FILE
 from fuzzlens.messages import Message
 from fuzzlens.records import Check
 from fuzzlens.scorecards import sentences
@@ -20,7 +22,7 @@ _WORTH_ANOTHER_RUN = 2  # times as many images
 
 
 def next_steps(assessment: AssessmentResults) -> list[Step]:
-    """If the model is clearly fed wrongly, that is the only step, since every figure then describes the mistake."""
+    """If the model is clearly fed wrongly, little else is said, since every figure then describes that mistake."""
     steps = [step for step in _candidates(assessment) if step]
     if assessment.store.in_memory:  # no command can name its objects
         return [replace(step, command="") for step in steps]
@@ -28,9 +30,12 @@ def next_steps(assessment: AssessmentResults) -> list[Step]:
 
 
 def _candidates(assessment: AssessmentResults) -> list[Step | None]:
-    steps = [_correct_the_set_up(assessment)]
-    if steps[0] and (assessment.setup.corrections or _only_guesses(assessment.scorecard)):
+    correction = _correct_the_set_up(assessment)
+    steps = [_remove_the_shortcut(assessment), correction]
+    if correction and (assessment.setup.corrections or _only_guesses(assessment.scorecard)):
         return steps
+    if assessment.audit:
+        steps.append(_look_at_the_mistakes(assessment.audit))
     if assessment.survey:
         steps.append(_look_at_the_weaknesses(assessment.survey))
     if assessment.scorecard:
@@ -73,6 +78,29 @@ def _misses_a_class(results: ScorecardResults | None, accuracy_check: Check) -> 
 
 def _only_guesses(results: ScorecardResults | None) -> bool:
     return results is not None and results.clean_accuracy.is_guessing
+
+
+def _remove_the_shortcut(assessment: AssessmentResults) -> Step | None:
+    audit = assessment.audit
+    if audit is None or not audit.shortcuts:
+        return None
+    run = audit.store.id
+    title = f"Remove the shortcut to {listed([audit.name(test.label) for test in audit.shortcuts])}"
+    if not (assessment.setup.can_be_trained and assessment.setup.is_labelled):
+        text = "Save the remedy, which paints the mark out and pastes it on every class alike, and train with it."
+        return Step(title, text, _command("export", run, SHORTCUT_FILE), "audit", {"run": run})
+    text = "A repair retrains a copy with the mark dealt out by lot, so that it has to learn the class itself."
+    training = [] if audit.setup.has_training else ["--data", "TRAINING_IMAGES"]
+    return Step(title, text, _command("repair", run, *training), "repair", {"source": run})
+
+
+def _look_at_the_mistakes(audit: AuditResults) -> Step | None:
+    if not audit.mistakes:
+        return None
+    run = audit.store.id
+    text = f"It gets {plural(audit.mistakes, 'unchanged image')} wrong. Some of those may have the wrong label."
+    query = {"run": run, "view": "mistakes"}
+    return Step("Look at its real mistakes", text, _command("export", run, "images.csv"), "audit", query)
 
 
 def _look_at_the_weaknesses(survey: SurveyResults) -> Step | None:

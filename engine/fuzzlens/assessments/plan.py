@@ -1,4 +1,4 @@
-"""The health check of an assessment, and the scorecard and the survey that follow from it."""
+"""The health check of an assessment, and the audit, the scorecard and the survey that follow from it."""
 
 from typing import Any
 
@@ -6,12 +6,14 @@ import numpy as np
 
 from fuzzlens.assessments.settings import AssessmentSettings
 from fuzzlens.assessments.store import AssessmentSetup
+from fuzzlens.audits.settings import AuditSettings
 from fuzzlens.campaign.presets import survey_of
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.errors import SettingsError
 from fuzzlens.health.results import Health
 from fuzzlens.scorecards.settings import ScorecardSettings
 from fuzzlens.settings.data_options import read_mapping
+from fuzzlens.settings.files import override
 from fuzzlens.sweep.settings import SEVERITIES
 from fuzzlens.text import normalise_name
 
@@ -37,6 +39,7 @@ def setup_from(health: Health, settings: AssessmentSettings) -> AssessmentSetup:
         all_images=available,
         images=settings.images or min(available, int(np.clip(affordable_images, _FEWEST_IMAGES, _MOST_IMAGES))),
         seeds=health.seeds_for(settings.seconds),
+        has_audit=True,
     )
 
 
@@ -52,6 +55,13 @@ def _corrections(health: Health, settings: AssessmentSettings) -> dict[str, Any]
 def survey_to_check(settings: AssessmentSettings) -> CampaignSettings:
     """The survey as far as it is known before the health check, which says whether it could start."""
     return CampaignSettings.like(settings, device=settings.device, random_seed=settings.random_seed)
+
+
+def audit_settings(settings: AssessmentSettings, setup: AssessmentSetup) -> AuditSettings:
+    shared = {"train_data": settings.train_data, "device": settings.device, "random_seed": settings.random_seed}
+    is_unlearnable = settings.learns_referee and not setup.can_learn_referee
+    values = override(settings.model_and_data, {"referee": "auto"}) if is_unlearnable else settings.model_and_data
+    return AuditSettings.build({key: value for key, value in values.items() if AuditSettings.takes(key)} | shared)
 
 
 def scorecard_settings(settings: AssessmentSettings, setup: AssessmentSetup) -> ScorecardSettings:

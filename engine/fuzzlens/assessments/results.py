@@ -1,15 +1,18 @@
-"""What an assessment has found so far: how often the model fails, and where. It does not import torch."""
+"""What an assessment has found so far: why the model fails, how often, and where. It does not import torch."""
 
 from dataclasses import dataclass
 
 from fuzzlens.assessments.store import AssessmentSetup, AssessmentStore
+from fuzzlens.audits import sentences as audit_sentences
+from fuzzlens.audits.results import AuditResults
+from fuzzlens.audits.store import AuditStore
 from fuzzlens.campaign import ranking, sentences
 from fuzzlens.campaign import results as campaign_results
 from fuzzlens.campaign.ranking import DescribedWeakness
 from fuzzlens.campaign.results import share_spent
 from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.campaign.weaknesses import discoveries
-from fuzzlens.records import Setup, warnings_in
+from fuzzlens.records import RunState, Setup, warnings_in
 from fuzzlens.runs import control
 from fuzzlens.runs.progress import progress_sentence, steps_shown
 from fuzzlens.runs.store import Store
@@ -40,8 +43,17 @@ class AssessmentResults:
 
     store: AssessmentStore
     setup: AssessmentSetup
+    audit: AuditResults | None
     scorecard: ScorecardResults | None
     survey: SurveyResults | None
+
+    @property
+    def why(self) -> list[str]:
+        """The audit's sentences. An assessment that was begun without one has none."""
+        if self.audit is None:
+            return [self._why_missing(AuditStore, "audit")] if self.setup.has_audit else []
+        is_finished = control.status(self.audit.store).state == RunState.FINISHED
+        return audit_sentences.opening(self.audit, is_finished=is_finished)
 
     @property
     def how_often(self) -> list[str]:
@@ -73,7 +85,9 @@ def read_assessment(store: AssessmentStore, weaknesses: int) -> AssessmentResult
         return None
     scorecard = store.scorecard()
     results = ScorecardResults.read(scorecard) if scorecard else None
-    return AssessmentResults(store, setup, results, _read_survey(store.survey(), weaknesses))
+    audit = store.audit()
+    audited = AuditResults.read(audit) if audit else None
+    return AssessmentResults(store, setup, audited, results, _read_survey(store.survey(), weaknesses))
 
 
 def _read_survey(store: CampaignStore | None, weaknesses: int) -> SurveyResults | None:
@@ -85,10 +99,12 @@ def _read_survey(store: CampaignStore | None, weaknesses: int) -> SurveyResults 
 
 
 def warnings(store: AssessmentStore) -> list[str]:
-    """What is doubtful about any of the three parts, each sentence once."""
+    """What is doubtful about any of its parts, each sentence once."""
     found = store.setup_warnings()
     if setup := store.setup():
         found += [check.sentence for check in setup.checks if check.status != "good" and check.name in _DECISIVE_CHECKS]
+    if audit := store.audit():
+        found += [fact.text for fact in audit.tested() if fact.doubtful and fact.about.startswith("Training data")]
     if scorecard := store.scorecard():
         found += scorecard_sentences.warnings(scorecard, about_clean_accuracy=False)  # the health check has said it
     facts = store.tested()
@@ -102,11 +118,11 @@ def warnings(store: AssessmentStore) -> list[str]:
 def position(store: AssessmentStore) -> tuple[str, float]:
     """What an active assessment is doing, and how much of that is done, from 0 to 1."""
     survey = store.survey()
-    scorecard = store.scorecard()
-    part = survey or scorecard or store
-    stage = "1 of 3, health check"
-    if part is not store:
-        stage = "3 of 3, survey" if survey else "2 of 3, scorecard"
+    part = survey or store.scorecard() or store.audit() or store
+    stage = "1, health check"
+    if setup := store.setup():
+        titles = {AssessmentStore: "Health check", **setup.kinds}
+        stage = f"{list(titles).index(type(part)) + 1} of {len(titles)}, {titles[type(part)].lower()}"
     status = control.status(part)
     point = part.last_point()
     if status.reason or not point or part is store:
@@ -115,4 +131,4 @@ def position(store: AssessmentStore) -> tuple[str, float]:
         spent = float(share_spent(survey.settings, survey.progress()))
         return f"Stage {stage}. Searching: {spent:.0%} of the time spent.", spent
     step, steps = steps_shown(point)
-    return f"Stage {stage}. {progress_sentence(point, 'image')}", step / steps
+    return f"Stage {stage}. {progress_sentence(point, part.unit)}", step / steps

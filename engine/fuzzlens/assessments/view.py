@@ -7,8 +7,11 @@ from fuzzlens import library
 from fuzzlens.assessments.next_steps import next_steps
 from fuzzlens.assessments.results import AssessmentResults, position, read_assessment, warnings
 from fuzzlens.assessments.store import AssessmentStore
+from fuzzlens.audits.sentences import shortcut_sentence
+from fuzzlens.audits.view import audit_details, patch_pictures, proof_table
 from fuzzlens.campaign.sentences import NOT_A_RATE
 from fuzzlens.campaign.view import weakness_cards
+from fuzzlens.diffs.view import diff_view
 from fuzzlens.runs import control
 from fuzzlens.runs.progress import how_far
 from fuzzlens.scorecards.view import first_failures, heat_map
@@ -26,19 +29,49 @@ def assessment_view(store: AssessmentStore) -> View:
     assessment = read_assessment(store, _WEAKNESSES)
     if assessment is None:
         return view
-    blocks: list[Block] = [
+    audit = assessment.audit
+    leading = [shortcut_sentence(audit, test) for test in audit.shortcuts] if audit else []
+    why = [sentence for sentence in assessment.why if sentence not in leading]
+    blocks: list[Block] = [proof_table(audit, test) for test in audit.shortcuts] if audit else []
+    if why:
+        blocks.append(Text(why, title="Why does it fail?"))
+    blocks += [
         Text(assessment.how_often, title="How often does it fail?"),
         Text([assessment.where, NOT_A_RATE], title="Where does it break?"),
     ]
     if survey := assessment.survey:
         blocks.append(weakness_cards(survey.store, survey.setup, survey.first))
+    if diff := store.diff():
+        blocks += _of_the_diff(diff_view(diff))
     if steps := next_steps(assessment):
         blocks.append(Steps(steps, title="What next?"))
-    return replace(view, blocks=blocks, details=partial(_details, assessment))
+    note = [f"Note: {' '.join(settings.note.split())}"] if settings.note.strip() else []
+    return replace(
+        view,
+        sentences=[*leading, *note],
+        blocks=blocks,
+        pictures=partial(_shortcut_pictures, assessment),
+        details=partial(_details, assessment),
+    )
+
+
+def _shortcut_pictures(assessment: AssessmentResults) -> list[Block]:
+    audit = assessment.audit
+    return [gallery for test in audit.shortcuts for gallery in patch_pictures(audit, test)] if audit else []
+
+
+def _of_the_diff(diff: View) -> list[Block]:
+    lines = [f"{diff.title}.", diff.headline or diff.outcome, *diff.sentences, *diff.warnings]
+    return [Text(lines, title="Is the other version safer?"), *diff.blocks[:1]]
 
 
 def _details(assessment: AssessmentResults) -> list[Block]:
     rows = [(_MARKS[check.status], check.name, check.value, check.detail) for check in assessment.setup.checks]
     checks = Table(("", "", "", ""), rows, text_columns=4, title="Health check")
     scorecard = assessment.scorecard
-    return [heat_map(scorecard), *first_failures(scorecard), checks] if scorecard else [checks]
+    blocks = audit_details(assessment.audit) if assessment.audit else []
+    if scorecard:
+        blocks += [heat_map(scorecard), *first_failures(scorecard)]
+    if diff := assessment.store.diff():
+        blocks += diff_view(diff).pictures()
+    return [*blocks, checks]

@@ -25,6 +25,7 @@ from fuzzlens.models.neurons import spans
 from fuzzlens.models.pixels import to_device
 from fuzzlens.progress import ProgressCallback
 from fuzzlens.records import Fact, facts_about
+from fuzzlens.settings.model_and_data import OneModelSettings
 from fuzzlens.stats.accuracy import CleanSample, clean_sample
 from fuzzlens.text import plural
 
@@ -34,7 +35,7 @@ _AT_ONCE = 16
 
 @dataclass(frozen=True)
 class Opinion:
-    """A referee's `[N, classes]` probabilities and `[N, features]` features for the audited images, and its account."""
+    """A referee's `[N, classes]` probabilities and `[N, features]` features for some images, and its account."""
 
     probabilities: np.ndarray
     features: np.ndarray
@@ -54,7 +55,9 @@ class AuditInputs:
     @classmethod
     def open(cls, settings: AuditSettings, objects: InMemoryInputs) -> "AuditInputs":
         tested = ModelUnderTest.open(settings, objects)
-        training = _open_training(settings, tested, objects.train_data) if settings.train_data else None
+        training = (
+            open_training(settings, tested, settings.train_data, objects.train_data) if settings.train_data else None
+        )
         referee = None if settings.learns_referee else open_referee(settings, tested, objects.referee, "weighted")
         inputs = cls(settings, objects, tested, training, referee)
         if settings.learns_referee:
@@ -109,14 +112,14 @@ class AuditInputs:
         )
         return settings, self.tested, replace(self.objects, profile_data=self.training)
 
-    def opinion(self, audited: Audited, on_progress: ProgressCallback) -> Work[Opinion]:
+    def opinion(self, images: np.ndarray | Stream, on_progress: ProgressCallback) -> Work[Opinion]:
         learnt, facts = referees.learn(*self._for_learning(), on_progress) if self.referee is None else (None, [])
         probabilities = []
         features = []
-        at_once = _AT_ONCE if self.referee is None else self.referee.batch_size_for(audited.shape)
-        for start in range(0, len(audited.rows), at_once):
-            images = to_device(audited.images[start : start + at_once], audited.model.device)
-            batch_probabilities, batch_features = learnt.read(images) if learnt else self._read_by_referee(images)
+        at_once = _AT_ONCE if self.referee is None else self.referee.batch_size_for(images.shape[1:])
+        for start in range(0, len(images), at_once):
+            batch = to_device(images[start : start + at_once], self.tested.model.device)
+            batch_probabilities, batch_features = learnt.read(batch) if learnt else self._read_by_referee(batch)
             probabilities.append(batch_probabilities.cpu())
             features.append(batch_features.cpu())
             yield
@@ -132,13 +135,11 @@ class AuditInputs:
         return reading.logits.softmax(1), reading.neurons[:, spans(self.referee.layers)[-2]]
 
 
-def _open_training(settings: AuditSettings, tested: ModelUnderTest, given: ImageSet | None) -> ImageSet:
-    assert settings.train_data is not None
+def open_training(settings: OneModelSettings, tested: ModelUnderTest, source: str, given: ImageSet | None) -> ImageSet:
+    """The training images, framed and labelled like the tested ones. A Python caller's are `given`."""
     try:
-        options = sources.options_for_relative(settings.train_data, settings.data, settings.read_options)
-        training = tested.labelled(
-            reframe(given or load_data(settings.train_data, options, purpose="profile"), tested.framing)
-        )
+        options = sources.options_for_relative(source, settings.data, settings.read_options)
+        training = tested.labelled(reframe(given or load_data(source, options, purpose="profile"), tested.framing))
     except DataError as error:
         raise DataError("Cannot use the training images.", error.message) from None
     if training.shape != tested.data.shape:

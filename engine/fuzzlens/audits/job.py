@@ -18,6 +18,7 @@ from fuzzlens.audits.settings import AuditSettings
 from fuzzlens.audits.shortcuts import ClassExamination, PatchEvidence
 from fuzzlens.audits.store import AuditSetup, AuditStore, image_name, packed
 from fuzzlens.audits.suspects import find_suspects
+from fuzzlens.data import ImageSet
 from fuzzlens.loading.basis import Basis
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.mutators import choose_fill
@@ -29,6 +30,10 @@ from fuzzlens.text import class_name, distinct
 _FEWEST_OF_A_CLASS = 8  # with fewer, half of them can neither suggest a patch nor prove one
 _MOST_CLASSES = 20
 _MOST_TRAINING_IMAGES = 100_000
+_MOST_FOR_A_LEARNT_REFEREE = 2000
+_ONLY_MISTAKES = Fact(
+    "Groups", "A learnt referee is slow, so it reads only the mistakes of so many images, and groups none by likeness."
+)
 _TOP = 3
 _AT_ONCE = 64
 _END = object()
@@ -184,18 +189,26 @@ class AuditJob(Job):
     def _judge_the_mistakes(self) -> Work[None]:
         audited = self._audited
         assert audited.labels is not None
-        opinion = (yield from self._inputs.opinion(audited, self._on_progress)) if self._inputs.has_referee else None
-        kinds = yield from self._kinds_of_group(opinion)
         is_wrong = audited.answers != audited.labels
+        is_shown = np.ones(len(is_wrong), bool)
+        if self._inputs.settings.learns_referee and len(is_shown) > _MOST_FOR_A_LEARNT_REFEREE:
+            is_shown = is_wrong | (np.arange(len(is_wrong)) == 0)
+            self._add_facts([_ONLY_MISTAKES])
+        opinion = None
+        if self._inputs.has_referee:
+            shown = ImageSet("", audited.images, None).subset(np.flatnonzero(is_shown)).images
+            opinion = yield from self._inputs.opinion(shown, self._on_progress)
+            self._add_facts(opinion.facts)
+        kinds = yield from self._kinds_of_group(opinion if is_shown.all() else None)
         weak = groups.find_groups(kinds, audited.rows, audited.labels, is_wrong, audited.is_for_search)
 
-        judged = ~self._is_explained_by_a_shortcut()
-        of_referee = opinion.probabilities[judged] if opinion else None
+        of_referee = opinion.probabilities if opinion else None
         suspects = find_suspects(
-            audited.rows[judged], audited.labels[judged], _probabilities(audited)[judged], of_referee
+            audited.rows[is_shown], audited.labels[is_shown], _probabilities(audited)[is_shown], of_referee
         )
-        self._add_facts(opinion.facts if opinion else [])
-        self._causes = replace(self._causes, suspects=suspects, groups=weak)
+        explained = set(audited.rows[self._is_explained_by_a_shortcut()].tolist())
+        unexplained = [suspect for suspect in suspects if suspect.row not in explained]
+        self._causes = replace(self._causes, suspects=unexplained, groups=weak)
 
     def _kinds_of_group(self, opinion: Opinion | None) -> Work[dict[str, list[groups.Candidate]]]:
         audited = self._audited

@@ -50,11 +50,11 @@ def audit_view(store: AuditStore) -> View:
         warnings=store.setup_warnings(),
         blocks=blocks,
         pictures=lambda: [block for test in results.shortcuts for block in patch_pictures(results, test)],
-        details=partial(_details, results),
+        details=partial(audit_details, results),
     )
 
 
-def _details(results: AuditResults) -> list[Block]:
+def audit_details(results: AuditResults) -> list[Block]:
     causes = results.causes
     blocks: list[Block] = []
     if results.mistakes:

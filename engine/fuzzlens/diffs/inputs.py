@@ -10,14 +10,16 @@ from fuzzlens.diffs.class_matching import ClassMatching, match_classes
 from fuzzlens.diffs.framing import TwoFramings
 from fuzzlens.diffs.new_model import about_new_model, new_class_names, open_new_model
 from fuzzlens.diffs.settings import TOLERANCE_WITHOUT_LABELS, DiffSettings
-from fuzzlens.diffs.store import DiffSetup
+from fuzzlens.diffs.store import DiffSetup, DiffStore
 from fuzzlens.library import model_title
 from fuzzlens.loading import trained_on
 from fuzzlens.loading.basis import Basis, Examinee
 from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models import Classifier
+from fuzzlens.models.pixels import to_device
 from fuzzlens.records import Fact, facts_about
+from fuzzlens.runs import pins
 from fuzzlens.settings.run import IN_MEMORY
 from fuzzlens.sweep.inputs import (
     SweepSample,
@@ -103,6 +105,23 @@ class DiffInputs:
         models = {"old model": Examinee(old, data), "new model": Examinee(new, data_for_new)}
         basis = Basis(setup.hashes, models, tested.scope)
         return cls(old, new, matching, data, framings, sample, setup, facts, basis)
+
+    def answers_for(self, row: int) -> list[tuple[Classifier, np.ndarray, int]]:
+        """The old model and the new one, each with the pixels that it takes of an image, and its own class for them."""
+        answers = []
+        for model, data in self.basis.models.values():
+            # A mapping may have left some files out of the old model's data, and then the rows differ.
+            image = (data if data is not None and len(data) == len(self.data) else self.data).images[row]
+            answers.append((model, image, int(model.answer(to_device(image[None], model.device)).argmax())))
+        return answers
+
+
+def reopen(store: DiffStore) -> DiffInputs:
+    """A stored diff's models and data, on the CPU. Raises if any of them has changed."""
+    store.require_components()
+    inputs = DiffInputs.open(store.settings.model_copy(update={"device": "cpu"}), InMemoryInputs())
+    pins.require_unchanged(store, inputs.basis)
+    return inputs
 
 
 def _labelled(tested: ModelUnderTest, data: ImageSet, matching: ClassMatching) -> ImageSet:

@@ -120,18 +120,19 @@ def cifar10_referee() -> nn.Module:
 
 
 def cifar10_resnet() -> nn.Module:
-    """A wider and deeper residual network, for a referee that reads CIFAR-10 better than the models that it checks."""
+    """ResNet-18 up to the middle of its third stage, on enlarged images. It began from ImageNet's weights."""
+    from torchvision.models import resnet18
+
+    whole = resnet18()
+    next_to_last, last = whole.layer3
     return _Centred(
-        _block(3, 48),
-        _block(48, 96, stride=2),
-        _Residual(_block(96, 96), _block(96, 96)),
-        _block(96, 192),
-        nn.MaxPool2d(2),
-        _Residual(_block(192, 192)),
-        _block(192, 208),
-        nn.MaxPool2d(2),
-        _Residual(_block(208, 208), _block(208, 208)),
+        nn.Upsample(size=80, mode="bilinear"),
+        nn.Sequential(whole.conv1, whole.bn1, whole.relu, whole.maxpool),
+        whole.layer1,
+        whole.layer2,
+        next_to_last,
+        nn.Sequential(last.conv1, last.bn1, nn.ReLU()),
         nn.AdaptiveAvgPool2d(1),
         nn.Flatten(),
-        nn.Linear(208, 10),
+        nn.Linear(256, 10),
     )

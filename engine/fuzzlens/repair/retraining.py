@@ -26,7 +26,7 @@ PASSES_FOR_EACH_IMAGE = 8
 
 # One step may move a layer's weights by about this share of their size, so one rate suits any model.
 _RELATIVE_RATE = 0.0025
-_RATE_FOR_SHORTCUTS = 0.01  # the model has a whole class to learn
+_RATE_FOR_SHORTCUTS = 0.02  # the model has a whole class to learn
 _SMALLEST_SIZE = 0.01  # or weights that start at zero could never move
 _WARM_UP_SHARE = 0.1
 _LONGEST_GRADIENT = 1.0

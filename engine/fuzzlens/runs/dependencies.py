@@ -18,7 +18,7 @@ from fuzzlens.runs.store import Store
 from fuzzlens.settings.model_options import HUGGING_FACE, WITH_WEIGHTS
 
 Stored: TypeAlias = Store | library.Entry
-_FREE_TEXT = ("name", "mapping", "mappings")
+_FREE_TEXT = ("name", "note", "mapping", "mappings")
 
 
 def users_of(used: Stored) -> list[Stored]:
