@@ -48,9 +48,9 @@ def find_mistakes(clean: CleanAnswers) -> Mistakes | None:
     """None if fresh images confirm no mistake."""
     if len(np.unique(clean.truth)) < 2:
         return None  # whatever broke the model enough to make it give that one class would seem a cure
-    search = _Search(clean)
-    feeding = search.best_feeding()
-    answers = search.all_read(feeding).answers
+    climb = _Climb(clean)
+    feeding = climb.best_feeding()
+    answers = climb.all_read(feeding).answers
     truth = clean.truth[: len(answers)]
     moves = confirmed_moves(truth, answers, clean.tested.model.classes)
     if not feeding and not moves:
@@ -58,7 +58,7 @@ def find_mistakes(clean: CleanAnswers) -> Mistakes | None:
     return Mistakes(feeding, moves, float(np.mean(answers == moved(truth, moves))), len(answers))
 
 
-class _Search:
+class _Climb:
     """A climb from the way that the model is fed, by one confirmed step at a time."""
 
     def __init__(self, clean: CleanAnswers) -> None:
