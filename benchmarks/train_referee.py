@@ -24,7 +24,6 @@ from fuzzlens.models.devices import pick_device, reduced_precision
 from fuzzlens.models.pixels import to_bytes, to_unit
 from fuzzlens.paths import ASSETS
 
-
 _WEAK_STEPS = 800
 _STEPS_BETWEEN_DRAWS = 100
 _DRAWN_EACH_TIME = 2000

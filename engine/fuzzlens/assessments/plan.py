@@ -8,12 +8,11 @@ from fuzzlens.assessments.settings import AssessmentSettings
 from fuzzlens.assessments.store import AssessmentSetup
 from fuzzlens.audits.settings import AuditSettings
 from fuzzlens.campaign.presets import survey_of
-from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.campaign.settings import CampaignSettings, override
 from fuzzlens.errors import SettingsError
 from fuzzlens.health.results import Health
 from fuzzlens.scorecards.settings import ScorecardSettings
 from fuzzlens.settings.data_options import read_mapping
-from fuzzlens.settings.files import override
 from fuzzlens.sweep.settings import SEVERITIES
 from fuzzlens.text import normalise_name
 

@@ -21,7 +21,7 @@ _CANDIDATES = 6
 _LEAST_SKETCH_LIKENESS = 0.9
 _ALIGNING_STEPS = 5
 _MOST_MISMATCH = 0.06  # of the fine detail, as one minus a correlation
-_MOST_RATIO = 0.2  # of the mismatch of the runners-up: handwritten ones are all alike, and none is a copy
+_MOST_RATIO = 0.1  # of the mismatch of the runners-up: handwritten ones are all alike, and none is a copy
 _SAME = 1e-4  # a mismatch that needs no comparison with others
 _AT_ONCE = 256
 # Where the middle of a training image may lie in a copy, as a zoom and a shift across and down.

@@ -26,7 +26,7 @@ PASSES_FOR_EACH_IMAGE = 8
 
 # One step may move a layer's weights by about this share of their size, so one rate suits any model.
 _RELATIVE_RATE = 0.0025
-_RATE_FOR_SHORTCUTS = 0.02  # the model has a whole class to learn
+_RATE_FOR_SHORTCUTS = 0.0005  # for each image of a batch. It is higher, as the model has a whole class to learn
 _SMALLEST_SIZE = 0.01  # or weights that start at zero could never move
 _WARM_UP_SHARE = 0.1
 _LONGEST_GRADIENT = 1.0
@@ -81,7 +81,7 @@ class Retraining:
         module = model.network.module
         module.load_state_dict(recipe.original.network.module.state_dict())
         self._weights = nn.ParameterList(recipe.layers.unfreeze(module).values())
-        relative_rate = _RATE_FOR_SHORTCUTS if recipe.shortcuts else _RELATIVE_RATE
+        relative_rate = _RATE_FOR_SHORTCUTS * recipe.batch_size if recipe.shortcuts else _RELATIVE_RATE
         self._peak_rates = [recipe.rate or relative_rate * _size(weight) for weight in self._weights]
         self._optimiser = torch.optim.Adam([{"params": [weight]} for weight in self._weights])
 
