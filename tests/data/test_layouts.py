@@ -117,7 +117,6 @@ def test_a_split_column_chooses_the_rows(tmp_path):
     folder = write(tmp_path / "set", ABC, labels_csv="file,label,split\na.png,1,train\nb.png,2,test\nc.png,3,train\n")
     assert read(f"{folder}:test", ABC) == {"b.png": "2"}
     assert read(folder, ABC, split="train") == {"a.png": "1", "c.png": "3"}
-    assert "All splits are read together" in load_data(folder).notes[0]
 
 
 @pytest.mark.parametrize(("wrapper", "train", "other"), [("", "train", "valid"), ("archive/", "Training", "Testing")])

@@ -23,6 +23,11 @@ def files_within(images: Sequence[str], names: Sequence[str]) -> list[str]:
     return [name for name in names if tuple(name.split("/")[:-1][: depth + 1]) in folders]
 
 
+def parting_depth(images: Sequence[str]) -> int:
+    """How many outer folders all the images share."""
+    return _class_depth([image.split("/")[:-1] for image in images])
+
+
 def _class_depth(paths: list[list[str]]) -> int:
     """The first depth at which these lists of folders part. If they never do, that of the innermost folder."""
     deepest = max(len(folders) for folders in paths)

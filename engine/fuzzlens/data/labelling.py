@@ -3,7 +3,7 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fuzzlens.data import class_folders, splits
@@ -63,7 +63,8 @@ class Labeller:
     def __init__(self, source: str, tree: Tree, images: list[str], options: ReadOptions, purpose: Purpose) -> None:
         self._source = source
         self._tree = tree
-        self._options = options
+        self._reads_all = options.split != options.one_split
+        self._options = options = replace(options, split=options.one_split)
         self._is_profile = purpose == "profile"
         self._folder = splits.find_folder(source, options.split, images) if options.split else None
         self._search = TableSearch(tree, images, self._folder, options)
@@ -102,7 +103,8 @@ class Labeller:
         names = [name for name in search.names if posixpath.basename(name) not in splits.CUB_LISTS]
         if self._is_profile and (self._folder or not self._options.split):
             # A profile uses no labels. The usual tables still say which images belong, and stored runs hash them.
-            names = [name for name in names if is_spreadsheet(name) and search.is_inside(name)]
+            lists = set() if self._folder or self._options.mixes_splits else set(filter(search.split_named_in, names))
+            names = [name for name in names if (is_spreadsheet(name) and search.is_inside(name)) or name in lists]
         in_class_folders = set(class_folders.files_within(search.images, names))
         tables = []
         for name in names:
@@ -137,8 +139,8 @@ class Labeller:
         known = sorted({*cub, *(name for table in tables for name in search.splits_of(table))})
         if split is None:
             are_lists = any(len(table.splits) > 1 or (table.images and not table.labels) for table in tables)
-            if len(known) > 1 and (cub or are_lists):
-                self._warn_of_mixed_splits(known)
+            if len(known) > 1 and (cub or are_lists or not self._options.mixes_splits):
+                self._read_together(known)
             return None
         if cub_images := cub.get(splits.meaning(split) or ""):
             result.images = cub_images
@@ -164,15 +166,26 @@ class Labeller:
         result.notes.append(f"{self._source} has no {split} split, so all of it is read.")
         return None
 
-    def _warn_of_mixed_splits(self, names: list[str]) -> None:
-        advice = splits.split_needed(self._source, names).message
-        self._result.notes.append(Message("All splits are read together.", advice))
+    def _read_together(self, names: list[str]) -> None:
+        """Go on with all these splits, unless that could mix training images with others and nobody asked for it."""
+        meanings = set(map(splits.meaning, names))
+        may_leak = "train" in meanings or (None in meanings and not self._is_profile)
+        if may_leak and not self._reads_all:
+            question = splits.split_needed(self._source, names)
+            if not self._options.mixes_splits:
+                raise question
+            self._result.notes.append(Message("All splits are read together.", question.message))
+        else:
+            self._result.split = f"the splits {join_truncated(names)}"
 
     def _labels_of_folders(self) -> dict[str, str]:
+        images = self._result.images
+        if self._reads_all and splits.in_folders(images):
+            return class_folders.labels_of(images, class_folders.parting_depth(images) + 1)
         is_directory = self._tree.location is not None and self._tree.location.is_dir()
         # The folder of a split is no class. In a zip it is kept as one, since stored runs hash a profile's labels.
         outer_folders = 1 if self._folder and is_directory and self._folder.depth == 0 else 0
-        return class_folders.labels_of(self._result.images, outer_folders)
+        return class_folders.labels_of(images, outer_folders)
 
     def _choose_table(self, tables: list[LabelTable], by_folder: dict[str, str]) -> LabelTable | None:
         """The table to take the labels from. None if they are to come from the folders, or there are none."""
@@ -216,6 +229,9 @@ class Labeller:
             return first
         named_splits = {self._search.split_named_in(table.origin) for table in tables}
         if not self._options.split and None not in named_splits and len(named_splits) > 1:
+            if self._reads_all:
+                problem = f"{self._source} has a table for each split, so it cannot be read whole."
+                raise DataError(problem, Fix("choose one split", "split"))
             raise splits.split_needed(self._source, map(str, named_splits))
         problem = f"{self._source} has several tables of labels ({join_truncated([table.origin for table in tables])})."
         raise DataError(problem, Fix("choose one", "labels_table", first.origin))
@@ -237,7 +253,7 @@ class Labeller:
         if holds_predictions(table.origin):
             result.notes.append(f"{table.origin} is taken for labels, though its name says that it holds predictions.")
         if not self._options.split and (split_folders := splits.in_folders(result.images)):
-            self._warn_of_mixed_splits(split_folders)
+            self._read_together(split_folders)
         folder_splits = {splits.meaning(label) for label in set(by_folder.values())}
         named_split = self._search.split_named_in(table.origin)
         if table.names_by_number and named_split and folder_splits and folder_splits.isdisjoint((None, named_split)):
@@ -249,7 +265,9 @@ class Labeller:
         if split_folders and self._options.split:
             inner = join_truncated(split_folders)
             raise DataError(f"That split of {self._source} is split again, into {inner}. Give one of those folders.")
-        if split_folders:
+        if split_folders and self._reads_all:
+            self._read_together(split_folders)
+        elif split_folders:
             raise splits.split_needed(self._source, split_folders)
         if not by_folder:
             return

@@ -71,7 +71,7 @@ def options_for_relative(source: str, main_source: str, main_options: ReadOption
     if source == main_source:
         return main_options
     if path != main_path:
-        return NO_OPTIONS
+        return ReadOptions(mixes_splits=main_options.mixes_splits)
     table = main_options.labels_table
     is_table_of_one_split = table is not None and _speaks_of_split(Path(table))
     return replace(main_options, split=None, labels_table=None if is_table_of_one_split else table)
@@ -185,7 +185,7 @@ def _read_folder(source: str, folder: Path, options: ReadOptions, purpose: Purpo
     if data := datasets.read_dataset(source, folder, options.split):
         _refuse(source, options, _TABLE_OPTIONS)
         return data
-    return folders.read_tree(source, trees.folder_tree(folder, options.split), options, purpose)
+    return folders.read_tree(source, trees.folder_tree(folder, options.one_split), options, purpose)
 
 
 def _read_file(source: str, path: Path, options: ReadOptions, purpose: Purpose) -> ImageSet:
@@ -195,7 +195,7 @@ def _read_file(source: str, path: Path, options: ReadOptions, purpose: Purpose) 
         return folders.read_tree(source, trees.zip_tree(path), options, purpose)
     if suffix in TABLE_SUFFIXES:
         _refuse(source, options, ("labels_table",))
-        tree = trees.folder_tree(path.parent, options.split)
+        tree = trees.folder_tree(path.parent, options.one_split)
         return folders.read_tree(source, tree, replace(options, labels_table=path.name), purpose)
     _refuse(source, options, ("file_column",))
     if suffix == ".npz":

@@ -12,6 +12,7 @@ from fuzzlens.text import normalise_name
 
 SKIP = "skip"  # the class of a label whose images are left out
 NO_TABLE = "none"  # the labels table of data whose tables are all to be ignored
+ALL_SPLITS = "all"  # the split of data that is to be read whole
 # Each word for a split, with the standard name of that split.
 SPLIT_WORDS = {
     **dict.fromkeys(("train", "training", "trainset", "trainval"), "train"),
@@ -24,25 +25,35 @@ Purpose = Literal["test", "training", "profile"]
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What the user has said about how to read a source of data. `DataOptions` describes each field."""
+    """What the user has said about how to read a source of data. `DataOptions` describes each field.
+
+    Attributes:
+        mixes_splits: for a run of an earlier format, in which a table's splits were read together if none was chosen.
+    """
 
     split: str | None = None
     labels_table: str | None = None
     file_column: str | None = None
     label_column: str | None = None
     first_label: int | None = None
+    mixes_splits: bool = False
 
     @property
     def given(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None}
+        return {name: value for name in READ_OPTIONS if (value := getattr(self, name)) is not None}
+
+    @property
+    def one_split(self) -> str | None:
+        """The split, unless all are asked for. In an earlier format, `all` was a name like any other."""
+        return None if self.split == ALL_SPLITS and not self.mixes_splits else self.split
 
     def over(self, defaults: "ReadOptions") -> "ReadOptions":
         """These options, with `defaults` wherever they say nothing."""
-        return replace(defaults, **self.given)
+        return replace(defaults, **self.given, mixes_splits=self.mixes_splits or defaults.mixes_splits)
 
 
 NO_OPTIONS = ReadOptions()
-READ_OPTIONS = tuple(field.name for field in fields(ReadOptions))
+READ_OPTIONS = tuple(field.name for field in fields(ReadOptions) if field.name != "mixes_splits")
 OF_DATA = ("mapping", *READ_OPTIONS)  # the settings that describe the data
 
 
@@ -63,7 +74,7 @@ class DataOptions(RunSettings):
     mapping: Annotated[tuple[str, ...], Flag("LABEL=CLASS")] = ()
     """Which class a folder or label stands for, as cats=0 or cats=tabby. With cats=skip its images are left out."""
     split: Annotated[str | None, Flag("NAME")] = None
-    """The part of the data to read: train, val, test, a folder's name, or a value of the table's split column."""
+    """The part of the data to read: train, val, test, a folder's name, a value of the table's split column, or all."""
     labels_table: Annotated[str | None, Flag("FILE|none")] = None
     """The table that gives the labels: a path, or a name inside the data's folder or zip. With none, none is read."""
     file_column: Annotated[str | None, Flag("TITLE|N")] = None

@@ -1,6 +1,7 @@
 """What describes a user's own model and labels, in every kind of run that loads them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 from pydantic import model_validator
@@ -8,8 +9,8 @@ from pydantic import model_validator
 from fuzzlens.errors import SettingsError
 from fuzzlens.messages import Fix
 from fuzzlens.settings import bundled
-from fuzzlens.settings.data_options import DataOptions
-from fuzzlens.settings.model_options import ModelOptions, split_weights
+from fuzzlens.settings.data_options import DataOptions, ReadOptions
+from fuzzlens.settings.model_options import LATEST_RULES, ModelOptions, split_weights
 from fuzzlens.settings.run import RunSettings
 
 
@@ -24,6 +25,10 @@ class ModelAndDataSettings(DataOptions, ModelOptions):
             if getattr(self, key) not in (None, self.default_of(key)):
                 raise SettingsError(f"Only the model's answers are read, so {key} would do nothing. Remove it.")
         return self
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return replace(super().read_options, mixes_splits=self.loading_rules < LATEST_RULES)
 
     @classmethod
     def takes(cls, key: str) -> bool:

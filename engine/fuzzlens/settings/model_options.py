@@ -159,7 +159,7 @@ class ModelOptions(RefereeOptions):
     referee_output: Annotated[str | None, Flag("INDEX|KEY")] = None
     """Where the referee's class scores are, if it returns several things."""
     loading_rules: Annotated[int, Number(FIRST_RULES, LATEST_RULES, whole=True)] = LATEST_RULES
-    """With less than 3, models are read as for a run of an earlier format, faults included, so that it can go on."""
+    """With less than 3, models and data are read as in an earlier format, faults included, so that a run can go on."""
 
     @field_validator("weights", "referee_weights")
     @classmethod
