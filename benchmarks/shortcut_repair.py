@@ -27,10 +27,9 @@ def measure(plant: Plant, models: Path) -> None:
     right = [logits_of(model, images).argmax(1) == labels for model in (cheat, repaired, twin)]
     before, after, goal = (float(is_right[is_harmed].mean()) for is_right in right)
     others = ", ".join(f"{is_right[~is_harmed].mean():.1%}" for is_right in right)
+    closed = (after - before) / (goal - before)
     print(plant)
-    print(
-        f"  harmed: {before:.1%}, repaired {after:.1%}, twin {goal:.1%}: {(after - before) / (goal - before):.0%} closed"
-    )
+    print(f"  harmed: {before:.1%}, repaired {after:.1%}, twin {goal:.1%}: {closed:.0%} closed")
     print(f"  the others, in that order: {others}")
     print(f"  harmed, by the repair's own report: {repair.report['accuracy']['harmed']}", flush=True)
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, Self
 
@@ -22,7 +22,7 @@ from fuzzlens.data import ImageSet
 from fuzzlens.loading.basis import Basis
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.mutators import choose_fill
-from fuzzlens.progress import ProgressCallback, silent
+from fuzzlens.progress import ProgressCallback
 from fuzzlens.records import Arrays, Fact, RunState
 from fuzzlens.runs.job import Job
 from fuzzlens.text import class_name, distinct
@@ -46,7 +46,7 @@ class AuditJob(Job):
 
     commit_seconds = 0.5
 
-    def __init__(self, inputs: AuditInputs) -> None:
+    def __init__(self, inputs: AuditInputs, on_progress: ProgressCallback) -> None:
         self._inputs = inputs
         tested = inputs.tested
         self._setup = AuditSetup(
@@ -65,7 +65,7 @@ class AuditJob(Job):
         )
         self._causes = Causes([])
         self._facts = inputs.facts
-        self._on_progress: ProgressCallback = silent
+        self._on_progress = on_progress
         self._seconds = 0.0
         self._activity = "Reading the images"
         self._stage_count = 2  # until the images have been read
@@ -76,7 +76,7 @@ class AuditJob(Job):
 
     @classmethod
     def build(cls, settings: AuditSettings, objects: InMemoryInputs, on_progress: ProgressCallback) -> Self:
-        return cls(AuditInputs.open(settings, objects))
+        return cls(AuditInputs.open(settings, objects), on_progress)
 
     def basis(self) -> Basis:
         return self._inputs.basis
@@ -85,7 +85,6 @@ class AuditJob(Job):
         return self._facts
 
     def attach(self, store: AuditStore, on_progress: ProgressCallback) -> None:
-        self._store = store
         self._on_progress = on_progress
 
     def resume_from(self, store: AuditStore) -> None:
@@ -236,7 +235,7 @@ class AuditJob(Job):
 
     def _add_facts(self, facts: list[Fact]) -> None:
         self._facts = list(dict.fromkeys([*self._facts, *facts]))
-        self._store.set_tested(self._facts)
+        self._meta["tested"] = [asdict(fact) for fact in self._facts]
 
 
 def classes_to_search(audited: Audited) -> list[int]:
