@@ -48,7 +48,14 @@ class FailureQuality:
     label_kept: float
     confirmed_label_kept: float
     centred: float  # the share within one pixel of the centre
+    in_pieces: float  # the share with ink apart from the digit
     least_spread: float  # over the classes
+
+
+def is_in_pieces(digit: np.ndarray) -> bool:
+    """Whether its ink, of over a quarter of white, is in more than one piece. A touch at a corner joins."""
+    _, pieces = scipy.ndimage.label(digit[..., 0] > 64, np.ones((3, 3)))
+    return bool(pieces > 1)
 
 
 def assess_failures(run: fuzzlens.Run) -> FailureQuality:
@@ -71,6 +78,7 @@ def assess_failures(run: fuzzlens.Run) -> FailureQuality:
         label_kept=float((audit(images) == labels).mean()),
         confirmed_label_kept=label_kept([run], "confirmed"),
         centred=float((np.linalg.norm(centres - CENTRE, axis=1) <= 1).mean()),
+        in_pieces=float(np.mean([is_in_pieces(image) for image in images])),
         least_spread=min(spreads.get(label, 0) for label in range(10)),
     )
 
@@ -146,7 +154,10 @@ def main() -> int:
     run = campaign(inputs=IMAGES + COMPARED)  # a repair takes 2,000 confirmed findings
     write_sheet(run)
     quality = assess_failures(run)
-    print("without refinement:", assess_failures(campaign(strategy="fuzzgan:refine=0", inputs=IMAGES)))
+    one_pass = assess_failures(campaign(strategy="fuzzgan:refine=0", inputs=IMAGES))
+    print("with refinement:", quality)
+    print("without:", one_pass)
+    print(f"real digits in pieces: {np.mean([is_in_pieces(image) for image in load_data('mnist:test').images[:]]):.1%}")
     other_model = fuzzlens.fuzz("lenet5", "mnist:test", preset="mnist-fuzzgan", inputs=IMAGES // 2)
     print("the first stage against LeNet-5:", assess_failures(other_model))
     aimed = failures_to_full_coverage("uncovered")
@@ -162,6 +173,9 @@ def main() -> int:
         f"label kept {quality.label_kept:.1%}": quality.label_kept >= 0.9,
         f"label kept by confirmed findings {quality.confirmed_label_kept:.1%}": quality.confirmed_label_kept >= 0.97,
         f"least spread {quality.least_spread:.2f}": quality.least_spread >= 0.7,
+        f"errors in one pass {one_pass.error_rate:.1%}": one_pass.error_rate >= 0.54,
+        f"label kept in one pass {one_pass.label_kept:.1%}": one_pass.label_kept >= 0.9,
+        f"in pieces in one pass {one_pass.in_pieces:.1%}": one_pass.in_pieces <= 0.02,
         f"100% NC within {max(aimed)} failures": max(aimed) <= 100,
         f"mixed set {mixed:+.1f} points": mixed >= 28,
         f"clean accuracy {clean:+.2f} points": clean >= -0.2,

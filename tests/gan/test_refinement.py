@@ -6,10 +6,12 @@ import scipy.ndimage
 import torch
 
 from benchmarks.auditor import audit
+from benchmarks.fuzzgan import is_in_pieces
 from fuzzlens.data import load_data
 from fuzzlens.errors import SettingsError
 from fuzzlens.gan.drawing import Drawing
 from fuzzlens.gan.generator_file import GeneratorFile
+from fuzzlens.gan.likeness import loose_ink
 from fuzzlens.generators.explorer import GeneratorExplorer
 from fuzzlens.generators.store import locate_generator
 from fuzzlens.models import Classifier, load_network
@@ -29,6 +31,21 @@ def test_the_preset_finds_centred_handwriting_that_keeps_its_label_and_counts_it
     centres = np.array([scipy.ndimage.center_of_mass(image[..., 0]) for image in run.images])
     assert (np.linalg.norm(centres - 14, axis=1) <= 1).mean() >= 0.9  # MNIST's digits are centred on pixel 14
     assert (audit(run.images) == run.findings.label).mean() >= 0.9
+
+
+def test_digits_drawn_in_one_pass_fool_the_model_with_no_stray_ink():
+    run = fuzz("lenet1", preset="mnist-fuzzgan", strategy="fuzzgan:refine=0", inputs=400, batch_size=100, criteria=[])
+    assert run.summary["failures"] >= 0.5 * 400
+    assert (audit(run.images) == run.findings.label).mean() >= 0.9
+    assert np.mean([is_in_pieces(image) for image in run.images]) <= 0.04
+
+
+def test_loose_ink_is_a_dot_beside_the_figure_and_not_the_figure_itself():
+    figures = torch.zeros(3, 1, 20, 20)
+    figures[:, :, 4:16, 8:11] = 1
+    figures[1:, :, 5, 15] = 0.9
+    figures[2, :, 5, 11:15] = 0.6  # a fainter stroke joins the dot on
+    assert loose_ink(figures).tolist() == pytest.approx([0, 0.9, 0.3])
 
 
 @pytest.mark.parametrize(("generator", "strategy"), [(None, "fuzzgan"), ("mnist-lenet1", "fuzzgan:refine=20")])

@@ -78,6 +78,8 @@ class AssessmentJob(Job):
 
     @classmethod
     def build(cls, settings: AssessmentSettings, objects: InMemoryInputs, on_progress: ProgressCallback) -> Self:
+        if settings.train_data:  # a mistake in it is then refused before the health check, and leaves no run
+            open_training(settings, ModelUnderTest.open(settings, objects), settings.train_data, objects.train_data)
         # The referee is learnt later, so that the first figures do not wait for it.
         checked = examine(plan.survey_to_check(settings), objects, on_progress, may_learn=False)
         job = cls(plan.setup_from(checked.health, settings), checked.health.tested, objects)

@@ -85,7 +85,7 @@ def _labels_sentence(results: AuditResults) -> str:
         return f"You have corrected {plural(corrected, 'label')}, which makes the accuracy {accuracy:.1%}."
     if agreed < max(_FEWEST_AGREED, _LEAST_AGREED_SHARE * len(results.rows)):
         return ""
-    return f"{plural(agreed, 'label')} are likely wrong: the model and the referee are both sure of one other class."
+    return f"{agreed:,} labels are worth a look: the model and the referee are both sure of one other class."
 
 
 def group_sentence(group: WeakGroup) -> str:

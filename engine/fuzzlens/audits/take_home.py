@@ -1,13 +1,13 @@
 """The Python file in which an audit's proved marks are taken home, as conditions and as a remedy."""
 
 import base64
-from pathlib import Path
+import hashlib
 
 from safetensors.numpy import save
 
 from fuzzlens.audits.results import AuditResults
 from fuzzlens.errors import RunError
-from fuzzlens.paths import write_whole
+from fuzzlens.paths import home, write_whole
 
 FILE = "shortcut.py"
 CONDITION = "pasted_mark"
@@ -50,9 +50,9 @@ def source_of(results: AuditResults) -> bytes:
 
 
 def condition_of(results: AuditResults) -> str:
-    """The marks as a condition for another run, from a file in the audit's folder that never changes once written."""
-    keys = "_".join(test.key for test in results.shortcuts).replace("-", "_")
-    file: Path = results.store.folder / f"{keys[:100]}_{FILE}"
+    """The marks as a condition for another run. Its file lies apart from the audit, which may be deleted first."""
+    source = source_of(results)
+    file = home() / "shortcuts" / f"shortcut_{hashlib.sha256(source).hexdigest()[:16]}.py"
     if not file.exists():
-        write_whole(file, source_of(results))
+        write_whole(file, source)
     return f"{file}:{CONDITION}"
