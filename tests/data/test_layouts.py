@@ -1,7 +1,9 @@
 """Data sets laid out as they are published, each image with the label that its publisher meant."""
 
 import json
+import struct
 import zipfile
+import zlib
 
 import numpy as np
 import pytest
@@ -13,7 +15,7 @@ from fuzzlens.data.class_names import read_class_names
 from fuzzlens.data.contents import list_contents
 from fuzzlens.errors import DataError, SettingsError
 from fuzzlens.messages import Fix
-from fuzzlens.settings.data_options import DataOptions
+from fuzzlens.settings.data_options import DataOptions, ReadOptions
 from tests.helpers import encoded, write_files
 
 
@@ -231,6 +233,30 @@ def test_deep_pixels_get_one_scale_for_the_whole_set_and_a_note(tmp_path, dtype,
     data = load_data(write_files(tmp_path / "set", {name: encoded(image, kind) for name, image in files.items()}))
     assert data.images[:][:, 0, 0, 0].tolist() == [255, 10]
     assert "scaled to 8 bits" in data.notes[0]
+
+
+def test_bytes_that_are_only_0_and_1_are_refused_and_the_advice_works(mnist):
+    marks, labels = (mnist.images[:20] > 127).astype(np.uint8), mnist.labels[:20]
+    with pytest.raises(DataError, match=r"read as black.*floats"):
+        fuzzlens.measure("lenet5", marks, labels, criteria=["nc"])
+    assert fuzzlens.measure("lenet5", marks.astype(np.float32), labels, criteria=["nc"]).accuracy > 0.9
+
+
+def deep_colour_png(white):
+    """A PNG of two pixels with 16 bits a colour, which Pillow cannot write."""
+    header = struct.pack(">IIBBBBB", 2, 1, 16, 2, 0, 0, 0)
+    row = b"\0" + struct.pack(">6H", 0, 0, 0, white, white, white)
+    chunks = [b"IHDR" + header, b"IDAT" + zlib.compress(row), b"IEND"]
+    framed = [struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
+def test_twelve_bits_of_colour_are_refused_rather_than_read_as_black(tmp_path):
+    assert load_data(write_files(tmp_path / "full", {"a.png": deep_colour_png(65_535)})).images[:].max() == 255
+    folder = write_files(tmp_path / "dim", {"a.png": deep_colour_png(4095)})
+    with pytest.raises(DataError, match=r"read as black.*8 bits"):
+        load_data(folder)
+    assert load_data(folder, ReadOptions(follows_old_rules=True)).images[:].max() == 15
 
 
 def test_a_lab_file_is_read_for_a_grey_model(tmp_path, mnist):

@@ -97,6 +97,16 @@ def test_a_run_of_an_earlier_format_still_reads_all_its_data_whole(tmp_path, lay
         assert len(load_data(other, options_for_relative(other, source, options), purpose="profile")) == 4
 
 
+def test_the_training_table_does_not_label_test_images_that_have_the_same_numbers(tmp_path):
+    images = ["test/1.png", "test/2.png"]
+    folder = write(tmp_path / "set", images, trainLabels_csv="id,label\n1,cat\n2,dog")
+    with pytest.raises(DataError, match="named for another split") as refusal:
+        load_data(folder)
+    assert read(folder, images, **advised_options(refusal.value.message)) == {images[0]: "cat", images[1]: "dog"}
+    assert load_data(folder, ReadOptions(labels_table="none")).names == ("test",)
+    assert load_data(folder, ReadOptions(follows_old_rules=True)).names == ("cat", "dog")
+
+
 def test_a_model_is_checked_on_the_split_that_is_chosen(tmp_path, mnist):
     rows = [f"{n}.png,{mnist.labels[n]},{'train' if n < 20 else 'test'}" for n in range(30)]
     files: dict[str, bytes | np.ndarray] = {f"{n}.png": mnist.images[n] for n in range(30)}

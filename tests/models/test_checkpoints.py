@@ -315,3 +315,13 @@ def test_a_backbone_with_no_head_is_refused():
         with pytest.raises(ModelError, match=r"no classification head.*--weights"):
             load_network(f"timm:{name}")
         assert load_network(f"timm:{name}", {"loading_rules": 2}).module.num_classes == 0
+
+
+def test_a_checkpoint_of_another_timm_architecture_is_refused_though_its_tensors_fit(tmp_path):
+    trained = timm.create_model("tf_mobilenetv3_small_075")
+    arguments = argparse.Namespace(model="tf_mobilenetv3_small_075", gp=None, crop_pct=None)
+    options = {"weights": saved(tmp_path, {"args": arguments, "state_dict": trained.state_dict()})}
+    with pytest.raises(ModelError, match="was trained as tf_mobilenetv3_small_075"):
+        load_network("timm:mobilenetv3_small_075", options)
+    assert not warnings_in(load_network("timm:tf_mobilenetv3_small_075", options).facts)
+    assert warnings_in(load_network("timm:mobilenetv3_small_075", {**options, "loading_rules": 2}).facts)

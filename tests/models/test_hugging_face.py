@@ -73,13 +73,22 @@ def test_a_local_folder_is_read_with_its_own_processor_labels_and_neurons(tmp_pa
     assert_as_in_the_pipeline(model, probabilities, str(folder), tolerance=0.002)
 
 
-def test_a_relative_folder_is_stored_whole_and_missing_weights_are_a_warning(tmp_path, monkeypatch):
+def test_a_relative_folder_is_stored_whole(tmp_path, monkeypatch):
     processor = transformers.ViTImageProcessor(size={"height": 32, "width": 32})
-    save_tiny(tmp_path / "tuned", processor, architecture=transformers.ResNetModel)
+    save_tiny(tmp_path / "tuned", processor)
     monkeypatch.chdir(tmp_path)
     card = fuzzlens.scorecard("tuned", torch.rand(4, 3, 32, 32), conditions="fog", device="cpu")
     assert card.settings.model == f"hf:{tmp_path / 'tuned'}"
-    assert any("has no weights for classifier" in warning for warning in card.warnings)
+
+
+def test_a_backbone_is_not_tested_with_a_random_head(tmp_path):
+    save_tiny(tmp_path / "bare", square_processor(), architecture=transformers.ResNetModel)
+    source = str(tmp_path / "bare")
+    with pytest.raises(ModelError, match="has no weights for classifier"):
+        load_network(source)
+    tuned = load_network(source, {"loading_rules": 2}).module  # as a stored run had it
+    torch.save(tuned.state_dict(), tmp_path / "tuned.pt")
+    assert not any(fact.doubtful for fact in load_network(source, {"weights": str(tmp_path / "tuned.pt")}).facts)
 
 
 def square_processor(side=32, **options):

@@ -132,6 +132,24 @@ def test_attacks_reach_the_exact_worst_case_of_a_confident_linear_model(ending):
     assert card.summary["worst_case"]["points"][-1]["accuracy"] == pytest.approx(exact, abs=0.02)
 
 
+def test_the_gradient_of_a_confident_model_of_many_classes_points_as_the_exact_one_does():
+    module = Ends(nn.Identity(), 5, confidence=2000)
+    x = pixels(noise_images(60))
+    labels = module(x).argmax(1)
+
+    def by_cross_entropy(model, images):
+        return torch.func.grad(lambda seen: nn.functional.cross_entropy(model(seen), labels))(images)
+
+    assert (by_cross_entropy(module, x).flatten(1) == 0).all(1).any()
+    # Up to a positive factor, it is the other classes' weights, by their chances, less the label's.
+    chances = module(x).double().scatter(1, labels[:, None], -torch.inf).softmax(1)
+    exact = chances @ module.head.weight.double() - module.head.weight[labels]
+    torch.testing.assert_close(opened(module).loss_gradient(x, labels).flatten(1), exact.float(), atol=0.1, rtol=0)
+    unsure = Ends(nn.Identity(), 5, confidence=1)
+    ours, theirs = opened(unsure).loss_gradient(x, labels).flatten(1), by_cross_entropy(unsure, x).flatten(1)
+    assert torch.cosine_similarity(ours, theirs).min() > 0.9999
+
+
 class Calibration(quantization.CalibrationDataReader):
     def __init__(self, images):
         self.batches = iter([{"images": pixels(images).numpy()}])

@@ -10,7 +10,9 @@ from fuzzlens.settings.mutators import MutatorSettings
 from tests.helpers import mutate, pixels
 
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-    import foolbox
+    import copy
+
+import foolbox
 
 
 class NormalisedMomentum(foolbox.attacks.LinfMomentumIterativeFastGradientMethod):
@@ -41,7 +43,8 @@ def batch(mnist):
 )
 def test_attacks_match_foolbox(lenet5, batch, spelling, attack):
     x, labels = batch
-    theirs = attack.run(foolbox.PyTorchModel(lenet5.network.module, (0, 1), "cpu"), x, labels, epsilon=0.1)
+    exact = copy.deepcopy(lenet5.network.module).double()  # float32 rounds a sure label's part of the gradient away
+    theirs = attack.run(foolbox.PyTorchModel(exact, (0, 1), "cpu"), x.double(), labels, epsilon=0.1)
     ours = mutate(spelling, x, lenet5, labels)
     assert (ours - x).abs().max() == pytest.approx(0.1)
     assert ((ours - theirs).abs() < 1e-5).float().mean() > 0.99  # a gradient near zero may take either sign

@@ -163,6 +163,7 @@ def gather(
         labels=None,
         skipped=tuple(printable(line) for line in (*check.unreadable, *skipped)),
         notes=tuple(notes),
+        why_black=check.why_black,
         facts=(*facts, _resizing(files, framing)),
         files=np.array(files.names, object),
         file_sizes=np.array(check.sizes),
@@ -207,16 +208,18 @@ class _FileCheck:
             digest += f" {whites}"
         return Files(tree, self.readable, self._shapes, digest, whites)
 
+    @property
+    def why_black(self) -> str:
+        if self._treatments[decoding.DIM_DEEP_COLOUR] <= len(self.readable) / 2:
+            return ""
+        return "its files have 16 bits a colour, and leave the highest unused. Save them in 8 bits."
+
     def account(self) -> tuple[list[Fact], list[str]]:
         """What is done to the pixels: the plain facts, and the warnings."""
         facts = []
         notes = []
         for treatment, count in self._treatments.items():
-            text = f"{plural(count, 'file')} had to be {treatment}."
-            if treatment == decoding.DIM_DEEP_COLOUR and count > len(self.readable) / 2:
-                notes.append(f"{text} If they hold 12 bits or fewer, save them in 8 bits.")
-            else:
-                facts.append(Fact("Pixels", text))
+            facts.append(Fact("Pixels", f"{plural(count, 'file')} had to be {treatment}."))
         for levels in self._levels.values():
             joined = reduce(Levels.joined, levels)
             text = joined.describe(plural(len(levels), "file"))

@@ -73,6 +73,7 @@ class ImageSet:
         first_label: the number that its labels give to a model's first class, if the user has said.
         is_matched: whether `labels` are a model's classes already, with the user's mapping applied.
         has_tags: whether so many images were left out for having several labels that those must be independent tags.
+        why_black: the reason and the remedy, if the pixels are on a scale that makes nearly every image black.
         files: for image files, each one's path within the data.
         file_sizes: for those, int `[N, 2]`: each one's own height and width.
         columns: the other columns of the table that gave the labels, by title, with a text for each image.
@@ -92,6 +93,7 @@ class ImageSet:
     is_matched: bool = False
     numbers_its_names: bool = False
     has_tags: bool = False
+    why_black: str = ""
     files: np.ndarray | None = None
     file_sizes: np.ndarray | None = None
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)
@@ -198,10 +200,9 @@ def _with_pixel_account(data: ImageSet, levels: Levels | None) -> ImageSet:
     if levels and not levels.is_plain:
         return data.with_account(notes=[levels.describe(data.name)])
     text = levels.describe(data.name) if levels else "The pixels are 8-bit, and are used as they are."
-    notes = []
     if data.images[:_IMAGES_GLANCED_AT].max() == 1:
-        notes.append(f"The pixels of {data.name} are 0 or 1 out of 255, which is black. If 1 is white, save floats.")
-    return data.with_account(Fact("Pixels", text), notes=notes)
+        data = replace(data, why_black="its pixels are 0 or 1 out of 255. If 1 is white, give them as floats.")
+    return data.with_account(Fact("Pixels", text))
 
 
 def _levels(name: str, images: np.ndarray) -> Levels | None:

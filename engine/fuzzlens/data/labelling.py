@@ -16,7 +16,7 @@ from fuzzlens.data.table_search import (
     is_spreadsheet,
     tables_beside,
 )
-from fuzzlens.data.tables import MisfitError
+from fuzzlens.data.tables import WITHOUT_TABLE, MisfitError
 from fuzzlens.data.trees import Tree
 from fuzzlens.errors import DataError
 from fuzzlens.messages import Fix, Message
@@ -103,7 +103,8 @@ class Labeller:
         names = [name for name in search.names if posixpath.basename(name) not in splits.CUB_LISTS]
         if self._is_profile and (self._folder or not self._options.split):
             # A profile uses no labels. The usual tables still say which images belong, and stored runs hash them.
-            lists = set() if self._folder or self._options.mixes_splits else set(filter(search.split_named_in, names))
+            seeks_split = not self._folder and not self._options.follows_old_rules
+            lists = set(filter(search.split_named_in, names)) if seeks_split else set()
             names = [name for name in names if (is_spreadsheet(name) and search.is_inside(name)) or name in lists]
         in_class_folders = set(class_folders.files_within(search.images, names))
         tables = []
@@ -139,7 +140,7 @@ class Labeller:
         known = sorted({*cub, *(name for table in tables for name in search.splits_of(table))})
         if split is None:
             are_lists = any(len(table.splits) > 1 or (table.images and not table.labels) for table in tables)
-            if len(known) > 1 and (cub or are_lists or not self._options.mixes_splits):
+            if len(known) > 1 and (cub or are_lists or not self._options.follows_old_rules):
                 self._read_together(known)
             return None
         if cub_images := cub.get(splits.meaning(split) or ""):
@@ -172,7 +173,7 @@ class Labeller:
         may_leak = "train" in meanings or (None in meanings and not self._is_profile)
         if may_leak and not self._reads_all:
             question = splits.split_needed(self._source, names)
-            if not self._options.mixes_splits:
+            if not self._options.follows_old_rules:
                 raise question
             self._result.notes.append(Message("All splits are read together.", question.message))
         else:
@@ -257,7 +258,11 @@ class Labeller:
         folder_splits = {splits.meaning(label) for label in set(by_folder.values())}
         named_split = self._search.split_named_in(table.origin)
         if table.names_by_number and named_split and folder_splits and folder_splits.isdisjoint((None, named_split)):
-            result.notes.append(f"{table.origin} is named for another split than the images that it is taken to label.")
+            text = f"{table.origin} is named for another split than the images, and names them only by number."
+            if not self._is_chosen and not self._options.follows_old_rules:
+                choose = Fix("if it has their labels, choose it", "labels_table", table.origin)
+                raise DataError(text, choose, WITHOUT_TABLE)
+            result.notes.append(text)
 
     def _use_folders(self, by_folder: dict[str, str]) -> None:
         result = self._result

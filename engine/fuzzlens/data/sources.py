@@ -71,7 +71,7 @@ def options_for_relative(source: str, main_source: str, main_options: ReadOption
     if source == main_source:
         return main_options
     if path != main_path:
-        return ReadOptions(mixes_splits=main_options.mixes_splits)
+        return ReadOptions(follows_old_rules=main_options.follows_old_rules)
     table = main_options.labels_table
     is_table_of_one_split = table is not None and _speaks_of_split(Path(table))
     return replace(main_options, split=None, labels_table=None if is_table_of_one_split else table)
@@ -88,7 +88,7 @@ def with_options(data: ImageSet, options: ReadOptions) -> ImageSet:
     if data.is_matched:
         return data  # it was read and matched with them already
     _refuse(data.name, options, ("split", *_TABLE_OPTIONS))
-    return _with_summary(replace(data, first_label=options.first_label))
+    return _with_summary(_checked(data, options))
 
 
 def main_upload(paths: list[str]) -> str:
@@ -166,6 +166,13 @@ def _load_path(source: str, options: ReadOptions, purpose: Purpose) -> ImageSet:
         if purpose == "test" or "train" not in map(splits.meaning, error.splits):
             raise
         data = _read(source, path, replace(options, split="train"), purpose)
+    return _checked(data, options)
+
+
+def _checked(data: ImageSet, options: ReadOptions) -> ImageSet:
+    """`data` with the number of its first label. Raises if no model could see anything in it."""
+    if data.why_black and not options.follows_old_rules:
+        raise DataError(f"{data.name} would be read as black, since {data.why_black}")
     return replace(data, first_label=options.first_label)
 
 

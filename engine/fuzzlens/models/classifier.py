@@ -194,7 +194,7 @@ class Classifier:
     # Gradients
 
     def loss_gradient(self, pixels: Tensor, labels: Tensor) -> Tensor:
-        """The gradient of each image's cross-entropy with respect to its pixels."""
+        """The direction in which each image's cross-entropy rises, in its pixels."""
         return self._gradient(pixels, labels)
 
     def require_gradient(self, images: Tensor, user: str) -> None:

@@ -7,16 +7,21 @@ from torch import Tensor
 from fuzzlens.errors import ModelError, describe
 from fuzzlens.models.devices import BatchLimit, full_precision
 from fuzzlens.models.forward import ForwardPass
-from fuzzlens.models.outputs import lead
 from fuzzlens.models.pixels import to_unit
 
 GRADIENT_PASSES = 3  # what a gradient costs: one forward pass, and a backward one counted as two
 
 
+def _log_odds_against(logits: Tensor, labels: Tensor) -> Tensor:
+    """The cross-entropy is the softplus of this, so their gradients point the same way."""
+    others = logits.scatter(1, labels[:, None], torch.finfo(logits.dtype).min)
+    return others.logsumexp(1) - logits.gather(1, labels[:, None])[:, 0]
+
+
 class LossGradient:
     """Gives the gradient of each image's cross-entropy, for `[batch, C, H, W]` floats in [0, 1] and their labels.
 
-    With two classes it is that of the margin.
+    Only its direction is kept, so that it does not round to zero where the model is confident.
     """
 
     def __init__(self, forward: ForwardPass, batch_limit: BatchLimit) -> None:
@@ -31,11 +36,10 @@ class LossGradient:
         with torch.enable_grad(), full_precision(self._forward.device):
             pixels = pixels.detach().requires_grad_()
             logits = self._forward.logits(pixels.clone())  # a copy, since the model may overwrite its input
-            if logits.shape[1] == 2 and not self._forward.network.follows_old_rules:
-                # It points the same way as the cross-entropy's, which rounds to zero where the model is confident.
-                loss = -lead(logits, labels).sum()
-            else:
+            if self._forward.network.follows_old_rules:
                 loss = F.cross_entropy(logits, labels, reduction="sum")
+            else:
+                loss = _log_odds_against(logits, labels).sum()
             (gradient,) = torch.autograd.grad(loss, pixels)
         return (gradient.contiguous(),)
 

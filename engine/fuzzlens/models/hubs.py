@@ -11,7 +11,7 @@ from typing import Any
 
 from fuzzlens.data.labels import imagenet_names
 from fuzzlens.errors import ModelError, describe
-from fuzzlens.messages import Fix
+from fuzzlens.messages import Fix, Message
 from fuzzlens.models.checkpoint_file import CheckpointFile
 from fuzzlens.models.network import Network, Origin, published
 from fuzzlens.models.training_record import TrainingRecord
@@ -76,7 +76,7 @@ def from_timm(source: str, *, pretrained: bool, hints: BuildHints | None = None)
         interpolation=config["interpolation"],
         crop_mode=config["crop_mode"],
         origins=origins,
-        facts=(*_weights_facts(source, pretrained), *_timm_doubts(name, hints.record)),
+        facts=(*_weights_facts(source, pretrained), *_timm_doubts(name, hints)),
     )
 
 
@@ -141,15 +141,23 @@ def _side(patch_count: int, patch_side: int) -> int | None:
     return across * patch_side if across**2 == patch_count else None
 
 
-def _timm_doubts(name: str, record: TrainingRecord) -> list[Fact]:
+def _timm_doubts(name: str, hints: BuildHints) -> list[Fact]:
+    """A warning if the checkpoint was trained under another name. Raises if that is another of timm's architectures."""
+    import timm
+
+    record = hints.record
     if record.script != "timm" or name.startswith(_TIMM_HUB):
         return []
     trained = str(record.arguments["model"])
     compared = name if "." in trained else name.partition(".")[0]
     if compared == trained:
         return []
-    # It may be one such as tf_efficientnet_b0, which has the same tensors as efficientnet_b0.
-    text = f"The checkpoint was trained as {trained}, and is tested as {name}. Give timm:{trained}."
+    text = Message(
+        f"The checkpoint was trained as {trained}, and not as {name}.", Fix("test that", "model", f"timm:{trained}")
+    )
+    architecture = trained.partition(".")[0]
+    if architecture != name.partition(".")[0] and timm.is_model(architecture) and not hints.follows_old_rules:
+        raise ModelError(text)  # its tensors may fit all the same, as tf_efficientnet_b0's fit efficientnet_b0
     return [Fact(_TOPIC, text, doubtful=True)]
 
 

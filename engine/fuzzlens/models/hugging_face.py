@@ -34,14 +34,16 @@ def from_hugging_face(source: str, options: Mapping[str, Any]) -> Network:
         name, _, revision = name.partition("@")
     module, processor, untrained = _load(source, name, revision or None)
     facts = [_provenance(name, revision)]
+    rules = options.get("loading_rules", LATEST_RULES)
     if untrained:
         text = Message(
             f"{source} has no weights for {join_truncated(untrained, 3)}, so those are random.",
             Fix("give a model that was tuned for classification"),
             Fix("its checkpoint", "weights"),
         )
+        if rules == LATEST_RULES and not options.get("weights"):
+            raise ModelError(text)
         facts.append(Fact("Weights", text, doubtful=True))
-    rules = options.get("loading_rules", LATEST_RULES)
     saved_names = _saved_names(module) if options.get("weights") else {}
     network = Network(source, module, facts=tuple(facts), rules=rules, saved_names=saved_names)
     network = with_config(network, module.config.to_dict())
@@ -57,7 +59,7 @@ def _load(source: str, name: str, revision: str | None) -> tuple[Any, Any, list[
             name, revision=revision, dtype=torch.float32, output_loading_info=True, **options, **NO_REMOTE_CODE
         )
         processor = AutoImageProcessor.from_pretrained(name, revision=revision, trust_remote_code=False, **options)
-        return module, processor, sorted(report["missing_keys"])
+        return module, processor, sorted(key for key in report["missing_keys"] if "num_batches_tracked" not in key)
 
     with quiet_transformers():
         # The copy on the disk comes first, so that a stored run keeps its model when the hub's moves on.

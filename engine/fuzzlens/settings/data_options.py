@@ -28,7 +28,7 @@ class ReadOptions:
     """What the user has said about how to read a source of data. `DataOptions` describes each field.
 
     Attributes:
-        mixes_splits: for a run of an earlier format, in which a table's splits were read together if none was chosen.
+        follows_old_rules: for a run of an earlier format, which goes on with data that a new run would refuse.
     """
 
     split: str | None = None
@@ -36,7 +36,7 @@ class ReadOptions:
     file_column: str | None = None
     label_column: str | None = None
     first_label: int | None = None
-    mixes_splits: bool = False
+    follows_old_rules: bool = False
 
     @property
     def given(self) -> dict[str, Any]:
@@ -45,15 +45,16 @@ class ReadOptions:
     @property
     def one_split(self) -> str | None:
         """The split, unless all are asked for. In an earlier format, `all` was a name like any other."""
-        return None if self.split == ALL_SPLITS and not self.mixes_splits else self.split
+        return None if self.split == ALL_SPLITS and not self.follows_old_rules else self.split
 
     def over(self, defaults: "ReadOptions") -> "ReadOptions":
         """These options, with `defaults` wherever they say nothing."""
-        return replace(defaults, **self.given, mixes_splits=self.mixes_splits or defaults.mixes_splits)
+        follows_old_rules = self.follows_old_rules or defaults.follows_old_rules
+        return replace(defaults, **self.given, follows_old_rules=follows_old_rules)
 
 
 NO_OPTIONS = ReadOptions()
-READ_OPTIONS = tuple(field.name for field in fields(ReadOptions) if field.name != "mixes_splits")
+READ_OPTIONS = tuple(field.name for field in fields(ReadOptions) if field.name != "follows_old_rules")
 OF_DATA = ("mapping", *READ_OPTIONS)  # the settings that describe the data
 
 

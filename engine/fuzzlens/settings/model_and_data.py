@@ -28,7 +28,7 @@ class ModelAndDataSettings(DataOptions, ModelOptions):
 
     @property
     def read_options(self) -> ReadOptions:
-        return replace(super().read_options, mixes_splits=self.loading_rules < LATEST_RULES)
+        return replace(super().read_options, follows_old_rules=self.loading_rules < LATEST_RULES)
 
     @classmethod
     def takes(cls, key: str) -> bool:
