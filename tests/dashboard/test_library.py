@@ -20,7 +20,7 @@ from fuzzlens.runs.deletion import delete_entry, delete_run
 from pages.components.run_choice import run_labels
 from tests.dashboard.helpers import button, click, component_data, labelled, markup, open_page, rerun, said
 from tests.dashboard.stored_runs import stored_campaign
-from tests.helpers import REFERENCE, digit_folders, encoded, fuzz
+from tests.helpers import REFERENCE, digit_folders, encoded, fuzz, write_files
 
 
 def add(kind, name, **values):
@@ -101,6 +101,16 @@ def test_a_zip_with_splits_names_the_field_that_chooses_one(mnist):
     labelled(app.text_input, "Split").set_value("train")
     assert "3 images, read at" in said(click(app, "Save and check again").caption)
     assert library.find("data", entry.source).values["split"] == "train"
+
+
+def test_an_entry_that_was_read_whole_asks_for_its_split_and_can_be_read_whole_again(tmp_path, mnist):
+    rows = [f"{row}.png,{mnist.labels[row]},{'train' if row < 3 else 'test'}" for row in range(5)]
+    files = {f"{row}.png": mnist.images[row] for row in range(5)}
+    folder = write_files(tmp_path / "d", {**files, "labels.csv": "\n".join(["file,label,split", *rows]).encode()})
+    app = open_page("library", {"check-model": "lenet5", "check-data": add("data", "Digits", data=folder).source})
+    assert "Choose one (“Split”: test)" in said(app.error)
+    labelled(app.text_input, "Split").set_value("all")
+    assert "5 images, read at" in said(click(app, "Save and check again").caption)
 
 
 def test_labels_counted_from_one_are_mended_with_one_button(tmp_path, mnist):
