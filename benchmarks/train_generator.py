@@ -20,11 +20,11 @@ from fuzzlens.runs.catalogue import create_run
 
 _DIGITS = GeneratorSettings(model="lenet1", data="mnist:train", learn_steps=12_000)
 _COLOUR = GeneratorSettings(model="vgg11-slim", data="cifar10:train")
-_HANDWRITING = Objective(error=0.8, neuron=2, keeper=3, anchor=38)
+_HANDWRITING = Objective(error=0.8, neuron=2, keeper=3, anchor=33)
 
 CHANGES: dict[str, tuple[GeneratorSettings, dict[str, Any]]] = {
     "mnist-lenet1": (_DIGITS, {"steer_steps": 2400, "pose": True}),
-    "mnist-handwriting": (_DIGITS, {"reuse": "mnist-lenet1", "steer_steps": 1500, "objective": _HANDWRITING}),
+    "mnist-handwriting": (_DIGITS, {"reuse": "mnist-lenet1", "steer_steps": 1800, "objective": _HANDWRITING}),
     "cifar10-photos": (_COLOUR, {"precision": "bfloat16", "learn_steps": 35_000, "steer_steps": 0}),
 }
 RECIPES = {name: base.model_copy(update=changes) for name, (base, changes) in CHANGES.items()}

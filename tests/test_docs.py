@@ -54,7 +54,7 @@ BUDGETS = {
     "repair": {"steps": 2, "images": 4},
 }
 FLAGS_OF_OTHER_PROGRAMS = {"--memory-limit", "--resources"}  # Dask's
-USERS_FILES = {"file.py"}
+USERS_FILES = {"file.py", "shortcut.py"}
 
 
 class Block(NamedTuple):

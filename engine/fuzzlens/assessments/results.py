@@ -121,7 +121,7 @@ def position(store: AssessmentStore) -> tuple[str, float]:
     part = survey or store.scorecard() or store.audit() or store
     stage = "1, health check"
     if setup := store.setup():
-        titles = {AssessmentStore: "Health check", **setup.kinds}
+        titles: dict[type, str] = {AssessmentStore: "Health check", **setup.kinds}
         stage = f"{list(titles).index(type(part)) + 1} of {len(titles)}, {titles[type(part)].lower()}"
     status = control.status(part)
     point = part.last_point()
