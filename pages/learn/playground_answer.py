@@ -12,7 +12,7 @@ from fuzzlens.views.view import Curves, Series
 from pages.components import charts, markup, numbers
 
 if TYPE_CHECKING:
-    from fuzzlens.teaching.lesson_model import LessonModel, Slider, Trial
+    from fuzzlens.teaching.lesson_model import LessonModel, Slider, SliderTrial
 
 MAX_LAYERS = 6
 MAX_NEURONS = 120  # of each layer
@@ -42,13 +42,13 @@ def answer(
     _neurons(lesson_model, unchanged, changed)
 
 
-def _prediction(trial: "Trial") -> int:
+def _prediction(trial: "SliderTrial") -> int:
     likeliest, _ = trial.top[0]
     return likeliest
 
 
 def _sweep(
-    trial: "Trial", followed: int, class_names: Sequence[str], title: str, value: float, *, is_label: bool
+    trial: "SliderTrial", followed: int, class_names: Sequence[str], title: str, value: float, *, is_label: bool
 ) -> Figure:
     """The confidence in one class and in its strongest rival along one slider, which now stands at `value`.
 
@@ -71,7 +71,7 @@ def _sweep(
     return line_chart(Curves(series, title), title, 235, shapes=[*shades, charts.upright_line(value)], **axes)
 
 
-def _neurons(lesson_model: "LessonModel", unchanged: "Trial", changed: "Trial") -> None:
+def _neurons(lesson_model: "LessonModel", unchanged: "SliderTrial", changed: "SliderTrial") -> None:
     layers = lesson_model.model.layers
     switched = [
         (before > ON_ABOVE) != (after > ON_ABOVE)

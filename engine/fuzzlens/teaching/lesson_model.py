@@ -79,7 +79,7 @@ def condition_slider(name: str) -> Slider:
 
 
 @dataclass(frozen=True)
-class Trial:
+class SliderTrial:
     """One image under the sliders, and what the model makes of it.
 
     Attributes:
@@ -185,11 +185,11 @@ class LessonModel:
                 self.model.require_gradient(images, mutator.settings.title)
             return mutator.mutate(images, rows, target).images
 
-    def glance(self, image: np.ndarray) -> Trial:
+    def glance(self, image: np.ndarray) -> SliderTrial:
         """What the model makes of the image as it is."""
         return self.trial(image, label=0, values={}, swept=None)  # only an attack would read the label
 
-    def trial(self, image: np.ndarray, label: int, values: Mapping[Slider, float], swept: Slider | None) -> Trial:
+    def trial(self, image: np.ndarray, label: int, values: Mapping[Slider, float], swept: Slider | None) -> SliderTrial:
         """Apply the sliders at their `values`, and also with the one that is `swept` at each of its stops."""
         stops = np.empty(0)
         if swept:
@@ -208,7 +208,7 @@ class LessonModel:
                 images = self._slide(images, label, slider, positions)
 
         reading = self.read(images)
-        return Trial(
+        return SliderTrial(
             image=to_host(images[shown])[0],
             top=top_five(reading.logits[shown])[0],
             active=[scale_layer(reading.neurons[shown, span])[0].numpy() for span in spans(self.model.layers)],
