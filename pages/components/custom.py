@@ -29,7 +29,7 @@ def mount(
     """
 
     def callback() -> None:
-        value = st.session_state[key].get(event)
+        value = st.session_state.get(key, {}).get(event)  # a component that is no longer drawn has no state
         if on_event and value is not None:
             on_event(value)
 

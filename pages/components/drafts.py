@@ -13,8 +13,8 @@ from typing import Any
 import streamlit as st
 
 from fuzzlens.paths import home, write_whole
+from pages.components.address import draft_name, name_draft
 
-PARAMETER = "draft"
 _MAX_DRAFTS = 500
 _NAME = re.compile(r"[0-9a-f]{16}")
 
@@ -22,12 +22,11 @@ _NAME = re.compile(r"[0-9a-f]{16}")
 def entries() -> dict[str, Any]:
     """This tab's entries, by the key of their widget."""
     if "draft-entries" not in st.session_state:
-        name = st.query_params.get(PARAMETER, "")
+        name = draft_name()
         st.session_state["draft-entries"] = _read(name)
         st.session_state["draft-in-url"] = name if st.session_state["draft-entries"] else ""
-    name = st.session_state["draft-in-url"]
-    if name and st.query_params.get(PARAMETER) != name:  # a move to another page takes it out of the URL
-        st.query_params[PARAMETER] = name
+    if name := st.session_state["draft-in-url"]:  # a move to another page takes it out of the URL
+        name_draft(name)
     return st.session_state["draft-entries"]
 
 
@@ -50,7 +49,7 @@ def keep(key: str) -> None:
     with suppress(OSError):  # on a full disk the form still works, until a reload
         write_whole(_folder() / f"{name}.json", json.dumps(entered).encode())
         st.session_state["draft-in-url"] = name
-        st.query_params[PARAMETER] = name
+        name_draft(name)
 
 
 def put(key: str, value: Any) -> None:

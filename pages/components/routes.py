@@ -6,6 +6,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, RedirectResponse
 from starlette.routing import Route
 
+from fuzzlens.views.html import WEB
 from pages.components import controls
 from pages.components.navigation import HOME_PAGE, PAGES
 
@@ -15,13 +16,14 @@ _HIDE_SCRIPT_STATUS = '<style>[data-testid="stStatusWidget"] { display: none; }<
 
 
 def _first_html(request: Request) -> HTMLResponse:
-    """Streamlit's own index.html, with its "running" sign hidden from the start.
+    """Streamlit's own index.html, with `first.js`, and with its "running" sign hidden from the start.
 
     That sign has a Stop button, which stops the page's script and not the run. Our style sheet hides it too, but
     arrives only with the page, and a slow first load leaves time for a click on the wrong Stop.
     """
     html = (files("streamlit") / "static" / "index.html").read_text(encoding="utf-8")
-    html = html.replace("</head>", f"{_HIDE_SCRIPT_STATUS}</head>")
+    script = (WEB / "first.js").read_text(encoding="utf-8")
+    html = html.replace("</head>", f"{_HIDE_SCRIPT_STATUS}<script>{{{script}}}</script></head>")
     return HTMLResponse(html, headers={"Cache-Control": "no-cache"})
 
 
