@@ -14,7 +14,7 @@ def expected(request, home):
 
 def test_a_survey_keeps_its_weaknesses_and_their_findings_reproduce(expected):
     survey = fuzzlens.open_run(expected["survey"]["run"])
-    assert survey.weaknesses.sentence.tolist() == expected["survey"]["sentences"] != []
+    assert sorted(survey.weaknesses.sentence) == sorted(expected["survey"]["sentences"]) != []
     for weakness in survey.weaknesses.head(3).itertuples():
         assert survey.reproduce(weakness.finding).prediction == weakness.prediction
 

@@ -55,6 +55,7 @@ class Progress:
     step: int = 0
     inputs: int = 0
     passes: int = 0
+    measuring_inputs: int = 0  # those of the inputs that measured the main weaknesses, and were no part of the search
     referee_passes: int = 0
     seconds: float = 0.0
     invalid: int = 0
@@ -69,6 +70,11 @@ class Progress:
     last_gain_seconds: float = 0.0
     last_gain_inputs: int = 0
     coverage: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def searched_inputs(self) -> int:
+        """What curves are drawn against, since coverage and findings stand still while weaknesses are measured."""
+        return self.inputs - self.measuring_inputs
 
 
 @dataclass(frozen=True)

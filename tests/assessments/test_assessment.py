@@ -108,5 +108,5 @@ def test_a_part_that_was_finished_by_itself_is_not_done_again(digits, monkeypatc
     work_until_measuring(store, lambda: control.pause(store), monkeypatch)
     invoke("resume", store.scorecard().id)
     assert "What next?" in invoke("resume", store.id).stdout
-    assert [run.kind for run in list_runs()] == ["campaign", "scorecard", "assessment"]
+    assert [run.kind for run in list_runs()] == ["campaign", "scorecard", "audit", "assessment"]
     assert states(open_store(store.id)) == [RunState.FINISHED] * 3

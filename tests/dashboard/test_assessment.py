@@ -19,7 +19,7 @@ def test_the_page_answers_three_questions_and_keeps_class_names_as_text(tmp_path
     names = [f"<i>{digit}</i>" for digit in range(10)]
     store = finished_assessment(save_digits(tmp_path, mnist), classes=names, images=40)
     app = open_page("assessment", run=store.id)
-    assert said(app.subheader) == "How often does it fail? Where does it break? What next?"
+    assert said(app.subheader) == "Why does it fail? How often does it fail? Where does it break? What next?"
     assert "The other figures rest on 40 of them" in markup(app)
     (weaknesses,) = component_data(app, "picker")
     assert "&lt;i&gt;" in weaknesses["html"]

@@ -15,7 +15,7 @@ from pages.components.routes import ROUTES
 from tests.dashboard.helpers import labelled, open_page, said, shown_findings
 from tests.dashboard.stored_runs import stored_campaign, unpack_released_runs
 
-PAGES = ["scorecard", "live", "gallery", "generator", "compare", "repair", "learn", "library", "assessment"]
+PAGES = ["scorecard", "live", "gallery", "generator", "compare", "repair", "learn", "library", "assessment", "audit"]
 A_PAGE_OF_FINDINGS = 80
 
 

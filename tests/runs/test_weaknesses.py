@@ -132,7 +132,8 @@ def test_a_repeated_mutator_gives_way_unless_it_weighs_far_more():
     assert [group.label for group in ranked(groups)] == [1, 3, 2, 4]
 
 
-def test_the_report_leads_with_them_and_gives_no_rate(run):
+def test_with_no_main_weaknesses_the_report_leads_with_them_and_gives_no_rate():
+    run = fuzz(mutators=["rotate", "translate"], inputs=1500)
     report = run.formats()[".html"].content().decode()
     assert re.search(f"<h1>.*: {run.summary['weaknesses']} weaknesses in ", report)
     assert "do not say how often" in report

@@ -9,7 +9,7 @@ from fuzzlens.assessments.results import AssessmentResults, position, read_asses
 from fuzzlens.assessments.store import AssessmentStore
 from fuzzlens.audits.sentences import shortcut_sentence
 from fuzzlens.audits.view import audit_details, patch_pictures, proof_table
-from fuzzlens.campaign.sentences import NOT_A_RATE
+from fuzzlens.campaign.measuring.view import leading_rows, why_only_examples
 from fuzzlens.campaign.view import weakness_cards
 from fuzzlens.diffs.view import diff_view
 from fuzzlens.runs import control
@@ -35,12 +35,7 @@ def assessment_view(store: AssessmentStore) -> View:
     blocks: list[Block] = [proof_table(audit, test) for test in audit.shortcuts] if audit else []
     if why:
         blocks.append(Text(why, title="Why does it fail?"))
-    blocks += [
-        Text(assessment.how_often, title="How often does it fail?"),
-        Text([assessment.where, NOT_A_RATE], title="Where does it break?"),
-    ]
-    if survey := assessment.survey:
-        blocks.append(weakness_cards(survey.store, survey.setup, survey.first))
+    blocks += [Text(assessment.how_often, title="How often does it fail?"), *where_it_breaks(assessment)]
     if diff := store.diff():
         blocks += _of_the_diff(diff_view(diff))
     if steps := next_steps(assessment):
@@ -53,6 +48,18 @@ def assessment_view(store: AssessmentStore) -> View:
         pictures=partial(_shortcut_pictures, assessment),
         details=partial(_details, assessment),
     )
+
+
+def where_it_breaks(assessment: AssessmentResults) -> list[Block]:
+    """The survey's main weaknesses or, if it has none, examples."""
+    title = "Where does it break?"
+    survey = assessment.survey
+    if survey is None:
+        return [Text([assessment.where], title=title)]
+    if main := leading_rows(survey.store, survey.setup):
+        return [replace(main, title=title)]
+    examples = weakness_cards(survey.store, survey.setup, survey.first)
+    return [Text([assessment.where, why_only_examples(survey.store, survey.setup)], title=title), examples]
 
 
 def _shortcut_pictures(assessment: AssessmentResults) -> list[Block]:

@@ -12,6 +12,8 @@ import numpy as np
 from fuzzlens.campaign import freezing, gate, ranking, reviews, sentences, verdicts
 from fuzzlens.campaign.export import COLUMNS, export_bytes, table_row, to_arrays, write
 from fuzzlens.campaign.finding import RunFinding
+from fuzzlens.campaign.measuring.record import SUMMARY_KEYS, MainWeaknesses, main_weaknesses
+from fuzzlens.campaign.measuring.view import sentence
 from fuzzlens.campaign.presets import load_campaign
 from fuzzlens.campaign.results import advice, seed_efforts, share_spent, summarise, warnings
 from fuzzlens.campaign.selection import EVERYTHING, Selection
@@ -112,9 +114,10 @@ class Run(StoredRun[CampaignStore]):
 
     def position(self) -> Position:
         status = control.status(self.store)
-        if status.share is not None:  # the search is over, and the referee says itself how far it is
+        if status.share is not None:  # the referee or the measuring says itself how far it is
             activity, _, detail = status.reason.partition(": ")
-            return Position(activity, status.share, f"{detail}. Ctrl-C pauses, and keeps every verdict so far.")
+            kept = "every verdict" if activity.startswith("Judging") else "every finding"
+            return Position(activity, status.share, f"{detail}. Ctrl-C pauses, and keeps {kept} so far.")
         progress = self.store.progress()
         found = sentences.headline(progress, self._is_refereed)
         return Position("Fuzzing", share_spent(self.settings, progress), f"{progress.inputs:,} inputs, {found}")
@@ -122,7 +125,10 @@ class Run(StoredRun[CampaignStore]):
     def hints(self) -> list[str]:
         if not self.store.progress().failures:
             return []
-        return [f"See them with `fuzzlens`, or save them with `fuzzlens export {self.id} findings.zip`."]
+        hints = [f"See them with `fuzzlens`, or save them with `fuzzlens export {self.id} findings.zip`."]
+        if MainWeaknesses.of(self.store) is None:
+            hints.append(f"Measure how often they happen with `fuzzlens weaknesses {self.id}`.")
+        return hints
 
     @cached_property
     def _max_findings(self) -> int | None:
@@ -149,6 +155,17 @@ class Run(StoredRun[CampaignStore]):
     def coverage(self) -> dict[str, float]:
         """Each criterion's latest value, by its spelling."""
         return self.store.progress().coverage
+
+    @property
+    def main_weaknesses(self) -> "pd.DataFrame":
+        """A row per main weakness, the most harmful first. It is empty until they have been measured."""
+        setup = self.store.setup()
+        rows = [
+            {**weakness.summary(), "sentence": sentence(weakness, setup)}
+            for weakness in main_weaknesses(self.store)
+            if setup
+        ]
+        return data_frame(rows, (*SUMMARY_KEYS, "sentence"))
 
     @property
     def weaknesses(self) -> "pd.DataFrame":
@@ -261,7 +278,7 @@ class Run(StoredRun[CampaignStore]):
 
     def _objects_to_resume(self) -> list[str]:
         aftermath = Aftermath.of(self.store)
-        return verdicts.objects_to_judge(self.store, aftermath) if aftermath else self.settings.object_keys
+        return verdicts.objects_needed(self.store, aftermath) if aftermath else self.settings.object_keys
 
     def judge(
         self,
@@ -283,10 +300,38 @@ class Run(StoredRun[CampaignStore]):
         given, objects = split_inputs(labels, model=model, data=images, profile_data=profile_data, **options)
         aftermath = verdicts.plan(self.store, {key: value for key, value in given.items() if key in options})
         if aftermath:
-            self._require_objects(verdicts.objects_to_judge(self.store, aftermath), given, "judge")
+            self._require_objects(verdicts.objects_needed(self.store, aftermath), given, "judge")
             with keeping_thread_count():
                 self.work(self.begin_judging(aftermath, objects))
         return self
+
+    def measure_weaknesses(
+        self,
+        model: ModelLike | None = None,
+        images: "ImagesLike | None" = None,
+        labels: LabelsLike = None,
+        *,
+        passes: int | None = None,
+        **objects: Unpack[_ObjectKeywords],
+    ) -> Self:
+        """Measure the main weaknesses of this finished or stopped run, on images that its search did not use.
+
+        Give again whatever `fuzz` was given as an object. By default it spends a quarter of the search's `passes`.
+        """
+        given, supplied = split_inputs(labels, model=model, data=images, **objects)
+        aftermath = verdicts.plan_measuring(self.store, passes)
+        self._require_objects(verdicts.objects_needed(self.store, aftermath), given, "measure_weaknesses")
+        with keeping_thread_count():
+            self.work(self.begin_measuring(aftermath, supplied))
+        return self
+
+    def begin_measuring(self, aftermath: Aftermath, objects: InMemoryInputs) -> Job:
+        """Load the model and the data, and only then queue the run, so that a fault leaves it as it is."""
+        from fuzzlens.campaign.measuring.afterwards import MeasuringAfterwards
+
+        job = MeasuringAfterwards.prepare(self.store, aftermath, objects)
+        verdicts.begin(self.store, aftermath)
+        return job
 
     def begin_judging(self, aftermath: Aftermath, objects: InMemoryInputs, *, in_command: bool = False) -> Job:
         """Make the referee ready, and only then queue the run, so that one that cannot be had leaves it as it is."""

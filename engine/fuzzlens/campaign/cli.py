@@ -1,10 +1,14 @@
-"""The commands of campaigns: `run`, `judge` and `coverage`."""
+"""The commands of campaigns: `run`, `judge`, `weaknesses` and `coverage`."""
 
 import sys
 from dataclasses import asdict
+from typing import Annotated
+
+import typer
 
 from fuzzlens.campaign import verdicts
 from fuzzlens.campaign.api import measure_coverage, open_run
+from fuzzlens.campaign.measuring.record import main_weaknesses
 from fuzzlens.campaign.presets import load_campaign
 from fuzzlens.campaign.settings import Budget, CampaignSettings
 from fuzzlens.campaign.view import coverage_table
@@ -88,12 +92,37 @@ def judge(
     if aftermath is None:
         print(f"Run {campaign.id} has no finding that waits for a verdict.", file=sys.stderr)
         foreground.print_and_exit(campaign, ExitCode.OK, as_json)
-    if verdicts.objects_to_judge(campaign.store, aftermath):
+    if verdicts.objects_needed(campaign.store, aftermath):
         raise RunError(
             f"Run {campaign.id} tests objects that live in a Python program. Judge it there, with "
             f"fuzzlens.open_run({campaign.id!r}).judge(model, images, labels)."
         )
     job = campaign.begin_judging(aftermath, InMemoryInputs(), in_command=True)
+    foreground.print_and_exit(campaign, foreground.work(campaign, job), as_json)
+
+
+@app.command()
+def weaknesses(
+    name: options.RunName,
+    passes: Annotated[
+        int | None, typer.Option(help="The most passes of the model to spend. By default, a quarter of the search's.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Measure the main weaknesses of a finished or stopped campaign, on images that its search did not use.
+
+    Those that are measured already are only shown, unless --passes is given.
+    """
+    campaign = open_run(name)
+    if passes is None and main_weaknesses(campaign.store):
+        foreground.print_and_exit(campaign, ExitCode.OK, as_json)
+    aftermath = verdicts.plan_measuring(campaign.store, passes)
+    if verdicts.objects_needed(campaign.store, aftermath):
+        raise RunError(
+            f"Run {campaign.id} tests objects that live in a Python program. Measure it there, with "
+            f"fuzzlens.open_run({campaign.id!r}).measure_weaknesses(model, images, labels)."
+        )
+    job = campaign.begin_measuring(aftermath, InMemoryInputs())
     foreground.print_and_exit(campaign, foreground.work(campaign, job), as_json)
 
 

@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from fuzzlens.campaign.measuring.afterwards import MeasuringAfterwards
+from fuzzlens.campaign.measuring.within_budget import MeasuredCampaign
 from fuzzlens.campaign.search import referees
 from fuzzlens.campaign.search.inputs import CampaignInputs
 from fuzzlens.campaign.search.judging import Judge, Judging, learnt_arrays, with_later_referee
@@ -36,13 +38,13 @@ _READ_OTHERWISE = Fact(
 )
 
 
-class CampaignJob(Campaign):
-    """Builds the job that a campaign needs: a plain search, one with a learnt referee, or only the judging."""
+class CampaignJob(MeasuredCampaign):
+    """Builds the job that a campaign needs: a plain search, one with a learnt referee, or only what is left."""
 
     @classmethod
     def build(cls, settings: CampaignSettings, objects: InMemoryInputs, on_progress: ProgressCallback) -> Campaign:
         """If a referee cannot be learnt for now, the campaign goes on unchecked, and says so."""
-        inputs = CampaignInputs.build(settings, objects)
+        inputs = CampaignInputs.build(settings, objects, keeps_back=settings.measured_share > 0)
         if not settings.learns_referee or settings.budget.coverage_only:
             return cls(inputs, on_progress)
         try:
@@ -68,6 +70,11 @@ class CampaignJob(Campaign):
                 if setup
                 else cls.build(store.settings, objects, on_progress)
             )
+        if aftermath.measures:
+            try:
+                return MeasuringAfterwards.prepare(store, aftermath, objects)
+            except FuzzLensError as error:  # which must not turn a finished run into a failed one
+                return MeasuringAfterwards(store, aftermath, None, problem=error.message)
         try:
             return Judging.prepare(store, aftermath, objects, on_progress)
         except FuzzLensError as error:
@@ -88,9 +95,8 @@ class JudgedCampaign(CampaignJob):
         super().__init__(inputs, on_progress)
         self.setup = with_later_referee(self.setup, referee)
         self._constants["referee"] = learnt_arrays(referee)
-        self._referee = referee
-        self._store: CampaignStore | None = None  # it is known from the first commit on, like the judge
-        self._judge: Judge | None = None
+        self._referee: AnyReferee = referee
+        self._judge: Judge | None = None  # it is known from the first commit on, like the store
         self._judging: Judging | None = None
         self._seconds_owed = 0.0
 
@@ -140,8 +146,7 @@ class JudgedCampaign(CampaignJob):
             self._judging.commit(store, state, reason)
             return
         super().commit(store, state, reason)
-        if self._store is None:
-            self._store = store
+        if self._judge is None:
             self._judge = Judge(store, self._referee)
 
 
@@ -150,7 +155,7 @@ def _resumed(store: CampaignStore, setup: Setup, supplied: InMemoryInputs, on_pr
     torch.set_num_threads(setup.threads)  # sums are split by thread, so the count changes their last bits
     settings = store.settings.model_copy(update={"device": setup.device, "batch_size": setup.batch_size})
     try:
-        campaign_inputs = CampaignInputs.build(settings, supplied, setup)
+        campaign_inputs = CampaignInputs.build(settings, supplied, setup, store.seed_ids())
         pins.require_unchanged(store, campaign_inputs.basis)
     except (DataError, RunError):
         if NO_ACCOUNT not in store.tested():
@@ -186,7 +191,7 @@ def _from_stored_seeds(store: CampaignStore, settings: CampaignSettings, supplie
         labels = np.array([seed.label for seed in seeds], np.int64)
         data = ImageSet(settings.data, images, labels, facts=(NO_ACCOUNT, _READ_OTHERWISE), is_matched=True)
         supplied = replace(supplied, data=data)
-    campaign_inputs = CampaignInputs.build(settings, supplied, store.setup())
+    campaign_inputs = CampaignInputs.build(settings, supplied, store.setup(), np.arange(len(seeds)))
     drawn = [replace(seed, id=stored.id) for seed, stored in zip(campaign_inputs.drawn, seeds, strict=True)]
     arrays = store.constants("profile")
     profile = Profile(**{name: torch.tensor(values) for name, values in arrays.items()}) if arrays else None

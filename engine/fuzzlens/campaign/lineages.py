@@ -38,12 +38,15 @@ def cause_of(link: Mutation, lightening: float = 0) -> str:
 
 def general_cause(link: Mutation) -> str:
     """Like `cause_of`, for every mutation by the same mutator: "a shift" and not "a shift left"."""
-    if change_made_by(link.mutator) == GRADIENT_NOISE:
-        return "gradient noise"
-    member = MutatorSettings.members.get(link.mutator)
-    if member is None or not member.effects:
-        return cause_of(link)
-    return member.cause or member.title.lower()
+    return cause_named(change_made_by(link.mutator))
+
+
+def cause_named(change: str) -> str:
+    """A kind of change, such as a finding needs, in words that can follow "under"."""
+    member = MutatorSettings.members.get(change)
+    if member is None:
+        return _DEEPXPLORE_CAUSES.get(change, change.replace("_", " "))
+    return (member.cause or member.title.lower()) if member.effects else member.effect({})
 
 
 def severity_of(link: Mutation) -> float | None:

@@ -12,6 +12,7 @@ _CAVEATS = {
     "layers": "They read different neurons, so their coverage does not compare.",
     "model": "They test different models, so coverage is over different neurons.",
     "weights": "They test different weights.",
+    "data": "They start from different images.",
     "profile_data": "They profile different data, so KMNC, NBC, SNAC and surprise have different yardsticks.",
     "seeds": "They start from different numbers of seeds, and more seeds allow more findings.",
     "referee": "They have different referees, so their confirmed findings do not compare.",

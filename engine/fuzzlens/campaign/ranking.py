@@ -28,7 +28,7 @@ COLUMNS = (
 _SAME_MUTATORS = 0.3
 _SAME_LABEL = 0.7
 _SAME_CLASS_PAIR = 0.5
-_SAME_SEED = 0.3
+_SAME_SEED = 1e-4  # so that one image which fails under anything cannot fill the first screen
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from fuzzlens.campaign import reviews
+from fuzzlens.campaign.measuring.record import main_weaknesses
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.campaign.verdicts import Aftermath
-from fuzzlens.campaign.weaknesses import discoveries
+from fuzzlens.campaign.weaknesses import discoveries, untested_classes
 from fuzzlens.messages import Fix, Message
 from fuzzlens.records import Progress, Setup
 from fuzzlens.runs import control
@@ -39,6 +40,8 @@ def summarise(store: CampaignStore) -> dict[str, Any]:
         "passes": progress.passes,
         "seconds": progress.seconds,
         "failures": progress.failures,
+        "main_weaknesses": [weakness.summary() for weakness in main_weaknesses(store)],
+        "untested": sorted(untested_classes(store, setup)) if setup else [],
         "weaknesses": len(weaknesses),
         "combined_weaknesses": sum(len(weakness.needs) > 1 for weakness in weaknesses),
         "findings": progress.findings,
@@ -159,7 +162,7 @@ def _input_advice(progress: Progress, setup: Setup) -> list[str]:
         )
     if 0 < progress.batch_size < setup.batch_size:
         notes.append(f"Memory ran out, so batches were cut from {setup.batch_size:,} to {progress.batch_size:,}.")
-    is_all_invalid = 0 < progress.inputs == progress.invalid
+    is_all_invalid = 0 < progress.searched_inputs == progress.invalid
     is_mostly_invalid = progress.inputs >= _INPUTS_TO_JUDGE_THE_CONSTRAINT and progress.invalid > progress.inputs / 2
     if is_all_invalid or is_mostly_invalid:
         notes.append(

@@ -1,5 +1,6 @@
 """Which of a run's findings are wanted, and in what order."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -32,11 +33,14 @@ class Selection:
     region: Sequence[float] = ()  # on the map: left, right, bottom, top
     reviewed: bool | None = None
     needs: Sequence[str] = ()  # exactly the mutators that the failure needs
+    ids: Sequence[int] | None = None  # only these, even if they have been superseded since they were listed
 
     def where(self) -> tuple[str, list[Any]]:
         """The SQL condition on the table `findings`, and the values of its placeholders."""
         conditions = ["superseded_by IS NULL"]
         parameters: list[Any] = []
+        if self.ids is not None:
+            conditions, parameters = ["id IN (SELECT value FROM json_each(?))"], [json.dumps(list(self.ids))]
         wanted_by_column = {
             "label": self.labels,
             "prediction": self.predictions,

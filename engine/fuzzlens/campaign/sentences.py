@@ -9,7 +9,7 @@ from fuzzlens.records import Progress, Setup
 from fuzzlens.runs.control import Status
 from fuzzlens.runs.progress import state_sentence
 from fuzzlens.settings.criteria import CriterionSettings, NbcSettings
-from fuzzlens.text import plural
+from fuzzlens.text import join_truncated, plural
 
 NOT_A_RATE = "A search goes where the model is weakest, so its counts do not say how often the model fails."
 
@@ -85,6 +85,15 @@ def outcome_sentence(status: Status, progress: Progress, setup: Setup | None, we
 def wrong_seeds_sentence(setup: Setup) -> str:
     verb = "was" if setup.wrong_seeds == 1 else "were"
     return f"{plural(setup.wrong_seeds, 'seed')} {verb} already misclassified, and set aside."
+
+
+def untested_sentence(untested: Mapping[int, str], setup: Setup) -> str:
+    """As in `Untested: sea (no seed).` Empty if every class was tested."""
+    parts = []
+    for reason in dict.fromkeys(untested.values()):
+        names = [setup.class_name(label) for label in sorted(untested) if untested[label] == reason]
+        parts.append(f"{join_truncated(names)} ({reason})")
+    return f"Untested: {'; '.join(parts)}." if parts else ""
 
 
 def filter_phrases(selection: Selection, setup: Setup) -> list[str]:

@@ -18,7 +18,7 @@ from fuzzlens.settings.model_options import OF_MODEL, OF_REFEREE, Layers
 from fuzzlens.settings.mutators import MutatorSettings, default_mutators
 from fuzzlens.settings.numbers import Number
 from fuzzlens.settings.referee import OF_LEARNING
-from fuzzlens.settings.strategies import FuzzGanSettings, StrategySettings
+from fuzzlens.settings.strategies import FuzzGanSettings, StrategySettings, SurveySettings
 
 AnyCriterion = Annotated[SerializeAsAny[CriterionSettings], BeforeValidator(CriterionSettings.parse_field)]
 AnyMutator = Annotated[SerializeAsAny[MutatorSettings], BeforeValidator(MutatorSettings.parse_field)]
@@ -224,6 +224,11 @@ class CampaignSettings(OneModelSettings):
         if not self.strategy.generates:
             return None
         return self.generator or bundled.generator_for(self.model)
+
+    @property
+    def measured_share(self) -> float:
+        """The share of the budget that goes to measuring the main weaknesses."""
+        return self.strategy.measure if isinstance(self.strategy, SurveySettings) else 0
 
     @property
     def refinement_steps(self) -> int | None:

@@ -126,6 +126,10 @@ class CampaignStore(Store):
         """The images drawn from the data, in its order, the misclassified ones too."""
         return self._select_seeds("TRUE")
 
+    def seed_ids(self) -> np.ndarray:
+        with transaction(self.folder) as db:
+            return np.array([row["id"] for row in db.execute("SELECT id FROM seeds ORDER BY id")], np.int64)
+
     def seed(self, seed_id: int) -> Seed:
         return self._select_seeds("id = ?", seed_id)[0]
 

@@ -70,19 +70,23 @@ class Judged(NamedTuple):
 
 @dataclass(frozen=True)
 class Aftermath:
-    """What a run stores once its search is over and only judging is left.
+    """What a run stores once its search is over and only judging or measuring is left.
 
     Attributes:
         state: how the search ended, to which the run returns when all is judged.
         reason: why it ended.
         request: the run's settings with a new referee, until a worker has made that referee ready.
         problem: why the last request could not be met.
+        measures: whether the work that is left is to measure the main weaknesses.
+        passes: the most that this may cost, if the user has said.
     """
 
     state: RunState
     reason: str
     request: dict[str, Any] | None = None
     problem: str = ""
+    measures: bool = False
+    passes: int | None = None
 
     @classmethod
     def of(cls, store: CampaignStore) -> "Aftermath | None":
@@ -142,16 +146,11 @@ def plan(store: CampaignStore, changes: Mapping[str, Any]) -> Aftermath | None:
 
     With no changes, a run that has a referee keeps it, and any other gets a learnt one. None if nothing is left to do.
     """
-    status = control.status(store)
-    if status.state not in (RunState.FINISHED, RunState.STOPPED):
-        raise RunError(f"Run {store.id} is {status.state}. Let it finish, or stop it, and then judge it.")
-    store.require_components()
+    aftermath = _as_it_ended(store, "judge")
     setup = store.setup()
     waiting, total = backlog(store.folder)
     if setup is None or total == 0:
         return None
-    earlier = Aftermath.of(store)
-    aftermath = Aftermath(earlier.state, earlier.reason) if earlier else Aftermath(status.state, status.reason)
     if setup.referee and not changes:
         return aftermath if waiting else None
 
@@ -171,8 +170,28 @@ def plan(store: CampaignStore, changes: Mapping[str, Any]) -> Aftermath | None:
     return replace(aftermath, request=settings.plain())
 
 
-def objects_to_judge(store: CampaignStore, aftermath: Aftermath) -> list[str]:
-    """The settings whose objects the judging needs from a Python caller. A referee that was learnt is in the run."""
+def plan_measuring(store: CampaignStore, passes: int | None = None) -> Aftermath:
+    """What it takes to measure the main weaknesses of a run that is over. Nothing is stored."""
+    aftermath = _as_it_ended(store, "measure")
+    store.require_setup()
+    if passes is not None and passes < 1:
+        raise SettingsError(f"Cannot measure anything with {passes} passes.", Fix("give more", "passes"))
+    return replace(aftermath, measures=True, passes=passes)
+
+
+def _as_it_ended(store: CampaignStore, verb: str) -> Aftermath:
+    status = control.status(store)
+    if status.state not in (RunState.FINISHED, RunState.STOPPED):
+        raise RunError(f"Run {store.id} is {status.state}. Let it finish, or stop it, and then {verb} it.")
+    store.require_components()
+    earlier = Aftermath.of(store) or status
+    return Aftermath(earlier.state, earlier.reason)
+
+
+def objects_needed(store: CampaignStore, aftermath: Aftermath) -> list[str]:
+    """The settings whose objects the work needs from a Python caller. A referee that was learnt is in the run."""
+    if aftermath.measures:
+        return [key for key in store.settings.object_keys if key != "referee_data"]
     if aftermath.request:
         return [key for key in CampaignSettings.build(aftermath.request).object_keys if key != "peers"]
     return [key for key in store.settings.object_keys if key == "referee"]

@@ -10,6 +10,8 @@ from fuzzlens import library
 from fuzzlens.campaign import ranking, reviews, sentences
 from fuzzlens.campaign.counts import Counts
 from fuzzlens.campaign.lineages import lineage_text
+from fuzzlens.campaign.measuring.record import main_weaknesses
+from fuzzlens.campaign.measuring.view import leading_rows, why_only_examples
 from fuzzlens.campaign.ranking import DescribedWeakness
 from fuzzlens.campaign.results import advice, warnings
 from fuzzlens.campaign.selection import EVERYTHING, Selection
@@ -21,6 +23,7 @@ from fuzzlens.campaign.weaknesses import (
     counted_verdicts,
     discoveries,
     groups,
+    untested_classes,
     weakness_spelling,
     without_doubtful,
 )
@@ -70,19 +73,24 @@ def campaign_view(store: CampaignStore, selection: Selection = EVERYTHING) -> Vi
     notes = advice(store, progress, setup)
     if filters := filter_phrases(selection, setup):
         whole_run = f"The whole run has {sentences.counts_sentence(store.counts())}."
-        unfiltered = "The failures, inputs, time, charts and coverage are the whole run's."
+        unfiltered = "The main weaknesses, failures, inputs, time, charts and coverage are the whole run's."
         notes.insert(0, f"Filtered to: {'; '.join(filters)}. {whole_run} {unfiltered}")
     blocks: list[Block] = []
+    main = leading_rows(store, setup)
+    if main:
+        blocks.append(main)
     if progress.inputs:
         blocks.append(_totals(setup, progress, counts, len(discovered)))
-    if counts.listed:
+    if counts.listed and not main:
         blocks.append(_first_weaknesses(store, setup, selection, len(discovered)))
     if progress.coverage:
         blocks.append(coverage_table(progress.coverage, setup.cells, setup.neurons, store.settings.layers))
+    found = sentences.with_weaknesses(len(discovered), sentences.counts_sentence(counts))
+    caveat = why_only_examples(store, setup) if progress.inputs and not main else ""
     return View(
-        title=f"{tested}: {sentences.with_weaknesses(len(discovered), sentences.counts_sentence(counts))}",
+        title=f"{tested}: {plural(len(main.examples), 'main weakness') if main else found}",
         outcome=outcome or "Still at work.",
-        sentences=[f"{sentences.NOT_A_RATE} A scorecard does."] if counts.listed else [],
+        sentences=[caveat] if caveat else [],
         warnings=notes,
         blocks=blocks,
         details=partial(_details, store, setup, selection, discovered),
@@ -157,7 +165,13 @@ def weakness_map(store: CampaignStore, setup: Setup, weaknesses: Sequence[Discov
         description = f"{setup.class_name(label)} under {changes[change]}: {plural(count, 'wrong class')}"
         return TableCell(str(count), count / largest, description=description, pick=json.dumps([label, change]))
 
-    rows = [[TableCell(setup.class_name(label)), *(cell(label, change) for change in changes)] for label in labels]
+    untested = untested_classes(store, setup)
+
+    def row_title(label: int) -> TableCell:
+        name = setup.class_name(label)
+        return TableCell(f"{name} (untested)", description=untested[label]) if label in untested else TableCell(name)
+
+    rows = [[row_title(label), *(cell(label, change) for change in changes)] for label in labels]
     column = store.settings.strategy.operator if list(changes) == setup.operators else "change"  # aims share a column
     title = f"Weaknesses by {column} and class"
     return HeatMap(("", *changes.values()), rows, is_amount=True, has_upright_titles=True, title=title, caption=caption)
@@ -165,7 +179,7 @@ def weakness_map(store: CampaignStore, setup: Setup, weaknesses: Sequence[Discov
 
 def curves(curve: Sequence[Progress], setup: Setup) -> tuple[Curves, Curves]:
     """The coverage of each criterion that is a share, and the findings, against the inputs."""
-    inputs = [point.inputs for point in curve]
+    inputs = [point.searched_inputs for point in curve]
     coverage = {name: Series(inputs, [point.coverage[name] for point in curve], colour(name)) for name in setup.cells}
     found = {"findings": Series(inputs, [point.findings for point in curve], GREY, is_dashed=True)}
     if setup.referee:
@@ -175,6 +189,8 @@ def curves(curve: Sequence[Progress], setup: Setup) -> tuple[Curves, Curves]:
 
 def _details(store: CampaignStore, setup: Setup, selection: Selection, discovered: list[Discovery]) -> list[Block]:
     blocks: list[Block] = []
+    if main_weaknesses(store) and store.counts(selection).listed:
+        blocks.append(_first_weaknesses(store, setup, selection, len(discovered)))
     if any(len(weakness.needs) == 1 for weakness in discovered):
         heat_map = weakness_map(store, setup, discovered)
         blocks.append(replace(heat_map, caption=f"{WEAKNESS_MAP_HELP} {heat_map.caption}"))

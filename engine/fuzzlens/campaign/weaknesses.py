@@ -19,6 +19,7 @@ from fuzzlens.runs.database import transaction
 from fuzzlens.settings.ladders import MAX_SEVERITY
 
 _SEVERE_DISTANCE = 0.3  # a root mean square change of the pixels, from 0 to 1, that is ranked as the highest severity
+_LOOKED_AT_PER_PLACE = 3
 _EDGE_WEIGHT = 0.1  # what a seed on the edge is worth, against one that is not
 
 # Where a query has exactly one min(), SQLite takes its bare columns from the row that has the minimum.
@@ -109,11 +110,15 @@ def newest_in_kind(store: CampaignStore, weaknesses: Sequence[Discovery], limit:
     """A finding of each of the latest weaknesses, newest first, and then the newest other findings, up to `limit`."""
     findings = store.findings
     latest = [findings.get(weakness.finding) for weakness in reversed(weaknesses[-limit:])]
-    by_id = {finding.id: finding for finding in latest if finding}
-    if len(by_id) < limit:
-        for finding in findings.select(Selection(order="newest"), limit=limit):
-            by_id.setdefault(finding.id, finding)
-    return list(by_id.values())[:limit]
+    newest = findings.select(Selection(order="newest"), limit=_LOOKED_AT_PER_PLACE * limit)
+    by_id = {finding.id: finding for finding in [*latest, *newest] if finding}
+    # An image that fails under anything gets a second place only when every other has one.
+    places: Counter[int] = Counter()
+    turns = {}
+    for finding in by_id.values():
+        turns[finding.id] = places[finding.seed_id]
+        places[finding.seed_id] += finding.seed_id != NO_SEED
+    return sorted(by_id.values(), key=lambda finding: turns[finding.id])[:limit]
 
 
 def groups(store: CampaignStore, setup: Setup, selection: Selection) -> list[WeaknessGroup]:
@@ -188,6 +193,17 @@ class SeedsTried:
             mutators_of_change = self._changes == change
             has_met_all &= of_class[:, mutators_of_change].any(1)
         return int(has_met_all.sum())
+
+
+def untested_classes(store: CampaignStore, setup: Setup) -> dict[int, str]:
+    """The classes in which no weakness could have been counted, each with the reason in a few words."""
+    unjudged = (setup.calibration or {}).get("unjudged", [])
+    untested = dict.fromkeys(unjudged, "the referee cannot judge")
+    if setup.seeds:
+        with transaction(store.folder) as db:
+            seeded = {row["label"] for row in db.execute("SELECT DISTINCT label FROM seeds WHERE prediction = label")}
+        untested |= {label: "no seed" for label in range(setup.classes) if label not in seeded}
+    return untested
 
 
 def without_doubtful(findings: Findings, selection: Selection) -> Selection:

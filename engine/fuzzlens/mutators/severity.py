@@ -39,11 +39,11 @@ def apply_condition(
     is_uneven = issubclass(settings_class, UnevenConditionSettings)
     mutator = build_mutator(settings_class.model_validate({"tables": tables} if is_uneven else {}), fill)
     no_target = Target(labels=images.new_zeros(len(images), dtype=torch.int64), gradient=_refuse_gradient)
-    return mutator.mutate(images, _rows(mutator, severities, keys), no_target).images
+    return mutator.mutate(images, rows_at(mutator, severities, keys), no_target).images
 
 
-def _rows(mutator: Mutator, severities: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """The mutator's row of parameters for each image."""
+def rows_at(mutator: Mutator, severities: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """The mutator's row of parameters for each image, at its severity and with its key."""
     if isinstance(mutator.settings, WarpSettings) and mutator.settings.ladder:
         (directions,) = chances(keys, 1)
         parameters = mutator.settings.parameters_at(severities, directions)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fuzzlens.campaign.measuring.record import main_weaknesses
 from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.errors import RunError
 from fuzzlens.messages import Fix
@@ -105,7 +106,7 @@ def _graded(name: str, severity: int, fill: str, reason: str) -> Cause:
 
 
 def _most_harmful_mutators(stores: Sequence[CampaignStore], settings: RepairSettings) -> list[Cause]:
-    """The mutators that the most weaknesses need."""
+    """The mutators of the main weaknesses or, if none have been measured, those that the most weaknesses need."""
     mutators: dict[str, MutatorSettings] = {}
     links: dict[str, list[Mutation]] = defaultdict(list)
     weaknesses: dict[str, set[tuple[tuple[str, ...], int, int]]] = defaultdict(set)
@@ -116,11 +117,19 @@ def _most_harmful_mutators(stores: Sequence[CampaignStore], settings: RepairSett
                 links[link.mutator].append(link)
                 weaknesses[link.mutator].add((finding.needs, finding.label, finding.prediction))
 
-    ranked = sorted(links, key=lambda name: (len(weaknesses[name]), len(links[name])), reverse=True)
+    main = [weakness for store in stores for weakness in main_weaknesses(store)]
+    harms: dict[str, list[float]] = defaultdict(list)
+    for weakness in main:
+        for name in weakness.needs:
+            harms[name].append(weakness.harm)
+    by_count = sorted(links, key=lambda name: (len(weaknesses[name]), len(links[name])), reverse=True)
+    ranked = sorted(harms, key=lambda name: sum(harms[name]), reverse=True) if main else by_count
     causes = []
     for name in ranked[: settings.worst]:
-        mutator = _narrowed(mutators[name], [link.parameters for link in links[name]])
-        reason = f"it is needed by {plural(len(weaknesses[name]), 'weakness')}"
+        # A main weakness holds at a strength that the search's mildest findings seldom reach.
+        mutator = mutators[name] if main else _narrowed(mutators[name], [link.parameters for link in links[name]])
+        needing = plural(len(harms[name]), "main weakness") if main else plural(len(weaknesses[name]), "weakness")
+        reason = f"it is needed by {needing}"
         is_attack = mutator.is_attack()
         causes.append(Cause(name, mutator.title, mutator.full_spelling, reason, is_graded=False, is_attack=is_attack))
     return causes

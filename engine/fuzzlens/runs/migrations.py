@@ -81,8 +81,10 @@ def _spelt_out(kind: str, stored: dict[str, Any]) -> dict[str, Any]:
             mutator.setdefault("fill", "black")
         if isinstance(mutator, dict) and mutator["name"] in _UNEVEN_CONDITIONS:
             mutator.setdefault("tables", "published")
-    draws = isinstance(settings.get("strategy"), dict) and settings["strategy"]["name"] == "fuzzgan"
-    if draws and settings["model"] in _FIRST_GENERATORS:
+    strategy = settings["strategy"] if isinstance(settings.get("strategy"), dict) else {}
+    if kind == "campaign" and strategy.get("name") == "survey":
+        strategy.setdefault("measure", 0)
+    if strategy.get("name") == "fuzzgan" and settings["model"] in _FIRST_GENERATORS:
         settings.setdefault("generator", _FIRST_GENERATORS[settings["model"]])
     return settings
 

@@ -76,6 +76,8 @@ class SurveySettings(WeightedSettings):
     """The most of each batch that goes to milder versions of the failures found so far."""
     pairs: Annotated[float, Number(0, 0.5)] = 0.08
     """The share of each batch that goes to pairs of mild changes, and to trying their halves alone."""
+    measure: Annotated[float, Number(0, 0.5)] = 0.2
+    """The share of the budget that goes to measuring the main weaknesses, on images that the search has not used."""
 
 
 class AdaptiveSettings(WeightedSettings):

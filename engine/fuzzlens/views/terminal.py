@@ -61,14 +61,14 @@ def print_block(block: Block) -> None:
         case Stats():
             print(", ".join(f"{stat.label}: {stat.value}" for stat in block.stats))
         case Gallery():
-            for example in block.examples[:_EXAMPLES]:
+            for example in block.examples[: None if block.layout == "rows" else _EXAMPLES]:
                 print(f"  - {printable(example.text or example.title)}")
         case Steps():
             for number, step in enumerate(block.steps, start=1):
                 print(f"  {number}. {step.title}. {step.text}")
                 if step.command:
                     print(f"       {step.command}")
-    if block.caption and not isinstance(block, Gallery):  # a gallery's is about its pictures
+    if block.caption and not (isinstance(block, Gallery) and block.layout != "rows"):  # which is about its pictures
         print(block.caption)
 
 

@@ -136,10 +136,13 @@ class Example:
 
 @dataclass(frozen=True)
 class Gallery(Block):
-    """Examples as `tiles` with their text below, as `cards` with it beside them, or each as a whole `strip`."""
+    """Examples as `tiles` with their text below, as `cards` with it beside them, or each as a whole `strip`.
+
+    As `rows`, they are few, and each is a result that even a terminal lists.
+    """
 
     examples: Sequence[Example]
-    layout: Literal["tiles", "cards", "strip"] = "tiles"
+    layout: Literal["tiles", "cards", "strip", "rows"] = "tiles"
 
 
 class Series(NamedTuple):

@@ -14,11 +14,11 @@ from fuzzlens.campaign.search import referees
 from fuzzlens.campaign.search.other_models import generator_facts, open_generator, open_peers
 from fuzzlens.campaign.search.referee_data import data_to_learn_from
 from fuzzlens.campaign.search.referees import NO_REFEREE
-from fuzzlens.campaign.search.seeds import draw_seeds
+from fuzzlens.campaign.search.seeds import draw_seeds, read_seeds
 from fuzzlens.campaign.search.universal_pattern import PatternFitting
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.coverage import Tracker
-from fuzzlens.errors import SettingsError
+from fuzzlens.errors import DataError, SettingsError
 from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.loading import trained_on
 from fuzzlens.loading.basis import Basis, Examinee
@@ -64,9 +64,21 @@ class CampaignInputs:
 
     @classmethod
     def build(
-        cls, settings: CampaignSettings, supplied: InMemoryInputs | None = None, stored: Setup | None = None
+        cls,
+        settings: CampaignSettings,
+        supplied: InMemoryInputs | None = None,
+        stored: Setup | None = None,
+        seed_ids: np.ndarray | None = None,
+        *,
+        keeps_back: bool = False,
     ) -> "CampaignInputs":
-        """`stored` is the set-up of a run that is resumed, whose referee keeps the calibration that it began with."""
+        """Load and check everything.
+
+        Args:
+            stored: the set-up of a run that has begun, whose referee keeps the calibration that it began with.
+            seed_ids: that run's seeds, which it keeps too.
+            keeps_back: whether images are to be left over, to measure the main weaknesses on.
+        """
         settings.require_known_components()
         supplied = supplied or InMemoryInputs()
         tested = open_tested(settings, supplied, settings.tracked)
@@ -77,7 +89,12 @@ class CampaignInputs:
             return cls(settings, tested, [], referee, generator=generator, peers=[], referee_facts=referee_facts)
 
         peers = open_peers(settings, tested, supplied.peers, referee.model if referee else None)
-        drawn = draw_seeds(tested, settings, is_resumed=stored is not None)
+        if seed_ids is None:
+            drawn = draw_seeds(tested, settings, keeps_back=keeps_back)
+        elif seed_ids.max() < len(tested.data):
+            drawn = read_seeds(tested, seed_ids)
+        else:
+            raise DataError(f"{tested.data.name} has lost images since the run began. Put them back, or start anew.")
         function_facts(map(type, settings.mutators), tested.data.shape)  # raises if one does not work
         gradient_user = _gradient_user(settings)
         if gradient_user:
@@ -252,10 +269,13 @@ class CampaignInputs:
         drawn = len(self.drawn)
         usable = len(self.seeds)
         if usable >= drawn / 2:
-            return [Fact("Seeds", f"The model gets {usable:,} of the {plural(drawn, 'image')} that were drawn right.")]
+            text = f"The model gets {usable:,} of the {plural(drawn, 'image')} that were drawn right."
+            if drawn < min(self.settings.seeds, len(self.tested.held_out_rows)):
+                text += " The other half of the images is kept back, to measure the main weaknesses on."
+            return [Fact("Seeds", text)]
         text = (
             f"The model gets only {usable} of {drawn} unchanged images right. Check its "
-            "weights, normalisation and label order: the Library page and `fuzzlens check` look for the cause."
+            "weights, normalisation and label order: the Models page and `fuzzlens check` look for the cause."
         )
         return [Fact("Seeds", text, doubtful=True)]
 

@@ -318,6 +318,8 @@ class Campaign(Job):
 
     def commit(self, store: CampaignStore, state: RunState, reason: str) -> None:
         if self.progress.step == 0 and store.setup() is None:
+            if (files := self._inputs.tested.data.files) is not None:
+                store.set_meta(seed_files={seed.id: str(files[seed.id]) for seed in self.drawn})
             store.begin(self.setup, self.drawn, self._constants)
         write = partial(store.commit, self.drain_commit_batch(), state, reason)
         self._writer.write(write, wait=state != RunState.RUNNING)

@@ -1,9 +1,12 @@
 """Drawing a campaign's seeds from its data."""
 
 import math
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
+from fuzzlens.campaign.measuring.record import LEAST_IMAGES
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.errors import DataError, SettingsError
 from fuzzlens.loading.model_under_test import ModelUnderTest
@@ -12,29 +15,72 @@ from fuzzlens.models.pixels import to_device
 from fuzzlens.records import Seed
 
 MAX_SEED_BYTES = 2**29
+_LEAST_OF_AN_EVEN_SHARE = 0.25
+_TRIES_PER_SEED = 50  # a class that the model gets right more rarely than once in so many may be left short
+_READ_AT_ONCE = 8
 
 
-def draw_seeds(tested: ModelUnderTest, settings: CampaignSettings, *, is_resumed: bool = False) -> list[Seed]:
-    """A random sample of the data, in the data's order. A new run's model must get at least one of them right."""
+def draw_seeds(tested: ModelUnderTest, settings: CampaignSettings, *, keeps_back: bool = False) -> list[Seed]:
+    """A random sample of the data, in the data's order, in which every class has usable seeds if it can.
+
+    With `keeps_back`, half of the images are left to measure weaknesses on, unless that would be too few anyway.
+    """
     data = tested.data
     shuffled = np.random.default_rng(settings.random_seed).permutation(tested.held_out_rows)
-    ids = np.sort(shuffled[: settings.seeds])
+    count = min(settings.seeds, len(shuffled))
+    if keeps_back and len(shuffled) >= 2 * LEAST_IMAGES:
+        count = min(count, len(shuffled) // 2)
     limit = MAX_SEED_BYTES // math.prod(data.shape)
-    if len(ids) > limit:
-        raise SettingsError(
-            f"{len(ids):,} seeds of this size take more than the limit of 512 MB. Draw at most {limit:,}."
-        )
+    if count > limit:
+        raise SettingsError(f"{count:,} seeds of this size take more than the limit of 512 MB. Draw at most {limit:,}.")
 
-    seeds = _read_seeds(tested, ids)
-    if not is_resumed and not any(seed.is_usable for seed in seeds):
+    seeds = read_seeds(tested, np.sort(shuffled[:count]))
+    if not any(seed.is_usable for seed in seeds):
         raise DataError(
-            f"There is no usable seed: {tested.model.network.name} already misclassifies all {len(ids)} images drawn "
+            f"There is no usable seed: {tested.model.network.name} already misclassifies all {count} images drawn "
             f"from {data.name}. `fuzzlens check` looks for the cause; or draw more seeds."
         )
-    return seeds
+    return _with_every_class(tested, seeds, shuffled[count:])
 
 
-def _read_seeds(tested: ModelUnderTest, ids: np.ndarray) -> list[Seed]:
+def _with_every_class(tested: ModelUnderTest, seeds: list[Seed], spare_rows: np.ndarray) -> list[Seed]:
+    """Give a class that has too few usable seeds more, in the place of seeds of the best supplied classes.
+
+    Otherwise a rare class, or the very one that the model is worst at, would go untested and look healthy.
+    """
+    labels = tested.data.labels
+    if labels is None:
+        return seeds
+    by_class: dict[int, list[Seed]] = {label: [] for label in np.unique(labels[tested.held_out_rows]).tolist()}
+    for seed in seeds:
+        if seed.is_usable:
+            by_class[seed.label].append(seed)
+    least = max(1, int(_LEAST_OF_AN_EVEN_SHARE * len(seeds) / len(by_class)))
+    for label, own in by_class.items():
+        rows = spare_rows[labels[spare_rows] == label][: _TRIES_PER_SEED * least] if len(own) < least else []
+        for seed in _usable_among(tested, rows):
+            richest = max(by_class.values(), key=len)
+            if len(richest) <= least:
+                break
+            richest.pop()
+            own.append(seed)
+            if len(own) == least:
+                break
+        if all(len(others) <= least for others in by_class.values()):
+            break
+    wrong = [seed for seed in seeds if not seed.is_usable]
+    return sorted(chain(wrong, *by_class.values()), key=lambda seed: seed.id)
+
+
+def _usable_among(tested: ModelUnderTest, rows: Sequence[int] | np.ndarray) -> Iterator[Seed]:
+    """It reads a few at a time, and only for as long as more are asked for."""
+    for start in range(0, len(rows), _READ_AT_ONCE):
+        yield from (
+            seed for seed in read_seeds(tested, np.array(rows[start : start + _READ_AT_ONCE])) if seed.is_usable
+        )
+
+
+def read_seeds(tested: ModelUnderTest, ids: np.ndarray) -> list[Seed]:
     """The images at these places in the data, with the model's answers. Without labels, its answers stand in."""
     images = tested.data.images[ids]
     # The logits of all of them can take gigabytes. So can the gaps that small results of each batch would leave in the
