@@ -19,6 +19,7 @@ _FEWEST = 5  # of a group's images in each half
 _LEAST_SCORE = 2.5  # standard deviations, for a group to be worth a test
 _MISS_RATE = 0.03  # for all the groups of an audit together
 _LEAST_LOSS = 0.1
+_ALIKE = "images that look alike to the referee"
 _SAME_GROUP = 0.6  # the share of a group's images that another may hold
 _CLUSTERS = 8
 _MOST_CLUSTERED = 1000
@@ -93,7 +94,7 @@ def by_likeness(features: np.ndarray, is_searched_mistake: np.ndarray) -> dict[s
     candidates: list[Candidate] = []
     for cluster in np.unique(clusters):
         likeness = directions @ mistakes[clusters == cluster].mean(0)
-        candidates += on_a_scale(-likeness, "images that look alike to the referee", None)
+        candidates += on_a_scale(-likeness, _ALIKE, None)
     return {"likeness": candidates}
 
 
@@ -157,7 +158,8 @@ def find_groups(
             groups.append(WeakGroup(candidate.description, rows[members].tolist(), right, expected))
     groups.sort(key=lambda group: group.right.hits - group.expected * group.right.images)
     distinct: list[WeakGroup] = []
-    for group in groups:
+    # Of two that are much the same images, "dark" says more than "alike".
+    for group in sorted(groups, key=lambda group: group.description == _ALIKE):
         if all(np.isin(group.rows, other.rows).mean() < _SAME_GROUP for other in distinct):
             distinct.append(group)
-    return distinct
+    return [group for group in groups if any(group is kept for kept in distinct)]

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 NOISE = 24  # the length of a small generator's noise vector
-_NOISE_LENGTHS = {"small": NOISE, "photo": 64, "deep": 128}
+_PHOTO_NOISE = 64
 
-Architecture = Literal["small", "photo", "deep"]
+Architecture = Literal["small", "photo"]
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class ImageSpec:
     """The images to be drawn, and the networks that draw them. Each network takes one as its `canvas`.
 
     Attributes:
-        architecture: small networks, which suit digits and symbols, or those of `photo_networks` or `deep_networks`.
+        architecture: small networks, which suit digits and symbols, or those of `photo_networks`.
         fill: what shows where a pose has moved the image away, as for a warp.
     """
 
@@ -32,24 +32,21 @@ class ImageSpec:
 
     @property
     def photo(self) -> bool:
-        """Whether its networks are made for photographs."""
-        return self.architecture != "small"
+        return self.architecture == "photo"
 
     @property
     def large(self) -> bool:
-        """Whether the images are so large that small and deep networks need an extra stage."""
+        """Whether small networks need an extra stage and residual blocks."""
         return max(self.height, self.width) > 32
 
     @property
     def noise(self) -> int:
         """The length of a noise vector."""
-        return _NOISE_LENGTHS[self.architecture]
+        return _PHOTO_NOISE if self.photo else NOISE
 
     @property
     def doublings(self) -> int:
         """How many times the latent map is doubled in size on its way to an image."""
-        if self.architecture == "deep" and self.large:
-            return 4
         return 3 if self.large or self.photo else 2
 
     @property

@@ -39,7 +39,7 @@ class RealImages:
         """A random batch of pixels in [0, 1], and their labels."""
         host_rows = rng.integers(len(self.labels), size=count)
         host_labels = self.labels[host_rows]
-        rows, labels = upload(np.stack([host_rows, host_labels]), self.images.device)  # one transfer
+        rows, labels = torch.from_numpy(np.stack([host_rows, host_labels])).to(self.images.device)  # one transfer
         return to_unit(self.images[rows]), labels
 
 
@@ -53,7 +53,7 @@ def rate_schedule(step: int, steps: int) -> float:
     return min(1, 2.5 * (1 - step / steps))
 
 
-def descend(optimiser: torch.optim.Optimizer, loss: Tensor, rate: Tensor | float) -> None:
+def descend(optimiser: torch.optim.Optimizer, loss: Tensor, rate: float) -> None:
     """Take one step down `loss`. A group of weights with a `pace` moves at that share of `rate`."""
     weights = []
     for group in optimiser.param_groups:
@@ -69,14 +69,10 @@ def adam(*modules: nn.Module) -> torch.optim.Optimizer:
     return torch.optim.Adam(weights, betas=(0.5, 0.99))
 
 
-def averaging_share(step: int, least: float = 0.005) -> float:
-    """The latest weights' share of their running mean: large at first, so that the initial ones are soon forgotten."""
-    return max(least, 10 / (step + 10))
-
-
 @torch.no_grad()
-def follow(average: nn.Module, current: nn.Module, share: Tensor | float) -> None:
+def follow(average: nn.Module, current: nn.Module, step: int, least_share: float = 0.005) -> None:
     """Update `average`, a running mean of `current`'s weights, which draws more steadily than the latest ones."""
+    share = max(least_share, 10 / (step + 10))  # large at first, so that the initial weights are soon forgotten
     for averaged, latest in zip(average.state_dict().values(), current.state_dict().values(), strict=True):
         if averaged.is_floating_point():
             averaged.lerp_(latest, share)
@@ -140,7 +136,7 @@ class Learning:
         label_loss = F.cross_entropy(class_logits, labels)
         generator_loss = realism_loss + _LABEL_WEIGHT * label_loss + likeness_loss
         descend(self.optimisers["latest"], generator_loss, _GENERATOR_RATE * rate_share)
-        follow(self.generator, self._latest, averaging_share(step))
+        follow(self.generator, self._latest, step)
 
         self.keeper.train()
         classifier_loss = F.cross_entropy(self.keeper(self._augment(real, labels, rng)), labels)

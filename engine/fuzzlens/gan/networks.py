@@ -13,9 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 
-from fuzzlens.gan.deep_networks import DeepEncoder, DeepReconstructor
 from fuzzlens.gan.image_spec import NOISE, ImageSpec
-from fuzzlens.gan.layers import Residual
 from fuzzlens.gan.photo_networks import PhotoClassifier, PhotoDiscriminator, PhotoEncoder, PhotoReconstructor
 from fuzzlens.models.devices import padded_size
 from fuzzlens.models.transfers import upload, upload_together
@@ -25,6 +23,11 @@ TRUNCATION = 0.8  # a steered generator narrows its noise, trading the oddest st
 MAX_SIDE = 64
 # Shift across, shift down, angle, slant, and the logarithms of the two stretches: mild enough to look like handwriting.
 _POSE_LIMITS = (0.11, 0.11, math.radians(8), 0.08, 0.08, 0.08)
+
+
+class Residual(nn.Sequential):
+    def forward(self, x: Tensor) -> Tensor:
+        return x + super().forward(x)
 
 
 class Encoder(nn.Module):
@@ -120,11 +123,6 @@ class Reconstructor(nn.Module):
         return self.body(latent)[..., : self._height, : self._width].sigmoid()
 
 
-_Builder = Callable[[ImageSpec], nn.Module]
-_ENCODERS: dict[str, _Builder] = {"small": Encoder, "photo": PhotoEncoder, "deep": DeepEncoder}
-_RECONSTRUCTORS: dict[str, _Builder] = {"small": Reconstructor, "photo": PhotoReconstructor, "deep": DeepReconstructor}
-
-
 class Generator(nn.Module):
     """The generator g(noise, class, neuron) = R(T(E(noise, class), neuron)), with a T for each layer of the model.
 
@@ -144,8 +142,8 @@ class Generator(nn.Module):
         self.starts = np.cumsum([0, *widths])
         # Poses start scattered by the noise, or all would slide into the one corner that fools the model best.
         self.register_buffer("scatter", torch.ones(()), persistent=bool(widths))
-        self.encoder = _ENCODERS[canvas.architecture](canvas)
-        self.reconstructor = _RECONSTRUCTORS[canvas.architecture](canvas)
+        self.encoder = PhotoEncoder(canvas) if canvas.photo else Encoder(canvas)
+        self.reconstructor = PhotoReconstructor(canvas) if canvas.photo else Reconstructor(canvas)
         self.transformers = nn.ModuleList(Transformer(canvas, width) for width in widths)
 
     def layer_of(self, neurons: np.ndarray) -> np.ndarray:

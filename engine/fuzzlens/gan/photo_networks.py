@@ -10,11 +10,20 @@ from collections.abc import Sequence
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.utils.parametrizations import spectral_norm
 
 from fuzzlens.gan.image_spec import ImageSpec
-from fuzzlens.gan.layers import ConditionalBlock, ProjectionHead, centred_photo
 
-_CLASSIFIER_WIDTHS = {"photo": (32, 48, 96, 160), "deep": (64, 96, 160, 224)}
+_LEAST_SIDE = 16  # which the discriminator's halvings need
+
+
+def _centred(x: Tensor) -> Tensor:
+    """The pixels moved to [−2, 2], in the layout that convolves fastest, and padded if the image is tiny."""
+    centred = 4 * x - 2
+    height, width = x.shape[2:]
+    if min(height, width) < _LEAST_SIDE:
+        centred = F.pad(centred, (0, max(0, _LEAST_SIDE - width), 0, max(0, _LEAST_SIDE - height)))
+    return centred.contiguous(memory_format=torch.channels_last)
 
 
 class PhotoEncoder(nn.Module):
@@ -31,6 +40,22 @@ class PhotoEncoder(nn.Module):
         return self.norm(latent).relu()
 
 
+class _ConditionalBlock(nn.Module):
+    """A convolution, batch normalisation with a gain and a shift for each class, and a ReLU."""
+
+    def __init__(self, convolution: nn.Conv2d | nn.ConvTranspose2d, classes: int) -> None:
+        super().__init__()
+        self.convolution = convolution
+        self.norm = nn.BatchNorm2d(convolution.out_channels, affine=False)
+        self.modulation = nn.Embedding(classes, 2 * convolution.out_channels)
+        nn.init.zeros_(self.modulation.weight)
+
+    def forward(self, x: Tensor, labels: Tensor) -> Tensor:
+        normalised = self.norm(self.convolution(x))
+        gain, shift = self.modulation(labels).to(normalised.dtype)[..., None, None].chunk(2, dim=1)
+        return (normalised * (1 + gain) + shift).relu_()
+
+
 class PhotoReconstructor(nn.Module):
     """Turns a latent map and a class into an image."""
 
@@ -43,8 +68,8 @@ class PhotoReconstructor(nn.Module):
         for out_channels in (128, 64):
             doubling = nn.ConvTranspose2d(channels, out_channels, 4, stride=2, padding=1, bias=False)
             convolution = nn.Conv2d(out_channels, out_channels, 3, padding=1, bias=False)
-            self.blocks.append(ConditionalBlock(doubling, out_channels, canvas.classes))
-            self.blocks.append(ConditionalBlock(convolution, out_channels, canvas.classes))
+            self.blocks.append(_ConditionalBlock(doubling, canvas.classes))
+            self.blocks.append(_ConditionalBlock(convolution, canvas.classes))
             channels = out_channels
         # The last doubling writes four pixels at each place, which costs far less than a feature map at full size.
         self.pixels = nn.Conv2d(channels, 4 * canvas.channels, 3, padding=1)
@@ -59,12 +84,14 @@ class PhotoReconstructor(nn.Module):
 class PhotoClassifier(nn.Module):
     """The label classifier for photographs. It learns from real images alone, and is frozen before any is drawn."""
 
+    WIDTHS = (48, 96, 160)
+
     def __init__(self, canvas: ImageSpec) -> None:
         super().__init__()
-        first, fine, middle, coarse = _CLASSIFIER_WIDTHS[canvas.architecture]
+        fine, middle, coarse = self.WIDTHS
         self.stages = nn.ModuleList(
             [
-                nn.Sequential(*self._layer(canvas.channels, first, kernel=4, stride=2), *self._layer(first, fine)),
+                nn.Sequential(*self._layer(canvas.channels, 32, kernel=4, stride=2), *self._layer(32, fine)),
                 nn.Sequential(*self._layer(fine, middle, stride=2), *self._layer(middle, middle)),
                 nn.Sequential(*self._layer(middle, coarse, stride=2), *self._layer(coarse, coarse)),
             ]
@@ -78,7 +105,7 @@ class PhotoClassifier(nn.Module):
 
     def read(self, x: Tensor) -> tuple[list[Tensor], Tensor]:
         """The centred pixels followed by each stage's feature map, and the logits."""
-        maps = [centred_photo(x)]
+        maps = [_centred(x)]
         for stage in self.stages:
             maps.append(stage(maps[-1]))
         return maps, self.classify(maps[-1].mean((2, 3)))
@@ -88,19 +115,37 @@ class PhotoClassifier(nn.Module):
         return logits
 
 
+class _ProjectionHead(nn.Module):
+    """Scores how real a feature map of a given class looks. Each of `layers` is (out channels, kernel, stride)."""
+
+    def __init__(self, channels: int, layers: Sequence[tuple[int, int, int]], classes: int) -> None:
+        super().__init__()
+        self.body = nn.Sequential()
+        for out_channels, kernel, stride in layers:
+            convolution = nn.Conv2d(channels, out_channels, kernel, stride, padding=(kernel - 1) // 2)
+            self.body.extend([spectral_norm(convolution), nn.LeakyReLU(0.2, inplace=True)])
+            channels = out_channels
+        self.real = spectral_norm(nn.Linear(channels, 1))
+        self.projection = spectral_norm(nn.Linear(channels, classes, bias=False))
+
+    def forward(self, feature_map: Tensor, labels: Tensor) -> Tensor:
+        features = self.body(feature_map).sum((2, 3))
+        return (self.real(features) + self.projection(features).gather(1, labels[:, None])).float()
+
+
 class PhotoDiscriminator(nn.Module):
     """Four discriminators in one: of the pixels, and of each of the label classifier's feature maps."""
 
     def __init__(self, canvas: ImageSpec, classifier: PhotoClassifier) -> None:
         super().__init__()
         self._read = classifier.read  # a method, so that the classifier is neither trained nor stored as part of this
-        _, fine, middle, coarse = _CLASSIFIER_WIDTHS[canvas.architecture]
+        fine, middle, coarse = classifier.WIDTHS
         self.heads = nn.ModuleList(
             [
-                ProjectionHead(canvas.channels, [(32, 4, 2), (64, 4, 2), (64, 3, 1), (128, 4, 2)], canvas.classes),
-                ProjectionHead(fine, [(64, 4, 2), (96, 4, 2)], canvas.classes),
-                ProjectionHead(middle, [(96, 3, 2), (128, 3, 1)], canvas.classes),
-                ProjectionHead(coarse, [(128, 3, 1), (128, 1, 1)], canvas.classes),
+                _ProjectionHead(canvas.channels, [(32, 4, 2), (64, 4, 2), (64, 3, 1), (128, 4, 2)], canvas.classes),
+                _ProjectionHead(fine, [(64, 4, 2), (96, 4, 2)], canvas.classes),
+                _ProjectionHead(middle, [(96, 3, 2), (128, 3, 1)], canvas.classes),
+                _ProjectionHead(coarse, [(128, 3, 1), (128, 1, 1)], canvas.classes),
             ]
         )
 

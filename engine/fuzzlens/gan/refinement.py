@@ -20,7 +20,7 @@ from fuzzlens.models import Classifier, Reading
 from fuzzlens.models.outputs import lead
 
 # The root mean square of a first step, in standard deviations of the noise. A photograph's class is soon lost.
-_RATES = {"small": 0.3, "photo": 0.08, "deep": 0.08}
+_RATES = {"small": 0.3, "photo": 0.08}
 _LAST_RATE = 0.03
 _MOMENTUM = 0.6
 _ERROR_MARGIN = 0.5  # in logits

@@ -121,9 +121,7 @@ class GeneratorJob(TrainingJob):
         if self.settings.architecture != "auto":
             return self.settings.architecture
         _, _, channels = self._inputs.data.shape
-        if channels == 1:
-            return "small"
-        return "deep" if self._inputs.model.device.type == "cuda" else "photo"
+        return "small" if channels == 1 else "photo"
 
     def _new_first_stage(self) -> FirstStage:
         if self._image_spec.photo:

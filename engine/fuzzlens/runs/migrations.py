@@ -58,9 +58,6 @@ def _spell_out_settings(db: sqlite3.Connection) -> None:
     setup = meta.pop("setup", None) or {}
     if setup.get("referee") == f"learnt on {_FIRST_BACKBONE}" and meta["settings"].get("referee") == "learn":
         meta["settings"]["referee_backbone"] = _FIRST_BACKBONE
-    is_of_photographs = "SELECT 1 FROM state WHERE instr(safetensors, CAST('keeper.stages' AS BLOB))"
-    if meta["settings"].get("architecture") == "auto" and db.execute(is_of_photographs).fetchone():
-        meta["settings"]["architecture"] = "photo"
     if meta["kind"] == "repair" and meta.get("report"):
         meta["report"]["campaign"] = _spelt_out("campaign", meta["report"]["campaign"])
     db.executemany("REPLACE INTO meta VALUES (?, ?)", [(key, json.dumps(value)) for key, value in meta.items()])

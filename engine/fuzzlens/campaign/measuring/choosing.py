@@ -22,7 +22,8 @@ from fuzzlens.stats.intervals import MISS_RATE, wilson
 from fuzzlens.text import plural
 
 _CPU = torch.device("cpu")
-_SHOWN_TO_REFEREE = 12
+_SHOWN_AT_ONCE = 8
+_MOST_SHOWN = 32
 _MOST_CHECKED = 2 * MOST_WEAKNESSES
 _EXAMPLES = 6
 _IMAGES_IF_FLEXIBLE = 300
@@ -123,7 +124,15 @@ class Measuring:
                 count = entrant.counts.max() if story.prediction is None else np.sum(answers == story.prediction)
                 score = (np.sqrt(count) - 0.5) ** 2 / len(answers), entrant.counts.sum() / len(answers)
                 scored.append((score, _Candidate(entrant, story)))
-        return [candidate for _, candidate in sorted(scored, key=lambda pair: pair[0], reverse=True)]
+        candidates = [candidate for _, candidate in sorted(scored, key=lambda pair: pair[0], reverse=True)]
+        # If fog alone turns images into streets, then fog with anything else doing so is the same story.
+        told = {(entrant.change.needs, story.prediction) for entrant, story in candidates[:_MOST_CHECKED]}
+        return [
+            candidate
+            for candidate in candidates
+            if len(needs := candidate.entrant.change.needs) == 1
+            or not any(((half,), candidate.story.prediction) in told for half in needs)
+        ]
 
     def _describe(self, candidate: _Candidate, pictured: set[int]) -> tuple[MainWeakness, np.ndarray]:
         """The weakness with a plain interval, and its pictures. They are not of the rows that are `pictured`."""
@@ -160,21 +169,30 @@ class Measuring:
         return weakness, pictures.reshape(-1, *self._inputs.tested.data.shape)
 
     def _ask_the_referee(self, turned: Sequence[TurnedImage]) -> dict[int, bool]:
-        """Whether it sees the label in each of the first images that it can judge, by the image's `id`."""
+        """Whether it sees the label in the first images that it can judge, by the image's `id`.
+
+        It is shown a few at a time, until it is plain whether it does so in most.
+        """
         referee = self._referee
-        shown = [image for image in turned if referee and image.label not in referee.calibration.unjudged]
-        shown = shown[:_SHOWN_TO_REFEREE]
-        if referee is None or not shown:
+        if referee is None:
             return {}
         start = time.perf_counter()
-        changed = np.stack([image.image for image in shown])
-        rows = np.array([image.row for image in shown])
-        unchanged = changed if self._inputs.generator else self._inputs.tested.data.images[rows]
-        labels = torch.tensor([image.label for image in shown])
-        predictions, _ = referee.opinion(to_device(changed, _CPU), labels, to_device(unchanged, _CPU))
-        self.referee_passes += len(shown)
+        judgeable = [image for image in turned if image.label not in referee.calibration.unjudged][:_MOST_SHOWN]
+        is_recognised: dict[int, bool] = {}
+        for first in range(0, len(judgeable), _SHOWN_AT_ONCE):
+            shown = judgeable[first : first + _SHOWN_AT_ONCE]
+            changed = np.stack([image.image for image in shown])
+            rows = np.array([image.row for image in shown])
+            unchanged = changed if self._inputs.generator else self._inputs.tested.data.images[rows]
+            labels = torch.tensor([image.label for image in shown])
+            predictions, _ = referee.opinion(to_device(changed, _CPU), labels, to_device(unchanged, _CPU))
+            is_recognised |= zip(map(id, shown), (predictions.cpu() == labels).tolist(), strict=True)
+            share = wilson(sum(is_recognised.values()), len(is_recognised))
+            if not share.low < 0.5 < share.high:
+                break
+        self.referee_passes += len(is_recognised)
         self.referee_seconds += time.perf_counter() - start
-        return dict(zip(map(id, shown), (predictions.cpu() == labels).tolist(), strict=True))
+        return is_recognised
 
     def _widened(self, weakness: MainWeakness, chosen: int) -> MainWeakness:
         """Benjamini and Yekutieli's interval, with which 95% of those that were chosen for being worst still hold."""
