@@ -16,7 +16,6 @@ def main() -> None:
     classroom.notice()
     pages = [navigation.page(name) for name in navigation.PAGES]
     page = st.navigation(pages, position="top")
-    navigation.note_visit(page)
     starting.prepare_next_start()
     page.run()
 

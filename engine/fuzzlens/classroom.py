@@ -29,7 +29,7 @@ CAPS = {
     "draws": 2,
     "fresh_inputs": 5000,
     "passes": 5000,
-    "repeats": 3,
+    "repeats": 5,
     "workers": 1,
     "attack_images": 100,
     "attack_steps": 100,

@@ -219,9 +219,7 @@ def find(kind: Kind, source: str) -> Entry | None:
     if len(matches) == 1:
         return matches[0]
     if not known:
-        raise SettingsError(
-            f"The library has no {kind} {name!r}. It may have been deleted; add it on the Library page."
-        )
+        raise SettingsError(f"The library has no {kind} {name!r}. It may have been deleted; add it on the Models page.")
     choices = [entry.folder.name for entry in matches or known]
     raise SettingsError(unknown(f"library {kind}", name, choices))
 

@@ -36,6 +36,12 @@ def data_url(picture: np.ndarray | bytes, side: int | None = None) -> str:
     return f"data:image/png;base64,{base64.b64encode(content).decode()}"
 
 
+def from_data_url(url: str) -> np.ndarray:
+    """The inverse of `data_url`."""
+    content = base64.b64decode(url.partition(",")[2])
+    return np.atleast_3d(np.asarray(Image.open(io.BytesIO(content))))
+
+
 def is_photograph(shape: tuple[int, ...]) -> bool:
     """Whether an image of this shape has too many pixels for each to be worth seeing."""
     height, width = shape[:2]

@@ -1,11 +1,10 @@
-"""What the Audit page shows, as its URL has it: the `view`, a `pair` of class and answer, and a `patch`."""
+"""The address of the Audit page."""
 
-from dataclasses import dataclass
-
-import streamlit as st
+from typing import ClassVar
 
 from fuzzlens.audits.records import PatchTest
 from fuzzlens.audits.results import AuditResults
+from pages.components.image_inspector import ImageAddress
 
 VIEWS = {
     "shortcuts": "Shortcuts",
@@ -17,22 +16,20 @@ VIEWS = {
 }
 
 
-@dataclass(frozen=True)
-class AuditAddress:
-    view: str
-    pair: tuple[int, int] | None
-    patch: PatchTest | None
+class AuditAddress(ImageAddress):
+    """One `view` of an audit, with a `pair` of class and answer or a `patch` chosen; or the form for a new audit."""
 
-    @classmethod
-    def read(cls, results: AuditResults, *, is_active: bool) -> "AuditAddress":
-        """With no view in the URL, it puts one there, so that none changes under the reader."""
-        asked = st.query_params
-        if asked.get("view") not in VIEWS:
-            asked["view"] = "shortcuts" if is_active or results.shortcuts else "mistakes"
-        pairs = {f"{label}:{answer}": (label, answer) for label, answer in results.confusions}
-        patches = {test.key: test for test in results.patches}
-        patch = patches.get(asked.get("patch", "")) or next(iter(results.shortcuts), None)
-        return cls(asked["view"], pairs.get(asked.get("pair", "")), patch)
+    resets: ClassVar = dict.fromkeys(("view", "pair"), ("page", "image"))
+
+    view: str = ""
+    pair: str = ""
+    patch: str = ""
+
+    def chosen_pair(self, results: AuditResults) -> tuple[int, int] | None:
+        return {f"{label}:{answer}": (label, answer) for label, answer in results.confusions}.get(self.pair)
+
+    def chosen_patch(self, results: AuditResults) -> PatchTest | None:
+        return {test.key: test for test in results.patches}.get(self.patch) or next(iter(results.shortcuts), None)
 
     def rows(self, results: AuditResults) -> list[int]:
         """The images that the view lists, through which the inspector moves."""
@@ -40,13 +37,6 @@ class AuditAddress:
             return [suspect.row for suspect in results.causes.suspects or ()]
         if self.view == "groups":
             return list(dict.fromkeys(row for group in results.causes.groups or () for row in group.rows))
-        if self.view == "shortcuts" and self.patch and self.patch.occurrence:
-            return self.patch.occurrence.rows
-        return results.rows_of(self.pair)
-
-
-def toggle(parameter: str, value: str) -> None:
-    if st.query_params.get(parameter) == value:
-        del st.query_params[parameter]
-    else:
-        st.query_params[parameter] = value
+        if self.view == "shortcuts" and (patch := self.chosen_patch(results)) and patch.occurrence:
+            return patch.occurrence.rows
+        return results.rows_of(self.chosen_pair(results))

@@ -13,7 +13,6 @@ from fuzzlens.pictures import data_url, is_photograph
 from fuzzlens.runs.catalogue import open_store
 from pages.audits.address import AuditAddress
 from pages.components import classroom, custom, image_inspector, layout, numbers
-from pages.components.image_inspector import open_image
 from pages.components.messages import as_text, explained
 from pages.components.pictures import figures
 
@@ -33,20 +32,20 @@ def show_if_asked(results: AuditResults, address: AuditAddress) -> None:
         label, answer = results.name(results.class_of(row)), results.name(results.answer_for(row))
         return f"{results.title(row)}: {'' if label == answer else f'{label} '}read as {answer}"
 
-    image_inspector.show_if_asked(results.places, title_of, partial(_contents, results, address))
+    image_inspector.show_if_asked(address, results.places, title_of, partial(_contents, results, address))
 
 
 def _contents(results: AuditResults, address: AuditAddress, row: int) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        following = image_inspector.move_buttons(address.rows(results), row)
-        _settle_buttons(results, row, following)
+        following = image_inspector.move_buttons(address, "image", address.rows(results))
+        _settle_buttons(results, address, row, following)
     (image,) = results.store.images([row])
     left, right = st.columns([34, 66], gap="medium")
     with left:
         data = {"src": data_url(image), "smooth": is_photograph(image.shape)}
         drawn = custom.mount("box", data, key=f"box-{results.store.id}-{row}", event="box")
         with explained():
-            _box_test(results, row, drawn)
+            _box_test(results, address, row, drawn)
     with right:
         place = results.places[row]
         bars = [
@@ -63,7 +62,7 @@ def _contents(results: AuditResults, address: AuditAddress, row: int) -> None:
                 _where_it_looks(results, row)
 
 
-def _settle_buttons(results: AuditResults, row: int, following: int) -> None:
+def _settle_buttons(results: AuditResults, address: AuditAddress, row: int, following: int) -> None:
     store = results.store
     suspect = next((suspect for suspect in results.causes.suspects or () if suspect.row == row), None)
     if suspect is None or not classroom.owns(store):
@@ -73,13 +72,13 @@ def _settle_buttons(results: AuditResults, row: int, following: int) -> None:
         # A key for each image, so that a press meant for one never lands on the next.
         if st.button(as_text(f"It is {results.name(label)}"), f"{shortcut}-{row}", shortcut=shortcut, type=button_type):
             store.settle(row, label)
-            open_image(following)
+            address.go(image=following)
     if st.button("Undo", shortcut="U", disabled=not results.settled):
         undone = store.unsettle_last()
-        open_image(row if undone is None else undone)
+        address.go(image=row if undone is None else undone)
 
 
-def _box_test(results: AuditResults, row: int, drawn: list[float] | None) -> None:
+def _box_test(results: AuditResults, address: AuditAddress, row: int, drawn: list[float] | None) -> None:
     if results.store.in_memory or not classroom.owns(results.store):
         return
     answer = results.answer_for(row)
@@ -92,9 +91,7 @@ def _box_test(results: AuditResults, row: int, drawn: list[float] | None) -> Non
         inspector = _load_inspector(results.store.id)
         with inspector.lock, st.spinner("Pasting it into other images…"):
             test = inspector.test_box(row, box)
-        image_inspector.close_image()
-        st.query_params.update(view="shortcuts", patch=test.key)
-        st.rerun()
+        address.go(view="shortcuts", patch=test.key, image=None)
 
 
 def _where_it_looks(results: AuditResults, row: int) -> None:

@@ -1,20 +1,16 @@
 """Audit: why does the model fail on unchanged images?"""
 
-import streamlit as st
-
 from fuzzlens.audits.store import AuditStore
+from pages.audits.address import AuditAddress
 from pages.audits.form import audit_form
 from pages.audits.watch import watch
-from pages.components.run_choice import current_run
+from pages.components import run_choice, subjects
+from pages.components.messages import empty_state
 
-audit = current_run(AuditStore)
-if audit:
-    watch(audit)
+address = AuditAddress.read()
+if address.model and not address.run:
+    audit_form(subjects.heading("Why does it fail?", address.settle()))
+elif audit := run_choice.shown_run(address, AuditStore):
+    watch(address, audit)
 else:
-    st.title("Why does it fail?")
-    st.markdown(
-        "An audit shows a model's real mistakes, and looks for their causes: a mark that it has learnt in place of the "
-        "thing itself, wrong labels, copies of its training images, and groups of images on which it does worse."
-    )
-    with st.container(border=True):
-        audit_form()
+    empty_state("No audits yet", "An audit seeks the causes of a model's real mistakes.", "Choose a model", "models")

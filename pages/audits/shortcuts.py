@@ -1,7 +1,6 @@
 """The Shortcuts view: one patch with its proof, above the patch of each class."""
 
 from dataclasses import replace
-from functools import partial
 
 import streamlit as st
 
@@ -13,29 +12,29 @@ from fuzzlens.audits.view import harm_table, patch_card, patch_pictures, proof_t
 from fuzzlens.paths import in_classroom
 from fuzzlens.scorecards.settings import ScorecardSettings
 from fuzzlens.views.view import Gallery
-from pages.audits.address import AuditAddress, toggle
+from pages.audits.address import AuditAddress
 from pages.components import layout, markup, navigation, starting
-from pages.components.image_inspector import open_image
 from pages.components.messages import as_text
 
 
 def shortcuts(results: AuditResults, address: AuditAddress) -> None:
-    if address.patch:
-        _proof(results, address.patch)
+    patch = address.chosen_patch(results)
+    if patch:
+        _proof(results, address, patch)
     if results.patches:
         st.subheader("The most suspicious patch of each class")
         cards = Gallery([patch_card(results, test) for test in results.patches], "cards")
-        chosen = address.patch.key if address.patch else ""
-        markup.pick_in(cards, key="patches", chosen=chosen, on_pick=partial(toggle, "patch"))
+        chosen = patch.key if patch else ""
+        markup.pick_in(cards, key="patches", chosen=chosen, on_pick=lambda pick: address.toggle(patch=pick))
     st.caption("To test a suspicion of your own, open any image under Mistakes, and draw a box on it.")
 
 
-def _proof(results: AuditResults, test: PatchTest) -> None:
+def _proof(results: AuditResults, address: AuditAddress, test: PatchTest) -> None:
     places, *changes = patch_pictures(results, test)
     left, right = st.columns([58, 42], gap="large")
     with left:
         if picked := markup.pick_in(places, key="places"):
-            open_image(int(picked))
+            address.go(image=picked)
         for gallery in changes:
             st.markdown(f"**{gallery.title}**", help=gallery.caption)
             markup.show(replace(gallery, caption=""))

@@ -1,6 +1,6 @@
 """The Audit page's views of the mistakes, the suspect labels, the near-copies, the groups, and colour and border."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
@@ -11,22 +11,21 @@ from fuzzlens.pictures import is_photograph
 from fuzzlens.runs import control
 from fuzzlens.text import plural
 from fuzzlens.views.csv_tables import rows_to_csv
-from pages.audits.address import AuditAddress, toggle
+from pages.audits.address import AuditAddress
 from pages.components import layout, markup
-from pages.components.image_grid import GridTile, image_grid, page_of
-from pages.components.image_inspector import open_image
+from pages.components.image_grid import GridTile, image_grid
 from pages.components.messages import as_text
 
 _PAIRS_ON_A_PAGE = 12
 _NAME_LENGTH = 15  # characters that fit under a tile
 
 
-def _grid(results: AuditResults, rows: Sequence[int], note: str, caption_of: Callable[[int], str], key: str) -> None:
+def _grid(results: AuditResults, address: AuditAddress, note: str, caption_of: Callable[[int], str]) -> None:
     """A page of the images, each with its file's name."""
     shape = results.setup.image_shape
     with layout.row():
         st.caption(as_text(note), width="stretch")
-        shown = page_of(rows, 24 if is_photograph(shape) else 48, key=f"page-{results.store.id}-{key}")
+        shown = address.page_of(address.rows(results), 24 if is_photograph(shape) else 48)
     tiles = []
     for row, image in zip(shown, results.store.images(shown), strict=True):
         name = results.title(row).rpartition("/")[2]
@@ -35,7 +34,7 @@ def _grid(results: AuditResults, rows: Sequence[int], note: str, caption_of: Cal
         tiles.append(GridTile(row, image, f"{caption}\n{ending}", f"{results.title(row)}: {' '.join(caption.split())}"))
     clicked = image_grid(tiles, shape, key=f"grid-{results.store.id}", tile_width=104 if is_photograph(shape) else 88)
     if clicked is not None:
-        open_image(clicked)
+        address.go(image=clicked)
 
 
 def _answer_caption(results: AuditResults, row: int) -> str:
@@ -58,18 +57,17 @@ def _why_no_labels(results: AuditResults) -> str:
 def mistakes(results: AuditResults, address: AuditAddress) -> None:
     rows = address.rows(results)
     note = f"{plural(len(rows), 'mistake')}, the surest first."
-    if address.pair:
-        label, answer = map(results.name, address.pair)
+    if pair := address.chosen_pair(results):
+        label, answer = map(results.name, pair)
         note = f"{plural(len(rows), 'image')} of {label} read as {answer}."
     elif not results.setup.is_labelled:
         note = f"{plural(len(rows), 'image')} with the model's answers."
     matrix_column, grid_column = st.columns([32, 68], gap="large")
     with matrix_column:
-        chosen = st.query_params.get("pair", "")
-        markup.pick_in(view.confusion_matrix(results), key="matrix", chosen=chosen, on_pick=partial(toggle, "pair"))
-        st.caption("Click a cell to see its images, and again to see every mistake.")
+        matrix = view.confusion_matrix(results)
+        markup.pick_in(matrix, key="matrix", chosen=address.pair, on_pick=lambda pick: address.toggle(pair=pick))
     with grid_column:
-        _grid(results, rows, f"{note} Click one to inspect it.", partial(_answer_caption, results), str(address.pair))
+        _grid(results, address, note, partial(_answer_caption, results))
 
 
 def labels(results: AuditResults, address: AuditAddress) -> None:
@@ -96,7 +94,7 @@ def labels(results: AuditResults, address: AuditAddress) -> None:
         st.caption("Your own files are never changed.")
     with grid_column:
         note = f"{plural(len(suspects), 'label')} in doubt, the likeliest first. Open one, and settle each with Y or N."
-        _grid(results, address.rows(results), note, caption_of, "labels")
+        _grid(results, address, note, caption_of)
 
 
 def copies(results: AuditResults, address: AuditAddress) -> None:
@@ -111,7 +109,7 @@ def copies(results: AuditResults, address: AuditAddress) -> None:
         if table := view.trust_table(results):
             markup.show(table)
     with pairs_column:
-        shown = page_of(range(len(leaks)), _PAIRS_ON_A_PAGE, key=f"page-{results.store.id}-copies")
+        shown = address.page_of(range(len(leaks)), _PAIRS_ON_A_PAGE)
         markup.show(view.leak_pairs(results, slice(shown[0], shown[-1] + 1)))
 
 
@@ -125,7 +123,7 @@ def groups(results: AuditResults, address: AuditAddress) -> None:
         strip = view.group_strip(results, group)
         st.subheader(as_text(strip.title))
         if picked := markup.pick_in(strip, key=f"group-{number}"):
-            open_image(int(picked))
+            address.go(image=picked)
     st.caption(
         "Groups are tried by brightness, sharpness, the files' size, the label table's other columns, and likeness in "
         "the referee's features."

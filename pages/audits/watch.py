@@ -11,9 +11,8 @@ from fuzzlens.runs import control
 from fuzzlens.views.view import View
 from pages.audits import inspector, views
 from pages.audits.address import VIEWS, AuditAddress
-from pages.audits.form import audit_dialog
 from pages.audits.shortcuts import shortcuts
-from pages.components import layout, markup, watching
+from pages.components import layout, markup, subjects, watching
 from pages.components.messages import as_text
 
 _DRAW = {
@@ -26,36 +25,26 @@ _DRAW = {
 }
 
 
-def watch(store: AuditStore) -> None:
+def watch(address: AuditAddress, store: AuditStore) -> None:
     with layout.row():
         st.title("Audit", width="content")
+        subjects.link_to_model(store)
         watching.header(store)
-        wants_another = st.button("New", icon=":material/add:", help="Start another audit.")
-    is_active = control.status(store).state.active
-    watching.watch(store, partial(_results, store, is_active))
-    if wants_another:
-        audit_dialog()
-    elif results := AuditResults.read(store):
-        inspector.show_if_asked(results, AuditAddress.read(results, is_active=is_active))
+    results = AuditResults.read(store)
+    may_have_shortcut = control.status(store).state.active or (results and results.shortcuts)
+    first_view = "shortcuts" if may_have_shortcut else "mistakes"
+    address = address.settle(run=store.id, view=address.view if address.view in VIEWS else first_view)
+    watching.watch(store, partial(_results, address, store))
+    if results:
+        inspector.show_if_asked(results, address)
 
 
-def _results(store: AuditStore, is_active: bool, view: View) -> None:
+def _results(address: AuditAddress, store: AuditStore, view: View) -> None:
     results = AuditResults.read(store)
     if results is None:
         return
     markup.draw("verdict", view)
-    address = AuditAddress.read(results, is_active=is_active)
-    key = f"audit-view-{address.view}"
-    st.session_state[key] = address.view
-    st.segmented_control(
-        "View",
-        VIEWS,
-        format_func=partial(_title, results),
-        required=True,
-        label_visibility="collapsed",
-        key=key,
-        on_change=lambda: st.query_params.update(view=st.session_state[key]),
-    )
+    address.switch("view", "View", {name: _title(results, name) for name in VIEWS})
     _DRAW[address.view](results, address)
     if sentences := left_out(results):
         st.caption(as_text(" ".join(sentences)))

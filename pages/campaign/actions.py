@@ -3,6 +3,7 @@
 import secrets
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from fuzzlens import library
 from fuzzlens.campaign.settings import CampaignSettings, override
@@ -28,32 +29,34 @@ _COVERAGE_ONLY: Values = {
 }
 
 
-def actions(values: Values) -> None:
-    buttons = layout.row()
-    below_buttons = st.container()
+def actions(values: Values, above_form: DeltaGenerator) -> None:
+    """The buttons go `above_form`, and the command below it."""
+    buttons = above_form.container(horizontal=True, vertical_alignment="center")
+    buttons.header("Or build your own", width="content")
     settings = None
-    with below_buttons, explained():
+    with buttons.container(), explained():
         settings = _to_settings(values)
-        st.markdown(as_text(_in_words(settings)))
+        st.caption(as_text(_in_words(settings)))
+    if settings:
         st.code(settings.command(), "shell", wrap_lines=True)
     with buttons:
-        st.header("Or build your own", width="stretch")
         with st.popover("Load", icon=":material/upload:"):
             _load_file()
             _import_mutate_config(settings or CampaignSettings())
         _save(settings)
         measure = st.button("Coverage only", help="Measure the seeds' coverage, and mutate nothing.")
         start = layout.start_button("Start campaign", disabled=settings is None)
-    with below_buttons, explained():
-        if measure:
-            starting.check_and_start(_to_settings(values | _COVERAGE_ONLY))
-        elif start and settings:
-            starting.check_and_start(settings)
+    if measure or (start and settings):
+        with above_form, explained():
+            starting.check_and_start(_to_settings(values | _COVERAGE_ONLY if measure else values))
 
 
 def _to_settings(values: Values) -> CampaignSettings:
-    if values["guide"] is None:
-        raise SettingsError("No criterion is chosen. Tick at least one under Coverage criteria.")
+    if not values["criteria"]:
+        raise SettingsError("No criterion is chosen. Pick at least one.")
+    names = [table["name"] for table in values["mutators"] if isinstance(table, dict)]
+    if repeated := next((name for name in names if names.count(name) > 1), None):
+        raise SettingsError(f"Two of the chosen mutators are called {repeated}. Pick one, or rename its function.")
     return starting.settings_from_form(CampaignSettings, values)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from fuzzlens import library
 from fuzzlens.pictures import is_photograph
 from fuzzlens.records import Finding, Setup
-from pages.campaign.inspector.address import open_finding
+from pages.campaign.address import FindingAddress
 from pages.components.image_grid import GridTile, image_grid
 from pages.components.messages import as_text
 from pages.components.pictures import answer_caption
@@ -16,6 +16,7 @@ _WIDENING_FOR_NAMES = 1.2
 
 
 def finding_grid(
+    address: FindingAddress,
     findings: Iterable[Finding],
     setup: Setup,
     *,
@@ -39,7 +40,7 @@ def finding_grid(
     ]
     clicked = image_grid(tiles, setup.image_shape, key=key, tile_width=tile_width, arriving=arriving)
     if clicked is not None:
-        open_finding(clicked)
+        address.go(finding=clicked)
 
 
 def caption_legend(setup: Setup) -> str:

@@ -1,30 +1,52 @@
 """Every campaign setting by point and click. Each section returns unvalidated values for `CampaignSettings`."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.settings import bundled, files
-from fuzzlens.settings.components import Component
 from fuzzlens.settings.constraints import ConstraintSettings
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.model_options import OF_MODEL
+from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.referee import LEARN
 from fuzzlens.settings.strategies import StrategySettings
 from pages.campaign import presets
-from pages.campaign.mutator_form import mutator_form
+from pages.campaign.mutator_form import choose_mutators, mutator_rows
 from pages.components import drafts, navigation, source_options, sources, starting
+from pages.components.address import Address
 from pages.components.fields import Fields, help_of
 from pages.components.messages import as_text
 from pages.components.run_choice import generator_labels
 from pages.components.titles import LEARNING, TITLES
 
 Values = dict[str, Any]
-C = TypeVar("C", bound=Component)
-_SECTIONS = ("Model and data", "Mutators", "Search", "Coverage criteria", "Budget")
+_SECTIONS = {
+    "model": "Model and data",
+    "search": "Search settings",
+    "criteria": "Coverage settings",
+    "mutators": "Mutator settings",
+    "budget": "Budget",
+}
+_CRITERION_NAMES = {
+    "tknc": "Top-k",
+    "tknp": "Top-k patterns",
+    "tway_dense": "t-way dense",
+    "tway_sparse": "t-way sparse",
+    "novelty": "Novelty",
+}
+
+
+class HomeAddress(Address):
+    """The `family` of the presets, and the form's open `section`. What the form holds is a draft."""
+
+    family: str = "mnist"
+    section: Literal["model", "search", "criteria", "mutators", "budget"] = "model"
 
 
 @dataclass(frozen=True)
@@ -50,29 +72,89 @@ class _Form:
         return _Form(self.base.model_copy(update=changes), self.fields, self.fields.under(f"as-{strategy.name}"))
 
 
-def campaign_form() -> Values:
+def campaign_form(address: HomeAddress) -> Values:
     form = _as_last_filled()
-    model_tab, mutators_tab, search_tab, criteria_tab, budget_tab = st.tabs(_SECTIONS, key="section", on_change="rerun")
-    strategy_column, parameters_column = search_tab.columns([45, 55], border=True)
-    with strategy_column:
-        strategy = _choose_member(form.fields, StrategySettings, form.base.strategy, captions=True)
+    given = form.base.mutators if form.base.mutators != _usual_mutators(form.base.strategy.name) else ()
+    strategy = _choose_strategy(form)
     form = form.with_strategy(strategy)
+    criteria = _choose_criteria(form)
+    usual = _usual_mutators(strategy.name) if form.base.mutators else ()
+    values: Values = {}
+    if strategy.mutates:
+        chosen = choose_mutators(form.fields, given, usual)
+    elif strategy.generates:
+        values["generator"] = _generator(form)
+    model_tab, search_tab, criteria_tab, mutators_tab, budget_tab = address.all_tabs("section", _SECTIONS)
     with model_tab:
-        values = _model_and_data(form)
-    with parameters_column:
+        values |= _model_and_data(form)
+    with search_tab:
         values |= _search(form, strategy)
     with criteria_tab:
-        values |= _criteria(form)
+        values |= _criteria(form, criteria)
     with budget_tab:
         values |= _budget(form)
     values = files.anchor_paths(values, Path.cwd())
     with mutators_tab:
         if strategy.mutates:
-            values["mutators"] = mutator_form(form.fields, form.base, values, visible=bool(mutators_tab.open))
+            fields = form.fields if given else form.strategy_fields
+            previewed = values if address.section == "mutators" else None  # the previews need torch
+            names = chosen or [mutator.name for mutator in usual]
+            values["mutators"] = mutator_rows(fields, names, given or usual, previewed)
         else:
-            values["mutators"] = form.base.mutators
-            st.info(f"{strategy.title} makes its own images, so it uses no mutators. Its settings are under Search.")
+            values["mutators"] = given or usual
+            st.info(f"{strategy.title} makes its own images, so it uses no mutators.")
     return values
+
+
+@cache
+def _usual_mutators(strategy: str) -> tuple[MutatorSettings, ...]:
+    return CampaignSettings.build({"strategy": strategy}).mutators
+
+
+def _labelled(label: str, hint: str) -> DeltaGenerator:
+    """The place for a row of pills, beside its label."""
+    label_column, pills_column = st.columns([1, 13], gap="xsmall", vertical_alignment="center")
+    label_column.markdown(f"**{label}**", help=hint)
+    return pills_column
+
+
+def _choose_strategy(form: _Form) -> StrategySettings:
+    members = StrategySettings.members
+    titles = {name: member.title + " generator" * member.generates for name, member in members.items()}
+    hint = "\n\n".join(f"**{member.title}.** {member.summary()}" for member in members.values())
+    current = form.base.strategy
+    name = _labelled("Search", hint).pills(
+        "Search",
+        titles,
+        default=current.name,
+        required=True,
+        wrap=True,
+        format_func=titles.__getitem__,
+        label_visibility="collapsed",
+        **form.fields.persistent("strategy"),
+    )
+    return current if name == current.name else members[name]()
+
+
+def _choose_criteria(form: _Form) -> dict[str, CriterionSettings]:
+    """A pill for each criterion that is tracked, and one for each other kind. The result is by their titles."""
+    tracked = form.base.tracked
+    others = [member() for name, member in CriterionSettings.members.items() if name not in {c.name for c in tracked}]
+    offered: dict[str, CriterionSettings] = {}
+    for criterion in (*tracked, *others):
+        title = _CRITERION_NAMES.get(criterion.name, criterion.name.upper())
+        offered[criterion.spelling if title in offered else title] = criterion  # a loaded file may have two of a kind
+    hint = "\n\n".join(f"**{title}.** {criterion.summary()}" for title, criterion in offered.items())
+    chosen = _labelled("Coverage", hint).pills(
+        "Coverage criteria",
+        offered,
+        selection_mode="multi",
+        wrap=True,
+        default=list(offered)[: len(tracked)],
+        label_visibility="collapsed",
+        **form.fields.persistent("criteria"),
+    )
+    return {title: criterion for title, criterion in offered.items() if title in chosen}
 
 
 def _as_last_filled() -> _Form:
@@ -91,7 +173,7 @@ def _model_and_data(form: _Form) -> Values:
     with model_column:
         values["model"] = sources.model(form.fields, form.base)
         values["layers"] = form.strategy_fields.setting(form.base, "layers", "Neurons")
-        st.page_link(navigation.page("library"), label="Add and check your own", icon=":material/add:")
+        navigation.link("models", "Add and check your own", ":material/add:", view="check")
     with data_column:
         values["data"] = sources.data(form.fields, form.base, values["model"])
         _let_others_follow(form, values["model"], values["data"])
@@ -102,7 +184,6 @@ def _model_and_data(form: _Form) -> Values:
         label = "Confidence needed to confirm"
         values["referee_confidence"] = form.fields.setting(form.base, "referee_confidence", label)
         values |= _referees_images(form, values["referee"])
-        st.caption("A misread image is a fault only if it still shows its label. The referee checks that it does.")
     return values | source_options.details(form.fields, form.base)
 
 
@@ -148,83 +229,57 @@ def _referees_images(form: _Form, referee: str) -> Values:
     return values | form.fields.row(base, {field: titles[field] for field in fields})
 
 
-def _choose_member(fields: Fields, family: type[C], current: C, *, captions: bool) -> C:
-    """Radio buttons for a family of components. The result is `current`, or another member with its defaults."""
-    members = family.members
-    name = st.radio(
-        family.family.title(),
-        members,
-        index=list(members).index(current.name),
-        format_func=lambda name: members[name].title,
-        captions=[member.summary() for member in members.values()] if captions else None,
-        horizontal=not captions,
-        help=help_of(CampaignSettings, family.family),
-        **fields.persistent(family.family),
-    )
-    return current if name == current.name else members[name]()
-
-
 def _search(form: _Form, strategy: StrategySettings) -> Values:
-    st.subheader(strategy.title)
+    st.caption(strategy.summary())
     with st.container(horizontal=True):
         values: Values = {"strategy": form.fields.parameters(strategy)}
     if strategy.needs_peers:
         values["peers"] = sources.models(form.fields, form.base, "peers", "Peers", placeholder="Automatic")
     if strategy.generates:
-        values["generator"] = _generator(form)
-        values["constraint"] = form.base.constraint
-    else:
-        values["constraint"] = _constraint(form)
-        values["distinct"] = form.strategy_fields.setting(form.base, "distinct", "Keep a finding for each")
-    return values
+        return values | {"constraint": form.base.constraint}
+    values["constraint"] = _constraint(form)
+    return values | {"distinct": form.strategy_fields.setting(form.base, "distinct", "Keep a finding for each")}
 
 
 def _generator(form: _Form) -> str | None:
-    st.caption("It needs no seeds or constraint. With refinement, a generator serves any model of its data.")
     known = {"": "The bundled one for this model's data", **generator_labels()}
     example = "path/to/generator.safetensors"
     return sources.source(form.fields, form.base, "generator", "Generator", known, example) or None
 
 
 def _constraint(form: _Form) -> Values:
-    constraint = _choose_member(form.strategy_fields, ConstraintSettings, form.base.constraint, captions=False)
+    members = ConstraintSettings.members
+    current = form.base.constraint
+    name = st.radio(
+        "Constraint",
+        members,
+        index=list(members).index(current.name),
+        format_func=lambda name: members[name].title,
+        horizontal=True,
+        help=help_of(CampaignSettings, "constraint"),
+        **form.strategy_fields.persistent("constraint"),
+    )
+    constraint = current if name == current.name else members[name]()
     st.caption(constraint.summary())
     with st.container(horizontal=True):
         return form.strategy_fields.parameters(constraint)
 
 
-def _criteria(form: _Form) -> Values:
-    """A card for each criterion that is tracked, and one for each other kind. They are known by their index."""
-    tracked = form.base.tracked
-    tracked_names = {criterion.name for criterion in tracked}
-    others = [member() for name, member in CriterionSettings.members.items() if name not in tracked_names]
-    offered = [*tracked, *others]
-    above_cards = st.container(horizontal=True)
-    cards = st.grid(3, border=True)
-    chosen = {}
-    for index, criterion in enumerate(offered):
-        with cards.container(gap="xsmall"):
-            label = f"**{criterion.title}** `{criterion.name}`"
-            is_on = st.checkbox(label, index < len(tracked), **form.fields.persistent(f"use{index}"))
-            st.caption(criterion.summary())
-            if is_on:
-                with st.container(horizontal=True):
-                    chosen[index] = form.fields.under(f"criterion{index}").parameters(criterion)
-    with above_cards:
-        titles = {index: _numbered_title(offered, index) for index in chosen}
+def _criteria(form: _Form, chosen: dict[str, CriterionSettings]) -> Values:
+    if chosen and form.fields.entered("guide", next(iter(chosen))) not in chosen:
+        drafts.put(form.fields.key("guide"), next(iter(chosen)))
+    with st.container(horizontal=True):
         hint = help_of(CampaignSettings, "guide")
-        guide = st.selectbox(
-            "Guide", titles, format_func=titles.__getitem__, help=hint, **form.fields.persistent("guide")
-        )
+        guide = st.selectbox("Guide", chosen, help=hint, **form.fields.persistent("guide")) if chosen else ""
         counted = form.strategy_fields.setting(form.base, "counted", "Inputs that count towards coverage")
-    return {"guide": chosen.get(guide), "criteria": list(chosen.values()), "counted": counted}
-
-
-def _numbered_title(criteria: list[CriterionSettings], index: int) -> str:
-    """A criterion's title, with a number if an earlier one is of the same kind, as a loaded file may have it."""
-    criterion = criteria[index]
-    earlier = [other for other in criteria[:index] if other.name == criterion.name]
-    return f"{criterion.title} ({len(earlier) + 1})" if earlier else criterion.title
+    cards = st.grid(3, border=True)
+    tables = {}
+    for title, criterion in chosen.items():
+        with cards.container(gap="xsmall"):
+            st.markdown(f"**{criterion.title}**", help=criterion.summary())
+            with st.container(horizontal=True):
+                tables[title] = form.fields.under(title).parameters(criterion)
+    return {"guide": tables.get(guide), "criteria": list(tables.values()), "counted": counted}
 
 
 def _budget(form: _Form) -> Values:

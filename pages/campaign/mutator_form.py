@@ -1,23 +1,19 @@
-"""Choosing mutators from pictures, family by family, and a row for each chosen one with its sliders and previews."""
+"""Choosing mutators, and a row for each chosen one with its sliders and previews."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
 import streamlit as st
 
-from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.errors import FuzzLensError
 from fuzzlens.paths import ASSETS
-from fuzzlens.pictures import data_url
 from fuzzlens.settings.mutators import MUTATOR_GROUPS, FunctionSettings, MutatorSettings
 from pages.campaign import previews
-from pages.components import sources
+from pages.components import drafts, sources
 from pages.components.fields import Fields
-from pages.components.messages import as_text, explained
+from pages.components.messages import as_text
 
-# The families that share a line of the form.
-_LINES = (("Noise", "Blur"), ("Weather", "Light and colour"), ("Digital", "Movement"), ("Attacks",), ("Other",))
-_CARD_WIDTH = 100
 _BOUNDS = {
     "pixel": "Bounded by the constraint.",
     "geometric": "A warp: a chain of mutations takes at most one.",
@@ -27,78 +23,68 @@ _BOUNDS = {
 }
 
 
-def mutator_form(fields: Fields, base: CampaignSettings, values: Mapping[str, Any], *, visible: bool) -> list[Any]:
-    """The chosen mutators' tables. `values` are the rest of the form's.
+def choose_mutators(fields: Fields, given: Sequence[MutatorSettings], usual: Sequence[MutatorSettings]) -> list[str]:
+    """A pill for each mutator, on which `given` are at first. With none on, the campaign takes the `usual` ones.
 
-    Pictures and previews wait until this part of the form is `visible`, and the previews need torch.
+    The result is their names, and for one from the library its `file.py:function`.
     """
-    given = {mutator.name: mutator for mutator in base.mutators}
-    names = []
-    for groups in _LINES:
-        with st.container(horizontal=True):
-            for group in groups:
-                names += _family(fields, group, given, with_pictures=visible)
-    own = _own_mutators(fields, given)
-    st.caption(
-        "Each input is an image with one of the chosen mutators applied. A parameter is one value, or is drawn for "
-        "each image from a range or a list."
-    )
-    with st.container():
-        previewing = visible and previews.are_possible(values)
-    # The order of the mutators feeds the random draws, so a loaded file keeps its own.
-    order = [name for name in dict.fromkeys([*given, *MutatorSettings.members]) if name in names]
-    chosen = []
-    for name in order:
-        mutator = given.get(name) or MutatorSettings.members[name]()
-        chosen.append(_row(fields, mutator, values if previewing else None))
-    return chosen + [_row(fields, mutator, values if previewing else None) for mutator in own]
-
-
-def _own_mutators(fields: Fields, given: Mapping[str, MutatorSettings]) -> list[MutatorSettings]:
-    """A box with the library's mutators. The result is those that are ticked, and only their files are run."""
-    has_card = [mutator.plugin for mutator in given.values()]
-    titles = {source: title for source, title in sources.own_mutators().items() if source not in has_card}
-    if not titles:
-        return []
-    ticked = []
-    with st.container(border=True, horizontal=True, width="content", vertical_alignment="center"):
-        st.markdown("**Your own**", width="content")
-        for source, title in titles.items():
-            if st.checkbox(as_text(title), **fields.persistent(f"use.{source}")):
-                with explained():
-                    ticked.append(MutatorSettings.parse(source))
-    return ticked
-
-
-def _family(fields: Fields, group: str, given: Mapping[str, Any], *, with_pictures: bool) -> list[str]:
-    """A box with a card for each mutator of a group. The result is the names of those that are ticked."""
-    members = [member for member in MutatorSettings.members.values() if _group_of(member) == group]
+    names = [mutator.name for mutator in given]
     # This process may have loaded a function for some other run.
-    members = [member for member in members if member.name in given or not issubclass(member, FunctionSettings)]
-    if not members:
-        return []
-    ticked = []
-    with st.container(border=True, width="content", gap="xsmall"):
-        st.markdown(f"**{group}**")
-        with st.container(horizontal=True, gap="xsmall", width="content"):
-            for member in members:
-                with st.container(width=_CARD_WIDTH, gap=None, key=f"mutator-card-{member.name}"):
-                    if with_pictures and (picture := _picture(member.name)):
-                        st.image(picture, width="stretch", alt=member.summary())
-                    if st.checkbox(member.title, member.name in given, **fields.persistent(f"use.{member.name}")):
-                        ticked.append(member.name)
-    return ticked
-
-
-def _group_of(member: type[MutatorSettings]) -> str:
-    return member.group if member.group in MUTATOR_GROUPS else "Other"
+    members = [
+        member
+        for member in MutatorSettings.members.values()
+        if member.name in names or not issubclass(member, FunctionSettings)
+    ]
+    groups = [*MUTATOR_GROUPS, *(member.group for member in members)]
+    members.sort(key=lambda member: groups.index(member.group))
+    titles = {member.name: _picture(member.name) + as_text(member.title) for member in members}
+    plugins = [mutator.plugin for mutator in given]
+    titles |= {source: as_text(title) for source, title in sources.own_mutators().items() if source not in plugins}
+    titles = fields.with_entered("mutators", titles)
+    label_column, pills_column = st.columns([1, 13], gap="xsmall")
+    chosen = pills_column.pills(
+        "Mutators",
+        titles,
+        selection_mode="multi",
+        default=names,
+        wrap=True,
+        format_func=titles.__getitem__,
+        label_visibility="collapsed",
+        **fields.persistent("mutators"),
+    )
+    with label_column.container(gap=None):
+        st.markdown("**Mutators**")
+        if chosen:
+            st.button("Clear", type="tertiary", on_click=drafts.put, args=(fields.key("mutators"), []))
+        else:
+            st.caption(f"The usual {len(usual)}, or pick your own")
+    return chosen
 
 
 @cache
-def _picture(name: str) -> str | None:
-    """A photograph under this mutator. A user's own mutator has none."""
-    path = ASSETS / "mutators" / f"{name}.png"
-    return data_url(path.read_bytes()) if path.is_file() else None
+def _picture(name: str) -> str:
+    """Markdown for a photograph under this mutator. A user's own mutator has none."""
+    return f"![](fuzzlens/mutators/{name}.png) " if (ASSETS / "mutators" / f"{name}.png").is_file() else ""
+
+
+def mutator_rows(
+    fields: Fields, chosen: Sequence[str], given: Sequence[MutatorSettings], values: Mapping[str, Any] | None
+) -> list[Any]:
+    """The tables of the `chosen` mutators, which start from those `given`. With the form's `values`, previews too."""
+    by_name = {mutator.name: mutator for mutator in given}
+    with st.container():
+        previewed = values if values and previews.are_possible(values) else None
+    # The order of the mutators feeds the random draws, so a loaded file keeps its own.
+    order = [name for name in dict.fromkeys([*by_name, *MutatorSettings.members, *chosen]) if name in chosen]
+    tables: list[Any] = []
+    for name in order:
+        try:
+            mutator = by_name.get(name) or MutatorSettings.parse(name)
+        except FuzzLensError:
+            tables.append(name)  # and the form's own check says what is wrong with it
+        else:
+            tables.append(_row(fields if name == mutator.name else fields.under(name), mutator, previewed))
+    return tables
 
 
 def _row(fields: Fields, mutator: MutatorSettings, values_to_preview: Mapping[str, Any] | None) -> dict[str, Any]:

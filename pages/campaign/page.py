@@ -4,20 +4,22 @@ import streamlit as st
 
 from pages.campaign import presets
 from pages.campaign.actions import actions
-from pages.campaign.form import campaign_form
-from pages.campaign.how_often import scorecard_cards
+from pages.campaign.form import HomeAddress, campaign_form
 from pages.components import charts, layout
 
-with layout.row():
-    st.title("See where an image classifier breaks", width="stretch")
-    family = presets.choose_family()
-presets.cards(family)
-scorecard_cards(family)
+address = HomeAddress.read()
+families = presets.families()
+address = address.settle(family=address.family if address.family in families else "mnist")
 
-# The buttons are above the form, but need its values.
-above_form = st.container()
-values = campaign_form()
-with above_form:
-    actions(values)
+with st.container(key="home"):
+    with layout.row():
+        st.title("See where an image classifier breaks", width="stretch")
+        address.switch("family", "Presets for", families)
+    presets.cards(address.family)
+
+    # The buttons are above the form, but need its values.
+    above_form = st.container()
+    values = campaign_form(address)
+    actions(values, above_form)
 
 charts.preload()

@@ -10,16 +10,12 @@ from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.paths import in_classroom
 from fuzzlens.pictures import data_url
 from fuzzlens.settings import bundled
-from pages.components import layout, navigation, starting
+from pages.components import starting
 
 _CARDS_IN_A_ROW = 6
 _WITHOUT_A_CARD = ("cifar10-fuzzgan",)  # about half of its findings show nothing that can be named
-_INTRODUCTIONS = {
-    "mnist": "FuzzLens changes images slightly until the model misreads them, "
-    "then checks that each still shows its label.",
-    "cifar10": "A slim VGG-11 on CIFAR-10's small colour photographs, with a residual network as referee.",
-    "imagenet": "ResNet-18 on four sample photographs, checked by ResNet-50. The first start downloads both (150 MB).",
-}
+_INTRODUCTION = "FuzzLens changes images until the model misreads them, and checks that each still shows its label."
+_NOTES = {"imagenet": "The first start downloads ResNet-18, and ResNet-50 as its referee (150 MB)."}
 
 
 @cache
@@ -28,17 +24,13 @@ def all_presets() -> list[Preset]:
     return campaign_presets.presets()
 
 
-def choose_family() -> str:
-    families = dict(bundled.FAMILIES)
-    if in_classroom():
-        del families["imagenet"]  # its models are downloads
-    return layout.switch("Presets for", families, key="family", persist_state="session")
+def families() -> dict[str, str]:
+    is_offered = {"imagenet": not in_classroom()}  # its models are downloads
+    return {family: title for family, title in bundled.FAMILIES.items() if is_offered.get(family, True)}
 
 
 def cards(family: str) -> None:
-    with layout.row():
-        st.markdown(_INTRODUCTIONS[family], width="stretch")
-        navigation.link("library", "Assess your own images" if in_classroom() else "Assess your own model")
+    st.markdown(_NOTES.get(family, _INTRODUCTION))
     presets = [preset for preset in all_presets() if preset.family == family and preset.name not in _WITHOUT_A_CARD]
     recommended = presets[0]
     _row_of_cards([preset for preset in presets if preset.main], recommended)
@@ -64,9 +56,8 @@ def _row_of_cards(presets: list[Preset], recommended: Preset) -> None:
 def _card(preset: Preset, is_recommended: bool) -> None:
     title = preset.settings.name
     st.image(data_url(preset.picture.read_bytes()), width="stretch", alt=f"Results of {title}")
-    st.markdown(f"**{title}** :violet-badge[Start here]" if is_recommended else f"**{title}**")
-    st.caption(preset.description)
-    with st.container(horizontal=True):
+    st.markdown(f"**{title}**", help=preset.description)
+    with st.container(horizontal=True, gap="xsmall"):
         starting.button(
             "Start", lambda: preset.settings, primary=is_recommended, key=f"start-{preset.name}", width="stretch"
         )

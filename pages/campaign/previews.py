@@ -48,9 +48,7 @@ def strip(values: Mapping[str, Any], mutator: Mapping[str, Any]) -> None:
     markup.draw("preview_strip", preview, mutator["name"], _previewer_for(values).class_names)
     invalid = 1 - preview.valid.mean()
     if invalid > _MOSTLY_INVALID:
-        st.warning(
-            f"{invalid:.0%} of these would be invalid. Narrow the values, or loosen the constraint under Search."
-        )
+        st.warning(f"{invalid:.0%} of these would be invalid. Narrow the values, or loosen the constraint.")
 
 
 def _sources(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -21,7 +21,8 @@ class Address(BaseModel):
     """Each field is a parameter of the URL, and a tuple is one that may be repeated. Defaults are left out.
 
     Attributes:
-        resets: for a field, the others that go back to their defaults when it changes. Another `run` resets them all.
+        resets: for a field, the others that go back to their defaults when it changes. Another `run` resets all
+            but the `view`.
     """
 
     model_config = ConfigDict(frozen=True, validate_by_name=True, allow_inf_nan=False, str_max_length=500)
@@ -66,7 +67,7 @@ class Address(BaseModel):
         changed = self.model_validate(_without_none(values | changes))
         for field in changes:
             if getattr(changed, field) != getattr(self, field):
-                values |= dict.fromkeys(list(values) if field == "run" else self.resets.get(field, ()))
+                values |= dict.fromkeys(values.keys() - {"view"} if field == "run" else self.resets.get(field, ()))
         return self.model_validate(_without_none(values | changes))
 
     def go(self, **changes: Any) -> NoReturn:
@@ -103,18 +104,25 @@ class Address(BaseModel):
 
         return {"key": key, "on_change": on_change}
 
-    def switch(self, field: str, label: str, titles: Mapping[Any, str], **more: Any) -> None:
-        layout.switch(label, titles, **self.widget(field), **more)
+    def switch(self, field: str, label: str, titles: Mapping[T, str], **more: Any) -> T:
+        """A row of buttons for a field, and the one that is on. A value that is not offered stands for the first."""
+        return layout.switch(label, titles, **self._one_of(field, titles), **more)
 
-    def select(self, field: str, label: str, titles: Mapping[Any, str], **more: Any) -> None:
-        layout.select(label, titles, **self.widget(field), **more)
+    def select(self, field: str, label: str, titles: Mapping[T, str], **more: Any) -> T:
+        """Like `switch`, as a select box."""
+        return layout.select(label, titles, **self._one_of(field, titles), **more)
+
+    def _one_of(self, field: str, options: Collection[Any]) -> dict[str, Any]:
+        value = getattr(self, field)
+        return self.widget(field, value if value in options else next(iter(options)), lambda option: option)
 
     def tabs(self, field: str, titles: Mapping[Any, str]) -> DeltaGenerator:
         """Draws tabs, and returns the container of the open one."""
-        value = getattr(self, field)
+        return self.all_tabs(field, titles)[list(titles).index(getattr(self, field))]
+
+    def all_tabs(self, field: str, titles: Mapping[Any, str]) -> Sequence[DeltaGenerator]:
         by_title = {title: option for option, title in titles.items()}
-        tabs = st.tabs(list(by_title), **self.widget(field, titles[value], by_title.get))
-        return tabs[list(titles).index(value)]
+        return st.tabs(list(by_title), **self.widget(field, titles[getattr(self, field)], by_title.get))
 
     def page_of(self, items: Sequence[T], size: int, field: str = "page") -> Sequence[T]:
         """Buttons that turn the pages, and the items of the open one. A page past the end shows the last."""

@@ -1,8 +1,9 @@
 """Showing a Plotly figure on a page."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from fuzzlens.records import Progress
 from fuzzlens.views.colours import GREY
 from fuzzlens.views.plotly import Figure
 from pages.components import custom
@@ -11,6 +12,11 @@ RIGHT = "#009E73"
 WRONG = "#E2571E"
 FULL_HEIGHT = {"yref": "paper", "y0": 0, "y1": 1}  # for a shape that spans the chart from bottom to top
 X_AXES = {"inputs": "inputs", "passes": "passes", "seconds": "seconds"}  # what a campaign can be plotted against
+
+
+def x_values(curve: Sequence[Progress], against: str) -> list[float]:
+    """A campaign's curve along one of `X_AXES`. The inputs that went to measuring would draw a flat stretch."""
+    return [point.searched_inputs if against == "inputs" else getattr(point, against) for point in curve]
 
 
 def live_chart(

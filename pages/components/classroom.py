@@ -113,8 +113,9 @@ def require_room(visitor: str) -> None:
     if not in_classroom():
         return
     active = [store for store in list_runs() if is_owner(visitor, store) and control.status(store).state.active]
-    if len(active) >= policy.MOST_ACTIVE_RUNS:
-        raise SettingsError(f"In classroom mode you can have {len(active)} runs going at once. Stop one, or wait.")
+    parts = {part for store in active for part in store.parts()}  # an assessment counts as one run
+    if sum(store.id not in parts for store in active) >= (most := policy.MOST_ACTIVE_RUNS):
+        raise SettingsError(f"In classroom mode you can have {most} runs going at once. Stop one, or wait.")
 
 
 def admit(settings: S) -> S:

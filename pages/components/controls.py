@@ -22,6 +22,7 @@ from fuzzlens.runs.catalogue import open_store
 from fuzzlens.runs.store import Store
 from pages.components import classroom, custom, status
 from pages.components.messages import as_text
+from pages.components.titles import naming_fields
 
 _IDLE_TICK_SECONDS = 2.5
 _BUTTONS = (
@@ -83,7 +84,7 @@ async def endpoint(request: Request) -> JSONResponse:
     try:
         await run_in_threadpool(_carry_out, command, visitor)
     except FuzzLensError as error:  # the run may have moved on since its buttons were drawn
-        return _answer(str(error), 409)
+        return _answer(naming_fields(error.message), 409)
     return _answer("", 200)
 
 

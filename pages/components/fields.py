@@ -48,6 +48,16 @@ class Fields:
         drafts.restore(key)
         return {"key": key, "persist_state": "session", "on_change": drafts.keep, "args": (key,)}
 
+    def entered(self, name: str, default: Any = None) -> Any:
+        """What a widget holds, before it is drawn."""
+        return st.session_state.get(self.persistent(name)["key"], default)
+
+    def with_entered(self, name: str, titles: Mapping[str, str]) -> dict[str, str]:
+        """A widget's options, and any that it holds which are gone. Streamlit would silently choose another."""
+        entered = self.entered(name) or []
+        gone = [option for option in ([entered] if isinstance(entered, str) else entered) if option not in titles]
+        return {**titles, **{option: f"{option} (deleted)" for option in gone}}
+
     def setting(self, settings: Settings, field: str, label: str | None = None) -> Any:
         """The widget that suits one field of `settings`."""
         info = type(settings).model_fields[field]

@@ -1,17 +1,13 @@
 """The grid of pictures in which a click opens one."""
 
-import math
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
-import streamlit as st
 
 from fuzzlens.pictures import data_url, is_photograph
 from pages.components import custom
 from pages.components.pictures import THUMBNAIL_SIDE
-
-T = TypeVar("T")
 
 
 class GridTile(NamedTuple):
@@ -43,9 +39,3 @@ def image_grid(
     ]
     data = {"tiles": plain, "tileWidth": tile_width, "arriving": arriving, "smooth": is_photograph(shape)}
     return custom.mount("grid", data, key=key)
-
-
-def page_of(items: Sequence[T], size: int, *, key: str) -> Sequence[T]:
-    """Buttons that turn the pages, and the items of the open one."""
-    page = st.pagination(max(1, math.ceil(len(items) / size)), key=key)
-    return items[(page - 1) * size : page * size]

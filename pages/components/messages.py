@@ -5,6 +5,7 @@ import re
 import string
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import NoReturn
 
 import streamlit as st
 
@@ -57,10 +58,11 @@ def notes(texts: Sequence[str]) -> None:
         st.warning("  \n".join(map(as_text, texts)), icon=":material/lightbulb:")
 
 
-def empty_state(title: str, text: str, button: str = "Choose a campaign", page: str = "campaign") -> None:
-    """What a page shows in place of runs that do not exist yet, with a button that leads to starting one."""
+def empty_state(title: str, text: str, button: str = "Choose a campaign", page: str = "campaign") -> NoReturn:
+    """Ends a page that has no runs to show, with a button that leads to starting one."""
     with st.container(border=True, horizontal_alignment="center", vertical_alignment="center", height=260):
         st.subheader(title, text_alignment="center")
         st.markdown(text, text_alignment="center")
-        if st.button(button, type="primary", icon=navigation.PAGES[page]):
+        if st.button(button, type="primary", icon=navigation.PAGES[page].icon):
             navigation.go_to(page)
+    st.stop()

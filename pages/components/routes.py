@@ -1,14 +1,16 @@
 """What the dashboard serves beside Streamlit's own routes."""
 
+from functools import partial
 from importlib.resources import files
 
 from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, RedirectResponse
 from starlette.routing import Route
 
+from fuzzlens.paths import ASSETS
 from fuzzlens.views.html import WEB
 from pages.components import controls
-from pages.components.navigation import HOME_PAGE, PAGES
+from pages.components.navigation import HOME_PAGE, OTHER_NAMES, PAGES
 
 # Matches `server.baseUrlPath`, if there is one. Streamlit's configuration cannot be read before the app is built.
 _BASE = "/{base:path}"
@@ -27,9 +29,14 @@ def _first_html(request: Request) -> HTMLResponse:
     return HTMLResponse(html, headers={"Cache-Control": "no-cache"})
 
 
-def _to_home_page(request: Request) -> RedirectResponse:
-    """Streamlit knows its default page only as `/`, and would greet the page's own name with "Page not found"."""
-    return RedirectResponse("./")
+def _redirect(name: str, request: Request) -> RedirectResponse:
+    """Streamlit knows each page by one name, and its default page only as `/`."""
+    query = f"?{request.url.query}" if request.url.query else ""
+    return RedirectResponse(f"./{name}{query}")
+
+
+def _mutator_picture(name: str, request: Request) -> FileResponse:
+    return FileResponse(ASSETS / "mutators" / name)
 
 
 def _plotly(request: Request) -> FileResponse:
@@ -41,7 +48,11 @@ def _plotly(request: Request) -> FileResponse:
 ROUTES = [
     Route(f"{_BASE}fuzzlens/plotly.min.js", _plotly),
     Route(f"{_BASE}fuzzlens/control", controls.endpoint, methods=["POST"]),
+    *(
+        Route(f"{_BASE}fuzzlens/mutators/{path.name}", partial(_mutator_picture, path.name))
+        for path in (ASSETS / "mutators").glob("*.png")
+    ),
     Route("/", _first_html),
-    Route(f"{_BASE}{HOME_PAGE}", _to_home_page),
+    *(Route(f"{_BASE}{name}", partial(_redirect, page)) for name, page in {HOME_PAGE: "", **OTHER_NAMES}.items()),
     *(Route(f"{_BASE}{name}", _first_html) for name in PAGES if name != HOME_PAGE),
 ]

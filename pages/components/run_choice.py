@@ -3,97 +3,65 @@
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 import streamlit as st
 
 from fuzzlens import library
-from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.errors import FuzzLensError
 from fuzzlens.generators.store import GeneratorStore
 from fuzzlens.runs import database
 from fuzzlens.runs.catalogue import kept_part, list_runs, open_store
-from fuzzlens.runs.store import Store
+from fuzzlens.runs.kinds import KINDS
+from fuzzlens.runs.store import Store, needs_newer_fuzzlens
 from fuzzlens.settings import bundled
-from pages.components import layout
-from pages.components.messages import as_text, empty_state
+from pages.components.address import Address
+from pages.components.messages import as_text
 
 S = TypeVar("S", bound=Store)
-# These parameters of a URL are meaningless in another run.
-_PARAMETERS_OF_ONE_RUN = (
-    "view",
-    "pair",
-    "image",
-    "patch",
-    "finding",
-    "neuron",
-    "seed",
-    "cause",
-    "region",
-    "cell",
-    "class",
-    "needs",
-    "weakness",
-)
 _ID_ENDING = 5  # characters, which tell apart two runs that have the same label
 
 
-def current_run(kind: type[S]) -> S | None:
-    """The run of this kind that is in the URL, else the last one seen, else the newest. It is put in the URL."""
+def shown_run(address: Address, kind: type[S]) -> S | None:
+    """The address's run. If it names none, that is the one last seen, or else the newest, or else None.
+
+    If it names one that is not there, the page says so and ends.
+    """
     stores = {store.id: store for store in list_runs(kind)}
-    asked = st.query_params.get("run")
-    if asked and asked not in stores and isinstance(part := kept_part(asked), kind):
-        stores[asked] = part
-    if asked and asked not in stores:
-        st.warning(as_text(_why_not_shown(asked, kind)))
-        st.query_params.clear()
-    if not stores:
-        return None
+    if address.run and address.run not in stores:
+        if not isinstance(part := kept_part(address.run), kind):
+            say_missing(address, _why_not_shown(address.run, kind))
+        stores[address.run] = part
     last_seen_key = f"last-{kind.kind}"
-    candidates = [asked, st.session_state.get(last_seen_key), *stores]
-    chosen = next(run_id for run_id in candidates if run_id in stores)
-    st.session_state[last_seen_key] = chosen
-    if asked != chosen:
-        st.query_params["run"] = chosen
-    return stores[chosen]
+    candidates = [address.run, st.session_state.get(last_seen_key), *stores]
+    chosen = st.session_state[last_seen_key] = next((run_id for run_id in candidates if run_id in stores), "")
+    return stores.get(chosen)
+
+
+def say_missing(address: Address, why: str) -> NoReturn:
+    st.warning(as_text(why))
+    if st.button("Show another"):
+        address.go(run=None)
+    st.stop()
 
 
 def _why_not_shown(run_id: str, kind: type[Store]) -> str:
-    if any(store.id == run_id for store in list_runs()):
-        try:
-            open_store(run_id, kind)
-        except FuzzLensError as error:  # it is of another kind
-            return str(error)
+    other = next((store for store in list_runs() if store.id == run_id), None)
+    if other is None:
+        return no_such_run(run_id)
+    kind_of_run = f"Run {run_id} is a {other.kind}"
+    return f"{kind_of_run}, not a {kind.kind}." if other.kind in KINDS else needs_newer_fuzzlens(other).message
+
+
+def no_such_run(run_id: str) -> str:
     return f"There is no run {run_id[:60]!r} here. It may have been deleted."
 
 
-def current_campaign(if_none: str) -> CampaignStore:
-    """The campaign to show. If there is none, the page says `if_none` and its script ends."""
-    store = current_run(CampaignStore)
-    if store is None:
-        empty_state("No runs yet", if_none)
-        st.stop()
-    return store
-
-
-def run_picker(store: Store) -> None:
-    """A select box of the runs of `store`'s kind."""
-    stores = {other.id: other for other in list_runs(type(store))} | {store.id: store}
-    picker(run_labels(stores.values()), store.id)
-
-
-def picker(labels: Mapping[str, str], chosen: str, width: int = 340) -> None:
-    """A select box of run ids, which puts its choice in the URL."""
-    # A key for each run. Otherwise a slow browser's old choice, sent with a tick, would undo the move to a new run.
-    key = f"run-picker-{chosen}"
-
-    def switch_run() -> None:
-        st.query_params["run"] = st.session_state[key]
-        for name in _PARAMETERS_OF_ONE_RUN:
-            st.query_params.pop(name, None)
-
-    st.session_state[key] = chosen
-    layout.select("Run", labels, key=key, on_change=switch_run, width=width)
+def picker(address: Address, kind: type[Store], more: Mapping[str, str] | None = None) -> None:
+    """A select box of the runs of a kind, and of `more` that are no runs."""
+    labels = {**run_labels(list_runs(kind)), **(more or {})}
+    labels.setdefault(address.run, "Deleted, but kept for another run")
+    address.select("run", "Run", labels, width=310)
 
 
 def run_labels(stores: Iterable[Store]) -> dict[str, str]:

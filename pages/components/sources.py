@@ -75,6 +75,7 @@ def source(fields: Fields, base: Settings, field: str, label: str, known: Mappin
     if not in_classroom():
         titles[_TYPED] = _TYPED
     index = list(titles).index(value) if value in known else len(titles) - 1
+    titles = fields.with_entered(field, titles)
     hint = help_of(type(base), field)
     chosen = st.selectbox(label, titles, index, titles.__getitem__, help=hint, **fields.persistent(field))
     if chosen != _TYPED:

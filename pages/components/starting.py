@@ -76,7 +76,6 @@ def start(settings: RunSettings) -> None:
             last.settings = settings
             last.store = store
             last.moment = time.monotonic()
-    st.session_state["just-started"] = store.id
     navigation.go_to(kind_of(store).page, run=store.id)
 
 
@@ -85,11 +84,6 @@ def check_and_start(settings: RunSettings) -> None:
     with st.spinner("Checking the model and the data…"):
         worker.check(classroom.admit(settings))
     start(settings)
-
-
-def was_just_started(run_id: str) -> bool:
-    """Whether `start` has just led to this run's page. It says so only once."""
-    return st.session_state.pop("just-started", None) == run_id
 
 
 def fill_campaign_form(settings: CampaignSettings, origin: str) -> None:

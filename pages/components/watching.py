@@ -8,24 +8,20 @@ from fuzzlens.messages import Message
 from fuzzlens.records import RunState
 from fuzzlens.runs import control
 from fuzzlens.runs.api import ExportFormat, run_of
-from fuzzlens.runs.catalogue import list_runs
 from fuzzlens.runs.store import Store
 from fuzzlens.views.view import View
-from pages.components import layout, run_choice, status
+from pages.components import layout, status
 from pages.components.controls import run_controls
 from pages.components.markup import what_was_tested
 from pages.components.messages import as_text, explained, notes
 
-_TICK_SECONDS = 2
+TICK_SECONDS = 2
 
 
-def header(
-    store: Store, labels: Mapping[str, str] | None = None, *, with_badge: bool = True, with_exports: bool = True
-) -> None:
-    """The run's picker, state, controls and exports, side by side. `labels` are those of the runs to pick from."""
+def header(store: Store, *, with_badge: bool = True, with_exports: bool = True) -> None:
+    """The run's state, controls and exports, side by side."""
     run = run_of(store)
     state = run.state
-    run_choice.picker(labels or run_choice.run_labels(list_runs(type(store))), store.id, width=310)
     if with_badge:
         status.badge(state)
     run_controls(store, state)
@@ -47,7 +43,7 @@ def watch(
     `postscript` ends its outcome. `view` makes less than the run's whole view, for a page that draws little of it.
     """
     state = control.status(store).state
-    tick = st.fragment(_tick, run_every=_TICK_SECONDS if state.active else None)
+    tick = st.fragment(_tick, run_every=TICK_SECONDS if state.active else None)
     tick(store, state, view or run_of(store).view, draw, postscript)
 
 

@@ -13,9 +13,10 @@ from fuzzlens.diffs.store import DiffStore
 from fuzzlens.pictures import is_photograph
 from fuzzlens.runs.catalogue import open_store
 from pages.components import image_inspector, layout
-from pages.components.image_grid import GridTile, image_grid, page_of
+from pages.components.image_grid import GridTile, image_grid
 from pages.components.messages import as_text, explained
 from pages.components.pictures import LargePicture, figures
+from pages.diffs.address import DiffAddress
 
 if TYPE_CHECKING:
     from fuzzlens.diffs.inputs import DiffInputs
@@ -30,7 +31,7 @@ def _load_inputs(run_id: str) -> tuple["DiffInputs", threading.Lock]:
     return reopen(open_store(run_id, DiffStore)), threading.Lock()
 
 
-def clean_images(results: DiffResults, part: Part, *, fixed: bool, is_large: bool) -> None:
+def clean_images(address: DiffAddress, results: DiffResults, part: Part, *, fixed: bool) -> None:
     """The images of a clean part that the new model broke, or `fixed`."""
     examples = {example.row: example for example in pictures.examples(results, part, _MOST_SHOWN, fixed=fixed)}
     if not examples:
@@ -41,13 +42,13 @@ def clean_images(results: DiffResults, part: Part, *, fixed: bool, is_large: boo
         kept = f"The run keeps {len(examples):,} of the {count:,}. " if len(examples) < count else ""
         st.caption(f"{kept}Click one to see what each model looks at.", width="stretch")
         key = f"clean-{results.store.id}-{part.label}-{fixed}"
-        shown = page_of(list(examples.values()), 14 if is_photograph(shape) else 24, key=f"page-{key}")
+        shown = address.page_of(list(examples.values()), 14 if is_photograph(shape) else 24)
     tiles = [GridTile(one.row, one.image, f"{one.old}\n→ {one.new}", _title(one)) for one in shown]
-    clicked = image_grid(tiles, shape, key=key, tile_width=220 if is_large else 88)
+    clicked = image_grid(tiles, shape, key=key, tile_width=220 if address.large else 88)
     if clicked is not None:
-        image_inspector.open_image(clicked)
+        address.go(image=clicked)
     image_inspector.show_if_asked(
-        examples, lambda row: _title(examples[row]), partial(_contents, results.store, examples)
+        address, examples, lambda row: _title(examples[row]), partial(_contents, address, results.store, examples)
     )
 
 
@@ -56,9 +57,9 @@ def _title(example: DiffExample) -> str:
     return f"Image {example.row}{label}: the old model says {example.old}, and the new one {example.new}"
 
 
-def _contents(store: DiffStore, examples: dict[int, DiffExample], row: int) -> None:
+def _contents(address: DiffAddress, store: DiffStore, examples: dict[int, DiffExample], row: int) -> None:
     with layout.row():
-        image_inspector.move_buttons(list(examples), row)
+        image_inspector.move_buttons(address, "image", list(examples))
     example = examples[row]
     shown = [LargePicture(example.image, "The image")]
     with explained():

@@ -8,16 +8,22 @@ from fuzzlens.diffs.settings import MODEL_OPTIONS, NEW, DiffSettings
 from fuzzlens.paths import in_classroom
 from pages.components import source_options, sources, starting
 from pages.components.fields import Fields, help_of
+from pages.components.subjects import Subjects
 from pages.components.titles import LABELS, PREPROCESSING, TITLES
+from pages.diffs.address import DiffAddress
 from pages.scorecards.form import ADVANCED, choose_conditions
 
 _FIRST_OPTIONS = ("weights", "classes")  # the others are folded away
 _EXAMPLE = "timm:resnet18, or path/to/model.py:build"
 
 
-def diff_form() -> None:
-    fields = Fields("diff")
-    base = DiffSettings()
+def diff_form(address: DiffAddress) -> None:
+    """The address's model, if it names one, is the old one."""
+    fields, base = Fields("diff"), DiffSettings()
+    if address.model:
+        subject = Subjects().get(address.model, address.data)
+        subject.require_startable()
+        fields, base = fields.under(str(subject.query)), DiffSettings.build(subject.values)
     values: dict[str, Any] = {}
     old_column, new_column = st.columns(2, gap="large")
     with old_column:
@@ -44,11 +50,6 @@ def diff_form() -> None:
     starting.submit_button("Compare models", DiffSettings, values)
 
 
-@st.dialog("Compare two models", width="large")
-def diff_dialog() -> None:
-    diff_form()
-
-
 def _model_options(fields: Fields, base: DiffSettings, prefix: str, age: str) -> dict[str, Any]:
     """One model's checkpoint, class names and preprocessing. A classroom's visitors may give none of them."""
     if in_classroom():
@@ -60,7 +61,8 @@ def _model_options(fields: Fields, base: DiffSettings, prefix: str, age: str) ->
             field = prefix + key
             label = f"{age} {TITLES[key].lower()}"
             hint = help_of(DiffSettings, field)
-            text = st.text_input(label, placeholder=placeholders[key], help=hint, **fields.persistent(field))
+            given = str(getattr(base, field) or "")
+            text = st.text_input(label, given, placeholder=placeholders[key], help=hint, **fields.persistent(field))
             values[field] = sources.typed_path(text) or None
     with st.expander("Preprocessing, if it is not the old model's" if prefix else "Preprocessing", type="compact"):
         others = [key for key in MODEL_OPTIONS if key in TITLES and key not in _FIRST_OPTIONS]

@@ -5,44 +5,44 @@ import streamlit as st
 from fuzzlens.campaign.presets import fuzzgan_settings
 from fuzzlens.generators.store import GeneratorStore
 from fuzzlens.runs.catalogue import list_runs
-from pages.components import classroom, layout, starting
+from fuzzlens.settings import bundled
+from pages.components import layout, run_choice, starting
 from pages.components.messages import explained, notes
-from pages.components.run_choice import generator_labels
+from pages.generators.address import GeneratorAddress
 from pages.generators.loading import load_explorer
 from pages.generators.naked_eye import naked_eye_test
 from pages.generators.playground import playground
 from pages.generators.quality import quality
 from pages.generators.train_tab import train_tab
 
-VIEWS_OF_A_GENERATOR = {"Playground": playground, "Naked-eye test": naked_eye_test, "Quality": quality}
-TRAIN = "Train"
-TAB_KEY = "generator-tab"
+TITLES = {"playground": "Playground", "game": "Naked-eye test", "quality": "Quality", "train": "Train"}
 
-# A generator that the user has just trained is the one that they mean, until they choose another.
-trained = [store.id for store in list_runs(GeneratorStore) if store.product.exists() and classroom.owns(store)]
-not_seen_before = [run_id for run_id in trained if run_id not in st.session_state.get("trained-generators", ())]
-if not_seen_before:
-    st.session_state["generator"] = not_seen_before[0]
-st.session_state["trained-generators"] = trained
+header = layout.row()
+header.title("Generator", width="content")
+address = GeneratorAddress.read()
+source = address.run or next(iter(bundled.GENERATORS))
+training = None if source in bundled.GENERATORS else run_choice.shown_run(address, GeneratorStore)
+can_draw = training is None or training.product.exists()
+first_view = "train" if training else "playground"
+address = address.settle(run=source, view=address.view if address.view in TITLES else first_view)
 
-with layout.row():
-    st.title("Generator", width="stretch")
-    source = layout.select("Generator", generator_labels(), key="generator", persist_state="session", width=340)
-    start = layout.start_button("Start a campaign", help="Fuzz with this generator.")
-st.markdown("A generator draws new images from noise, each aimed at one neuron and made for the model to misread.")
+with header:
+    st.markdown("It draws new images from noise, for the model to misread.", width="stretch")
+    labels = run_choice.generator_labels() | run_choice.run_labels(list_runs(GeneratorStore))
+    address.select("run", "Generator", labels, width=340)
+    start = layout.start_button("Start a campaign", help="Fuzz with this generator.", disabled=not can_draw)
 if start:
     with explained():
         starting.start(fuzzgan_settings(source, load_explorer(source).settings))
 
-# A link to a training, or the start of one, opens the tab that shows it.
-training_id = st.query_params.get("run")
-if training_id and (starting.was_just_started(training_id) or TAB_KEY not in st.session_state):
-    st.session_state[TAB_KEY] = TRAIN
-
-title, tab = layout.open_tab([*VIEWS_OF_A_GENERATOR, TRAIN], key=TAB_KEY)
-with tab, explained():
-    if title == TRAIN:
-        train_tab()
+with address.tabs("view", TITLES), explained():
+    if address.view == "train":
+        train_tab(training)
+    elif not can_draw:
+        st.info("This generator's training has not ended. It is under Train.")
     else:
         notes(load_explorer(source).warnings)
-        VIEWS_OF_A_GENERATOR[title](source)
+        if address.view == "playground":
+            playground(address)
+        else:
+            (naked_eye_test if address.view == "game" else quality)(source)

@@ -12,6 +12,7 @@ from fuzzlens.text import class_name
 from fuzzlens.views.plotly import axis, bar_chart
 from pages.components import charts
 from pages.components.pictures import Tile, answer_caption, sample_sheet, sheet
+from pages.generators.address import GeneratorAddress
 from pages.generators.loading import load_explorer
 
 if TYPE_CHECKING:
@@ -32,12 +33,13 @@ class _Aim:
     neuron: int
 
 
-def playground(source: str) -> None:
+def playground(address: GeneratorAddress) -> None:
+    source, noise_seed = address.run, address.noise
     explorer = load_explorer(source)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        aim = _choose_aim(explorer, source)
-        st.button("New noise", icon=":material/casino:", on_click=_next_noise)
-    noise_seed = st.session_state.get("noise-seed", 0)
+        aim = _choose_aim(address, explorer)
+        if st.button("New noise", icon=":material/casino:"):
+            address.go(noise=noise_seed + 1)
     generated = explorer.generated(aim.label, aim.neuron, noise_seed, COMPARED)
     left, right = st.columns([58, 42], gap="medium")
     with left:
@@ -83,10 +85,6 @@ def _turning(path: list["Samples"], label: int, class_names: Sequence[str]) -> N
         st.caption("None of these samples went from read rightly to misread. Try new noise, or another class.")
 
 
-def _next_noise() -> None:
-    st.session_state["noise-seed"] = st.session_state.get("noise-seed", 0) + 1
-
-
 @st.cache_data(max_entries=8, show_spinner=False)
 def _first_aim(source: str) -> _Aim:
     """A class, and a neuron that aiming raises. Many neurons are always on, and would show nothing."""
@@ -106,24 +104,22 @@ def _neurons_by_layer(layers: list[Layer]) -> dict[str, range]:
     return neurons
 
 
-def _choose_aim(explorer: "GeneratorExplorer", source: str) -> _Aim:
-    first = _first_aim(source)
-    classes = explorer.metadata.classes
-    label = st.selectbox(
-        "Class to draw",
-        classes,
-        classes.index(first.label),
-        format_func=lambda number: class_name(number, explorer.class_names),
-        key=f"class-{source}",
-    )
+def _choose_aim(address: GeneratorAddress, explorer: "GeneratorExplorer") -> _Aim:
+    first = _first_aim(address.run)
+    classes = {number: class_name(number, explorer.class_names) for number in explorer.metadata.classes}
     layers = _neurons_by_layer(explorer.metadata.layers)
     first_layer = next(name for name, neurons in layers.items() if first.neuron in neurons)
-    hint = "Each layer has its own transformer in the generator."
-    layer = st.selectbox("Layer", layers, list(layers).index(first_layer), key=f"layer-{source}", help=hint)
-    width = len(layers[layer])
-    first_index = min(layers[first_layer].index(first.neuron), width - 1)
-    index = st.selectbox("Neuron to aim at", range(width), first_index, key=f"neuron-{source}")
-    return _Aim(label, layers[layer][index])
+    layer = address.layer if address.layer in layers else first_layer
+    indices = range(len(layers[layer]))
+    first_index = layers[layer].index(first.neuron) if layer == first_layer else 0
+    address = address.settle(
+        label=address.label if address.label in classes else first.label,
+        layer=layer,
+        neuron=address.neuron if address.neuron in indices else first_index,
+    )
+    label = st.selectbox("Class to draw", classes, format_func=classes.__getitem__, **address.widget("label"))
+    st.selectbox("Layer", layers, **address.widget("layer"))
+    return _Aim(label, layers[layer][st.selectbox("Neuron to aim at", indices, **address.widget("neuron"))])
 
 
 def _morph(explorer: "GeneratorExplorer", aim: _Aim, noise_seed: int) -> None:

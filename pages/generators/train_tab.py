@@ -12,15 +12,14 @@ from fuzzlens.views.plotly import line_chart
 from fuzzlens.views.view import Curves, Series
 from pages.components import charts, layout, markup, watching
 from pages.components.pictures import sample_sheet
-from pages.components.run_choice import current_run
 from pages.generators.train_form import train_form
 
 # The generator's scores, by title: each one's key in a progress row.
 _SCORE_KEYS = {"Errors": "errors", "Label kept": "label_kept", "Spread": "spread"}
 
 
-def train_tab() -> None:
-    store = current_run(GeneratorStore)
+def train_tab(store: GeneratorStore | None) -> None:
+    """`store` is the chosen generator's training. A bundled one has none."""
     if store is None:
         train_form()
         return

@@ -2,29 +2,27 @@
 
 import streamlit as st
 
-from fuzzlens.repair.sources import RepairSubject, list_sources, why_nothing_to_repair
+from fuzzlens.repair.sources import RepairSubject
 from fuzzlens.repair.store import RepairStore
-from pages.components.messages import as_text, empty_state
-from pages.components.run_choice import current_run
-from pages.repair.form import repair_form, usable_runs
+from pages.components import layout, navigation, run_choice, subjects, watching
+from pages.components.messages import as_text
+from pages.repair.address import RepairAddress
+from pages.repair.form import repair_form
 from pages.repair.watch import watch
 
-st.title("Repair")
-
-# A link that names a run to learn from asks for the form, and not for the last repair.
-is_for_form = "source" in st.query_params and "run" not in st.query_params
-repair = None if is_for_form else current_run(RepairStore)
-introduction = "Retrain a copy of the model against what broke it, and compare it with controls on held-out images."
+header = layout.row()
+header.title("Repair", width="content")
+address = RepairAddress.read()
+is_for_form = (address.source or address.new) and not address.run
+repair = None if is_for_form else run_choice.shown_run(address, RepairStore)
 if repair:
-    introduction = RepairSubject.of_repair(repair).sentence(repair.settings)
-st.markdown(as_text(f"{introduction} The original is never changed."))
-if repair:
-    watch(repair)
-
-runs = usable_runs()
-if runs:
-    panel = st.expander("Start another repair") if repair else st.container(border=True)
-    with panel:
-        repair_form(runs)
-elif not repair:
-    empty_state("Nothing to learn from yet", as_text(why_nothing_to_repair(list_sources())))
+    address = address.settle(run=repair.id, source=(), new=False)
+    with header:
+        subjects.link_to_model(repair)
+        watching.header(repair)
+        navigation.link("repair", "New", ":material/add:", source=repair.settings.runs)
+    st.markdown(as_text(RepairSubject.of_repair(repair).sentence(repair.settings)))
+    watch(address, repair)
+else:
+    st.markdown("Retrain a copy of the model against what broke it, and compare it with controls on held-out images.")
+    repair_form(address)

@@ -20,17 +20,16 @@ from fuzzlens.repair.view import (
 from fuzzlens.runs import control
 from fuzzlens.views.plotly import line_chart
 from fuzzlens.views.view import Curves, Table, View
-from pages.components import charts, layout, markup, starting, watching
+from pages.components import charts, markup, starting, watching
+from pages.repair.address import RepairAddress
 
 
-def watch(store: RepairStore) -> None:
-    with layout.row():
-        watching.header(store)
+def watch(address: RepairAddress, store: RepairStore) -> None:
     is_stopped = control.status(store).state == RunState.STOPPED
-    watching.watch(store, partial(_results, store), postscript=store.after_stop if is_stopped else "")
+    watching.watch(store, partial(_results, address, store), postscript=store.after_stop if is_stopped else "")
 
 
-def _results(store: RepairStore, view: View) -> None:
+def _results(address: RepairAddress, store: RepairStore, view: View) -> None:
     report = store.meta("report")
     if report is None:
         _training(store)
@@ -46,18 +45,19 @@ def _results(store: RepairStore, view: View) -> None:
     if not has_intervals(report):
         _training(store)
         return
-    details = [broken_gallery(store), untrained_table(report)]
-    *tabs, training_tab = st.tabs(
-        [*(block.title for block in details), *(["Take it home"] if report["causes"] else []), "Training"]
-    )
-    for tab, block in zip(tabs, details, strict=False):
-        with tab:
-            markup.show(block)
-    if report["causes"]:
-        tabs[-1].markdown("These lines apply the same remedy in your own training.")
-        tabs[-1].code(take_home(report), language="python")
-    with training_tab:
-        _training(store)
+    blocks = {"": broken_gallery(store), "untrained": untrained_table(report)}
+    titles = {name: block.title for name, block in blocks.items()}
+    titles |= ({"remedy": "Take it home"} if report["causes"] else {}) | {"training": "Training"}
+    if address.tab not in titles:
+        address = address.settle(tab="")
+    with address.tabs("tab", titles):
+        if address.tab == "remedy":
+            st.markdown("These lines apply the same remedy in your own training.")
+            st.code(take_home(report), language="python")
+        elif address.tab == "training":
+            _training(store)
+        else:
+            markup.show(blocks[address.tab])
 
 
 def _training(store: RepairStore) -> None:

@@ -19,23 +19,24 @@ from fuzzlens.settings.model_options import OF_MODEL
 from fuzzlens.suites.file import Suite, read_suite, suite_from_bytes
 from pages.components import layout, source_options, sources, starting
 from pages.components.fields import Fields
-from pages.components.messages import explained
-from pages.components.run_choice import run_labels
+from pages.components.messages import as_text, explained
+from pages.components.run_choice import no_such_run, run_labels
 from pages.components.titles import CHECKPOINT, OUTPUT, PREPROCESSING
+from pages.replays.address import ReplayAddress
 
-_FILE = "file"  # stands where a campaign's id would
+_FILES = {"upload": "A suite to upload…", "path": "A suite's path…"}  # these stand where a campaign's id would
 _CLASSROOM_CASES = 5000
 
 
-def replay_form() -> ReplayResults | None:
+def replay_form(address: ReplayAddress) -> ReplayResults | None:
     """The results, at the moment when the button is pressed and all goes well."""
     suite_column, model_column = st.columns(2, gap="large")
     with suite_column:
-        source = _choose_source()
-        open_suite = _choose_file() if source == _FILE else partial(_freeze, source)
+        source = _choose_source(address)
+        open_suite = _choose_file(source) if source in _FILES else partial(_freeze, source)
     # Each campaign has fields of its own, which start from its model.
     fields = Fields(f"replay-{source}")
-    base = ReplaySettings() if source == _FILE else _model_of(source)
+    base = ReplaySettings() if source in _FILES else _model_of(source)
     values: dict[str, Any] = {}
     with model_column:
         values["model"] = sources.model(fields, base)
@@ -52,23 +53,27 @@ def replay_form() -> ReplayResults | None:
     return None
 
 
-def _choose_source() -> str:
-    """A campaign's id, or `_FILE`. At first it is the campaign in the URL, or else the newest."""
-    labels = run_labels(list_runs(CampaignStore))
-    if not in_classroom():
-        labels[_FILE] = "A suite file…"
+def _choose_source(address: ReplayAddress) -> str:
+    """A campaign's id, or one of `_FILES`. At first it is the newest campaign."""
+    labels = run_labels(list_runs(CampaignStore)) | ({} if in_classroom() else _FILES)
+    address = address.settle(campaign=address.campaign or next(iter(labels), ""), result="")
     if not labels:
         st.info("There is no campaign yet, and so no finding to replay.")
         st.stop()
-    asked = st.query_params.get("campaign")
-    index = list(labels).index(asked) if asked in labels else 0
+    if address.campaign not in labels:
+        st.warning(as_text(no_such_run(address.campaign)))
+        labels[address.campaign] = "A deleted run"
     hint = "A campaign's findings, or a suite that was exported from the Gallery. Doubtful findings are left out."
-    return st.selectbox("Old findings", list(labels), index, labels.__getitem__, key="replay-source", help=hint)
+    st.selectbox("Old findings", labels, format_func=labels.__getitem__, help=hint, **address.widget("campaign"))
+    return address.campaign
 
 
-def _choose_file() -> Callable[[], Suite]:
-    upload = st.file_uploader("Suite", key="replay-upload")
-    path = sources.typed_path(st.text_input("Or its path", placeholder="path/to/findings.suite", key="replay-path"))
+def _choose_file(way: str) -> Callable[[], Suite]:
+    upload = st.file_uploader("Suite", key="replay-upload") if way == "upload" else None
+    path = ""
+    if way == "path":
+        typed = st.text_input("Path", placeholder="path/to/findings.suite", **Fields("replay").persistent("path"))
+        path = sources.typed_path(typed)
 
     def open_suite() -> Suite:
         if upload:

@@ -1,75 +1,70 @@
 """A replay's result: what still fails, by weakness, with the pictures."""
 
-import math
+import secrets
 from dataclasses import replace
 from functools import partial
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from fuzzlens.replays import view as views
 from fuzzlens.replays.results import CAVEAT, ReplayResults
-from fuzzlens.replays.view import WEAKNESSES, cases, replay_view, weakness_table
 from fuzzlens.runs.api import ExportFormat
 from fuzzlens.views import junit
 from pages.components import layout, markup, navigation, watching
 from pages.components.markup import what_was_tested
 from pages.components.messages import as_text, explained, notes
+from pages.replays.address import ReplayAddress
 from pages.replays.form import replay_form
 
-_RESULTS_KEY = "replay-results"
-_WEAKNESS_KEY = "replay-weakness"
+_MOST_KEPT = 8
+# A replay is no stored run. The latest results are kept here, by the name that an address has for them.
+_results: dict[str, ReplayResults] = {}
 
 
-def replay_panel(header: DeltaGenerator) -> None:
-    """Draws the form, or this tab's last replay with its buttons inside the page's `header`."""
-    results: ReplayResults | None = st.session_state.get(_RESULTS_KEY)
+def replay_view(header: DeltaGenerator) -> None:
+    """Draws the form, or the address's result with its buttons inside the page's `header`."""
+    address = ReplayAddress.read().model_copy(update={"view": "replay"})
+    results = _results.get(address.result)
     if results is None:
+        if address.result:
+            st.warning("That result is no longer kept. Replay it again.")
         st.subheader("Are the old findings fixed?")
-        st.markdown("Show any model the images that broke an earlier one, and see which of them still fail.")
         with st.container(border=True):
-            results = replay_form()
+            results = replay_form(address)
         if results:
-            st.session_state[_RESULTS_KEY] = results
-            st.session_state.pop(_WEAKNESS_KEY, None)
-            st.rerun()
+            name = secrets.token_hex(8)
+            _results[name] = results
+            for old in list(_results)[:-_MOST_KEPT]:
+                _results.pop(old, None)
+            address.go(result=name)
         return
+    is_known = (address.weakness or 0) < len(results.weaknesses)
+    address = address.settle(weakness=address.weakness if is_known else None)
     with header:
         checks = ExportFormat("JUnit, for CI", partial(junit.to_xml, results.checks(max_failing=0)))
         watching.export_menu({".csv": ExportFormat("Every case", results.to_csv), ".xml": checks}, "replay")
-        st.button("New", icon=":material/add:", help="Replay again.", on_click=_forget)
-    view = replace(replay_view(results), sentences=results.details)
+        if st.button("New", icon=":material/add:", help="Replay again."):
+            address.go(result=None)
+    view = replace(views.replay_view(results), sentences=results.details)
     notes(view.warnings)
-    markup.draw("verdict", view, view.title)
+    markup.draw("verdict", view, f"{view.title}, from {results.suite.name}")
     with layout.row():
         st.caption(CAVEAT.replace("with `fuzzlens diff`", "in a diff"), width="stretch")
-        navigation.link("compare", "Compare two models", view="models")
+        navigation.link("compare", "Compare two models", view="models", new="True")
     if results.weaknesses:
-        _weaknesses_and_pictures(results)
+        _weaknesses_and_pictures(address, results)
     what_was_tested(results.facts)
 
 
-def _forget() -> None:
-    st.session_state.pop(_RESULTS_KEY, None)
-
-
-def _choose(position: str) -> None:
-    """A second click on a weakness shows all weaknesses again."""
-    is_chosen = st.session_state.get(_WEAKNESS_KEY) == int(position)
-    st.session_state[_WEAKNESS_KEY] = None if is_chosen else int(position)
-
-
-def _weaknesses_and_pictures(results: ReplayResults) -> None:
-    position = st.session_state.get(_WEAKNESS_KEY)
-    chosen = None if position is None else results.weaknesses[position]
+def _weaknesses_and_pictures(address: ReplayAddress, results: ReplayResults) -> None:
     left, right = st.columns([62, 38], gap="large")
     with left, explained():  # a suite's file may have changed since it was replayed
-        gallery = cases(results, chosen)
+        gallery = views.cases(results, None if address.weakness is None else results.weaknesses[address.weakness])
         st.subheader(as_text(gallery.title))
         markup.show(gallery)
     with right:
-        table_place = st.container()
-        pages = math.ceil(len(results.weaknesses) / WEAKNESSES)
-        page = st.pagination(pages, key="replay-page") if pages > 1 else 1
-        with table_place:
-            table = weakness_table(results, first=(page - 1) * WEAKNESSES)
-            markup.pick_in(table, key="replay-weaknesses", chosen=str(position), on_pick=_choose)
+        first, *_ = address.page_of(range(len(results.weaknesses)), views.WEAKNESSES)
+        table = views.weakness_table(results, first)
+        chosen = str(address.weakness)
+        markup.pick_in(table, key="replayed", chosen=chosen, on_pick=lambda pick: address.toggle(weakness=pick))

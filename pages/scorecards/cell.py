@@ -1,6 +1,9 @@
 """The chosen cell: its pictures, its condition's curve, and the classes that suffer."""
 
+from typing import ClassVar
+
 import streamlit as st
+from pydantic import Field, NonNegativeInt
 
 from fuzzlens.scorecards.follow_up import campaign_for
 from fuzzlens.scorecards.results import Cell, ScorecardResults, suffering_classes
@@ -14,21 +17,29 @@ from fuzzlens.views.view import Curves, Series
 from pages.components import charts, layout, markup, starting
 from pages.components.messages import as_text
 from pages.components.pictures import THUMBNAIL_SIDE
+from pages.components.subjects import SubjectAddress
 
 _ALL_CLASSES = -1
 _CLASSES_TO_CHOOSE = 5
 _CURVE_HEIGHT = 190
 
 
-def choose_cell(pick: str) -> None:
-    st.query_params["cell"] = pick
+class ScorecardAddress(SubjectAddress):
+    """One `cell` of a scorecard, as in `fog:3`, with the failures of one class or all; or the form for a new one."""
+
+    resets: ClassVar = {"cell": ("label",)}
+
+    cell: str = ""
+    label: NonNegativeInt | None = Field(None, alias="class")
+    example: NonNegativeInt = 0
+    large: bool = False
+    worst_first: bool = False
 
 
-def cell_view(results: ScorecardResults, cell: Cell) -> None:
+def cell_view(address: ScorecardAddress, results: ScorecardResults, cell: Cell) -> None:
     with layout.row():
         st.subheader(as_text(cell_title(results, cell)), width="stretch")
-        hint = "Small pictures hide fine noise and blur."
-        is_large = st.toggle("Large pictures", key="scorecard-large-pictures", help=hint, persist_state="session")
+        st.toggle("Larger", help="Small pictures hide fine noise and blur.", **address.widget("large"))
         _campaign_button(results, cell)
     # The pictures come first on the page, but are drawn last, because the first of them waits for torch.
     strip_place = st.container()
@@ -47,28 +58,25 @@ def cell_view(results: ScorecardResults, cell: Cell) -> None:
     if not can_draw(results.store, cell.condition.name):
         st.info(CANNOT_DRAW)
         return
-    side = markup.LARGE_SIDE if is_large else THUMBNAIL_SIDE
+    side = markup.LARGE_SIDE if address.large else THUMBNAIL_SIDE
     with strip_place:
-        _severity_strip(results, cell, side)
-    _failures(results, cell, side)
+        _severity_strip(address, results, cell, side)
+    _failures(address, results, cell, side)
 
 
-def _severity_strip(results: ScorecardResults, cell: Cell, side: int) -> None:
+def _severity_strip(address: ScorecardAddress, results: ScorecardResults, cell: Cell, side: int) -> None:
     """A click on a severity chooses it, and a click on the clean image shows the next."""
-    position_key = f"strip-{results.store.id}"
-    position = st.session_state.get(position_key, 0)
 
     def on_pick(picked: str) -> None:
         if picked == "next":
-            st.session_state[position_key] = position + 1
-        else:
-            choose_cell(picked)
+            address.go(example=address.example + 1)
+        address.go(cell=picked)
 
-    strip = severity_strip(results, cell.condition.name, position, clean="Clean · next ›")
+    strip = severity_strip(results, cell.condition.name, address.example, clean="Clean · next ›")
     markup.pick_in(strip, key="severity-strip", chosen=pick_of(cell), on_pick=on_pick, side=side)
 
 
-def _failures(results: ScorecardResults, cell: Cell, side: int) -> None:
+def _failures(address: ScorecardAddress, results: ScorecardResults, cell: Cell, side: int) -> None:
     broken = results.broken(cell.column)
     if not broken:
         st.markdown("No image that the model reads rightly when clean fails here.")
@@ -77,7 +85,9 @@ def _failures(results: ScorecardResults, cell: Cell, side: int) -> None:
     titles = {_ALL_CLASSES: "All classes"} | {each.label: results.setup.class_name(each.label) for each in suffering}
     with layout.row():
         heading_place = st.container(width="stretch")
-        label = layout.select("Class", titles, key=f"failures-{results.store.id}-{pick_of(cell)}", width=200)
+        label = address.label if address.label in titles else _ALL_CLASSES
+        choice = address.widget("label", label, lambda label: None if label == _ALL_CLASSES else label)
+        layout.select("Class", titles, width=200, **choice)
     gallery = failures(results, cell, label=None if label == _ALL_CLASSES else label)
     heading_place.markdown(f"**It breaks {plural(broken, 'image')}.** {_how_many_shown(len(gallery.examples), broken)}")
     if not gallery.examples:

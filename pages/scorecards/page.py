@@ -1,20 +1,16 @@
 """Scorecard: how often does the model fail, and under what?"""
 
-import streamlit as st
-
 from fuzzlens.scorecards.store import ScorecardStore
-from pages.components.run_choice import current_run
+from pages.components import run_choice, subjects
+from pages.components.messages import empty_state
+from pages.scorecards.cell import ScorecardAddress
 from pages.scorecards.form import scorecard_form
 from pages.scorecards.watch import watch
 
-scorecard = current_run(ScorecardStore)
-if scorecard:
-    watch(scorecard)
+address = ScorecardAddress.read()
+if address.model and not address.run:
+    scorecard_form(subjects.heading("How often does it fail?", address.settle()))
+elif scorecard := run_choice.shown_run(address, ScorecardStore):
+    watch(address.settle(run=scorecard.id, model="", data=""), scorecard)
 else:
-    st.title("How often does it fail, and under what?")
-    st.markdown(
-        "A scorecard shows the model every image under blur, noise, weather and more, at five severities each. "
-        "A rough table comes within seconds, and then sharpens."
-    )
-    with st.container(border=True):
-        scorecard_form()
+    empty_state("No scorecards yet", "A scorecard says how often a model fails.", "Choose a model", "models")

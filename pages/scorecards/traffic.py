@@ -1,9 +1,11 @@
 """Saying how common each condition is in one's own traffic, for one expected accuracy."""
 
+from dataclasses import replace
 from functools import partial
 
 import streamlit as st
 
+from fuzzlens.errors import SettingsError
 from fuzzlens.scorecards import sentences
 from fuzzlens.scorecards.entries import TrafficShare
 from fuzzlens.scorecards.results import ScorecardResults
@@ -43,11 +45,16 @@ def _add_form(store: ScorecardStore, results: ScorecardResults) -> None:
     with st.form(f"add-traffic-{store.id}", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         condition = st.selectbox("Condition", titles, format_func=titles.__getitem__)
         mildest, harshest = st.slider("Severities", SEVERITIES[0], SEVERITIES[-1], value=(1, 3))
-        percent = st.number_input("Share of the images, in %", 0.0, 100.0, value=10.0, step=1.0, format="%g")
+        percent = st.number_input("Share of the images, in %", 0.0, 100.0, value=None, step=1.0, format="%g")
         is_submitted = st.form_submit_button("Add", icon=":material/add:")
     if is_submitted:
         with explained():
-            _save(store, [*store.traffic(), TrafficShare(condition, mildest, harshest, percent / 100)])
+            if percent is None:
+                raise SettingsError("No share is given. Type one, in per cent.")
+            # A condition at these severities has one share, so adding it twice changes nothing.
+            added = TrafficShare(condition, mildest, harshest, percent / 100)
+            others = [item for item in store.traffic() if replace(item, share=added.share) != added]
+            _save(store, [*others, added])
             st.rerun()
 
 

@@ -14,6 +14,7 @@ from fuzzlens.views.colours import ACCENT, GREY, colour, series_colour
 from fuzzlens.views.plotly import Figure, axis, base_layout, category_axis, line_chart
 from fuzzlens.views.view import Curves, Series
 from pages.components import charts, layout, numbers
+from pages.study.address import StudyAddress
 
 _HELP = (
     "Each is held against its own strategy without coverage. A12 is the chance that one of its repeats does better "
@@ -32,16 +33,16 @@ class _Line:
     hidden: bool = False
 
 
-def details(analysis: Analysis, key: str) -> None:
+def details(address: StudyAddress, analysis: Analysis) -> None:
     slices = _slices(analysis)
     with layout.row():
         st.subheader("Means with 95% intervals", help=_HELP, width="content")
-        title = st.selectbox("Show", slices, key=f"slice-{key}", label_visibility="collapsed", width=320)
+        title = address.select("line", "Show", {title: title for title in slices}, width=320)
     lines = slices[title]
     left, right = st.columns([54, 46], gap="medium")
     with left:
         figure = _bands(analysis, lines) if analysis.measure.has_curve else _intervals(analysis, lines)
-        charts.live_chart(figure, key=f"bands-{key}", alt=f"{analysis.title}: {title}")
+        charts.live_chart(figure, key=f"bands-{address.run}", alt=f"{analysis.title}: {title}")
     with right:
         unit = analysis.measure.unit(lines[0].criterion)
         header = ("", f"Mean ({unit})" if unit else "Mean", "A12", "p", "Against no guide")

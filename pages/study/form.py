@@ -1,4 +1,4 @@
-"""The dialog that sets up a study."""
+"""Setting up a study."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -12,7 +12,7 @@ from fuzzlens.settings.strategies import StrategySettings, SurveySettings
 from fuzzlens.study.settings import StudySettings
 from fuzzlens.study.verdicts import design_warnings
 from fuzzlens.text import plural
-from pages.components import layout, source_options, sources, starting
+from pages.components import classroom, layout, source_options, sources, starting
 from pages.components.fields import Fields, help_of
 from pages.components.messages import explained, notes
 
@@ -26,10 +26,9 @@ _RUN = {
 }
 
 
-@st.dialog("New study", width="large")
 def study_form() -> None:
     fields = Fields("study")
-    base = StudySettings()
+    base = classroom.admit(StudySettings())
     values = _grid(fields, base)
     with st.expander("Data, referee and where it runs", type="compact"):
         values |= _advanced(fields, base, values["models"], values["strategies"])

@@ -15,9 +15,9 @@ from fuzzlens.study.verdicts import verdicts
 from fuzzlens.views.csv_tables import rows_to_csv
 from pages.components import layout, markup, watching
 from pages.components.messages import as_text
+from pages.study.address import StudyAddress
 from pages.study.details import details
 
-_ALL_MODELS = "All models"
 _EXPORTS = {"cells": "Every cell's results", "comparisons": "Every comparison, over all models"}
 _VERDICT_HELP = (
     "Clear means p < 0.05 in an exact rank-sum test within each model, after Holm's correction for all the comparisons "
@@ -25,34 +25,33 @@ _VERDICT_HELP = (
 )
 
 
-def study_results(study: Study, key: str, formats: Mapping[str, ExportFormat]) -> None:
-    """`key` tells this study's widgets and charts from another's. `formats` are more to export."""
+def study_results(address: StudyAddress, study: Study, formats: Mapping[str, ExportFormat]) -> None:
+    """`formats` are more to export."""
     with layout.row():
-        analysis = _choose_analysis(study, key)
+        analysis = _choose_analysis(address, study)
         st.space("stretch")
         if study.results:
             tables = {
                 f"-{name}.csv": ExportFormat(title, partial(_csv, study, name)) for name, title in _EXPORTS.items()
             }
-            watching.export_menu({**formats, **tables}, f"study-{key}")
+            watching.export_menu({**formats, **tables}, f"study-{address.run}")
     left, right = st.columns([64, 36], gap="medium")
     with left, st.container(key="study-grid"):
         markup.show(heat_map(analysis))
     with right:
         _verdict(analysis)
-    details(analysis, key)
+    details(address, analysis)
 
 
-def _choose_analysis(study: Study, key: str) -> Analysis:
+def _choose_analysis(address: StudyAddress, study: Study) -> Analysis:
     titles = {name: Analysis(study, measure).title for name, measure in study.measures.items()}
-    measure = layout.select("Measure", titles, key="measure", width=300)
+    measure = address.select("measure", "Measure", titles, width=300)
     models = study.settings.models
     if len(models) > 1:
         model_titles = {model: as_text(library.title(model)) for model in models}
-        chosen = layout.switch("Models", {_ALL_MODELS: _ALL_MODELS, **model_titles}, key=f"models-{key}")
-        if chosen != _ALL_MODELS:
+        if chosen := address.switch("model", "Models", {"": "All models", **model_titles}):
             models = (chosen,)
-    version = (key, study.settings.model_dump_json(), len(study.results))
+    version = (address.run, study.settings.model_dump_json(), len(study.results))
     return _analysis(version, measure, models, study)
 
 

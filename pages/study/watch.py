@@ -6,7 +6,6 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from fuzzlens import library
-from fuzzlens.runs.catalogue import list_runs
 from fuzzlens.settings.files import to_toml
 from fuzzlens.study.analysis import Study, example
 from fuzzlens.study.api import StudyRun
@@ -16,6 +15,7 @@ from fuzzlens.study.view import study_outline
 from fuzzlens.text import plural
 from pages.components import layout, run_choice, watching
 from pages.components.messages import as_text
+from pages.study.address import StudyAddress
 from pages.study.form import study_form
 from pages.study.results import study_results
 
@@ -24,48 +24,31 @@ EXAMPLE = "example"  # stands in the URL where a run's id would
 
 def studies_view(header: DeltaGenerator) -> None:
     """Draws the study below the page's `header`, and its picker and buttons inside it."""
-    store = None
-    if st.query_params.get("run") != EXAMPLE:
-        store = run_choice.current_run(StudyStore)
-    if store:
-        _stored_study(store, header)
-    else:
-        _example_study(header)
-
-
-def _stored_study(store: StudyStore, header: DeltaGenerator) -> None:
-    with header:
-        watching.header(store, _labels(), with_badge=False, with_exports=False)
-        _new_study_button()
-    report = {".html": StudyRun(store).formats()[".html"]}
-    watching.watch(
-        store,
-        lambda view: study_results(Study.of(store), store.id, report),
-        postscript=_design(store.settings),
-        view=partial(study_outline, store),
-    )
-    _settings(store.settings)
-
-
-def _example_study(header: DeltaGenerator) -> None:
-    study = example()
-    with header:
-        run_choice.picker(_labels(), EXAMPLE, width=310)
-        _new_study_button()
-    st.info(f"**An example** that comes with FuzzLens, not a run of yours. {as_text(_design(study.settings))}")
-    study_results(study, EXAMPLE, {})
-    _settings(study.settings)
-
-
-def _labels() -> dict[str, str]:
-    labels = run_choice.run_labels(list_runs(StudyStore))
-    labels[EXAMPLE] = f"Example · {example().settings.title}"
-    return labels
-
-
-def _new_study_button() -> None:
-    if st.button("New study", type="primary", icon=":material/add:"):
+    address = StudyAddress.read()
+    if address.new:
+        address.settle(view="studies", run="")
         study_form()
+        return
+    store = None if address.run == EXAMPLE else run_choice.shown_run(address, StudyStore)
+    address = address.settle(view="studies", run=store.id if store else EXAMPLE)
+    with header:
+        run_choice.picker(address, StudyStore, {EXAMPLE: f"Example · {example().settings.title}"})
+        if store:
+            watching.header(store, with_badge=False, with_exports=False)
+        if st.button("New study", type="primary", icon=":material/add:"):
+            address.go(new=True, run=None)
+    if store:
+        report = {".html": StudyRun(store).formats()[".html"]}
+        watching.watch(
+            store,
+            lambda view: study_results(address, Study.of(store), report),
+            postscript=_design(store.settings),
+            view=partial(study_outline, store),
+        )
+    else:
+        st.info(f"**An example** that comes with FuzzLens, not a run of yours. {as_text(_design(example().settings))}")
+        study_results(address, example(), {})
+    _settings((store or example()).settings)
 
 
 def _design(settings: StudySettings) -> str:

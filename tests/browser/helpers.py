@@ -1,3 +1,4 @@
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ MUTE_STREAMLIT = "() => { WebSocket.prototype.send = () => {}; }"
 def visit(page, address, heading):
     """Loads a page by its URL, and waits until its script has run to the end without an error."""
     page.goto(address)
-    expect(page.get_by_role("heading", name=heading, level=1, include_hidden=True)).to_be_visible()
+    expect(page.get_by_role("heading", name=heading, include_hidden=True).first).to_be_visible()
     wait_for_script(page)
     expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
 
@@ -28,6 +29,19 @@ def wait_for_script(page):
 
 def button(scope, name):
     return scope.get_by_role("button", name=name)
+
+
+def choose(page, label, option):
+    """Picks an option of a select box."""
+    page.get_by_role("combobox", name=label).click()
+    page.get_by_role("option").filter(has_text=re.compile(f"^{option}")).first.click()
+
+
+def expect_in_view(*parts):
+    """Each is wholly inside the window, with nothing scrolled."""
+    for part in parts:
+        expect(part).to_be_in_viewport(ratio=0.99)
+        assert not part.evaluate("node => { do { if (node.scrollTop) return true } while (node = node.parentElement) }")
 
 
 def stop_for_good(page):

@@ -39,7 +39,7 @@ def test_a_preview_follows_its_slider_and_settings_are_saved_loaded_and_started(
     visit(page, url, "See where an image classifier breaks")
     page.locator(".st-key-edit-mnist-adaptive button").click()
     expect(page.locator("pre")).to_contain_text("--strategy adaptive")
-    page.get_by_role("tab", name="Mutators").click()
+    page.get_by_role("tab", name="Mutator settings").click()
     # A strip's second mutant takes the upper end of the range.
     mutant = page.locator("[data-mutator=blur] img[alt*=after]").nth(1)
     before = mutant.get_attribute("src")

@@ -102,8 +102,10 @@ def test_after_twelve_rejections_every_page_has_the_same_counts(page, url):
     left = confirmed.iloc[12:]
     visit(page, f"{url}/gallery?run={run.id}&verdict=confirmed&finding={confirmed.id.iloc[0]}", "Gallery")
     for rejected in range(12):
-        press_when_at(page, f"1 of {len(confirmed) - rejected}", "n")
-    press_when_at(page, f"1 of {len(left)}", "Escape")
+        press_when_at(page, f"{rejected + 1} of {len(confirmed)}", "n")
+    press_when_at(page, f"13 of {len(confirmed)}", "ArrowLeft")  # the list has held still
+    expect(page.get_by_role("dialog")).to_contain_text(f"Finding {confirmed.id.iloc[11]}:")
+    press_when_at(page, f"12 of {len(confirmed)}", "Escape")
     headline = f"{len(left)} confirmed findings"
     expect(page.get_by_text(headline)).to_be_visible()
     expect(page.locator(TILE)).to_have_count(len(left))
@@ -135,8 +137,11 @@ def test_a_cell_of_the_map_leads_to_its_weaknesses_and_a_weakness_to_its_finding
     prediction = in_cell.prediction.iloc[0]
     page.locator(f".fl-cards-layout [data-pick='{label}:{prediction}:{mutator}']").click()
     own = run.findings.query("needs == @mutator and label == @label and prediction == @prediction")
+    own = own[own.verdict == "confirmed"]
     expect(page.locator(TILE)).to_have_count(len(own))
     expect(cards).to_have_count(len(in_cell))
     wait_for_script(page)
-    button(page, "One weakness").click()
+    chip = page.locator(".st-key-clear-weakness button")
+    expect(chip).to_contain_text(f": <i>{label}</i> → <i>{prediction}</i>")
+    chip.click()
     expect(page.locator(TILE)).to_have_count(len(run.findings.query("needs == @mutator and label == @label")))

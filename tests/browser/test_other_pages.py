@@ -1,4 +1,4 @@
-"""What needs a browser on Compare, Generator, Repair, Learn and the Library. Each is opened by its own URL."""
+"""What needs a browser on Compare, Generator, Repair, Learn and Models. Each is opened by its own URL."""
 
 import re
 
@@ -6,9 +6,10 @@ from playwright.sync_api import expect
 from safetensors.torch import load_file
 
 from fuzzlens import library
+from fuzzlens.campaign.results import summarise
+from fuzzlens.generators.store import GeneratorStore
 from fuzzlens.repair.store import RepairStore
 from fuzzlens.runs.catalogue import list_runs
-from pages.components import navigation
 from tests.browser.helpers import button, chart_data, drag, visit, wait_for_script
 from tests.dashboard.stored_runs import AWKWARD_NAME, stored_campaign, unpack_released_runs
 from tests.helpers import digit_folders, fuzz, write_files
@@ -24,9 +25,9 @@ def test_a_study_is_drawn_and_two_runs_are_overlaid_by_any_axis(page, url):
     expect(results.locator("a, img, strong")).to_have_count(0)
 
     page.get_by_role("radio", name="inputs").click()
-    chart = page.get_by_label("Confirmed findings against inputs")
+    chart = page.get_by_label("Weaknesses against inputs")
     expect(chart.locator(".xtitle")).to_have_text("inputs")
-    ends = [[store.progress().inputs, store.progress().confirmed] for store in stores]
+    ends = [[store.progress().inputs, summarise(store)["weaknesses"]] for store in stores]
     assert chart_data(chart, "node.data.map((line) => [line.x.at(-1), line.y.at(-1)])") == ends
 
     wait_for_script(page)
@@ -39,7 +40,8 @@ def test_a_generator_and_its_training_are_drawn(page, url):
     unpack_released_runs()
     visit(page, f"{url}/generator", "Generator")
     expect(page.get_by_label("The neuron's output on").locator(".legendtext")).to_have_text(["generated", "real"])
-    page.get_by_role("tab", name="Train").click()
+    (training,) = list_runs(GeneratorStore)
+    visit(page, f"{url}/generator?run={training.id}", "Generator")
     expect(page.get_by_label("Errors, label kept and spread").locator(".legendtext")).to_have_count(3)
 
 
@@ -104,7 +106,7 @@ def test_deleting_a_repair_names_the_run_that_uses_its_model_which_goes_on_worki
     unpack_released_runs()
     (repair,) = [store for store in list_runs(RepairStore) if store.product.exists()]
     run = fuzz(repair.meta("report")["campaign"]["model"], weights=repair.product, inputs=1000, name="Repaired model")
-    visit(page, f"{url}/library", "Library")
+    visit(page, f"{url}/library", "Models")
     page.get_by_role("tab", name="Everything stored").click()
     page.locator(f".st-key-delete-{repair.id} button").click()
     expect(page.get_by_role("dialog")).to_contain_text(f"It is used by the campaign “Repaired model” ({run.id})")
@@ -134,7 +136,7 @@ def test_an_uploaded_folder_keeps_its_class_folders_and_is_chosen(page, url, tmp
     digit_folders(folder, mnist, count=3)
     write_files(folder, {".DS_Store": b"x"})
     dialog = page.get_by_role("dialog")
-    visit(page, f"{url}/library", "Library")
+    visit(page, f"{url}/library", "Models")
     button(page, "Add images").click()
     dialog.locator("input[type=file]").set_input_files(folder)
     expect(button(dialog, re.compile("^Remove"))).to_have_count(4)
@@ -145,15 +147,3 @@ def test_an_uploaded_folder_keeps_its_class_folders_and_is_chosen(page, url, tmp
     (entry,) = library.entries("data")
     images = sorted(path.relative_to(entry.folder).as_posix() for path in entry.folder.rglob("*.png"))
     assert images == ["files/digits/1/002.png", "files/digits/2/001.png", "files/digits/7/000.png"]
-
-
-def test_the_top_bar_fits_and_gives_each_pages_question(page, url):
-    visit(page, f"{url}/assessment", "Assessment")
-    links = page.get_by_test_id("stTopNavLink")
-    for name, question in navigation.QUESTIONS.items():
-        link = links.filter(has_text=name.title(), visible=True)
-        expect(link).to_be_in_viewport(ratio=1)
-        assert link.evaluate("link => getComputedStyle(link, '::after').content") == f'"{question}"'
-    assert list(navigation.QUESTIONS) == list(navigation.PAGES)
-    links.filter(has_text="Compare", visible=True).click()
-    expect(page.get_by_role("button", name="Compare models")).to_be_visible()

@@ -17,6 +17,10 @@ def open_page(name, state=None, **query):
     return rerun(app)
 
 
+def health_check(model, data):
+    return open_page("models", model=model, data=data, view="check")
+
+
 def rerun(app):
     app.run()
     assert not app.exception

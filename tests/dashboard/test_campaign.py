@@ -5,11 +5,13 @@ import threading
 import pytest
 import streamlit as st
 
+from fuzzlens import library
 from fuzzlens.campaign.presets import load_campaign
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.records import RunState
 from fuzzlens.runs import control
 from fuzzlens.runs.catalogue import list_runs
+from fuzzlens.runs.deletion import delete_entry
 from fuzzlens.settings.strategies import StrategySettings
 from pages.components import starting
 from tests.dashboard.helpers import button, click, open_page, rerun, said
@@ -60,20 +62,19 @@ def test_the_form_gives_back_exactly_what_it_was_filled_with(settings, monkeypat
 
 def test_clicks_reach_the_settings(launched):
     app = open_page("campaign")
-    app.radio(key="form0.strategy").set_value("random")
-    app.checkbox(key="form0.use.fgsm").set_value(True)
-    app.selectbox(key="form0.rotate.angle.mode").set_value("list")
+    app.pills(key="form0.strategy").set_value("random")
+    app.pills(key="form0.mutators").set_value(["fgsm", "rotate"]).run()
+    app.selectbox(key="form0.as-random.rotate.angle.mode").set_value("list")
     app.number_input(key="form0.seeds").set_value(20)
     app.number_input(key="form0.budget.inputs").set_value(None)
     app.number_input(key="form0.budget.passes").set_value(50).run()
-    app.text_input(key="form0.rotate.angle.list").set_value("5, 10")
+    app.text_input(key="form0.as-random.rotate.angle.list").set_value("5, 10")
     click(app, "Start campaign")
     search = launched[0].settings
     assert search.title == "Random"
     assert search.plain()["budget"] == {"passes": 50}
     spellings = [mutator.spelling for mutator in search.mutators]
-    assert "rotate:angle=5,10" in spellings
-    assert spellings[-1] == "fgsm"
+    assert spellings == ["rotate:angle=5,10", "fgsm"]
 
 
 def test_coverage_only_starts_a_measurement_and_goes_to_live(launched, redirects):
@@ -90,7 +91,7 @@ def test_picking_a_strategy_brings_its_own_defaults(name, launched):
     app = open_page("campaign")
     app.selectbox(key="form0.model").set_value("lenet1")
     app.number_input(key="form0.seeds").set_value(20)
-    app.radio(key="form0.strategy").set_value(name)
+    app.pills(key="form0.strategy").set_value(name)
     click(app, "Start campaign")
     started = launched[0].settings
     expected = CampaignSettings.build({"model": "lenet1", "strategy": name})
@@ -104,9 +105,8 @@ def test_picking_a_strategy_brings_its_own_defaults(name, launched):
 
 def test_an_impossible_form_says_why_and_cannot_start():
     app = open_page("campaign")
-    for mutator in load_campaign("mnist-survey").mutators:
-        app.checkbox(key=f"form0.use.{mutator.name}").set_value(False)
-    assert "No mutator" in said(rerun(app).error)
+    app.pills(key="form0.criteria").set_value([])
+    assert "No criterion" in said(rerun(app).error)
     assert button(app, "Start campaign").disabled
 
 
@@ -147,6 +147,25 @@ def test_a_new_session_with_the_same_address_has_the_same_form():
     assert "--strategy dlfuzz" in reloaded.code[0].value
     assert "--inputs 4000" in reloaded.code[0].value
     assert "--strategy survey" in open_page("campaign").code[0].value
+
+
+def test_the_guide_gives_way_when_its_criterion_is_dropped_and_a_reload_keeps_it():
+    app = open_page("campaign")
+    app.pills(key="form0.criteria").set_value(["NBC", "SNAC"]).run()
+    app.pills(key="form0.criteria").set_value(["KMNC", "NBC", "SNAC"]).run()
+    assert "--guide nbc" in app.code[0].value
+    assert open_page("campaign", **app.query_params).code[0].value == app.code[0].value
+
+
+def test_a_model_that_was_deleted_is_not_replaced_by_another(launched):
+    with library.draft("model", "Mine") as entry:
+        entry.values["model"] = "lenet1"
+    app = open_page("campaign")
+    app.selectbox(key="form0.model").set_value(entry.source).run()
+    delete_entry(entry)
+    for tab in (rerun(app), open_page("campaign", **app.query_params)):
+        assert "may have been deleted" in said(click(tab, "Start campaign").error)
+    assert launched == []
 
 
 def test_a_classroom_refuses_a_file_whose_data_it_does_not_offer(in_classroom):

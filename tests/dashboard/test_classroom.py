@@ -8,6 +8,7 @@ import pytest
 from streamlit import config
 
 from benchmarks import ROOT
+from fuzzlens.assessments.settings import AssessmentSettings
 from fuzzlens.campaign.presets import presets
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.classroom import admit, admit_upload
@@ -20,7 +21,7 @@ from fuzzlens.runs import control
 from fuzzlens.runs.catalogue import create_run, list_runs
 from fuzzlens.study.settings import StudySettings
 from pages.components import classroom
-from tests.dashboard.helpers import controls_data, open_page, rerun, said
+from tests.dashboard.helpers import click, controls_data, open_page, rerun, said
 from tests.helpers import REFERENCE, fuzz
 
 ANN = {"visitor": "ann's secret"}  # the session of a visitor
@@ -123,7 +124,7 @@ def test_a_visitor_can_control_and_delete_only_their_own_runs(in_classroom):
     others.mark(RunState.PAUSED)
     assert "stop" in controls_data(open_page("live", ANN, run=own.id))["offered"]
     assert controls_data(open_page("live", ANN, run=others.id)) is None
-    app = open_page("library", {**ANN, "library-tab": "Everything stored"})
+    app = open_page("models", ANN, view="stored")
     assert not app.button(key=f"delete-{own.id}").disabled
     assert app.button(key=f"delete-{others.id}").disabled
 
@@ -138,6 +139,24 @@ def test_a_visitor_with_two_active_runs_cannot_start_a_third(in_classroom, launc
         classroom.require_room(ben)
     assert "2 runs going at once" in said(app.error)
     assert launched == []
+
+
+def test_an_assessment_and_its_part_count_as_one_run(in_classroom):
+    ann = classroom.visitor_with(ANN["visitor"])
+    assessment, part = create_run(AssessmentSettings(), ann), create_run(CampaignSettings(), ann)
+    assessment.set_part(part)
+    with control.claim(assessment), control.claim(part):
+        classroom.require_room(ann)
+        with control.claim(create_run(CampaignSettings(), ann)), pytest.raises(SettingsError, match="2 runs"):
+            classroom.require_room(ann)
+
+
+def test_a_study_runs_as_its_form_shows_it(in_classroom, launched):
+    app = open_page("compare", view="studies", new="True")
+    shown = {field: app.number_input(key=f"study.{field}").value for field in ("repeats", "passes", "seeds")}
+    assert "at least" not in said(app.warning)
+    click(app, "Start study")
+    assert shown == {field: getattr(launched[0].settings, field) for field in shown}
 
 
 def test_a_visitor_may_use_conditions():

@@ -27,10 +27,9 @@ def test_new_noise_draws_other_samples():
 
 
 def test_calling_every_image_real_scores_half_in_the_naked_eye_test():
-    app = open_page("generator", {"generator-tab": "Naked-eye test"})
+    app = open_page("generator", view="game")
     for number in range(1, 11):
         assert f"Image {number} of 10" in app.get("progress")[0].proto.text
-        app.session_state["generator-tab"] = "Naked-eye test"  # AppTest does not keep a tab open by itself
         click(app, "Real")
     assert app.subheader[0].value == "You got 5 of 10"
 
@@ -39,7 +38,7 @@ def test_calling_every_image_real_scores_half_in_the_naked_eye_test():
 def test_the_quality_tab_sets_generated_images_beside_real_ones(monkeypatch):
     monkeypatch.setattr("fuzzlens.generators.explorer._ASSESSED_WITH_REFINEMENT", 20)
     monkeypatch.setattr("fuzzlens.gan.quality.CASES", 5)
-    app = open_page("generator", {"generator-tab": "Quality"})
+    app = open_page("generator", view="quality")
     assert "Inception Score" in [measure for measure, *_ in tables(app)[0]]
     assert len(component_data(app, "chart")) == 1
 
@@ -53,15 +52,14 @@ def test_a_campaign_with_the_generator_gives_findings_that_have_no_seed(launched
     assert shown_findings(open_page("live", run=store.id))
     first, *_ = shown_findings(open_page("gallery", run=store.id))
     # The tab that was last open is one that a finding with no seed does not have.
-    app = open_page("gallery", {"inspector-tab": "Shrink"}, run=store.id, finding=str(first))
+    app = open_page("gallery", tab="shrink", run=store.id, finding=str(first))
     assert "It has no seed" in said(app.markdown)
 
 
 @pytest.mark.slow
 def test_train_a_generator_and_look_back_through_it(launched, redirects):
-    app = open_page("generator", {"generator-tab": "Train"})
+    app = open_page("generator", view="train")
     app.number_input(key="training.steer_steps").set_value(2)
-    app.session_state["generator-tab"] = "Train"
     click(app, "Start training")
     (store,) = launched
     assert redirects == [("generator", {"run": store.id})]
@@ -79,12 +77,11 @@ def test_train_a_generator_and_look_back_through_it(launched, redirects):
 
 
 def test_the_training_data_follows_the_model():
-    app = open_page("generator", {"generator-tab": "Train"})
+    app = open_page("generator", view="train")
     app.selectbox(key="training.model").set_value("vgg11-slim")
-    app.session_state["generator-tab"] = "Train"
     assert rerun(app).selectbox(key="training.data").value == "cifar10:train"
 
 
 def test_each_visit_gets_its_own_naked_eye_test():
-    games = {open_page("generator", {"generator-tab": "Naked-eye test"}).session_state["game"] for _ in range(2)}
+    games = {open_page("generator", view="game").session_state["game"] for _ in range(2)}
     assert len(games) == 2

@@ -1,4 +1,4 @@
-"""The Library page, and the entries behind it."""
+"""The Models page's health check and stored things, and the entries behind it."""
 
 import io
 import re
@@ -18,7 +18,17 @@ from fuzzlens.runs import control, worker
 from fuzzlens.runs.catalogue import create_run, open_store, rename_run
 from fuzzlens.runs.deletion import delete_entry, delete_run
 from pages.components.run_choice import run_labels
-from tests.dashboard.helpers import button, click, component_data, labelled, markup, open_page, rerun, said
+from tests.dashboard.helpers import (
+    button,
+    click,
+    component_data,
+    health_check,
+    labelled,
+    markup,
+    open_page,
+    rerun,
+    said,
+)
 from tests.dashboard.stored_runs import stored_campaign
 from tests.helpers import REFERENCE, digit_folders, encoded, fuzz, write_files
 
@@ -56,7 +66,7 @@ def test_an_entry_that_fails_to_open_leaves_nothing(home):
 def test_the_mapping_editor_corrects_labels_for_good(tmp_path, mnist, launched):
     folder = digit_folders(tmp_path / "d", mnist, 3, {7: "a", 2: "b", 1: "c"}.get)
     data = add("data", "Words", data=folder)
-    app = open_page("library", {"check-model": "lenet5", "check-data": data.source})
+    app = health_check("lenet5", data.source)
     assert button(app, "Survey only").disabled
     click(app, "Map labels as the model reads them")
     labelled(app.selectbox, "**c**, 1 image").set_value(-1)  # left out
@@ -70,15 +80,14 @@ def test_the_mapping_editor_corrects_labels_for_good(tmp_path, mnist, launched):
 
 def test_a_mapping_that_leaves_out_every_label_is_refused_and_can_be_mended(tmp_path, mnist):
     data = add("data", "Two", data=digit_folders(tmp_path / "d", mnist, 2))
-    chosen = {"check-model": "lenet5", "check-data": data.source}
-    app = open_page("library", chosen)
+    app = health_check("lenet5", data.source)
     for label in "27":
         labelled(app.selectbox, f"**{label}**, 1 image").set_value(-1)
     assert "leaves out every image" in said(click(app, "Save mapping").error)
     assert library.find("data", data.source).mapping("lenet5") == ()
 
     data.set_mapping("lenet5", ["2=skip", "7=skip"])  # as the first release would have saved it
-    app = open_page("library", chosen)
+    app = health_check("lenet5", data.source)
     labelled(app.selectbox, "**7**, 1 image").set_value(7)
     assert "100.0%" in markup(click(app, "Save mapping"))
 
@@ -88,14 +97,14 @@ def test_a_zip_with_splits_names_the_field_that_chooses_one(mnist):
     with zipfile.ZipFile(content, "w") as archive:
         for row, split in enumerate(["train", "train", "train", "test", "test"]):
             archive.writestr(f"{split}/{mnist.labels[row]}/{row}.png", encoded(mnist.images[row]))
-    app = click(open_page("library", {"check-model": "lenet5"}), "Add images")
+    app = click(open_page("models", model="lenet5"), "Add images")
     app.file_uploader[0].set_value([("digits.zip", content.getvalue(), "application/zip")])
     app.button(key="save-data").click()
     assert "Choose one (“Split”: test)" in said(rerun(app).error)
     with library.draft("data", "Digits") as entry:
         entry.values.update(data=entry.upload("digits.zip", content.getvalue()), split="test")
 
-    app = open_page("library", {"check-model": "lenet5", "check-data": entry.source})
+    app = health_check("lenet5", entry.source)
     assert "2 images, read at" in said(app.caption)
     assert "Splits: test, train." in said(app.caption)
     labelled(app.text_input, "Split").set_value("train")
@@ -107,7 +116,7 @@ def test_an_entry_that_was_read_whole_asks_for_its_split_and_can_be_read_whole_a
     rows = [f"{row}.png,{mnist.labels[row]},{'train' if row < 3 else 'test'}" for row in range(5)]
     files = {f"{row}.png": mnist.images[row] for row in range(5)}
     folder = write_files(tmp_path / "d", {**files, "labels.csv": "\n".join(["file,label,split", *rows]).encode()})
-    app = open_page("library", {"check-model": "lenet5", "check-data": add("data", "Digits", data=folder).source})
+    app = health_check("lenet5", add("data", "Digits", data=folder).source)
     assert "Choose one (“Split”: test)" in said(app.error)
     labelled(app.text_input, "Split").set_value("all")
     assert "5 images, read at" in said(click(app, "Save and check again").caption)
@@ -115,7 +124,7 @@ def test_an_entry_that_was_read_whole_asks_for_its_split_and_can_be_read_whole_a
 
 def test_labels_counted_from_one_are_mended_with_one_button(tmp_path, mnist):
     data = add("data", "From one", data=digit_folders(tmp_path / "d", mnist, 20, lambda label: label + 1))
-    app = open_page("library", {"check-model": "lenet5", "check-data": data.source})
+    app = health_check("lenet5", data.source)
     assert "100.0%" in markup(click(app, "Use first label 1"))
 
 
@@ -124,7 +133,7 @@ def test_class_names_in_the_wrong_order_are_reordered_and_can_be_edited(tmp_path
     typed = [words[number] for number in (0, 7, 2, 3, 4, 5, 6, 1, 8, 9)]
     model = add("model", "Mine", model="lenet5", classes=",".join(typed))
     data = add("data", "Words", data=digit_folders(tmp_path / "d", mnist, 150, words.__getitem__))
-    app = open_page("library", {"check-model": model.source, "check-data": data.source})
+    app = health_check(model.source, data.source)
     click(app, "Reorder the class names")
     assert library.find("model", model.source).values["classes"] == ",".join(words)
     assert library.find("data", data.source).mapping(model.source) == ()
@@ -163,7 +172,7 @@ def test_a_checkpoint_and_a_messy_folder_reach_a_gallery(tmp_path, launched):
     labels = [0, 1] * 6
     save_fine_tuned(tmp_path / "best.pth", images, labels)
 
-    app = click(open_page("library"), "Add a model")
+    app = click(open_page("models"), "Add a model")
     labelled(app.selectbox, "Architecture").set_value("torchvision:resnet18")
     labelled(app.text_input, "Or its path").set_value(str(tmp_path / "best.pth"))
     labelled(app.text_input, "Image size").set_value("32")
@@ -190,7 +199,7 @@ def test_runs_are_listed_with_their_size_and_their_latest_name():
     assert run_labels([store])[store.id].startswith("DeepHunter · lenet5")
     rename_run(store, "  *new*  name ")
     assert run_labels([store])[store.id].startswith("*new* name · lenet5")
-    app = open_page("library", {"library-tab": "Everything stored"})
+    app = open_page("models", view="stored")
     assert r"\*new\* name" in " ".join(markdown.value for markdown in app.markdown)
     assert f"{(store.folder / 'run.sqlite').stat().st_size / 1e6:.1f} MB" in said(app.caption)
 

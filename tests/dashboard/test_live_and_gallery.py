@@ -4,14 +4,17 @@ import html
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import fuzzlens
+from fuzzlens.campaign.measuring.record import main_weaknesses
+from fuzzlens.campaign.measuring.view import sentence
 from fuzzlens.campaign.results import summarise
 from fuzzlens.campaign.selection import ORDERS, Selection
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.pictures import amplified_difference
 from fuzzlens.records import RunState
-from fuzzlens.runs import control
+from fuzzlens.runs import control, worker
 from fuzzlens.runs.catalogue import create_run
 from fuzzlens.runs.deletion import delete_run
 from pages.campaign.live.coverage import curves_figure
@@ -26,6 +29,7 @@ from tests.dashboard.helpers import (
     rerun,
     said,
     shown_findings,
+    unescaped,
 )
 from tests.dashboard.stored_runs import stored_campaign
 from tests.helpers import REFERENCE, digit_folders, fuzz
@@ -41,10 +45,9 @@ def never_started():
 
 @both_pages
 def test_with_no_runs_a_page_says_what_to_do(name):
-    app = open_page(name, run="gone")
+    app = open_page(name)
     assert app.title[0].value == name.title()
     assert app.button[0].label == "Choose a campaign"
-    assert "no run 'gone'" in said(app.warning)
 
 
 @both_pages
@@ -56,9 +59,9 @@ def test_a_finding_in_the_url_opens(name):
 
 @both_pages
 @pytest.mark.parametrize("finding", ["999999", "x", "9" * 30])
-def test_a_finding_that_does_not_exist_is_named_and_leaves_the_url(name, finding):
+def test_a_finding_that_does_not_exist_leaves_the_url(name, finding):
     app = open_page(name, run=stored_campaign("unrefereed").id, finding=finding)
-    assert "This run has no finding" in said(app.toast)
+    assert ("This run has no finding" in said(app.toast)) == (finding == "999999")
     assert "finding" not in app.query_params
     assert "Unchecked" not in said(app.info)
     assert not app.error
@@ -69,18 +72,19 @@ def test_a_finding_that_does_not_exist_is_named_and_leaves_the_url(name, finding
 def test_a_run_without_findings_opens_with_any_finding_in_the_url(name, finding):
     for store in (stored_campaign("measurement"), never_started()):
         app = open_page(name, run=store.id, finding=finding)
-        assert "This run has no finding" in said(app.toast)
+        assert "finding" not in app.query_params
         assert not app.error
 
 
 @both_pages
-def test_a_run_deleted_while_it_is_open_gives_way_to_another(name):
+def test_a_run_deleted_while_it_is_open_says_so_and_shows_no_other_unasked(name):
     kept = stored_campaign("adaptive")
     deleted = stored_campaign("unrefereed")
     app = open_page(name, run=deleted.id)
     delete_run(deleted)
     assert "may have been deleted" in said(rerun(app).warning)
-    assert labelled(app.selectbox, "Run").value == kept.id
+    assert not component_data(app, "grid")
+    assert labelled(click(app, "Show another").selectbox, "Run").value == kept.id
 
 
 def test_picking_another_run_drops_what_belongs_to_the_first():
@@ -88,7 +92,7 @@ def test_picking_another_run_drops_what_belongs_to_the_first():
     second = stored_campaign("adaptive")
     app = open_page("gallery", run=first.id, seed="3", cause="blur")
     labelled(app.selectbox, "Run").set_value(second.id)
-    assert rerun(app).query_params == {"run": second.id}
+    assert rerun(app).query_params == {"run": second.id, "view": "weaknesses"}
 
 
 def test_live_says_what_a_finished_run_found():
@@ -117,11 +121,11 @@ def test_how_often_starts_the_models_scorecard_and_then_links_to_it(name, launch
 
 def test_the_gallery_opens_on_weaknesses_and_can_show_those_of_pairs_alone():
     weaknesses = fuzzlens.open_run(stored_campaign("survey").id).weaknesses
-    app = open_page("gallery")
+    app = open_page("gallery", view="weaknesses")
     (cards,) = component_data(app, "picker")
     assert all(html.escape(sentence) in cards["html"] for sentence in weaknesses.sentence[:10])
     assert "<i>" not in cards["html"]
-    app.session_state["combined"] = True
+    app.segmented_control[0].set_value(True)
     (cards,) = component_data(rerun(app), "picker")
     assert cards["html"].count("together, but neither alone") == cards["html"].count("<button") > 0
 
@@ -129,8 +133,22 @@ def test_the_gallery_opens_on_weaknesses_and_can_show_those_of_pairs_alone():
 @pytest.mark.parametrize("weakness", ["1:2:no'such", "x", "9" * 30 + ":1:fog", "1:2:"])
 def test_a_weakness_in_the_url_that_the_run_lacks_does_no_harm(weakness):
     stored_campaign("survey")
-    app = open_page("gallery", weakness=weakness)
+    app = open_page("gallery", weakness=weakness, view="weaknesses")
     assert component_data(app, "picker")[0]["html"].count("<button") == 10
+
+
+def test_measured_weaknesses_lead_the_gallery_live_and_the_model_and_open_their_findings(launched):
+    store = stored_campaign("refereed")
+    assert "These are examples" in said(click(open_page("gallery"), "Measure").caption)
+    worker.work(launched[0])
+    first, *_ = main_weaknesses(store)
+    for page in ("gallery", "live", "models"):
+        rows = component_data(open_page(page, run=store.id), "picker")[0]["html"]
+        assert html.escape(sentence(first, store.setup())) in rows.partition("</button>")[0]
+    findings = fuzzlens.open_run(store.id).findings
+    own = findings[findings.label.isin(first.labels) & (findings.needs == " + ".join(first.needs))]
+    own = own[(own.verdict == "confirmed") & ((own.prediction == first.prediction) | (first.prediction is None))]
+    assert shown_findings(open_page("gallery", weakness="main1")) == own.id.tolist()[:80]
 
 
 def test_live_says_why_a_run_failed_and_offers_the_right_controls():
@@ -181,8 +199,11 @@ def test_a_difference_is_amplified_by_the_gain_it_states():
 @pytest.mark.slow
 def test_every_view_of_a_finding_works_for_a_users_own_model_and_folder(tmp_path, mnist):
     run = fuzz(REFERENCE, digit_folders(tmp_path / "d", mnist, 40), inputs=1000, referee="lenet5")
-    for view in ("What happened", "Step by step", "Where it looks", "Neurons", "Shrink", "Reproduce"):
-        app = open_page("gallery", {"inspector-tab": view}, finding="1")
+    seed = run.finding(1).seed_id
+    chip = open_page("gallery", seed=str(seed)).button(key="clear-seed")
+    assert np.array_equal(Image.open(tmp_path / "d" / unescaped(chip.label)), run.store.seed(seed).image[..., 0])
+    for tab in ("", "steps", "heat", "neurons", "shrink", "reproduce"):
+        app = open_page("gallery", tab=tab, finding="1")
         assert not app.error
     assert "identical to the stored one" in said(app.success)
     scope = {}
@@ -201,6 +222,6 @@ def test_filters_do_not_follow_to_another_run():
     first = stored_campaign("refereed")
     second = stored_campaign("unrefereed")
     app = open_page("gallery", run=first.id, label="4", seed="7")
-    app.selectbox(key=f"run-picker-{first.id}").set_value(second.id).run()
-    assert app.multiselect(key="label").value == []
+    labelled(app.selectbox, "Run").set_value(second.id).run()
+    assert labelled(app.multiselect, "True class").value == []
     assert shown_findings(app) == second.findings.ids(Selection(order=next(iter(ORDERS))))[:80]

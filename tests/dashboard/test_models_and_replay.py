@@ -1,4 +1,4 @@
-"""The Models and Replay views of Compare."""
+"""The Diff and Replay views of Compare."""
 
 import html
 
@@ -52,7 +52,7 @@ def test_the_pictures_of_the_regression_come_first_and_the_url_chooses_others(do
 
     app = open_page("compare", run=result.id, cell="low_light", **{"class": "1"})
     assert said(app.subheader) == "Broken for class <i>1</i> under low light"
-    app.segmented_control(key="compare-view").set_value("Studies")
+    labelled(app.segmented_control, "View").set_value("studies")
     assert rerun(app).query_params["run"] == study.id
     assert not app.warning
 
@@ -65,10 +65,13 @@ def test_a_campaign_is_replayed_on_another_model(downloads, links):
     click(app, "Replay")
     assert f" of {len(run.findings)} cases." in markup(app)
     assert "flatter any new model" in said(app.caption)
-    assert ("compare", {"view": "models"}) in links
+    assert ("compare", {"view": "models", "new": "True"}) in links
     assert "<img" in markup(app)
     assert "<i>" not in all_markup(app)
     assert downloads("Every case (.csv)").count(b"\n") == len(run.findings) + 1
+    assert f"from run {run.id}" in markup(open_page("compare", **app.query_params))  # after a reload
+    small_campaign()
+    assert labelled(click(app, "New").selectbox, "Old findings").value == run.id
 
 
 def test_an_uploaded_suite_needs_no_run_and_a_damaged_one_gets_a_message():
@@ -79,6 +82,9 @@ def test_an_uploaded_suite_needs_no_run_and_a_damaged_one_gets_a_message():
     app.file_uploader[0].set_value(("whole.suite", content, "application/zip"))
     labelled(app.selectbox, "Model").set_value("lenet1")
     assert "5 of 5 cases" in markup(click(app, "Replay"))
+    labelled(click(app, "New").selectbox, "Old findings").set_value("path")
+    labelled(rerun(app).text_input, "Path").set_value("missing.suite")
+    assert "missing.suite" in said(click(app, "Replay").error)
 
 
 def test_a_classroom_offers_no_paths(in_classroom):

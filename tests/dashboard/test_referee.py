@@ -16,13 +16,13 @@ def own_entries(tmp_path, mnist, count):
     for kind, value in (("model", REFERENCE), ("data", digit_folders(tmp_path / "digits", mnist, count))):
         with library.draft(kind, f"My {kind}") as entry:
             entry.values[kind] = value
-        sources[f"check-{kind}"] = entry.source
+        sources[kind] = entry.source
     return sources
 
 
 @pytest.mark.usefixtures("offline")
 def test_the_library_offers_a_learnt_referee_for_own_data_and_downloads_only_when_asked(tmp_path, mnist, launched):
-    app = open_page("library", own_entries(tmp_path, mnist, 120))
+    app = open_page("models", **own_entries(tmp_path, mnist, 120))
     assert labelled(app.selectbox, "Referee").value == "learn"
     assert "Cannot download" not in markup(app)
     click(app, "Download and learn (88 MB)")
@@ -32,7 +32,7 @@ def test_the_library_offers_a_learnt_referee_for_own_data_and_downloads_only_whe
 
 
 def test_with_too_few_images_the_library_says_so_and_starts_without_a_referee(tmp_path, mnist, launched):
-    app = open_page("library", own_entries(tmp_path, mnist, 20))
+    app = open_page("models", **own_entries(tmp_path, mnist, 20))
     assert "too few images" in markup(app)
     click(app, "Survey only")
     assert launched[0].settings.referee_source is None

@@ -60,7 +60,7 @@ def test_a_scorecard_leads_to_a_repair_with_a_verdict_a_remedy_and_a_diff(launch
     app = open_page("repair", run=repair.id)
     assert "no clear difference" in markup(app)
     assert [row[0] for row in tables(app)[0][1:]] == ["80 clean images", "Fog", "21 conditions not trained on"]
-    assert 'Remedy([\n    "fog:severity=1..4"' in app.code[0].value
+    assert 'Remedy([\n    "fog:severity=1..4"' in open_page("repair", run=repair.id, tab="remedy").code[0].value
 
     click(app, "Full diff")
     assert launched[-1].settings.new_weights == str(repair.product)

@@ -10,10 +10,18 @@ from fuzzlens.runs.catalogue import create_run, list_runs
 from fuzzlens.runs.database import transaction
 from fuzzlens.study.measures import MEASURES
 from fuzzlens.study.store import StudyStore
-from tests.dashboard.helpers import click, component_data, markup, open_page, rerun, said, shown_findings, tables
+from tests.dashboard.helpers import (
+    click,
+    component_data,
+    labelled,
+    markup,
+    open_page,
+    rerun,
+    said,
+    shown_findings,
+    tables,
+)
 from tests.dashboard.stored_runs import stored_campaign, unpack_released_runs
-
-STORED = {"library-tab": "Everything stored"}
 
 
 @pytest.fixture
@@ -38,10 +46,9 @@ def test_an_unknown_kind_does_not_hide_the_campaigns(name, newer_run):
 
 
 def test_the_library_lists_an_unknown_kind_without_a_link_and_deletes_it(newer_run, links):
-    app = open_page("library", STORED)
+    app = open_page("models", view="stored")
     assert "is a census, which needs a newer FuzzLens" in said(app.markdown)
     assert links == []
-    app.session_state["library-tab"] = STORED["library-tab"]  # AppTest does not keep a tab open by itself
     click(app, "Delete")
     click(app, "Delete for good")
     assert list_runs() == []
@@ -88,7 +95,7 @@ def test_an_overlay_names_unknown_components(foreign_campaign):
 
 
 def test_the_library_links_to_a_campaign_with_unknown_components(foreign_campaign, links):
-    assert "campaign · lenet5 · finished" in said(open_page("library", STORED).markdown)
+    assert "campaign · lenet5 · finished" in said(open_page("models", view="stored").markdown)
     assert links == [("live", {"run": foreign_campaign.id})]
 
 
@@ -112,5 +119,5 @@ def test_compare_shows_a_study_with_an_unknown_criterion_or_mutator(names):
     assert len(component_data(app, "chart")) == 1
     assert "fl-heat-map" in markup(app)
     for measure in MEASURES.keys() - {"weaknesses"}:  # which a study of format 1 lacks
-        app.selectbox(key="measure").set_value(measure)
+        labelled(app.selectbox, "Measure").set_value(measure)
         assert "Finished" in said(rerun(app).success)

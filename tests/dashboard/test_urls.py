@@ -15,7 +15,8 @@ from pages.components.routes import ROUTES
 from tests.dashboard.helpers import labelled, open_page, said, shown_findings
 from tests.dashboard.stored_runs import stored_campaign, unpack_released_runs
 
-PAGES = ["scorecard", "live", "gallery", "generator", "compare", "repair", "learn", "library", "assessment", "audit"]
+PAGES = ["audit", "scorecard", "live", "gallery", "generator", "compare", "repair", "learn", "models"]
+LEAD_TO = {"/campaign": "/", "/library": "/models", "/assessment": "/models"}
 A_PAGE_OF_FINDINGS = 80
 
 
@@ -32,12 +33,12 @@ def test_the_router_has_every_released_path(monkeypatch):
     assert sorted(paths) == sorted(["", *PAGES])
 
 
-@pytest.mark.parametrize("path", ["/", "/campaign", *(f"/{name}" for name in PAGES)])
+@pytest.mark.parametrize("path", ["/", *LEAD_TO, *(f"/{name}" for name in PAGES)])
 def test_every_released_path_serves_the_dashboard(path):
-    response = TestClient(Starlette(routes=ROUTES)).get(path)
+    response = TestClient(Starlette(routes=ROUTES)).get(f"{path}?run=7")
     assert '<div id="root">' in response.text
     assert '[data-testid="stStatusWidget"] { display: none; }' in response.text
-    assert response.url.path == ("/" if path == "/campaign" else path)
+    assert (response.url.path, response.url.query) == (LEAD_TO.get(path, path), b"run=7")
 
 
 @pytest.mark.parametrize("name", ["live", "gallery"])
@@ -54,7 +55,7 @@ def test_run_opens_a_released_run_of_every_other_kind(name, kind):
     unpack_released_runs()
     (store,) = list_runs(kind)
     app = open_page(name, run=store.id)
-    assert labelled(app.selectbox, "Run").value == store.id
+    assert app.query_params["run"] == store.id
     assert "badge[Finished]" in said(app.markdown) or "Finished" in said(app.success)
 
 
@@ -66,7 +67,7 @@ def test_run_can_be_the_example_study_even_beside_a_stored_one():
 def test_runs_chooses_the_overlaid_campaigns():
     ids = [stored_campaign("adaptive").id, stored_campaign("unrefereed").id]
     stored_campaign("refereed")
-    assert open_page("compare", runs=ids).multiselect(key="overlaid").value == ids
+    assert labelled(open_page("compare", runs=ids).multiselect, "Runs").value == ids
 
 
 @pytest.mark.parametrize("name", ["live", "gallery"])

@@ -384,5 +384,5 @@ def _unmatched_advice(data: ImageSet, words: list[str], classes: Classes, model:
         Fix("give the class names in order", "classes"),
         Fix("map each label", "mapping", f"{words[0]}=CLASS"),
         leave_out,
-        "The Library page and `fuzzlens check` show what the model takes each for.",
+        "The Models page and `fuzzlens check` show what the model takes each for.",
     )

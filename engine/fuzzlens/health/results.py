@@ -1,4 +1,4 @@
-"""What a health check gives: plain records for the terminal, the Library page and Python callers."""
+"""What a health check gives: plain records for the terminal, the Models page and Python callers."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal

@@ -175,7 +175,8 @@ class StoredRun(ABC, Generic[S]):
 
     def hints(self) -> list[str]:
         """What a command says last about where the results are."""
-        return [f"See it on the {self.page.title()} page, or save it with `fuzzlens export {self.id} report.html`."]
+        address = f"/{self.page}?run={self.id}"
+        return [f"See it in the dashboard at {address}, or save it with `fuzzlens export {self.id} report.html`."]
 
     # Its gate
 

@@ -2,17 +2,20 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from fuzzlens.data import ImageSet
 from fuzzlens.errors import ModelError
 from fuzzlens.models import Classifier
-from fuzzlens.models.pixels import to_device, to_unit
+from fuzzlens.models.pixels import to_bytes, to_device, to_host, to_unit
 from fuzzlens.models.transfers import upload
 from fuzzlens.mutators import Parameters, Target, build_mutator
 from fuzzlens.mutators.attacks.search import Attempts, SearchingAttack
 from fuzzlens.mutators.noise import KEYS
+from fuzzlens.pictures import data_url
 from fuzzlens.scorecards.settings import ScorecardSettings
 from fuzzlens.scorecards.worst_case import APGD, MISREAD, SQUARE, TARGETED, UNBROKEN, AttackLog, default_eps
 from fuzzlens.settings.attacks import ApgdSettings, AttackMutatorSettings, SquareSettings
@@ -20,6 +23,7 @@ from fuzzlens.sweep.changes import image_keys
 
 _LARGEST_GROUP = 50
 _MOST_TARGETS = 3
+_EXAMPLES = 4
 _STEP_SECONDS = 0.3
 _STEPS_BETWEEN_LOOKS = 5  # at whether the whole group is broken, which waits for the device
 
@@ -77,6 +81,7 @@ class WorstCaseSearch:
         is_right = (predictions == labels) & (predictions != self._model.classes)
         broken_by = np.where(is_right, UNBROKEN, MISREAD).astype(object)
         broken_at = np.zeros(len(rows))
+        examples = list(self.log.examples)
 
         for eps in self.log.eps:
             for name, settings in self._attacks.items():
@@ -90,8 +95,27 @@ class WorstCaseSearch:
                 fooled = left[attempts.fooled.cpu().numpy()]
                 broken_by[fooled] = name
                 broken_at[fooled] = eps
+                if wanted := min(len(fooled), _EXAMPLES - len(examples)):
+                    changed = to_bytes(attempts.best[attempts.fooled][:wanted])
+                    examples += self._examples(rows[fooled[:wanted]], labels[fooled[:wanted]], changed, eps)
+        self.log.examples = examples
         self.log.broken_by += broken_by.tolist()
         self.log.broken_at += broken_at.tolist()
+
+    def _examples(self, rows: np.ndarray, labels: np.ndarray, changed: Tensor, eps: float) -> list[dict[str, Any]]:
+        predictions = self._model.predict(changed).tolist()
+        columns = zip(rows.tolist(), labels.tolist(), predictions, to_host(changed), strict=True)
+        return [
+            {
+                "row": row,
+                "label": label,
+                "eps": eps,
+                "prediction": prediction,
+                "clean": data_url(self._data.images[[row]][0]),
+                "changed": data_url(image),
+            }
+            for row, label, prediction, image in columns
+        ]
 
 
 def _attack(settings: AttackMutatorSettings, attempts: Attempts, eps: float, keys: Sequence[int]) -> Iterator[None]:

@@ -50,10 +50,11 @@ def failures(results: ScorecardResults, cell: Cell, limit: int, label: int | Non
 
 
 def at_every_severity(results: ScorecardResults, condition: str, position: int = 0) -> ScorecardExample:
-    """One of the first kept images at every severity. Past the last of them, `position` starts again."""
+    """One of the first images that are read rightly, at every severity. Past the last, `position` starts again."""
     with closing(_kept_records(results)) as records:
         first = list(islice(records, _IMAGES_TO_BROWSE))
-    chosen = first[position % len(first)]
+    right = [record for record in first if record.predictions[CLEAN] == record.label] or first
+    chosen = right[position % len(right)]
     return _examples(results, [chosen], condition, results.setup.condition(condition).severities)[0]
 
 

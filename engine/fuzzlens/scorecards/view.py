@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from fuzzlens import library
+from fuzzlens.pictures import from_data_url
 from fuzzlens.runs.progress import how_far
 from fuzzlens.scorecards import pictures, sentences
 from fuzzlens.scorecards.pictures import ReadImage, ScorecardExample
@@ -162,6 +163,8 @@ def _details(results: ScorecardResults) -> list[Block]:
         blocks.append(replace(class_table(results, cell), title=cell_title(results, cell)))
         if can_draw(results.store, cell.condition.name):
             blocks += [severity_strip(results, cell.condition.name), failures(results, cell)]
+    if (worst_case := WorstCase.of(results.store)) and worst_case.log.examples:
+        blocks.append(worst_case_pictures(worst_case, results.setup))
     if traffic := results.store.traffic():
         entries = [item.spelling for item in traffic]
         blocks.append(Text(entries, title="Your traffic", caption="Its other images are clean."))
@@ -171,6 +174,16 @@ def _details(results: ScorecardResults) -> list[Block]:
 def cell_title(results: ScorecardResults, cell: Cell) -> str:
     figure = with_interval(shown(results.setup, cell.accuracy))
     return f"{cell.condition.title}{cell.condition.at(cell.severity)}: {figure}"
+
+
+def worst_case_pictures(worst_case: WorstCase, setup: SweepSetup) -> Gallery:
+    examples = []
+    for kept in worst_case.log.examples:
+        label, answer = Answer(setup.class_name(kept["label"])), Answer(setup.class_name(kept["prediction"]), True)
+        clean = Picture(from_data_url(kept["clean"]), f"Image {kept['row']:,}", [label])
+        changed = Picture(from_data_url(kept["changed"]), f"ε {eps_text(kept['eps'])}", [answer])
+        examples.append(Example([clean, changed]))
+    return Gallery(examples, title="The first images that the attacks broke")
 
 
 def worst_case_table(worst_case: WorstCase) -> Table:

@@ -50,6 +50,8 @@ class AttackLog:
         attacks: their names, in the order in which they are tried at each ε.
         broken_by: for each image so far, the first attack that fooled the model, or `MISREAD` or `UNBROKEN`.
         broken_at: the ε at which it did, or else 0.
+        examples: the first images that were broken, each with its `row`, `label`, `eps` and `prediction`, and with
+            the `clean` and the `changed` image as a data URL.
     """
 
     images: int
@@ -58,6 +60,7 @@ class AttackLog:
     broken_by: list[str] = field(default_factory=list)
     broken_at: list[float] = field(default_factory=list)
     seconds: float = 0.0
+    examples: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def done(self) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from html import escape
 from typing import Any
 
@@ -13,7 +14,7 @@ from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.records import Setup
 from fuzzlens.views.colours import ACCENT, PALETTE
 from fuzzlens.views.plotly import Figure, base_layout
-from pages.campaign.gallery.filters import set_filters
+from pages.campaign.address import GalleryAddress
 from pages.components.charts import live_chart
 
 MAX_FINDINGS = 1500
@@ -22,20 +23,19 @@ _DECIMALS = 4
 _MARKERS = {"mode": "markers", "hoverinfo": "text"}
 
 
-def feature_map(store: CampaignStore, setup: Setup, selection: Selection) -> None:
-    figure = _figure(store, setup, selection)
-    live_chart(figure, key="map", alt="Findings among real images", toolbar=False, on_pick=_on_pick)
+def feature_map(address: GalleryAddress, store: CampaignStore, setup: Setup) -> None:
+    figure = _figure(store, setup, address.filtered(setup))
+    live_chart(figure, key="map", alt="Findings among real images", toolbar=False, on_pick=partial(_on_pick, address))
     features = "last hidden layer" if setup.layers else "logits"
     hint = f"The model's {features}, flattened to the two directions in which real images differ most."
     st.caption("Dots are real images and crosses findings, by true class. Drag a box, or click a cross.", help=hint)
 
 
-def _on_pick(picked: dict[str, Any]) -> None:
+def _on_pick(address: GalleryAddress, picked: dict[str, Any]) -> None:
     if "point" in picked:
-        st.query_params["finding"] = str(picked["point"])
-        return
+        address.go(finding=picked["point"])
     x0, x1, y0, y1 = (round(edge, _DECIMALS) for edge in picked["box"])
-    set_filters({"region": [min(x0, x1), max(x0, x1), min(y0, y1), max(y0, y1)]})
+    address.go(region=[min(x0, x1), max(x0, x1), min(y0, y1), max(y0, y1)])
 
 
 def _figure(store: CampaignStore, setup: Setup, selection: Selection) -> Figure:

@@ -1,6 +1,6 @@
 """The filtered findings, a page at a time."""
 
-import math
+from collections.abc import Sequence
 
 import streamlit as st
 
@@ -10,29 +10,24 @@ from fuzzlens.pictures import is_photograph
 from fuzzlens.records import Setup
 from fuzzlens.runs import control
 from fuzzlens.text import plural
+from pages.campaign.address import GalleryAddress
 from pages.campaign.finding_grid import caption_legend, finding_grid
 from pages.campaign.gallery import filters
 from pages.components import layout, navigation
 
 
-@st.fragment
-def grid(store: CampaignStore, setup: Setup, selection: Selection, count: int, *, is_narrow: bool) -> None:
-    """A fragment, so that turning a page does not work out the overview again."""
+def grid(address: GalleryAddress, store: CampaignStore, setup: Setup, ids: Sequence[int]) -> None:
     photographs = is_photograph(setup.image_shape)
-    page_size = 24 if photographs else 80
-    tile_width = 104 if photographs else 74
-    if is_narrow:
-        tile_width = min(tile_width, 88)
     with layout.row():
-        filters.clear_buttons(selection)
-        st.caption(f"{plural(count, 'finding')}. Click one to inspect it.", help=caption_legend(setup), width="stretch")
-        # A new key for each selection returns to its first page.
-        page = st.pagination(max(1, math.ceil(count / page_size)), key=f"page-{store.id}-{selection}")
-    if count == 0:
-        st.info("No finding matches these filters. Clear one to see more.")
+        filters.chips(address, store, setup)
+        st.caption(plural(len(ids), "finding"), help=f"Click one to inspect it. {caption_legend(setup)}")
+        shown = address.page_of(ids, 24 if photographs else 80)
+    if not ids:
+        st.info("No finding matches these filters.")
         return
-    findings = store.findings.select(selection, limit=page_size, offset=(page - 1) * page_size)
-    finding_grid(findings, setup, key=f"gallery-{store.id}", tile_width=tile_width)
+    by_id = {finding.id: finding for finding in store.findings.select(Selection(ids=shown))}
+    findings = [by_id[finding_id] for finding_id in shown]
+    finding_grid(address, findings, setup, key=f"gallery-{store.id}", tile_width=96 if photographs else 74)
 
 
 def no_findings(store: CampaignStore) -> None:

@@ -3,18 +3,21 @@
 import json
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import streamlit as st
 
-from fuzzlens.campaign import reviews
 from fuzzlens.campaign.groups import FindingGroup, Grouping, largest_groups
 from fuzzlens.campaign.selection import Selection
+from fuzzlens.campaign.sentences import untested_sentence
 from fuzzlens.campaign.store import CampaignStore
-from fuzzlens.campaign.weaknesses import without_doubtful
+from fuzzlens.campaign.weaknesses import untested_classes
 from fuzzlens.records import Setup
-from pages.campaign.gallery.filters import set_filters
-from pages.components import layout, markup
+from pages.campaign.address import GalleryAddress, class_titles, seed_name
+from pages.campaign.gallery.weakness_cards import version_of
+from pages.components import markup
+from pages.components.messages import as_text
 
 MAX_GROUPS = 6
 MAX_LISTED_CONFUSIONS = 14
@@ -30,22 +33,16 @@ class _Filter(NamedTuple):
     description: str
 
 
-def group_list(store: CampaignStore, setup: Setup, selection: Selection) -> None:
-    groupings: dict[Grouping, str] = {"cause": "Cause", "pair": "Class pair"}
-    if setup.seeds:
-        groupings["seed"] = "Seed"
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        hint = (
-            "The largest groups of the filtered findings, without the doubtful ones. "
-            "A cause is the changes that a failure cannot do without."
-        )
-        st.caption("Group by", help=hint, width="content")
-        grouping = layout.switch("Group by", groupings, key="group")
-    version = (store.id, store.last_step(), reviews.tally(store.folder), store.counts(selection))
-    grouped = without_doubtful(store.findings, _without_filter_of(grouping, selection))
-    groups = _largest_groups(version, grouped, grouping, store, setup)
-    buttons = [(group, _filter(group.filters, selection, group.count / groups[0].count)) for group in groups]
-    markup.picker("finding_groups", buttons, key="groups", on_pick=_apply)
+def group_list(address: GalleryAddress, store: CampaignStore, setup: Setup) -> None:
+    groupings = {"cause": "By cause", "pair": "By class pair"} | ({"seed": "By seed"} if setup.seeds else {})
+    address.switch("group", "Group by", groupings)
+    selection = _without_filter_of(address.group, address.filtered(setup))
+    groups = _largest_groups(version_of(store), selection, address.group, store, setup)
+    if address.group == "seed":
+        groups = [replace(group, title=seed_name(store, *group.filters["seeds"])) for group in groups]
+    titles = class_titles(setup)
+    buttons = [(group, _filter(address, titles, group.filters, group.count / groups[0].count)) for group in groups]
+    markup.picker("finding_groups", buttons, key="groups", on_pick=partial(_apply, address))
 
 
 def _without_filter_of(grouping: Grouping, selection: Selection) -> Selection:
@@ -61,25 +58,37 @@ def _without_filter_of(grouping: Grouping, selection: Selection) -> Selection:
 def _largest_groups(
     version: Hashable, selection: Selection, grouping: Grouping, _store: CampaignStore, _setup: Setup
 ) -> list[FindingGroup]:
-    """`version` changes whenever the findings do. The underscores keep Streamlit from hashing those arguments."""
+    """The underscores keep Streamlit from hashing those arguments."""
     return largest_groups(_store.findings, _setup, selection, grouping, MAX_GROUPS)
 
 
-def confusions(store: CampaignStore, setup: Setup, selection: Selection) -> None:
+def confusions(address: GalleryAddress, store: CampaignStore, setup: Setup) -> None:
+    selection = address.filtered(setup)
     is_matrix = setup.classes <= MAX_MATRIX_CLASSES
     largest_first = store.findings.totals(_without_filter_of("pair", selection), "label", "prediction")
-    names = [setup.class_name(number) for number in range(setup.classes)]
+    names = class_titles(setup)
+    untested = untested_classes(store, setup)
     buttons = {}
     for label, prediction, count in largest_first if is_matrix else largest_first[:MAX_LISTED_CONFUSIONS]:
         filters = {"labels": [label], "predictions": [prediction]}
         description = f"{names[label]} read as {names[prediction]}: {count:,}"
-        buttons[label, prediction] = (count, _filter(filters, selection, count / largest_first[0][-1], description))
+        share = count / largest_first[0][-1]
+        buttons[label, prediction] = (count, _filter(address, names, filters, share, description))
     if is_matrix:
-        markup.picker("confusion_matrix", buttons, names, _short_number, key="confusions", on_pick=_apply)
+        markup.picker(
+            "confusion_matrix",
+            buttons,
+            names,
+            _short_number,
+            untested,
+            key="confusions",
+            on_pick=partial(_apply, address),
+        )
     else:
-        markup.picker("confusion_list", buttons.items(), names, key="confusions", on_pick=_apply)
-    caption = "A row per true class, a column per predicted one." if is_matrix else "The most frequent confusions."
-    st.caption(f"{caption} Click one to see its findings.")
+        markup.picker("confusion_list", buttons.items(), names, key="confusions", on_pick=partial(_apply, address))
+    st.caption("A row per true class, a column per predicted one." if is_matrix else "The most frequent confusions.")
+    if untested:
+        st.caption(as_text(untested_sentence(untested, setup)))
 
 
 def _short_number(count: int) -> str:
@@ -90,12 +99,15 @@ def _short_number(count: int) -> str:
     return f"{thousands:.1f}k" if round(thousands, 1) < 10 else f"{thousands:.0f}k"
 
 
-def _filter(filters: Mapping[str, list[Any]], selection: Selection, share: float, description: str = "") -> _Filter:
-    """A button that sets `filters`, or clears them if they are set."""
-    is_on = all(list(getattr(selection, field)) == values for field, values in filters.items())
-    on_press = {field: [] for field in filters} if is_on else filters
-    return _Filter(json.dumps(on_press), is_on, share, description)
+def _filter(
+    address: GalleryAddress, classes: list[str], filters: Mapping[str, list[Any]], share: float, description: str = ""
+) -> _Filter:
+    """A button for `filters`, which are fields of a `Selection`."""
+    changes = {field.removesuffix("s"): values for field, values in filters.items()}
+    for field in changes.keys() & {"label", "prediction"}:
+        changes[field] = [classes[number] for number in changes[field]]
+    return _Filter(json.dumps(changes), address.has(**changes, weakness=""), share, description)
 
 
-def _apply(picked: str) -> None:
-    set_filters(json.loads(picked))
+def _apply(address: GalleryAddress, picked: str) -> None:
+    address.toggle(**json.loads(picked), weakness="")

@@ -6,6 +6,7 @@ import streamlit as st
 
 from fuzzlens.campaign import freezing, reviews, sentences
 from fuzzlens.campaign.api import Run
+from fuzzlens.campaign.measuring.record import main_weaknesses
 from fuzzlens.campaign.selection import Selection
 from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.campaign.weaknesses import discoveries
@@ -18,8 +19,9 @@ from pages.components import layout
 
 def headline(store: CampaignStore) -> None:
     counts = store.counts()
-    weaknesses = sentences.weaknesses_text(len(discoveries(store)))
-    text = f"**{weaknesses}** in {sentences.counts_sentence(counts)}"
+    main = len(main_weaknesses(store))
+    weaknesses = plural(main, "main weakness") if main else sentences.weaknesses_text(len(discoveries(store)))
+    text = f"**{weaknesses}**{'.' if main else ' in'} {sentences.counts_sentence(counts)}"
     text += " (amber)." if counts.doubtful else "."
     reviewed = reviews.tally(store.folder)
     if reviewed.real or reviewed.not_real:

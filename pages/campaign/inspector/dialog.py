@@ -1,72 +1,76 @@
 """The inspector's layout: the review bar, the picture with its verdict, and the tabs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import streamlit as st
 
 from fuzzlens.campaign.export import png_name
-from fuzzlens.campaign.selection import Selection
 from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.pictures import data_url, is_photograph, to_png
 from fuzzlens.records import NO_SEED, Finding, Setup
-from pages.campaign.inspector import address, model_views
+from pages.campaign.address import FindingAddress
+from pages.campaign.inspector import model_views
 from pages.campaign.inspector.review_bar import review_bar
 from pages.campaign.inspector.what_happened import what_happened
 from pages.components import custom, layout, pictures
 from pages.components.messages import as_text, explained
 
-DrawTab = Callable[[CampaignStore, Setup, Finding], None]
-_VIEWS: dict[str, DrawTab] = {
-    "What happened": what_happened,
-    "Step by step": model_views.step_by_step,
-    "Where it looks": model_views.where_it_looks,
-    "Neurons": model_views.neurons,
-    "Shrink": model_views.shrink,
-    "Reproduce": model_views.reproduce,
+
+class _Tab(NamedTuple):
+    """One that `is_wide` shows the seed and the finding itself."""
+
+    title: str
+    draw: Callable[[CampaignStore, Setup, Finding], None]
+    needs_seed: bool = False
+    is_wide: bool = False
+
+
+_TABS = {
+    "": _Tab("What happened", what_happened),
+    "steps": _Tab("Step by step", model_views.step_by_step, needs_seed=True),
+    "heat": _Tab("Where it looks", model_views.where_it_looks),
+    "neurons": _Tab("Neurons", model_views.neurons, is_wide=True),
+    "shrink": _Tab("Shrink", model_views.shrink, needs_seed=True),
+    "reproduce": _Tab("Reproduce", model_views.reproduce),
 }
-_NEED_A_SEED = ("Step by step", "Shrink")
 _REVIEW_TITLES = {"confirmed": "You marked it real", "doubtful": "You marked it not real"}
-_LONGEST_ID = 18  # digits, which SQLite's integers can hold
 
 
-def show_if_asked(store: CampaignStore, selection: Selection) -> None:
-    """Opens the finding that the URL names, if it names one. Next and Previous move through `selection`."""
-    asked = st.query_params.get(address.PARAMETER)
-    if asked is None:
+def show_if_asked(address: FindingAddress, store: CampaignStore, ids: Sequence[int]) -> None:
+    """Opens the address's finding, if it has one. Next and Previous move through `ids`."""
+    if address.finding is None:
         return
     setup = store.setup()
-    finding = None
-    if asked.isdecimal() and len(asked) <= _LONGEST_ID:
-        finding = store.findings.get(int(asked))
+    finding = store.findings.get(address.finding)
     if finding is None or setup is None:
-        st.toast(as_text(f"This run has no finding {asked[:20]!r}."))
-        address.close_finding()
+        st.toast(f"This run has no finding {address.finding}.")
+        address.settle(finding=None)
         return
     title = f"Finding {finding.id}: {setup.class_name(finding.label)} read as {setup.class_name(finding.prediction)}"
-    as_dialog = st.dialog(as_text(title), width="large", on_dismiss=address.close_finding)
-    as_dialog(_contents)(store, setup, finding, selection)
+    as_dialog = st.dialog(as_text(title), width="large", on_dismiss=lambda: address.go(finding=None, tab=None))
+    as_dialog(_contents)(address, store, setup, finding, ids)
 
 
-def _contents(store: CampaignStore, setup: Setup, finding: Finding, selection: Selection) -> None:
+def _contents(
+    address: FindingAddress, store: CampaignStore, setup: Setup, finding: Finding, ids: Sequence[int]
+) -> None:
+    titles = {name: tab.title for name, tab in _TABS.items() if finding.seed_id != NO_SEED or not tab.needs_seed}
+    if address.tab not in titles:
+        address = address.settle(tab="")
+    tab = _TABS[address.tab]
     custom.run_script("release_focus")
-    review_bar(store, finding, selection)
-    left, right = st.columns([29, 71], gap="medium")
-    with left:
-        _picture(store, finding)
-        _verdict(finding, setup)
-        layout.download_button(
-            "Download PNG",
-            to_png(finding.image),
-            png_name(finding),
-            mime="image/png",
-            icon=":material/download:",
-            help="Lossless, so the model misreads the file too.",
-        )
-    titles = [title for title in _VIEWS if finding.seed_id != NO_SEED or title not in _NEED_A_SEED]
-    with right:
-        title, tab = layout.open_tab(titles, key="inspector-tab")
-    with tab, explained():
-        _VIEWS[title](store, setup, finding)
+    review_bar(address, store, finding, ids)
+    with address.tabs("tab", titles):
+        place = st.container()
+        if not tab.is_wide:
+            left, place = st.columns([27, 73], gap="medium")
+            with left:
+                _picture(store, finding)
+                _verdict(finding, setup)
+                layout.download_button("Download PNG", to_png(finding.image), png_name(finding), mime="image/png")
+        with place, explained():
+            tab.draw(store, setup, finding)
 
 
 def _picture(store: CampaignStore, finding: Finding) -> None:

@@ -11,6 +11,7 @@ from fuzzlens.pictures import amplified_difference
 from fuzzlens.records import NO_SEED, Finding, Mutation, Seed, Setup
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.text import plural
+from pages.campaign.address import seed_name
 from pages.components import numbers
 from pages.components.messages import as_text
 from pages.components.pictures import LargePicture, figures
@@ -26,7 +27,7 @@ def what_happened(store: CampaignStore, setup: Setup, finding: Finding) -> None:
         lineage_table(finding.lineage, "Drawn from noise")
     else:
         seed = store.seed(finding.seed_id)
-        _before_and_after(seed, finding, setup)
+        _before_and_after(seed, seed_name(store, seed.id), finding, setup)
         lineage_table(finding.lineage, "Lineage")
         if len(finding.lineage) > 1 and finding.needed:
             sentences.append(_cause_sentence(finding))
@@ -57,10 +58,10 @@ def _peers_table(finding: Finding, setup: Setup) -> None:
     numbers.table(("Peer", "Answer"), rows, numeric=False)
 
 
-def _before_and_after(seed: Seed, finding: Finding, setup: Setup) -> None:
+def _before_and_after(seed: Seed, name: str, finding: Finding, setup: Setup) -> None:
     seed_column, result_column, difference_column = st.columns(3, gap="medium")
     with seed_column:
-        figures([LargePicture(seed.image, f"Seed {seed.id}")], _FIGURE_WIDTH)
+        figures([LargePicture(seed.image, name)], _FIGURE_WIDTH)
         numbers.top_five(seed.top, finding.label, setup.class_name)
     with result_column:
         figures([LargePicture(finding.image, "Result")], _FIGURE_WIDTH)

@@ -12,10 +12,12 @@ from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.records import Progress, Setup
 from fuzzlens.views.colours import colour
 from fuzzlens.views.plotly import Figure, axis, base_layout, share_axis
+from pages.campaign.address import LiveAddress
 from pages.components import layout
-from pages.components.charts import X_AXES, live_chart
+from pages.components.charts import X_AXES, live_chart, x_values
 from pages.components.messages import as_text
 
+_HEIGHT = 470  # pixels, which fill a window of 768
 _DASHES = ("solid", "dash", "dashdot", "longdash")  # to tell apart criteria of one kind, which share a colour
 
 
@@ -31,26 +33,26 @@ def placeholder() -> None:
         "font": {"size": 17},
     }
     blank = axis(showticklabels=False, fixedrange=True)
-    figure = {"data": [], "layout": base_layout(380, "waiting", annotations=[note], xaxis=blank, yaxis=blank)}
+    figure = {"data": [], "layout": base_layout(_HEIGHT, "waiting", annotations=[note], xaxis=blank, yaxis=blank)}
     live_chart(figure, key="waiting", alt="", toolbar=False)
 
 
-def curves(store: CampaignStore, curve: Sequence[Progress], setup: Setup) -> None:
+def curves(address: LiveAddress, store: CampaignStore, curve: Sequence[Progress], setup: Setup) -> None:
     if not curve[0].coverage:
         st.subheader("Coverage")
         st.caption("None is measured, since this model has no neurons that can be read. Only novelty needs none.")
         return
     with layout.row():
         st.subheader("Coverage", help=_criteria_help(store, setup))
-        against = layout.switch("Plot against", X_AXES, key="against")
-    live_chart(curves_figure(curve, setup, against), key=f"curves-{store.id}", alt="Coverage as the run goes on")
-    baseline = "Dotted: the seeds alone. " if setup.seeds else ""
-    neurons = f"{setup.neurons:,} neurons, {store.settings.layers} layers. " if setup.layers else ""
-    st.caption(f"{baseline}{neurons}Drag to zoom.")
+        address.switch("against", "Plot against", X_AXES)
+    figure = curves_figure(curve, setup, address.against)
+    live_chart(figure, key=f"curves-{store.id}", alt="Coverage as the run goes on")
 
 
 def _criteria_help(store: CampaignStore, setup: Setup) -> str:
     paragraphs = [f"**{as_text(criterion.spelling)}**: {criterion.summary()}" for criterion in store.settings.tracked]
+    if setup.seeds:
+        paragraphs.append("A dotted line is what the seeds alone cover.")
     if setup.layers:
         paragraphs.append(
             f"Counted over {setup.neurons:,} neurons ({store.settings.layers} layers). "
@@ -64,7 +66,7 @@ def curves_figure(curve: Sequence[Progress], setup: Setup, against: str) -> Figu
 
     Criteria that are shares use the axis on the left. Each that is a count has an axis of its own.
     """
-    x = [getattr(point, against) for point in curve]
+    x = x_values(curve, against)
     counts = [spelling for spelling in curve[0].coverage if spelling not in setup.cells]
     # Plotly numbers its further y axes from 2.
     axis_numbers = {spelling: number for number, spelling in enumerate(counts, start=2)}
@@ -111,7 +113,7 @@ def _curves_layout(against: str, axis_numbers: dict[str, int]) -> dict[str, Any]
             escape(spelling), overlaying="y", side="right", visible=is_first, showgrid=False, rangemode="tozero"
         )
     return base_layout(
-        350,
+        _HEIGHT,
         against,
         xaxis=axis(against, rangemode="nonnegative"),
         yaxis=share_axis(),

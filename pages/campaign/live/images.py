@@ -7,35 +7,32 @@ import streamlit as st
 from fuzzlens.campaign.sentences import wrong_seeds_sentence
 from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.campaign.weaknesses import Discovery, newest_in_kind
+from fuzzlens.pictures import is_photograph
 from fuzzlens.records import Setup
+from pages.campaign.address import LiveAddress
 from pages.campaign.finding_grid import caption_legend, finding_grid
 from pages.components import layout, navigation
 from pages.components.pictures import Tile, answer_caption, sheet
 
-NEWEST = 18
-NEWEST_WITH_NAMES = 10  # their tiles are larger
+NEWEST = 15
+NEWEST_WITH_NAMES = 8  # their tiles are larger
 MAX_WRONG_SEEDS = 120
-_MARKS = {"doubtful": "Amber with ?: its label is in doubt.", "waiting": "With …: waiting for the referee."}
+_MARKS = "Amber with ?: its label is in doubt. With …: it waits for the referee."
 
 
-def newest_findings(store: CampaignStore, setup: Setup, weaknesses: Sequence[Discovery], active: bool) -> None:
+def newest_findings(
+    address: LiveAddress, store: CampaignStore, setup: Setup, weaknesses: Sequence[Discovery], active: bool
+) -> None:
     with layout.row():
-        hint = "A finding of each weakness that was discovered last. Any room that is left goes to the latest others."
-        st.subheader("Newest findings", help=hint)
+        hint = f"One of each new weakness comes first. Click one to inspect it. {caption_legend(setup)} {_MARKS}"
+        st.subheader("Newest adversarial images", help=hint)
         navigation.link("gallery", "See all", run=store.id)
-    limit = NEWEST_WITH_NAMES if setup.class_names else NEWEST
-    findings = newest_in_kind(store, weaknesses, limit)
-    finding_grid(
-        findings, setup, key=f"newest-{store.id}", tile_width=76, arriving=active, with_causes=bool(setup.seeds)
-    )
-    if findings:
-        verdicts = {finding.verdict for finding in findings}
-        marks = [text for verdict, text in _MARKS.items() if verdict in verdicts]
-        st.caption(" ".join([caption_legend(setup), "Click one to inspect it.", *marks]))
-    elif active:
-        st.caption("None yet. Misread images appear here as they are found.")
-    else:
-        st.caption("None.")
+    is_large = setup.class_names or setup.peers or is_photograph(setup.image_shape)
+    findings = newest_in_kind(store, weaknesses, NEWEST_WITH_NAMES if is_large else NEWEST)
+    key = f"newest-{store.id}"
+    finding_grid(address, findings, setup, key=key, tile_width=100, arriving=active, with_causes=bool(setup.seeds))
+    if not findings:
+        st.caption("None yet." if active else "None.")
 
 
 def wrong_seeds(store: CampaignStore, setup: Setup) -> None:

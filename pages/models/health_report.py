@@ -54,7 +54,6 @@ def forget() -> None:
 
 
 def checks(health: "Health") -> None:
-    st.subheader("Health check")
     markup.draw("checks", list(map(_for_this_page, health.checks)))
     notes(health.notes)
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.settings.data_options import SKIP
 from fuzzlens.text import plural
 from pages.components.messages import as_text
-from pages.library import corrections
+from pages.components.subjects import Subject
+from pages.models import corrections
 
 if TYPE_CHECKING:
     from fuzzlens.health.results import Health, LabelGroup
@@ -23,7 +23,7 @@ def is_in_doubt(health: "Health") -> bool:
     return health.checks[0].status == "fault" or bool(health.likely_mapping)
 
 
-def editor(settings: CampaignSettings, health: "Health") -> None:
+def editor(subject: Subject, health: "Health") -> None:
     if not health.groups:
         return
     shown = sorted(health.groups, key=_most_doubtful_first)[:MAX_LABELS]
@@ -44,7 +44,7 @@ def editor(settings: CampaignSettings, health: "Health") -> None:
         if set(targets.values()) == {_LEFT_OUT}:
             st.error("This mapping leaves out every image, so it is not saved. Give at least one label a class.")
         else:
-            corrections.map_labels(settings, changes)
+            corrections.map_labels(subject, changes)
             st.rerun()
 
 

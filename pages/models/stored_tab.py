@@ -1,10 +1,10 @@
 """The "Everything stored" tab: models, data, mutators, generators and runs with their size, to rename or delete."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from itertools import groupby
+from operator import itemgetter
 
 import streamlit as st
 
@@ -18,13 +18,12 @@ from fuzzlens.runs.deletion import delete_entry, delete_run, deletion_notice
 from fuzzlens.runs.dependencies import Stored
 from fuzzlens.runs.kinds import KINDS
 from fuzzlens.runs.store import Store
-from pages.components import classroom, layout, navigation, sources
+from pages.components import classroom, navigation, sources
 from pages.components.messages import as_text, explained
 from pages.components.titles import naming_fields
-from pages.library.new_entry import MAX_NAME
+from pages.models.address import MAX_NAME, ModelsAddress
 
-T = TypeVar("T")
-PAGE_SIZE = 10
+PAGE_SIZE = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,17 +46,35 @@ class _Item:
     may_change: bool = True
 
 
-def stored_tab() -> None:
-    generators = list_runs(GeneratorStore)
-    other_runs = [store for store in list_runs() if store.kind != GeneratorStore.kind]
-    _section("Models", sources.own_entries("model"), _entry_item, "None of your own yet. Add one on the first tab.")
-    _section("Data", sources.own_entries("data"), _entry_item, "None of your own yet. Add images on the first tab.")
-    if mutators := sources.own_entries("mutator"):
-        _section("Mutators", mutators, _entry_item, if_empty="")
-    _section("Generators", generators, _run_item, "None of your own yet. Train one on the Generator page.")
-    _section("Runs", other_runs, _run_item, "None yet. Start a campaign.")
+def stored_tab(address: ModelsAddress) -> None:
+    runs = list_runs()
+    sections: dict[str, Sequence[library.Entry | Store]] = {
+        "Models": sources.own_entries("model"),
+        "Images": sources.own_entries("data"),
+        "Mutators": sources.own_entries("mutator"),
+        "Generators": [store for store in runs if store.kind == GeneratorStore.kind],
+        "Runs": [store for store in runs if store.kind != GeneratorStore.kind],
+    }
+    everything = [(title, stored) for title, section in sections.items() for stored in section]
+    with st.container(border=True, gap="xsmall"):
+        for title, section in groupby(address.page_of(everything, PAGE_SIZE), key=itemgetter(0)):
+            st.subheader(title)
+            for _, stored in section:
+                _line(address, _item(stored))
+        if not everything:
+            st.caption("Nothing yet.")
+    for action, dialog in (("rename", _rename_dialog), ("delete", _delete_dialog)):
+        items = [_item(stored) for _, stored in everything if stored.folder.name == getattr(address, action)]
+        if items and items[0].may_change:
+            close = partial(address.go, rename=None, delete=None)
+            st.dialog(action.title(), on_dismiss=close)(dialog)(items[0], close)
+            break
     if not in_classroom():
         st.caption(as_text(f"All of it is in {home()}."))
+
+
+def _item(stored: library.Entry | Store) -> _Item:
+    return _run_item(stored) if isinstance(stored, Store) else _entry_item(stored)
 
 
 def _entry_item(entry: library.Entry) -> _Item:
@@ -99,39 +116,17 @@ def _run_description(store: Store) -> str:
     return " · ".join(part for part in parts if part)
 
 
-def _section(title: str, stored: Sequence[T], to_item: Callable[[T], _Item], if_empty: str) -> None:
-    """A list, a page at a time. Only what is on that page is read."""
-    pages = math.ceil(len(stored) / PAGE_SIZE)
-    page = 1
-    with st.container(border=True, gap="xsmall"):
-        with layout.row():
-            st.subheader(title, width="stretch" if stored else 110)
-            if pages > 1:
-                page = st.pagination(pages, key=f"{title}-{pages}")
-            if not stored:
-                st.caption(if_empty)
-        first = (page - 1) * PAGE_SIZE
-        for entry_or_run in stored[first : first + PAGE_SIZE]:
-            _line(to_item(entry_or_run))
-
-
-def _line(item: _Item) -> None:
+def _line(address: ModelsAddress, item: _Item) -> None:
     item_id = item.stored.folder.name
     with st.container(horizontal=True, vertical_alignment="center", key=f"item-{item_id}"):
         st.markdown(f"**{as_text(item.name)}** &nbsp; :gray[{as_text(item.description)}]", width="stretch")
         st.caption(_size_text(size_on_disk(item.stored.folder)), width=70, text_alignment="right")
         if item.page:
-            st.page_link(navigation.page(item.page), label="Open", query_params={"run": item_id})
-        if _change_button(item, "Rename", ":material/edit:"):
-            _rename_dialog(item)
-        if _change_button(item, "Delete", ":material/delete:"):
-            _delete_dialog(item)
-
-
-def _change_button(item: _Item, label: str, icon: str) -> bool:
-    key = f"{label.lower()}-{item.stored.folder.name}"
-    pressed = st.button(label, key=key, icon=icon, type="tertiary", disabled=not item.may_change)
-    return pressed and item.may_change
+            navigation.link(item.page, "Open", "", run=item_id)
+        for action, icon in (("rename", ":material/edit:"), ("delete", ":material/delete:")):
+            key = f"{action}-{item_id}"
+            if st.button(action.title(), key=key, icon=icon, type="tertiary", disabled=not item.may_change):
+                address.go(**{action: item_id})
 
 
 def _size_text(size: int) -> str:
@@ -142,22 +137,20 @@ def _size_text(size: int) -> str:
     return f"{size / 1e3:.0f} kB"
 
 
-@st.dialog("Rename")
-def _rename_dialog(item: _Item) -> None:
+def _rename_dialog(item: _Item, close: Callable[[], None]) -> None:
     with st.form("rename", border=False):
         name = st.text_input("New name", item.name, max_chars=MAX_NAME)
         if st.form_submit_button("Save", type="primary"):
             with explained():
                 item.rename(name)
-                st.rerun()
+                close()
 
 
-@st.dialog("Delete")
-def _delete_dialog(item: _Item) -> None:
+def _delete_dialog(item: _Item, close: Callable[[], None]) -> None:
     st.markdown(f"Delete **{as_text(item.name)}** for good? {item.deletion_note}")
     if notice := deletion_notice(item.stored):
         st.warning(as_text(notice))
     if st.button("Delete for good", type="primary"):
         with explained():
             item.delete()
-            st.rerun()
+            close()

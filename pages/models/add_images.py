@@ -7,23 +7,22 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from fuzzlens import classroom as policy
 from fuzzlens import library
-from fuzzlens.errors import SettingsError
+from fuzzlens.errors import FuzzLensError, SettingsError
 from fuzzlens.paths import in_classroom
 from fuzzlens.settings.data_options import DataOptions, ReadOptions
 from fuzzlens.settings.files import anchor_paths
 from pages.components import classroom, source_options, sources
 from pages.components.fields import Fields
-from pages.components.messages import explained
+from pages.components.messages import show_error
 from pages.components.titles import LABELS
-from pages.library.new_entry import MAX_NAME, choose_and_close
+from pages.models.address import MAX_NAME, ModelsAddress
 
 _FOLDER = "Upload a folder"
 _FILES = "Upload files or a zip"
 _PATH = "A path on this machine"
 
 
-@st.dialog("Add images", width="large")
-def add_images() -> None:
+def add_images(address: ModelsAddress) -> None:
     ways = [_FOLDER, _FILES]
     accepted = (
         "A folder for each class, images with a CSV of labels, or images with no labels. Any mix of sizes and formats "
@@ -34,26 +33,38 @@ def add_images() -> None:
         accepted += " So will npz, npy and idx files, and torchvision data sets."
     way = st.segmented_control("From", ways, default=_FOLDER, required=True, label_visibility="collapsed")
     st.caption(accepted)
+    refusals = st.session_state.get("refused-uploads", [])
     uploads = []
     path = ""
     if way == _PATH:
         path = sources.typed_path(st.text_input("Path", placeholder=sources.DATA_EXAMPLE, help="It is not copied."))
     else:
-        uploads = _uploader(way)
+        uploads = _uploader(way, f"upload-{way}-{len(refusals)}")
     name = st.text_input("Name", placeholder="The folder's name", max_chars=MAX_NAME)
     st.caption("Only if the images have several splits, or their table is ambiguous:")
     options = source_options.row(Fields("add-images", is_kept=False), DataOptions(), LABELS)
     if st.button("Add images", type="primary", key="save-data"):
-        with explained():
-            choose_and_close(_save(name.strip(), uploads, path, DataOptions.build(options).read_options))
+        try:
+            entry = _save(name.strip(), uploads, path, DataOptions.build(options).read_options)
+        except FuzzLensError as error:
+            if not uploads or error.message.fields:  # one of the fields can mend it
+                show_error(error)
+                return
+            # Streamlit would add the next upload to these files. Under a new key the box is empty.
+            st.session_state["refused-uploads"] = [*refusals, error]
+            st.rerun()
+        address.go(data=entry.source, add=None)
+    elif refusals and not uploads and not path:
+        show_error(refusals[-1])
 
 
-def _uploader(way: str) -> list[UploadedFile]:
+def _uploader(way: str, key: str) -> list[UploadedFile]:
     return st.file_uploader(
         way,
         accept_multiple_files="directory" if way == _FOLDER else True,
         max_upload_size=policy.UPLOAD_MEGABYTES if in_classroom() else None,
         label_visibility="collapsed",
+        key=key,
     )
 
 

@@ -15,7 +15,7 @@ from pages.components import source_options, sources
 from pages.components.fields import Fields, help_of
 from pages.components.messages import explained
 from pages.components.titles import TITLES
-from pages.library.new_entry import MAX_NAME, choose_and_close
+from pages.models.address import MAX_NAME, ModelsAddress
 
 ARCHITECTURES = (
     "torchvision:resnet18",
@@ -41,7 +41,7 @@ _OTHER_FIELDS = {field: TITLES[field] for field in ("crop", "interpolation", "ch
 
 @dataclass(frozen=True)
 class _UploadOrText:
-    """A setting that can be uploaded as a file or typed. The upload wins."""
+    """A setting that can be uploaded as a file or typed."""
 
     upload: UploadedFile | None
     text: str
@@ -59,12 +59,11 @@ class _ModelForm:
     others: dict[str, str | None]
 
 
-@st.dialog("Add a model", width="large")
-def add_model() -> None:
+def add_model(address: ModelsAddress) -> None:
     form = _form()
     if st.button("Add model", type="primary"):
         with explained():
-            choose_and_close(_save(form))
+            address.go(model=_save(form).source, add=None)
 
 
 def _form() -> _ModelForm:
@@ -110,6 +109,8 @@ def _upload_or_text(field: str, upload_label: str, text_label: str, placeholder:
 
 
 def _save(form: _ModelForm) -> library.Entry:
+    if (form.model_files and form.path) or (form.classes.upload and form.classes.text):
+        raise SettingsError("A file is uploaded, and the box below it is filled in too. Clear one of them.")
     typed = {
         "classes": form.classes.text or None,
         "size": form.size,

@@ -11,20 +11,22 @@ from fuzzlens.settings.model_and_data import ModelAndDataSettings
 from pages.components import source_options
 from pages.components.fields import Fields
 from pages.components.messages import as_text, explained
+from pages.components.subjects import Subject
 from pages.components.titles import LABELS, OUTPUT, PREPROCESSING, TITLES
-from pages.library import corrections
+from pages.models import corrections
 
 _OF_MODEL = {"weights_entry": TITLES["weights_entry"], **PREPROCESSING}
 
 
-def editor(model: str, data: str, *, expanded: bool) -> None:
+def editor(subject: Subject, *, expanded: bool) -> None:
     """It is drawn even when the health check fails, since these fields are often the remedy."""
+    model, data = subject.values["model"], subject.values["data"]
     rows = [] if in_classroom() else [_OF_MODEL, {"classes": TITLES["classes"], **OUTPUT}]
     if data not in bundled.DATA:
         rows.append(LABELS)
     if not rows:
         return
-    current = _current_settings(model, data)
+    current = _current_settings(subject)
     # The widgets start afresh whenever the stored values change, as a button of the health check can make them.
     fields = Fields(f"reading-{model}-{data}-{current.plain()}", is_kept=False)
     with (
@@ -40,13 +42,13 @@ def editor(model: str, data: str, *, expanded: bool) -> None:
         if st.form_submit_button("Save and check again"):
             with explained():
                 checked = ModelAndDataSettings.build(values)
-                corrections.correct(model, data, {field: getattr(checked, field) for field in values})
+                corrections.correct(subject, {field: getattr(checked, field) for field in values})
                 st.rerun()
 
 
-def _current_settings(model: str, data: str) -> ModelAndDataSettings:
-    values = dict(corrections.of_session(model, data))
-    for entry in (library.find("model", model), library.find("data", data)):
+def _current_settings(subject: Subject) -> ModelAndDataSettings:
+    values = dict(subject.values)
+    for entry in (library.find("model", values["model"]), library.find("data", values["data"])):
         if entry:
             values |= entry.values
     return ModelAndDataSettings.build({field: values[field] for field in TITLES if field in values})

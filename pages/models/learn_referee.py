@@ -7,7 +7,7 @@ import streamlit as st
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.settings.referee import DEFAULT_BACKBONE_MEGABYTES
 from fuzzlens.text import plural
-from pages.library import health_report
+from pages.models import health_report
 
 if TYPE_CHECKING:
     from fuzzlens.health.results import Health

@@ -12,7 +12,7 @@ from fuzzlens.settings.plugins import mutator_functions
 from pages.components import sources
 from pages.components.messages import as_text, explained
 from pages.components.pictures import Tile, sheet
-from pages.library.new_entry import MAX_NAME
+from pages.models.address import MAX_NAME
 
 _EXAMPLE = '''from PIL import Image, ImageEnhance
 
@@ -55,6 +55,8 @@ def _form() -> None:
 
 def _save(upload: UploadedFile | None, path: str, function: str) -> None:
     """Keep the mutator, if it works on colour or on grey images."""
+    if upload and path:
+        raise SettingsError("A file is uploaded, and a path is typed too. Clear one of them.")
     if not upload and not path.endswith(".py"):
         raise SettingsError("No Python file is given. Upload one, or type a path that ends with .py.")
     from fuzzlens.mutators.previews import require_working
