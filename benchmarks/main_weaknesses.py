@@ -28,7 +28,7 @@ TARGETS = {
     "vgg11-slim": ("cifar10-survey", 6),
 }
 LEAST_HELD = 0.9
-RANDOM_SEEDS = 5
+RANDOM_SEEDS = range(5, 10)  # the method was settled on 0 to 4
 _BATCH = 250
 
 
@@ -69,7 +69,7 @@ def measure(name: str) -> bool:
     shared = []
     has_held = []
     pairs = []
-    for seed in range(RANDOM_SEEDS):
+    for seed in RANDOM_SEEDS:
         halves = np.array_split(np.random.default_rng(seed).permutation(len(images)), 2)
         found = []
         for own, other in (halves, halves[::-1]):

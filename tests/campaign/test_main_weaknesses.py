@@ -146,8 +146,8 @@ def test_luck_seldom_names_a_class_however_uneven_the_data(classes, images, rate
     for _ in range(20):
         labels = rng.choice(classes, images, p=shares / shares.sum())
         wrong = (labels + rng.integers(1, classes, images)) % classes
-        stories = stories_in(ChangeTally(labels, np.where(rng.random(images) < rate, wrong, NOT_TURNED)), classes)
-        named += stories not in ([], [Story(None)])
+        tally = ChangeTally(labels, np.where(rng.random(images) < rate, wrong, NOT_TURNED))
+        named += stories_in([tally], classes) not in ([[]], [[Story(None)]])
     assert named <= 1
 
 

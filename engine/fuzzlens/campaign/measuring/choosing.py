@@ -9,7 +9,15 @@ import numpy as np
 import torch
 
 from fuzzlens.campaign.measuring.changes import suggested_changes
-from fuzzlens.campaign.measuring.race import Entrant, Race, TurnedImage, affordable, fresh_rows, passes_for
+from fuzzlens.campaign.measuring.race import (
+    Entrant,
+    Race,
+    TurnedImage,
+    affordable,
+    fresh_rows,
+    own_mistakes,
+    passes_for,
+)
 from fuzzlens.campaign.measuring.record import LEAST_IMAGES, MOST_WEAKNESSES, MainWeakness, MainWeaknesses
 from fuzzlens.campaign.measuring.stories import LEAST_TURNED, Story, stories_in
 from fuzzlens.campaign.search.inputs import CampaignInputs
@@ -117,22 +125,19 @@ class Measuring:
 
     def _candidates(self) -> list[_Candidate]:
         """Every story, led by those that are surest to be common. One with no wrong class counts as its commonest."""
+        counts = own_mistakes(self.race.entrants)
         scored = []
-        for entrant in self.race.entrants:
-            for story in stories_in(entrant.tally, self._inputs.tested.model.classes):
-                answers = entrant.tally.answers
-                count = entrant.counts.max() if story.prediction is None else np.sum(answers == story.prediction)
-                score = (np.sqrt(count) - 0.5) ** 2 / len(answers), entrant.counts.sum() / len(answers)
-                scored.append((score, _Candidate(entrant, story)))
-        candidates = [candidate for _, candidate in sorted(scored, key=lambda pair: pair[0], reverse=True)]
-        # If fog alone turns images into streets, then fog with anything else doing so is the same story.
-        told = {(entrant.change.needs, story.prediction) for entrant, story in candidates[:_MOST_CHECKED]}
-        return [
-            candidate
-            for candidate in candidates
-            if len(needs := candidate.entrant.change.needs) == 1
-            or not any(((half,), candidate.story.prediction) in told for half in needs)
-        ]
+        tallies = [entrant.tally for entrant in self.race.entrants]
+        for entrant, stories in zip(
+            self.race.entrants, stories_in(tallies, self._inputs.tested.model.classes), strict=True
+        ):
+            own = counts[entrant.change]
+            for story in stories:
+                count = max(own.values(), default=0) if story.prediction is None else own[story.prediction]
+                if count and own.total() >= LEAST_TURNED:
+                    score = (np.sqrt(count) - 0.5) ** 2 / len(entrant.tally), own.total() / len(entrant.tally)
+                    scored.append((score, _Candidate(entrant, story)))
+        return [candidate for _, candidate in sorted(scored, key=lambda pair: pair[0], reverse=True)]
 
     def _describe(self, candidate: _Candidate, pictured: set[int]) -> tuple[MainWeakness, np.ndarray]:
         """The weakness with a plain interval, and its pictures. They are not of the rows that are `pictured`."""
@@ -196,7 +201,8 @@ class Measuring:
 
     def _widened(self, weakness: MainWeakness, chosen: int) -> MainWeakness:
         """Benjamini and Yekutieli's interval, with which 95% of those that were chosen for being worst still hold."""
-        rivals = sum(1 + int(np.sum(entrant.counts >= LEAST_TURNED)) for entrant in self.race.entrants)
+        counts = [count for entrant in self.race.entrants for count in entrant.counts.values()]
+        rivals = len(self.race.entrants) + sum(count >= LEAST_TURNED for count in counts)
         if weakness.names_classes:  # each of which was put in or left out by its own rate
             rivals *= self._inputs.tested.model.classes
         estimate = wilson(weakness.turned, weakness.images, MISS_RATE * min(1, chosen / rivals))

@@ -1,15 +1,26 @@
 """Joining the failures under one change into stories: what images turn into, and which true classes do."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import bdtrc, comb, gammaln, xlogy
 
 NOT_TURNED = -1
 LEAST_TURNED = 3  # fewer images than this are examples, and no story
-_CHANCE_OF_NAMING_BY_LUCK = 0.001  # for one change, of a wrong class that is no likelier than the others
-_DEVIATIONS_OF_AGREEMENT = 4.0
 _LOG_ODDS_TO_NAME_CLASSES = 5.0
+
+
+class _Evidence(NamedTuple):
+    """How seldom guesses may give such a favourite, and by how many standard deviations they must agree less."""
+
+    chance: float
+    deviations: float
+
+
+_STRONG_EVIDENCE = _Evidence(0.0005, 5)
+_SOME_EVIDENCE = _Evidence(0.1, 1.5)
 
 
 @dataclass
@@ -54,29 +65,42 @@ class Story:
         return is_turned & self.concerns(labels)
 
 
-def stories_in(tally: ChangeTally, classes: int) -> list[Story]:
-    """A story for each wrong class or, if the wrong answers look like guesses, one of them all."""
-    wrong = tally.answers[tally.answers != NOT_TURNED]
-    if len(wrong) < LEAST_TURNED:
-        return []
-    predictions, counts = np.unique(wrong, return_counts=True)
-    stories = []
-    if _has_a_favourite(tally, classes) or _repeats_confusions(tally, classes):
-        stories = [_with_true_classes(Story(int(number)), tally) for number in predictions[counts >= LEAST_TURNED]]
-    stories = [story for story in stories if _count(story, tally) >= LEAST_TURNED]
-    return stories or [_with_true_classes(Story(None), tally)]
+def stories_in(tallies: Sequence[ChangeTally], classes: int) -> list[list[Story]]:
+    """For each change, a story for each wrong class or, if its wrong answers look like guesses, one of them all.
+
+    It takes strong evidence to show that a model does not simply guess. After that, each change needs less.
+    """
+    has_habits = any(_is_no_guessing(tally, classes, _STRONG_EVIDENCE) for tally in tallies)
+    return [
+        _stories(tally, is_named=has_habits and _is_no_guessing(tally, classes, _SOME_EVIDENCE)) for tally in tallies
+    ]
 
 
-def _has_a_favourite(tally: ChangeTally, classes: int) -> bool:
+def _stories(tally: ChangeTally, *, is_named: bool) -> list[Story]:
+    predictions, counts = np.unique(tally.answers[tally.answers != NOT_TURNED], return_counts=True)
+    named = predictions[counts >= LEAST_TURNED].tolist() if is_named else []
+    stories = [_with_true_classes(Story(prediction), tally) for prediction in named]
+    if not stories and counts.sum() >= LEAST_TURNED:
+        stories = [_with_true_classes(Story(None), tally)]
+    return [story for story in stories if story.is_shown_by(tally.labels, tally.answers).sum() >= LEAST_TURNED]
+
+
+def _is_no_guessing(tally: ChangeTally, classes: int, evidence: _Evidence) -> bool:
+    if np.sum(tally.answers != NOT_TURNED) < LEAST_TURNED:
+        return False
+    return _has_a_favourite(tally, classes, evidence.chance) or _repeats_confusions(tally, classes, evidence.deviations)
+
+
+def _has_a_favourite(tally: ChangeTally, classes: int, chance: float) -> bool:
     """Whether one wrong class is given clearly more often than a guess would give it."""
     predictions, counts = np.unique(tally.answers[tally.answers != NOT_TURNED], return_counts=True)
     # An image cannot turn into its own class, so a common class is a rarer mistake by chance alone.
     own_shares = np.bincount(tally.labels, minlength=classes)[predictions] / len(tally)
     by_luck = bdtrc(counts - 1, counts.sum(), (1 - own_shares) / (classes - 1))
-    return bool(by_luck.min() < _CHANCE_OF_NAMING_BY_LUCK / classes)
+    return bool(by_luck.min() < chance / classes)
 
 
-def _repeats_confusions(tally: ChangeTally, classes: int) -> bool:
+def _repeats_confusions(tally: ChangeTally, classes: int, deviations: float) -> bool:
     """Whether two failures of one true class have the same wrong class clearly more often than two guesses would."""
     is_turned = tally.answers != NOT_TURNED
     labels = tally.labels[is_turned]
@@ -84,11 +108,7 @@ def _repeats_confusions(tally: ChangeTally, classes: int) -> bool:
     agreeing = comb(np.unique(labels * classes + tally.answers[is_turned], return_counts=True)[1], 2).sum()
     chance = 1 / (classes - 1)
     spread = np.sqrt(pairs * chance * (1 - chance))
-    return bool(agreeing - pairs * chance > _DEVIATIONS_OF_AGREEMENT * spread + LEAST_TURNED)
-
-
-def _count(story: Story, tally: ChangeTally) -> int:
-    return int(story.is_shown_by(tally.labels, tally.answers).sum())
+    return bool(agreeing - pairs * chance > deviations * spread + LEAST_TURNED)
 
 
 def _with_true_classes(story: Story, tally: ChangeTally) -> Story:
