@@ -7,10 +7,16 @@ let hasActed = false;
 for (const type of ["pointerup", "keydown"]) addEventListener(type, () => (mayAddStep = hasActed = true), true);
 addEventListener("popstate", () => (mayAddStep = false));
 const addStep = history.pushState.bind(history);
-history.pushState = (...step) => {
-  if (mayAddStep) addStep(...step);
-  else history.replaceState(...step);
-  mayAddStep = false;
+const withoutDraft = (address) => {
+  const url = new URL(address, location);
+  url.searchParams.delete("draft"); // what is typed into a form is no step
+  return url.href;
+};
+history.pushState = (state, unused, address) => {
+  const isStep = mayAddStep && withoutDraft(address) !== withoutDraft(location);
+  if (isStep) addStep(state, unused, address);
+  else history.replaceState(state, unused, address);
+  if (isStep) mayAddStep = false;
 };
 
 // The error that a click brings is scrolled into view.

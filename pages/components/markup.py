@@ -23,7 +23,8 @@ def html(macro: str, *arguments: Any) -> str:
 
 
 def draw(macro: str, *arguments: Any) -> None:
-    st.html(html(macro, *arguments))
+    if (body := html(macro, *arguments)).strip():  # Streamlit refuses an empty one
+        st.html(body)
 
 
 def picker(macro: str, *arguments: Any, key: str, on_pick: Callable[[str], None] | None = None) -> str | None:

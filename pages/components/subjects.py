@@ -14,6 +14,7 @@ import streamlit as st
 from fuzzlens import library
 from fuzzlens.diffs.store import DiffStore
 from fuzzlens.errors import FuzzLensError, SettingsError
+from fuzzlens.generators.store import GeneratorStore
 from fuzzlens.paths import in_classroom
 from fuzzlens.repair.store import RepairStore
 from fuzzlens.runs.catalogue import list_runs, open_store
@@ -82,8 +83,8 @@ class Subjects:
         if values == {part: values[part]} and values[part] in self.titles[part]:
             return values[part]
         # All objects of Python programs go by much the same name.
-        digest = _digest(store, part) if values[part].startswith(IN_MEMORY) else ""
-        key = _OF_A_RUN + hashlib.sha256(f"{values}{digest}".encode()).hexdigest()[:10]
+        identity = (digest(store, part) or store.id) if values[part].startswith(IN_MEMORY) else ""
+        key = _OF_A_RUN + hashlib.sha256(f"{values}{identity}".encode()).hexdigest()[:10]
         if key not in self.titles[part]:
             title = library.model_title(values[part], values.get("weights"))
             if title in self.titles[part].values() or values[part] in self.titles[part]:
@@ -139,19 +140,20 @@ def _given(part: Part, settings: Mapping[str, Any]) -> dict[str, Any]:
 def _tested_by(store: Store) -> list[dict[str, Any]]:
     """The settings of each model that a run is about."""
     if isinstance(store, RepairStore):
-        return _tested_by(open_store(store.settings.runs[0]))
+        report = store.meta("report")  # which outlasts the runs that it learnt from
+        with suppress(FuzzLensError):
+            return _tested_by(open_store(store.settings.runs[0]))
+        return [store.as_it_ran(report["campaign"])] if report else []
     values = dict(store.settings)
     if isinstance(store, DiffStore):
         return [values, values | store.settings.new_options | {"model": store.settings.new_source}]
-    return [values] if "model" in values and "data" in values else []
+    return [values] if "model" in values and not isinstance(store, GeneratorStore) else []
 
 
-def _digest(store: Store, part: Part) -> str:
-    """What identifies the model or the data that a run has loaded, or else the run."""
-    for run in [store, *map(open_store, store.parts())]:
-        if digest := (run.meta("setup") or {}).get("hashes", {}).get(part):
-            return digest
-    return store.id
+def digest(store: Store, part: Part) -> str:
+    """What identifies the model or the data that a run has loaded. It is empty if that is not known."""
+    setups = (run.meta("setup") or {} for run in [store, *map(open_store, store.parts())])
+    return next(filter(None, (setup.get("hashes", {}).get(part) for setup in setups)), "")
 
 
 def corrections(model: str, data: str) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from fuzzlens import library
 from fuzzlens.errors import SettingsError
 from fuzzlens.formats import checkpoint_format, graph_format
+from fuzzlens.settings import bundled
 from fuzzlens.settings.files import anchor_paths
 from fuzzlens.settings.model_options import NORMALISATIONS, OF_MODEL, ModelOptions
 from pages.components import source_options, sources
@@ -63,7 +64,8 @@ def add_model(address: ModelsAddress) -> None:
     form = _form()
     if st.button("Add model", type="primary"):
         with explained():
-            address.go(model=_save(form).source, add=None)
+            data = None if address.data in bundled.DATA else address.data  # those were for another model
+            address.go(model=_save(form).source, data=data, add=None)
 
 
 def _form() -> _ModelForm:

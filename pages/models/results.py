@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 import streamlit as st
 
@@ -32,7 +32,7 @@ from pages.campaign.main_weaknesses import link_to_gallery, main_rows
 from pages.components import layout, markup, navigation, numbers, starting, status, watching
 from pages.components.messages import as_text, explained
 from pages.components.run_choice import run_labels
-from pages.components.subjects import Subject
+from pages.components.subjects import Part, Subject, digest
 from pages.models import assessment
 from pages.models.address import ModelsAddress
 from pages.repair.form import usable
@@ -120,7 +120,18 @@ def _card(question: str, kind: type[S], runs: Sequence[Store], draw: Callable[[S
     with st.container(), explained():
         if (state := control.status(latest).state) != RunState.FINISHED:
             status.badge(state)
+        if _is_outdated(latest, runs):
+            st.warning("The model or its images have changed since.")
         draw(latest)
+
+
+def _is_outdated(store: Store, runs: Sequence[Store]) -> bool:
+    """Whether the newest run has found something else under the same names, as in a checkpoint that was overwritten."""
+    for part in get_args(Part):
+        newest = next(filter(None, (digest(run, part) for run in runs)), "")
+        if digest(store, part) not in ("", newest):
+            return True
+    return False
 
 
 def _new(subject: Subject, page: str, label: str, /, **query: str) -> None:

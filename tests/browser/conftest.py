@@ -41,6 +41,7 @@ def shared_home(tmp_path_factory):
 @pytest.fixture(scope="package")
 def server(shared_home):
     variables = {"FUZZLENS_HOME": str(shared_home), "FUZZLENS_SLOTS": "1", "FUZZLENS_SPARE_WORKER": "0"}
+    variables |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(shared_home.parent / "hub")}  # so every download fails
     server = Dashboard(shared_home.parent, free_port(), variables=variables)
     server.start()
     yield server

@@ -1,8 +1,10 @@
 import re
+from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
-from tests.browser.helpers import button, visit
+from tests.browser.helpers import TILE, button, expect_in_view, visit, wait_for_script
+from tests.dashboard.test_referee import own_entries
 from tests.diffs.helpers import BLIND_IN_THE_DARK, diff
 
 
@@ -21,3 +23,20 @@ def test_a_click_on_the_heat_map_or_on_a_class_gives_its_pictures(page, url):
     page.locator(".fl-table").get_by_role("button", name="7").click()
     expect(page).to_have_url(re.compile("cell=low_light&class=7"))
     expect(page.locator(".fl-tiles-layout").get_by_text("label: 7").first).to_be_visible()
+
+
+def test_when_a_referees_first_download_fails_the_page_says_so_and_offers_a_way_on(page, url, tmp_path, mnist):
+    sources = own_entries(tmp_path, mnist, 120)
+    visit(page, f"{url}/models?{urlencode(sources)}", "Models")
+    button(page, "Download and learn").click()
+    refusal = page.get_by_text("Cannot download")
+    expect_in_view(refusal)
+    expect(refusal).not_to_contain_text("--")
+    expect(button(page, "Download and learn")).to_be_enabled()
+
+    wait_for_script(page)
+    button(page, "Survey only").click()
+    expect(page).to_have_url(re.compile(r"live\?run="))
+    expect(page.locator(TILE).first).to_be_visible()
+    expect(page.get_by_text("findings, unchecked")).to_be_visible()
+    expect(page.get_by_text("Cannot download").first).to_be_visible()

@@ -15,11 +15,11 @@ def test_a_rough_table_shows_while_it_runs_and_a_click_on_a_cell_gives_its_pictu
         wait_for(lambda: store.last_step() == 8)
         visit(page, f"{url}/scorecard?run={store.id}", "Scorecard")
         expect(page.locator(".fl-heat-map button")).to_have_count(10)
-        expect(page.get_by_text("the same 8 images")).to_be_visible()
+        expect(page.get_by_text("rest on 8 of them")).to_be_visible()
         button(page, "Pause").click()
         wait_until_idle(store)
     button(page, "Resume").click()
-    expect(page.get_by_text("the same 200 images")).to_be_visible()
+    expect(page.get_by_text("rest on 200 of them")).to_be_visible()
 
     button(page, "Fog, severity 5").click()
     expect(page.get_by_role("heading", name="Fog at severity 5")).to_be_visible()

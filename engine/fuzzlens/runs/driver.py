@@ -18,12 +18,15 @@ class _CommitSchedule:
 
     _FIRST_INTERVAL_SHARES = (0, 1 / 8)  # of the usual one: the first step is stored as soon as it is done
     _WORK_PER_COMMIT = 50  # seconds of work for each second spent saving
+    _EARLY_WORK_PER_COMMIT = 15  # in the first seconds, while someone is likely to be watching
+    _EARLY_SECONDS = 30
     _MAX_STRETCH = 10  # how many times longer than usual an interval may be
 
     def __init__(self, usual_seconds: float) -> None:
         self._usual_seconds = usual_seconds
         self._first_shares = iter(self._FIRST_INTERVAL_SHARES)
         self._due = 0.0
+        self._early_until = time.monotonic() + self._EARLY_SECONDS
 
     @property
     def is_due(self) -> bool:
@@ -36,7 +39,8 @@ class _CommitSchedule:
         yield
         end = time.monotonic()
         interval = self._usual_seconds * next(self._first_shares, 1)
-        wanted = max(interval, self._WORK_PER_COMMIT * (end - start))
+        work_per_commit = self._EARLY_WORK_PER_COMMIT if end < self._early_until else self._WORK_PER_COMMIT
+        wanted = max(interval, work_per_commit * (end - start))
         self._due = end + min(wanted, self._MAX_STRETCH * interval)
 
 
