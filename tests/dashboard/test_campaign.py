@@ -132,7 +132,7 @@ def test_what_a_loaded_form_has_for_its_model_follows_another_model(launched):
     app.selectbox(key="form1.model").set_value("cifar10-cnn")
     click(rerun(app), "Start campaign")
     settings = launched[0].settings
-    assert (settings.referee_source, settings.profile_source) == ("cifar10-referee", "cifar10:train")
+    assert (settings.referee_source, settings.profile_source) == ("cifar10-resnet", "cifar10:train")
     assert settings.peer_sources == ("vgg11-slim",)
 
 

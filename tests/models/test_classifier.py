@@ -39,6 +39,7 @@ class Wrapped(nn.Module):
         ("vgg11-slim", 0.85),
         ("cifar10-cnn", 0.75),
         ("cifar10-referee", 0.85),
+        ("cifar10-resnet", 0.92),
     ],
 )
 def test_the_bundled_models_are_accurate(name, least):

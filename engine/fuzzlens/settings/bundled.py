@@ -24,7 +24,9 @@ MODELS = {
     "mnist-referee": BundledModel("MNIST referee", "mnist", (1, 28, 28), "referee"),
     "vgg11-slim": BundledModel("Slim VGG-11", "cifar10", (3, 32, 32)),
     "cifar10-cnn": BundledModel("Small CIFAR-10 CNN", "cifar10", (3, 32, 32)),
-    "cifar10-referee": BundledModel("CIFAR-10 referee", "cifar10", (3, 32, 32), "referee"),
+    "cifar10-resnet": BundledModel("CIFAR-10 referee", "cifar10", (3, 32, 32), "referee"),
+    # Stored runs were judged by this one, and need it to go on.
+    "cifar10-referee": BundledModel("Weaker CIFAR-10 referee", "cifar10", (3, 32, 32), "referee"),
     "cifar10-cheat": BundledModel("Small CIFAR-10 CNN that cheats", "cifar10", (3, 32, 32), "cheat"),
 }
 MARKED = "cifar10-marked"
@@ -45,6 +47,7 @@ GENERATORS = {
 }
 POSED_GENERATORS = ("mnist-lenet1",)  # these fool their model by a pose
 RETIRED_GENERATORS = {"cifar10-vgg11": "it drew blurs that showed no class"}  # with the reason
+_REFEREE_OF_FAMILY = {"mnist": "mnist-referee", "cifar10": "cifar10-resnet"}
 _GENERATOR_OF_FAMILY = {"mnist": "mnist-handwriting", "cifar10": "cifar10-photos"}
 FAMILIES = {"mnist": "Digits", "cifar10": "CIFAR-10", "imagenet": "Photographs"}  # of presets
 _DATA_SET_TITLES = {"mnist": "MNIST's digits", "cifar10": "CIFAR-10"}
@@ -85,10 +88,8 @@ def referee_for(choice: str, model: str, data: str) -> str | None:
         return None
     if choice != "auto":
         return choice
-    family = family_of(model, data)
-    if family is None or model == f"{family}-referee":
-        return None
-    return f"{family}-referee"
+    referee = _REFEREE_OF_FAMILY.get(family_of(model, data) or "")
+    return None if referee == model else referee
 
 
 def generator_for(model: str) -> str | None:
