@@ -1,4 +1,4 @@
-"""Train the bundled MNIST models: `python -m benchmarks.train_mnist lenet1 lenet4 lenet5 mnist-referee auditor`."""
+"""Train the bundled MNIST models, or the auditor: `python -m benchmarks.train_mnist NAME...`."""
 
 import argparse
 
@@ -27,15 +27,16 @@ def _augment(images: Tensor) -> Tensor:
     return x.clamp(0, 1)
 
 
-def _attack(network: nn.Module, images: Tensor, labels: Tensor) -> Tensor:
-    """Three steps of PGD from a random start, within an L∞ radius of up to 0.3."""
-    radius = uniform(len(images), 0.05, 0.3).view(-1, 1, 1, 1)
+def _attack(network: nn.Module, images: Tensor, labels: Tensor, steps: int = 3, largest: float = 0.3) -> Tensor:
+    """PGD from a random start, within an L∞ radius of 0.05 up to `largest`."""
+    radius = uniform(len(images), 0.05, largest).view(-1, 1, 1, 1)
+    stride = 1.5 / steps * radius
     x = (images + radius * (2 * torch.rand_like(images) - 1)).clamp(0, 1)
     network.eval()
-    for _ in range(3):
+    for _ in range(steps):
         x.requires_grad_()
         (gradient,) = torch.autograd.grad(F.cross_entropy(network(x), labels), x)
-        x = (x.detach() + 0.5 * radius * gradient.sign()).clamp(images - radius, images + radius).clamp(0, 1)
+        x = (x.detach() + stride * gradient.sign()).clamp(images - radius, images + radius).clamp(0, 1)
     network.train()
     return x
 
@@ -55,6 +56,11 @@ def augmented_loss(network: nn.Module, images: Tensor, labels: Tensor) -> Tensor
     return F.cross_entropy(network(_augment(images)), labels)
 
 
+def adversarial_loss(network: nn.Module, images: Tensor, labels: Tensor) -> Tensor:
+    """Madry et al.'s training. The weaker attacks in each batch let so small a network begin to learn."""
+    return F.cross_entropy(network(_attack(network, images, labels, steps=6, largest=0.36)), labels)
+
+
 def referee_loss(network: nn.Module, images: Tensor, labels: Tensor) -> Tensor:
     """Augmented digits, a third of them attacked, plus junk on which the referee must favour no class."""
     x = _augment(images)
@@ -69,6 +75,7 @@ RECIPES = {
     "lenet1": Recipe(architectures.lenet1, plain_loss, epochs=12, rate=1e-2),
     "lenet4": Recipe(architectures.lenet4, plain_loss, epochs=12, rate=5e-3),
     "lenet5": Recipe(architectures.lenet5, plain_loss, epochs=12, rate=5e-3),
+    "lenet5-robust": Recipe(architectures.lenet5, adversarial_loss, epochs=12, rate=3e-3, stored_as=torch.float16),
     "mnist-referee": Recipe(architectures.mnist_referee, referee_loss, epochs=24, rate=3e-3),
     "auditor": Recipe(auditor.auditor, augmented_loss, epochs=14, rate=5e-3),
 }

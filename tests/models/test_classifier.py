@@ -35,6 +35,7 @@ class Wrapped(nn.Module):
         ("lenet1", 0.983),
         ("lenet4", 0.987),
         ("lenet5", 0.989),
+        ("lenet5-robust", 0.98),
         ("mnist-referee", 0.993),
         ("vgg11-slim", 0.85),
         ("cifar10-cnn", 0.75),

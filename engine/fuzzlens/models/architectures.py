@@ -36,6 +36,9 @@ def lenet5() -> nn.Module:
     return _lenet(channels=(6, 16), dense=(120, 84))
 
 
+lenet5_robust = lenet5  # it differs only in how it was trained
+
+
 def _block(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
     convolution = nn.Conv2d(inputs, outputs, 3, stride=stride, padding=1, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())

@@ -14,13 +14,14 @@ class BundledModel:
     title: str
     family: str
     shape: tuple[int, int, int]  # channels, height, width
-    role: Literal["subject", "referee", "cheat"] = "subject"
+    role: Literal["subject", "referee", "cheat", "robust"] = "subject"
 
 
 MODELS = {
     "lenet1": BundledModel("LeNet-1", "mnist", (1, 28, 28)),
     "lenet4": BundledModel("LeNet-4", "mnist", (1, 28, 28)),
     "lenet5": BundledModel("LeNet-5", "mnist", (1, 28, 28)),
+    "lenet5-robust": BundledModel("Robust LeNet-5", "mnist", (1, 28, 28), "robust"),
     "mnist-referee": BundledModel("MNIST referee", "mnist", (1, 28, 28), "referee"),
     "vgg11-slim": BundledModel("Slim VGG-11", "cifar10", (3, 32, 32)),
     "cifar10-cnn": BundledModel("Small CIFAR-10 CNN", "cifar10", (3, 32, 32)),
