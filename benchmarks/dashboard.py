@@ -12,6 +12,7 @@ from playwright.sync_api import Page, sync_playwright
 import fuzzlens
 from benchmarks import scratch_home, seconds
 from benchmarks.browser import VIEWPORT, dashboard, free_port, launch_chromium
+from fuzzlens.campaign.painting import painted_scene
 from fuzzlens.campaign.results import advice
 from fuzzlens.campaign.selection import Selection
 from fuzzlens.campaign.store import CampaignStore
@@ -21,7 +22,6 @@ from fuzzlens.runs.catalogue import open_store
 from fuzzlens.runs.database import transaction
 from fuzzlens.runs.store import MAX_POINTS, put_progress
 from pages.campaign.live.coverage import curves_figure
-from pages.campaign.live.neuron_map import map_figure
 
 TILE = ".fl-grid button"
 TRIES = 7
@@ -108,18 +108,10 @@ def read_for_live(store: CampaignStore) -> None:
     setup = store.setup()
     assert setup is not None
     curves_figure(store.curve(250), setup, "inputs")
-    map_figure("kmnc:1000", store.state("coverage")["coverage/kmnc:1000/by_neuron"], setup)
+    painted_scene(store, setup)
     list(store.findings.select(Selection(order="newest"), limit=18))
     advice(store, store.progress(), setup)
     store.mutator_yields()
-
-
-def playground(page: Page, url: str) -> None:
-    page.goto(f"{url}/learn")
-    page.locator(".fl-answer").wait_for()
-    slider = page.get_by_test_id("stSlider").first
-    moves = (partial(slider.click, position={"x": 20 + 18 * n, "y": 46}) for n in range(TRIES))
-    report("Playground, slider to picture", [response(page, move, ".fl-subject img", "src") for move in moves])
 
 
 def damaged_upload(page: Page, url: str, folder: Path) -> None:
@@ -139,5 +131,4 @@ if __name__ == "__main__":
         tab = launch_chromium(playwright).new_page(viewport=VIEWPORT)  # type: ignore[arg-type]
         damaged_upload(tab, address, home)
         starting(tab, address)
-        playground(tab, address)
         large_gallery(tab, address)

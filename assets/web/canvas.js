@@ -1,6 +1,7 @@
-// A black square to draw on in white. Each stroke's end sends the picture as a PNG.
+// A black square to draw on in white. It sends the picture as a PNG while the pen moves, and when it is lifted.
 
 const SIDE = 224;
+const SEND_EVERY = 250; // milliseconds
 
 function mount(parent) {
   const node = parent.appendChild(document.createElement("div"));
@@ -16,14 +17,20 @@ function mount(parent) {
     pen.lineTo(...position(event));
     pen.stroke();
   };
+  let sentAt = 0;
   canvas.onpointerdown = (event) => {
+    sentAt = event.timeStamp;
     canvas.setPointerCapture(event.pointerId);
     pen.beginPath();
     pen.moveTo(...position(event).map((value) => value + 0.01)); // so that a tap leaves a dot
     draw(event);
   };
   canvas.onpointermove = (event) => {
-    if (canvas.hasPointerCapture(event.pointerId)) draw(event);
+    if (!canvas.hasPointerCapture(event.pointerId)) return;
+    draw(event);
+    if (event.timeStamp - sentAt < SEND_EVERY) return;
+    sentAt = event.timeStamp;
+    node.send(canvas.toDataURL());
   };
   canvas.onpointerup = () => node.send(canvas.toDataURL());
   clear.onclick = () => {

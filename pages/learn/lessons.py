@@ -79,6 +79,7 @@ _EXPLANATIONS = {
 def lessons_view(lesson_model: "LessonModel") -> None:
     from fuzzlens.teaching.lessons import lesson
 
+    lesson_model.require_neurons()
     left, right = st.columns([42, 58], gap="large")
     with left:
         titles = {name: explanation.title for name, explanation in _EXPLANATIONS.items()}

@@ -7,42 +7,46 @@ import streamlit as st
 
 from pages.components import layout, sources
 from pages.components.messages import explained
+from pages.learn.address import LearnAddress
 
 if TYPE_CHECKING:
     from fuzzlens.teaching.lesson_model import LessonModel
 
-_MODEL_KEY = "learn-model"
-_DATA_KEY = "learn-data"
+View = Callable[["LessonModel"], None]
 _WIDTH = 270
 
 
-def choose_model() -> str:
-    st.session_state.setdefault(_MODEL_KEY, "lenet5")
-    models = sources.known_models()
-    return layout.select(
-        "Model", models, key=_MODEL_KEY, on_change=_follow_model, persist_state="session", width=_WIDTH
-    )
+def settled_address() -> LearnAddress:
+    """A link can name only a model and images that are on offer, and so never a path."""
+    address = LearnAddress.read()
+    defaults = LearnAddress()
+    model = address.model if address.model in sources.known_models() else defaults.model
+    is_given = "data" in address.model_fields_set and address.data in sources.known_data()
+    data = address.data if is_given else sources.data_for(model) or defaults.data
+    return address.settle(model=model, data=data)
 
 
-def choose_data() -> str:
-    st.session_state.setdefault(_DATA_KEY, "mnist:test")
-    return layout.select("Data", sources.known_data(), key=_DATA_KEY, persist_state="session", width=_WIDTH)
+def choose(address: LearnAddress) -> None:
+    """Another model brings its own images."""
+    widget = address.widget("model")
 
+    def change_model() -> None:
+        model = st.session_state[widget["key"]]
+        address.go(model=model, data=sources.data_for(model) or address.data)
 
-def _follow_model() -> None:
-    if data := sources.data_for(st.session_state[_MODEL_KEY]):
-        st.session_state[_DATA_KEY] = data
+    layout.select("Model", sources.known_models(), key=widget["key"], on_change=change_model, width=_WIDTH)
+    address.select("data", "Data", sources.known_data(), width=_WIDTH)
 
 
 @st.fragment
-def show_with_model(view: Callable[["LessonModel"], None], model: str, data: str) -> None:
+def show_with_model(view: View, model: str, data: str) -> None:
     """A fragment, so that a slider redraws only its own lesson."""
     with explained():
-        view(_load(model, data))
+        view(load(model, data))
 
 
 @st.cache_resource(max_entries=3, show_spinner="Loading the model…")
-def _load(model: str, data: str) -> "LessonModel":
+def load(model: str, data: str) -> "LessonModel":
     from fuzzlens.teaching.lesson_model import LessonModel
 
     return LessonModel({"model": model, "data": data})

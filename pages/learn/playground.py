@@ -1,4 +1,4 @@
-"""The Playground: one image, a slider for each mutator, and the model's answer."""
+"""The Playground: one image, a slider for each mutator, and its way through the network."""
 
 import base64
 from collections.abc import Sequence
@@ -6,17 +6,22 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from fuzzlens.settings.conditions import CONDITIONS
 from fuzzlens.settings.mutators import MutatorSettings
-from pages.components import custom, markup
-from pages.learn.playground_answer import answer
+from pages.components import charts, custom, layout, markup
+from pages.learn.address import LearnAddress
+from pages.learn.network import lesson_network
+from pages.learn.sweep import sweep_figure
 
 if TYPE_CHECKING:
     from fuzzlens.teaching.lesson_model import LessonModel, Slider
 
 EXAMPLES = 10
-_FIRST_EXAMPLE = 4
+_FIRST_EXAMPLE = 8
+_FIRST_CONDITION = "glass_blur"  # it breaks most digits, which fog does not
+_NETWORK_HEIGHT = 520
 
 
 class _Start(NamedTuple):
@@ -26,29 +31,47 @@ class _Start(NamedTuple):
     label: int | None
 
 
-def playground_view(lesson_model: "LessonModel") -> None:
-    left, right = st.columns([31, 69], gap="large")
-    with left:
-        start = _choose_image(lesson_model)
-        values = _sliders()
+def playground_view(lesson_model: "LessonModel", address: LearnAddress) -> None:
+    left, right = st.columns([23, 77], gap="medium")
+    with left, st.container(gap="xsmall"):
+        top_row = layout.row()
+        with top_row:
+            way = layout.switch("Image", {way: way for way in ("Pick", "Draw", "Upload")})
+        start = _choose_image(lesson_model, way)
+        values = _sliders(reset_in=top_row)
     with right:
         if start is None:
-            st.info("Draw or upload an image, and the model's answer appears here.")
+            st.info("Draw or upload an image, and its way through the network appears here.")
         else:
-            last_moved = list(values)[st.session_state.get("last-moved", 0)]
-            answer(lesson_model, start.image, start.label, values, swept=last_moved)
+            _show(lesson_model, address, start, values)
 
 
-def _choose_image(lesson_model: "LessonModel") -> _Start | None:
-    way = st.segmented_control(
-        "Image", ["Pick", "Draw", "Upload"], default="Pick", required=True, label_visibility="collapsed"
-    )
+def _show(lesson_model: "LessonModel", address: LearnAddress, start: _Start, values: dict["Slider", float]) -> None:
+    """With no label, no answer is marked as right or wrong."""
+    image, label = start
+    followed = lesson_model.answer(image) if label is None else label
+    changed = lesson_model.changed(image, followed, values)
+    lesson_network(lesson_model, address, image, label, changed, height=_NETWORK_HEIGHT)
+
+    swept = list(values)[st.session_state.get("last-moved", 0)]
+    sweep = lesson_model.sweep(image, followed, values, swept)
+    names = lesson_model.class_names
+    figure = sweep_figure(sweep, followed, names, swept.title, values[swept], is_label=label is not None)
+    charts.live_chart(figure, key="sweep", alt=f"Confidence against {swept.title}", toolbar=False)
+    if label is not None:
+        st.caption("The chart is shaded where the model is wrong.")
+
+
+def _choose_image(lesson_model: "LessonModel", way: str) -> _Start | None:
     if way == "Pick":
         return _pick_example(lesson_model)
-    content = _drawing() if way == "Draw" else _upload()
+    image_place, label_place = st.columns(2) if way == "Draw" else (st.container(), st.container())
+    with image_place:
+        content = _drawing() if way == "Draw" else _upload()
     if not content:
         return None
-    return _Start(lesson_model.frame(content), _ask_label(lesson_model.class_names, content))
+    with label_place:
+        return _Start(lesson_model.frame(content), _ask_label(lesson_model.class_names, content))
 
 
 def _ask_label(class_names: Sequence[str], image_file: bytes) -> int | None:
@@ -58,7 +81,7 @@ def _ask_label(class_names: Sequence[str], image_file: bytes) -> int | None:
         range(len(class_names)),
         index=None,
         format_func=class_names.__getitem__,
-        placeholder="Say which class it is",
+        placeholder="Its class",
         key=f"label-{hash(image_file)}",
     )
 
@@ -89,13 +112,13 @@ def _set_example(picked: str) -> None:
     st.session_state["example"] = int(picked)
 
 
-def _sliders() -> dict["Slider", float]:
+def _sliders(reset_in: DeltaGenerator) -> dict["Slider", float]:
     from fuzzlens.teaching.lesson_model import SLIDERS, condition_slider
 
-    columns = [column.container(gap="xsmall") for column in st.columns(2, gap="medium")]
-    condition_column, severity_column = st.columns(2, gap="medium", vertical_alignment="center")
+    columns = [column.container(gap="xsmall") for column in st.columns(2)]
+    condition_column, severity_column = st.columns(2, vertical_alignment="center")
     titles = {name: MutatorSettings.members[name].title for name in CONDITIONS}
-    condition = condition_column.selectbox("Condition", titles, CONDITIONS.index("fog"), titles.__getitem__)
+    condition = condition_column.selectbox("Condition", titles, CONDITIONS.index(_FIRST_CONDITION), titles.__getitem__)
     places = [*(columns[index % len(columns)] for index in range(len(SLIDERS))), severity_column]
     values = {}
     neutral = {}
@@ -114,7 +137,5 @@ def _sliders() -> dict["Slider", float]:
             on_change=st.session_state.update,
             args=({"last-moved": index},),
         )
-    st.button(
-        "Reset", icon=":material/restart_alt:", type="tertiary", on_click=st.session_state.update, args=(neutral,)
-    )
+    reset_in.button("Reset", type="tertiary", on_click=st.session_state.update, args=(neutral,))
     return values

@@ -20,7 +20,6 @@ from tests.browser.helpers import (
     visit,
     wait_for_script,
 )
-from tests.dashboard.stored_runs import stored_campaign
 
 GUIDES_CURVE = "node.data.find((trace) => trace.uid === 'line0')"
 ZOOM = "node.layout.xaxis.range"
@@ -134,16 +133,3 @@ def test_a_curve_grows_and_keeps_its_zoom_through_ticks_a_pause_and_a_resume(no_
     button(dialog, "Close").click()
     expect(dialog).to_be_hidden()
     expect(page).not_to_have_url(re.compile("finding="))
-
-
-def test_a_click_on_a_neuron_shows_its_range_and_first_image(page, url):
-    stored_campaign("refereed")
-    visit(page, f"{url}/live", "Live")
-    squares = page.get_by_label("Coverage of each neuron").locator(".nsewdrag")
-    first_square = {"x": 8, "y": 8}
-    squares.hover(position=first_square)
-    expect(page.locator(".hovertext")).to_contain_text("conv1, neuron 0")
-    squares.click(position=first_square)
-    expect(page.get_by_role("dialog")).to_contain_text(
-        re.compile("it ranged from.*sections hit.*First by seed", re.DOTALL)
-    )

@@ -10,7 +10,7 @@ from fuzzlens.campaign.results import summarise
 from fuzzlens.generators.store import GeneratorStore
 from fuzzlens.repair.store import RepairStore
 from fuzzlens.runs.catalogue import list_runs
-from tests.browser.helpers import button, chart_data, drag, visit, wait_for_script
+from tests.browser.helpers import button, chart_data, visit, wait_for_script
 from tests.dashboard.stored_runs import AWKWARD_NAME, stored_campaign, unpack_released_runs
 from tests.helpers import digit_folders, fuzz, write_files
 
@@ -58,36 +58,6 @@ def test_a_repair_is_drawn_and_its_weights_download(page, url):
     assert "conv1.weight" in load_file(download.value.path())
 
 
-def say_what_it_is(page, name):
-    wait_for_script(page)
-    page.get_by_role("combobox", name="What is it?").click()
-    page.get_by_role("option", name=name, exact=True).click()
-    expect(page.get_by_text("Say what it is")).to_have_count(0)
-    wait_for_script(page)
-
-
-def test_a_drawn_digit_that_the_model_misreads_is_not_marked_right(page, url):
-    visit(page, f"{url}/learn", "Learn")
-    page.get_by_role("radio", name="Draw").click()
-    expect(page.get_by_text("Draw or upload an image")).to_be_visible()
-    wait_for_script(page)
-    small_six_in_a_corner = [
-        (0.4, 0.05),
-        (0.2, 0.2),
-        (0.12, 0.42),
-        (0.25, 0.52),
-        (0.42, 0.42),
-        (0.3, 0.3),
-        (0.15, 0.38),
-    ]
-    drag(page, page.locator("canvas"), *small_six_in_a_corner)
-    expect(page.get_by_text("Say what it is")).to_be_visible()
-    expect(page.locator(".fl-bars")).not_to_contain_text("✓")
-    say_what_it_is(page, "6")
-    expect(page.locator(".fl-answer.fl-wrong")).to_be_visible()
-    expect(page.locator(".fl-answer")).not_to_have_text("Read as 6")
-
-
 def test_a_double_click_answers_the_naked_eye_test_once(page, url):
     visit(page, f"{url}/generator", "Generator")
     page.get_by_role("tab", name="Naked-eye test").click()
@@ -116,19 +86,6 @@ def test_deleting_a_repair_names_the_run_that_uses_its_model_which_goes_on_worki
     visit(page, f"{url}/gallery?run={run.id}&finding={run.findings.id[0]}", "Gallery")
     page.get_by_role("tab", name="Reproduce").click()
     expect(page.get_by_role("dialog").get_by_test_id("stAlertContentSuccess").last).to_contain_text("Run just now")
-
-
-def test_draw_a_seven_and_turn_it_until_it_breaks(page, url):
-    visit(page, f"{url}/learn", "Learn")
-    page.get_by_role("radio", name="Draw").click()
-    expect(page.get_by_text("Draw or upload an image")).to_be_visible()
-    wait_for_script(page)
-    drag(page, page.locator("canvas"), (0.27, 0.27), (0.72, 0.27), (0.45, 0.8))
-    expect(page.locator(".fl-answer")).to_have_text("Read as 7")
-    say_what_it_is(page, "7")
-    page.get_by_role("slider", name="Rotate").press("Home")
-    expect(page.locator(".fl-answer.fl-wrong")).to_be_visible()
-    expect(page.locator(".fl-switched").first).to_be_visible()
 
 
 def test_an_uploaded_folder_keeps_its_class_folders_and_is_chosen(page, url, tmp_path, mnist):

@@ -13,7 +13,7 @@ from fuzzlens.teaching.lesson_model import LessonModel
 from fuzzlens.teaching.lessons import lesson
 from fuzzlens.teaching.walkthrough import Walkthrough
 from pages.learn.walkthrough import RANDOM_SEED
-from tests.dashboard.helpers import click, labelled, markup, open_page, said
+from tests.dashboard.helpers import click, component_data, labelled, markup, open_page, said
 from tests.helpers import REFERENCE
 
 SECOND_LAYER = slice(6, 22)  # of LeNet-5's neurons
@@ -54,7 +54,7 @@ def test_each_lesson_counts_what_its_definition_counts(lesson_model, spelling):
 
 
 def test_the_attacks_stand_side_by_side_with_the_sizes_of_their_changes():
-    app = open_page("learn", {"lesson": "Attacks"})
+    app = open_page("learn", view="attacks")
     sizes = re.findall(r"L∞ (\d+)/255\nL2 (\S+)\nL0 (\d+)\n\S+ passes</div>", markup(app))
     largest, length, values = np.array(sizes, float).T
     assert largest[:6].tolist() == [51] * 6  # FGSM to Universal
@@ -65,10 +65,9 @@ def test_the_attacks_stand_side_by_side_with_the_sizes_of_their_changes():
 
 
 def test_the_formula_follows_the_images_and_k():
-    app = open_page("learn", {"lesson": "Coverage criteria", "criterion": "kmnc", "images": 0})
+    app = open_page("learn", {"criterion": "kmnc", "images": 0}, view="criteria")
     assert r"\frac{0}{10 \cdot 16} = 0.0" in app.latex[0].value
     app.slider[0].set_value(4)
-    app.session_state["lesson"] = "Coverage criteria"  # AppTest does not keep a tab open by itself
     assert r"\frac{16}{4 \cdot 16} = 25.0" in click(app, "Add an image").latex[0].value
 
 
@@ -82,7 +81,7 @@ def test_the_formula_follows_the_images_and_k():
     ],
 )
 def test_every_other_lesson_states_its_definition(criterion, definition):
-    assert definition in open_page("learn", {"lesson": "Coverage criteria", "criterion": criterion}).latex[0].value
+    assert definition in open_page("learn", {"criterion": criterion}, view="criteria").latex[0].value
 
 
 def test_a_short_walkthrough_shows_every_fate(lesson_model):
@@ -100,7 +99,7 @@ def test_a_short_walkthrough_shows_every_fate(lesson_model):
 
 
 def test_a_half_shown_step_is_the_first_of_ten_whole_ones():
-    app = open_page("learn", {"lesson": "One fuzzing step"})
+    app = open_page("learn", view="step")
     click(app, "Pick a seed")
     click(app, "Mutate it")
     assert "0 steps" in said(app.markdown)
@@ -108,14 +107,14 @@ def test_a_half_shown_step_is_the_first_of_ten_whole_ones():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("tab", ["Playground", "Coverage criteria", "One fuzzing step"])
-def test_the_lessons_work_in_colour(tab):
-    assert not open_page("learn", {"lesson": tab, "learn-model": "vgg11-slim", "learn-data": "cifar10:test"}).error
+@pytest.mark.parametrize("view", ["playground", "boundary", "criteria", "step"])
+def test_the_lessons_work_in_colour(view):
+    assert not open_page("learn", view=view, model="vgg11-slim").error
 
 
 @pytest.mark.slow
 def test_a_digit_model_is_refused_for_photographs():
-    app = open_page("learn", {"learn-model": "lenet5", "learn-data": "cifar10:test"})
+    app = open_page("learn", model="lenet5", data="cifar10:test")
     assert "was trained on MNIST" in said(app.error)
     assert LessonModel({"model": REFERENCE, "data": "mnist:test"}).small
     with pytest.raises(DataError, match="not of its task"):
@@ -123,7 +122,7 @@ def test_a_digit_model_is_refused_for_photographs():
 
 
 def test_each_of_three_strategies_shows_three_findings():
-    assert markup(open_page("learn", {"lesson": "Three strategies"})).count('alt="read as') == 9
+    assert markup(open_page("learn", view="strategies")).count('alt="read as') == 9
 
 
 def test_the_caveat_is_computed_from_the_example_study():
@@ -132,21 +131,42 @@ def test_the_caveat_is_computed_from_the_example_study():
     assert counts.more_coverage < counts.guided
     assert counts.no_more_faults < counts.more_coverage
     assert counts.no_more_faults > 0
-    app = open_page("learn", {"lesson": "Does coverage find faults?"})
+    app = open_page("learn", view="caveat")
     assert f"{counts.no_more_faults} of those {counts.more_coverage}" in said(app.markdown)
 
 
 def test_the_first_steps_of_the_walkthrough_show_all_three_fates():
-    app = open_page("learn", {"lesson": "One fuzzing step"})
+    app = open_page("learn", view="step")
     for _ in range(4 * 4):
-        app.session_state["lesson"] = "One fuzzing step"
         app.button(key="advance").click().run()
     assert "(2 kept, 1 dropped, 1 failure)" in said(app.markdown)
 
 
+def scene_of(app):
+    (network,) = component_data(app, "network")
+    return network["scene"]
+
+
 def test_a_condition_changes_the_playgrounds_image():
     app = open_page("learn")
-    before = markup(app)
     labelled(app.selectbox, "Condition").set_value("snow").run()
-    assert markup(app) == before
-    assert markup(labelled(app.slider, "Snow").set_value(3).run()) != before
+    assert list(scene_of(app)["images"]) == ["seed"]
+    images = scene_of(labelled(app.slider, "Snow").set_value(3).run())["images"]
+    assert images["changed"] != images["seed"]
+
+
+@pytest.mark.parametrize(("slider", "value"), [("Shift down", -0.2), ("Glass blur", 4), ("FGSM attack", 0.2)])
+def test_the_first_digit_breaks_and_the_chart_has_the_models_answer(slider, value):
+    app = labelled(open_page("learn").slider, slider).set_value(value).run()
+    answer = scene_of(app)["answers"]["changed"][0]
+    assert answer["tone"] == "wrong"
+    (chart,) = component_data(app, "chart")
+    assert answer["name"] in [line["name"] for line in chart["figure"]["data"]]
+
+
+def test_a_link_opens_a_neurons_card_and_never_names_a_path():
+    app = open_page("learn", neuron="8", model="/tmp/model.py:build")
+    (network,) = component_data(app, "network")
+    assert (network["card"]["layer"], network["card"]["channel"]) == ("conv2", 2)
+    assert "model" not in app.query_params
+    assert component_data(open_page("learn", neuron="236"), "network")[0]["card"] is None

@@ -18,7 +18,6 @@ from fuzzlens.runs import control, worker
 from fuzzlens.runs.catalogue import create_run
 from fuzzlens.runs.deletion import delete_run
 from pages.campaign.live.coverage import curves_figure
-from pages.campaign.live.neuron_map import map_figure
 from tests.dashboard.helpers import (
     click,
     component_data,
@@ -174,16 +173,16 @@ def test_every_criterion_has_a_curve_and_a_baseline_and_a_count_is_no_percentage
     assert "%" not in count["name"]
 
 
-def test_the_neuron_map_has_a_square_per_neuron_and_marks_the_dead():
+def test_live_paints_every_neuron_and_counts_the_dead():
     store = stored_campaign("measurement")
-    setup = store.setup()
-    shares = store.state("coverage")["coverage/kmnc:1000/by_neuron"]
-    squares, crosses = map_figure("kmnc:1000", shares, setup)["data"]
-    drawn = [share for row in squares["z"] for share in row if share is not None]
-    assert len(drawn) == 268
-    assert np.mean(drawn) == pytest.approx(store.progress().coverage["kmnc:1000"], abs=1e-3)
-    assert setup.dead
-    assert len(crosses["x"]) == len(setup.dead)
+    (network,) = component_data(open_page("live", run=store.id), "network")
+    scene = network["scene"]
+    lane = next(lane for lane in scene["criteria"] if lane["spelling"] == "kmnc:1000")
+    widths = [layer["width"] for layer in scene["layers"]]
+    shares = [layer["share"] for layer in lane["layers"]]
+    assert sum(widths) == 268
+    assert np.average(shares, weights=widths) == pytest.approx(store.progress().coverage["kmnc:1000"], abs=1e-3)
+    assert f"{len(store.setup().dead)} dead neuron" in scene["caption"]
 
 
 def test_a_difference_is_amplified_by_the_gain_it_states():
@@ -202,7 +201,7 @@ def test_every_view_of_a_finding_works_for_a_users_own_model_and_folder(tmp_path
     seed = run.finding(1).seed_id
     chip = open_page("gallery", seed=str(seed)).button(key="clear-seed")
     assert np.array_equal(Image.open(tmp_path / "d" / unescaped(chip.label)), run.store.seed(seed).image[..., 0])
-    for tab in ("", "steps", "heat", "neurons", "shrink", "reproduce"):
+    for tab in ("", "steps", "heat", "neurons", "boundary", "shrink", "reproduce"):
         app = open_page("gallery", tab=tab, finding="1")
         assert not app.error
     assert "identical to the stored one" in said(app.success)

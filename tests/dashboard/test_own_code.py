@@ -10,7 +10,7 @@ from fuzzlens.runs import worker
 from fuzzlens.runs.deletion import delete_entry
 from fuzzlens.settings.mutators import MutatorSettings
 from pages.models import add_model
-from tests.dashboard.helpers import click, health_check, labelled, markup, open_page, rerun, said
+from tests.dashboard.helpers import click, component_data, health_check, labelled, markup, open_page, rerun, said
 from tests.helpers import FIXTURES, fuzz
 from tests.models.exports import to_onnx
 
@@ -29,7 +29,10 @@ def test_an_onnx_file_goes_through_the_library_live_and_the_inspector(tmp_path):
     assert "this model has no neurons" in said(open_page("live", run=run.id).caption)
     assert "Occlusion" in said(open_page("gallery", tab="heat", finding="1").caption)
     assert "no neurons" in said(open_page("gallery", tab="neurons", finding="1").info)
-    assert "A lesson needs neurons" in said(open_page("learn", {"learn-model": entry.source}).error)
+    assert "This lesson needs neurons" in said(open_page("learn", model=entry.source, view="criteria").error)
+    (network,) = component_data(open_page("learn", model=entry.source), "network")
+    assert (network["scene"]["layers"], network["scene"]["answers"]["seed"][0]["tone"]) == ([], "right")
+    assert component_data(open_page("gallery", finding="1", tab="boundary"), "network")[0]["boundary"]["answers"]
 
 
 def test_a_mutator_from_the_library_is_previewed_offered_and_outlives_its_entry(tmp_path, launched, forget_components):

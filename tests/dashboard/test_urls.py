@@ -12,7 +12,7 @@ from fuzzlens.repair.store import RepairStore
 from fuzzlens.runs.catalogue import list_runs
 from fuzzlens.study.store import StudyStore
 from pages.components.routes import ROUTES
-from tests.dashboard.helpers import labelled, open_page, said, shown_findings
+from tests.dashboard.helpers import component_data, labelled, open_page, said, shown_findings
 from tests.dashboard.stored_runs import stored_campaign, unpack_released_runs
 
 PAGES = ["audit", "scorecard", "live", "gallery", "generator", "compare", "repair", "learn", "models"]
@@ -79,8 +79,8 @@ def test_finding_opens_the_inspector(name):
 def test_neuron_counts_across_layers():
     stored_campaign("refereed")
     app = open_page("live", neuron="8")  # the first layer has six
-    assert labelled(app.selectbox, "Layer").value.name == "conv2"
-    assert labelled(app.number_input, "Neuron").value == 2
+    card = component_data(app, "network")[-1]["card"]
+    assert (card["layer"], card["channel"]) == ("conv2", 2)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """A network as the engine sees it: pixels in, logits and neurons out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from fuzzlens.models.devices import BatchLimit, default_batch_size, reduced_prec
 from fuzzlens.models.forward import ForwardPass, Reading
 from fuzzlens.models.gradients import LossGradient
 from fuzzlens.models.network import Network
-from fuzzlens.models.neurons import NeuronReader
+from fuzzlens.models.neurons import LayerOutput, NeuronReader
 from fuzzlens.models.pixels import to_device, to_unit
 from fuzzlens.models.trials import fit_network, run_trials
 from fuzzlens.records import Fact
@@ -182,10 +182,14 @@ class Classifier:
         for start in range(0, len(images), batch_size):
             yield self.read(to_device(images[start : start + batch_size], self.device))
 
-    def probe(self, pixels: Tensor) -> Reading:
-        """The logits and the neurons, which are differentiable."""
+    def probe(self, pixels: Tensor, tap: Callable[[LayerOutput], None] | None = None) -> Reading:
+        """The logits and the neurons, which are differentiable. `tap` sees each layer's output, and may change it."""
         copy = pixels.clone(memory_format=torch.contiguous_format)  # the model may overwrite its input
-        return self._forward.read(copy, self._reader)
+        self._reader.tap = tap
+        try:
+            return self._forward.read(copy, self._reader)
+        finally:
+            self._reader.tap = None
 
     def incoming_weights(self) -> Tensor:
         """Each neuron's mean incoming weight, `[neurons]`; zero where no weighted module of its width feeds it."""

@@ -9,6 +9,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
@@ -35,6 +36,34 @@ _BATCH_FIRST = BatchAxis()
 _Call = tuple[str, int]  # what ran, and for which time in the pass
 
 
+@dataclass(frozen=True)
+class LayerOutput:
+    """A layer's output at the moment when it exists. Later operations may overwrite it.
+
+    Attributes:
+        index: the layer's place among those that are read.
+        axis: where its neurons lie, once the batch is first.
+    """
+
+    index: int
+    tensor: Tensor
+    axis: int
+    batch_axis: BatchAxis
+    batch: int
+
+    def by_neuron(self, tensor: Tensor) -> Tensor:
+        """A view of this output, or of its gradient, as `[batch, width, rows, ...]`.
+
+        An image has several rows only if the model folds its windows into the batch.
+        """
+        front = tensor.movedim(self.batch_axis.axis, 0)
+        if self.batch_axis.interleaved:
+            by_image = front.unflatten(0, (-1, self.batch)).transpose(0, 1)
+        else:
+            by_image = front.unflatten(0, (self.batch, -1))
+        return by_image.movedim(self.axis + 1, 1)
+
+
 class NeuronReader:
     """Collects the neurons of one forward pass: run it inside `listening`, then call `finish`.
 
@@ -50,6 +79,7 @@ class NeuronReader:
         layers: the layers that the last pass read, in the order in which they ran.
         feeders: for each of those, the last weighted module that ran up to it.
         measured: the names of the weighted modules whose work shows in some layer.
+        tap: if set, it is given each layer's output before the neurons are read from it, and may overwrite it.
     """
 
     def __init__(self, module: nn.Module, convention: str, *, first_rules: bool = False) -> None:
@@ -59,6 +89,7 @@ class NeuronReader:
         self._modules = [(name or _ROOT_NAME, child) for name, child in module.named_modules()]
         self._weighted_modules = [(name, child) for name, child in module.named_modules() if isinstance(child, kinds)]
         self.measured: set[str] = set()
+        self.tap: Callable[[LayerOutput], None] | None = None
         self._wanted: set[str] | None = None  # None for every layer
         self._batch_axes: dict[_Call, BatchAxis | None] = {}
         self._summaries: dict[_Call, OutputSummary] | None = None  # what a trial pass collects in place of neurons
@@ -178,7 +209,10 @@ class NeuronReader:
         if self._layer_counts[name] > 1:
             name = f"{name}#{self._layer_counts[name]}"
         if self._wanted is None or name in self._wanted:
-            self._add_layer(name, kind, batch_axis.to_front(output, self._batch), axis % output.ndim)
+            axis %= output.ndim
+            if self.tap:
+                self.tap(LayerOutput(len(self.layers), output, axis, batch_axis, self._batch))
+            self._add_layer(name, kind, batch_axis.to_front(output, self._batch), axis)
         return True
 
     def _add_layer(self, name: str, kind: str, output: Tensor, axis: int) -> None:

@@ -12,19 +12,16 @@ from torch import Tensor
 
 from fuzzlens.campaign.search.universal_pattern import PatternFitting
 from fuzzlens.campaign.settings import CampaignSettings
-from fuzzlens.coverage.activation import scale_layer
 from fuzzlens.data import decoding, load_data
 from fuzzlens.data.folders import reframe
 from fuzzlens.errors import DataError
+from fuzzlens.inside.exemplars import Exemplars, is_small
 from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.messages import Fix
 from fuzzlens.models import Reading
-from fuzzlens.models.neurons import spans
-from fuzzlens.models.outputs import top_five
 from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.mutators import Target, build_mutator, choose_fill
-from fuzzlens.records import Top
 from fuzzlens.settings import bundled
 from fuzzlens.settings.attacks import UniversalSettings
 from fuzzlens.settings.ladders import MAX_SEVERITY
@@ -32,7 +29,6 @@ from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.stats.intervals import wilson
 
 _MISS_RATE = 0.001
-_SMALL_MODEL_BATCH = 64  # a model that takes batches of this size is quick enough for longer demonstrations
 
 
 @dataclass(frozen=True)
@@ -79,19 +75,9 @@ def condition_slider(name: str) -> Slider:
 
 
 @dataclass(frozen=True)
-class SliderTrial:
-    """One image under the sliders, and what the model makes of it.
+class SliderSweep:
+    """The model's probabilities, `[stops, classes]`, at each of the values that one slider was swept through."""
 
-    Attributes:
-        top: the model's likeliest classes.
-        active: each layer's neurons, scaled to [0, 1].
-        stops: the values that one slider was swept through, if any was.
-        beliefs: the model's probabilities at each of them, `[stops, classes]`.
-    """
-
-    image: np.ndarray
-    top: Top
-    active: list[np.ndarray]
     stops: np.ndarray
     beliefs: np.ndarray
 
@@ -111,12 +97,11 @@ class LessonModel:
         self.settings = CampaignSettings.build({**values, "device": "cpu"})
         self.settings.require_same_task()
         self._tested = ModelUnderTest.open(self.settings, InMemoryInputs(), self.settings.layers)
-        self._tested.model.require_neurons("A lesson", Fix("choose another model"))
         self.lock = threading.RLock()  # reading a model sets hooks on it
         self.model = self._tested.model
         data = self._tested.data
         self.class_names = data.class_names or tuple(str(label) for label in range(self.model.classes))
-        self.small = self._tested.batch_size >= _SMALL_MODEL_BATCH
+        self.small = is_small(self.model, data.shape)
 
         count = 100 if self.small else 24
         rows = np.random.default_rng(0).permutation(len(data))[:count]
@@ -155,14 +140,22 @@ class LessonModel:
         _, first_of_each_class = np.unique(self.labels[rows], return_index=True)
         return np.concatenate([rows[first_of_each_class], np.delete(rows, first_of_each_class)])[:count]
 
+    def require_neurons(self) -> None:
+        self.model.require_neurons("This lesson", Fix("open the Playground, or choose another model"))
+
     @cached_property
-    def training_neurons(self) -> Tensor:
-        """The neurons on a sample of the training data or, with none known, of the data itself."""
+    def exemplars(self) -> Exemplars:
+        """Of a sample of the training data or, with none known, of the data itself."""
         source = self.settings.profile_source
         data = reframe(load_data(source), self._tested.framing) if source else self._tested.data
         count = 1000 if self.small else 40
         rows = np.random.default_rng(1).permutation(len(data))[:count]
-        return self.read(to_device(data.images[rows], self.model.device)).neurons
+        with self.lock:
+            return Exemplars(self.model, data.images[rows])
+
+    @property
+    def training_neurons(self) -> Tensor:
+        return self.exemplars.neurons
 
     def pattern_fitting(self, settings: UniversalSettings, row: int) -> PatternFitting:
         """The fitting of a universal perturbation to other images than this row of `images`."""
@@ -185,36 +178,30 @@ class LessonModel:
                 self.model.require_gradient(images, mutator.settings.title)
             return mutator.mutate(images, rows, target).images
 
-    def glance(self, image: np.ndarray) -> SliderTrial:
-        """What the model makes of the image as it is."""
-        return self.trial(image, label=0, values={}, swept=None)  # only an attack would read the label
-
-    def trial(self, image: np.ndarray, label: int, values: Mapping[Slider, float], swept: Slider | None) -> SliderTrial:
-        """Apply the sliders at their `values`, and also with the one that is `swept` at each of its stops."""
-        stops = np.empty(0)
-        if swept:
-            stops = np.linspace(swept.low, swept.high, 31 if self.small else 7)
-        # One batch holds the image that is shown, and after it a copy for each stop.
-        shown = slice(0, 1)
-        sweep = slice(1, None)
-        images = to_device(image[None], self.model.device).repeat(1 + len(stops), 1, 1, 1)
+    def slid(self, image: np.ndarray, label: int, positions: Mapping[Slider, np.ndarray]) -> Tensor:
+        """Copies of an image, each with the sliders at positions of its own. Conditions come just before the attack."""
+        count = len(next(iter(positions.values())))
+        images = to_device(image[None], self.model.device).repeat(count, 1, 1, 1)
         *before_attack, attack = SLIDERS
-        conditions = [slider for slider in values if slider not in SLIDERS]
+        conditions = [slider for slider in positions if slider not in SLIDERS]
         for slider in (*before_attack, *conditions, attack):
-            positions = np.full(len(images), float(values.get(slider, slider.neutral)))
-            if slider == swept:
-                positions[sweep] = stops
-            if (positions != slider.neutral).any():
-                images = self._slide(images, label, slider, positions)
+            if slider in positions and (positions[slider] != slider.neutral).any():
+                images = self._slide(images, label, slider, positions[slider])
+        return images
 
-        reading = self.read(images)
-        return SliderTrial(
-            image=to_host(images[shown])[0],
-            top=top_five(reading.logits[shown])[0],
-            active=[scale_layer(reading.neurons[shown, span])[0].numpy() for span in spans(self.model.layers)],
-            stops=stops,
-            beliefs=reading.logits[sweep].softmax(1).numpy(),
-        )
+    def changed(self, image: np.ndarray, label: int, values: Mapping[Slider, float]) -> np.ndarray:
+        """The image with the sliders at these values."""
+        return to_host(self.slid(image, label, {slider: np.array([value]) for slider, value in values.items()}))[0]
+
+    def sweep(self, image: np.ndarray, label: int, values: Mapping[Slider, float], swept: Slider) -> SliderSweep:
+        """One slider from end to end and through its own value, with the others at theirs."""
+        stops = np.union1d(np.linspace(swept.low, swept.high, 31 if self.small else 7), [values[swept]])
+        positions = {slider: np.full(len(stops), value) for slider, value in values.items()} | {swept: stops}
+        logits = self.read(self.slid(image, label, positions)).logits
+        return SliderSweep(stops, logits.softmax(1).numpy())
+
+    def answer(self, image: np.ndarray) -> int:
+        return int(self.read(to_device(image[None], self.model.device)).logits.argmax())
 
     def _slide(self, images: Tensor, label: int, slider: Slider, positions: np.ndarray) -> Tensor:
         """Apply one slider, at its own position for each image."""

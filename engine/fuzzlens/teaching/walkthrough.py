@@ -63,6 +63,7 @@ class Walkthrough:
     """
 
     def __init__(self, lesson_model: LessonModel, random_seed: int = 0) -> None:
+        lesson_model.require_neurons()
         self._lesson_model = lesson_model
         self._rng = np.random.default_rng(random_seed)
         model = lesson_model.model

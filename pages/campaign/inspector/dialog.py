@@ -1,6 +1,7 @@
 """The inspector's layout: the review bar, the picture with its verdict, and the tabs."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import streamlit as st
@@ -26,15 +27,19 @@ class _Tab(NamedTuple):
     is_wide: bool = False
 
 
-_TABS = {
-    "": _Tab("What happened", what_happened),
-    "steps": _Tab("Step by step", model_views.step_by_step, needs_seed=True),
-    "heat": _Tab("Where it looks", model_views.where_it_looks),
-    "neurons": _Tab("Neurons", model_views.neurons, is_wide=True),
-    "shrink": _Tab("Shrink", model_views.shrink, needs_seed=True),
-    "reproduce": _Tab("Reproduce", model_views.reproduce),
-}
 _REVIEW_TITLES = {"confirmed": "You marked it real", "doubtful": "You marked it not real"}
+
+
+def _tabs(address: FindingAddress) -> dict[str, _Tab]:
+    return {
+        "": _Tab("What happened", what_happened),
+        "steps": _Tab("Step by step", model_views.step_by_step, needs_seed=True),
+        "heat": _Tab("Where it looks", model_views.where_it_looks),
+        "neurons": _Tab("Neurons", partial(model_views.neurons, address), is_wide=True),
+        "boundary": _Tab("Boundary", model_views.boundary, needs_seed=True, is_wide=True),
+        "shrink": _Tab("Shrink", model_views.shrink, needs_seed=True),
+        "reproduce": _Tab("Reproduce", model_views.reproduce),
+    }
 
 
 def show_if_asked(address: FindingAddress, store: CampaignStore, ids: Sequence[int]) -> None:
@@ -55,10 +60,11 @@ def show_if_asked(address: FindingAddress, store: CampaignStore, ids: Sequence[i
 def _contents(
     address: FindingAddress, store: CampaignStore, setup: Setup, finding: Finding, ids: Sequence[int]
 ) -> None:
-    titles = {name: tab.title for name, tab in _TABS.items() if finding.seed_id != NO_SEED or not tab.needs_seed}
+    tabs = _tabs(address)
+    titles = {name: tab.title for name, tab in tabs.items() if finding.seed_id != NO_SEED or not tab.needs_seed}
     if address.tab not in titles:
         address = address.settle(tab="")
-    tab = _TABS[address.tab]
+    tab = tabs[address.tab]
     custom.run_script("release_focus")
     review_bar(address, store, finding, ids)
     with address.tabs("tab", titles):

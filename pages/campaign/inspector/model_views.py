@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 
@@ -13,18 +13,20 @@ from fuzzlens.runs.catalogue import open_store
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.run import IN_MEMORY
 from fuzzlens.text import join_truncated, plural
+from pages.campaign.address import FindingAddress
 from pages.campaign.inspector.what_happened import lineage_table
 from pages.components import layout, numbers
 from pages.components.messages import as_text
 from pages.components.numbers import Bar, BarTone
 from pages.components.pictures import LargePicture, figures
+from pages.network import component
 
 if TYPE_CHECKING:
-    from fuzzlens.campaign.inspection.explain import Movement, NewCells
+    from fuzzlens.campaign.inspection.explain import NewCells
     from fuzzlens.campaign.inspection.inspector import FindingInspector
     from fuzzlens.campaign.inspection.shrink import Shrunk
 
-_MAX_LAYERS = 7
+_NETWORK_HEIGHT = 470
 _MAX_NEURON_NAMES = 4
 _LEAST_SAVING = 0.005  # less than this would be shown as 0%
 
@@ -38,7 +40,7 @@ def _load_inspector(run_id: str, referee: str | None) -> "FindingInspector":
 
 
 @contextmanager
-def _locked_inspector(run_id: str, setup: Setup) -> Iterator["FindingInspector"]:
+def locked_inspector(run_id: str, setup: Setup) -> Iterator["FindingInspector"]:
     """The run's inspector, which all visitors share, for one of them at a time."""
     inspector = _load_inspector(run_id, setup.referee)
     with inspector.lock:
@@ -46,7 +48,7 @@ def _locked_inspector(run_id: str, setup: Setup) -> Iterator["FindingInspector"]
 
 
 def step_by_step(store: CampaignStore, setup: Setup, finding: Finding) -> None:
-    with _locked_inspector(store.id, setup) as inspector:
+    with locked_inspector(store.id, setup) as inspector:
         frames = inspector.filmstrip(finding)
     strip = []
     confidences = []
@@ -68,7 +70,7 @@ def where_it_looks(store: CampaignStore, setup: Setup, finding: Finding) -> None
     if finding.seed_id != NO_SEED:
         cases.insert(0, ("Seed", store.seed(finding.seed_id).image, finding.label))
     maps = []
-    with _locked_inspector(store.id, setup) as inspector:
+    with locked_inspector(store.id, setup) as inspector:
         from fuzzlens.campaign.inspection.explain import attention
 
         for title, image, target in cases:
@@ -80,34 +82,66 @@ def where_it_looks(store: CampaignStore, setup: Setup, finding: Finding) -> None
     st.caption(f"{as_text(looked.method)}. Yellow raises that class's score most; each map has its own scale.")
 
 
-def neurons(store: CampaignStore, setup: Setup, finding: Finding) -> None:
+def neurons(address: FindingAddress, store: CampaignStore, setup: Setup, finding: Finding) -> None:
     if not setup.layers:
         st.info("This model has no neurons that can be read. The other tabs need only its answers.")
         return
-    with _locked_inspector(store.id, setup) as inspector:
-        from fuzzlens.campaign.inspection.explain import movement, novelty
+    scene = _scene(store.id, finding.id, setup, finding)
+    card = None
+    with locked_inspector(store.id, setup) as inspector:
+        from fuzzlens.campaign.inspection.explain import novelty
+        from fuzzlens.campaign.inspection.inside import card_with_patches
 
-        moved = None if finding.seed_id == NO_SEED else movement(inspector, finding)
+        if address.neuron is not None and address.neuron < setup.neurons:
+            card = card_with_patches(inspector, address.neuron, finding)
         novelties = novelty(inspector, finding)
-    if moved:
-        _movement(moved)
+
+    def open_card(neuron: int | None) -> None:
+        address.go(neuron=neuron)
+
+    component.network(scene, key="finding-network", on_pick=open_card, card=card, height=_NETWORK_HEIGHT)
+    _save_button(store, setup, finding)
     if novelties:
         _novelty_table(novelties, setup)
-    if store.settings.counted == "passing":
+    if novelties and store.settings.counted == "passing":
         st.caption("This run counts only passing images towards coverage, so these are not in its curves.")
 
 
-def _movement(moved: "Movement") -> None:
-    ranked = sorted(moved.layers, key=moved.layers.__getitem__, reverse=True)
-    shown = {name: change for name, change in moved.layers.items() if name in ranked[:_MAX_LAYERS]}
-    longest = max(shown.values()) or 1
-    left, right = st.columns(2, gap="medium")
-    with left:
-        bars = [Bar(name, change / longest, f"{change:.0%}") for name, change in shown.items()]
-        numbers.bars("Layers that moved most, for their size", bars)
-    with right:
-        rows = [(name, f"{before:.3g}", f"{after:.3g}") for name, before, after in moved.neurons]
-        numbers.table(("Neurons that moved most", "Seed", "Result"), rows)
+@st.cache_data(max_entries=8, show_spinner="Following it through the network…")
+def _scene(run_id: str, finding_id: int, _setup: Setup, _finding: Finding) -> dict[str, Any]:
+    with locked_inspector(run_id, _setup) as inspector:
+        from fuzzlens.campaign.inspection.inside import finding_scene
+
+        return finding_scene(inspector, _finding)
+
+
+def boundary(store: CampaignStore, setup: Setup, finding: Finding) -> None:
+    component.boundary(_boundary(store.id, finding.id, setup, finding), key="finding-boundary", height=_NETWORK_HEIGHT)
+    with layout.row():
+        st.caption("Each colour is one answer, darker where it is close. Point at the map to see that image.")
+        _save_button(store, setup, finding)
+
+
+@st.cache_data(max_entries=8, show_spinner="Mapping the boundary…")
+def _boundary(run_id: str, finding_id: int, _setup: Setup, _finding: Finding) -> dict[str, Any]:
+    with locked_inspector(run_id, _setup) as inspector:
+        from fuzzlens.campaign.inspection.inside import finding_boundary
+
+        return finding_boundary(inspector, _finding)
+
+
+def _save_button(store: CampaignStore, setup: Setup, finding: Finding) -> None:
+    inspector = _load_inspector(store.id, setup.referee)
+
+    def page() -> str:
+        from fuzzlens.campaign.inspection.inside import saved_finding
+
+        with inspector.lock:
+            return saved_finding(inspector, finding)
+
+    hint = "One file with the network and the boundary, which opens offline."
+    name = f"{finding.id:06}.html"
+    layout.download_button("Save as HTML", page, name, mime="text/html", icon=":material/download:", help=hint)
 
 
 def _novelty_table(novelties: list["NewCells"], setup: Setup) -> None:
@@ -122,7 +156,7 @@ def _novelty_table(novelties: list["NewCells"], setup: Setup) -> None:
 @st.cache_data(max_entries=32, show_spinner="Shrinking…")
 def _shrunk(run_id: str, finding_id: int, referee: str | None, _setup: Setup, _finding: Finding) -> "Shrunk":
     """Cached by the first three arguments. The underscores keep Streamlit from hashing the others."""
-    with _locked_inspector(run_id, _setup) as inspector:
+    with locked_inspector(run_id, _setup) as inspector:
         from fuzzlens.campaign.inspection.shrink import shrink
 
         return shrink(inspector, _finding)
@@ -154,7 +188,7 @@ def shrink(store: CampaignStore, setup: Setup, finding: Finding) -> None:
 
 def reproduce(store: CampaignStore, setup: Setup, finding: Finding) -> None:
     st.code(_snippet(store, finding), "python")
-    with _locked_inspector(store.id, setup) as inspector:
+    with locked_inspector(store.id, setup) as inspector:
         result = inspector.reproduce(finding)
     if not result.replayed:
         origin = "was read from the run"

@@ -45,4 +45,4 @@ with st.expander("This run's settings"):
     layout.download_button("Save as TOML", to_toml(store.settings), f"{store.id}.toml")
 
 inspector.show_if_asked(address, store, address.listed(store, Selection(order="newest")))
-neuron_dialog.show_if_asked(store)
+neuron_dialog.show_if_asked(address, store)

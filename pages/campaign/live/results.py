@@ -18,6 +18,7 @@ from pages.campaign.main_weaknesses import link_to_gallery, main_rows
 from pages.components import markup, navigation, status
 from pages.components.markup import what_was_tested
 from pages.components.messages import notes
+from pages.network.gaps import gaps_and_reference
 
 # The first results are eagerly awaited, and the curves are steepest soon after. Later, slow ticks leave the cores to
 # the campaign.
@@ -31,7 +32,7 @@ CURVE_POINTS = 250
 def results(address: LiveAddress, store: CampaignStore, state: RunState) -> None:
     tick = _tick_seconds(store)
     st.fragment(_first_screen, run_every=tick if state.active else None)(address, store, state, tick)
-    st.fragment(_details, run_every=LATE_TICK_SECONDS if state.active else None)(store, state)
+    st.fragment(_details, run_every=LATE_TICK_SECONDS if state.active else None)(address, store, state)
 
 
 def _tick_seconds(store: CampaignStore) -> float:
@@ -54,6 +55,7 @@ def _first_screen(address: LiveAddress, store: CampaignStore, drawn_as: RunState
         coverage.placeholder()
     elif setup and curve and store.settings.budget.coverage_only:
         headlines.coverage_stats(store, curve[-1], setup)
+        gaps_and_reference(store)
     elif setup and curve:
         with st.container(key="strip"):
             headlines.search_stats(store, curve, setup, weaknesses)
@@ -64,7 +66,7 @@ def _first_screen(address: LiveAddress, store: CampaignStore, drawn_as: RunState
             newest_findings(address, store, setup, weaknesses, active)
 
 
-def _details(store: CampaignStore, drawn_as: RunState) -> None:
+def _details(address: LiveAddress, store: CampaignStore, drawn_as: RunState) -> None:
     status.rerun_if_changed(store, drawn_as)
     setup = store.setup()
     if setup is None or not store.last_point():
@@ -76,7 +78,7 @@ def _details(store: CampaignStore, drawn_as: RunState) -> None:
         if rows := main_rows(store, setup):
             st.subheader(rows.title)
             link_to_gallery(store, rows)
-    neuron_map(store, setup)
+    neuron_map(address, store, setup)
     if not store.settings.budget.coverage_only:
         left, right = st.columns([56, 44], gap="medium")
         with left:

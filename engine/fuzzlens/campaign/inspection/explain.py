@@ -1,4 +1,4 @@
-"""Where the model looked, which neurons moved, and what a finding covers that its run's seeds did not."""
+"""Where the model looked, and what a finding covers that its run's seeds did not."""
 
 import math
 from contextlib import ExitStack
@@ -15,7 +15,7 @@ from fuzzlens.coverage import NeuronSpace, Profile, Tracker
 from fuzzlens.errors import ModelError
 from fuzzlens.models import Classifier
 from fuzzlens.models.devices import default_batch_size
-from fuzzlens.models.neurons import neuron_names, spans
+from fuzzlens.models.neurons import neuron_names
 from fuzzlens.models.pixels import to_device, to_unit
 from fuzzlens.records import Finding, unnest
 
@@ -135,36 +135,6 @@ def _last_usable(feature_maps: list[_FeatureMap]) -> _FeatureMap | None:
 def _gradient(score: Tensor, values: Tensor) -> Tensor:
     """The gradient of `score` with respect to `values`, which is zero if it does not depend on them."""
     return torch.autograd.grad(score, values, materialize_grads=True)[0]
-
-
-@dataclass(frozen=True)
-class Movement:
-    """How the neurons' values changed from a seed to its finding.
-
-    Attributes:
-        layers: the length of each layer's change, as a share of the length of its values on the seed.
-        neurons: the name, and the value before and after, of those that moved furthest for their layer.
-    """
-
-    layers: dict[str, float]
-    neurons: list[tuple[str, float, float]]
-
-
-def movement(inspector: FindingInspector, finding: Finding, limit: int = 6) -> Movement:
-    layers = inspector.model.layers
-    seed_and_finding = torch.cat([inspector.seed(finding), as_batch(finding.image)])
-    before, after = inspector.model.read(seed_and_finding).neurons
-    change = after - before
-
-    by_layer = {}
-    for layer, span in zip(layers, spans(layers), strict=True):
-        by_layer[layer.name] = float(change[span].norm() / before[span].norm().clamp_min(1e-9))
-
-    layer_spread = NeuronSpace(layers, None, CPU).spread(before[None])[0]
-    furthest = (change.abs() / layer_spread).argsort(descending=True)[:limit].tolist()
-    names = neuron_names(layers)
-    neurons = [(names[neuron], float(before[neuron]), float(after[neuron])) for neuron in furthest]
-    return Movement(by_layer, neurons)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A stored run's model, opened again, and its findings' lineages, replayed."""
 
+import math
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from fuzzlens.campaign.search import referees
 from fuzzlens.campaign.selection import Selection
 from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.errors import RunError
+from fuzzlens.inside.exemplars import Exemplars, is_small
 from fuzzlens.loading.basis import Basis, Examinee
 from fuzzlens.models import Classifier
 from fuzzlens.models.backbone import is_on_disk
@@ -80,20 +82,20 @@ class FindingInspector:
         settings = store.settings
         setup = store.setup()
         first_finding = next(store.findings.select(Selection(), limit=1), None)
-        if setup is None or first_finding is None:
+        if setup is None:
             raise RunError(f"Run {store.id} has no findings to inspect.")
         if module is None and settings.model.startswith(IN_MEMORY):
             raise RunError("This run's model was an object in a Python program. Give it again there, as model=.")
         self.store = store
         self.setup = setup
         self.lock = threading.RLock()
-        self._sample = first_finding.image[None]
+        self._sample = first_finding.image[None] if first_finding else self._own_images(1)
 
         in_memory = None if module is None else network_of(settings.model, module)
         without_names = settings.model_copy(update={"classes": None})  # the set-up has them, and their file may be gone
         spec = ModelSpec.of_model(without_names, in_memory, settings.layers).as_read_in(setup, "model")
         self.model = spec.open(self._sample, CPU)
-        if not setup.outputs and self.model.classes == 2:
+        if first_finding and not setup.outputs and self.model.classes == 2:
             self.model = self._with_kind_of_output_that_found(first_finding, spec)
         pins.require_unchanged(
             store, Basis({"model": self.model.network.digest}, {"model": Examinee(self.model, None)})
@@ -109,6 +111,18 @@ class FindingInspector:
         other_kind = next(kind for kind in OutputKind if kind != self.model.network.output_kind)
         other = replace(spec, options={**spec.options, "output_kind": other_kind}).open(self._sample, CPU)
         return min(self.model, other, key=error)
+
+    def _own_images(self, count: int) -> np.ndarray:
+        """Up to so many of the run's seeds, spread over them all, or of its findings if it generated them."""
+        images = [seed.image for seed in self.store.seeds()]
+        images = images or [finding.image for finding in self.store.findings.select(Selection(), limit=count)]
+        if not images:
+            raise RunError(f"Run {self.store.id} has no images to inspect yet.")
+        return np.stack(images[:: math.ceil(len(images) / count)])
+
+    @cached_property
+    def exemplars(self) -> Exemplars:
+        return Exemplars(self.model, self._own_images(1000 if is_small(self.model, self.setup.image_shape) else 40))
 
     @cached_property
     def referee(self) -> referees.AnyReferee | None:

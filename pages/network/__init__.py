@@ -1,0 +1,1 @@
+"""The network view, which Learn, the inspector and Live share."""
