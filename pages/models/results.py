@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TypeVar, get_args
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from fuzzlens.assessments.store import AssessmentStore
 from fuzzlens.audits.results import AuditResults
@@ -57,14 +58,21 @@ def results(address: ModelsAddress, subject: Subject, runs: Sequence[Store]) -> 
 
 
 def _of_assessment(subject: Subject, store: AssessmentStore) -> None:
-    _three_answers(subject, [part for part in (store.audit(), store.scorecard(), store.survey()) if part])
+    _three_answers([part for part in (store.audit(), store.scorecard(), store.survey()) if part])
     assessment.what_next(subject, store)
 
 
 def _latest(subject: Subject, runs: Sequence[Store], active: dict[Store, RunState]) -> None:
     for store, state in active.items():
         status.rerun_if_changed(store, state)
-    _three_answers(subject, runs)
+    why, how_often, where = _three_answers(runs)
+    with why:
+        _new(subject, "audit", "Audit it", **subject.query)
+    with how_often:
+        _new(subject, "scorecard", "Score it", **subject.query)
+    if not subject.why_no_new_run and where.button("Fuzz it", icon=_NEW, type="tertiary"):
+        starting.fill_campaign_form(CampaignSettings.build({**subject.values, "strategy": "survey"}), subject.title)
+        navigation.go_to("campaign")
     safer, fixed, report = st.columns(3, border=True)
     with safer:
         _card("Is the new version safer?", DiffStore, runs, _verdict)
@@ -82,21 +90,17 @@ def _latest(subject: Subject, runs: Sequence[Store], active: dict[Store, RunStat
         _new(subject, "models", "Assess it", view="check", **subject.query)
 
 
-def _three_answers(subject: Subject, runs: Sequence[Store]) -> None:
-    why, how_often, where = st.columns(3, border=True)
+def _three_answers(runs: Sequence[Store]) -> Sequence[DeltaGenerator]:
+    why, how_often, where = columns = st.columns(3, border=True)
     with why:
         _card("Why does it fail?", AuditStore, runs, _why)
-        _new(subject, "audit", "Audit it", **subject.query)
     with how_often:
         _card("How often?", ScorecardStore, runs, _how_often)
-        _new(subject, "scorecard", "Score it", **subject.query)
     with where:
-        searches = [run for run in _of(CampaignStore, runs) if not run.settings.budget.coverage_only]
         # Measured weaknesses say more than a later search's examples.
+        searches = [run for run in _of(CampaignStore, runs) if not run.settings.budget.coverage_only]
         _card("Where does it break?", CampaignStore, sorted(searches, key=lambda run: not main_weaknesses(run)), _where)
-        if not subject.why_no_new_run and st.button("Fuzz it", icon=_NEW, type="tertiary"):
-            starting.fill_campaign_form(CampaignSettings.build({**subject.values, "strategy": "survey"}), subject.title)
-            navigation.go_to("campaign")
+    return columns
 
 
 def _of(kind: type[S], runs: Sequence[Store]) -> list[S]:
@@ -127,8 +131,9 @@ def _card(question: str, kind: type[S], runs: Sequence[Store], draw: Callable[[S
 
 def _is_outdated(store: Store, runs: Sequence[Store]) -> bool:
     """Whether the newest run has found something else under the same names, as in a checkpoint that was overwritten."""
+    newest_first = sorted(runs, key=lambda run: run.id, reverse=True)
     for part in get_args(Part):
-        newest = next(filter(None, (digest(run, part) for run in runs)), "")
+        newest = next(filter(None, (digest(run, part) for run in newest_first)), "")
         if digest(store, part) not in ("", newest):
             return True
     return False
@@ -147,7 +152,7 @@ def _verdict(store: Store) -> None:
 def _why(store: AuditStore) -> None:
     audit = AuditResults.read(store)
     if audit and audit.shortcuts:
-        markup.show(replace(patch_pictures(audit, audit.shortcuts[0])[0], caption=""))
+        markup.show(replace(patch_pictures(audit, audit.shortcuts[0])[0], caption=""), side=markup.LARGE_SIDE)
     markup.draw("verdict", run_of(store).view())
 
 

@@ -47,11 +47,13 @@ else:
     address = address.settle_in(store, setup)
     selection = address.selection(store, setup)
     ids = address.listed(store, selection)
-    filter_row(address, store, setup)
+    filters = st.container()
     left, right = st.columns([66, 34] if address.view in ("main", "weaknesses") else [35, 65], gap="medium")
     # The grid is drawn first, since it is the quickest.
     with right:
         grid(address, store, setup, ids)
+    with filters:
+        filter_row(address, store, setup)
     with top:
         header.headline(store)
         how_often(store)
