@@ -82,10 +82,13 @@ class Address(BaseModel):
     def has(self, **values: Any) -> bool:
         return self.model_validate(dict(self) | values) == self
 
-    def widget(self, field: str, shown: Any = None, parse: Callable[[Any], Any] | None = None) -> dict[str, Any]:
+    def widget(
+        self, field: str, shown: Any = None, parse: Callable[[Any], Any] | None = None, *, in_dialog: bool = False
+    ) -> dict[str, Any]:
         """The arguments that make any widget show a field, and change it.
 
-        If the widget holds the value in another form, that is `shown`, and `parse` turns one back.
+        If the widget holds the value in another form, that is `shown`, and `parse` turns one back. One `in_dialog`
+        draws only that again, since a dialog blinks when its page is drawn. The dialog must then `read` the address.
         """
         value = getattr(self, field) if parse is None else shown
         value = list(value) if isinstance(value, tuple) else value
@@ -100,7 +103,9 @@ class Address(BaseModel):
 
         def on_change() -> None:
             chosen = st.session_state[key]
-            self.go(**{field: chosen if parse is None else parse(chosen)})
+            self.read().but(**{field: chosen if parse is None else parse(chosen)}).settle()
+            if not in_dialog:
+                st.rerun()
 
         return {"key": key, "on_change": on_change}
 
@@ -116,13 +121,13 @@ class Address(BaseModel):
         value = getattr(self, field)
         return self.widget(field, value if value in options else next(iter(options)), lambda option: option)
 
-    def tabs(self, field: str, titles: Mapping[Any, str]) -> DeltaGenerator:
+    def tabs(self, field: str, titles: Mapping[Any, str], **more: Any) -> DeltaGenerator:
         """Draws tabs, and returns the container of the open one."""
-        return self.all_tabs(field, titles)[list(titles).index(getattr(self, field))]
+        return self.all_tabs(field, titles, **more)[list(titles).index(getattr(self, field))]
 
-    def all_tabs(self, field: str, titles: Mapping[Any, str]) -> Sequence[DeltaGenerator]:
+    def all_tabs(self, field: str, titles: Mapping[Any, str], **more: Any) -> Sequence[DeltaGenerator]:
         by_title = {title: option for option, title in titles.items()}
-        return st.tabs(list(by_title), **self.widget(field, titles[getattr(self, field)], by_title.get))
+        return st.tabs(list(by_title), **self.widget(field, titles[getattr(self, field)], by_title.get, **more))
 
     def page_of(self, items: Sequence[T], size: int, field: str = "page") -> Sequence[T]:
         """Buttons that turn the pages, and the items of the open one. A page past the end shows the last."""

@@ -1,6 +1,6 @@
 """Arrangements of Streamlit's own elements that recur on every page."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar
 
 import streamlit as st
@@ -12,13 +12,6 @@ T = TypeVar("T")
 def row() -> DeltaGenerator:
     """A container that lines its elements up from left to right, as in a page's header."""
     return st.container(horizontal=True, vertical_alignment="center")
-
-
-def open_tab(titles: Iterable[str], *, key: str) -> tuple[str, DeltaGenerator]:
-    """Draws tabs, and returns the title and the container of the open one, so that only its view need be run."""
-    titles = list(titles)
-    tabs = st.tabs(titles, key=key, on_change="rerun")
-    return next((title, tab) for title, tab in zip(titles, tabs, strict=True) if tab.open)
 
 
 def switch(label: str, titles: Mapping[T, str], *, default: T | None = None, **more: Any) -> T:

@@ -14,6 +14,7 @@ from hypothesis import strategies as some
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 import fuzzlens
+from benchmarks import ROOT
 from fuzzlens.campaign.selection import Selection
 from fuzzlens.campaign.store import CampaignStore
 from fuzzlens.data import load_data
@@ -26,6 +27,11 @@ from tests.diffs.helpers import diff
 from tests.scorecards.helpers import scorecard
 
 NEW_RUN = "29990101-000000-"
+
+
+def test_only_one_module_touches_the_query():
+    pattern = re.compile(r"st\.query_params|bind=")
+    assert [path.name for path in (ROOT / "pages").rglob("*.py") if pattern.search(path.read_text())] == ["address.py"]
 
 
 def values(app, parameter):

@@ -60,6 +60,7 @@ def show_if_asked(address: FindingAddress, store: CampaignStore, ids: Sequence[i
 def _contents(
     address: FindingAddress, store: CampaignStore, setup: Setup, finding: Finding, ids: Sequence[int]
 ) -> None:
+    address = address.read()
     tabs = _tabs(address)
     titles = {name: tab.title for name, tab in tabs.items() if finding.seed_id != NO_SEED or not tab.needs_seed}
     if address.tab not in titles:
@@ -67,7 +68,7 @@ def _contents(
     tab = tabs[address.tab]
     custom.run_script("release_focus")
     review_bar(address, store, finding, ids)
-    with address.tabs("tab", titles):
+    with address.tabs("tab", titles, in_dialog=True):
         place = st.container()
         if not tab.is_wide:
             left, place = st.columns([27, 73], gap="medium")
