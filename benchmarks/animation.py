@@ -8,51 +8,47 @@ from playwright.sync_api import Page, sync_playwright
 
 from benchmarks import ROOT, scratch_home
 from benchmarks.browser import VIEWPORT, dashboard, free_port, launch_chromium
-from benchmarks.dashboard import TILE, idle, start, stop
+from benchmarks.dashboard import TILE, idle, start
 
 SIZE = (1024, 576)
-LIVE_FRAMES = 7
+LIVE_FRAMES = 8
+PATIENCE_MILLISECONDS = 600_000
 
 
 def record(page: Page, url: str) -> list[tuple[bytes, int]]:
-    """Screenshots of a campaign from its start to one finding, each with the milliseconds to show it for."""
+    """Screenshots from a campaign's start to its scorecard, each with the milliseconds to show it for."""
+    page.set_default_timeout(PATIENCE_MILLISECONDS)
     page.goto(url)
     page.get_by_role("button", name="Start campaign").wait_for()
-    idle(page)
-    frames = [(page.screenshot(), 1500)]
+    frames = [(still(page), 2000)]
     start(page, url)
     page.mouse.move(0, 0)
-    for _ in range(LIVE_FRAMES):
+    for number in range(LIVE_FRAMES):
         frames.append((page.screenshot(), 450))
-        time.sleep(2.2)
-    stop()
+        time.sleep(0.5 + 0.3 * number)
+    page.get_by_text("Spent the budget").wait_for()
+    frames.append((still(page), 1200))
     page.get_by_role("link", name="See all").click()
-    page.locator(".fl-cards-layout button").first.wait_for()
-    idle(page)
-    frames.append((page.screenshot(), 2000))
-    page.locator(TILE).nth(3).click()
-    page.get_by_role("tab", name="Step by step").click()
-    page.locator(".st-key-marked-figure").wait_for()
-    idle(page)
-    return [*frames, (page.screenshot(), 2500), *record_assessment(page, url)]
+    page.locator(".fl-rows-layout > button").first.click()
+    page.locator(".st-key-clear-weakness").wait_for()
+    frames.append((still(page), 2500))
+    page.locator(TILE).first.click()
+    page.get_by_role("tab", name="Neurons").click()
+    page.locator(".answer strong").first.wait_for()
+    frames.append((still(page), 3000))
+    page.get_by_role("button", name="Close").click()
+    page.get_by_role("button", name="How often?").click()
+    page.get_by_text("Repair it").wait_for()
+    page.get_by_text("Finished", exact=True).wait_for()
+    page.locator(".fl-strip-layout").wait_for()
+    return [*frames, (still(page), 3000)]
 
 
-def record_assessment(page: Page, url: str) -> list[tuple[bytes, int]]:
-    """The Library's health check of the bundled VGG, and the assessment that its button starts."""
-    page.goto(f"{url}/library")
-    for label, choice in (("Model", "Slim VGG-11"), ("Images", "CIFAR-10, 2,000 test images")):
-        idle(page)
-        page.get_by_role("combobox", name=label).first.fill(choice)
-        page.get_by_role("option", name=choice).click()
-    assess = page.get_by_role("button", name="Assess this model")
-    assess.wait_for()
-    idle(page)
-    health = page.screenshot()
-    assess.click()
-    page.get_by_role("button", name="Export").wait_for(timeout=900_000)
+def still(page: Page) -> bytes:
     page.mouse.move(0, 0)
-    time.sleep(2)
-    return [(health, 2500), (page.screenshot(), 5000)]
+    idle(page)
+    time.sleep(2)  # for the charts and any animation
+    return page.screenshot()
 
 
 def to_frame(screenshot: bytes) -> Image.Image:
