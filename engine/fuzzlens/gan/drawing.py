@@ -18,6 +18,7 @@ from fuzzlens.models.pixels import to_bytes
 from fuzzlens.models.transfers import upload
 
 _REFINED_AT_ONCE = 64  # a backward pass keeps every feature map of four networks
+_PHOTO_WIDENING = 1.2  # of the noise; narrowed, it draws photographs with no subject
 _HEAD_START = 0.6  # the share of a transformer's shift of the noise that refinement starts with; more costs variety
 
 
@@ -81,9 +82,13 @@ class Drawing:
 
         The first stage draws, because a transformer's change to the latent map can leave stray marks.
         """
-        is_photo = self._file.plain.canvas.photo
-        first_noise = noise if is_photo else TRUNCATION * noise  # narrowed noise draws photographs with no subject
+        assert self._refinement is not None
+        render = partial(self._file.plain, labels=labels)
+        if self._file.plain.canvas.photo:
+            noise = first_noise = self._refinement.plainest(_PHOTO_WIDENING * noise, render, labels)
+        else:
+            first_noise = TRUNCATION * noise
         if self._is_steered:
             steered_noise, _ = self._file.steered.aim(noise, labels, neurons)
             first_noise = torch.lerp(first_noise, steered_noise, _HEAD_START)
-        return first_noise, partial(self._file.plain, labels=labels)
+        return first_noise, render

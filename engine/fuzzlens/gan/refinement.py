@@ -7,6 +7,7 @@ noise is added.
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,17 +20,30 @@ from fuzzlens.gan.networks import AnyDiscriminator, AnyLabelClassifier, Generato
 from fuzzlens.models import Classifier, Reading
 from fuzzlens.models.outputs import lead
 
-# The root mean square of a first step, in standard deviations of the noise. A photograph's class is soon lost.
-_RATES = {"small": 0.3, "photo": 0.08}
+
+class _Limits(NamedTuple):
+    """What keeps the class plain. A photograph's is soon lost.
+
+    Attributes:
+        rate: the root mean square of a first step, in standard deviations of the noise.
+        label_margin: the lead in logits that the label classifier should give the class.
+        anchor: the weight of the squared distance from the first noise.
+    """
+
+    rate: float
+    label_margin: float
+    anchor: float
+
+
+_LIMITS = {"small": _Limits(0.3, 6, 0.1), "photo": _Limits(0.08, 10, 0.3)}
 _LAST_RATE = 0.03
 _MOMENTUM = 0.6
 _ERROR_MARGIN = 0.5  # in logits
-_LABEL_MARGIN = 6.0  # in logits
 _NEURON_GOAL = 0.75  # of the range of the layer's other neurons; NC counts a neuron from 0.6
 _NEURON_WEIGHT = 3.0
 _CENTRE_WEIGHT = 2.0
 _NOISE_WEIGHT = 0.02
-_ANCHOR_WEIGHT = 0.1
+_CANDIDATES = 32
 _ORDINARY_IMAGES = 128
 
 Render = Callable[[Tensor], Tensor]
@@ -66,11 +80,34 @@ class Refinement:
         self._critic = critic
         self._keeper = keeper
         self._model = model
-        self._rate = _RATES[plain.canvas.architecture]
+        self._limits = _LIMITS[plain.canvas.architecture]
+        self._is_photo = plain.canvas.photo
         widths = [layer.width for layer in model.layers]
         self._layer_of = torch.from_numpy(np.repeat(np.arange(len(widths)), widths)).to(model.device)
         self._ends_in_softmax = model.layers[-1].kind == "softmax" and widths[-1] == model.classes
         self._centring = centring_of(plain, model.device)
+
+    @torch.no_grad()
+    def plainest(self, noise: Tensor, render: Render, labels: Tensor) -> Tensor:
+        """For each row of noise, the one of its rotations that draws the plainest and most real picture of its class.
+
+        Under half of a small generator's photographs show a class at all, and refining cannot give them one.
+        """
+        candidates = torch.stack([noise.roll(shift, 1) for shift in range(_CANDIDATES)])
+        scores = []
+        for candidate in candidates:
+            pixels = render(candidate)
+            realness, _ = self._critic(pixels, labels)
+            scores.append(self._plainness(pixels, labels) + realness.reshape(len(noise), -1).mean(1))
+        return candidates[torch.stack(scores).argmax(0), torch.arange(len(noise), device=noise.device)]
+
+    def _plainness(self, pixels: Tensor, labels: Tensor) -> Tensor:
+        """The label classifier's lead for each label. It also sees a photograph grey and soft, so that shape counts."""
+        logits = self._keeper(pixels)
+        if self._is_photo:
+            soft = F.avg_pool2d(F.pad(pixels.flip(3), (1, 0, 1, 0), mode="replicate"), 2, stride=1)
+            logits = (logits + self._keeper(soft.mean(1, keepdim=True).expand_as(pixels))) / 2
+        return lead(logits, labels)
 
     def refine(self, noise: Tensor, render: Render, labels: Tensor, neurons: Tensor, steps: int) -> Refined:
         """The last state of `path`."""
@@ -88,7 +125,7 @@ class Refinement:
                 noise = noise.detach().requires_grad_(takes_a_step)
                 pixels = render(noise)
                 # Without the anchor, a class's images would all drift to the same few that fool the model best.
-                anchor = _ANCHOR_WEIGHT * (noise - first_noise).square().sum(1)
+                anchor = self._limits.anchor * (noise - first_noise).square().sum(1)
                 loss = self._loss(noise, pixels, labels, neurons) + anchor
                 total = loss.sum()
             current = Refined(noise.detach(), pixels.detach(), loss.detach())
@@ -98,7 +135,7 @@ class Refinement:
                 (gradient,) = torch.autograd.grad(total, noise)
                 size = gradient.square().mean(1, keepdim=True).sqrt().clamp_min(1e-12)
                 direction = _MOMENTUM * direction + (1 - _MOMENTUM) * gradient / size
-                rate = max(_LAST_RATE, self._rate * min(1, 2 * (1 - step / steps)))
+                rate = max(_LAST_RATE, self._limits.rate * min(1, 2 * (1 - step / steps)))
                 noise = current.noise - rate * direction
 
     def _loss(self, noise: Tensor, pixels: Tensor, labels: Tensor, neurons: Tensor) -> Tensor:
@@ -106,7 +143,7 @@ class Refinement:
         reading = self._model.probe(pixels)
         realness, _ = self._critic(pixels, labels)
         error = F.relu(lead(reading.logits, labels) + _ERROR_MARGIN)
-        label = F.relu(_LABEL_MARGIN - lead(self._keeper(pixels), labels))
+        label = F.relu(self._limits.label_margin - self._plainness(pixels, labels))
         neuron = _NEURON_WEIGHT * self._neuron_shortfall(reading, neurons)
         realism = F.softplus(-realness).reshape(len(pixels), -1).mean(1)
         oddness = _NOISE_WEIGHT * noise.square().sum(1)  # the generator learnt to draw well only from likely noise
