@@ -60,11 +60,13 @@ def _choose_source(address: ReplayAddress) -> str:
     if not labels:
         st.info("There is no campaign yet, and so no finding to replay.")
         st.stop()
-    if address.campaign not in labels:
-        st.warning(as_text(no_such_run(address.campaign)))
-        labels[address.campaign] = "A deleted run"
+    is_offered = address.campaign in labels
+    labels.setdefault(address.campaign, "A deleted run")
     hint = "A campaign's findings, or a suite that was exported from the Gallery. Doubtful findings are left out."
     st.selectbox("Old findings", labels, format_func=labels.__getitem__, help=hint, **address.widget("campaign"))
+    if not is_offered:
+        st.warning(as_text(no_such_run(address.campaign)))
+        st.stop()
     return address.campaign
 
 

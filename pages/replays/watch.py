@@ -25,7 +25,7 @@ _results: dict[str, ReplayResults] = {}
 def replay_view(header: DeltaGenerator) -> None:
     """Draws the form, or the address's result with its buttons inside the page's `header`."""
     address = ReplayAddress.read().model_copy(update={"view": "replay"})
-    results = _results.get(address.result)
+    results = (_results | st.session_state.get("own-replay", {})).get(address.result)
     if results is None:
         if address.result:
             st.warning("That result is no longer kept. Replay it again.")
@@ -35,6 +35,7 @@ def replay_view(header: DeltaGenerator) -> None:
         if results:
             name = secrets.token_hex(8)
             _results[name] = results
+            st.session_state["own-replay"] = {name: results}  # which other tabs' replays cannot push out
             for old in list(_results)[:-_MOST_KEPT]:
                 _results.pop(old, None)
             address.go(result=name)

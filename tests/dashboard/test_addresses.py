@@ -305,6 +305,7 @@ def gallery_links():
         {"run": one, "weakness": weakness, "label": str((finding.label + 1) % 10), "view": "confusions"},
         {"run": one, "weakness": weakness, "view": "groups", "group": "pair"},
         {"run": other, "label": ["4", "zebra"], "needs": "rotate", "view": "groups"},
+        {"run": one, "view": "main", "weakness": "main1", "page": "0"},
         {"run": one, "verdict": "doubtful", "sort": "newest", "seed": "x"},
     ]
 

@@ -7,6 +7,7 @@ from fuzzlens.runs import worker
 from fuzzlens.runs.catalogue import create_run
 from fuzzlens.study.settings import StudySettings
 from tests.dashboard.helpers import click, component_data, labelled, markup, open_page, rerun, said
+from tests.dashboard.stored_runs import stored_campaign
 from tests.diffs.helpers import BLIND_IN_THE_DARK, diff
 from tests.helpers import FIXTURES, fuzz
 from tests.suites.helpers import small_campaign
@@ -90,7 +91,11 @@ def test_an_uploaded_suite_needs_no_run_and_a_damaged_one_gets_a_message():
 def test_a_classroom_offers_no_paths(in_classroom):
     labels = [box.label for box in open_page("compare", view="models").text_input]
     assert not [label for label in labels if "checkpoint" in label.lower() or "path" in label]
-    assert not open_page("compare", view="replay").file_uploader
+    stored_campaign("unrefereed")
+    for way in ("", "upload", "path"):
+        app = open_page("compare", view="replay", campaign=way)
+        assert not app.file_uploader
+        assert not app.text_input
 
 
 def test_the_gallery_freezes_its_filtered_findings_as_python_freezes_all(tmp_path, downloads):

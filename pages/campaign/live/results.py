@@ -23,7 +23,7 @@ from pages.network.gaps import gaps_and_reference
 # The first results are eagerly awaited, and the curves are steepest soon after. Later, slow ticks leave the cores to
 # the campaign.
 FIRST_TICK_SECONDS = 0.25
-EARLY_TICK_SECONDS = 0.8
+EARLY_TICK_SECONDS = 0.9
 LATE_TICK_SECONDS = 5
 EARLY_SECONDS = 30  # of the search
 CURVE_POINTS = 250
