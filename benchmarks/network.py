@@ -1,24 +1,29 @@
-"""The network view's figures: `python -m benchmarks.network culprits|models|pages`.
+"""The network view's figures: `python -m benchmarks.network culprits|models|pages|picture`.
 
 `culprits` compares the named neurons with random ones. `models` opens the view on large models, which are downloaded,
-each in a process of its own. `pages` times it in a browser.
+each in a process of its own. `pages` times it in a browser, and `picture` draws it for the manual.
 """
 
 import copy
+import io
+import os
 import resource
 import statistics
 import subprocess
 import sys
 import time
 from functools import partial
+from typing import Any
 
 import numpy as np
+import psutil
 import torch
+from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 from torch import Tensor, nn
 
 import fuzzlens
-from benchmarks import scratch_home
+from benchmarks import ROOT, scratch_home
 from benchmarks.browser import VIEWPORT, dashboard, free_port, launch_chromium
 from fuzzlens.campaign.api import Run
 from fuzzlens.campaign.inspection.inspector import CPU, FindingInspector
@@ -38,16 +43,16 @@ LARGE_MODELS = (RESNET, "timm:vgg16.tv_in1k", "hf:google/vit-base-patch16-224")
 TRIES = 9
 # The time from the release of the pointer to the first frame after the picture has been drawn anew.
 _STOPWATCH = """() => {
-  const find = (root) => root.querySelector(".stage")
-    ?? [...root.querySelectorAll("*")].map((node) => node.shadowRoot && find(node.shadowRoot)).find(Boolean);
+  const stage = () => [...document.querySelectorAll("[data-testid=stBidiComponentIsolated]")]
+    .map((host) => host.shadowRoot?.querySelector(".stage")).find(Boolean);
   window.took = new Promise((resolve) => {
     document.addEventListener("pointerup", () => {
-      const [start, before] = [performance.now(), find(document)?.lastChild];
-      const look = () => {
-        const last = find(document)?.lastChild;
-        requestAnimationFrame(last && last !== before ? () => resolve((performance.now() - start) / 1000) : look);
-      };
-      look();
+      const [start, before] = [performance.now(), stage()?.lastChild];
+      const timer = setInterval(() => {
+        if ((stage()?.lastChild ?? before) === before) return;
+        clearInterval(timer);
+        requestAnimationFrame(() => resolve((performance.now() - start) / 1000));
+      }, 5);
     }, { once: true, capture: true });
   });
 }"""
@@ -123,24 +128,38 @@ def model(name: str) -> None:
     print(f"{name}: {statistics.median(times):.2f} s of CPU a view; peak MB {peaks}; off a hook by {difference:.1g}")
 
 
-def _time(page: Page, title: str, actions: list[partial[None]], between: partial[None] | None = None) -> None:
+def _cpu_seconds() -> float:
+    """Those of the dashboard and the browser together, without Playwright's own."""
+    processes = psutil.Process().children(recursive=True)
+    return sum(sum(process.cpu_times()[:2]) for process in processes if process.name() not in ("node", "MainThread"))
+
+
+def _time(page: Page, title: str, points: list[partial[None]], between: partial[None] | None = None) -> None:
+    """Each of `points` puts the pointer where it is then clicked."""
     times = []
-    for action in actions:
+    cpu_times = []
+    for point in points:
         if between:
             between()
-        time.sleep(1)
+        point()
+        time.sleep(1.5)
         page.wait_for_selector("[data-test-script-state=notRunning]")
         page.evaluate(_STOPWATCH)
-        action()
+        cpu_before = _cpu_seconds()
+        page.mouse.down()
+        page.mouse.up()
         times.append(page.evaluate("window.took"))
-    print(f"{title}: {statistics.median(times):.2f} s ({min(times):.2f}–{max(times):.2f})", flush=True)
+        cpu_times.append(_cpu_seconds() - cpu_before)
+    spread = f"{min(times):.2f}–{max(times):.2f}"
+    cpu = f"{statistics.median(cpu_times):.2f} s of CPU, at a load of {os.getloadavg()[0]:.1f}"
+    print(f"{title}: {statistics.median(times):.2f} s ({spread}); {cpu}", flush=True)
 
 
 def pages(page: Page, url: str) -> None:
     page.goto(f"{url}/learn")
     page.locator(".answer").wait_for()
     slider = page.get_by_test_id("stSlider").filter(has_text="FGSM")
-    moves = [partial(slider.click, position={"x": 30 + 11 * number, "y": 42}) for number in range(TRIES)]
+    moves = [partial(slider.hover, position={"x": 30 + 11 * number, "y": 42}) for number in range(TRIES)]
     _time(page, "LeNet-5, from slider to picture", moves)
 
     run = _run_of("imagenet-attack", passes=200)
@@ -150,8 +169,18 @@ def pages(page: Page, url: str) -> None:
         page.goto(f"{url}/gallery?run={run.id}&finding={next(ids)}&tab=heat")  # which loads the model
         page.get_by_text("Yellow raises").wait_for()
 
-    clicks = [partial(page.get_by_role("tab", name="Neurons").click)] * min(TRIES, len(run.findings))
+    clicks = [partial(page.get_by_role("tab", name="Neurons").hover)] * min(TRIES, len(run.findings))
     _time(page, f"{run.settings.model}, from a finding's tab to the picture", clicks, partial(open_finding))
+
+
+def picture(page: Page, url: str) -> None:
+    run = _run_of("imagenet-attack", passes=60)
+    (finding_id,) = run.findings.id[run.findings.label_name == "espresso"]
+    page.goto(f"{url}/gallery?run={run.id}&finding={finding_id}&tab=neurons")
+    page.locator(".answer").first.wait_for()
+    time.sleep(2)  # for the dialog to come to rest
+    shot = Image.open(io.BytesIO(page.locator(".network").screenshot()))
+    shot.crop((4, 4, shot.width - 4, shot.height - 4)).save(ROOT / "docs" / "images" / "network.webp", quality=88)
 
 
 if __name__ == "__main__":
@@ -168,6 +197,8 @@ if __name__ == "__main__":
                 subprocess.run([sys.executable, "-m", "benchmarks.network", "models", name], check=True)
         else:
             with dashboard(home, free_port()) as address, sync_playwright() as playwright:
-                tab = launch_chromium(playwright).new_page(viewport=VIEWPORT)  # type: ignore[arg-type]
+                draws = part == "picture"
+                looks: dict[str, Any] = {"device_scale_factor": 1.5, "color_scheme": "dark"} if draws else {}
+                tab = launch_chromium(playwright).new_page(viewport=VIEWPORT, **looks)  # type: ignore[arg-type]
                 tab.set_default_timeout(180_000)
-                pages(tab, address)
+                (picture if draws else pages)(tab, address)

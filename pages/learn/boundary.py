@@ -29,14 +29,15 @@ _HEIGHT = 476  # for all the models together
 _BAR = 44  # the sentence under a network
 
 
-def boundary_view(lesson: "LessonModel", address: LearnAddress) -> None:
+def boundary_view(address: LearnAddress) -> None:
+    models = _TWINS if address.model in _TWINS else (address.model,)
+    lesson = model_choice.load(models[0], address.data)  # so that both twins offer the same images
     with layout.row():
         rows = lesson.varied(_IMAGES).tolist()
         titles = {row: f"{lesson.class_names[lesson.labels[row]]} (no. {row})" for row in rows}
         row = layout.select("Image", titles, index=_FIRST_IMAGE % len(rows), width=170)
-        plane = layout.switch("Map over", _PLANES, key="plane")
+        plane = layout.switch("Map over", _PLANES, default="changes" if lesson.model.network.black_box else "attack")
         choice = _choose_eps(lesson) if plane == "attack" else _choose_changes()
-    models = _TWINS if address.model in _TWINS else (address.model,)
     height = _HEIGHT // len(models)
     for model in models:
         shown = model_choice.load(model, address.data)

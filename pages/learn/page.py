@@ -28,7 +28,7 @@ FIXED_VIEWS = {"cheat": cheating_view, "strategies": showcase_view, "caveat": ca
 address = model_choice.settled_address()
 views_of_a_model: dict[str, model_choice.View] = {
     "playground": lambda lesson_model: playground_view(lesson_model, address),
-    "boundary": lambda lesson_model: boundary_view(lesson_model, address),
+    "boundary": lambda _: boundary_view(address),
     "criteria": lessons_view,
     "step": walkthrough_view,
     "attacks": attacks_view,

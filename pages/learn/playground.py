@@ -52,7 +52,15 @@ def _show(lesson_model: "LessonModel", address: LearnAddress, start: _Start, val
     followed = lesson_model.answer(image) if label is None else label
     changed = lesson_model.changed(image, followed, values)
     lesson_network(lesson_model, address, image, label, changed, height=_NETWORK_HEIGHT)
+    # Folded, the chart is not worked out, and the picture follows a slider sooner.
+    folded = st.expander("Confidence along the slider that was moved last", key="sweep-is-open", on_change="rerun")
+    if folded.open:
+        with folded:
+            _sweep(lesson_model, start, followed, values)
 
+
+def _sweep(lesson_model: "LessonModel", start: _Start, followed: int, values: dict["Slider", float]) -> None:
+    image, label = start
     swept = list(values)[st.session_state.get("last-moved", 0)]
     sweep = lesson_model.sweep(image, followed, values, swept)
     names = lesson_model.class_names

@@ -157,7 +157,9 @@ def test_a_condition_changes_the_playgrounds_image():
 
 @pytest.mark.parametrize(("slider", "value"), [("Shift down", -0.2), ("Glass blur", 4), ("FGSM attack", 0.2)])
 def test_the_first_digit_breaks_and_the_chart_has_the_models_answer(slider, value):
-    app = labelled(open_page("learn").slider, slider).set_value(value).run()
+    app = open_page("learn")
+    app.session_state["sweep-is-open"] = True
+    labelled(app.slider, slider).set_value(value).run()
     answer = scene_of(app)["answers"]["changed"][0]
     assert answer["tone"] == "wrong"
     (chart,) = component_data(app, "chart")

@@ -187,6 +187,19 @@ def test_a_model_with_no_gradient_still_has_its_culprits(lenet5, attacked, mnist
     assert pair.is_mended_by(culprits.layer, culprits.channels)
 
 
+class Squeezing(nn.Sequential):
+    def forward(self, x):
+        return self[1](self[0](x).mean((2, 3), keepdim=True).squeeze())
+
+
+def test_a_model_that_squeezes_a_lone_image_is_traced_whole():
+    images = noise_images(3)
+    model = classifier(Squeezing(nn.Conv2d(1, 4, 3), nn.Linear(4, 3)), images)
+    together = model.probe(pixels(images)).neurons
+    torch.testing.assert_close(trace(model, images[0]).reading.neurons[0], together[0])
+    assert [layer["name"] for layer in lone_scene(model, images[0], NO_NAMES)["layers"]] == ["0"]
+
+
 def test_the_patches_show_what_a_filter_looks_for():
     edges = nn.Conv2d(1, 2, 3, padding=1, bias=False)
     edges.weight.data = torch.tensor([[-1.0, 0, 1]]).expand(2, 1, 3, 3).clone()  # dark on the left, bright on the right

@@ -28,7 +28,7 @@ function pointOf(map, stop) {
 }
 
 function valueOn(axis, value) {
-  return `${Number((value * axis.scale).toPrecision(3)) + 0}${axis.unit}`.replace("-", "−");
+  return `${Number((value * axis.scale).toFixed(Math.abs(value * axis.scale) < 10 ? 2 : 0))}${axis.unit}`.replace("-", "−");
 }
 
 // Each class's region, darker where its lead is small. The logits are interpolated between the grid's points.
@@ -132,12 +132,14 @@ function drawPath(pen, map, toPixel, plot) {
 function drawBoundary(root, map) {
   const colours = classColours(map);
   const room = Math.max(root.clientWidth, 300);
-  const previewSide = Math.min(room * 0.28, map.height - 150);
-  const width = Math.min(room - previewSide - 26, 1.5 * map.height);
-  const plot = { x: MAP_MARGIN.left, y: MAP_MARGIN.top, width: width - MAP_MARGIN.left - MAP_MARGIN.right, height: map.height - MAP_MARGIN.top - MAP_MARGIN.bottom };
+  const isStacked = room < map.height; // the image then goes under the map
+  const previewSide = isStacked ? 0.24 * map.height : Math.min(room * 0.28, map.height - 150);
+  const width = isStacked ? room - 16 : Math.min(room - previewSide - 26, 1.5 * map.height);
+  const height = isStacked ? map.height - previewSide / map.aspect - 64 : map.height;
+  const plot = { x: MAP_MARGIN.left, y: MAP_MARGIN.top, width: width - MAP_MARGIN.left - MAP_MARGIN.right, height: height - MAP_MARGIN.top - MAP_MARGIN.bottom };
   const toPixel = ([x, y]) => [plot.x + shareAlong(map.x, x) * plot.width, plot.y + (1 - shareAlong(map.y, y)) * plot.height];
   const canvas = element("canvas", { tabIndex: 0, role: "img", ariaLabel: `The model's answer over ${map.x.title} and ${map.y.title}` });
-  const pen = penFor(canvas, width, map.height);
+  const pen = penFor(canvas, width, height);
   map.regions ??= regions(map, colours);
   pen.drawImage(map.regions, plot.x, plot.y, plot.width, plot.height);
   drawAxes(pen, map, plot);
@@ -174,6 +176,6 @@ function drawBoundary(root, map) {
   };
   show(stopAt(map, map.path.at(-1)));
   const preview = element("div", { className: "preview", role: "status" }, frame, answer, where);
-  preview.style.width = `${previewSide}px`;
-  root.replaceChildren(element("div", { className: "boundary" }, element("div", {}, canvas, cursor), preview));
+  if (!isStacked) preview.style.width = `${previewSide}px`;
+  root.replaceChildren(element("div", { className: isStacked ? "boundary stacked" : "boundary" }, element("div", {}, canvas, cursor), preview));
 }

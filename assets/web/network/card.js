@@ -54,6 +54,7 @@ function criterionRow({ spelling, colour, text, picture }) {
 function neuronCard(card, titles, pick, canClose) {
   const first = card.neuron - card.channel;
   const channel = element("input", { type: "number", min: 0, max: card.width - 1, value: card.channel, ariaLabel: "Neuron" });
+  channel.onkeydown = (event) => event.stopPropagation(); // the inspector would take the arrow keys for its own
   channel.onchange = () => pick(first + clamp(Math.round(Number(channel.value)), 0, card.width - 1));
   const close = canClose && element("button", { className: "close", ariaLabel: "Close the neuron", onclick: () => pick(null) }, "✕");
   const parts = [element("header", {}, element("b", {}, `${card.layer}, neuron`), channel, element("small", {}, `of ${card.width.toLocaleString("en")}`), close)];

@@ -159,9 +159,9 @@ function proofBar(scene, view) {
   }
   const { channels } = scene.culprits;
   const layer = scene.layers[scene.culprits.layer];
-  const named = channels.slice(0, scene.height < LEAST_FOR_THREE_LANES ? 0 : 3).map((channel) => element("button", { className: "culprit", onclick: () => view.pick(layer.first + channel) }, String(channel)));
+  const named = channels.slice(0, 3).map((channel) => element("button", { className: "culprit", onclick: () => view.pick(layer.first + channel) }, String(channel)));
   const verb = channels.length === 1 ? "carries" : "carry";
-  const claim = [element("b", {}, `${channels.length} of ${count(layer.width, "neuron")} in ${shortName(layer)} ${verb} the mistake `), ...named, named.length > 0 && channels.length > named.length && " …"];
+  const claim = [element("b", {}, `${channels.length} of ${count(layer.width, "neuron")} in ${shortName(layer)} ${verb} the mistake `), element("span", { className: "named" }, ...named, channels.length > named.length && "…")];
   const restore = `Put the ${scene.titles.seed.toLowerCase()}'s values back`;
   const proofs = { restored: [restore, restore], silenced: ["Silence it", "Silence them"], random: ["Try one at random", "Try as many at random"] };
   const buttons = Object.entries(proofs).map(([pass, titles]) => {

@@ -133,7 +133,7 @@ def nearest_mistake(plane: Plane, boundary: dict[str, Any]) -> Point | None:
 
 
 def _grid(plane: Plane, stops: int) -> tuple[np.ndarray, np.ndarray]:
-    x, y = np.meshgrid(*(np.linspace(axis.low, axis.high, stops) for axis in (plane.x, plane.y)))
+    x, y = np.meshgrid(*(np.linspace(axis.low, axis.high, stops).round(9) for axis in (plane.x, plane.y)))
     return x.flatten(), y.flatten()
 
 

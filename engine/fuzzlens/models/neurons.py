@@ -195,6 +195,8 @@ class NeuronReader:
 
     def _record(self, name: str, kind: str, output: Tensor, axis: int) -> bool:
         """Keep `output` as a layer, with its neurons along `axis` once the batch is first. Returns whether it is."""
+        if output.ndim == self._batch == 1 and self._batch_axes.get((name, self._calls[name] + 1)):
+            output = output[None]  # a model's bare `squeeze()` has dropped a batch of one
         if output.ndim < 2:
             return False
         self._calls[name] += 1
