@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from fuzzlens.campaign import verdicts
-from fuzzlens.campaign.api import measure_coverage, open_run
+from fuzzlens.campaign.api import open_run
 from fuzzlens.campaign.measuring.record import main_weaknesses
 from fuzzlens.campaign.presets import load_campaign
 from fuzzlens.campaign.settings import Budget, CampaignSettings
@@ -133,13 +133,17 @@ def weaknesses(
     required=["model", "data"],
 )
 def coverage(flags: Flags, as_json: options.Json = False) -> None:
-    """Measure the coverage of a set of images, with no fuzzing."""
+    """Measure the coverage of a set of images, with no fuzzing. With profile data, also find what they miss."""
+    from fuzzlens.campaign.gap_search import measure_and_compare
+
     settings = settings_from(None, flags)
     with progress_bar(in_command=True) as bar:
-        result = measure_coverage(settings, InMemoryInputs(), bar)
+        result, comparison = measure_and_compare(settings, bar)
     terminal.print_notes(result.warnings)
     if as_json:
-        terminal.print_json({**asdict(result), "warnings": result.warnings})
+        terminal.print_json(
+            {**asdict(result), **(comparison.as_json() if comparison else {}), "warnings": result.warnings}
+        )
         return
     terminal.print_account(result.tested)
     accuracy = "" if result.accuracy is None else f", {result.accuracy:.2%} classified correctly"
@@ -147,3 +151,6 @@ def coverage(flags: Flags, as_json: options.Json = False) -> None:
     terminal.print_block(coverage_table(result.coverage, result.cells, result.neurons, result.layers))
     if result.dead:
         print(f"{plural(len(result.dead), 'dead neuron')}: {join_truncated(result.dead, _DEAD_NEURONS)}")
+    if comparison:
+        terminal.print_block(comparison.reference_table(result.coverage, result.cells))
+        terminal.print_block(comparison.gaps_block(with_names=True))

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from fuzzlens.campaign.live_constants import live_constants
 from fuzzlens.campaign.measuring.afterwards import MeasuringAfterwards
 from fuzzlens.campaign.measuring.within_budget import MeasuredCampaign
 from fuzzlens.campaign.search import referees
@@ -43,8 +44,15 @@ class CampaignJob(MeasuredCampaign):
 
     @classmethod
     def build(cls, settings: CampaignSettings, objects: InMemoryInputs, on_progress: ProgressCallback) -> Campaign:
-        """If a referee cannot be learnt for now, the campaign goes on unchecked, and says so."""
         inputs = CampaignInputs.build(settings, objects, keeps_back=settings.measured_share > 0)
+        campaign = cls._with_referee(inputs, objects, on_progress)
+        campaign._constants |= live_constants(inputs, objects, on_progress)
+        return campaign
+
+    @classmethod
+    def _with_referee(cls, inputs: CampaignInputs, objects: InMemoryInputs, on_progress: ProgressCallback) -> Campaign:
+        """If a referee cannot be learnt for now, the campaign goes on unchecked, and says so."""
+        settings = inputs.settings
         if not settings.learns_referee or settings.budget.coverage_only:
             return cls(inputs, on_progress)
         try:

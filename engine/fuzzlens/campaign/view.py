@@ -9,6 +9,7 @@ from functools import partial
 from fuzzlens import library
 from fuzzlens.campaign import ranking, reviews, sentences
 from fuzzlens.campaign.counts import Counts
+from fuzzlens.campaign.gaps import training_blocks
 from fuzzlens.campaign.lineages import lineage_text
 from fuzzlens.campaign.measuring.record import main_weaknesses
 from fuzzlens.campaign.measuring.view import leading_rows, why_only_examples
@@ -85,6 +86,7 @@ def campaign_view(store: CampaignStore, selection: Selection = EVERYTHING) -> Vi
         blocks.append(_first_weaknesses(store, setup, selection, len(discovered)))
     if progress.coverage:
         blocks.append(coverage_table(progress.coverage, setup.cells, setup.neurons, store.settings.layers))
+        blocks += training_blocks(store)
     found = sentences.with_weaknesses(len(discovered), sentences.counts_sentence(counts))
     caveat = why_only_examples(store, setup) if progress.inputs and not main else ""
     return View(
