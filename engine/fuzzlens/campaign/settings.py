@@ -26,6 +26,7 @@ AnyStrategy = Annotated[SerializeAsAny[StrategySettings], BeforeValidator(Strate
 _Constraint = Annotated[SerializeAsAny[ConstraintSettings], BeforeValidator(ConstraintSettings.parse_field)]
 _Count = Annotated[int, Number(0, 10**12, whole=True)]
 
+LEAST_TO_MEASURE = 100  # with fewer images that the search has not used, no rate of a weakness is worth stating
 DEFAULT_CRITERIA = tuple(map(CriterionSettings.parse, ("kmnc:1000", "nbc", "snac", "nc:0.75", "tknc:3")))
 
 

@@ -18,10 +18,11 @@ from fuzzlens.campaign.measuring.race import (
     own_mistakes,
     passes_for,
 )
-from fuzzlens.campaign.measuring.record import LEAST_IMAGES, MOST_WEAKNESSES, MainWeakness, MainWeaknesses
+from fuzzlens.campaign.measuring.record import MOST_WEAKNESSES, MainWeakness, MainWeaknesses
 from fuzzlens.campaign.measuring.stories import LEAST_TURNED, Story, stories_in
 from fuzzlens.campaign.search.inputs import CampaignInputs
 from fuzzlens.campaign.search.referees import AnyReferee
+from fuzzlens.campaign.settings import LEAST_TO_MEASURE
 from fuzzlens.campaign.weaknesses import WeaknessGroup
 from fuzzlens.messages import Fix, Message
 from fuzzlens.models.pixels import to_device
@@ -114,9 +115,9 @@ class Measuring:
         fresh = len(fresh_rows(self._inputs))
         if not self._suggested:
             return "The search had found no failure under one change or two, so there was nothing to measure."
-        if fresh < LEAST_IMAGES:
+        if fresh < LEAST_TO_MEASURE:
             return (
-                f"There are too few images to measure any weakness: that takes {LEAST_IMAGES} which the search has "
+                f"There are too few images to measure any weakness: that takes {LEAST_TO_MEASURE} which the search has "
                 f"not used, and {fresh} are left."
             )
         if not self.race.entrants:

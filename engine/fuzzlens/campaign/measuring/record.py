@@ -12,7 +12,6 @@ from fuzzlens.runs.store import Store, put_meta
 from fuzzlens.stats.intervals import Estimate
 
 MOST_WEAKNESSES = 10
-LEAST_IMAGES = 100  # with fewer that the search has not used, no rate is worth stating
 SUMMARY_KEYS = ("needs", "prediction", "labels", "rate", "low", "high", "severity", "images", "harm", "rows")
 _KEY = "main_weaknesses"
 

@@ -6,8 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from fuzzlens.campaign.measuring.record import LEAST_IMAGES
-from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.campaign.settings import LEAST_TO_MEASURE, CampaignSettings
 from fuzzlens.errors import DataError, SettingsError
 from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.models.outputs import TOP_CLASSES, as_tops, likeliest_classes
@@ -28,7 +27,7 @@ def draw_seeds(tested: ModelUnderTest, settings: CampaignSettings, *, keeps_back
     data = tested.data
     shuffled = np.random.default_rng(settings.random_seed).permutation(tested.held_out_rows)
     count = min(settings.seeds, len(shuffled))
-    if keeps_back and len(shuffled) >= 2 * LEAST_IMAGES:
+    if keeps_back and len(shuffled) >= 2 * LEAST_TO_MEASURE:
         count = min(count, len(shuffled) // 2)
     limit = MAX_SEED_BYTES // math.prod(data.shape)
     if count > limit:
