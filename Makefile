@@ -35,6 +35,8 @@ bench: browser
 	$(BIN)/python -m benchmarks.findings
 	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.survey
+	$(BIN)/python -m benchmarks.main_weaknesses
+	$(BIN)/python -m benchmarks.network culprits
 	$(BIN)/python -m benchmarks.referees learnt
 	$(BIN)/python -m benchmarks.diff
 	$(BIN)/python -m benchmarks.attacks
