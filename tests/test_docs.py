@@ -32,7 +32,7 @@ from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.commands.options import app
 from fuzzlens.runs.api import StoredRun
 from tests.diffs.helpers import lenet1
-from tests.helpers import FIXTURES, digit_folders, pixels
+from tests.helpers import FIXTURES, digit_folders, fuzz, pixels
 from tests.referees.backbones import save_timm
 
 MOST_WORDS = 20_000
@@ -50,7 +50,7 @@ NOT_AS_PRINTED = {
 BUDGETS = {
     "fuzz": {"seconds": 1, "inputs": 1000, "seeds": 100},
     "scorecard": {"images": 30},
-    "diff": {"images": 60},
+    "diff": {"images": 200},
     "repair": {"steps": 2, "images": 4},
 }
 FLAGS_OF_OTHER_PROGRAMS = {"--memory-limit", "--resources"}  # Dask's
@@ -130,7 +130,7 @@ EXAMPLES = blocks("python")
 @pytest.fixture
 def project(tmp_path, monkeypatch, mnist):
     """The working folder, with the files that the examples name."""
-    digit_folders(tmp_path / "val", mnist, count=60)
+    digit_folders(tmp_path / "val", mnist, count=200)
     monkeypatch.chdir(tmp_path)
     Path("net.py").write_text("from fuzzlens.models.architectures import lenet1 as build\n")
     for name in ("released.pt", "candidate.pt"):
@@ -197,6 +197,8 @@ def example(name):
     "block", [block for block in EXAMPLES if block.name not in NOT_AS_PRINTED], ids=lambda block: block.name
 )
 def test_a_python_example_runs_to_its_end(block, mnist, project):
+    if block.name == "ci.md#pytest":  # its gate needs more cases than it allows to fail
+        fuzz("lenet5", seeds=45, inputs=90, mutators="pgd:eps=0.15", referee="none").export("findings.suite")
     variables = run_example(block, mnist)
     assert set(re.findall(r"^(\w+) = ", block.code, re.MULTILINE)) <= set(variables)
     assert all(run.state == "finished" for run in variables.values() if isinstance(run, StoredRun))

@@ -25,7 +25,7 @@ def test_every_run_opens_with_its_account_and_gives_a_report(expected, tmp_path)
 
 def test_a_campaign_says_what_it_said_and_a_paused_one_ends_like_a_new_one(expected):
     stored = expected["summary"]
-    assert fuzzlens.open_run(stored["run"]).summary == stored
+    assert fuzzlens.open_run(stored["run"]).summary == {**stored, "main_weaknesses": [], "untested": []}
     resumed = fuzzlens.open_run(expected["paused"]).resume()
     assert_same_results(resumed, fuzzlens.Run(finished(resumed.settings)))
 

@@ -22,7 +22,7 @@ def test_the_example_goes_from_a_checkpoint_to_a_diff(tmp_path, monkeypatch):
     card, figure, run, finding, repair, diff = (output.data for output in outputs if "data" in output)
     assert "Streaks" in card["text/html"]
     assert "Streaks" in figure["application/vnd.plotly.v1+json"]["layout"]["yaxis"]["ticktext"]
-    assert run["text/html"].count("<img") >= run["text/html"].count("turns into") == 16
+    assert run["text/html"].count("<img") >= 3 * run["text/html"].count("%) of the images") > 0  # main weaknesses
     assert finding["text/html"].count("<img") == 3
     assert "The repair helped" in repair["text/html"]
     assert "streaks" in diff["text/html"]

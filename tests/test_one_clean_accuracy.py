@@ -18,7 +18,7 @@ from fuzzlens.runs import control, worker
 from fuzzlens.runs.catalogue import create_run
 from fuzzlens.scorecards.settings import ScorecardSettings
 from fuzzlens.stats import accuracy
-from tests.dashboard.helpers import markup, open_page, said, tables
+from tests.dashboard.helpers import open_page, said, tables
 from tests.helpers import cli_json
 
 QUICK = {"device": "cpu", "conditions": "glare"}
@@ -89,7 +89,7 @@ def test_an_assessment_reads_the_clean_images_once_and_states_one_figure(mnist, 
     assert figure == f"{made.scorecard.clean:.1%}" != "100.0%"
     assert made.scorecard.store.last_point()["clean_seconds"] == 0
     made.export(tmp_path / "report.html")
-    for shown in ((tmp_path / "report.html").read_text(), markup(open_page("assessment", run=made.id))):
+    for shown in ((tmp_path / "report.html").read_text(), said(open_page("models", run=made.id).caption)):
         assert re.findall(r"Accuracy is (\S+) on clean images", shown) == [figure]
         assert "rests on all 700 images" in shown
 

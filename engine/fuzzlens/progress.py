@@ -54,7 +54,8 @@ def progress_bar(*, in_command: bool = False) -> Iterator[ProgressBar]:
     A command that nobody watches logs its progress. What a user's model prints during a command goes to standard
     error too, so that `--json` stays JSON.
     """
-    is_watched = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+    is_in_notebook = not in_command and "ipykernel" in sys.modules
+    is_watched = is_in_notebook or bool(sys.stderr and sys.stderr.isatty())
     is_shown = {"0": False, "1": True}.get(os.environ.get("FUZZLENS_PROGRESS", ""), is_watched)
     delay = 0 if in_command else _DELAY_SECONDS
     pace = {"delay": delay, "mininterval": _REDRAW_SECONDS, "miniters": 0}

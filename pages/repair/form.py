@@ -21,7 +21,13 @@ _ADVANCED = {
     "weakness": {"worst": "Worst conditions", "severity": "Severity", "draws": "Draws"},
     "findings": {"share": "Share of findings", "findings": "Most findings", "fresh_inputs": "Fresh inputs"},
 }
-_SHARED = {"images": "Held-out images", "rate": "Learning rate", "random_seed": "Random seed", "device": "Device"}
+_SHARED = {
+    "images": "Held-out images",
+    "rate": "Learning rate",
+    "random_seed": "Random seed",
+    "device": "Device",
+    "precision": "Precision",
+}
 _LAYER_GROUPS = ("all", "early", "late", "norms", "last")
 
 

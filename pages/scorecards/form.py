@@ -15,6 +15,7 @@ ADVANCED = {
     "batch_size": "Batch size",
     "random_seed": "Random seed",
     "device": "Device",
+    "precision": "Precision",
 }
 ATTACKS = {"attack_images": "Images to attack", "attack_steps": "Steps of APGD", "attack_queries": "Queries of Square"}
 

@@ -37,7 +37,7 @@ def test_a_wheel_runs_from_another_folder(page, tmp_path, monkeypatch):
         page.locator(".st-key-start-mnist-coverage button").click()
         expect(page.get_by_text("Measured the coverage of the seeds.")).to_be_visible()
         expect(page.locator(".fl-stats dd")).to_have_count(6)
-        expect(page.locator(".fl-chart .heatmaplayer image")).to_be_visible()
+        expect(page.locator(".criterion.total")).to_have_count(5)  # so the wheel has the network view's scripts
         expect(page.get_by_text("Deploy")).to_be_hidden()  # so the wheel's own config.toml was read
 
 

@@ -25,6 +25,8 @@ from fuzzlens.runs import control, worker
 from fuzzlens.runs.catalogue import create_run
 from tests.helpers import assert_same_results, cli, cli_json, fuzz
 
+pytestmark = pytest.mark.usefixtures("forget_components")
+
 SURVEY = {"strategy": "survey", "guide": "novelty", "criteria": ["novelty"], "referee": "none"}
 REAL = ["motion_blur", "translate:-0.085..0.085:-0.085..0.085", "impulse_noise"]
 

@@ -74,10 +74,10 @@ def foreign_campaign():
 def test_live_shows_a_campaign_with_unknown_components(foreign_campaign):
     app = open_page("live", neuron="0")
     assert not app.error
-    curves, _ = component_data(app, "chart")
+    (curves,) = component_data(app, "chart")
     assert "&lt;i&gt;edges&lt;/i&gt;:2" in json.dumps(curves["figure"])
     assert "&lt;b&gt;swirl&lt;/b&gt;" in markup(app)
-    assert "sections hit" in markup(app)
+    assert any(component_data(app, "network")[-1]["card"]["covered"])
     assert "--strategy annealing" in said(app.code)
 
 

@@ -111,7 +111,7 @@ def test_a_filtered_report_names_its_filter_and_counts_only_that(store):
     assert f" in {len(counted)} confirmed findings, and {len(selected) - len(counted)} doubtful</h1>" in report
     assert f"Filtered to: true class {label}; made with rotate." in report
     assert f"The whole run has {run.summary['confirmed']} confirmed findings" in report
-    assert f"<dd>{counted.seed_id.nunique()} of " in report
+    assert f"<dd><b>{counted.seed_id.nunique()} of " in report
     weaknesses = counted.groupby(["needs", "prediction"])
     assert f": {len(weaknesses)} weaknesses in " in report
     assert set(re.findall(r"(\d) turns into (\d)", report)) == {

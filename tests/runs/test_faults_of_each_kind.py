@@ -86,7 +86,7 @@ def test_a_kill_and_then_a_full_disk_lose_nothing(kind, tmp_path, mnist, home, m
     def at_work():
         return store.scorecard() if kind == "assessment" else store
 
-    with held_worker(store, last_step=2) as process:
+    with held_worker(store, last_step=3 if kind == "assessment" else 2) as process:  # an audit comes first
         wait_for(lambda: at_work() and at_work().last_step() >= 2)
         shown = at_work().last_step()
         kill(process)

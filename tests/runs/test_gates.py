@@ -263,7 +263,7 @@ def test_an_assessment_writes_its_report_again(project):
     Path("pause").unlink()
     assessment = fuzzlens.open_assessment("latest")
     assert outcome("resume", assessment.id).exit_code == 0
-    assert "the survey are done" in Path("r.html").read_text()
+    assert "All its parts are done" in Path("r.html").read_text()
     with pytest.raises(SettingsError, match="only a campaign has a limit"):
         invoke("resume", assessment.id, "--max-findings", 0)
 

@@ -262,7 +262,7 @@ def test_an_assessments_parts_are_of_one_model_and_are_not_lost_when_deleted():
 
     report = run_of(store).formats()[".html"].content()
     assert "the assessment" in deletion_notice(store.survey())
-    for part in (store.scorecard(), store.survey()):
+    for part in (store.audit(), store.scorecard(), store.survey()):
         delete_run(part)
     assert [run.id for run in list_runs()] == [store.id]
     assert run_of(store).formats()[".html"].content() == report

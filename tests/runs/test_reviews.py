@@ -79,7 +79,7 @@ def test_reviews_during_a_run_stay_count_everywhere_and_can_all_be_undone(small,
 
 def test_a_rejected_finding_does_not_return_after_a_resume(small, monkeypatch):
     monkeypatch.setattr(Campaign, "commit_seconds", 0)
-    store = queued(small)
+    store = queued(small, random_seed=1)
 
     def pause_halfway():
         if store.last_step() == 6 and control.status(store).state.active:

@@ -53,22 +53,20 @@ def _corrections(health: Health, settings: AssessmentSettings) -> dict[str, Any]
 
 def survey_to_check(settings: AssessmentSettings) -> CampaignSettings:
     """The survey as far as it is known before the health check, which says whether it could start."""
-    return CampaignSettings.like(settings, device=settings.device, random_seed=settings.random_seed)
+    return CampaignSettings.like(settings, random_seed=settings.random_seed, **settings.hardware)
 
 
 def audit_settings(settings: AssessmentSettings, setup: AssessmentSetup) -> AuditSettings:
-    shared = {"train_data": settings.train_data, "device": settings.device, "random_seed": settings.random_seed}
+    shared = {"train_data": settings.train_data, **settings.hardware, "random_seed": settings.random_seed}
     is_unlearnable = settings.learns_referee and not setup.can_learn_referee
     values = override(settings.model_and_data, {"referee": "auto"}) if is_unlearnable else settings.model_and_data
     return AuditSettings.build({key: value for key, value in values.items() if AuditSettings.takes(key)} | shared)
 
 
 def scorecard_settings(settings: AssessmentSettings, setup: AssessmentSetup) -> ScorecardSettings:
-    return ScorecardSettings.like(
-        settings, images=setup.images, device=settings.device, random_seed=settings.random_seed
-    )
+    return ScorecardSettings.like(settings, images=setup.images, random_seed=settings.random_seed, **settings.hardware)
 
 
 def survey_settings(settings: AssessmentSettings, setup: AssessmentSetup) -> CampaignSettings:
-    shared = {"device": settings.device, "random_seed": settings.random_seed, "seeds": setup.seeds}
+    shared = {**settings.hardware, "random_seed": settings.random_seed, "seeds": setup.seeds}
     return survey_of(settings, can_learn_referee=setup.can_learn_referee, seconds=settings.seconds, **shared)

@@ -107,9 +107,7 @@ class AuditInputs:
 
     def _for_learning(self) -> tuple[CampaignSettings, ModelUnderTest, InMemoryInputs]:
         """What a campaign learns its referee from, with the training images as its profile data."""
-        settings = CampaignSettings.like(
-            self.settings, profile_data=self.settings.train_data, device=self.settings.device
-        )
+        settings = CampaignSettings.like(self.settings, profile_data=self.settings.train_data, **self.settings.hardware)
         return settings, self.tested, replace(self.objects, profile_data=self.training)
 
     def opinion(self, images: np.ndarray | Stream, on_progress: ProgressCallback) -> Work[Opinion]:

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from PIL import Image
 from safetensors.numpy import load
-from torchvision.transforms.functional import pil_to_tensor, to_pil_image
 
 from fuzzlens.audits.boxes import PixelBox
 from fuzzlens.audits.marks import Overlay, best_matches, painted_out
@@ -114,6 +113,8 @@ class Mark:
         back the same kind. Its random choices follow `torch.manual_seed`.
         """
         if isinstance(images, Image.Image):
+            from torchvision.transforms.functional import pil_to_tensor, to_pil_image  # slow to import
+
             return to_pil_image(self.remedy(pil_to_tensor(images)))
         if images.ndim == 3:
             return self.remedy(images[None])[0]

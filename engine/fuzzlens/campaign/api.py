@@ -109,6 +109,11 @@ class Run(StoredRun[CampaignStore]):
     def listing(self) -> dict[str, Any]:
         return summarise(self.store)
 
+    @property
+    def brief(self) -> dict[str, Any]:
+        progress = self.store.progress()
+        return super().brief | {key: getattr(progress, key) for key in ("inputs", "findings", "confirmed")}
+
     def view(self) -> View:
         return campaign_view(self.store)
 
@@ -366,7 +371,6 @@ class CampaignKeywords(NeuronKeywords, RefereeKeywords, total=False):
     criteria: Spelt | Sequence[Spelt]
     distinct: Literal["class", "mutator"]
     counted: Literal["passing", "valid", "failures"]
-    precision: Literal["float32", "bfloat16", "float16"]
     budget: Mapping[str, float]
     inputs: int
     passes: int

@@ -116,8 +116,6 @@ class CampaignSettings(OneModelSettings):
     """When to stop."""
     batch_size: Annotated[int, Number(1, 65_536, whole=True)] | None = None
     """Images per step. By default it follows the image size and the device. It is halved if memory runs out."""
-    precision: Literal["float32", "bfloat16", "float16"] = "float32"
-    """Less is faster on a recent GPU, and makes coverage rougher. Every failure is read again in float32."""
 
     @model_validator(mode="before")
     @classmethod

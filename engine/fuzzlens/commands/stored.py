@@ -14,6 +14,7 @@ from fuzzlens.records import VERDICTS, RunState
 from fuzzlens.runs import control, worker
 from fuzzlens.runs.api import identity, run_of, stop_run
 from fuzzlens.runs.catalogue import list_runs, open_store
+from fuzzlens.runs.database import kept_open
 from fuzzlens.runs.kinds import KINDS, kind_of
 from fuzzlens.runs.store import Store, needs_newer_fuzzlens
 from fuzzlens.settings.base import unknown
@@ -33,7 +34,8 @@ def runs(as_json: options.Json = False) -> None:
     warnings = []
     for store in list_runs():
         try:
-            summaries.append(run_of(store).listing if store.kind in KINDS else _unknown_listing(store))
+            with kept_open(store.folder):
+                summaries.append(_listing(store, is_whole=as_json))
             kind_of(store)  # a newer kind is listed, with a note that it cannot be opened
         except FuzzLensError as error:  # one run that cannot be read must not hide the others
             warnings.append(str(error))
@@ -47,7 +49,9 @@ def runs(as_json: options.Json = False) -> None:
         print("No runs yet. Start one with: fuzzlens run mnist-deephunter")
 
 
-def _unknown_listing(store: Store) -> dict[str, Any]:
+def _listing(store: Store, *, is_whole: bool) -> dict[str, Any]:
+    if store.kind in KINDS:
+        return run_of(store).listing if is_whole else run_of(store).brief
     return identity(store) | to_json(store.tested(), [str(needs_newer_fuzzlens(store))])
 
 

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.stats import hypergeom
 from torch import Tensor
 
 from fuzzlens.models.neurons import spans
@@ -116,6 +115,8 @@ def _orders(values: Tensor, most: int) -> list[Tensor]:
 
 def _scores_by_count(sizes: list[int], images: int, test_images: int) -> Tensor:
     """The score of a neighbourhood of each size with each number of test images. It is 0 if there are too many."""
+    from scipy.stats import hypergeom  # here, since every campaign would wait a second for it
+
     counts = np.arange(sizes[-1] + 1)
     rows = []
     for size in sizes:

@@ -1,6 +1,7 @@
 """One image file, read as a viewer would show it and framed as a model was trained to see it."""
 
 import io
+import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -30,6 +31,9 @@ _TURNED = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
 _DEEP_COLOUR = "cut from 16 bits a colour to the upper 8"
 DIM_DEEP_COLOUR = f"{_DEEP_COLOUR}, and then almost black"
 _DIM = 32
+_MOST_DRAFT_FACTOR = 8
+_DRAFT_GAP = 2  # times the size that is needed
+_LEAST_DRAFT_SIDE = 600  # so only a camera's files are concerned
 _JPEG_END = b"\xff\xd9"
 _EPSILON = 1e-6  # keeps a side that is whole but for rounding from losing a pixel
 
@@ -69,6 +73,13 @@ class Framing:
         if self.mode == "border":
             return f"{text} border {self.fill}"
         return text
+
+    @property
+    def least_side(self) -> int | None:
+        """How far a photograph may be shrunk as it is decoded, if the result will hardly show it."""
+        if self.interpolation == "nearest":  # which keeps the grain that any other resampling averages away
+            return None
+        return max(_LEAST_DRAFT_SIDE, math.ceil(_DRAFT_GAP * max(self.shape[:2]) / self.crop))
 
     def apply(self, image: Image.Image) -> np.ndarray:
         """The image as a uint8 array of this shape."""
@@ -209,12 +220,18 @@ def _checked_size(image: Image.Image, content: bytes) -> tuple[int, int]:
     return _as_shown(image).size
 
 
-def decode(content: bytes, whites: Mapping[str, float] | None = None) -> Image.Image:
+def decode(content: bytes, whites: Mapping[str, float] | None = None, least_side: int | None = None) -> Image.Image:
     """The image in a file, 8-bit and upright. What is transparent shows white, and an animation its first frame.
 
     `whites` has the value of white for each kind of values with more than 8 bits. By default it is the image's own.
+    With a `least_side`, a JPEG file is decoded at down to an eighth of its size, as long as it is still that large.
     """
-    return _as_shown(_open(content), whites)
+    image = _open(content)
+    if least_side:
+        # A factor that left a part of a pixel over would shift the frame.
+        factor = math.gcd(_MOST_DRAFT_FACTOR, *image.size)
+        image.draft(None, (max(least_side, image.width // factor), max(least_side, image.height // factor)))
+    return _as_shown(image, whites)
 
 
 def _open(content: bytes) -> Image.Image:

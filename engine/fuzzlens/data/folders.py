@@ -1,12 +1,16 @@
 """A tree of image files as an image set, labelled by its folders, by a table, or not at all."""
 
 import hashlib
+import threading
+import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from fuzzlens.data import decoding
 from fuzzlens.data.decoding import Framing, Shape, UnreadableError
@@ -18,12 +22,15 @@ from fuzzlens.data.table_search import TABLE_SUFFIXES
 from fuzzlens.data.trees import Tree
 from fuzzlens.data.unchanged import unchanged_files
 from fuzzlens.errors import DataChangedError, DataError, describe
+from fuzzlens.machine import usable_cores
 from fuzzlens.records import Fact
 from fuzzlens.settings.data_options import Purpose, ReadOptions
 from fuzzlens.text import join_truncated, plural, printable
 
 USUAL_SIDE = 224  # for images that share no size
 LARGEST_SIDE = 512  # above this, a shared size is a camera's and not a model's
+CACHE_BYTES = 2**28  # of decoded images
+_MOST_THREADS = 8  # since each holds a whole photograph
 _ARRAYS = (".npy", ".npz")
 _NOT_IMAGES = (
     *(*TABLE_SUFFIXES, *_ARRAYS, ".md", ".xml", ".yaml", ".yml", ".toml", ".py", ".ipynb", ".log"),
@@ -61,7 +68,13 @@ class Files:
         """The files as images of one shape, which are decoded when they are asked for."""
 
         def fetch(rows: np.ndarray) -> np.ndarray:
-            return np.stack([self._read(self.names[row], framing) for row in rows])
+            read = partial(self._read, framing=framing)
+            if not self._are_from_a_camera:
+                return np.stack([read(row) for row in rows.tolist()])
+            threads = min(_MOST_THREADS, usable_cores())
+            # Each thread hides Pillow's warnings for a moment, and only this block can put the filters back in order.
+            with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(threads) as pool:
+                return np.stack(list(pool.map(read, rows.tolist())))
 
         return FileStream(
             shape=(len(self.names), *framing.shape),
@@ -71,13 +84,30 @@ class Files:
             framing=framing,
         )
 
-    def _read(self, name: str, framing: Framing) -> np.ndarray:
+    @cached_property
+    def _are_from_a_camera(self) -> bool:
+        (((height, width, _), _),) = self.shapes.most_common(1)
+        return max(height, width) > LARGEST_SIDE
+
+    def _read(self, row: int, framing: Framing) -> np.ndarray:
+        name = self.names[row]
         try:
-            return framing.apply(decoding.decode(self.tree.read(name), self.whites))
+            content = self.tree.read(name)  # every time, since that is what notices a changed file
+            return _framed(f"{self.digest} {row}", framing, content, self.whites)
         except DataChangedError:
             raise
         except Exception as error:
             raise DataError(f"Cannot read {name} ({describe(error)}). Repair or remove that file.") from error
+
+
+@cached(
+    LRUCache(CACHE_BYTES, getsizeof=lambda image: image.nbytes),
+    key=lambda identity, framing, *_: (identity, framing),
+    lock=threading.Lock(),
+)
+def _framed(identity: str, framing: Framing, content: bytes, whites: Mapping[str, float]) -> np.ndarray:
+    """All the runs of a process share the result, so that a file is decoded once for all of an assessment's parts."""
+    return framing.apply(decoding.decode(content, whites, framing.least_side))
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,8 @@ def open_new_model(
     try:
         network = ModelSpec(settings.new_source, settings.new_options, given, inherited=inherited).load_network()
         network = _with_old_preprocessing(network, old, settings)
-        model, framed = ModelSpec(network.name, in_memory=network).open_with_data(data, device)
+        spec = ModelSpec(network.name, in_memory=network, precision=settings.precision)
+        model, framed = spec.open_with_data(data, device)
     except FuzzLensError as error:
         raise type(error)("Cannot use the new model.", about_new_model(error.message)) from None
     return model, framed

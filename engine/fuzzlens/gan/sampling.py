@@ -8,8 +8,8 @@ from fuzzlens.coverage.activation import scale_layer
 from fuzzlens.gan.learning import draw_noise
 from fuzzlens.gan.networks import Generator
 from fuzzlens.models import Classifier, Reading
-from fuzzlens.models.classifier import predicted_classes
 from fuzzlens.models.neurons import spans
+from fuzzlens.models.outputs import predicted_classes
 from fuzzlens.models.pixels import to_bytes
 
 _BATCH = 250

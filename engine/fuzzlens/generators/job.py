@@ -4,7 +4,6 @@ from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from fuzzlens.errors import SettingsError
@@ -21,6 +20,7 @@ from fuzzlens.generators.settings import GeneratorSettings
 from fuzzlens.generators.store import locate_generator
 from fuzzlens.loading.basis import Basis, Examinee
 from fuzzlens.loading.objects import InMemoryInputs
+from fuzzlens.models.devices import quick_precision
 from fuzzlens.models.pixels import to_device, to_host
 from fuzzlens.mutators import choose_fill
 from fuzzlens.progress import ProgressCallback
@@ -61,7 +61,7 @@ class GeneratorJob(TrainingJob):
         reused = self._open_reused(settings.reuse) if settings.reuse else None
         architecture = reused.metadata.canvas.architecture if reused else self._new_architecture()
         self._image_spec = ImageSpec(*data.shape, model.classes, architecture, choose_fill(data.images[:]))
-        self.settings = settings.settled(architecture, _has_bfloat16(model.device))
+        self.settings = settings.settled(architecture, quick_precision(model.device))
         self._learn_steps = 0 if reused else self.settings.learn_steps or 0
         self._steer_steps = self.settings.steer_steps or 0
 
@@ -290,13 +290,6 @@ class GeneratorJob(TrainingJob):
         if steering_state := unnest("steering", state):
             steering = self._second_stage()
             from_arrays(steering_state, steering.networks, steering.optimisers)
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    """Whether the device computes in bfloat16 itself. Emulated, it is far slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def _is_point_due(step: int, steps: int) -> bool:

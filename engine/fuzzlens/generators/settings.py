@@ -71,11 +71,11 @@ class GeneratorSettings(OneModelSettings):
             )
         return self
 
-    def settled(self, architecture: Architecture, has_bfloat16: bool) -> Self:
+    def settled(self, architecture: Architecture, quick_precision: str) -> Self:
         """These settings with a value for each that was left to the networks and the device."""
         asks_for_steering = self.reuse or self.pose or self.objective != Objective()
         usual_steer_steps = _USUAL_STEER_STEPS if architecture == "small" or asks_for_steering else 0
-        usual_precision = "bfloat16" if has_bfloat16 and architecture != "small" else "float32"
+        usual_precision = "float32" if architecture == "small" else quick_precision
         settled = {
             "architecture": architecture,
             "precision": usual_precision if self.precision == "auto" else self.precision,

@@ -10,8 +10,7 @@ from fuzzlens.health.results import LabelGroup
 from fuzzlens.health.sample import Sample
 from fuzzlens.loading import trained_on
 from fuzzlens.models import Classifier
-from fuzzlens.models.classifier import predicted_classes
-from fuzzlens.models.outputs import likeliest_classes
+from fuzzlens.models.outputs import likeliest_classes, predicted_classes
 from fuzzlens.models.pixels import to_device
 from fuzzlens.stats.accuracy import CleanAccuracy, clean_sample, places_in_class
 

@@ -10,7 +10,7 @@ from fuzzlens.coverage.profile import profile_of
 from fuzzlens.data import labels
 from fuzzlens.health.results import ShownImage
 from fuzzlens.loading.model_under_test import ModelUnderTest
-from fuzzlens.models.classifier import predicted_classes
+from fuzzlens.models.outputs import predicted_classes
 from fuzzlens.models.pixels import to_bytes, to_device, to_host, to_unit
 
 SHOWN = 12

@@ -16,7 +16,7 @@ from fuzzlens.inside.exemplars import is_small
 from fuzzlens.inside.scene import Naming
 from fuzzlens.inside.tracing import pixels_of
 from fuzzlens.models import Classifier
-from fuzzlens.models.classifier import predicted_classes
+from fuzzlens.models.outputs import predicted_classes
 from fuzzlens.models.pixels import to_bytes, to_host
 from fuzzlens.pictures import data_url, is_photograph
 from fuzzlens.text import class_name

@@ -13,8 +13,8 @@ from torch import Tensor
 from fuzzlens.errors import ModelError
 from fuzzlens.inside.stages import POINT, MapShape
 from fuzzlens.models import Classifier, Reading
-from fuzzlens.models.classifier import predicted_classes
 from fuzzlens.models.neurons import LayerOutput
+from fuzzlens.models.outputs import predicted_classes
 from fuzzlens.models.pixels import to_device, to_unit
 
 _MAX_EXTRA_TOKENS = 16  # class, distillation and register tokens, which come before the patches

@@ -18,6 +18,7 @@ class RunKeywords(TypedDict, total=False):
     name: str
     random_seed: int
     device: Literal["auto", "cpu", "cuda", "mps"]
+    precision: Literal["auto", "float32", "bfloat16", "float16"]
     plugins: PathLike | Sequence[PathLike]
 
 

@@ -22,10 +22,10 @@ from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.loading.scope import Scope
 from fuzzlens.messages import Fix, Message
 from fuzzlens.models import Classifier
-from fuzzlens.models.classifier import predicted_classes
 from fuzzlens.models.devices import fallback_notes, pick_device
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.models.neurons import neuron_names
+from fuzzlens.models.outputs import predicted_classes
 from fuzzlens.progress import ProgressCallback
 from fuzzlens.records import Fact, Measurement
 from fuzzlens.settings import bundled

@@ -13,8 +13,8 @@ from fuzzlens.mindarmour.methods import ATTACKS, PIXEL_METHODS
 from fuzzlens.mindarmour.metrics import METRICS, ModelCoverageMetrics, coverage_by_metric
 from fuzzlens.mindarmour.model import Layout, require_array, require_count
 from fuzzlens.mindarmour.mutation import mutate
-from fuzzlens.models.classifier import predicted_classes
 from fuzzlens.models.devices import default_batch_size
+from fuzzlens.models.outputs import predicted_classes
 from fuzzlens.models.pixels import to_bytes, to_unit
 from fuzzlens.mutators import Target
 from fuzzlens.oracle import satisfies

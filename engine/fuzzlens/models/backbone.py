@@ -15,7 +15,7 @@ from torch.nn import functional
 from fuzzlens.errors import ModelError, describe
 from fuzzlens.lfs import refuse_pointer
 from fuzzlens.messages import Fix
-from fuzzlens.models.devices import full_precision
+from fuzzlens.models.devices import full_precision, precision_for, reduced_precision
 from fuzzlens.models.hugging_face import NO_REMOTE_CODE
 from fuzzlens.models.pixels import to_unit
 from fuzzlens.models.processors import quiet_transformers, require_transformers
@@ -30,6 +30,7 @@ _TRANSFORMERS_FILES = (_CONFIG, "preprocessor_config.json", "model.safetensors")
 _DINOV2_SIDE = 168  # as accurate as 224 and twice as fast; 112 is much less accurate
 _UNUSED_WEIGHTS = "pooler"
 _MOST_NOISE = 1e-3  # between two readings of one image, as unit vectors
+_MOST_ROUNDING = 0.1  # as a share of the distance between two images of random colours
 
 
 class BackboneUnreachableError(ModelError):
@@ -40,6 +41,7 @@ class BackboneUnreachableError(ModelError):
 class _Encoder:
     """What either library gives. `encode` turns normalised `[batch, 3, *size]` pixels into `[batch, features]`."""
 
+    module: torch.nn.Module
     encode: Callable[[Tensor], Tensor]
     size: tuple[int, int]
     normalisation: Normalisation
@@ -51,15 +53,20 @@ class Backbone:
     Args:
         source: a name on the Hugging Face hub, which is downloaded if need be, or a folder.
         size: the height and width that images are stretched to. By default, the model's own.
+        precision: the setting of that name. Auto takes bfloat16 if that hardly moves the features.
 
     Attributes:
         digest: a hash of its files and of that size.
     """
 
-    def __init__(self, source: str, device: torch.device, size: tuple[int, int] | None = None) -> None:
+    def __init__(
+        self, source: str, device: torch.device, size: tuple[int, int] | None = None, precision: str = "float32"
+    ) -> None:
         require_owner("a learnt referee")
         self.name = source
         self.device = device
+        self.precision_setting = precision
+        self._precision = "float32"
         folder = _fetch(source)
         if _is_of_timm(folder):
             load = _load_timm
@@ -74,6 +81,7 @@ class Backbone:
                 torch.tensor(values, device=device).view(1, -1, 1, 1) for values in encoder.normalisation
             )
             self._require_steady()
+            self._reduce_precision(precision_for(encoder.module, device, precision))
         except Exception as error:
             raise ModelError(
                 f"Cannot use {source} as the referee's backbone ({describe(error)}).",
@@ -87,14 +95,25 @@ class Backbone:
         if not torch.dist(self.features(noise), self.features(noise)) < _MOST_NOISE:
             raise ModelError("it gives other features when it reads the same image again")
 
+    def _reduce_precision(self, precision: str) -> None:
+        if precision == "float32":
+            return
+        patterns = torch.randint(256, (2, 3, 8, 8), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+        exact = self.features(patterns)
+        self._precision = precision
+        if self.precision_setting == "auto":
+            error = torch.dist(self.features(patterns), exact)
+            if not error < _MOST_ROUNDING * torch.dist(*exact):
+                self._precision = "float32"
+
     @torch.no_grad()
     def features(self, images: Tensor) -> Tensor:
         """Unit vectors `[batch, features]` on the CPU, for uint8 `[batch, C, H, W]` images that are grey or RGB."""
         pixels = to_unit(images.to(self.device)).expand(-1, 3, -1, -1)
         pixels = functional.interpolate(pixels, self.size, mode="bicubic", antialias=True).clamp(0, 1)
-        with full_precision(self.device):
+        with full_precision(self.device), reduced_precision(self.device, self._precision):
             features = self._encode((pixels - self._mean) / self._std)
-        return functional.normalize(features, dim=1).cpu()
+        return functional.normalize(features.float(), dim=1).cpu()
 
 
 def _load_timm(folder: Path, size: tuple[int, int] | None, device: torch.device) -> _Encoder:
@@ -116,7 +135,7 @@ def _load_timm(folder: Path, size: tuple[int, int] | None, device: torch.device)
         # Only the model knows whether its feature maps have their channels first or last.
         return _pooled_tokens(hidden) if hidden.ndim == 3 else module.forward_head(hidden, pre_logits=True)
 
-    return _Encoder(encode, size, Normalisation(published["mean"], published["std"]))
+    return _Encoder(module, encode, size, Normalisation(published["mean"], published["std"]))
 
 
 def _load_transformers(folder: Path, size: tuple[int, int] | None, device: torch.device) -> _Encoder:
@@ -147,7 +166,7 @@ def _load_transformers(folder: Path, size: tuple[int, int] | None, device: torch
     normalisation = Normalisation((0.0,), (1.0,))
     if getattr(processor, "do_normalize", False):
         normalisation = Normalisation(processor.image_mean, processor.image_std)
-    return _Encoder(encode, size or _size_in_transformers(module, processor), normalisation)
+    return _Encoder(module, encode, size or _size_in_transformers(module, processor), normalisation)
 
 
 def _size_in_transformers(module: Any, processor: Any) -> tuple[int, int]:

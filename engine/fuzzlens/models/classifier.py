@@ -18,14 +18,10 @@ from fuzzlens.models.gradients import LossGradient
 from fuzzlens.models.network import Network
 from fuzzlens.models.neurons import LayerOutput, NeuronReader
 from fuzzlens.models.pixels import to_device, to_unit
+from fuzzlens.models.quick_answers import QuickAnswers
 from fuzzlens.models.trials import fit_network, run_trials
 from fuzzlens.records import Fact
 from fuzzlens.text import join_truncated, plural
-
-
-def predicted_classes(logits: Tensor) -> Tensor:
-    """The class of each row. NaN or infinity is no answer: it gets a number past the last class, never right."""
-    return torch.where(logits.isfinite().all(dim=1), logits.argmax(dim=1), logits.shape[1])
 
 
 class Classifier:
@@ -37,6 +33,7 @@ class Classifier:
         sample: a few uint8 `[N, H, W, C]` images of the kind that will be read.
         convention: `weighted`, `deepxplore` or `fuzzgan`; None for a model whose neurons are not needed.
         only_layers: names, beginnings or patterns of the layers to read. By default, all.
+        precision: the setting by which `predict` may read faster. Logits and neurons are not concerned.
 
     Attributes:
         classes: how many classes it tells apart.
@@ -53,6 +50,7 @@ class Classifier:
         device: torch.device,
         convention: str | None,
         only_layers: Sequence[str] = (),
+        precision: str = "float32",
     ) -> None:
         _, height, width, channels = sample.shape
         self.network = fit_network(network, (height, width, channels))
@@ -64,6 +62,7 @@ class Classifier:
         listens_to = "weighted" if network.black_box else self.convention
         self._reader = NeuronReader(self._forward.module, listens_to, first_rules=network.follows_first_rules)
         self._gradient = LossGradient(self._forward, self.batch_limit)
+        self.quick_answers = QuickAnswers(self.answer, device, "float32" if network.black_box else precision)
 
         trial = run_trials(self._forward, self._reader, self._read_in_parts, sample)
         self._forward.pads_batches = device.type != "cpu" and not network.black_box
@@ -131,7 +130,7 @@ class Classifier:
     def predict(self, images: Tensor, batch_size: int | None = None) -> Tensor:
         """The class of each image, as `predicted_classes` gives it. It stays on the device."""
         batches = images.split(batch_size) if batch_size else [images]
-        return torch.cat([predicted_classes(self.answer(batch)) for batch in batches])
+        return torch.cat([self.quick_answers.classes(batch) for batch in batches])
 
     def batch_size_for(self, image_shape: tuple[int, ...]) -> int:
         """A batch size that suits the images both as they are stored and as the model resizes them."""

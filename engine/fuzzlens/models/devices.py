@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from fuzzlens.errors import ModelError, SettingsError, describe
 from fuzzlens.messages import Fix
@@ -22,6 +22,7 @@ _OUT_OF_MEMORY = (
     "_ALLOC_FAILED",  # from cuBLAS and cuDNN
 )
 _GPUS = ("cuda", "mps")
+_MANY_WEIGHTS = 2_000_000  # with fewer, converting costs about what reduced precision saves
 
 
 def pick_device(name: str) -> torch.device:
@@ -139,6 +140,23 @@ def without_cudnn() -> Iterator[None]:
         yield
     finally:
         torch.backends.cudnn.enabled = was_enabled
+
+
+def quick_precision(device: torch.device) -> str:
+    """`bfloat16` if the device computes in it, and otherwise `float32`. Emulated, the first is far slower."""
+    if device.type == "cuda":
+        has_it = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        has_it = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return "bfloat16" if has_it else "float32"
+
+
+def precision_for(module: nn.Module, device: torch.device, setting: str) -> str:
+    """What a setting comes to where the precision shapes the result, and so no timing may decide it."""
+    if setting != "auto":
+        return setting
+    is_large = sum(weight.numel() for weight in module.parameters()) >= _MANY_WEIGHTS
+    return quick_precision(device) if is_large else "float32"
 
 
 def reduced_precision(device: torch.device, precision: str) -> AbstractContextManager[object]:

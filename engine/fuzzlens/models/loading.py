@@ -33,6 +33,7 @@ class ModelSpec:
         in_memory: a network from a Python caller, which is used in place of `source`.
         convention: what counts as a neuron; None for a model whose neurons are not needed.
         only_layers: names, beginnings or patterns of the layers to read. By default, all.
+        precision: the setting by which its classes may be read faster.
         is_beside: whether it is a referee or a peer.
         inherited: the settings of the model under test that apply unless `options` or the checkpoint say otherwise.
     """
@@ -44,11 +45,13 @@ class ModelSpec:
     only_layers: Sequence[str] = ()
     inherited: Mapping[str, Any] = field(default_factory=dict)
     is_beside: bool = False
+    precision: str = "float32"
 
     @classmethod
     def of_model(cls, settings: OneModelSettings, in_memory: Network | None, convention: str | None) -> "ModelSpec":
         """A run's model under test."""
-        return cls(settings.model, settings.model_and_data, in_memory, convention, settings.only_layers)
+        options = settings.model_and_data
+        return cls(settings.model, options, in_memory, convention, settings.only_layers, precision=settings.precision)
 
     @classmethod
     def of_referee(cls, settings: OneModelSettings, in_memory: Network | None = None) -> "ModelSpec | None":
@@ -89,7 +92,7 @@ class ModelSpec:
 
     def open(self, sample: np.ndarray | Stream, device: torch.device) -> Classifier:
         """The classifier, for images like those of `sample`, which is uint8 `[N, H, W, C]`."""
-        return Classifier(self.load_network(), sample, device, self.convention, self.only_layers)
+        return Classifier(self.load_network(), sample, device, self.convention, self.only_layers, self.precision)
 
     def open_with_data(self, data: ImageSet, device: torch.device) -> tuple[Classifier, ImageSet]:
         """The classifier, and `data` with its image files resized and cropped as that model expects them."""
@@ -97,4 +100,4 @@ class ModelSpec:
         if data.has_tags:
             network = replace(network, sign_of_tags=f"{network.name} is to read images that have several labels each")
         framed = frame_for(network, data)
-        return Classifier(network, framed.images, device, self.convention, self.only_layers), framed
+        return Classifier(network, framed.images, device, self.convention, self.only_layers, self.precision), framed

@@ -74,3 +74,8 @@ def lead(values: Tensor, columns: Tensor) -> Tensor:
     chosen = columns[:, None]
     largest_other = values.scatter(1, chosen, torch.finfo(values.dtype).min).amax(1)
     return values.gather(1, chosen)[:, 0] - largest_other
+
+
+def predicted_classes(logits: Tensor) -> Tensor:
+    """The class of each row. NaN or infinity is no answer: it gets a number past the last class, never right."""
+    return torch.where(logits.isfinite().all(dim=1), logits.argmax(dim=1), logits.shape[1])

@@ -18,7 +18,6 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 from torch.nn import functional
-from torchvision.transforms.v2.functional import gaussian_blur
 
 from fuzzlens.data import ImageSet
 from fuzzlens.models.backbone import Backbone
@@ -253,6 +252,8 @@ def _ruined(image: Tensor, rng: np.random.Generator) -> Tensor:
 
 
 def _blurred(pixels: Tensor, share: float) -> Tensor:
+    from torchvision.transforms.v2.functional import gaussian_blur  # here, since it takes over a second to import
+
     side = min(pixels.shape[1:])
     sigma = share * side
     length = 2 * min(int(3 * sigma) + 1, side - 1) + 1
@@ -278,14 +279,14 @@ def _read(backbone: Backbone, data: ImageSet, on_progress: Callable[[float], Non
     return torch.cat(features), torch.cat(thumbnails)[: len(data)].clone()
 
 
-def cache_path(backbone_digest: str, data: ImageSet) -> Path:
+def cache_path(backbone_digest: str, precision: str, data: ImageSet) -> Path:
     """Where the features of these images are kept. They take nearly all the time of learning."""
-    identity = f"{_CACHE_VERSION} {backbone_digest} {data.digest}"
+    identity = f"{_CACHE_VERSION} {backbone_digest} {precision} {data.digest}"
     return home() / "referees" / f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}.safetensors"
 
 
 def _read_with_cache(backbone: Backbone, data: ImageSet, on_progress: Callable[[float], None]) -> tuple[Tensor, Tensor]:
-    path = cache_path(backbone.digest, data)
+    path = cache_path(backbone.digest, backbone.precision_setting, data)
     with contextlib.suppress(OSError, SafetensorError, KeyError):
         cached = load(path.read_bytes())
         return cached["features"], cached["thumbnails"]

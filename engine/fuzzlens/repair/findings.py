@@ -98,7 +98,7 @@ def count_fresh_findings(
     """Run a campaign again on another model, from another random seed and other seeds."""
     changes = {
         "budget": Budget(inputs=settings.fresh_inputs),
-        "device": settings.device,
+        **settings.hardware,
         "random_seed": (original.random_seed + _FRESH_SEED_OFFSET) % 2**32,
         # The model and the seeds have had these applied already.
         "weights": None,

@@ -60,7 +60,7 @@ class RepairInputs:
         if not has_begun:
             _require_usable(sources, settings, objects)
         require_same_subject(sources)
-        loading = sources[0].settings.model_copy(update={"device": settings.device})
+        loading = sources[0].settings.model_copy(update=settings.hardware)
         if isinstance(sources[0], CampaignStore) and (setup := sources[0].setup()):
             loading = loading.model_copy(update=setup.outputs.get("model", {}))
         _require_objects(loading, settings, objects)

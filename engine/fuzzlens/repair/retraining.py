@@ -1,6 +1,7 @@
 """One retraining of a copy of a model, which is held close to the original so that it forgets little."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +10,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fuzzlens.data import ImageSet
-from fuzzlens.errors import ModelError
+from fuzzlens.errors import ModelError, SettingsError
 from fuzzlens.messages import Fix
 from fuzzlens.models import Classifier
-from fuzzlens.models.classifier import predicted_classes
+from fuzzlens.models.devices import precision_for, reduced_precision
+from fuzzlens.models.outputs import predicted_classes
 from fuzzlens.models.pixels import to_device, to_host, to_unit
 from fuzzlens.mutators.geometric import warp
 from fuzzlens.records import Arrays
@@ -30,6 +32,7 @@ _RATE_FOR_SHORTCUTS = 0.0005  # for each image of a batch. It is higher, as the 
 _SMALLEST_SIZE = 0.01  # or weights that start at zero could never move
 _WARM_UP_SHARE = 0.1
 _LONGEST_GRADIENT = 1.0
+_MOST_ROUNDING = 0.1  # of the logits' spread
 # The weights of the parts of the loss, against 1 for the labels.
 _FEATURES = 2.0
 _REMINDERS = 4.0
@@ -51,6 +54,7 @@ class Recipe:
         is_anchored: whether the loss holds the model close to the original. A repair on findings goes without, as in
             FuzzGAN's paper: findings lie so near to real images that an anchored model learns few of them.
         shortcuts: if there are any, the anchor holds only what has nothing to do with them.
+        precision: what the models compute in. The weights and the loss stay in float32.
     """
 
     original: Classifier
@@ -61,6 +65,21 @@ class Recipe:
     random_seed: int
     is_anchored: bool
     shortcuts: Shortcuts | None = None
+    precision: str = "float32"
+
+
+def training_precision(model: Classifier, images: Tensor, setting: str) -> str:
+    """Auto takes bfloat16 for a large model whose logits it hardly moves, on hardware that has it."""
+    if setting == "float16":
+        raise SettingsError("Training in float16 would lose small gradients.", Fix("use auto", "precision", "auto"))
+    precision = precision_for(model.network.module, model.device, setting)
+    if precision == "float32" or setting != "auto":
+        return precision
+    exact = model.answer(images)
+    with suppress(Exception), reduced_precision(model.device, precision):  # a model may refuse it in any way
+        if (model.answer(images).float() - exact).std() < _MOST_ROUNDING * exact.std():
+            return precision
+    return "float32"
 
 
 class Retraining:
@@ -95,7 +114,7 @@ class Retraining:
             reminders = _reminders(images, self._rng(_REMINDER_STREAM, number))
             logits, loss = self._anchored_loss(images, augmented, reminders, labels)
         else:
-            logits = self._model.logits(to_unit(augmented))
+            logits = self._logits(self._model, to_unit(augmented))
             loss = F.cross_entropy(logits, labels)
         self._descend(loss, number)
         return float((predicted_classes(logits) == labels).float().mean())
@@ -127,8 +146,8 @@ class Retraining:
         reminders = _reminders(unmarked, rng)
         others = [label for label in range(self._model.classes) if label not in shortcuts.labels]
         with torch.no_grad():
-            original_answers = self._recipe.original.logits(reminders)[:, others].softmax(dim=1)
-        logits, reminded = self._model.logits(torch.cat([to_unit(augmented), reminders])).chunk(2)
+            original_answers = self._logits(self._recipe.original, reminders)[:, others].softmax(dim=1)
+        logits, reminded = self._logits(self._model, torch.cat([to_unit(augmented), reminders])).chunk(2)
         forgetting = F.kl_div(reminded[:, others].log_softmax(dim=1), original_answers, reduction="batchmean")
         return logits, F.cross_entropy(logits, labels) + _OTHER_CLASSES * forgetting
 
@@ -148,13 +167,17 @@ class Retraining:
         device = self._model.device
         return to_device(training.images[rows], device), torch.tensor(training.labels[rows], device=device)
 
+    def _logits(self, model: Classifier, pixels: Tensor) -> Tensor:
+        with reduced_precision(model.device, self._recipe.precision):
+            return model.logits(pixels).float()
+
     def _read(self, model: Classifier, batches: list[Tensor]) -> tuple[Tensor, Tensor]:
         """The logits and the features. Where the last layer is not given one row for each image, logits stand in."""
         pixels = torch.cat(batches)
         with inputs_of(model.network.module, self._recipe.layers.last) as inputs:
-            logits = model.logits(pixels)
+            logits = self._logits(model, pixels)
         has_features = inputs and inputs[-1].ndim > 1 and len(inputs[-1]) == len(pixels) and self._recipe.layers.last
-        return logits, (inputs[-1].flatten(1) if has_features else logits)
+        return logits, (inputs[-1].flatten(1).float() if has_features else logits)
 
     def _descend(self, loss: Tensor, number: int) -> None:
         name = self._model.network.name

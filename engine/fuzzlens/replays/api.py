@@ -111,6 +111,7 @@ class ReplayKeywords(ModelKeywords, total=False):
     mapping: Names | Mapping[str, str | int]
     batch_size: int
     device: Literal["auto", "cpu", "cuda", "mps"]
+    precision: Literal["auto", "float32", "bfloat16", "float16"]
 
 
 def replay(suite: PathLike | Run, model: ModelLike, **options: Unpack[ReplayKeywords]) -> Replay:

@@ -96,7 +96,8 @@ def _unlike(images: np.ndarray) -> np.ndarray:
 def _open(network: Network, suite: Suite, sample: np.ndarray, settings: ReplaySettings) -> Classifier:
     if suite.manifest.is_framed:
         network = replace(network, crop=1.0)  # to crop the pictures again would cut off more than any real image loses
-    return ModelSpec(network.name, in_memory=network).open(sample, pick_device(settings.device))
+    spec = ModelSpec(network.name, in_memory=network, precision=settings.precision)
+    return spec.open(sample, pick_device(settings.device))
 
 
 def _suite_facts(suite: Suite) -> list[Fact]:

@@ -162,6 +162,11 @@ class StoredRun(ABC, Generic[S]):
         return {**identity(self.store), "name": self.settings.title, **counts, **to_json(self.tested, self.warnings)}
 
     @property
+    def brief(self) -> dict[str, Any]:
+        """The part of `listing` that the table of runs shows, which is quick to read."""
+        return {**identity(self.store), "name": self.settings.title}
+
+    @property
     def summary(self) -> dict[str, Any]:
         """The object that the run's command prints with `--json`."""
         return self.listing

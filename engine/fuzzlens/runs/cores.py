@@ -18,10 +18,20 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 import psutil
 
+from fuzzlens.machine import usable_cores
+
 _LOOK_SECONDS = 0.1
 _CALM_LOOKS = 3  # in a row, after which the threads spin again
 _TOLERATED_CORES = 0.3  # of other programs' work, beyond the cores that PyTorch leaves free
 _PARALLEL_SIZE = 2**17  # values that PyTorch shares out among its threads
+
+
+def keep_to_quota() -> None:
+    """PyTorch takes a thread for each of the host's cores. In a container with fewer, they would hold each other up."""
+    import torch
+
+    if torch.get_num_threads() > usable_cores():
+        torch.set_num_threads(usable_cores())
 
 
 @contextmanager

@@ -65,7 +65,7 @@ def _spell_out_settings(db: sqlite3.Connection) -> None:
 
 def _spelt_out(kind: str, stored: dict[str, Any]) -> dict[str, Any]:
     if kind == "repair":
-        return {"method": "findings", "train_layers": ["all"], **stored}
+        return {"method": "findings", "train_layers": ["all"], "precision": "float32", **stored}
     if kind not in ("campaign", "scorecard", "assessment", "diff", "generator", "study"):
         return stored
     settings = with_loading_rules(stored)

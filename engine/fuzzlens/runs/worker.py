@@ -11,7 +11,7 @@ from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.progress import ProgressCallback
 from fuzzlens.records import RunState
 from fuzzlens.runs import control, outputs, pins
-from fuzzlens.runs.cores import keep_freed_memory, sharing_cores
+from fuzzlens.runs.cores import keep_freed_memory, keep_to_quota, sharing_cores
 from fuzzlens.runs.driver import drive
 from fuzzlens.runs.job import Job
 from fuzzlens.runs.kinds import kind_for, kind_of
@@ -26,8 +26,10 @@ _STATUS_SECONDS = 0.3  # the least time between two writes of the set-up's progr
 def build(settings: RunSettings, on_progress: ProgressCallback, objects: InMemoryInputs | None = None) -> Job:
     """The job of a new run. It comes before the run is stored, so that impossible settings leave nothing behind."""
     settings.require_same_task()
+    job_class = kind_for(settings).job_class()
+    keep_to_quota()
     with sharing_cores(), refusing_exit():
-        return kind_for(settings).job_class().build(settings, objects or InMemoryInputs(), on_progress)
+        return job_class.build(settings, objects or InMemoryInputs(), on_progress)
 
 
 def check(settings: RunSettings) -> None:
@@ -46,6 +48,7 @@ def rebuild(store: Store, on_progress: ProgressCallback, objects: InMemoryInputs
             if getattr(store.settings, key, None) in bundled.DATA:
                 loader.submit(load_data, getattr(store.settings, key))
         job_class = kind_of(store).job_class()
+    keep_to_quota()
     with refusing_exit():
         return job_class.rebuild(store, objects or InMemoryInputs(), on_progress)
 

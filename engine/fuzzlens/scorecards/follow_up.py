@@ -30,7 +30,7 @@ def campaign_for(results: ScorecardResults, cell: Cell) -> CampaignSettings:
         {
             **settings.model_and_data,
             "name": cell.condition.title + (f" up to severity {cell.severity}" if cell.condition.is_graded else ""),
-            "device": settings.device,
+            **settings.hardware,
             "strategy": "adaptive",
             "mutators": [_mutator_up_to(cell, results.setup.fill)],
             "seeds": int(np.clip(seeds, _FEWEST_SEEDS, _MOST_SEEDS)),

@@ -40,7 +40,9 @@ class Flag:
 class Settings(BaseModel):
     """Named values that are validated once and never change. A field's docstring is its help."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, validate_default=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", use_attribute_docstrings=True, validate_default=True, defer_build=True
+    )
 
     @classmethod
     def build(cls, values: Mapping[str, Any]) -> Self:

@@ -32,6 +32,9 @@ class RunSettings(Settings):
     """The same settings and random seed give the same results."""
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     """Where the work is done. Auto takes a GPU if there is one."""
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    """Auto reads answers in bfloat16 where that is faster, and close calls again in float32. Naming a reduced precision
+    insists on it, and also makes a campaign's coverage rougher."""
 
     plugins: Annotated[tuple[str, ...], Flag("FILE.py")] = ()
     """Python files that define mutators, criteria or strategies of your own. One that is spelt mine.py:name needs no
@@ -83,6 +86,11 @@ class RunSettings(Settings):
     @classmethod
     def default_of(cls, field: str) -> Any:
         return cls.model_fields[field].get_default(call_default_factory=True)
+
+    @property
+    def hardware(self) -> dict[str, Any]:
+        """The settings that a run hands on to those that it starts, so that they compute in the same way."""
+        return {"device": self.device, "precision": self.precision}
 
     @property
     def title(self) -> str:

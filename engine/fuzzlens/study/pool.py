@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection
 from typing import Protocol
 
 from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.machine import usable_cores
 from fuzzlens.study.cell import run_packed_cell
 from fuzzlens.study.payload import pack_settings
 from fuzzlens.study.store import CellResult
@@ -37,8 +38,7 @@ def default_workers(device: str) -> int:
     """The number of local workers: one for each core that this process may use, or one in all on a GPU."""
     if device != "cpu":
         return 1
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MAX_DEFAULT_WORKERS)
+    return min(usable_cores(), _MAX_DEFAULT_WORKERS)
 
 
 class LocalPool:

@@ -26,7 +26,18 @@ from fuzzlens.settings.strategies import (
 )
 
 MAX_CELLS = 20_000
-_SHARED = ("layers", "profile_data", "seeds", "mutators", "distinct", "criteria", "counted", "batch_size", "device")
+_SHARED = (
+    "layers",
+    "profile_data",
+    "seeds",
+    "mutators",
+    "distinct",
+    "criteria",
+    "counted",
+    "batch_size",
+    "device",
+    "precision",
+)
 
 
 class Arm(NamedTuple):

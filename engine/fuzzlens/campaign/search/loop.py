@@ -49,6 +49,8 @@ class Campaign(Job):
         self.facts = campaign_inputs.facts
         self._peers = campaign_inputs.peers
         self._inputs = campaign_inputs
+        # Coverage and the strategies' choices rest on more than the answer, so they are rounded only on request.
+        self._precision = "float32" if self.settings.precision == "auto" else self.settings.precision
         self.tracker = Tracker(campaign_inputs.criteria, tested.space(on_progress))
         guide = self.tracker.criteria.get(self.settings.guide.spelling)
         self._guide = guide or NoGuide(self.settings.guide, self.tracker.space)
@@ -133,7 +135,7 @@ class Campaign(Job):
             return f"The budget of {self.settings.budget.passes:,} passes cannot pay for the next input."
 
         on_host, outcome, coverage = self._fetch(proposal, self.assess(proposal))
-        if self.settings.precision != "float32":
+        if self._precision != "float32":
             self._recheck_in_float32(proposal, outcome)
         self.strategy.observe(rng, proposal, outcome)
 
@@ -185,7 +187,7 @@ class Campaign(Job):
 
         Nothing here waits for the device. The results are one matrix, which `outcome_matrix` describes.
         """
-        reading = proposal.reading or self.model.read(proposal.images, self.settings.precision)
+        reading = proposal.reading or self.model.read(proposal.images, self._precision)
         within_constraint = satisfies(self.settings.constraint, proposal.images, proposal.references)
         judgement = judge(reading, proposal.labels, within_constraint, self.model.tie)
 
@@ -195,7 +197,7 @@ class Campaign(Job):
 
         if self.tracker.needs_parents and proposal.parents is not None:
             # The parents are read again because keeping every corpus image's neurons would take too much memory.
-            parents = self.model.read(proposal.parents, self.settings.precision)
+            parents = self.model.read(proposal.parents, self._precision)
             reading = replace(reading, parents=parents.neurons)
         counted = judgement.counted(self.settings.counted)
         gains = self.tracker.update(reading, counted)

@@ -118,7 +118,7 @@ def is_learnt_already(settings: CampaignSettings, sample: ImageSet) -> bool:
     """Whether learning from `sample` would take only seconds, because the backbone and the features are on the disk."""
     if not is_on_disk(settings.backbone_source):
         return False
-    return cache_path(identity_of(settings.backbone_source, _size(settings)), sample).exists()
+    return cache_path(identity_of(settings.backbone_source, _size(settings)), settings.precision, sample).exists()
 
 
 def _size(settings: CampaignSettings) -> tuple[int, int] | None:
@@ -126,7 +126,7 @@ def _size(settings: CampaignSettings) -> tuple[int, int] | None:
 
 
 def open_backbone(settings: CampaignSettings, device: torch.device) -> Backbone:
-    return Backbone(settings.backbone_source, device, _size(settings))
+    return Backbone(settings.backbone_source, device, _size(settings), settings.precision)
 
 
 def reopen(store: CampaignStore, device: torch.device, given: Network | None = None) -> AnyReferee:
