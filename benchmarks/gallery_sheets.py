@@ -1,7 +1,8 @@
-"""The Gallery's first screen after a survey, and a diff's, for the docs: `python -m benchmarks.gallery_sheets`."""
+"""The first main weaknesses of two surveys, and a diff's page, for the docs: `python -m benchmarks.gallery_sheets`."""
 
 import io
 
+import numpy as np
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
@@ -10,8 +11,8 @@ from benchmarks import ROOT, scratch_home
 from benchmarks.browser import VIEWPORT, dashboard, free_port, launch_chromium
 from benchmarks.dashboard import idle
 from fuzzlens.campaign.presets import load_campaign
-from fuzzlens.settings import bundled
 
+ROWS = 4  # of each survey
 SHARPNESS = 1.5  # pixels of the picture for each of the page
 
 
@@ -23,18 +24,20 @@ def survey(family: str) -> fuzzlens.Run:
 
 if __name__ == "__main__":
     with scratch_home() as home:
-        runs = {family: survey(family) for family in bundled.FAMILIES}
+        runs = [survey("mnist"), survey("cifar10")]
         diff = fuzzlens.diff("vgg11-slim", "cifar10-cnn", "cifar10:test", images=200)
         with dashboard(home, free_port()) as url, sync_playwright() as playwright:
             browser = launch_chromium(playwright)
             page = browser.new_page(viewport=VIEWPORT, device_scale_factor=SHARPNESS)  # type: ignore[arg-type]
-            for family, run in runs.items():
+            pictures = []
+            for run in runs:
                 page.goto(f"{url}/gallery?run={run.id}")
-                cards = page.locator(".fl-cards-layout")
-                cards.wait_for()
+                rows = page.locator(".fl-rows-layout")
+                rows.wait_for()
+                page.add_style_tag(content=f".fl-rows-layout > :nth-child(n + {ROWS + 1}) {{ display: none }}")
                 idle(page)
-                picture = Image.open(io.BytesIO(cards.screenshot())).convert("RGB")
-                picture.save(ROOT / f"docs/images/weaknesses-{family}.webp", quality=90)
+                pictures.append(np.asarray(Image.open(io.BytesIO(rows.screenshot())).convert("RGB")))
+            Image.fromarray(np.concatenate(pictures)).save(ROOT / "docs/images/main-weaknesses.webp", quality=85)
             page.goto(f"{url}/compare?run={diff.id}")
             page.locator(".fl-tiles-layout img").first.wait_for()
             idle(page)

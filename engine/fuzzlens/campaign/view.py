@@ -66,7 +66,8 @@ def campaign_view(store: CampaignStore, selection: Selection = EVERYTHING) -> Vi
     setup = store.setup()
     progress = store.progress()
     discovered = discoveries(store, selection)
-    outcome = sentences.outcome_sentence(control.status(store), progress, setup, len(discoveries(store)))
+    leading_count = 0 if main_weaknesses(store) else len(discoveries(store))
+    outcome = sentences.outcome_sentence(control.status(store), progress, setup, leading_count)
     tested = f"{library.title(store.subject)} on {library.title(store.settings.data)}"
     if setup is None:
         return View(tested, outcome, warnings=warnings(store))

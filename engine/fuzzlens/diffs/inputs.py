@@ -75,7 +75,8 @@ class DiffInputs:
             tolerance = 0.0 if is_labelled else TOLERANCE_WITHOUT_LABELS
         setup = DiffSetup(
             device=old.device.type,
-            batch_size=settings.batch_size or min(tested.batch_size, new.batch_size_for(data_for_new.shape)),
+            batch_size=settings.batch_size
+            or min(tested.model.answering_batch_size(tested.data.shape), new.answering_batch_size(data_for_new.shape)),
             image_shape=image_shape,
             classes=matching.count,
             class_names=distinct(data.class_names),

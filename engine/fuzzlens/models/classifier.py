@@ -12,7 +12,7 @@ from fuzzlens.data.image_set import Stream
 from fuzzlens.errors import ModelError
 from fuzzlens.messages import Fix
 from fuzzlens.models import account
-from fuzzlens.models.devices import BatchLimit, default_batch_size, reduced_precision
+from fuzzlens.models.devices import BatchLimit, answering_batch_size, default_batch_size, reduced_precision
 from fuzzlens.models.forward import ForwardPass, Reading
 from fuzzlens.models.gradients import LossGradient
 from fuzzlens.models.network import Network
@@ -135,6 +135,10 @@ class Classifier:
     def batch_size_for(self, image_shape: tuple[int, ...]) -> int:
         """A batch size that suits the images both as they are stored and as the model resizes them."""
         return min(default_batch_size(shape, self.device) for shape in (image_shape, self.network.shape) if shape)
+
+    def answering_batch_size(self, image_shape: tuple[int, ...]) -> int:
+        """Like `batch_size_for`, where only `predict` is called."""
+        return min(answering_batch_size(shape, self.device) for shape in (image_shape, self.network.shape) if shape)
 
     # Neurons
 

@@ -22,6 +22,9 @@ _OUT_OF_MEMORY = (
     "_ALLOC_FAILED",  # from cuBLAS and cuDNN
 )
 _GPUS = ("cuda", "mps")
+_BYTES_FOR_A_VALUE = 1024  # of an image: four times what the feature maps of VGG-16 take
+_VALUES_OF_A_PHOTOGRAPH = 2**14
+_VALUES_IN_THE_HEAP = 1_300_000  # with more, a ResNet's first feature maps are allocated anew for each batch
 _MANY_WEIGHTS = 2_000_000  # with fewer, converting costs about what reduced precision saves
 
 
@@ -83,6 +86,18 @@ def default_batch_size(shape: tuple[int, ...], device: torch.device) -> int:
     if device.type == "cpu":
         return _batch_size(shape, pixels=2**19, smallest=8, largest=512)
     return _batch_size(shape, pixels=2**23, smallest=32, largest=2048)
+
+
+def answering_batch_size(shape: tuple[int, ...], device: torch.device) -> int:
+    """The batch size for work that needs only answers. These do not depend on it, so it may follow the free memory."""
+    values = math.prod(shape)
+    if device.type == "cuda":
+        free_bytes, _ = torch.cuda.mem_get_info(device)
+        affordable = min(2**26, max(values, free_bytes // _BYTES_FOR_A_VALUE))
+        return _batch_size(shape, pixels=affordable, smallest=8, largest=2048)
+    if device.type == "cpu" and values >= _VALUES_OF_A_PHOTOGRAPH:
+        return max(default_batch_size(shape, device), _VALUES_IN_THE_HEAP // values)
+    return default_batch_size(shape, device)
 
 
 def _batch_size(shape: tuple[int, ...], *, pixels: int, smallest: int, largest: int) -> int:

@@ -5,7 +5,6 @@ model itself, from every image that is read both ways.
 """
 
 import math
-import statistics
 import time
 from collections.abc import Callable
 
@@ -17,7 +16,7 @@ from fuzzlens.models.outputs import lead, predicted_classes
 
 _IMAGES_BEFORE_TRIAL = 32  # so that a glance at a few images never pays for one
 _TRIAL_IMAGES = 96
-_TRIAL_BATCHES = 4  # at least, since the first of each size also prepares its kernels
+_TRIAL_BATCHES = 4  # at least
 _SAFE_ERRORS = 4  # a lead of this many root-mean-square errors is trusted
 _CHECK_EVERY = 61  # images. A prime, so that it falls on every severity in turn
 _MOST_COST = 0.9  # of float32's, for reduced precision to be worth it
@@ -40,7 +39,7 @@ class QuickAnswers:
         self._images = 0
         self._quick_images = 0
         self._images_read_again = 0
-        self._costs: list[float] = []  # of each batch of the trial, over that of float32
+        self._seconds: list[tuple[float, float]] = []  # an image's in each batch of the trial: rough, and exact
         self._squared_errors = 0.0
         self._errors_counted = 0
 
@@ -49,9 +48,19 @@ class QuickAnswers:
         self._images += len(images)
         if self.precision == "float32" or first_number < _IMAGES_BEFORE_TRIAL or len(images) == 0:
             return predicted_classes(self._answer(images))
-        if self._errors_counted < _TRIAL_IMAGES or len(self._costs) < _TRIAL_BATCHES:
+        if self._is_on_trial:
             return self._try_both(images)
         return self._read_quickly(images, first_number)
+
+    @property
+    def _is_on_trial(self) -> bool:
+        return self._errors_counted < _TRIAL_IMAGES or len(self._seconds) < _TRIAL_BATCHES
+
+    @property
+    def _cost(self) -> float:
+        """Over float32's. Each has its best time, since a new size of batch or a busy moment can slow any one."""
+        rough, exact = zip(*self._seconds, strict=True)
+        return min(rough) / min(exact)
 
     def _rough_logits(self, images: Tensor) -> Tensor:
         with reduced_precision(self._device, self.precision):
@@ -66,9 +75,9 @@ class QuickAnswers:
                 raise
             self.precision = "float32"
         else:
-            self._costs.append(rough_seconds / exact_seconds)
+            self._seconds.append((rough_seconds / len(images), exact_seconds / len(images)))
             self._count_errors(rough, exact)
-            if len(self._costs) >= _TRIAL_BATCHES and statistics.median(self._costs) > _MOST_COST:
+            if not self._is_on_trial and self._cost > _MOST_COST:
                 self._give_up()
         return predicted_classes(exact)
 
@@ -90,7 +99,7 @@ class QuickAnswers:
             return predicted_classes(self._answer(images))
         self._count_errors(rough[rows], exact)
         self._images_read_again += len(rows)
-        cost = statistics.median(self._costs) + self._images_read_again / self._quick_images
+        cost = self._cost + self._images_read_again / self._quick_images
         if cost > 1 and self._quick_images > _TRIAL_IMAGES:
             self._give_up()
         return classes.index_copy(0, rows, exact_classes)

@@ -63,7 +63,7 @@ class ScorecardJob(SweepJob):
         sample = draw_sample(settings, data, tested.held_out_rows, reads_clean=data.labels is not None)
         setup = SweepSetup(
             device=tested.model.device.type,
-            batch_size=tested.batch_size,
+            batch_size=settings.batch_size or tested.model.answering_batch_size(data.shape),
             image_shape=data.shape,
             classes=tested.model.classes,
             class_names=distinct(data.class_names),

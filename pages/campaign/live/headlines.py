@@ -26,7 +26,8 @@ def progress_line(store: CampaignStore, status: control.Status, setup: Setup | N
         activity = f"Fuzzing {library.model_title(settings.model, settings.weights)} with {settings.strategy.title}"
         st.progress(float(spent), as_text(f"{activity}: {spent:.0%} of the budget spent."))
     else:
-        state_line(status, sentences.outcome_sentence(status, progress, setup, weaknesses))
+        leading_count = 0 if main_weaknesses(store) else weaknesses
+        state_line(status, sentences.outcome_sentence(status, progress, setup, leading_count))
 
 
 def search_stats(

@@ -49,12 +49,18 @@ def _title(weakness: MainWeakness, setup: Setup) -> str:
     return f"{' + '.join(titles)} → {outcome}"
 
 
+def _heading(weakness: MainWeakness, label: int, answer: int, setup: Setup) -> str:
+    """A picture's true class, and its answer unless the row's title has that."""
+    true_class = setup.class_name(label)
+    return f"{true_class} → {setup.class_name(answer)}" if weakness.prediction is None else true_class
+
+
 def main_weakness_rows(measured: MainWeaknesses, setup: Setup) -> Gallery:
     """A row of different images for each. `measured` must have its pictures."""
     rows = []
     for number, weakness in enumerate(measured.weaknesses):
         pictures = [
-            Picture(image, f"{setup.class_name(label)} → {setup.class_name(answer)}")
+            Picture(image, _heading(weakness, label, answer, setup))
             for image, (label, answer) in zip(measured.pictures_of(number), weakness.examples, strict=True)
         ]
         marks = [] if weakness.checked else ["unchecked"]
