@@ -38,7 +38,7 @@ if __name__ == "__main__":
                 idle(page)
                 pictures.append(np.asarray(Image.open(io.BytesIO(rows.screenshot())).convert("RGB")))
             Image.fromarray(np.concatenate(pictures)).save(ROOT / "docs/images/main-weaknesses.webp", quality=85)
-            page.goto(f"{url}/compare?run={diff.id}")
+            page.goto(f"{url}/compare?run={diff.id}&cell=fog")
             page.locator(".fl-tiles-layout img").first.wait_for()
             idle(page)
             Image.open(io.BytesIO(page.screenshot())).convert("RGB").save(ROOT / "docs/images/diff.webp", quality=85)

@@ -10,6 +10,8 @@ from fuzzlens.assessments import plan
 from fuzzlens.assessments.settings import AssessmentSettings
 from fuzzlens.assessments.store import AssessmentSetup, AssessmentStore
 from fuzzlens.audits.inputs import open_training
+from fuzzlens.audits.job import AuditJob
+from fuzzlens.audits.reading import answers_in
 from fuzzlens.audits.store import AuditStore
 from fuzzlens.health.examination import examine
 from fuzzlens.loading.basis import Basis
@@ -67,7 +69,7 @@ class AssessmentJob(Job):
 
     def __init__(self, setup: AssessmentSetup, facts: list[Fact], objects: InMemoryInputs) -> None:
         self._basis = Basis()
-        self._clean_answers: np.ndarray | None = None  # the health check's, until the scorecard has taken them
+        self._clean_logits: np.ndarray | None = None  # the health check's, which spare the parts a pass
         self._facts = facts
         self._setup = setup
         self._stages = 1 + len(setup.kinds)  # the health check is the first
@@ -84,7 +86,7 @@ class AssessmentJob(Job):
         checked = examine(plan.survey_to_check(settings), objects, on_progress, may_learn=False)
         job = cls(plan.setup_from(checked.health, settings), checked.health.tested, objects)
         job._basis = checked.basis
-        job._clean_answers = checked.answers
+        job._clean_logits = checked.logits
         return job
 
     @classmethod
@@ -147,8 +149,12 @@ class AssessmentJob(Job):
         else:
             control.requeue(part)
         self._part = _Part(part, self._store, self._objects, self._on_progress)
-        if isinstance(self._part.job, SweepJob) and self._clean_answers is not None:
-            self._part.job.adopt_clean_answers(self._clean_answers)
+        if self._clean_logits is None:
+            return
+        if isinstance(self._part.job, AuditJob):
+            self._part.job.clean_logits = self._clean_logits
+        elif isinstance(self._part.job, SweepJob):
+            self._part.job.adopt_clean_answers(answers_in(self._clean_logits))
 
     def _settings_at_hand(self) -> RunSettings:
         settings = AssessmentStore(self._store.folder).settings  # afresh, as the Library may have been corrected since

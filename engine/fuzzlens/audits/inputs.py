@@ -92,8 +92,8 @@ class AuditInputs:
         sample = clean_sample(None if labels is None else labels[rows], len(rows))
         return replace(sample, rows=rows[sample.rows])
 
-    def read(self) -> Work[Audited]:
-        """Decode the images, once if they fit in memory, and ask the model."""
+    def read(self, logits: np.ndarray | None = None) -> Work[Audited]:
+        """Decode the images, once if they fit in memory, and ask the model unless its `logits` are known."""
         data = self.tested.data.subset(self.sample.rows)
         images = data.images
         if isinstance(images, Stream) and np.prod(images.shape) <= _KEPT_IN_MEMORY:
@@ -102,7 +102,8 @@ class AuditInputs:
                 decoded[start : start + _AT_ONCE] = images[start : start + _AT_ONCE]
                 yield
             images = decoded
-        logits = yield from read_logits(self.tested.model, images)
+        if logits is None or len(logits) != len(images):
+            logits = yield from read_logits(self.tested.model, images)
         return Audited(self.tested.model, images, self.sample.rows, data.labels, logits, np.arange(len(data)) % 2 == 0)
 
     def _for_learning(self) -> tuple[CampaignSettings, ModelUnderTest, InMemoryInputs]:
@@ -112,6 +113,8 @@ class AuditInputs:
 
     def opinion(self, images: np.ndarray | Stream, on_progress: ProgressCallback) -> Work[Opinion]:
         learnt, facts = referees.learn(*self._for_learning(), on_progress) if self.referee is None else (None, [])
+        if learnt:
+            learnt.remember(data_to_learn_from(*self._for_learning()).images)
         probabilities = []
         features = []
         at_once = _AT_ONCE if self.referee is None else self.referee.batch_size_for(images.shape[1:])

@@ -63,6 +63,7 @@ class AuditJob(Job):
             can_be_trained=tested.model.network.black_box is None,
             output=tested.model.output_settings,
         )
+        self.clean_logits: np.ndarray | None = None  # from whoever has just read the same images
         self._causes = Causes([])
         self._facts = inputs.facts
         self._on_progress = on_progress
@@ -114,7 +115,7 @@ class AuditJob(Job):
         self._meta = {}
 
     def _all_work(self) -> Work[None]:
-        self._audited = yield from self._inputs.read()
+        self._audited = yield from self._inputs.read(self.clean_logits)
         stages = self._stages()
         self._stage_count = len(stages)
         for activity, stage in stages[self.steps_done :]:

@@ -74,7 +74,7 @@ class PatchSearch:
         for copies, patch in zip(spliced, patches, strict=True):
             box = patch.box
             copies[:, box.rows, box.columns] = self.donors[patch.donor, box.rows, box.columns]
-        logits = yield from read_logits(self.model, spliced.reshape(-1, *self.hosts.shape[1:]))
+        logits = yield from read_logits(self.model, spliced.reshape(-1, *self.hosts.shape[1:]), is_rough=True)
         after = log_odds(logits, self.label).reshape(len(patches), len(hosts))
         return (after - log_odds(self.host_logits[hosts], self.label)).mean(1)
 

@@ -1,6 +1,6 @@
 """The images of an audit, and the model's answers on them."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias, TypeVar
@@ -8,6 +8,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 import torch
 from scipy.special import logsumexp
+from torch import Tensor
 
 from fuzzlens.data.image_set import Stream
 from fuzzlens.models import Classifier
@@ -29,14 +30,24 @@ def finished(work: Work[T]) -> T:
         return end.value
 
 
-def read_logits(model: Classifier, images: np.ndarray | Stream) -> Work[np.ndarray]:
-    """The `[N, classes]` logits of uint8 `[N, H, W, C]` images."""
-    batch_size = model.batch_size_for(images.shape[1:])
-    batches = [torch.empty(0, model.classes)]
+def read_logits(model: Classifier, images: np.ndarray | Stream, *, is_rough: bool = False) -> Work[np.ndarray]:
+    """The `[N, classes]` logits of uint8 `[N, H, W, C]` images. Rough ones will do for a search."""
+    batches = yield from _in_batches(model, model.rough_answer if is_rough else model.answer, images)
+    return torch.cat([torch.empty(0, model.classes), *batches]).numpy()
+
+
+def read_answers(model: Classifier, images: np.ndarray) -> Work[np.ndarray]:
+    batches = yield from _in_batches(model, model.predict, images)
+    return torch.cat([torch.empty(0, dtype=torch.int64), *batches]).numpy()
+
+
+def _in_batches(model: Classifier, read: Callable[[Tensor], Tensor], images: np.ndarray | Stream) -> Work[list[Tensor]]:
+    batch_size = model.answering_batch_size(images.shape[1:])
+    batches = []
     for start in range(0, len(images), batch_size):
-        batches.append(model.answer(to_device(images[start : start + batch_size], model.device)).float().cpu())
+        batches.append(read(to_device(images[start : start + batch_size], model.device)).cpu())
         yield
-    return torch.cat(batches).numpy()
+    return batches
 
 
 def answers_in(logits: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from fuzzlens.audits.reading import Audited, Work, answers_in, read_logits
+from fuzzlens.audits.reading import Audited, Work, read_answers
 from fuzzlens.audits.records import Reliance, Tally
 from fuzzlens.models.pixels import grey, to_bytes, to_device, to_host, to_unit
 from fuzzlens.records import Arrays
@@ -59,7 +59,7 @@ def measure_reliance(audited: Audited, labels: list[int]) -> Work[tuple[list[Rel
     answers = {}
     for name, change in changes.items():
         changed = change(images)
-        answers[name] = answers_in((yield from read_logits(audited.model, changed)))
+        answers[name] = yield from read_answers(audited.model, changed)
         pictures |= {name: changed[:_SHOWN], f"{name} answers": answers[name][:_SHOWN]}
 
     def given(label: int, among: np.ndarray) -> dict[str, Tally]:

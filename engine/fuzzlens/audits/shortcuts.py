@@ -12,7 +12,7 @@ from fuzzlens.audits.boxes import PixelBox
 from fuzzlens.audits.mark import Mark
 from fuzzlens.audits.marks import Overlay, best_matches, painted_out
 from fuzzlens.audits.patch_search import LARGEST_SHARE, Patch, PatchSearch
-from fuzzlens.audits.reading import Audited, Work, answers_in, read_logits
+from fuzzlens.audits.reading import Audited, Work, read_answers
 from fuzzlens.audits.records import Occurrence, PatchTest, PatchVerdict, Tally
 from fuzzlens.audits.recurrence import FEWEST_COPIES, Common, CopyFinder, Recurrence
 from fuzzlens.data import ImageSet
@@ -232,8 +232,8 @@ class ClassExamination:
 
     def _read(self, places: np.ndarray, changed: np.ndarray, controls: np.ndarray) -> Work[_Changed]:
         audited = self.audited
-        logits = yield from read_logits(audited.model, np.concatenate([changed, controls]))
-        answers, control_answers = np.split(answers_in(logits), 2)
+        both = yield from read_answers(audited.model, np.concatenate([changed, controls]))
+        answers, control_answers = np.split(both, 2)
         return _Changed(audited.images[places[:_SHOWN]], changed, audited.answers[places], answers, control_answers)
 
     def _turns(self, pasted: _Changed) -> bool:

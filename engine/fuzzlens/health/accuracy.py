@@ -34,7 +34,7 @@ class AccuracyReport:
     groups: list[LabelGroup] = field(default_factory=list)
     fix: dict[str, str] = field(default_factory=dict)
     mapping: list[str] = field(default_factory=list)
-    answers: np.ndarray | None = None
+    logits: np.ndarray | None = None
 
 
 def examine_accuracy(sample: Sample, settings: OneModelSettings, on_progress: ProgressCallback) -> AccuracyReport:
@@ -65,7 +65,7 @@ def examine_accuracy(sample: Sample, settings: OneModelSettings, on_progress: Pr
         doubt = clean.missed_sentence(sample.class_names)
     detail = f"On {clean.basis}. {doubt or clean.by_class_sentence(sample.class_names)}".strip()
     check = Check(_NAME, "warning" if doubt else "good", f"{clean.overall.value:.1%}", detail)
-    return AccuracyReport(check, clean, answers.groups, fix, mapping, answers.guesses.answers)
+    return AccuracyReport(check, clean, answers.groups, fix, mapping, answers.logits)
 
 
 def _unmatched(sample: Sample, answers: CleanAnswers) -> AccuracyReport:

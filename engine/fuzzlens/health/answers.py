@@ -4,17 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from torch import Tensor
 
 from fuzzlens.data.labels import LEFT_OUT
 from fuzzlens.health.results import LabelGroup
 from fuzzlens.health.sample import Sample
 from fuzzlens.loading import trained_on
-from fuzzlens.models import Classifier
 from fuzzlens.models.outputs import likeliest_classes, predicted_classes
 from fuzzlens.models.pixels import to_device
 from fuzzlens.stats.accuracy import CleanAccuracy, clean_sample, places_in_class
 
 _IMAGES_OF_A_CLASSLESS_LABEL = 100
+_MOST_LOGITS_KEPT = 2**24
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,10 @@ class Guesses:
         return len(self.answers)
 
     @classmethod
+    def of(cls, logits: Tensor) -> "Guesses":
+        return cls(predicted_classes(logits).cpu().numpy(), *likeliest_classes(logits))
+
+    @classmethod
     def joined(cls, parts: Sequence["Guesses"]) -> "Guesses":
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
@@ -41,16 +46,12 @@ class Guesses:
         return 2 * of_truth - np.square(self.probabilities).sum(axis=1)
 
 
-def read_guesses(model: Classifier, images: np.ndarray) -> Guesses:
-    logits = model.answer(to_device(images, model.device))
-    return Guesses(predicted_classes(logits).cpu().numpy(), *likeliest_classes(logits))
-
-
 class CleanAnswers:
     """The answers for the images of labelled data that a scorecard's clean accuracy would rest on.
 
     Attributes:
         rows, truth, guesses: of the images that have a class, in a random order.
+        logits: of the same images, or None if they would take much memory.
         accuracy: None if no image has a class.
         groups: what the model takes each label for. Labels that have no class are sampled for that.
     """
@@ -69,9 +70,15 @@ class CleanAnswers:
 
         rows = np.concatenate([self.rows, classless])
         parts = []
+        kept_logits = []
         for start in range(0, len(rows), tested.batch_size):
             on_share(start / len(rows))
-            parts.append(read_guesses(tested.model, tested.data.images[rows[start : start + tested.batch_size]]))
+            images = to_device(tested.data.images[rows[start : start + tested.batch_size]], tested.model.device)
+            logits = tested.model.answer(images)
+            parts.append(Guesses.of(logits))
+            if len(rows) * tested.model.classes <= _MOST_LOGITS_KEPT:
+                kept_logits.append(logits.cpu().numpy())
+        self.logits = np.concatenate(kept_logits)[: len(self.rows)] if kept_logits else None
         guesses = Guesses.joined(parts)
         self.guesses = guesses.first(len(self.rows))
         self.groups = _groups(sample, sample.label_indices[rows], guesses.classes[:, 0])

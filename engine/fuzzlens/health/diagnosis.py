@@ -50,7 +50,7 @@ def find_mistakes(clean: CleanAnswers) -> Mistakes | None:
         return None  # whatever broke the model enough to make it give that one class would seem a cure
     climb = _Climb(clean)
     feeding = climb.best_feeding()
-    answers = climb.all_read(feeding).answers
+    answers = climb.all_answers(feeding)
     truth = clean.truth[: len(answers)]
     moves = confirmed_moves(truth, answers, clean.tested.model.classes)
     if not feeding and not moves:
@@ -84,8 +84,9 @@ class _Climb:
                 feeding = without
         return feeding
 
-    def all_read(self, feeding: Feeding) -> Guesses:
-        return self._guesses(feeding, self._last if feeding else len(self._clean.rows))
+    def all_answers(self, feeding: Feeding) -> np.ndarray:
+        model = self._models.get(feeding)
+        return model.exact_answers(self._last) if model else self._clean.guesses.answers
 
     def _improve(self, feeding: Feeding) -> Feeding | None:
         accuracy = self._accuracy(feeding, self._last if feeding else len(self._clean.rows))

@@ -30,12 +30,12 @@ class Examination:
 
     Attributes:
         basis: the model and the data that were checked.
-        answers: the model's class for each image of the data's `CleanSample`, if it has labels.
+        logits: the model's for each image of the data's `CleanSample`, if they were kept.
     """
 
     health: Health
     basis: Basis = field(default_factory=Basis)
-    answers: np.ndarray | None = None
+    logits: np.ndarray | None = None
 
 
 def check_health(
@@ -66,7 +66,7 @@ def examine(
     health = _health(sample, accuracy, examine_referee(sample, settings, supplied, on_progress, may_learn=may_learn))
     if health.fault:
         return Examination(health)
-    return Examination(health, replace(tested, data=tested.labelled(tested.data)).basis, accuracy.answers)
+    return Examination(health, replace(tested, data=tested.labelled(tested.data)).basis, accuracy.logits)
 
 
 def _health(sample: Sample, accuracy: AccuracyReport, referee: RefereeReport) -> Health:

@@ -1,15 +1,18 @@
 """Other ways to feed a model, each of which puts right some of the usual mistakes, and its answers when so fed."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from torch import Tensor
 
 from fuzzlens.data.folders import FileStream
-from fuzzlens.health.answers import CleanAnswers, Guesses, read_guesses
+from fuzzlens.health.answers import CleanAnswers, Guesses
 from fuzzlens.loading.model_under_test import ModelUnderTest
 from fuzzlens.models.loading import ModelSpec
 from fuzzlens.models.network import Origin
+from fuzzlens.models.pixels import to_device
 from fuzzlens.settings.model_options import MAX_SIDE, NORMALISATIONS
 
 _NEGATIVE = "negative"  # stands where a setting would: none inverts the images
@@ -88,18 +91,29 @@ class FedModel:
         tested = clean.tested
         network = tested.model.network
         spec = ModelSpec(network.name, options=settings_of(feeding), in_memory=network)
-        self._model, data = spec.open_with_data(tested.data, tested.model.device)
+        self._model, data = spec.open_like(tested.model, tested.data)
         self._images = data.images
         self._rows = clean.rows
-        self._batch_size = min(tested.batch_size, self._model.batch_size_for(data.shape))
+        self._batch_size = self._model.answering_batch_size(data.shape)
         self._is_negative = any(adjustment.setting == _NEGATIVE for adjustment in feeding)
         self._parts: list[Guesses] = []
 
     def first(self, count: int) -> Guesses:
-        """Its answers for the first `count` of the clean images. None is read twice."""
+        """Its rough answers for the first `count` of the clean images. None is read twice."""
         done = sum(map(len, self._parts))
         wanted = self._rows[done:count]
         for start in range(0, len(wanted), self._batch_size):
-            images = self._images[wanted[start : start + self._batch_size]]
-            self._parts.append(read_guesses(self._model, np.invert(images) if self._is_negative else images))
+            logits = self._model.rough_answer(self._batch(wanted[start : start + self._batch_size]))
+            self._parts.append(Guesses.of(logits))
         return Guesses.joined(self._parts).first(count)
+
+    def exact_answers(self, count: int) -> np.ndarray:
+        """The classes that a run with these settings would get for them."""
+        if self._model.rough_precision == "float32":
+            return self.first(count).answers
+        batches = np.array_split(self._rows[:count], math.ceil(count / self._batch_size))
+        return np.concatenate([self._model.predict(self._batch(rows)).cpu().numpy() for rows in batches])
+
+    def _batch(self, rows: np.ndarray) -> Tensor:
+        images = self._images[rows]
+        return to_device(np.invert(images) if self._is_negative else images, self._model.device)

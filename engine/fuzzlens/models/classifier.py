@@ -1,7 +1,10 @@
 """A network as the engine sees it: pixels in, logits and neurons out."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -9,10 +12,16 @@ from torch import Tensor
 
 from fuzzlens.data.class_names import fit_to_count
 from fuzzlens.data.image_set import Stream
-from fuzzlens.errors import ModelError
+from fuzzlens.errors import ModelError, describe
 from fuzzlens.messages import Fix
 from fuzzlens.models import account
-from fuzzlens.models.devices import BatchLimit, answering_batch_size, default_batch_size, reduced_precision
+from fuzzlens.models.devices import (
+    BatchLimit,
+    answering_batch_size,
+    default_batch_size,
+    precision_for,
+    reduced_precision,
+)
 from fuzzlens.models.forward import ForwardPass, Reading
 from fuzzlens.models.gradients import LossGradient
 from fuzzlens.models.network import Network
@@ -22,6 +31,9 @@ from fuzzlens.models.quick_answers import QuickAnswers
 from fuzzlens.models.trials import fit_network, run_trials
 from fuzzlens.records import Fact
 from fuzzlens.text import join_truncated, plural
+
+_IMAGES_FOR_ROUNDING = 4
+_MOST_ROUNDING = 0.1  # of the logits' spread
 
 
 class Classifier:
@@ -33,7 +45,7 @@ class Classifier:
         sample: a few uint8 `[N, H, W, C]` images of the kind that will be read.
         convention: `weighted`, `deepxplore` or `fuzzgan`; None for a model whose neurons are not needed.
         only_layers: names, beginnings or patterns of the layers to read. By default, all.
-        precision: the setting by which `predict` may read faster. Logits and neurons are not concerned.
+        precision: the setting by which `predict` and `rough_answer` may read faster.
 
     Attributes:
         classes: how many classes it tells apart.
@@ -62,7 +74,9 @@ class Classifier:
         listens_to = "weighted" if network.black_box else self.convention
         self._reader = NeuronReader(self._forward.module, listens_to, first_rules=network.follows_first_rules)
         self._gradient = LossGradient(self._forward, self.batch_limit)
-        self.quick_answers = QuickAnswers(self.answer, device, "float32" if network.black_box else precision)
+        self._precision = "float32" if network.black_box else precision
+        self._first_images = sample[:_IMAGES_FOR_ROUNDING]
+        self.quick_answers = QuickAnswers(self.answer, device, self._precision)
 
         trial = run_trials(self._forward, self._reader, self._read_in_parts, sample)
         self._forward.pads_batches = device.type != "cpu" and not network.black_box
@@ -126,6 +140,39 @@ class Classifier:
         """The `[batch, classes]` logits, with no neurons read."""
         (logits,) = self.batch_limit.run_in_parts(lambda part: (self.logits(to_unit(part)),), images)
         return logits
+
+    @cached_property
+    def rough_precision(self) -> str:
+        """For work whose result the precision shapes. Auto takes a reduced one only if that hardly moves the logits."""
+        precision = precision_for(self.network.module, self.device, self._precision)
+        if precision == "float32" or self._precision != "auto":
+            return precision
+        images = to_device(self._first_images, self.device)
+        exact = self.answer(images)
+        with suppress(Exception), reduced_precision(self.device, precision):  # a model may refuse it in any way
+            if (self.answer(images).float() - exact).std() < _MOST_ROUNDING * exact.std():
+                return precision
+        return "float32"
+
+    def rough_answer(self, images: Tensor) -> Tensor:
+        """Logits in `rough_precision`, for a search whose suggestions are then confirmed."""
+        with reduced_precision(self.device, self.rough_precision):
+            return self.answer(images).float()
+
+    def fed_as(self, network: Network, sample: np.ndarray) -> "Classifier":
+        """This model behind another preprocessing, for its answers alone. Raises `ModelError` if it refuses."""
+        other = copy.copy(self)
+        other.network = network
+        other.rough_precision = self.rough_precision
+        other._forward = self._forward.fed_as(network)
+        other.quick_answers = QuickAnswers(other.answer, self.device, self._precision)
+        try:
+            logits = other.answer(to_device(sample, self.device))
+        except Exception as error:
+            raise ModelError(f"{network.name} cannot be fed in that way ({describe(error)}).") from error
+        if logits.shape[1] != self.classes or not logits.isfinite().all():
+            raise ModelError(f"{network.name} gives no scores of its classes when it is fed in that way.")
+        return other
 
     def predict(self, images: Tensor, batch_size: int | None = None) -> Tensor:
         """The class of each image, as `predicted_classes` gives it. It stays on the device."""

@@ -1,5 +1,6 @@
 """One pass of a batch through a network: from pixels to logits, and to neurons where they are wanted."""
 
+import copy
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -73,6 +74,14 @@ class ForwardPass:
         for part in self.module.modules():
             if isinstance(part, nn.Conv2d) and isinstance(part.weight, nn.Parameter):
                 part.weight.data = part.weight.data.clone(memory_format=layout)
+
+    def fed_as(self, network: Network) -> "ForwardPass":
+        """The same module and output, behind another network's preprocessing."""
+        other = copy.copy(self)
+        other.network = network
+        other.preprocessor = Preprocessor(network, self.device)
+        other.preprocessor.layout = self.preprocessor.layout
+        return other
 
     def output(self, pixels: Tensor) -> Any:
         """Whatever the module returns."""

@@ -94,6 +94,12 @@ class ModelSpec:
         """The classifier, for images like those of `sample`, which is uint8 `[N, H, W, C]`."""
         return Classifier(self.load_network(), sample, device, self.convention, self.only_layers, self.precision)
 
+    def open_like(self, model: Classifier, data: ImageSet) -> tuple[Classifier, ImageSet]:
+        """Like `open_with_data`, for a network that differs from `model`'s in its preprocessing. It needs no trials."""
+        network = fit_network(self.load_network(), data.shape)
+        framed = frame_for(network, data)
+        return model.fed_as(network, framed.images[:2]), framed
+
     def open_with_data(self, data: ImageSet, device: torch.device) -> tuple[Classifier, ImageSet]:
         """The classifier, and `data` with its image files resized and cropped as that model expects them."""
         network = fit_network(self.load_network(), data.shape)

@@ -8,7 +8,7 @@ class of their own.
 import contextlib
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -132,6 +132,7 @@ class LearntReferee:
     thumbnails: Tensor
     folds: Tensor
     calibration: Calibration
+    _features: dict[bytes, Tensor] = field(default_factory=dict)  # by a hash of the image
 
     @classmethod
     def learn(
@@ -172,9 +173,19 @@ class LearntReferee:
         folds = self.folds_of(images if seeds is None else seeds)
         return opinion_from(self._probabilities(self.backbone.features(images), folds), labels)
 
+    def remember(self, data: ImageSet) -> None:
+        """Spare `read` the images that were learnt from, whose features are in the cache."""
+        features, _ = _read_with_cache(self.backbone, data, lambda share: None)
+        for row in range(len(data)):
+            self._features[_hash_of(to_device(data.images[row : row + 1], _CPU)[0])] = features[row]
+
     def read(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The `[batch, classes]` probabilities of unchanged uint8 images, and the backbone's features."""
-        features = self.backbone.features(images)
+        hashes = [_hash_of(image) for image in images.cpu()]
+        if unknown := [row for row, key in enumerate(hashes) if key not in self._features]:
+            new_features = self.backbone.features(images[unknown])
+            self._features.update(zip([hashes[row] for row in unknown], new_features, strict=True))
+        features = torch.stack([self._features[key] for key in hashes])
         return self._probabilities(features, self.folds_of(images)), features
 
     def folds_of(self, seeds: Tensor) -> Tensor:
@@ -197,8 +208,12 @@ class LearntReferee:
     @classmethod
     def from_arrays(cls, backbone: Backbone, arrays: Arrays, classes: int, calibration: Calibration) -> "LearntReferee":
         tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
-        probes = Probes(tensors.pop("weights"), tensors.pop("biases"))
-        return cls(backbone, probes, classes=classes, calibration=calibration, **tensors)
+        probes = Probes(tensors["weights"], tensors["biases"])
+        return cls(backbone, probes, tensors["known"], classes, tensors["thumbnails"], tensors["folds"], calibration)
+
+
+def _hash_of(image: Tensor) -> bytes:
+    return hashlib.sha256(image.numpy().tobytes()).digest()
 
 
 def _thumbnails(images: Tensor) -> Tensor:

@@ -34,7 +34,7 @@ from fuzzlens.repair.judging import HeldOutTrials
 from fuzzlens.repair.layers import write_weights
 from fuzzlens.repair.remedy import Remedy
 from fuzzlens.repair.results import MODELS, accuracy_on_findings, compare_answers
-from fuzzlens.repair.retraining import PASSES_FOR_EACH_IMAGE, Recipe, Retraining, training_precision
+from fuzzlens.repair.retraining import PASSES_FOR_EACH_IMAGE, Recipe, Retraining
 from fuzzlens.repair.settings import RepairSettings
 from fuzzlens.repair.sources import RepairSubject
 from fuzzlens.repair.store import BROKEN_FRAME, DRAWS_FRAME, RepairStore
@@ -94,7 +94,6 @@ class RepairJob(TrainingJob):
         self._training_steps = self._steps_of_equal_cost(len(training_rows), batch_size)
         most_used = max(self._training_steps.values()) * batch_size
         training = inputs.training.subset(rng.permutation(training_rows)[:most_used])
-        first_batch = to_device(training.images[:batch_size], original.device)
         self._recipe = Recipe(
             original,
             inputs.layers,
@@ -104,7 +103,6 @@ class RepairJob(TrainingJob):
             settings.random_seed,
             is_anchored=not inputs.findings,
             shortcuts=inputs.shortcuts,
-            precision=training_precision(original, first_batch, settings.precision),
         )
         self._trained_on = trained_on.of(original.network) | held_out.training_fingerprints(training, on_progress)
         if inputs.findings:  # a finding is its seed with a small change

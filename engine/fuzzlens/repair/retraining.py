@@ -1,7 +1,6 @@
 """One retraining of a copy of a model, which is held close to the original so that it forgets little."""
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +9,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fuzzlens.data import ImageSet
-from fuzzlens.errors import ModelError, SettingsError
+from fuzzlens.errors import ModelError
 from fuzzlens.messages import Fix
 from fuzzlens.models import Classifier
-from fuzzlens.models.devices import precision_for, reduced_precision
+from fuzzlens.models.devices import reduced_precision
 from fuzzlens.models.outputs import predicted_classes
 from fuzzlens.models.pixels import to_device, to_host, to_unit
 from fuzzlens.mutators.geometric import warp
@@ -32,7 +31,6 @@ _RATE_FOR_SHORTCUTS = 0.0005  # for each image of a batch. It is higher, as the 
 _SMALLEST_SIZE = 0.01  # or weights that start at zero could never move
 _WARM_UP_SHARE = 0.1
 _LONGEST_GRADIENT = 1.0
-_MOST_ROUNDING = 0.1  # of the logits' spread
 # The weights of the parts of the loss, against 1 for the labels.
 _FEATURES = 2.0
 _REMINDERS = 4.0
@@ -54,7 +52,6 @@ class Recipe:
         is_anchored: whether the loss holds the model close to the original. A repair on findings goes without, as in
             FuzzGAN's paper: findings lie so near to real images that an anchored model learns few of them.
         shortcuts: if there are any, the anchor holds only what has nothing to do with them.
-        precision: what the models compute in. The weights and the loss stay in float32.
     """
 
     original: Classifier
@@ -65,21 +62,6 @@ class Recipe:
     random_seed: int
     is_anchored: bool
     shortcuts: Shortcuts | None = None
-    precision: str = "float32"
-
-
-def training_precision(model: Classifier, images: Tensor, setting: str) -> str:
-    """Auto takes bfloat16 for a large model whose logits it hardly moves, on hardware that has it."""
-    if setting == "float16":
-        raise SettingsError("Training in float16 would lose small gradients.", Fix("use auto", "precision", "auto"))
-    precision = precision_for(model.network.module, model.device, setting)
-    if precision == "float32" or setting != "auto":
-        return precision
-    exact = model.answer(images)
-    with suppress(Exception), reduced_precision(model.device, precision):  # a model may refuse it in any way
-        if (model.answer(images).float() - exact).std() < _MOST_ROUNDING * exact.std():
-            return precision
-    return "float32"
 
 
 class Retraining:
@@ -168,7 +150,8 @@ class Retraining:
         return to_device(training.images[rows], device), torch.tensor(training.labels[rows], device=device)
 
     def _logits(self, model: Classifier, pixels: Tensor) -> Tensor:
-        with reduced_precision(model.device, self._recipe.precision):
+        """The weights and the loss stay in float32, whatever the models compute in."""
+        with reduced_precision(model.device, self._recipe.original.rough_precision):
             return model.logits(pixels).float()
 
     def _read(self, model: Classifier, batches: list[Tensor]) -> tuple[Tensor, Tensor]:

@@ -79,6 +79,13 @@ class RepairSettings(NamesConditions, DataOptions):
     def _accept_one(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
 
+    @field_validator("precision")
+    @classmethod
+    def _refuse_float16(cls, precision: str) -> str:
+        if precision == "float16":
+            raise ValueError("a training would lose its small gradients. Give bfloat16")
+        return precision
+
     @field_validator("train_layers")
     @classmethod
     def _read_layers(cls, texts: tuple[str, ...]) -> tuple[str, ...]:
