@@ -31,6 +31,7 @@ bench: browser
 	$(BIN)/python -m pip install imagecorruptions-imaug
 	$(BIN)/python -m benchmarks.conditions speed
 	$(BIN)/python -m benchmarks.scorecard
+	$(BIN)/python -m benchmarks.camera
 	$(BIN)/python -m benchmarks.colour
 	$(BIN)/python -m benchmarks.findings
 	$(BIN)/python -m benchmarks.search

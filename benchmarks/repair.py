@@ -111,7 +111,7 @@ def _repair(card: Scorecard, name: str, settings: dict[str, Any]) -> Repair:
         if store.settings.name == name:
             stored = Repair(store)
             return stored if stored.state == RunState.FINISHED else stored.resume()
-    return repair(card, **settings, name=name)
+    return repair(card, **settings, name=name, precision="float32")
 
 
 def _row(random_seed: int, report: dict[str, Any]) -> list[str]:

@@ -2,24 +2,34 @@
 
 import subprocess
 import sys
+from functools import partial
+from itertools import product
 from pathlib import Path
 
+import numpy as np
 import psutil
 import torch
 from PIL import Image
+from torch.utils.data import DataLoader, Dataset
 
+import fuzzlens
 from benchmarks import ratio, scratch_home, seconds
 from benchmarks.condition_samples import bundled_photos
+from benchmarks.conditions import theirs
 from fuzzlens.loading.objects import InMemoryInputs
+from fuzzlens.machine import usable_cores
 from fuzzlens.models import load_network
 from fuzzlens.progress import silent
 from fuzzlens.runs import worker
 from fuzzlens.runs.catalogue import create_run
 from fuzzlens.scorecards.job import ScorecardJob
 from fuzzlens.scorecards.settings import ScorecardSettings
+from fuzzlens.settings.conditions import COMMON_CORRUPTIONS
+from fuzzlens.sweep.settings import SEVERITIES
 
 MODEL = "timm:resnet18.a1_in1k"
-TIMED_IMAGES = 8
+TIMED_IMAGES = 24
+PEER_IMAGES = 4
 BARE_BATCH_SIZES = (4, 8, 16, 32)
 IMAGES_FOR_MEMORY = (500, 2000, 8000)
 TINY_MODEL = """
@@ -57,7 +67,34 @@ def speed(home: Path) -> None:
 
     fastest = min(BARE_BATCH_SIZES, key=lambda size: seconds_for_each_pass(size, 64))
     title = f"Scorecard of ResNet-18 over {passes} bare passes in batches of {fastest}"
-    ratio(title, scorecard_seconds, lambda: passes * seconds_for_each_pass(fastest, passes), rounds=7)
+    ratio(title, scorecard_seconds, lambda: passes * seconds_for_each_pass(fastest, passes // 4), rounds=3)
+
+
+class _CorruptedByThePeer(Dataset[torch.Tensor]):
+    def __init__(self, folder: str) -> None:
+        self._cases = list(product(sorted(Path(folder).iterdir()), COMMON_CORRUPTIONS, SEVERITIES))
+
+    def __len__(self) -> int:
+        return len(self._cases)
+
+    def __getitem__(self, number: int) -> torch.Tensor:
+        file, name, severity = self._cases[number]
+        (image,) = theirs(name, np.asarray(Image.open(file))[None], [severity])
+        return torch.tensor(image).permute(2, 0, 1) / 255
+
+
+def against_the_peer(home: Path) -> None:
+    """`imagecorruptions` in a loader with a worker for each core, and a plain loop, over a scorecard of the same."""
+    folder = write_photos(home / "peer", PEER_IMAGES)
+    module = load_network(MODEL).module.eval()
+
+    @torch.inference_mode()
+    def plain_loop() -> None:
+        for batch in DataLoader(_CorruptedByThePeer(folder), batch_size=8, num_workers=usable_cores()):
+            module(batch).argmax(1)
+
+    ours = partial(fuzzlens.scorecard, MODEL, folder, conditions=list(COMMON_CORRUPTIONS), device="cpu")
+    ratio("imagecorruptions over a scorecard", partial(seconds, plain_loop), partial(seconds, ours), rounds=3)
 
 
 def memory(home: Path) -> None:
@@ -87,4 +124,5 @@ def peak_bytes(command: list[str]) -> int:
 if __name__ == "__main__":
     with scratch_home() as folder:
         speed(folder)
+        against_the_peer(folder)
         memory(folder)

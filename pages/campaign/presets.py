@@ -13,7 +13,7 @@ from fuzzlens.settings import bundled
 from pages.components import starting
 
 _CARDS_IN_A_ROW = 6
-_WITHOUT_A_CARD = ("cifar10-fuzzgan",)  # about half of its findings show nothing that can be named
+_WITHOUT_A_CARD = ("cifar10-fuzzgan",)  # a third of its findings show nothing that can be named
 _INTRODUCTION = "FuzzLens changes images until the model misreads them, and checks that each still shows its label."
 _NOTES = {"imagenet": "The first start downloads ResNet-18, and ResNet-50 as its referee (150 MB)."}
 

@@ -38,7 +38,7 @@ def read_all(table, setting="auto", batch=20):
         patch.setattr(time, "perf_counter", lambda: table.seconds)
         reader = QuickAnswers(table, CPU, setting)
         numbers = torch.arange(len(table.exact)).view(-1, 1, 1, 1)
-        return torch.cat([reader.classes(part) for part in numbers.split(batch)]), reader
+        return torch.cat([reader.classes(part, 30) for part in numbers.split(batch)]), reader
 
 
 @given(st.floats(0.001, 0.05), st.integers(0, 100), st.integers(5, 200))

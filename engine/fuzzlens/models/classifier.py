@@ -176,8 +176,7 @@ class Classifier:
 
     def predict(self, images: Tensor, batch_size: int | None = None) -> Tensor:
         """The class of each image, as `predicted_classes` gives it. It stays on the device."""
-        batches = images.split(batch_size) if batch_size else [images]
-        return torch.cat([self.quick_answers.classes(batch) for batch in batches])
+        return self.quick_answers.classes(images, batch_size or max(1, len(images)))
 
     def batch_size_for(self, image_shape: tuple[int, ...]) -> int:
         """A batch size that suits the images both as they are stored and as the model resizes them."""

@@ -36,21 +36,25 @@ class QuickAnswers:
         self._device = device
         self._may_give_up = setting == "auto"
         self.precision = quick_precision(device) if self._may_give_up else setting
-        self._images = 0
+        self._exact_images = 0
         self._quick_images = 0
         self._images_read_again = 0
         self._seconds: list[tuple[float, float]] = []  # an image's in each batch of the trial: rough, and exact
         self._squared_errors = 0.0
         self._errors_counted = 0
 
-    def classes(self, images: Tensor) -> Tensor:
-        first_number = self._images
-        self._images += len(images)
-        if self.precision == "float32" or first_number < _IMAGES_BEFORE_TRIAL or len(images) == 0:
-            return predicted_classes(self._answer(images))
-        if self._is_on_trial:
+    def classes(self, images: Tensor, batch_size: int) -> Tensor:
+        """The close calls among all the images are read again together, so it pays to give several batches."""
+        if self.precision != "float32" and not self._is_on_trial and len(images):
+            return self._read_quickly(images, batch_size)
+        return torch.cat([self._read_exactly(batch) for batch in images.split(batch_size)])
+
+    def _read_exactly(self, images: Tensor) -> Tensor:
+        is_early = self._exact_images < _IMAGES_BEFORE_TRIAL
+        self._exact_images += len(images)
+        if self.precision != "float32" and self._is_on_trial and len(images) and not is_early:
             return self._try_both(images)
-        return self._read_quickly(images, first_number)
+        return predicted_classes(self._answer(images))
 
     @property
     def _is_on_trial(self) -> bool:
@@ -81,22 +85,22 @@ class QuickAnswers:
                 self._give_up()
         return predicted_classes(exact)
 
-    def _read_quickly(self, images: Tensor, first_number: int) -> Tensor:
-        rough = self._rough_logits(images)
+    def _read_quickly(self, images: Tensor, batch_size: int) -> Tensor:
+        rough = torch.cat([self._rough_logits(batch) for batch in images.split(batch_size)])
         classes = rough.argmax(dim=1)
         safe_lead = _SAFE_ERRORS * math.sqrt(self._squared_errors / self._errors_counted)
         is_trusted = (lead(rough, classes) > safe_lead) & rough.isfinite().all(dim=1)
-        is_checked = (first_number + torch.arange(len(images), device=images.device)) % _CHECK_EVERY == 0
+        is_checked = (self._quick_images + torch.arange(len(images), device=images.device)) % _CHECK_EVERY == 0
         rows = (is_checked | ~is_trusted).nonzero().flatten()
         self._quick_images += len(images)
         if len(rows) == 0:
             return classes
 
-        exact = self._answer(images[rows])
+        exact = torch.cat([self._answer(batch) for batch in images[rows].split(batch_size)])
         exact_classes = predicted_classes(exact)
         if (is_trusted[rows] & (exact_classes != classes[rows])).any():
             self.precision = "float32"
-            return predicted_classes(self._answer(images))
+            return self.classes(images, batch_size)
         self._count_errors(rough[rows], exact)
         self._images_read_again += len(rows)
         cost = self._cost + self._images_read_again / self._quick_images

@@ -23,6 +23,8 @@ from fuzzlens.text import plural
 KEPT_BYTES = 16 * 2**20
 KEPT_FOR_EACH_CELL = 8
 CLEAN_STEP_SECONDS = 0.3
+_STEP_SECONDS = 0.5
+_LARGE_GROUP = 8  # images
 _RECHECKED = 32  # images
 
 
@@ -167,10 +169,17 @@ class SweepJob(Job):
             self._finish_group(under_way)
             self._under_way = None
 
+    @property
+    def _images_in_a_moment(self) -> int:
+        """How many images can go through one condition in a step that does not hold up a pause."""
+        images_through_one = self.steps_done * len(self.setup.conditions)
+        return int(_STEP_SECONDS * images_through_one / max(self._seconds - self._clean_seconds, 1e-6))
+
     def _begin_group(self) -> _UnderWay:
         # Groups double in size from one image, which gives a rough table soon, until their copies fill a batch.
-        largest = max(1, self.setup.batch_size // len(SEVERITIES))
-        size = min(largest, max(1, self.steps_done))
+        # Of large images, a quick model takes a few more, so that their close calls fill a batch too.
+        largest = max(self.setup.batch_size // len(SEVERITIES), min(_LARGE_GROUP, self._images_in_a_moment))
+        size = max(1, min(largest, self.steps_done))
         rows = self._rows[self.steps_done : self.steps_done + size]
         group = self._open_group(rows)
         return _UnderWay(rows, group, [group.answer_clean()])
