@@ -197,7 +197,7 @@ def test_equal_models_seldom_differ_on_the_clean_images_alone():
 
 def test_condition_none_compares_the_clean_images_alone(tmp_path):
     READ.clear()
-    diff = tougher_but(broken=range(0, 104, 4), count=600, conditions="none", batch_size=100)
+    diff = tougher_but(broken=range(0, 104, 4), count=600, conditions="none", batch_size=100, precision="float32")
     assert READ.count(100) == 2 * 6
     assert (diff.verdict, diff.summary["overall"], len(diff.cells)) == ("worse", None, 0)
     assert diff.regressions["class"].fillna("").tolist() == ["", "0"]

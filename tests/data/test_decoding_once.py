@@ -44,7 +44,7 @@ def decoded_sizes(monkeypatch):
         sizes.append(min(image.size))
         return image
 
-    folders._framed.cache_clear()
+    folders._decoded.clear()
     monkeypatch.setattr(decoding, "decode", noting)
     return sizes
 

@@ -5,13 +5,14 @@ import zipfile
 
 import numpy as np
 import pytest
+from cachetools import LRUCache
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageOps
 
 import fuzzlens
 from fuzzlens import library
-from fuzzlens.data import decoding, load_data, trees
+from fuzzlens.data import decoding, folders, load_data, trees
 from fuzzlens.data.decoding import Framing
 from fuzzlens.errors import DataError
 from tests.data.helpers import RAMP, labels_of
@@ -138,7 +139,9 @@ def test_exported_findings_are_data_that_the_model_still_misreads(tmp_path, mnis
     assert fuzzlens.measure("lenet5", tmp_path / "found.zip", criteria="nc").accuracy == 0
 
 
-def test_a_large_folder_is_never_held_whole(tmp_path):
+def test_a_large_folder_is_never_held_whole(tmp_path, monkeypatch):
+    small_cache = LRUCache(2**20, getsizeof=folders._decoded.getsizeof)  # so that this folder is a large one
+    monkeypatch.setattr(folders, "_decoded", small_cache)
     picture = encoded(np.zeros((200, 200, 3), np.uint8))
     folder = write_files(tmp_path / "d", {f"{n}.png": picture for n in range(200)})
     load_data(folder + "/0.png").images[0]  # so that what a first read imports is not counted

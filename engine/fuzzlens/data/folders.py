@@ -8,9 +8,10 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
+from operator import attrgetter
 
 import numpy as np
-from cachetools import LRUCache, cached
+from cachetools import LRUCache, cachedmethod
 
 from fuzzlens.data import decoding
 from fuzzlens.data.decoding import Framing, Shape, UnreadableError
@@ -29,7 +30,6 @@ from fuzzlens.text import join_truncated, plural, printable
 
 USUAL_SIDE = 224  # for images that share no size
 LARGEST_SIDE = 512  # above this, a shared size is a camera's and not a model's
-CACHE_BYTES = 2**28  # of decoded images
 _MOST_THREADS = 8  # since each holds a whole photograph
 _ARRAYS = (".npy", ".npz")
 _NOT_IMAGES = (
@@ -37,6 +37,10 @@ _NOT_IMAGES = (
     *(".mat", ".xls", ".xlsx", ".parquet"),
 )
 _RESIZING = "Resizing"  # the topic of the fact that a new framing replaces
+
+# All the runs of a process share this, so that a file is decoded once for all of an assessment's parts.
+_decoded = LRUCache(2**28, getsizeof=attrgetter("nbytes"))
+_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -89,25 +93,21 @@ class Files:
         (((height, width, _), _),) = self.shapes.most_common(1)
         return max(height, width) > LARGEST_SIDE
 
+    @cachedmethod(
+        lambda self: _decoded, key=lambda self, row, framing, _: (self.digest, row, framing), lock=lambda self: _lock
+    )
+    def _decode(self, row: int, framing: Framing, content: bytes) -> np.ndarray:
+        return framing.apply(decoding.decode(content, self.whites, framing.least_side))
+
     def _read(self, row: int, framing: Framing) -> np.ndarray:
         name = self.names[row]
         try:
             content = self.tree.read(name)  # every time, since that is what notices a changed file
-            return _framed(f"{self.digest} {row}", framing, content, self.whites)
+            return self._decode(row, framing, content)
         except DataChangedError:
             raise
         except Exception as error:
             raise DataError(f"Cannot read {name} ({describe(error)}). Repair or remove that file.") from error
-
-
-@cached(
-    LRUCache(CACHE_BYTES, getsizeof=lambda image: image.nbytes),
-    key=lambda identity, framing, *_: (identity, framing),
-    lock=threading.Lock(),
-)
-def _framed(identity: str, framing: Framing, content: bytes, whites: Mapping[str, float]) -> np.ndarray:
-    """All the runs of a process share the result, so that a file is decoded once for all of an assessment's parts."""
-    return framing.apply(decoding.decode(content, whites, framing.least_side))
 
 
 @dataclass(frozen=True)
