@@ -63,7 +63,8 @@ function gridFor(items, width, height) {
   return best;
 }
 
-// Calls `draw` now, and again whenever the node's width changes.
+// Calls `draw` now, and again whenever the node's width changes. A picture that is scrolled out of sight keeps its
+// last drawing until it is back, which leaves the processor to the campaign.
 function drawAtEveryWidth(node, draw) {
   node.draw = draw;
   node.drawnWidth = node.clientWidth;
@@ -73,5 +74,11 @@ function drawAtEveryWidth(node, draw) {
     requestAnimationFrame(() => node.draw());
   });
   node.observer.observe(node);
-  draw();
+  node.sight ??= new IntersectionObserver((changes) => {
+    node.outOfSight = !changes.at(-1).isIntersecting;
+    if (node.isBehind && !node.outOfSight) drawAtEveryWidth(node, node.draw);
+  });
+  node.sight.observe(node);
+  node.isBehind = node.outOfSight;
+  if (!node.isBehind) draw();
 }

@@ -20,9 +20,8 @@ import psutil
 
 from fuzzlens.machine import usable_cores
 
-_LOOK_SECONDS = 0.1
-_CALM_LOOKS = 3  # in a row, after which the threads spin again
-_TOLERATED_CORES = 0.3  # of other programs' work, beyond the cores that PyTorch leaves free
+_LOOK_SECONDS = 0.05  # a page that ticks works in bursts of about 0.2 s
+_TOLERATED_CORES = 0.4  # of other programs' work, beyond the cores that PyTorch leaves free
 _PARALLEL_SIZE = 2**17  # values that PyTorch shares out among its threads
 
 
@@ -72,19 +71,17 @@ class Load:
 
 def _watch(is_over: threading.Event) -> None:
     load = Load()
-    calm_looks = _CALM_LOOKS
+    is_giving_way = False
     with ExitStack() as giving_way:
         while not is_over.wait(_LOOK_SECONDS):
             threads = _torch_threads()
             free_cores = len(load.cores) - threads
-            if load.of_others() > free_cores + _TOLERATED_CORES and threads > 1:
-                if calm_looks >= _CALM_LOOKS:
-                    giving_way.enter_context(without_spinning(threads, len(load.cores)))
-                calm_looks = 0
-            else:
-                calm_looks += 1
-            if calm_looks == _CALM_LOOKS:
+            is_crowded = load.of_others() > free_cores + _TOLERATED_CORES and threads > 1
+            if not is_crowded:
                 giving_way.close()
+            elif not is_giving_way:
+                giving_way.enter_context(without_spinning(threads, len(load.cores)))
+            is_giving_way = is_crowded
 
 
 def _torch_threads() -> int:
