@@ -10,6 +10,8 @@ from safetensors.numpy import load_file
 import fuzzlens
 from fuzzlens.assessments.job import AssessmentJob
 from fuzzlens.assessments.settings import AssessmentSettings
+from fuzzlens.audits.job import AuditJob
+from fuzzlens.audits.settings import AuditSettings
 from fuzzlens.campaign.search.loop import Campaign
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.diffs.settings import DiffSettings
@@ -39,6 +41,8 @@ def settings_of(kind, data):
         return ScorecardSettings.build(sweep)
     if kind == "diff":
         return DiffSettings.build({**sweep, "new_model": "lenet5"})
+    if kind == "audit":
+        return AuditSettings.build(shared)
     if kind == "assessment":
         return AssessmentSettings.build({**shared, "images": 12, "seconds": 1})
     scorecard = finished(ScorecardSettings.build(sweep))
@@ -49,6 +53,9 @@ def results(store):
     """What must not depend on the trouble. An assessment's survey has a budget of time, so it is left out."""
     if store.kind == "campaign":
         return fuzzlens.open_run(store.id).images
+    if store.kind == "audit":
+        summary = fuzzlens.open_audit(store.id).summary
+        return np.array([repr(store.causes()), *summary["sentences"]])
     if store.kind == "repair":
         return np.concatenate([weights.ravel() for _, weights in sorted(load_file(store.product).items())])
     return stored_answers(store.scorecard() if store.kind == "assessment" else store).predictions
@@ -78,7 +85,7 @@ class FullDisk:
         return db
 
 
-@pytest.mark.parametrize("kind", ["survey", "scorecard", "diff", "repair", "assessment"])
+@pytest.mark.parametrize("kind", ["survey", "scorecard", "diff", "repair", "audit", "assessment"])
 def test_a_kill_and_then_a_full_disk_lose_nothing(kind, tmp_path, mnist, home, monkeypatch):
     settings = settings_of(kind, save_digits(tmp_path, mnist))
     store = create_run(settings)
@@ -102,7 +109,7 @@ def test_a_kill_and_then_a_full_disk_lose_nothing(kind, tmp_path, mnist, home, m
 
     with monkeypatch.context() as patch:
         patch.setattr(sqlite3, "connect", disk.connect)
-        for job in (Campaign, SweepJob, TrainingJob, AssessmentJob):
+        for job in (Campaign, SweepJob, TrainingJob, AuditJob, AssessmentJob):
             patch.setattr(job, "commit_seconds", 0)
         with pytest.raises(RunError, match="disk is full"):
             worker.work(store, watch=fill_once_writing)
