@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import fuzzlens
 from fuzzlens.models import quick_answers
+from fuzzlens.models.devices import answering_batch_size
 from fuzzlens.models.outputs import predicted_classes
 from fuzzlens.models.quick_answers import QuickAnswers
 from tests.scorecards.helpers import stored_answers
@@ -101,3 +102,11 @@ def test_a_scorecard_in_bfloat16_has_the_answers_of_float32():
     )
     assert (stored_answers(rough.store).predictions == stored_answers(exact.store).predictions).all()
     assert rough.clean == exact.clean
+
+
+def test_a_gpus_batches_follow_its_free_memory(monkeypatch):
+    def size_with(gigabytes):
+        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (gigabytes * 2**30, 80 * 2**30))
+        return answering_batch_size((3, 224, 224), torch.device("cuda"))
+
+    assert [size_with(gigabytes) for gigabytes in (0, 2, 8, 80)] == [8, 8, 32, 256]

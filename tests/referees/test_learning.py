@@ -212,3 +212,25 @@ def test_the_default_backbone_tells_ships_from_frogs_after_eight_of_each():
     health = fuzzlens.check("vgg11-slim", data.images[rows], data.labels[rows], referee="learn", batch_size=8)
     assert health.referee.accuracy >= 15 / 16
     assert health.referee.unjudged == []
+
+
+def test_the_images_that_it_learnt_from_do_not_go_through_the_backbone_again(backbone, mnist, monkeypatch):
+    data = mnist.subset(np.arange(120))
+    referee = learn(backbone, data)
+    images = to_device(mnist.images[115:125], CPU)
+    expected = referee.backbone.features(images)
+    referee.remember(data)
+    counts = []
+    features = Backbone.features
+    monkeypatch.setattr(Backbone, "features", lambda self, batch: counts.append(len(batch)) or features(self, batch))
+    torch.testing.assert_close(referee.read(images)[1], expected, atol=1e-4, rtol=0)
+    assert counts == [5]
+
+
+def test_a_backbone_keeps_to_float32_where_rounding_would_blur_its_features(backbone, mnist, monkeypatch):
+    images = to_device(mnist.images[:4], CPU)
+    exact = Backbone(backbone, CPU).features(images)
+    monkeypatch.setattr("fuzzlens.models.backbone.precision_for", lambda *_: "bfloat16")
+    monkeypatch.setattr("fuzzlens.models.backbone._MOST_ROUNDING", 1e-6)
+    assert torch.equal(Backbone(backbone, CPU, precision="auto").features(images), exact)
+    assert 0 < torch.dist(Backbone(backbone, CPU, precision="bfloat16").features(images), exact) < 0.1

@@ -6,11 +6,13 @@ import subprocess
 import sys
 import threading
 from contextlib import closing
+from functools import partial
 from pathlib import Path, PureWindowsPath
 from types import SimpleNamespace
 
 import psutil
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -134,3 +136,10 @@ def test_a_file_that_is_open_for_a_moment_is_replaced_all_the_same(monkeypatch, 
     monkeypatch.setattr(paths, "_RENAME_TRIES", 3)
     paths.write_whole(tmp_path / "report.html", b"new")
     assert (tmp_path / "report.html").read_bytes() == b"new"
+
+
+def test_a_run_takes_no_more_threads_than_a_containers_quota(monkeypatch, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(4)
+    monkeypatch.setattr(cores, "usable_cores", lambda: 2)
+    assert fuzz("lenet1", seeds=4, inputs=8, referee="none").store.setup().threads == 2

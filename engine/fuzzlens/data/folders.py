@@ -39,7 +39,7 @@ _NOT_IMAGES = (
 _RESIZING = "Resizing"  # the topic of the fact that a new framing replaces
 
 # All the runs of a process share this, so that a file is decoded once for all of an assessment's parts.
-_decoded = LRUCache(2**28, getsizeof=attrgetter("nbytes"))
+_decoded: LRUCache[tuple[str, int, Framing], np.ndarray] = LRUCache(2**28, getsizeof=attrgetter("nbytes"))
 _lock = threading.Lock()
 
 
