@@ -14,8 +14,8 @@ import numpy as np
 
 from fuzzlens.data import splits, trees
 from fuzzlens.data.image_set import ImageSet
+from fuzzlens.data.label_columns import labels_in_order
 from fuzzlens.data.table_search import read_outside
-from fuzzlens.data.tables import labels_in_order
 from fuzzlens.errors import DataError
 from fuzzlens.lfs import refuse_pointer
 from fuzzlens.messages import Fix, Message

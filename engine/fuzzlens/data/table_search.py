@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from fuzzlens.data import splits, tables
+from fuzzlens.data import label_columns, splits, tables
 from fuzzlens.data.image_index import ImageIndex, has_image_suffix, is_number, path_parts
 from fuzzlens.data.splits import SplitFolder
 from fuzzlens.data.tables import MisfitError, NoLabelsError
@@ -233,7 +233,7 @@ class TableSearch:
         )
         table = replace(table, rows=[rows[number] for number in located])
         try:
-            column = tables.find_labels(table, files_at, self._options.label_column)
+            column = label_columns.find_labels(table, files_at, self._options.label_column)
         except DataError as problem:
             return replace(found, problem=problem)  # it still says which images a split has
         account = f"The labels come from {column.description} of {table.origin}, and the files from "
@@ -250,8 +250,8 @@ class TableSearch:
     def _misfit(self, table: tables.TableFile) -> NoLabelsError:
         """Why a table names none of the images, as far as its cells show."""
         cells = [cell for row in table.rows[:_ROWS_LOOKED_AT] for cell in row]
-        if any(tables.is_nested(cell) and _QUOTED_IMAGE.search(cell) for cell in cells):
-            return tables.nested_error(table.origin)
+        if any(label_columns.is_nested(cell) and _QUOTED_IMAGE.search(cell) for cell in cells):
+            return label_columns.nested_error(table.origin)
         own = next(filter(has_image_suffix, cells), None) or tables.first_file_by_title(table)
         if own is None:
             return self._names_no_image(table.origin)

@@ -1,20 +1,19 @@
-"""A table of labels in CSV, text or JSON: its rows, and which of its columns hold the files, labels and splits."""
+"""A table of labels in CSV, text or JSON: its rows, and which of its columns hold the files and the splits."""
 
-import ast
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
 from fuzzlens import lfs
 from fuzzlens.data import splits
-from fuzzlens.data.cells import Rows, delimiter_of, filled, group_alike, read_rows, title_key, whole_number
+from fuzzlens.data.cells import Rows, delimiter_of, filled, read_rows, title_key, whole_number
 from fuzzlens.data.image_index import ImageIndex, has_image_suffix, is_number
 from fuzzlens.errors import DataError
-from fuzzlens.messages import Fix, Message
+from fuzzlens.messages import Fix
 from fuzzlens.settings.data_options import NO_TABLE, ReadOptions
 from fuzzlens.text import decode, join_truncated
 
@@ -22,31 +21,22 @@ MAX_TABLE_BYTES = 64 * 2**20
 WITHOUT_TABLE = Fix("read the images without a table", "labels_table", NO_TABLE)
 
 # Titles as `title_key` spells them. Those of files and of labels are in order of preference.
-_FILE_TITLES = (
+FILE_TITLES = (
     *("path", "paths", "filepath", "filepaths", "imagepath", "imgpath", "file", "filename", "filenames", "fname"),
     *("image", "imagename", "imagefile", "img", "imgname", "photo", "picture", "imageid", "imgid", "id"),
 )
-_LABEL_TITLES = (
+LABEL_TITLES = (
     *("label", "labels", "truelabel", "groundtruth", "class", "wnid", "synset", "classname", "labelname"),
     *("classindex", "classid", "labelid", "classidx", "classlabel", "category", "categoryid", "target", "y"),
 )
-_ROW_NUMBER_TITLES = ("", "no", "no.", "nr", "n", "row", "index", "idx", "unnamed:0")
-_SPLIT_TITLES = ("split", "subset", "set", "dataset", "partition", "usage", "phase")
+ROW_NUMBER_TITLES = ("", "no", "no.", "nr", "n", "row", "index", "idx", "unnamed:0")
+SPLIT_TITLES = ("split", "subset", "set", "dataset", "partition", "usage", "phase")
 # The titles of yes-or-no columns, with the split that no and that yes stand for.
-_SPLIT_FLAGS = {"isvalid": ("train", "val"), "istrain": ("test", "train"), "istest": ("train", "test")}
-_NEVER_CLASSES = ("", "fold", "kfold", *_SPLIT_FLAGS)
-_NEVER_LABELS = (
-    *(*_NEVER_CLASSES, *_ROW_NUMBER_TITLES, *_FILE_TITLES, *_SPLIT_TITLES, "x", "y", "width", "height"),
-    *("note", "notes", "comment", "comments", "remarks", "caption", "text", "url", "date", "prediction", "pred"),
-)
+SPLIT_FLAGS = {"isvalid": ("train", "val"), "istrain": ("test", "train"), "istest": ("train", "test")}
 
 _TITLE_ROWS = 20  # how far down a header may be, below a spreadsheet's title and notes
 _SAMPLE_ROWS = 2000  # the column of files is looked for in this many rows, before it is in all
 _MARKS = {"true": 1, "false": 0, "": 0}  # besides the numbers 1 and 0
-_WORDNET_ID = re.compile(r"(n\d{8})(?:(?: \d+){4}(?: \1)?)*")  # LOC_val_solution.csv adds the object's boxes
-_NESTED = re.compile(r"""\{\s*["']|\[\s*[\[{"'\d]""")  # how a JSON or Python object or list starts
-_ABOUT_LABELS = re.compile(r"annot|label|class|choice|result|attributes")
-_FRACTION = re.compile(r"[-+]?\d*[.,]\d{3,}(e[-+]?\d+)?")
 
 
 class NoLabelsError(DataError):
@@ -154,7 +144,7 @@ def _read_json(text: str, origin: str) -> TableFile:
         except ValueError:
             values = [json.loads(line) for line in text.split("\n") if line.strip()]
         if isinstance(values, dict):
-            is_one_record = any(title_key(key) in _FILE_TITLES for key in values)
+            is_one_record = any(title_key(key) in FILE_TITLES for key in values)
             values = [values] if is_one_record else [{"file": file, "label": label} for file, label in values.items()]
         records = [record for record in values if isinstance(record, dict)]
     except (ValueError, TypeError, RecursionError):
@@ -177,12 +167,12 @@ def _with_header(origin: str, rows: Rows, index: ImageIndex, options: ReadOption
     """The rows below their header. That is the widest row above the files, of those with a known title if any has."""
 
     def is_about_a_file(row: list[str]) -> bool:
-        if title_key(row[0]) in _FILE_TITLES:  # the titles after it may be classes, such as 0, 1 and 2
+        if title_key(row[0]) in FILE_TITLES:  # the titles after it may be classes, such as 0, 1 and 2
             return False
         return any(has_image_suffix(cell) or index.find(cell) for cell in row)
 
     chosen = [title for title in (options.file_column, options.label_column) if title and not title.isdecimal()]
-    known = {*_FILE_TITLES, *_LABEL_TITLES, *map(title_key, chosen)}
+    known = {*FILE_TITLES, *LABEL_TITLES, *map(title_key, chosen)}
     top = rows[:_TITLE_ROWS]
     above_files = list(takewhile(lambda row: not is_about_a_file(row), top))
     # Further down, one known word may be a label, and it takes two to make a header.
@@ -209,8 +199,8 @@ def find_files(table: TableFile, index: ImageIndex, choice: str | None) -> int |
         found = {column: [cell for cell in set(cells) if cell and index.find(cell)] for column, cells in columns}
         if choice and any(found.values()) and len(table.columns) > 1:  # a split's list has no columns to choose
             return _chosen_files(table, index, choice)
-        has_file_title = not set(table.keys).isdisjoint(_FILE_TITLES)
-        never_files = (*_LABEL_TITLES, *_ROW_NUMBER_TITLES) if has_file_title else _LABEL_TITLES
+        has_file_title = not set(table.keys).isdisjoint(FILE_TITLES)
+        never_files = (*LABEL_TITLES, *ROW_NUMBER_TITLES) if has_file_title else LABEL_TITLES
         found = {column: names for column, names in found.items() if names and not table.has_title(column, never_files)}
         if found:
             return _only_files(table, found)
@@ -219,8 +209,8 @@ def find_files(table: TableFile, index: ImageIndex, choice: str | None) -> int |
 
 def first_file_by_title(table: TableFile) -> str | None:
     """The first name in the column whose title says that it holds files, if the table has labels too."""
-    titles = [title for title in _FILE_TITLES if title in table.keys and title != "id"]
-    if not titles or not table.rows or set(table.keys).isdisjoint(_LABEL_TITLES):
+    titles = [title for title in FILE_TITLES if title in table.keys and title != "id"]
+    if not titles or not table.rows or set(table.keys).isdisjoint(LABEL_TITLES):
         return None
     return table.rows[0][table.keys.index(titles[0])]
 
@@ -236,7 +226,7 @@ def _chosen_files(table: TableFile, index: ImageIndex, choice: str) -> int:
 def _only_files(table: TableFile, found: dict[int, list[str]]) -> int:
     """The column of files, given the cells of each column that name images."""
     keys = table.keys
-    titled = [keys.index(title) for title in _FILE_TITLES if title in keys and keys.index(title) in found]
+    titled = [keys.index(title) for title in FILE_TITLES if title in keys and keys.index(title) in found]
     if titled and keys[titled[0]] != "id":  # an `id` may be a row's number
         return titled[0]
     # A bare number fits a file called 7.png by chance, so real names come first.
@@ -253,165 +243,15 @@ def _only_files(table: TableFile, found: dict[int, list[str]]) -> int:
 def split_of_rows(table: TableFile) -> list[str]:
     """The split of each row, as the table spells it. They are empty if it has no column for that."""
     for column, key in enumerate(table.keys):
-        if key == "split" or (key in _SPLIT_TITLES and any(map(splits.meaning, set(table.cells(column))))):
+        if key == "split" or (key in SPLIT_TITLES and any(map(splits.meaning, set(table.cells(column))))):
             return table.cells(column)
-        if key in _SPLIT_FLAGS:
-            if_no, if_yes = _SPLIT_FLAGS[key]
-            return [if_yes if _mark(cell) == 1 else if_no for cell in table.cells(column)]
+        if key in SPLIT_FLAGS:
+            if_no, if_yes = SPLIT_FLAGS[key]
+            return [if_yes if yes_or_no(cell) == 1 else if_no for cell in table.cells(column)]
     return [""] * len(table.rows)
 
 
-@dataclass(frozen=True)
-class LabelColumn:
-    """A label for each row, which is empty where the row has none.
-
-    Attributes:
-        places: the indices of the columns that they came from.
-        description: where they came from, as in `the column 'breed'`.
-        doubt: a warning about that, if there is one.
-        several: the labels of each row that has more than one, by the row's index.
-    """
-
-    labels: list[str]
-    places: list[int]
-    description: str
-    doubt: str = ""
-    several: dict[int, list[str]] = field(default_factory=dict)
-
-
-def find_labels(table: TableFile, files_at: int | None, choice: str | None) -> LabelColumn:
-    """The labels in the chosen column, one with a label's title, a column for each class, or the only column left."""
-    if choice:
-        return _from_column(table, table.chosen(choice, "label_column"))
-    keys = table.keys
-    others = [column for column in table.columns if column != files_at]
-    possible = [column for column in others if _may_hold_labels(table, column)]
-    titles = [title for title in _LABEL_TITLES if title in keys and not (title == "y" and "x" in keys)]
-    could_be_classes = set(titles) <= {"target", "y"}
-    if could_be_classes and (one_hot := _from_one_hot(table, others, possible, must_be_exact=bool(titles))):
-        return one_hot
-    if titles:
-        return _from_titled(table, [keys.index(title) for title in titles if keys.index(title) in others], possible)
-
-    nested = [column for column in possible if table.header and any(map(is_nested, table.cells(column)))]
-    if len(possible) > 1 and any(_ABOUT_LABELS.search(keys[column]) for column in nested):
-        raise nested_error(table.origin)
-    # Tiny ImageNet has no header, and a box beside each WordNet id.
-    possible = [column for column in possible if all(map(_WORDNET_ID.fullmatch, table.cells(column)))] or possible
-    if not possible:
-        raise _no_labels(table)
-    if len(possible) > 1:
-        one_hot_rule = Fix("if each is a class, give every row a single 1 among 0s")
-        raise table.which_column(possible, "labels", "label_column", one_hot_rule)
-    (column,) = possible
-    if not table.header or None in map(whole_number, set(filled(table.cells(column)))):
-        return _from_column(table, column)
-    doubt = f"The numbers in {table.title(column)} of {table.origin} are taken for labels, as no column is called so."
-    return _from_column(table, column, doubt, Fix("confirm that", "label_column", table.choice(column)), WITHOUT_TABLE)
-
-
-def labels_in_order(content: bytes, origin: str, choice: str | None) -> LabelColumn:
-    """The labels of a table that has a row for each image of an array."""
-    text = decode(content)
-    rows = read_rows(text, delimiter_of(text) or ",")
-    titles = {*_LABEL_TITLES, title_key(choice)} if choice and not choice.isdecimal() else {*_LABEL_TITLES}
-    has_header = bool(rows) and not titles.isdisjoint(map(title_key, rows[0]))
-    table = TableFile(origin, rows[0], rows[1:]) if has_header else TableFile(origin, [], rows)
-    if not table.rows:
-        raise DataError(f"{origin} is empty. Give a file with a label on each line.")
-    return find_labels(table, None, choice)
-
-
-def _no_labels(table: TableFile) -> NoLabelsError:
-    problem = f"{table.origin} names the images, but has no labels for them."
-    return NoLabelsError(problem, Fix("fill them in"), Fix("name their column", "label_column"), WITHOUT_TABLE)
-
-
 @lru_cache
-def _mark(cell: str) -> int | None:
+def yes_or_no(cell: str) -> int | None:
     """1 for a cell that says yes, and 0 for one that says no."""
     return _MARKS.get(cell.lower(), whole_number(cell))
-
-
-def _may_hold_labels(table: TableFile, column: int) -> bool:
-    if table.has_title(column, _NEVER_LABELS):
-        return False
-    return not any(_FRACTION.fullmatch(cell) and whole_number(cell) is None for cell in set(table.cells(column)))
-
-
-def _from_titled(table: TableFile, titled: list[int], possible: list[int]) -> LabelColumn:
-    """The labels in the first titled column, with a warning if another would put the images in other classes."""
-    if not titled:
-        raise _no_labels(table)
-    column, *rivals = titled
-    for rival in possible if table.keys[column] == "y" else rivals:
-        if not group_alike(table.cells(column), table.cells(rival)):
-            doubt = f"The labels are in {table.title(column)} of {table.origin}, but {table.title(rival)} differs."
-            return _from_column(table, column, doubt, Fix("say which it is", "label_column", table.choice(rival)))
-    return _from_column(table, column)
-
-
-def _from_column(table: TableFile, column: int, *doubt: str | Fix) -> LabelColumn:
-    cells = table.cells(column)
-    if not any(cells):
-        raise _no_labels(table)
-    listed = {cell: _labels_in_cell(cell, table.origin) for cell in set(cells)}
-    labels = [listed[cell][0] if len(listed[cell]) == 1 else "" for cell in cells]
-    if not any(labels):
-        raise nested_error(table.origin)
-    several = {row: listed[cell] for row, cell in enumerate(cells) if len(listed[cell]) > 1}
-    return LabelColumn(labels, [column], table.title(column), Message(*doubt), several)
-
-
-def is_nested(cell: str) -> bool:
-    return _NESTED.match(cell) is not None and cell.endswith(("]", "}"))
-
-
-def nested_error(origin: str) -> MisfitError:
-    return MisfitError(
-        f"The labels in {origin} are nested in lists or objects, as in COCO's and Label Studio's JSON.",
-        Fix("export a CSV table with a row for each image, a column of file names and a column of one label each"),
-        Fix("a folder for each class"),
-        WITHOUT_TABLE,
-    )
-
-
-def _labels_in_cell(cell: str, origin: str) -> list[str]:
-    """The cell's one label, or those in a list of words such as `['crack', 'stain']`."""
-    if cell == "[]":
-        return []
-    if not is_nested(cell):
-        return [_tidy_label(cell)]
-    try:
-        words = ast.literal_eval(cell)
-    except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
-        words = None
-    # Several numbers could be classes, or a mark for each class.
-    if not isinstance(words, list) or not all(isinstance(word, str if words[1:] else str | int) for word in words):
-        raise nested_error(origin)
-    return [_tidy_label(str(word)) for word in words]
-
-
-def _tidy_label(label: str) -> str:
-    """`7` for `7.0` or `007`, and a WordNet id without its boxes. Any other label stays as it is."""
-    if wordnet_id := _WORDNET_ID.fullmatch(label):
-        return wordnet_id[1]
-    number = whole_number(label)
-    return label if number is None else str(number)
-
-
-def _from_one_hot(table: TableFile, others: list[int], possible: list[int], must_be_exact: bool) -> LabelColumn | None:
-    """The labels of a table with a column of 0 and 1 for each class. None if it is not of that kind."""
-    titled = [column for column in others if table.header and not table.has_title(column, _NEVER_CLASSES)]
-    classes = [column for column in titled if set(map(_mark, table.cells(column))) <= {0, 1}]
-    if len(classes) < 2:
-        return None
-    marked = [[table.header[column] for column in classes if _mark(row[column])] for row in table.rows]
-    labels = [names[0] if len(names) == 1 else "" for names in marked]
-    # Beside a column that may hold the labels, these are attributes unless every row has exactly one.
-    has_rival = must_be_exact or not set(possible) <= set(classes)
-    if not (all(labels) if has_rival else any(labels)):
-        return None
-    titles = join_truncated([table.header[column] for column in classes], 3)
-    several = {row: names for row, names in enumerate(marked) if len(names) > 1}
-    return LabelColumn(labels, classes, f"one column for each class ({titles})", several=several)
