@@ -147,7 +147,8 @@ def test_a_refused_upload_is_taken_away_and_its_error_is_in_view(page, url, tmp_
     dialog = page.get_by_role("dialog")
     visit(page, f"{url}/models?add=data", "Models")
     page.get_by_role("radio", name="Upload files").click()
-    expect(dialog.locator("input[type=file]")).not_to_have_attribute("webkitdirectory", re.compile(".*"))
+    # For a moment the folder's uploader and the files' are both there.
+    expect(dialog.locator("input[webkitdirectory]")).to_have_count(0)
     dialog.locator("input[type=file]").set_input_files(tmp_path / "damaged.zip")
     expect(button(dialog, re.compile("^Remove"))).to_have_count(1)
     wait_for_script(page)
