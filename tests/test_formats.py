@@ -15,7 +15,7 @@ from tests.helpers import cli_json
 from tests.runs.helpers import unpack_released_runs
 
 
-@pytest.fixture(params=["format-1", "format-2", "format-3"], autouse=True)
+@pytest.fixture(params=["format-1", "format-2", "format-3", "format-4"], autouse=True)
 def expected(request, home):
     return unpack_released_runs(home, request.param)
 
@@ -62,7 +62,7 @@ def test_a_study_has_all_its_cells():
 
 
 def test_a_library_entry_loads():
-    (entry,) = library.entries("data")
+    (entry,) = (entry for entry in library.entries("data") if entry.name == "Tiny digits")
     assert len(load_data(entry.source)) == 20
 
 

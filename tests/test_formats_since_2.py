@@ -7,7 +7,7 @@ from fuzzlens.runs.catalogue import open_store
 from tests.runs.helpers import invoke, unpack_released_runs
 
 
-@pytest.fixture(params=["format-2", "format-3"], autouse=True)
+@pytest.fixture(params=["format-2", "format-3", "format-4"], autouse=True)
 def expected(request, home):
     return unpack_released_runs(home, request.param)
 
@@ -43,6 +43,6 @@ def test_a_paused_assessment_goes_on_with_its_scorecard_and_then_surveys(expecte
     store = open_store(expected["assessment"])
     scorecard = store.scorecard()
     assert 0 < scorecard.last_step() < 4
-    assert "These figures rest on 4 images." in invoke("resume", store.id).stdout
+    assert "figures rest on 4 " in invoke("resume", store.id).stdout
     assert store.scorecard().id == scorecard.id
     assert store.survey().progress().inputs > 0

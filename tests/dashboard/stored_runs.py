@@ -2,7 +2,6 @@
 
 import shutil
 import tempfile
-import zipfile
 from pathlib import Path
 
 from fuzzlens.campaign.store import CampaignStore
@@ -44,5 +43,4 @@ def stored_campaign(recipe):
 
 def unpack_released_runs():
     """Puts a run of every kind in this test's home, as the first release stored them."""
-    with zipfile.ZipFile(FIXTURES / "format-1.zip") as archive:
-        archive.extractall(home())
+    shutil.unpack_archive(FIXTURES / "format-1.tar.xz", home(), filter="fully_trusted")  # a home links to its profiles

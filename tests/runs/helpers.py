@@ -4,7 +4,6 @@ import json
 import shutil
 import sqlite3
 import time
-import zipfile
 from contextlib import closing, contextmanager
 
 from typer.testing import CliRunner
@@ -40,8 +39,7 @@ def invoke(*arguments):
 
 def unpack_released_runs(home, name="format-1"):
     """Fill `home` with what a released version stored, and return what that version said about it."""
-    with zipfile.ZipFile(FIXTURES / f"{name}.zip") as archive:
-        archive.extractall(home)
+    shutil.unpack_archive(FIXTURES / f"{name}.tar.xz", home, filter="fully_trusted")  # a home links to its profiles
     return json.loads((home / "expected.json").read_text())
 
 
