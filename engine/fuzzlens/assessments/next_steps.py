@@ -138,7 +138,7 @@ def _measure_more(assessment: AssessmentResults, results: ScorecardResults) -> S
     if wanted < _WORTH_ANOTHER_RUN * results.images:
         return None
     text = f"With {plural(results.images, 'image')}, the intervals are wide. A scorecard of {wanted:,} narrows them."
-    larger = results.store.settings.model_copy(update={"images": wanted})
+    larger = results.store.settings.model_copy(update={"images": wanted, "focus": False})
     return Step("Measure more images", text, larger.command(), "scorecard", {"run": results.store.id})
 
 

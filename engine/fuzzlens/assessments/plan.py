@@ -64,7 +64,8 @@ def audit_settings(settings: AssessmentSettings, setup: AssessmentSetup) -> Audi
 
 
 def scorecard_settings(settings: AssessmentSettings, setup: AssessmentSetup) -> ScorecardSettings:
-    return ScorecardSettings.like(settings, images=setup.images, random_seed=settings.random_seed, **settings.hardware)
+    shared = {**settings.hardware, "random_seed": settings.random_seed}
+    return ScorecardSettings.like(settings, images=setup.images, focus=True, **shared)
 
 
 def survey_settings(settings: AssessmentSettings, setup: AssessmentSetup) -> CampaignSettings:

@@ -25,7 +25,7 @@ class AssessmentSettings(OneModelSettings):
     referee_confidence: Annotated[float, Number(0.5, 1)] = 0.9
     """How sure of the expected label the referee must be to confirm a finding."""
     images: Annotated[int, Number(1, 10**9, whole=True)] | None = None
-    """How many images the scorecard measures. By default, what takes about three minutes, from 100 to 1,000."""
+    """How many images the scorecard measures. By default 100 to 1,000, by the speed of the model."""
     seconds: Annotated[float, Number(1, 10**7)] = 60
     """How long the survey searches."""
     diff: Annotated[str | None, Flag("RUN")] = None

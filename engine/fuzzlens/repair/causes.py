@@ -75,9 +75,10 @@ def fill_of(store: Source) -> str:
 
 def _worst_conditions(store: ScorecardStore, settings: RepairSettings) -> list[Cause]:
     results = ScorecardResults.require(store)
-    clean = results.clean_in_sample.value
     cells = [results.cell(name, settings.severity) for name in results.rows]
-    harmful = sorted((cell for cell in cells if cell.accuracy.value < clean), key=lambda cell: cell.accuracy.value)
+    harmful = [cell for cell in cells if cell.accuracy.value < cell.clean.value]
+    # A condition that was set aside is clearly milder, however low a cell on its few images happens to be.
+    harmful.sort(key=lambda cell: (cell.images < results.images, cell.accuracy.value))
     if not harmful:
         raise RunError(
             f"In scorecard {store.id}, no condition lowers the accuracy at severity {settings.severity}, so there is "
@@ -87,7 +88,8 @@ def _worst_conditions(store: ScorecardStore, settings: RepairSettings) -> list[C
         )
     causes = []
     for cell in harmful[: settings.worst]:
-        reason = f"accuracy fell from {clean:.0%} to {cell.accuracy.value:.0%} at severity {settings.severity}"
+        fall = f"from {cell.clean.value:.0%} to {cell.accuracy.value:.0%}"
+        reason = f"accuracy fell {fall} at severity {settings.severity}"
         causes.append(_graded(cell.condition.name, settings.severity, results.setup.fill, reason))
     return causes
 

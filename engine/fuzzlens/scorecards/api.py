@@ -94,7 +94,10 @@ class Scorecard(SweepRun[ScorecardStore]):
                 {"condition": cell.condition.name, "severity": cell.severity, **_as_accuracy(cell.accuracy)}
                 for cell in results.cells
             ],
-            "conditions": [{"condition": name, **_as_accuracy(mean)} for name, mean in results.means.items()],
+            "conditions": [
+                {"condition": name, **_as_accuracy(mean), "images": results.rows[name][0].images}
+                for name, mean in results.means.items()
+            ],
             "sentences": sentences.opening(results),
         }
 
@@ -128,7 +131,7 @@ class Scorecard(SweepRun[ScorecardStore]):
                 "condition": cell.condition.name,
                 "severity": cell.severity,
                 **_as_accuracy(cell.accuracy),
-                "images": results.images,
+                "images": cell.images,
                 "broken": results.broken(cell.column),
                 "clean": results.clean.value,
                 "measure": results.measure,
@@ -214,6 +217,7 @@ class Scorecard(SweepRun[ScorecardStore]):
 class ScorecardKeywords(SweepKeywords, total=False):
     traffic: Names | Mapping[str, float | str]
     min_accuracy: float | Names | Mapping[str, float | str]
+    focus: bool
     worst_case: bool
     eps: float | str | Sequence[float | str]
     attack_images: int

@@ -22,9 +22,8 @@ def campaign_for(results: ScorecardResults, cell: Cell) -> CampaignSettings:
     """A minute of the adaptive strategy with the cell's condition alone, at up to the cell's severity."""
     settings = results.store.settings
     pins.require_same_inputs(results.store, settings)
-    passes_a_second = (
-        results.images * results.setup.columns + results.setup.clean_images
-    ) / results.store.last_point()["seconds"]
+    passes = results.images_by_class.sum() + results.setup.clean_images
+    passes_a_second = passes / results.store.last_point()["seconds"]
     seeds = passes_a_second * _SECONDS / _PASSES_FOR_EACH_SEED
     return CampaignSettings.build(
         {

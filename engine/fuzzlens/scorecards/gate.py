@@ -12,6 +12,7 @@ from fuzzlens.scorecards.entries import CLEAN_FLOOR, TRAFFIC_FLOOR, Floor, read_
 from fuzzlens.scorecards.results import ScorecardResults
 from fuzzlens.scorecards.store import ScorecardStore
 from fuzzlens.stats.intervals import Estimate, interval
+from fuzzlens.sweep.store import CLEAN
 from fuzzlens.views.junit import GateCheck
 
 _GROUP = "scorecard"
@@ -31,10 +32,13 @@ def _evidence(results: ScorecardResults, floors: Sequence[Floor]) -> Evidence:
         raise NothingTested("the images have no labels, and so no accuracy. Give labelled images.")
     has_a_floor = any(floor.accuracy > 0 for floor in floors)
     is_about_clean = all(floor.subject == CLEAN_FLOOR for floor in floors)
+    if results.set_aside and not is_about_clean:
+        raise NothingTested("its focus left some conditions with only a few images. Measure a scorecard without one.")
+    measured_classes = np.flatnonzero(results.images_by_class[:, CLEAN]).tolist()
     return Evidence(
         checks=_against_floors(results, floors),
         scope=pins.scope_of(results.store),
-        classes=results.clean_accuracy.labels if is_about_clean else np.flatnonzero(results.images_by_class).tolist(),
+        classes=results.clean_accuracy.labels if is_about_clean else measured_classes,
         more_classes=Fix("measure more images", "images"),
         answers=np.unique(results.clean_answers.predictions).tolist(),
         why_it_could_not_fail=None if has_a_floor else "no accuracy is below a floor of 0. Give a higher one.",

@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from typing import Any, Self
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from fuzzlens.data import labels
@@ -17,12 +18,13 @@ from fuzzlens.models.pixels import to_device
 from fuzzlens.progress import ProgressCallback
 from fuzzlens.records import Fact, RunState
 from fuzzlens.scorecards.attacking import WorstCaseSearch
+from fuzzlens.scorecards.focus import Focus
 from fuzzlens.scorecards.settings import ScorecardSettings
 from fuzzlens.scorecards.worst_case import AttackLog
 from fuzzlens.sweep.changes import at_severities, image_keys
 from fuzzlens.sweep.inputs import condition_hashes, describe_condition, draw_sample, package_versions, sample_facts
 from fuzzlens.sweep.job import ImageGroup, SweepJob
-from fuzzlens.sweep.store import CLEAN, Answers, SweepSetup, SweepStore, SweptCondition
+from fuzzlens.sweep.store import CLEAN, NOT_ASKED, Answers, SweepSetup, SweepStore, SweptCondition
 from fuzzlens.text import distinct
 
 NO_LABELS = (
@@ -75,6 +77,7 @@ class ScorecardJob(SweepJob):
             versions=package_versions(),
         )
         super().__init__(setup, sample)
+        self._focus = Focus(setup) if settings.focus else None
         self._worst_case: WorstCaseSearch | None = None
         if settings.worst_case:
             self._worst_case = WorstCaseSearch(settings, tested.model, data, sample.rows, tested.batch_size)
@@ -115,6 +118,9 @@ class ScorecardJob(SweepJob):
 
     def resume_from(self, store: Any) -> None:
         super().resume_from(store)
+        if self._focus:
+            for answers in store.answers(self.steps_done):
+                self._focus.count(answers)
         stored_log = store.meta("worst_case")
         if self._worst_case and stored_log:
             self._worst_case.log = AttackLog(**stored_log)
@@ -129,6 +135,20 @@ class ScorecardJob(SweepJob):
             point["within_stage"] = [search.log.done, search.log.images]
             point["remaining"] = search.log.remaining_seconds
         return point
+
+    def _group_size(self) -> int:
+        size = super()._group_size()
+        return min(size, self._focus.images_before_a_look) if self._focus else size
+
+    def _answer_under(self, group: ImageGroup, condition: SweptCondition) -> Tensor:
+        if self._focus and condition.name in self._focus.set_aside:
+            return torch.full((len(group.clean_images), 1), NOT_ASKED, device=self._tested.model.device)
+        return super()._answer_under(group, condition)
+
+    def _finish_group(self, group: ImageGroup, answers: Answers) -> None:
+        super()._finish_group(group, answers)
+        if self._focus:
+            self._focus.count(answers)
 
     def _open_group(self, rows: np.ndarray) -> ImageGroup:
         keys = image_keys(self.settings.random_seed, rows.tolist())

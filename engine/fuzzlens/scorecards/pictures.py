@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from fuzzlens.scorecards.results import Cell, ScorecardResults
-from fuzzlens.sweep.store import CLEAN
+from fuzzlens.sweep.store import CLEAN, NOT_ASKED
 
 _IMAGES_TO_BROWSE = 50
 
@@ -52,7 +52,8 @@ def failures(results: ScorecardResults, cell: Cell, limit: int, label: int | Non
 def at_every_severity(results: ScorecardResults, condition: str, position: int = 0) -> ScorecardExample:
     """One of the first images that are read rightly, at every severity. Past the last, `position` starts again."""
     with closing(_kept_records(results)) as records:
-        first = list(islice(records, _IMAGES_TO_BROWSE))
+        column = results.rows[condition][0].column
+        first = [record for record in islice(records, _IMAGES_TO_BROWSE) if record.predictions[column] != NOT_ASKED]
     right = [record for record in first if record.predictions[CLEAN] == record.label] or first
     chosen = right[position % len(right)]
     return _examples(results, [chosen], condition, results.setup.condition(condition).severities)[0]

@@ -24,13 +24,18 @@ _CLASSES_FOR_MCE = 900
 
 @dataclass(frozen=True)
 class Cell:
-    """One condition at one severity. It `is_harmful` if its interval lies below that of the clean images."""
+    """One condition at one severity. It `is_harmful` if its interval lies below that of its images when `clean`."""
 
     condition: SweptCondition
     severity: int
     column: int
+    images: int
     accuracy: Estimate
-    is_harmful: bool
+    clean: Estimate
+
+    @property
+    def is_harmful(self) -> bool:
+        return self.accuracy.is_below(self.clean)
 
     @property
     def strength(self) -> str:
@@ -44,8 +49,8 @@ class ScorecardResults(SweepResults):
 
     Attributes:
         right_in_both: `[columns, columns]`, the images that are read rightly in both of two columns.
-        images_by_class: `[classes + 1]`.
-        right_by_class: `[classes + 1, columns]`.
+        images_by_class: `[classes + 1, columns]`. A condition that a focus set aside has only the first images.
+        right_by_class, right_when_clean_by_class: how many of those are read rightly there, and when clean.
         non_finite: how many answers were NaN or infinity.
     """
 
@@ -56,14 +61,17 @@ class ScorecardResults(SweepResults):
         super().__init__(store, images)
         setup = self.setup
         self.right_in_both = np.zeros((setup.columns, setup.columns))
-        self.images_by_class = np.zeros(setup.classes + 1, np.int64)
-        self.right_by_class = np.zeros((setup.classes + 1, setup.columns), np.int64)
+        self.images_by_class = np.zeros((setup.classes + 1, setup.columns), np.int64)
+        self.right_by_class = np.zeros_like(self.images_by_class)
+        self.right_when_clean_by_class = np.zeros_like(self.images_by_class)
         self.non_finite = 0
         for answers in self.answers():
-            right = answers.are_right(setup.no_answer).astype(np.float64)
-            self.right_in_both += right.T @ right
-            np.add.at(self.images_by_class, answers.labels, 1)
-            np.add.at(self.right_by_class, answers.labels, right.astype(np.int64))
+            right = answers.are_right(setup.no_answer).astype(np.int64)
+            asked = answers.were_asked.astype(np.int64)
+            self.right_in_both += np.matmul(right.T, right, dtype=np.float64)  # of integers it is far slower
+            np.add.at(self.images_by_class, answers.labels, asked)
+            np.add.at(self.right_by_class, answers.labels, right)
+            np.add.at(self.right_when_clean_by_class, answers.labels, asked * right[:, [CLEAN]])
             self.non_finite += int(np.count_nonzero(answers.predictions == setup.no_answer))
 
     def answers(self) -> Iterator[Answers]:
@@ -72,9 +80,12 @@ class ScorecardResults(SweepResults):
     def right(self, column: int) -> int:
         return int(self.right_in_both[column, column])
 
+    def _right_when_clean(self, column: int) -> int:
+        return int(self.right_when_clean_by_class[:, column].sum())
+
     def broken(self, column: int) -> int:
         """How many images are read rightly when clean, and wrongly in this column."""
-        return self.right(CLEAN) - int(self.right_in_both[CLEAN, column])
+        return self._right_when_clean(column) - int(self.right_in_both[CLEAN, column])
 
     @cached_property
     def clean_accuracy(self) -> CleanAccuracy:
@@ -86,11 +97,6 @@ class ScorecardResults(SweepResults):
         return self.clean_accuracy.overall
 
     @cached_property
-    def clean_in_sample(self) -> Estimate:
-        """What a cell is compared with. Beside `clean`, a sample that is hard by chance would pass for a fall."""
-        return wilson(self.right(CLEAN), self.images)
-
-    @cached_property
     def rows(self) -> dict[str, list[Cell]]:
         """Each condition's cells, by its name: five, or one if it has no severity."""
         return {
@@ -100,8 +106,15 @@ class ScorecardResults(SweepResults):
 
     def _measure(self, condition: SweptCondition, severity: int) -> Cell:
         column = self.setup.column(condition.name, severity)
-        accuracy = wilson(self.right(column), self.images)
-        return Cell(condition, severity, column, accuracy, is_harmful=accuracy.is_below(self.clean_in_sample))
+        images = int(self.images_by_class[:, column].sum())
+        # Beside the clean accuracy of all the images, a sample that is hard by chance would pass for a fall.
+        clean = wilson(self._right_when_clean(column), images)
+        return Cell(condition, severity, column, images, wilson(self.right(column), images), clean)
+
+    @property
+    def set_aside(self) -> list[str]:
+        """The conditions that a focus has stopped measuring."""
+        return [name for name, row in self.rows.items() if row[0].images < self.images]
 
     @property
     def cells(self) -> list[Cell]:
@@ -131,19 +144,23 @@ class ScorecardResults(SweepResults):
             for severity in item.severities:
                 weights[self.setup.column(item.condition, severity)] += item.share / len(item.severities)
         clean_share = max(0.0, 1 - weights.sum())
-        if self.clean_accuracy.images == self.images or clean_share == 1:
+        if self.clean_accuracy.images == self.images and clean_share < 1:
             weights[CLEAN] = clean_share
-            return self._mean(weights) if clean_share < 1 else self.clean
-        # The clean images have a figure of their own. Mixing the ends of the two intervals errs on the wide side.
-        changed = astuple(self._mean(weights / weights.sum()))
-        mixed = clean_share * np.array(astuple(self.clean)) + (1 - clean_share) * np.array(changed)
-        return Estimate(*mixed.tolist())
+            clean_share = 0
+        # Columns that rest on different images have figures of their own. Mixing their intervals errs on the wide side.
+        shares, parts = [clean_share], [self.clean]
+        images_by_column = self.images_by_class.sum(axis=0)
+        for images in np.unique(images_by_column[weights > 0]).tolist():
+            own_weights = weights * (images_by_column == images)
+            shares.append(own_weights.sum())
+            parts.append(self._mean(own_weights / own_weights.sum(), images))
+        return Estimate(*np.average([astuple(part) for part in parts], axis=0, weights=shares).tolist())
 
-    def _mean(self, weights: np.ndarray) -> Estimate:
+    def _mean(self, weights: np.ndarray, images: int) -> Estimate:
         """The mean score of an image, which is the weighted share of its copies that are read rightly."""
         total = weights @ self.right_in_both.diagonal()
         total_of_squares = weights @ self.right_in_both @ weights
-        return mean_score(float(total), float(total_of_squares), self.images)
+        return mean_score(float(total), float(total_of_squares), images)
 
     @cached_property
     def mce(self) -> Estimate | None:
@@ -192,9 +209,9 @@ class ClassResult:
 
 def suffering_classes(results: ScorecardResults, cell: Cell, limit: int | None = None) -> list[ClassResult]:
     """The classes whose accuracy falls in this cell. Those that stand out come first, and then the surest falls."""
-    images = results.images_by_class
+    images = results.images_by_class[:, cell.column]
     right = results.right_by_class[:, cell.column]
-    right_when_clean = results.right_by_class[:, CLEAN]
+    right_when_clean = results.right_when_clean_by_class[:, cell.column]
     # Among many classes, some look bad by chance. The bounds allow for a look at each, at every severity.
     comparisons = int(np.count_nonzero(images)) * len(SEVERITIES)
     upper_bounds = joint_upper_bounds(right, images, comparisons)

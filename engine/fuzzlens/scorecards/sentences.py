@@ -164,13 +164,12 @@ def _class_text(setup: SweepSetup, result: ClassResult) -> str:
 
 
 def _nothing_clear(results: ScorecardResults) -> list[str]:
-    images = plural(results.images, "image")
+    images = plural(min(cell.images for cell in results.cells), "image")
     if results.setup.is_labelled:
         first = f"{_clean_clause(results)}, and on {images} no condition clearly lowers it."
     else:
         first = f"On {images}, no condition clearly changes the model's answers."
-    lowest = min(cell.accuracy.low for cell in results.cells)
-    unseen_points = 100 * max(0, results.clean_in_sample.value - lowest)
+    unseen_points = 100 * max(0, *(cell.clean.value - cell.accuracy.low for cell in results.cells))
     return [
         first,
         f"At no severity is a difference clear, though the intervals leave room for one of {unseen_points:.0f} points.",
@@ -183,11 +182,16 @@ def basis(results: ScorecardResults) -> str:
     images = plural(results.images, "image")
     clean = results.clean_accuracy
     if clean.images == results.images:
-        return f"These figures rest on {images}."
-    return (
-        f"The clean accuracy rests on {clean.basis}. The other figures rest on {results.images:,} of them, of which "
-        f"{results.right(CLEAN):,} are right when clean."
-    )
+        text = f"These figures rest on {images}."
+    else:
+        text = (
+            f"The clean accuracy rests on {clean.basis}. The other figures rest on {results.images:,} of them, of "
+            f"which {results.right(CLEAN):,} are right when clean."
+        )
+    if results.set_aside:
+        milder = plural(len(results.set_aside), "clearly milder condition")
+        text += f" For {milder}, measuring stopped after {min(cell.images for cell in results.cells):,} or more."
+    return text
 
 
 def measure_title(setup: SweepSetup) -> str:

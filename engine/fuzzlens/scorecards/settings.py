@@ -23,6 +23,9 @@ class ScorecardSettings(SweepSettings):
     min_accuracy: Annotated[tuple[str, ...], BeforeValidator(as_floors), Flag("[NAME=]SHARE")] = ()
     """Exit 3 if an accuracy is below this floor. 80% is for the clean images and every cell. clean=95%, fog=70%,
     fog:1..3=80% and traffic=90% are for those alone."""
+    focus: bool = False
+    """Measure on all the images only the conditions that could be among the three worst. The others stop after 50
+    images or more, and have wider intervals."""
     worst_case: bool = False
     """Also measure the accuracy under attack, against ε, the most that a pixel may change. It costs up to some
     thousands of passes for each image and ε."""
@@ -51,6 +54,8 @@ class ScorecardSettings(SweepSettings):
             raise SettingsError("No condition is chosen. Choose at least one, such as fog, or leave them out for all.")
         read_traffic(self.traffic, self.conditions)
         read_floors(self.min_accuracy, self.conditions, has_traffic=bool(self.traffic))
+        if self.focus and self.min_accuracy:
+            raise SettingsError("A floor needs every image under every condition, which a focus would cut short.")
         for key in ("eps", "attack_images", "attack_steps", "attack_queries"):
             if not self.worst_case and getattr(self, key) != self.default_of(key):
                 raise SettingsError(

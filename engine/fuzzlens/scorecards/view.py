@@ -50,9 +50,8 @@ def pick_of(cell: Cell) -> str:
 def heat_map(results: ScorecardResults, *, worst_first: bool = True) -> HeatMap:
     """A row for each condition, by family unless `worst_first`. The colour is the share of accuracy lost."""
     setup = results.setup
-    clean = results.clean_in_sample.value
 
-    def square(accuracy: Estimate, where: str, **more: Any) -> TableCell:
+    def square(accuracy: Estimate, clean: float, where: str, **more: Any) -> TableCell:
         figure = shown(setup, accuracy)
         loss = max(0, 1 - accuracy.value / clean) if clean else 0
         return TableCell(
@@ -65,9 +64,11 @@ def heat_map(results: ScorecardResults, *, worst_first: bool = True) -> HeatMap:
     rows = []
     for name in names:
         title = setup.condition(name).title
+        clean = results.rows[name][0].clean.value
         squares = [
             square(
                 cell.accuracy,
+                clean,
                 f"{title}, severity {cell.severity} ({cell.strength})" if cell.condition.is_graded else title,
                 is_bold=cell.is_harmful,
                 pick=pick_of(cell),
@@ -75,7 +76,7 @@ def heat_map(results: ScorecardResults, *, worst_first: bool = True) -> HeatMap:
             for cell in results.rows[name]
         ]
         if setup.condition(name).is_graded:
-            squares.append(square(results.means[name], f"{title}, over all severities"))
+            squares.append(square(results.means[name], clean, f"{title}, over all severities"))
         rows.append([TableCell(title), *[TableCell("")] * (len(SEVERITIES) + 1 - len(squares)), *squares])
     caption = (
         f"{sentences.basis(results)} Each cell has its 95% interval, and is marked if it is clearly worse than the "
@@ -92,7 +93,7 @@ def _family(condition: SweptCondition) -> int:
 def class_table(results: ScorecardResults, cell: Cell) -> Table:
     """The classes that lose most in a cell. A sample gets counts, since its clean shares are not the classes' own."""
     setup = results.setup
-    is_sample = results.images < results.clean_accuracy.images
+    is_sample = cell.images < results.clean_accuracy.images
     rows: list[list[str | TableCell]] = []
     for result in suffering_classes(results, cell, _CLASSES):
         figure = shown(setup, result.accuracy)

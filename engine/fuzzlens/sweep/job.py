@@ -56,7 +56,7 @@ class SweepJob(Job):
 
     It first reads all the clean images, a few batches a step. Then a step puts one group of images through one
     condition, so even a slow model obeys a pause at once. A group counts only when it has been through all of them, so
-    every cell always rests on the same images.
+    the cells fill at the same pace.
     """
 
     def __init__(self, setup: SweepSetup, sample: SweepSample) -> None:
@@ -163,11 +163,14 @@ class SweepJob(Job):
             self._under_way = self._begin_group()
         under_way = self._under_way
         conditions_done = len(under_way.predictions) - 1
-        predictions = under_way.group.answer_under(self.setup.conditions[conditions_done])
+        predictions = self._answer_under(under_way.group, self.setup.conditions[conditions_done])
         under_way.predictions.append(predictions.expand(-1, len(SEVERITIES), *predictions.shape[2:]))
         if conditions_done + 1 == len(self.setup.conditions):
-            self._finish_group(under_way)
+            self._finish_group(under_way.group, self._as_answers(under_way.rows, under_way.predictions))
             self._under_way = None
+
+    def _answer_under(self, group: ImageGroup, condition: SweptCondition) -> Tensor:
+        return group.answer_under(condition)
 
     @property
     def _images_in_a_moment(self) -> int:
@@ -175,18 +178,19 @@ class SweepJob(Job):
         images_through_one = self.steps_done * len(self.setup.conditions)
         return int(_STEP_SECONDS * images_through_one / max(self._seconds - self._clean_seconds, 1e-6))
 
-    def _begin_group(self) -> _UnderWay:
+    def _group_size(self) -> int:
         # Groups double in size from one image, which gives a rough table soon, until their copies fill a batch.
         # Of large images, a quick model takes a few more, so that their close calls fill a batch too.
         largest = max(self.setup.batch_size // len(SEVERITIES), min(_LARGE_GROUP, self._images_in_a_moment))
-        size = max(1, min(largest, self.steps_done))
-        rows = self._rows[self.steps_done : self.steps_done + size]
+        return max(1, min(largest, self.steps_done))
+
+    def _begin_group(self) -> _UnderWay:
+        rows = self._rows[self.steps_done : self.steps_done + self._group_size()]
         group = self._open_group(rows)
         return _UnderWay(rows, group, [group.answer_clean()])
 
-    def _finish_group(self, under_way: _UnderWay) -> None:
-        answers = self._as_answers(under_way.rows, under_way.predictions)
-        self._keep_clean_images(under_way.group, answers)
+    def _finish_group(self, group: ImageGroup, answers: Answers) -> None:
+        self._keep_clean_images(group, answers)
         self._new_answers.append(answers)
         self.steps_done += len(answers.rows)
 

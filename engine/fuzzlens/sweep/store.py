@@ -17,6 +17,7 @@ from fuzzlens.settings.mutators import function_hashes
 from fuzzlens.sweep.settings import SEVERITIES
 
 CLEAN = 0  # the column of the answers for the unchanged images
+NOT_ASKED = -1  # in the place of an answer, under a condition that a scorecard had set aside
 CANNOT_DRAW = "This condition is your own, and this process lacks its code as the run had it, so it draws no pictures."
 
 
@@ -150,7 +151,11 @@ class Answers:
     def are_broken(self, no_answer: int) -> np.ndarray:
         """Bool `[N, columns]`: where an image that is read rightly when clean is misread."""
         right = self.are_right(no_answer)
-        return right[:, [CLEAN]] & ~right
+        return right[:, [CLEAN]] & ~right & self.were_asked
+
+    @property
+    def were_asked(self) -> np.ndarray:
+        return self.predictions != NOT_ASKED
 
 
 class SweepStore(Store):
