@@ -53,7 +53,7 @@ def still(page: Page) -> bytes:
 
 def to_frame(screenshot: bytes) -> Image.Image:
     picture = Image.open(io.BytesIO(screenshot)).convert("RGB")
-    return picture.resize(SIZE, Image.Resampling.LANCZOS).quantize(128, Image.Quantize.FASTOCTREE)
+    return picture.resize(SIZE, Image.Resampling.LANCZOS)
 
 
 if __name__ == "__main__":
@@ -62,4 +62,5 @@ if __name__ == "__main__":
         shots = record(tab, address)
     first, *rest = [to_frame(screenshot) for screenshot, _ in shots]
     durations = [milliseconds for _, milliseconds in shots]
-    first.save(ROOT / "docs/images/live.gif", save_all=True, append_images=rest, duration=durations, loop=0)
+    target = ROOT / "docs/images/live.webp"
+    first.save(target, save_all=True, append_images=rest, duration=durations, loop=0, quality=80)

@@ -46,7 +46,7 @@ def cifar10() -> None:
             accuracy = fuzzlens.measure(name, "cifar10:test", criteria="nc").accuracy
             print(f"{name}: {accuracy:.1%} of the bundled test images")
     runs = [run_preset(f"cifar10-{strategy}", passes=8000) for strategy in STRATEGIES]
-    findings_sheet(runs, count=14, columns=14).save(ROOT / "docs/images/cifar10.png", optimize=True)
+    findings_sheet(runs, count=14, columns=14).save(ROOT / "docs/images/cifar10.webp", lossless=True)
 
 
 def print_named_by_a_learnt_referee(run: fuzzlens.Run) -> None:
@@ -70,7 +70,7 @@ def generator() -> None:
     print(f"NC of 1,000 real images: {real.coverage['nc:0.6']:.1%} of {real.neurons:,} neurons")
     print_named_by_a_learnt_referee(run)
     sheet = findings_sheet([run], count=56, columns=14)
-    sheet.save(ROOT / "docs/images/cifar10-generated.png", optimize=True)
+    sheet.save(ROOT / "docs/images/cifar10-generated.webp", lossless=True)
 
 
 def imagenet(folder: str) -> None:

@@ -63,7 +63,7 @@ def print_row(model: str, preset: str, **changes: Any) -> None:
 
 def sheet() -> None:
     run = fuzzlens.fuzz("lenet5", "mnist:test", preset="mnist-deephunter", inputs=INPUTS)
-    findings_sheet([run], count=120).save(ROOT / "docs/images/findings.png", optimize=True)
+    findings_sheet([run], count=120).save(ROOT / "docs/images/findings.webp", lossless=True)
 
 
 if __name__ == "__main__":

@@ -87,7 +87,7 @@ def write_sheet(run: fuzzlens.Run) -> None:
     first = run.findings[:120]
     captions = [f"{label} as {prediction}" for label, prediction in zip(first.label, first.prediction, strict=True)]
     sheet = contact_sheet(list(run.images[: len(first)]), captions, columns=20, zoom=2)
-    sheet.save(ROOT / "docs/images/generated.png", optimize=True)
+    sheet.save(ROOT / "docs/images/generated.webp", lossless=True)
 
 
 def frechet_distances(failures: np.ndarray) -> dict[str, float]:

@@ -49,7 +49,7 @@ def gradient_strategies() -> bool:
         print(f"| {preset} | {table_cells(runs)} |", flush=True)
     shown = [runs[0] for runs in by_preset.values()]
     shown.append(repeats("mnist-adaptive", inputs=5000)[0])
-    findings_sheet(shown, count=40).save(ROOT / "docs/images/strategies.png", optimize=True)
+    findings_sheet(shown, count=40).save(ROOT / "docs/images/strategies.webp", lossless=True)
     del by_preset["mnist-attack"]  # the baseline has no target
     return all(meets_targets(runs) for runs in by_preset.values())
 
