@@ -12,12 +12,12 @@ from fuzzlens.errors import FuzzLensError
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models import load_network
 from fuzzlens.records import NO_SEED, RunState
-from fuzzlens.repair.findings import split_by_seed
+from fuzzlens.repair.findings import SplitFindings, split_by_seed
 from fuzzlens.repair.inputs import RepairInputs
 from fuzzlens.repair.job import RepairJob
 from fuzzlens.repair.settings import RepairSettings
 from fuzzlens.runs import control, worker
-from fuzzlens.runs.catalogue import create_run
+from fuzzlens.runs.catalogue import create_run, open_store
 from tests.gan.helpers import save_rows
 from tests.helpers import cli, cli_json, digit_folders, fuzz
 
@@ -140,3 +140,12 @@ def test_training_data_with_other_labels_is_refused_until_it_has_its_own_mapping
         worker.check(RepairSettings.build(values))
     mapping = {(label + 1) % 10: label for label in range(10)}
     worker.check(RepairSettings.build({**values, "mapping": mapping}))
+
+
+def test_a_fresh_campaign_that_generates_is_no_longer_than_the_first():
+    generated = fuzzlens.fuzz("lenet1", "mnist:test", preset="mnist-fuzzgan", inputs=16, criteria=[], device="cpu")
+    mutated = fuzz("lenet1", inputs=1500, guide="nc", criteria=[])
+    stores = [open_store(run.id) for run in (generated, mutated)]
+    findings = SplitFindings.gather(stores, RepairSettings(runs=(generated.id, mutated.id), method="findings"))
+    budgets = {campaign.strategy.generates: campaign.budget.inputs for campaign in findings.campaigns}
+    assert budgets == {True: 16, False: 20_000}

@@ -30,7 +30,7 @@ class SplitFindings:
     Attributes:
         taught_seeds: the rows of the `taught` findings' seeds in the campaigns' data.
         held_out: one finding for each of the other seeds, since an interval needs independent images.
-        campaigns: the settings of the first campaign of each strategy.
+        campaigns: the settings of the first campaign of each strategy, with the budget of a fresh one.
     """
 
     taught: ImageSet
@@ -45,7 +45,7 @@ class SplitFindings:
         rng = np.random.default_rng(settings.random_seed)
         taught, others = split_by_seed(findings, settings.findings, rng)
 
-        by_strategy = {store.settings.strategy.name: store.settings for store in reversed(stores)}
+        by_strategy = {store.settings.strategy.name: _with_fresh_budget(store, settings) for store in reversed(stores)}
         return cls(
             taught=_to_image_set(taught),
             taught_seeds=[finding.seed_id for finding in taught],
@@ -56,6 +56,13 @@ class SplitFindings:
     @property
     def digest(self) -> str:
         return hashlib.sha256(f"{self.taught.digest} {self.held_out.digest}".encode()).hexdigest()
+
+
+def _with_fresh_budget(store: CampaignStore, settings: RepairSettings) -> CampaignSettings:
+    inputs = settings.fresh_inputs
+    if store.settings.strategy.generates:  # a refined image costs as much as a hundred mutated ones
+        inputs = min(inputs, store.progress().inputs)
+    return store.settings.model_copy(update={"budget": Budget(inputs=inputs)})
 
 
 def _origin(finding: Finding) -> int | bytes:
@@ -97,7 +104,6 @@ def count_fresh_findings(
 ) -> int:
     """Run a campaign again on another model, from another random seed and other seeds."""
     changes = {
-        "budget": Budget(inputs=settings.fresh_inputs),
         **settings.hardware,
         "random_seed": (original.random_seed + _FRESH_SEED_OFFSET) % 2**32,
         # The model and the seeds have had these applied already.

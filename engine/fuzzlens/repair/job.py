@@ -350,6 +350,7 @@ class RepairJob(TrainingJob):
             "accuracy": figures["accuracy"] | on_findings["accuracy"],
             "sizes": {"taught": len(findings.taught), **on_findings["sizes"]},
             "fresh": self._fresh_findings,
+            "fresh_inputs": {campaign.strategy.name: campaign.budget.inputs for campaign in findings.campaigns},
             "unchecked": [campaign.strategy.name for campaign in findings.campaigns if not campaign.referee_source],
         }
 

@@ -64,7 +64,8 @@ class RepairSettings(NamesConditions, DataOptions):
     findings: Annotated[int, Number(4, 10**6, whole=True)] = 2000
     """The most findings to use. Half are trained on, and of the others, one for each seed is held out."""
     fresh_inputs: Annotated[int, Number(1, 10**9, whole=True)] = 20_000
-    """The budget of each fresh campaign, which is run afterwards on the original and on each retrained model."""
+    """The budget of each fresh campaign, which is run afterwards on the original and on each retrained model.
+    One that generates is never longer than the first was."""
 
     @model_validator(mode="before")
     @classmethod

@@ -214,7 +214,8 @@ def findings_table(report: Report, fresh_inputs: int) -> Table:
     rows = [(title, *(f"{report['accuracy'][key][model]:.2%}" for model in models)) for key, title in titles.items()]
     for strategy, findings in report["fresh"].items():
         verdict = "Unchecked" if strategy in report["unchecked"] else "Confirmed"
-        title = f"{verdict} findings in a fresh {strategy} campaign of {fresh_inputs:,} inputs"
+        inputs = report.get("fresh_inputs", {}).get(strategy, fresh_inputs)  # up to format 3, the setting decided alone
+        title = f"{verdict} findings in a fresh {strategy} campaign of {inputs:,} inputs"
         rows.append((title, *(f"{findings[model]:,}" for model in models)))
     return Table(("", *(MODEL_TITLES[model] for model in models)), rows)
 
