@@ -6,8 +6,9 @@ from typing import Literal
 
 NOISE = 24  # the length of a small generator's noise vector
 _PHOTO_NOISE = 64
+SMALL_SIDE = 32  # images with a longer side need networks with an extra stage
 
-Architecture = Literal["small", "photo"]
+Architecture = Literal["small", "photo", "large-photo"]
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,8 @@ class ImageSpec:
     """The images to be drawn, and the networks that draw them. Each network takes one as its `canvas`.
 
     Attributes:
-        architecture: small networks, which suit digits and symbols, or those of `photo_networks`.
+        architecture: small networks, which suit digits and symbols, or those of `photo_networks`, with or without
+            their stage for large images.
         fill: what shows where a pose has moved the image away, as for a warp.
     """
 
@@ -32,12 +34,17 @@ class ImageSpec:
 
     @property
     def photo(self) -> bool:
-        return self.architecture == "photo"
+        """Whether its networks are made for photographs."""
+        return self.architecture != "small"
+
+    @property
+    def large_photo(self) -> bool:
+        return self.architecture == "large-photo"
 
     @property
     def large(self) -> bool:
         """Whether small networks need an extra stage and residual blocks."""
-        return max(self.height, self.width) > 32
+        return max(self.height, self.width) > SMALL_SIDE
 
     @property
     def noise(self) -> int:
@@ -47,6 +54,8 @@ class ImageSpec:
     @property
     def doublings(self) -> int:
         """How many times the latent map is doubled in size on its way to an image."""
+        if self.large_photo:
+            return 4
         return 3 if self.large or self.photo else 2
 
     @property

@@ -22,6 +22,7 @@ _CLASSIFIER_SHARE = 0.16  # of the stage's steps
 _WARM_UP = 0.1  # of the classifier's steps
 _AVERAGING = 0.001
 _MOST_SHIFT = 0.1  # as a share of the side
+_MANY_IMAGES = 20_000
 
 
 def classifier_steps(steps: int) -> int:
@@ -74,7 +75,12 @@ class PhotoLearning:
         real, labels = self._real.sample(rng, _GAN_BATCH)
         noise = draw_noise(rng, _GAN_BATCH, self._device, self._latest.canvas.noise)
         with reduced_precision(self._device, self._precision):
-            fake_maps, _ = self.keeper.read(self._latest(noise, labels))
+            fake = self._latest(noise, labels)
+        if len(self._real.labels) < _MANY_IMAGES:
+            # The discriminator would learn a few images by heart. Both kinds move, so the generator draws no shift.
+            real, fake = _shifted(real, rng), _shifted(fake, rng)
+        with reduced_precision(self._device, self._precision):
+            fake_maps, _ = self.keeper.read(fake)
             with torch.no_grad():
                 real_maps, _ = self.keeper.read(real)
                 both = [torch.cat(pair) for pair in zip(real_maps, fake_maps, strict=True)]

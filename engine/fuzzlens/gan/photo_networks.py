@@ -2,6 +2,9 @@
 
 They are a conditional GAN with a projection discriminator (Miyato and Koyama) that also judges the features of a frozen
 classifier (Kumari et al.). The layers' attribute names are the keys of stored weights, so they cannot change.
+
+For large images each network has one thin stage more, next to the pixels. The rest then works at half the side, and so
+at a quarter of the cost.
 """
 
 import math
@@ -71,6 +74,10 @@ class PhotoReconstructor(nn.Module):
             self.blocks.append(_ConditionalBlock(doubling, canvas.classes))
             self.blocks.append(_ConditionalBlock(convolution, canvas.classes))
             channels = out_channels
+        if canvas.large_photo:
+            doubling = nn.ConvTranspose2d(channels, 32, 4, stride=2, padding=1, bias=False)
+            self.blocks.append(_ConditionalBlock(doubling, canvas.classes))
+            channels = doubling.out_channels
         # The last doubling writes four pixels at each place, which costs far less than a feature map at full size.
         self.pixels = nn.Conv2d(channels, 4 * canvas.channels, 3, padding=1)
 
@@ -89,9 +96,13 @@ class PhotoClassifier(nn.Module):
     def __init__(self, canvas: ImageSpec) -> None:
         super().__init__()
         fine, middle, coarse = self.WIDTHS
+        if canvas.large_photo:
+            stem = [*self._layer(canvas.channels, 16, kernel=4, stride=2), *self._layer(16, 32, kernel=4, stride=2)]
+        else:
+            stem = self._layer(canvas.channels, 32, kernel=4, stride=2)
         self.stages = nn.ModuleList(
             [
-                nn.Sequential(*self._layer(canvas.channels, 32, kernel=4, stride=2), *self._layer(32, fine)),
+                nn.Sequential(*stem, *self._layer(32, fine)),
                 nn.Sequential(*self._layer(fine, middle, stride=2), *self._layer(middle, middle)),
                 nn.Sequential(*self._layer(middle, coarse, stride=2), *self._layer(coarse, coarse)),
             ]
@@ -140,9 +151,10 @@ class PhotoDiscriminator(nn.Module):
         super().__init__()
         self._read = classifier.read  # a method, so that the classifier is neither trained nor stored as part of this
         fine, middle, coarse = classifier.WIDTHS
+        stem = [(16, 4, 2), (32, 4, 2)] if canvas.large_photo else [(32, 4, 2)]
         self.heads = nn.ModuleList(
             [
-                _ProjectionHead(canvas.channels, [(32, 4, 2), (64, 4, 2), (64, 3, 1), (128, 4, 2)], canvas.classes),
+                _ProjectionHead(canvas.channels, [*stem, (64, 4, 2), (64, 3, 1), (128, 4, 2)], canvas.classes),
                 _ProjectionHead(fine, [(64, 4, 2), (96, 4, 2)], canvas.classes),
                 _ProjectionHead(middle, [(96, 3, 2), (128, 3, 1)], canvas.classes),
                 _ProjectionHead(coarse, [(128, 3, 1), (128, 1, 1)], canvas.classes),

@@ -1,23 +1,25 @@
 """Refining a generator's noise by gradient, until the model misreads an image that still shows its class.
 
 Only the noise moves, so every image on the way is one that the generator draws: the handwriting changes, and no pixel
-noise is added.
+noise is added. The steps may be taken in reduced precision, since whoever gets an image reads it again in float32.
 """
 
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from fuzzlens.gan.learning import draw_noise
 from fuzzlens.gan.likeness import Centring
 from fuzzlens.gan.networks import AnyDiscriminator, AnyLabelClassifier, Generator
 from fuzzlens.models import Classifier, Reading
+from fuzzlens.models.devices import precision_for, reduced_precision
 from fuzzlens.models.outputs import lead
 
 
@@ -35,7 +37,7 @@ class _Limits(NamedTuple):
     anchor: float
 
 
-_LIMITS = {"small": _Limits(0.3, 6, 0.1), "photo": _Limits(0.08, 10, 0.3)}
+_LIMITS = {"small": _Limits(0.3, 6, 0.1), "photo": _Limits(0.08, 10, 0.3), "large-photo": _Limits(0.08, 10, 0.3)}
 _LAST_RATE = 0.03
 _MOMENTUM = 0.6
 _ERROR_MARGIN = 0.5  # in logits
@@ -82,6 +84,10 @@ class Refinement:
         self._model = model
         self._limits = _LIMITS[plain.canvas.architecture]
         self._is_photo = plain.canvas.photo
+        setting = model.precision_setting if self._is_photo else "float32"
+        own_precision = precision_for(nn.ModuleList([plain, critic, keeper]), model.device, setting)
+        self._in_own_precision = partial(reduced_precision, model.device, own_precision)
+        self._in_models_precision = partial(reduced_precision, model.device, model.rough_precision)
         widths = [layer.width for layer in model.layers]
         self._layer_of = torch.from_numpy(np.repeat(np.arange(len(widths)), widths)).to(model.device)
         self._ends_in_softmax = model.layers[-1].kind == "softmax" and widths[-1] == model.classes
@@ -96,18 +102,21 @@ class Refinement:
         candidates = torch.stack([noise.roll(shift, 1) for shift in range(_CANDIDATES)])
         scores = []
         for candidate in candidates:
-            pixels = render(candidate)
-            realness, _ = self._critic(pixels, labels)
-            scores.append(self._plainness(pixels, labels) + realness.reshape(len(noise), -1).mean(1))
+            with self._in_own_precision():
+                realness, plainness = self._judge(render(candidate), labels)
+            scores.append(plainness + realness.mean(1))
         return candidates[torch.stack(scores).argmax(0), torch.arange(len(noise), device=noise.device)]
 
-    def _plainness(self, pixels: Tensor, labels: Tensor) -> Tensor:
-        """The label classifier's lead for each label. It also sees a photograph grey and soft, so that shape counts."""
-        logits = self._keeper(pixels)
+    def _judge(self, pixels: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The discriminator's logits of realism, `[batch, heads]`, and the label classifier's lead for each label."""
+        realness, critics_logits = self._critic(pixels, labels)
         if self._is_photo:
+            # This discriminator passes on the label classifier's logits. In a grey and soft copy, only shape counts.
             soft = F.avg_pool2d(F.pad(pixels.flip(3), (1, 0, 1, 0), mode="replicate"), 2, stride=1)
-            logits = (logits + self._keeper(soft.mean(1, keepdim=True).expand_as(pixels))) / 2
-        return lead(logits, labels)
+            logits = (critics_logits.float() + self._keeper(soft.mean(1, keepdim=True).expand_as(pixels))) / 2
+        else:
+            logits = self._keeper(pixels)
+        return realness.reshape(len(pixels), -1), lead(logits, labels)
 
     def refine(self, noise: Tensor, render: Render, labels: Tensor, neurons: Tensor, steps: int) -> Refined:
         """The last state of `path`."""
@@ -123,7 +132,8 @@ class Refinement:
             takes_a_step = step < steps
             with torch.set_grad_enabled(takes_a_step):
                 noise = noise.detach().requires_grad_(takes_a_step)
-                pixels = render(noise)
+                with self._in_own_precision():
+                    pixels = render(noise)
                 # Without the anchor, a class's images would all drift to the same few that fool the model best.
                 anchor = self._limits.anchor * (noise - first_noise).square().sum(1)
                 loss = self._loss(noise, pixels, labels, neurons) + anchor
@@ -140,12 +150,14 @@ class Refinement:
 
     def _loss(self, noise: Tensor, pixels: Tensor, labels: Tensor, neurons: Tensor) -> Tensor:
         """Each image's loss, `[batch]`. The hinges stop pushing once their aim is met."""
-        reading = self._model.probe(pixels)
-        realness, _ = self._critic(pixels, labels)
+        with self._in_models_precision():
+            reading = self._model.probe(pixels)
+        with self._in_own_precision():
+            realness, plainness = self._judge(pixels, labels)
         error = F.relu(lead(reading.logits, labels) + _ERROR_MARGIN)
-        label = F.relu(self._limits.label_margin - self._plainness(pixels, labels))
+        label = F.relu(self._limits.label_margin - plainness)
         neuron = _NEURON_WEIGHT * self._neuron_shortfall(reading, neurons)
-        realism = F.softplus(-realness).reshape(len(pixels), -1).mean(1)
+        realism = F.softplus(-realness).mean(1)
         oddness = _NOISE_WEIGHT * noise.square().sum(1)  # the generator learnt to draw well only from likely noise
         loss = error + label + neuron + realism + oddness
         if self._centring:

@@ -9,7 +9,7 @@ from torch import Tensor
 from fuzzlens.errors import SettingsError
 from fuzzlens.gan import sampling, scores
 from fuzzlens.gan.generator_file import GeneratorFile, GeneratorMetadata
-from fuzzlens.gan.image_spec import Architecture, ImageSpec
+from fuzzlens.gan.image_spec import SMALL_SIDE, Architecture, ImageSpec
 from fuzzlens.gan.learning import Learning, RealImages
 from fuzzlens.gan.networks import AnyDiscriminator, AnyLabelClassifier, Generator
 from fuzzlens.gan.photo_learning import PhotoLearning, classifier_steps
@@ -120,8 +120,10 @@ class GeneratorJob(TrainingJob):
     def _new_architecture(self) -> Architecture:
         if self.settings.architecture != "auto":
             return self.settings.architecture
-        _, _, channels = self._inputs.data.shape
-        return "small" if channels == 1 else "photo"
+        height, width, channels = self._inputs.data.shape
+        if channels == 1:
+            return "small"
+        return "large-photo" if max(height, width) > SMALL_SIDE else "photo"
 
     def _new_first_stage(self) -> FirstStage:
         if self._image_spec.photo:

@@ -21,7 +21,7 @@ OBJECTIVE_FLAGS = {
     "keeper": "keeper",
     "anchor": "anchor",
 }
-USUAL_LEARN_STEPS = {"small": 3000, "photo": 35_000}
+USUAL_LEARN_STEPS = {"small": 3000, "photo": 35_000, "large-photo": 20_000}
 _USUAL_STEER_STEPS = 1500
 _Steps = Annotated[int, Number(1, 10**7, whole=True)]
 
@@ -44,15 +44,15 @@ class GeneratorSettings(OneModelSettings):
     """A second model that only watches, and measures how many images keep their label; or auto, or none."""
     reuse: str | None = None
     """A generator that has already learnt this data. Its first stage is kept, and only the steering is trained."""
-    architecture: Literal["auto", "small", "photo"] = "auto"
+    architecture: Literal["auto", "small", "photo", "large-photo"] = "auto"
     """Small networks learn digits and symbols in minutes, and photo networks learn photographs in hours. Auto takes
-    photo for colour images, and a reused generator's own."""
+    photo for colour images up to 32×32, large-photo for larger ones, and a reused generator's own."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """What photo networks compute in while they learn the data. Auto takes bfloat16 on hardware that has it, where it
     is quicker."""
     learn_steps: _Steps | None = None
-    """Steps spent learning to draw the data, each on one batch of images. By default 3,000 for small networks, and
-    35,000 for photo networks."""
+    """Steps spent learning to draw the data, each on one batch of images. By default 3,000 for small networks,
+    35,000 for photo and 20,000 for large-photo."""
     steer_steps: Annotated[int, Number(0, 10**7, whole=True)] | None = None
     """Steps of 64 images spent steering towards the model's faults. At 0, campaigns rely on refinement alone. By
     default 1,500, but 0 for new networks that draw photographs."""

@@ -74,9 +74,9 @@ class Classifier:
         listens_to = "weighted" if network.black_box else self.convention
         self._reader = NeuronReader(self._forward.module, listens_to, first_rules=network.follows_first_rules)
         self._gradient = LossGradient(self._forward, self.batch_limit)
-        self._precision = "float32" if network.black_box else precision
+        self.precision_setting = "float32" if network.black_box else precision
         self._first_images = sample[:_IMAGES_FOR_ROUNDING]
-        self.quick_answers = QuickAnswers(self.answer, device, self._precision)
+        self.quick_answers = QuickAnswers(self.answer, device, self.precision_setting)
 
         trial = run_trials(self._forward, self._reader, self._read_in_parts, sample)
         self._forward.pads_batches = device.type != "cpu" and not network.black_box
@@ -144,8 +144,8 @@ class Classifier:
     @cached_property
     def rough_precision(self) -> str:
         """For work whose result the precision shapes. Auto takes a reduced one only if that hardly moves the logits."""
-        precision = precision_for(self.network.module, self.device, self._precision)
-        if precision == "float32" or self._precision != "auto":
+        precision = precision_for(self.network.module, self.device, self.precision_setting)
+        if precision == "float32" or self.precision_setting != "auto":
             return precision
         images = to_device(self._first_images, self.device)
         exact = self.answer(images)
@@ -165,7 +165,7 @@ class Classifier:
         other.network = network
         other.rough_precision = self.rough_precision
         other._forward = self._forward.fed_as(network)
-        other.quick_answers = QuickAnswers(other.answer, self.device, self._precision)
+        other.quick_answers = QuickAnswers(other.answer, self.device, self.precision_setting)
         try:
             logits = other.answer(to_device(sample, self.device))
         except Exception as error:
