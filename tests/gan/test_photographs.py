@@ -5,6 +5,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from fuzzlens import fuzz
 from fuzzlens.gan import photo_learning
 from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.gan.image_spec import ImageSpec
@@ -17,11 +18,15 @@ from tests.gan.helpers import work_until_paused
 from tests.helpers import CPU, noise_images
 
 
+def training_on(folder, shape):
+    """The settings of a training on twelve colour images."""
+    np.savez(folder / "images.npz", images=noise_images(12, shape), labels=np.arange(12) % 2)
+    return {"model": "cifar10-cnn", "data": str(folder / "images.npz"), "referee": "none", "device": "cpu"}
+
+
 @pytest.fixture
 def tiny(tmp_path):
-    """The settings of a training on twelve tiny colour images."""
-    np.savez(tmp_path / "tiny.npz", images=noise_images(12, (6, 11, 3)), labels=np.arange(12) % 2)
-    return {"model": "cifar10-cnn", "data": str(tmp_path / "tiny.npz"), "referee": "none", "device": "cpu"}
+    return training_on(tmp_path, (6, 11, 3))
 
 
 def test_a_pose_leaves_no_black_corner_on_photographs():
@@ -43,6 +48,21 @@ def test_a_generator_of_any_size_resumes_to_the_same_weights(tiny, monkeypatch):
     worker.work(paused)
     torch.testing.assert_close(load_file(paused.product), load_file(whole.product), atol=0, rtol=0)
     assert GeneratorFile.load(whole.product, CPU).metadata.canvas == ImageSpec(6, 11, 3, 10, "photo", "reflect")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", [(64, 64, 3), (20, 33, 3)])
+def test_larger_photographs_get_larger_networks_that_a_campaign_refines(shape, tmp_path):
+    values = training_on(tmp_path, shape)
+    assert GeneratorJob(GeneratorSettings.build(values)).settings.learn_steps == 20_000
+    store = create_run(GeneratorSettings.build(values | {"learn_steps": 2}))
+    worker.work(store)
+    assert GeneratorFile.load(store.product, CPU).metadata.canvas == ImageSpec(*shape, 10, "large-photo", "reflect")
+
+    drawing = {"strategy": "fuzzgan:refine=1", "generator": store.id, "referee": "none", "inputs": 4}
+    run = fuzz(values["model"], values["data"], guide="nc", criteria=[], **drawing)
+    assert run.images.shape[1:] == shape
+    assert run.summary["passes"] == 4 * 5
 
 
 def test_the_defaults_follow_the_data_and_are_stored_with_the_run(tiny):

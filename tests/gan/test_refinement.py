@@ -1,5 +1,7 @@
 """Generated handwriting that fools a model with no pose, and generators of photographs."""
 
+import shutil
+
 import numpy as np
 import pytest
 import scipy.ndimage
@@ -7,15 +9,19 @@ import torch
 
 from benchmarks.auditor import audit
 from benchmarks.fuzzgan import is_in_pieces
+from fuzzlens import open_run
+from fuzzlens.campaign.search.loop import Campaign
+from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.data import load_data
-from fuzzlens.errors import SettingsError
+from fuzzlens.errors import RunError, SettingsError
 from fuzzlens.gan.drawing import Drawing
 from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.gan.likeness import loose_ink
 from fuzzlens.generators.explorer import GeneratorExplorer
 from fuzzlens.generators.store import locate_generator
 from fuzzlens.models import Classifier, load_network
-from fuzzlens.runs.catalogue import open_store
+from fuzzlens.runs.catalogue import create_run, open_store
+from tests.gan.helpers import work_until_paused
 from tests.helpers import CPU, fuzz
 from tests.runs.helpers import migrated_settings
 
@@ -71,6 +77,18 @@ def test_stored_settings_of_format_1_keep_their_meaning():
     retired = migrated_settings("campaign", {"model": "vgg11-slim", "strategy": {"name": "fuzzgan"}})
     with pytest.raises(SettingsError, match="cifar10-vgg11 was retired, because it drew blurs"):
         locate_generator(retired.generator_source)
+
+
+def test_a_run_says_why_it_cannot_resume_once_its_bundled_generator_is_replaced(monkeypatch, tmp_path):
+    monkeypatch.setattr(Campaign, "commit_seconds", 0)
+    store = create_run(CampaignSettings.build({"model": "lenet1", "strategy": "fuzzgan:refine=0", "referee": "none"}))
+    work_until_paused(store, 1)
+    (tmp_path / "generators").mkdir()
+    shutil.copy(locate_generator("mnist-lenet1"), tmp_path / "generators/mnist-handwriting.safetensors")
+    monkeypatch.setattr("fuzzlens.generators.store.ASSETS", tmp_path)
+    with pytest.raises(RunError, match="an earlier version of the bundled generator mnist-handwriting"):
+        open_run(store.id).resume()
+    assert len(open_run(store.id).images) > 0
 
 
 def test_a_refined_image_does_not_depend_on_the_rest_of_its_batch(mnist):
