@@ -16,6 +16,7 @@ from fuzzlens.runs import control, worker
 from fuzzlens.runs.catalogue import create_run, open_store
 from tests.gan.helpers import work_until_paused
 from tests.helpers import CPU, noise_images
+from tests.runs.helpers import connect
 
 
 def training_on(folder, shape):
@@ -63,6 +64,22 @@ def test_larger_photographs_get_larger_networks_that_a_campaign_refines(shape, t
     run = fuzz(values["model"], values["data"], guide="nc", criteria=[], **drawing)
     assert run.images.shape[1:] == shape
     assert run.summary["passes"] == 4 * 5
+
+
+@pytest.mark.slow
+def test_a_training_of_format_3_resumes_with_the_networks_that_auto_meant_then(tmp_path, monkeypatch):
+    monkeypatch.setattr("fuzzlens.generators.job._PHOTO_COMMIT_SECONDS", 0)
+    values = training_on(tmp_path, (8, 40, 3)) | {"learn_steps": 2, "architecture": "photo"}
+    store = create_run(GeneratorSettings.build(values))
+    work_until_paused(store, 1)
+    store.set_meta(settings=store.meta("settings") | {"architecture": "auto"})
+    with connect(store) as db:
+        db.execute("PRAGMA user_version = 3")
+
+    reopened = open_store(store.id)
+    control.requeue(reopened)
+    worker.work(reopened)
+    assert GeneratorFile.load(reopened.product, CPU).metadata.canvas.architecture == "photo"
 
 
 def test_the_defaults_follow_the_data_and_are_stored_with_the_run(tiny):

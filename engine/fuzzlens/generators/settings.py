@@ -45,8 +45,9 @@ class GeneratorSettings(OneModelSettings):
     reuse: str | None = None
     """A generator that has already learnt this data. Its first stage is kept, and only the steering is trained."""
     architecture: Literal["auto", "small", "photo", "large-photo"] = "auto"
-    """Small networks learn digits and symbols in minutes, and photo networks learn photographs in hours. Auto takes
-    photo for colour images up to 32×32, large-photo for larger ones, and a reused generator's own."""
+    """Small networks learn digits and symbols in minutes. Photographs take about an hour of one core with bfloat16,
+    and longer without. Auto takes photo for colour images up to 32×32, large-photo for larger ones, and a reused
+    generator's own."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """What photo networks compute in while they learn the data. Auto takes bfloat16 on hardware that has it, where it
     is quicker."""

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any, TypeAlias
 
+from safetensors.numpy import load
+
 from fuzzlens.records import Fact
 from fuzzlens.runs.table_choices import table_choices
 from fuzzlens.settings.model_options import with_loading_rules
@@ -58,9 +60,17 @@ def _spell_out_settings(db: sqlite3.Connection) -> None:
     setup = meta.pop("setup", None) or {}
     if setup.get("referee") == f"learnt on {_FIRST_BACKBONE}" and meta["settings"].get("referee") == "learn":
         meta["settings"]["referee_backbone"] = _FIRST_BACKBONE
+    if meta["kind"] == "generator" and _is_learning_photographs(db):
+        meta["settings"]["architecture"] = "photo"  # auto now takes other networks for large images
     if meta["kind"] == "repair" and meta.get("report"):
         meta["report"]["campaign"] = _spelt_out("campaign", meta["report"]["campaign"])
     db.executemany("REPLACE INTO meta VALUES (?, ?)", [(key, json.dumps(value)) for key, value in meta.items()])
+
+
+def _is_learning_photographs(db: sqlite3.Connection) -> bool:
+    """Only the label classifier of photo networks has stages."""
+    checkpoints = db.execute("SELECT safetensors FROM state WHERE name = 'learning'")
+    return any(name.startswith("weights/keeper.stages.") for (saved,) in checkpoints for name in load(saved))
 
 
 def _spelt_out(kind: str, stored: dict[str, Any]) -> dict[str, Any]:
