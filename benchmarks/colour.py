@@ -21,6 +21,7 @@ from fuzzlens.campaign.search import referees
 from fuzzlens.campaign.search.inputs import CampaignInputs
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.data import load_data
+from fuzzlens.gan.scores import spread
 from fuzzlens.generators.explorer import GeneratorExplorer
 from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models.pixels import to_device
@@ -28,7 +29,7 @@ from fuzzlens.progress import silent
 from fuzzlens.settings import bundled
 
 STRATEGIES = ("adaptive", "deephunter", "random", "deepxplore", "dlfuzz", "attack")
-NAMED = 300
+NAMED = 600
 
 
 def run_preset(name: str, data: str | None = None, **changes: Any) -> fuzzlens.Run:
@@ -59,12 +60,14 @@ def print_named_by_a_learnt_referee(run: fuzzlens.Run) -> None:
     confirmed["is_named"], _ = judge(referee, images, confirmed.label.to_numpy(), images)
     print(f"A learnt referee names {confirmed.is_named.mean():.1%} of {len(confirmed)} confirmed findings")
     print(confirmed.groupby("label_name").is_named.mean().round(2).to_dict())
+    narrowest = min(spread(images, confirmed.label.to_numpy(), inputs.tested.data).values())
+    print(f"Their spread in the narrowest class: {narrowest:.2f}")
 
 
 def generator() -> None:
     for row in GeneratorExplorer("cifar10-photos").assess().rows():
         print(*row, sep=" | ")
-    run = run_preset("cifar10-fuzzgan", inputs=1100)
+    run = run_preset("cifar10-fuzzgan", inputs=1200)
     print(f"NC after 1,000 failures: {np.interp(1000, run.curves.failures, run.curves['nc:0.6']):.1%}")
     real = fuzzlens.measure("vgg11-slim", load_data("cifar10:test").images[:1000], layers="fuzzgan", criteria="nc:0.6")
     print(f"NC of 1,000 real images: {real.coverage['nc:0.6']:.1%} of {real.neurons:,} neurons")

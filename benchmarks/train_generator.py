@@ -1,14 +1,17 @@
 """Train a bundled generator on one core: `python -m benchmarks.train_generator NAME [FOLDER]`.
 
-FOLDER holds the full CIFAR-10, as for `train_cifar10`. `docs/architecture.md` says how long each takes.
+For photographs, FOLDER holds the full CIFAR-10, as for `train_cifar10`.
+`docs/architecture.md` says how long each takes.
 """
 
 import sys
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
 
+from benchmarks.teach_generator import teach
 from fuzzlens.data import load_data
 from fuzzlens.gan.generator_file import GeneratorFile
 from fuzzlens.gan.objective import Objective
@@ -30,9 +33,8 @@ CHANGES: dict[str, tuple[GeneratorSettings, dict[str, Any]]] = {
 RECIPES = {name: base.model_copy(update=changes) for name, (base, changes) in CHANGES.items()}
 
 
-def publish(store: GeneratorStore, name: str) -> None:
+def publish(generator_file: GeneratorFile, name: str) -> None:
     """Bundle a trained generator. Its metadata names the bundled data, though it may have learnt from the full set."""
-    generator_file = GeneratorFile.load(store.product, torch.device("cpu"))
     data = RECIPES[name].data
     settings = {**generator_file.metadata.settings, "data": data}
     settings.pop("reuse", None)
@@ -49,4 +51,7 @@ if __name__ == "__main__":
     assert isinstance(store, GeneratorStore)
     print(f"Watch run {store.id} on the Generator page.")
     worker.work(store)
-    publish(store, name)
+    trained = GeneratorFile.load(store.product, torch.device("cpu"))
+    if trained.metadata.canvas.photo:
+        teach(trained, Path(folder[0]))
+    publish(trained, name)

@@ -13,7 +13,6 @@ from fuzzlens.settings import bundled
 from pages.components import starting
 
 _CARDS_IN_A_ROW = 6
-_WITHOUT_A_CARD = ("cifar10-fuzzgan",)  # a third of its findings show nothing that can be named
 _INTRODUCTION = "FuzzLens changes images until the model misreads them, and checks that each still shows its label."
 _NOTES = {"imagenet": "The first start downloads ResNet-18, and ResNet-50 as its referee (150 MB)."}
 
@@ -31,7 +30,7 @@ def families() -> dict[str, str]:
 
 def cards(family: str) -> None:
     st.markdown(_NOTES.get(family, _INTRODUCTION))
-    presets = [preset for preset in all_presets() if preset.family == family and preset.name not in _WITHOUT_A_CARD]
+    presets = [preset for preset in all_presets() if preset.family == family]
     recommended = presets[0]
     _row_of_cards([preset for preset in presets if preset.main], recommended)
     with st.expander("Baselines and more presets", type="compact"):

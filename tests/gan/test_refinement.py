@@ -113,10 +113,11 @@ def test_the_playground_has_a_digit_that_turns_from_right_to_wrong():
 def test_the_colour_preset_draws_varied_pictures_whose_class_the_referee_names():
     explorer = GeneratorExplorer("cifar10-photos")
     referee = Classifier(load_network("cifar10-referee"), load_data("cifar10:test").images, CPU, None)
-    named = 0
+    named = []
     for label in range(10):
         images = torch.from_numpy(explorer.generated(label, neuron=0, seed=label, count=12).images)
-        named += (referee.predict(images.permute(0, 3, 1, 2)) == label).sum()
+        named.append((referee.predict(images.permute(0, 3, 1, 2)) == label).sum())
         assert images.float().std(0).mean() > 15
-    assert named >= 0.7 * 120
+    assert min(named) >= 6
+    assert sum(named) >= 0.7 * 120
     assert fuzz("vgg11-slim", "cifar10:test", preset="cifar10-fuzzgan", inputs=8, criteria=[]).summary["failures"] >= 4
