@@ -14,10 +14,15 @@ RUNS = 300
 TINY_RUN = ("run", "mnist-deephunter", "--seeds", "20", "--inputs", "100")
 
 
-def command(checkout: Path, home: Path, words: tuple[str, ...]) -> float:
+def run_command(checkout: Path, home: Path, words: tuple[str, ...]) -> bytes:
+    """What a command of this checkout prints."""
     environment = os.environ | {"PYTHONPATH": str(checkout / "engine"), "FUZZLENS_HOME": str(home)}
     line = [sys.executable, "-m", "fuzzlens", *words]
-    return seconds(partial(subprocess.run, line, env=environment, capture_output=True, check=True))
+    return subprocess.run(line, env=environment, capture_output=True, check=True).stdout
+
+
+def command(checkout: Path, home: Path, words: tuple[str, ...]) -> float:
+    return seconds(partial(run_command, checkout, home, words))
 
 
 def prepared(checkout: Path, home: Path) -> partial[float]:
