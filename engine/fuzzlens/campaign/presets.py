@@ -60,9 +60,8 @@ def load_campaign(source: str | None, changes: Mapping[str, Any] | None = None) 
 
 def fuzzgan_settings(generator: str, training: GeneratorSettings) -> CampaignSettings:
     """A campaign like the FuzzGAN preset, for a generator and the model and data that it was trained on."""
-    own = {**training.model_and_data, "profile_data": training.data, "generator": generator, "name": ""}
-    data = bundled.held_out_data_for(training.data) or training.data
-    return CampaignSettings.build({**read_values("mnist-fuzzgan"), **own, "data": data})
+    preset, changes = training.campaign_with(generator)
+    return load_campaign(preset, {**changes, "name": ""})
 
 
 def survey_of(settings: Any, *, can_learn_referee: bool, seconds: float, **more: Any) -> CampaignSettings:

@@ -37,7 +37,7 @@ class _Limits(NamedTuple):
     anchor: float
 
 
-_LIMITS = {"small": _Limits(0.3, 6, 0.1), "photo": _Limits(0.08, 10, 0.3), "large-photo": _Limits(0.08, 10, 0.3)}
+_LIMITS = {"small": _Limits(0.3, 6, 0.1), "photo": _Limits(0.08, 10, 0.3), "large-photo": _Limits(0.08, 4, 0.3)}
 _LAST_RATE = 0.03
 _MOMENTUM = 0.6
 _ERROR_MARGIN = 0.5  # in logits

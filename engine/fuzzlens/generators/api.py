@@ -8,7 +8,6 @@ from fuzzlens.generators.view import generator_view
 from fuzzlens.paths import write_whole
 from fuzzlens.runs.api import keeping_thread_count
 from fuzzlens.runs.job import Job
-from fuzzlens.settings import bundled
 from fuzzlens.settings.run import as_flags
 from fuzzlens.text import shell_command
 from fuzzlens.training.api import TrainingRun
@@ -32,14 +31,9 @@ class GeneratorRun(TrainingRun[GeneratorStore]):
     def hints(self) -> list[str]:
         if not self.store.product.exists():
             return []
-        flags = {
-            key: value for key, value in self.settings.flag_values().items() if key in self.settings.model_and_data
-        }
-        flags = {"model": self.settings.model, **flags, "profile_data": self.settings.data, "generator": self.id}
-        if test_data := bundled.held_out_data_for(self.settings.data):
-            flags["data"] = test_data
+        preset, changes = self.settings.campaign_with(self.id)
         kept = [] if self.store.meta("report") else ["Its generator so far is kept."]
-        return [*kept, f"Use it with: {shell_command(['fuzzlens', 'run', 'mnist-fuzzgan', *as_flags(flags)])}"]
+        return [*kept, f"Use it with: {shell_command(['fuzzlens', 'run', preset, *as_flags(changes)])}"]
 
     def stop(self) -> None:
         store = self.store

@@ -8,9 +8,11 @@ from fuzzlens.errors import SettingsError
 from fuzzlens.gan.image_spec import Architecture
 from fuzzlens.gan.objective import Objective
 from fuzzlens.messages import Fix
+from fuzzlens.settings import bundled
 from fuzzlens.settings.base import Flag
 from fuzzlens.settings.model_and_data import OneModelSettings
 from fuzzlens.settings.numbers import Number
+from fuzzlens.settings.referee import LEARN
 
 # The flag of each field of the objective.
 OBJECTIVE_FLAGS = {
@@ -32,8 +34,8 @@ class GeneratorSettings(OneModelSettings):
     subcommand = "generator train"
 
     why_no_learnt_referee = (
-        "A learnt referee is too slow to watch a generator's training. Train with another referee or none, "
-        "and have the campaign that uses the generator learn one."
+        "A learnt referee is too slow to watch a generator's training. Leave the referee out, "
+        "and the campaign that uses the generator will learn one."
     )
 
     model: str = "lenet1"
@@ -93,6 +95,15 @@ class GeneratorSettings(OneModelSettings):
             if value != getattr(Objective(), key):
                 values[flag] = tuple(f"{name}={weight}" for name, weight in value.items()) if key == "layers" else value
         return values
+
+    def campaign_with(self, generator: str) -> tuple[str, dict[str, Any]]:
+        """The preset of a campaign that uses this training's generator, and the settings to change in it."""
+        changes = {key: value for key, value in self.flag_values().items() if key in self.model_and_data}
+        changes["data"] = bundled.held_out_data_for(self.data) or self.data
+        # The preset's referee knows only the preset's data, and nothing else checks a generated image.
+        changes["referee"] = self.referee if self.referee != "auto" else self.referee_source or LEARN
+        preset = "cifar10-fuzzgan" if bundled.family_of(self.model, self.data) == "cifar10" else "mnist-fuzzgan"
+        return preset, {**changes, "profile_data": self.data, "generator": generator}
 
     @field_validator("referee_data", "referee_images")
     @classmethod
