@@ -26,9 +26,9 @@ def test_a_cluster_worker_needs_none_of_its_files(own):
     settings = CampaignSettings.build({**own, "profile_data": own["data"], "budget": {"passes": 600}})
     expected = identity(CampaignInputs.build(settings))
     payload = pack(settings)
-    here = run_cell(0, settings, expected, None)
+    here = run_cell(0, settings, expected, None, "here")
     shutil.rmtree(own["data"])
-    there = run_cell(0, settings.model_copy(update={"mapping": ()}), expected, payload)
+    there = run_cell(0, settings.model_copy(update={"mapping": ()}), expected, payload, "there")
     assert there.found == here.found
     assert there.coverage == here.coverage
 

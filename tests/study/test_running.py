@@ -59,13 +59,20 @@ class Bend(nn.Module):
 def head():
     return nn.Linear(196, 16), Bend(), nn.Linear(16, 10)
 
-builds = itertools.count()
-
 def hang_if_asked():
-    # A worker builds the model once for each cell.
     is_worker = multiprocessing.parent_process() is not None
-    if is_worker and str(next(builds)) == os.environ.get("HANG_AFTER_CELLS"):
-        threading.Event().wait()
+    if not is_worker or "HANG_AFTER_CELLS" not in os.environ:
+        return
+    from fuzzlens.study import cell
+    search = cell._run_to_the_end
+    cells = itertools.count()
+
+    def search_or_hang(*arguments):
+        if next(cells) == int(os.environ["HANG_AFTER_CELLS"]):
+            threading.Event().wait()
+        return search(*arguments)
+
+    cell._run_to_the_end = search_or_hang
 """
 SMALL = {"models": "lenet1", "strategies": "dlfuzz", "criteria": "nbc", "repeats": 1, "passes": 500, "seeds": 50}
 
@@ -113,7 +120,7 @@ def study_of(folder):
 
 @pytest.fixture(scope="module")
 def undisturbed_results(user_files, tmp_path_factory):
-    """The results of the user's study, from its cells run one after another in this process."""
+    """The results of the user's study, from cells that each open all anew in this process."""
     settings = study_of(user_files)
     campaigns = [settings.campaign(cell) for cell in settings.cells]
     with (
@@ -121,7 +128,7 @@ def undisturbed_results(user_files, tmp_path_factory):
         mock.patch.object(sys, "path", list(sys.path)),  # the workers that are forked later must not find the folder
     ):
         expected = identity(CampaignInputs.build(campaigns[0]))
-        results = [run_cell(number, campaign, expected, None) for number, campaign in enumerate(campaigns)]
+        results = [run_cell(number, cell, expected, None, f"alone {number}") for number, cell in enumerate(campaigns)]
     del sys.modules["parts"]
     assert any(result.found[-1] for result in results)
     return without_times(results)
@@ -205,7 +212,7 @@ def test_a_learnt_referee_confirms_in_a_cell_what_it_does_in_a_campaign(cluster,
 def test_a_worker_with_other_weights_is_noticed():
     settings = StudySettings.build(SMALL)
     with pytest.raises(RunError, match="worker's model differs"):
-        run_cell(0, settings.campaign(settings.cells[0]), {"model": "other"}, None)
+        run_cell(0, settings.campaign(settings.cells[0]), {"model": "other"}, None, "other weights")
 
 
 def test_a_killed_study_leaves_no_worker_and_resumes_to_the_same_results(user_files, undisturbed_results):
@@ -226,7 +233,7 @@ def test_a_killed_study_leaves_no_worker_and_resumes_to_the_same_results(user_fi
     kept = store.results()
     store.set_meta(settings=store.settings.plain() | {"workers": 1})  # each worker costs seconds to start
     resumed = cli("resume", store.id, "--json", cwd=user_files)
-    assert "chatter" in resumed.stderr
+    assert 0 < resumed.stderr.count("chatter") < 12  # the model is not built for each of the cells that are left
     assert json.loads(resumed.stdout)["state"] == "finished"
     assert store.results()[: len(kept)] == kept  # to the clock's last digit, so none was run again
     assert without_times(store.results()) == undisturbed_results

@@ -2,6 +2,7 @@
 
 import hashlib
 import pickle
+import threading
 import time
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
@@ -62,22 +63,49 @@ def open_inputs(
     return replace(campaign_inputs, referee_facts=facts), referee
 
 
-def run_packed_cell(number: int, settings: bytes, expected: Mapping[str, str], payload: bytes | None) -> CellResult:
+class _LastOpened(threading.local):
+    """What a worker's last cell opened. With large models, opening them takes as long as a cell's search."""
+
+    group: str | None = None
+    inputs: tuple[CampaignInputs, LearntReferee | None] | None = None
+
+    def inputs_for(
+        self, group: str, settings: CampaignSettings, supplied: InMemoryInputs
+    ) -> tuple[CampaignInputs, LearntReferee | None]:
+        if self.inputs and self.group == group:
+            opened, learnt_referee = self.inputs
+            self.inputs = CampaignInputs.build(settings, supplied, opened=opened), learnt_referee
+        else:
+            self.inputs = None  # so that two models are never in memory at once
+            self.inputs = open_inputs(settings, supplied)
+            self.group = group
+        return self.inputs
+
+
+_last_opened = _LastOpened()
+
+
+def run_packed_cell(
+    number: int, settings: bytes, expected: Mapping[str, str], payload: bytes | None, group: str
+) -> CellResult:
     """Like `run_cell`, with the settings as `pack_settings` gives them."""
-    return run_cell(number, unpack_settings(settings), expected, payload)
+    return run_cell(number, unpack_settings(settings), expected, payload, group)
 
 
-def run_cell(number: int, settings: CampaignSettings, expected: Mapping[str, str], payload: bytes | None) -> CellResult:
+def run_cell(
+    number: int, settings: CampaignSettings, expected: Mapping[str, str], payload: bytes | None, group: str
+) -> CellResult:
     """Run a campaign to the end of its budget, in memory, and sum it up.
 
     Args:
         number: the cell's place in the study's grid.
         expected: the `identity` that the study found on its own machine.
         payload: the pickled models and data that this machine has no file for, from `payload.pack`.
+        group: a name that only the cells of one model in one study have. They share what is opened.
     """
     torch.set_num_threads(1)  # the same sums and a fair clock, however many cells run beside it
     supplied = pickle.loads(payload) if payload else InMemoryInputs()
-    campaign_inputs, learnt_referee = open_inputs(settings, supplied)
+    campaign_inputs, learnt_referee = _last_opened.inputs_for(group, settings, supplied)
     for name, digest in identity(campaign_inputs, learnt_referee).items():
         if expected.get(name) != digest:
             raise RunError(f"A worker's {name} differs from the study's. Make them the same, then resume.")

@@ -69,7 +69,9 @@ class ClusterPool:
     def submit(self, number: int, settings: CampaignSettings, expected: Mapping[str, str]) -> Future[CellResult]:
         worker_settings = pack_settings(settings_for_worker(settings, self._device))
         try:
-            return self._executor.submit(run_packed_cell, number, worker_settings, expected, self._payload(settings))
+            payload = self._payload(settings)
+            group = f"{self._client.id} {settings.model}"  # a worker outlives the study
+            return self._executor.submit(run_packed_cell, number, worker_settings, expected, payload, group)
         except Exception as error:
             if self._is_connected:
                 raise

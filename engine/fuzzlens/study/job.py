@@ -46,7 +46,7 @@ class StudyJob(Job):
         self._identity_by_model: dict[str, dict[str, str]] = {}
         self._accounts: list[list[Fact]] = []
         self._tested: dict[str, tuple[ModelSpec, ModelUnderTest]] = {}
-        # Each cell loads its model and data anew, so they are named as they are now, whatever the Library becomes.
+        # Each worker loads the models and data anew, so they are named as they are now, whatever the Library becomes.
         self._frozen = {name: library.frozen(name) for name in (*settings.models, settings.data)}
         for trial in settings.trials():
             campaign_inputs, learnt_referee = open_inputs(_on_cpu(trial), InMemoryInputs(), on_progress)
@@ -168,7 +168,8 @@ class StudyJob(Job):
         return LocalPool(min(workers, cells_left))
 
     def _submit_unfinished_cells(self, pool: Pool) -> None:
-        for number, cell in enumerate(self._cells):
+        # A model's cells follow one another, since a worker keeps only its last model open.
+        for number, cell in sorted(enumerate(self._cells), key=lambda pair: (pair[1].repeat, pair[1].model)):
             if number not in self._finished_cells:
                 campaign = self._with_frozen_names(self.settings.campaign(cell))
                 future = pool.submit(number, campaign, self._identity_by_model[cell.model])

@@ -58,7 +58,9 @@ class LocalPool:
 
     def submit(self, number: int, settings: CampaignSettings, expected: Mapping[str, str]) -> Future[CellResult]:
         with _safe_path():  # the executor starts its workers as work arrives
-            return self._executor.submit(run_packed_cell, number, pack_settings(settings), expected, payload=None)
+            return self._executor.submit(
+                run_packed_cell, number, pack_settings(settings), expected, None, settings.model
+            )
 
     def waiting_reason(self) -> str:
         return ""

@@ -71,6 +71,7 @@ class CampaignInputs:
         seed_ids: np.ndarray | None = None,
         *,
         keeps_back: bool = False,
+        opened: "CampaignInputs | None" = None,
     ) -> "CampaignInputs":
         """Load and check everything.
 
@@ -78,17 +79,24 @@ class CampaignInputs:
             stored: the set-up of a run that has begun, whose referee keeps the calibration that it began with.
             seed_ids: that run's seeds, which it keeps too.
             keeps_back: whether images are to be left over, to measure the main weaknesses on.
+            opened: the inputs of a campaign on the same model, data, referee and criteria, which are not loaded again.
         """
         settings.require_known_components()
         supplied = supplied or InMemoryInputs()
-        tested = open_tested(settings, supplied, settings.tracked)
+        tested = opened.tested if opened else open_tested(settings, supplied, settings.tracked)
         _require_neurons_where_needed(settings, tested.model)
-        referee, referee_facts = _open_referee(settings, tested, supplied, stored)
+        if opened:
+            referee, referee_facts = opened.referee, opened.referee_facts
+        else:
+            referee, referee_facts = _open_referee(settings, tested, supplied, stored)
         if settings.generator_source:
             generator = open_generator(settings.generator_source, tested, settings.refinement_steps)
             return cls(settings, tested, [], referee, generator=generator, peers=[], referee_facts=referee_facts)
 
-        peers = open_peers(settings, tested, supplied.peers, referee.model if referee else None)
+        if opened and opened.settings.peer_sources == settings.peer_sources:
+            peers = opened.peers
+        else:
+            peers = open_peers(settings, tested, supplied.peers, referee.model if referee else None)
         if seed_ids is None:
             drawn = draw_seeds(tested, settings, keeps_back=keeps_back)
         elif seed_ids.max() < len(tested.data):
