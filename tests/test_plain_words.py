@@ -12,6 +12,8 @@ from fuzzlens.campaign.lineages import change_sentence, strength_of
 from fuzzlens.errors import SettingsError
 from fuzzlens.records import Mutation
 from fuzzlens.settings.files import parse_toml
+from fuzzlens.views import terminal
+from fuzzlens.views.view import Table
 from tests.helpers import cli, digit_folders, fuzz
 from tests.runs.helpers import invoke
 
@@ -116,3 +118,14 @@ def test_the_inspector_says_what_changed_the_pixels(mutators, ending, forget_com
     sentence = change_sentence(finding, seed)
     assert sentence.startswith(f"Against the seed, {(finding.image != seed.image).sum()} values changed")
     assert sentence.endswith(ending or f"L2 {finding.l2:.2f}.")
+
+
+@pytest.mark.parametrize("long_column", [0, 1])
+def test_a_table_that_is_too_wide_cuts_nothing_short(long_column, capsys):
+    names = ["kmnc:1000", "kmnc:1000"]
+    names[long_column] = "q" * 200
+    terminal.print_block(Table(("strategy", "criterion", "value"), [(*names, "12.5 ± 3.1")], text_columns=2))
+    printed = capsys.readouterr().out
+    assert printed.count("q") == 200
+    for text in ("strategy", "criterion", "kmnc:1000", "12.5 ± 3.1"):
+        assert text in printed

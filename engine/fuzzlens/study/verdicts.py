@@ -15,7 +15,7 @@ from fuzzlens.text import plural
 
 _MAX_NAMED = 4  # more criteria than this are counted and not listed
 _UNCLEAR = "no clear difference"
-_TOO_FEW = "No clear difference. There are too few repeats so far for any difference to pass the corrected test."
+_TOO_FEW = "No clear difference. There are too few repeats for any difference to pass the corrected test."
 # For each outcome: how it is said, and how to say that it holds under all the criteria.
 _WORDING = {
     "better": ("clearly better", "every criterion"),

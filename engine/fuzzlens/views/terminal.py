@@ -75,10 +75,15 @@ def print_block(block: Block) -> None:
 def _print_table(table: Table) -> None:
     """A terminal may have no bold, so a star marks such a figure. There is room for an interval in the last column."""
     grid = rich.table.Table(box=None, pad_edge=False, show_header=any(table.header))
-    for position, name in enumerate(table.header, start=1):
-        is_text = position <= table.text_columns
+    # Where the terminal is too narrow, the widest column of text gives way, so that no name or figure is cut short.
+    widths = [max((len(row[column].text) for row in table.cells), default=0) for column in range(table.text_columns)]
+    widest = widths.index(max(widths))
+    for column, name in enumerate(table.header):
         grid.add_column(
-            for_terminal(name), justify="left" if is_text else "right", no_wrap=position != table.text_columns
+            for_terminal(name),
+            justify="left" if column < table.text_columns else "right",
+            no_wrap=column != widest,
+            overflow="fold" if column == widest else "ellipsis",
         )
     has_stars = any(cell.is_bold for row in table.cells for cell in row[1:])
     for row in table.cells:
