@@ -35,7 +35,7 @@ def main(checkout: Path, folder: Path, work: Path) -> None:
     subject = photo_subject(str(folder), TRAINING_STEPS)
     weights = str(work / "resnet18.safetensors")
     save_model(subject.net, weights)
-    flags = ["--model", "timm:resnet18", "--weights", weights, "--data", str(folder / "val")]
+    flags = ["--model", "timm:resnet18", "--weights", weights, "--data", str(folder.resolve() / "val")]
     flags += ["--classes", ",".join(subject.data.names), "--size", str(subject.data.shape[0]), "--crop", "squash"]
     print(f"Ours over theirs: {assess(ROOT, work / 'ours', flags) / assess(checkout, work / 'theirs', flags):.2f}×")
 

@@ -15,10 +15,10 @@ TINY_RUN = ("run", "mnist-deephunter", "--seeds", "20", "--inputs", "100")
 
 
 def run_command(checkout: Path, home: Path, words: tuple[str, ...]) -> bytes:
-    """What a command of this checkout prints."""
-    environment = os.environ | {"PYTHONPATH": str(checkout / "engine"), "FUZZLENS_HOME": str(home)}
+    """What a command of this checkout prints. Any file that it writes goes beside `home`."""
+    environment = os.environ | {"PYTHONPATH": str(checkout.resolve() / "engine"), "FUZZLENS_HOME": str(home)}
     line = [sys.executable, "-m", "fuzzlens", *words]
-    return subprocess.run(line, env=environment, capture_output=True, check=True).stdout
+    return subprocess.run(line, cwd=home.parent, env=environment, capture_output=True, check=True).stdout
 
 
 def command(checkout: Path, home: Path, words: tuple[str, ...]) -> float:
