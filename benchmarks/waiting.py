@@ -2,7 +2,7 @@
 
 FOLDER holds photographs in folders named by ImageNet class. The least is what the model alone needs, in float32, for
 the passes that the feature makes. A command also has to import PyTorch. A page is timed from the moment that a spare
-worker gets the run until the page says that it is finished.
+worker gets the run until the page shows its result.
 """
 
 import shlex
@@ -24,6 +24,7 @@ import fuzzlens
 from benchmarks import scratch_home, seconds
 from benchmarks.browser import VIEWPORT, dashboard, free_port, launch_chromium
 from fuzzlens.models import load_network
+from fuzzlens.records import RunState
 from fuzzlens.runs import control, launching
 from fuzzlens.runs.catalogue import create_run, open_store
 from fuzzlens.runs.kinds import kind_of
@@ -94,7 +95,7 @@ def features(subject: Subject, home: Path) -> Iterator[tuple[str, Callable[[], A
     campaign.export(suite)
     yield "Replay", partial(fuzzlens.replay, suite, subject.new_model), ["replay", suite, "--model", subject.new_model]
     repair = partial(fuzzlens.repair, campaign, subject.data, conditions="gaussian_noise", steps=subject.steps)
-    yield "Repair", partial(repair, images=4 * subject.images), []
+    yield "Repair", partial(repair, images=4 * subject.images, unchecked=True), []
 
 
 def python(*words: str) -> float:
@@ -109,7 +110,12 @@ def on_its_page(page: Page, url: str, settings: RunSettings) -> float:
     store = create_run(settings)
     control.launch(store)
     page.goto(f"{url}/{kind_of(store).page}?run={store.id}")
-    page.get_by_text("Finished", exact=True).first.wait_for(timeout=600_000)
+    while (state := control.status(store).state).active:
+        time.sleep(0.05)
+    if state != RunState.FINISHED:
+        raise RuntimeError(f"The run is {state}: {control.status(store).reason}")
+    page.get_by_role("button", name="Pause").wait_for(state="detached")
+    page.get_by_text("Finished", exact=True).or_(page.get_by_role("button", name="Export")).first.wait_for()
     return time.perf_counter() - start
 
 
@@ -132,7 +138,7 @@ def table(subject: Subject, page: Page, url: str, home: Path) -> None:
 
 if __name__ == "__main__":
     small = Subject("cifar10-cnn", "cifar10-cheat", "cifar10:test", 32, "torch", images=500, passes=50_000, steps=100)
-    resnets = ("timm:resnet50.a1_in1k", "torchvision:resnet50")
+    resnets = ("timm:resnet50.a1_in1k", "hf:microsoft/resnet-50")
     large = Subject(*resnets, sys.argv[1], 224, "timm", images=4, passes=400, steps=2)
     variables = {"FUZZLENS_SPARE_WORKER": "0"}
     with scratch_home() as home, dashboard(home, free_port(), variables=variables) as url, sync_playwright() as driver:
