@@ -224,6 +224,16 @@ def test_every_criterion_guides_every_kind_of_search_on_colour_images(name):
             assert run.curves[spelling].nunique() > 1
 
 
+@pytest.mark.parametrize("side", [32, 96, 224])
+@pytest.mark.parametrize("strategy", ["dlfuzz", "attack"])
+def test_the_default_steps_stay_within_the_default_constraint_at_any_size(strategy, side):
+    torch.manual_seed(0)
+    net = nn.Sequential(nn.Conv2d(3, 4, 4, stride=4), nn.ReLU(), nn.Flatten(), nn.Linear(side**2 // 4, 3))
+    run = fuzz(net, noise_images(8, (side, side, 3)), strategy=strategy, guide="nc", criteria=[], inputs=8)
+    assert (run.summary["inputs"], run.summary["invalid"]) == (8, 0)
+    assert run.summary["findings"] > 0
+
+
 class Rounded(nn.Sequential):
     def forward(self, x):
         return super().forward(x.detach())

@@ -154,7 +154,8 @@ class DlFuzzSettings(GradientSettings):
     neurons: Annotated[int, Number(1, 100, whole=True)] = 5
     """How many neurons are aimed at together."""
     step: _Step = 0.02
-    """The root mean square of the gradient step, as a share of the pixel range."""
+    """The root mean square of the gradient step, as a share of the pixel range. It is shortened to half the radius of
+    an L2 constraint, if it is longer."""
     steps: _Steps = 5
     """How many steps are taken from each queued image."""
     bound: Annotated[float, Number(0, 10)] = 0.2

@@ -14,6 +14,7 @@ from fuzzlens.models import Classifier, Reading, transfers
 from fuzzlens.mutators import Mutator
 from fuzzlens.records import Arrays, Top
 from fuzzlens.settings.components import Implementation
+from fuzzlens.settings.constraints import ConstraintSettings
 from fuzzlens.settings.strategies import StrategySettings
 from fuzzlens.strategies.lineages import Lineages, Operator
 
@@ -28,6 +29,7 @@ class SearchContext:
     model: Classifier
     peers: Sequence[Classifier]
     guide: Criterion  # the criterion to aim by; only the loop updates it
+    constraint: ConstraintSettings
     batch_size: int
     generator: GeneratorFile | None
     seed_tops: Sequence[Top] = ()  # each seed's likeliest classes, as the model gave them when it was drawn

@@ -14,6 +14,7 @@ from fuzzlens.models import Classifier, Reading
 from fuzzlens.models.pixels import to_bytes, to_unit
 from fuzzlens.mutators.attacks import GRADIENT_PASSES
 from fuzzlens.records import Arrays
+from fuzzlens.settings.constraints import L2Settings
 from fuzzlens.settings.strategies import DlFuzzSettings
 from fuzzlens.strategies.base import Allowance, Outcome, Proposal, SearchContext, draw_columns
 from fuzzlens.strategies.lineages import OPERATOR, Operator, operators_of
@@ -49,6 +50,7 @@ class DlFuzz(Walks[DlFuzzSettings], settings=DlFuzzSettings):
         self.operators = [Operator(aim, ["steps"]) for aim in aims]
         self._runner_up_count = min(_RUNNERS_UP, context.model.classes - 1)
         self._is_heavy = _heavy_neurons(context.model)
+        self._step = min(settings.step, _longest_step(context))
 
         size = context.batch_size
         seeds = context.seeds
@@ -135,7 +137,7 @@ class DlFuzz(Walks[DlFuzzSettings], settings=DlFuzzSettings):
         return reading.logits.gather(1, runners_up).sum(1) / 2 - reading.logits.gather(1, labels[:, None])[:, 0]
 
     def move(self, rng: np.random.Generator, position: Tensor, direction: Tensor) -> Tensor:
-        return (position + self.settings.step * direction).clamp(0, 1)
+        return (position + self._step * direction).clamp(0, 1)
 
     def observe(self, rng: np.random.Generator, proposal: Proposal, outcome: Outcome) -> None:
         self._enqueue(proposal, outcome)
@@ -176,6 +178,16 @@ class DlFuzz(Walks[DlFuzzSettings], settings=DlFuzzSettings):
             _, labels, fresh = self._upload_walks(self.context.batch_size)
             pixels = self.device["position"].clone()
             _, self.device["direction"] = self._read_with_gradient(pixels, labels, torch.zeros_like(fresh))
+
+
+def _longest_step(context: SearchContext) -> float:
+    """The root mean square of a step that goes halfway to the edge of an L2 constraint.
+
+    A step's length grows with the image, so one that suits a digit would take a photograph outside at once.
+    """
+    if not isinstance(context.constraint, L2Settings):
+        return math.inf
+    return context.constraint.radius / 2 / math.sqrt(context.seeds[0].numel())
 
 
 def _heavy_neurons(model: Classifier) -> Tensor:

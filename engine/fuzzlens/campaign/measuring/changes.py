@@ -141,7 +141,17 @@ class GradientWalk(SuggestedChange):
     def make(self, images: Tensor, labels: Tensor, severity: int, rng: np.random.Generator) -> Tried:
         model = self.inputs.tested.model
         guide = NoGuide(self.inputs.settings.guide, NeuronSpace(model.layers, None, model.device))
-        context = SearchContext(images, labels.cpu().numpy(), [], model, self.inputs.peers, guide, len(images), None)
+        context = SearchContext(
+            seeds=images,
+            labels=labels.cpu().numpy(),
+            mutators=[],
+            model=model,
+            peers=self.inputs.peers,
+            guide=guide,
+            constraint=self.inputs.settings.constraint,
+            batch_size=len(images),
+            generator=None,
+        )
         walks = build_strategy(self.strategy, context)
         changed = images.clone()
         answers = np.full(len(images), NOT_TURNED)

@@ -64,6 +64,7 @@ class Campaign(Job):
             model=self.model,
             peers=self._peers,
             guide=self._guide,
+            constraint=self.settings.constraint,
             batch_size=tested.batch_size,
             generator=campaign_inputs.generator,
             seed_tops=[seed.top for seed in campaign_inputs.seeds],
