@@ -115,6 +115,7 @@ def on_its_page(page: Page, url: str, settings: RunSettings) -> float:
     if state != RunState.FINISHED:
         raise RuntimeError(f"The run is {state}: {control.status(store).reason}")
     page.get_by_role("button", name="Pause").wait_for(state="detached")
+    # A diff's page has no badge for its state, but offers an export once it is over.
     page.get_by_text("Finished", exact=True).or_(page.get_by_role("button", name="Export")).first.wait_for()
     return time.perf_counter() - start
 
