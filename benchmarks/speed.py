@@ -60,7 +60,7 @@ class Workload:
             warm_up()
 
     def tuned(self) -> None:
-        self.campaign.model.answer(self.images)
+        self.campaign.model.logits(to_unit(self.images))  # unlike `answer`, this leaves the pooling to PyTorch
 
     def forward_and_backward(self) -> None:
         pixels = to_unit(self.images).requires_grad_()

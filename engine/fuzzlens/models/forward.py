@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from fuzzlens.models import pooling
 from fuzzlens.models.devices import full_precision, padded_size, without_cudnn
 from fuzzlens.models.endings import ActivationLog, Ending
 from fuzzlens.models.network import Network
@@ -66,6 +67,7 @@ class ForwardPass:
         self.ending: Ending | None = None
         self.reads_alone = False
         self.pads_batches = False
+        self._pools_quickly = device.type == "cpu" and pooling.may_gain(self.module)
         self.use_layout(torch.contiguous_format)
 
     def use_layout(self, layout: torch.memory_format) -> None:
@@ -106,7 +108,9 @@ class ForwardPass:
 
     def _logits_of(self, inputs: Tensor, listening: AbstractContextManager[None] | None = None) -> Tensor:
         log = ActivationLog() if self.ending else None
-        with listening or nullcontext(), log or nullcontext():
+        is_quick = self._pools_quickly and not torch.is_grad_enabled()
+        # The pooling is outermost, so that whoever listens for neurons still hears the model's own call.
+        with pooling.QuickPooling() if is_quick else nullcontext(), listening or nullcontext(), log or nullcontext():
             scores = self._scores_of(inputs)
         return self.ending.logits(log, scores) if self.ending and log else self.output_kind.to_logits(scores)
 
