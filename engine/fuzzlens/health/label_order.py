@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from fuzzlens.stats.accuracy import places_in_class
 from fuzzlens.stats.paired import chance_of_luck
@@ -50,6 +49,10 @@ def suggested_moves(truth: np.ndarray, answers: np.ndarray, classes: int) -> Mov
     # Shares, so that a common class does not outvote a rare one. Staying put is worth a little over one image.
     worth = counts / sizes[:, None]
     worth[own] += np.minimum(1.1 / sizes, _LEAST_GAIN)
+    if (worth[own] >= worth.max(axis=1)).all():
+        return {}
+    from scipy.optimize import linear_sum_assignment  # its import takes a fifth of a sound model's whole check
+
     best = linear_sum_assignment(worth, maximize=True)
     before = dict(zip(labels.tolist(), counts[own] / sizes, strict=True))
     after = dict(zip(labels.tolist(), counts[best] / sizes, strict=True))
