@@ -34,6 +34,7 @@ def train_tab(store: GeneratorStore | None) -> None:
 def _progress(store: GeneratorStore) -> None:
     evaluations = [point for point in store.points() if "vitals" in point]
     if not evaluations:
+        st.caption("No pictures yet. For photographs, a label classifier is trained first.")
         return
     markup.show(score_tiles(evaluations[-1]["vitals"]))
     left, right = st.columns([48, 52], gap="medium")

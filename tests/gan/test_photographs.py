@@ -51,6 +51,13 @@ def test_a_generator_of_any_size_resumes_to_the_same_weights(tiny, monkeypatch):
     assert GeneratorFile.load(whole.product, CPU).metadata.canvas == ImageSpec(6, 11, 3, 10, "photo", "reflect")
 
 
+def test_a_generator_is_not_scored_before_its_own_training_begins(tiny, monkeypatch):
+    monkeypatch.setattr(photo_learning, "_CLASSIFIER_SHARE", 0.5)
+    store = create_run(GeneratorSettings.build(tiny | {"learn_steps": 4}))
+    worker.work(store)
+    assert [point["step"] for point in store.points() if "vitals" in point] == store.frame_steps() == [3, 4]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("shape", [(64, 64, 3), (20, 33, 3)])
 def test_larger_photographs_get_larger_networks_that_a_campaign_refines(shape, tmp_path):

@@ -40,7 +40,7 @@ _EARLY_POINTS = (1, 10, 25)
 _STEPS_BEFORE_DIAGNOSIS = 400  # every generator draws blurs at first
 _PHOTO_COMMIT_SECONDS = 20.0  # a checkpoint of photo networks holds 50 MB
 _SETTLED = ("architecture", "precision", "learn_steps", "steer_steps")
-_CLASSIFIER_COST = 0.2
+_CLASSIFIER_COST = 0.3
 _STEERING_COST = 4
 
 FirstStage = Learning | PhotoLearning
@@ -192,7 +192,10 @@ class GeneratorJob(TrainingJob):
         """Do number `step` of a stage's `steps`. Return the values of a point on the curves, if one is due."""
         rng = np.random.default_rng([self.settings.random_seed, _RANDOM_STREAM[self.stage], step])
         loss_tensors = trainer.step(rng, step, steps)
-        if not _is_point_due(step, steps):
+        # Until the generator itself is trained, its grey pictures would count as errors of the model.
+        first_drawing_step = classifier_steps(steps) if isinstance(trainer, PhotoLearning) else 0
+        drawing_step = step - first_drawing_step
+        if drawing_step < 0 or not _is_point_due(drawing_step, steps - first_drawing_step):
             return {}
         losses = {name: loss.item() for name, loss in loss_tensors.items()}
         if not np.isfinite(list(losses.values())).all():
@@ -200,8 +203,7 @@ class GeneratorJob(TrainingJob):
                 "The generator's loss is no longer finite. Lower λ1 and λ2, or use the bounded objective."
             )
         measured = self._measure(trainer)
-        first_drawing_step = classifier_steps(steps) if isinstance(trainer, PhotoLearning) else 0
-        if step >= first_drawing_step + _STEPS_BEFORE_DIAGNOSIS or step == steps - 1:
+        if drawing_step >= _STEPS_BEFORE_DIAGNOSIS or step == steps - 1:
             self._diagnosis = self._diagnose(measured, trainer)
         return {"losses": losses, "vitals": asdict(measured), "notes": self._diagnosis}
 
