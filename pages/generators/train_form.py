@@ -41,6 +41,7 @@ def _stages(fields: Fields, base: GeneratorSettings, data: str) -> dict[str, Any
     if reuse:
         values["reuse"] = reuse
     else:
+        st.caption("On one core, digits take a quarter of an hour, and photographs about an hour.")
         values["learn_steps"] = fields.setting(base, "learn_steps", "Learning steps")
         values |= fields.row(base, {"architecture": "Networks", "precision": "Precision"})
     values["steer_steps"] = fields.setting(base, "steer_steps", "Stage 2: steering steps")
