@@ -10,7 +10,7 @@ from torchvision.models import vgg11_bn
 
 from benchmarks.recipe import Recipe, Split, sometimes, train, warp
 from fuzzlens.data import load_data
-from fuzzlens.models.devices import pick_device, reduced_precision
+from fuzzlens.models.devices import pick_device, quick_precision, reduced_precision
 from fuzzlens.models.pixels import to_device, to_unit
 
 CLASSES = 4
@@ -38,7 +38,7 @@ def _pretrained() -> nn.Module:
 
 def _loss(network: nn.Module, images: Tensor, labels: Tensor) -> Tensor:
     moved = warp(sometimes(0.5, images.flip(3), images), degrees=0, zoom=0.15, slant=0, shift=0.08)
-    with reduced_precision(images.device, "bfloat16"):
+    with reduced_precision(images.device, quick_precision(images.device)):
         return F.cross_entropy(network(moved.contiguous(memory_format=torch.channels_last)), labels)
 
 

@@ -23,6 +23,7 @@ CAPS = {
     "referee_images": 500,
     "batch_size": 512,
     "learn_steps": 500,
+    "polish_steps": 0,
     "steer_steps": 300,
     "epochs": 1,
     "steps": 100,

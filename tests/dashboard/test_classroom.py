@@ -87,6 +87,7 @@ def test_a_classroom_caps_every_kind_of_work():
     assert campaign.budget.seconds == 60
     assert campaign.budget.inputs == 100_000
     assert admit(GeneratorSettings()).learn_steps == 500
+    assert admit(GeneratorSettings(polish_steps=5)).polish_steps == 0  # it would download a network
     assert admit(StudySettings()).workers == 1
 
 

@@ -9,6 +9,7 @@ from PIL import Image
 from fuzzlens.commands.options import app
 from fuzzlens.generators.job import GeneratorJob
 from fuzzlens.runs import control, worker
+from tests.helpers import noise_images
 
 
 @contextmanager
@@ -33,6 +34,12 @@ def save_small_digits(path, mnist, rows, side):
     small = [digit.resize((side, side), Image.Resampling.BOX, ink) for digit in digits]
     np.savez(path, images=np.stack(small), labels=mnist.labels[rows])
     return str(path)
+
+
+def training_on(folder, shape):
+    """The settings of a training on twelve colour images."""
+    np.savez(folder / "images.npz", images=noise_images(12, shape), labels=np.arange(12) % 2)
+    return {"model": "cifar10-cnn", "data": str(folder / "images.npz"), "referee": "none", "device": "cpu"}
 
 
 def work_until_paused(store, last_step):

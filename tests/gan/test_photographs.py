@@ -14,15 +14,9 @@ from fuzzlens.generators.job import GeneratorJob
 from fuzzlens.generators.settings import GeneratorSettings
 from fuzzlens.runs import control, worker
 from fuzzlens.runs.catalogue import create_run, open_store
-from tests.gan.helpers import work_until_paused
-from tests.helpers import CPU, noise_images
+from tests.gan.helpers import training_on, work_until_paused
+from tests.helpers import CPU
 from tests.runs.helpers import connect
-
-
-def training_on(folder, shape):
-    """The settings of a training on twelve colour images."""
-    np.savez(folder / "images.npz", images=noise_images(12, shape), labels=np.arange(12) % 2)
-    return {"model": "cifar10-cnn", "data": str(folder / "images.npz"), "referee": "none", "device": "cpu"}
 
 
 @pytest.fixture
@@ -62,7 +56,6 @@ def test_a_generator_is_not_scored_before_its_own_training_begins(tiny, monkeypa
 @pytest.mark.parametrize("shape", [(64, 64, 3), (20, 33, 3)])
 def test_larger_photographs_get_larger_networks_that_a_campaign_refines(shape, tmp_path):
     values = training_on(tmp_path, shape)
-    assert GeneratorJob(GeneratorSettings.build(values)).settings.learn_steps == 20_000
     store = create_run(GeneratorSettings.build(values | {"learn_steps": 2}))
     worker.work(store)
     assert GeneratorFile.load(store.product, CPU).metadata.canvas == ImageSpec(*shape, 10, "large-photo", "reflect")
@@ -97,6 +90,7 @@ def test_the_defaults_follow_the_data_and_are_stored_with_the_run(tiny):
     assert steps(data="mnist:test", device="cpu") == ("small", 3000, 1500)
     assert steps(**tiny) == ("photo", 35_000, 0)
     assert steps(**tiny, pose=True) == ("photo", 35_000, 1500)
+    assert steps(**tiny, architecture="large-photo", polish_steps=0) == ("large-photo", 10_000, 0)
 
     store = create_run(GeneratorSettings.build(tiny | {"learn_steps": 1}))
     worker.work(store)

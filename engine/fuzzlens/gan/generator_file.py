@@ -25,7 +25,7 @@ from fuzzlens.records import Layer
 # Versions 1 and 2 hold every weight of the steered generator, even those that steering left as they were.
 FORMAT_VERSION = 3
 MAX_BYTES = 2**30
-REFINEMENT_STEPS = {"small": 20, "photo": 15, "large-photo": 15}
+REFINEMENT_STEPS = {"small": 20, "photo": 15, "large-photo": 20}
 
 
 @dataclass(frozen=True)

@@ -69,10 +69,14 @@ def adam(*modules: nn.Module) -> torch.optim.Optimizer:
     return torch.optim.Adam(weights, betas=(0.5, 0.99))
 
 
+def averaging_share(step: int, least: float = 0.005) -> float:
+    """The latest weights' share of their running mean. It is large at first, to forget the initial weights soon."""
+    return max(least, 10 / (step + 10))
+
+
 @torch.no_grad()
-def follow(average: nn.Module, current: nn.Module, step: int, least_share: float = 0.005) -> None:
+def follow(average: nn.Module, current: nn.Module, share: float) -> None:
     """Update `average`, a running mean of `current`'s weights, which draws more steadily than the latest ones."""
-    share = max(least_share, 10 / (step + 10))  # large at first, so that the initial weights are soon forgotten
     for averaged, latest in zip(average.state_dict().values(), current.state_dict().values(), strict=True):
         if averaged.is_floating_point():
             averaged.lerp_(latest, share)
@@ -136,7 +140,7 @@ class Learning:
         label_loss = F.cross_entropy(class_logits, labels)
         generator_loss = realism_loss + _LABEL_WEIGHT * label_loss + likeness_loss
         descend(self.optimisers["latest"], generator_loss, _GENERATOR_RATE * rate_share)
-        follow(self.generator, self._latest, step)
+        follow(self.generator, self._latest, averaging_share(step))
 
         self.keeper.train()
         classifier_loss = F.cross_entropy(self.keeper(self._augment(real, labels, rng)), labels)

@@ -144,6 +144,15 @@ class _ProjectionHead(nn.Module):
         return (self.real(features) + self.projection(features).gather(1, labels[:, None])).float()
 
 
+class PatchHead(_ProjectionHead):
+    """Scores each patch of the map by itself, `[batch, patches]`."""
+
+    def forward(self, feature_map: Tensor, labels: Tensor) -> Tensor:
+        features = self.body(feature_map).flatten(2).transpose(1, 2)
+        of_label = self.projection(features).take_along_dim(labels[:, None, None], dim=2)
+        return (self.real(features) + of_label)[..., 0].float()
+
+
 class PhotoDiscriminator(nn.Module):
     """Four discriminators in one: of the pixels, and of each of the label classifier's feature maps."""
 

@@ -30,14 +30,16 @@ class _Limits(NamedTuple):
         rate: the root mean square of a first step, in standard deviations of the noise.
         label_margin: the lead in logits that the label classifier should give the class.
         anchor: the weight of the squared distance from the first noise.
+        candidates: the draws among which a photograph's first noise is chosen.
     """
 
     rate: float
     label_margin: float
     anchor: float
+    candidates: int = 1
 
 
-_LIMITS = {"small": _Limits(0.3, 6, 0.1), "photo": _Limits(0.08, 10, 0.3), "large-photo": _Limits(0.08, 4, 0.3)}
+_LIMITS = {"small": _Limits(0.3, 6, 0.1), "photo": _Limits(0.08, 10, 0.3, 32), "large-photo": _Limits(0.06, 3, 0.2, 16)}
 _LAST_RATE = 0.03
 _MOMENTUM = 0.6
 _ERROR_MARGIN = 0.5  # in logits
@@ -45,7 +47,6 @@ _NEURON_GOAL = 0.75  # of the range of the layer's other neurons; NC counts a ne
 _NEURON_WEIGHT = 3.0
 _CENTRE_WEIGHT = 2.0
 _NOISE_WEIGHT = 0.02
-_CANDIDATES = 32
 _ORDINARY_IMAGES = 128
 
 Render = Callable[[Tensor], Tensor]
@@ -99,7 +100,7 @@ class Refinement:
 
         Under half of a small generator's photographs show a class at all, and refining cannot give them one.
         """
-        candidates = torch.stack([noise.roll(shift, 1) for shift in range(_CANDIDATES)])
+        candidates = torch.stack([noise.roll(shift, 1) for shift in range(self._limits.candidates)])
         scores = []
         for candidate in candidates:
             with self._in_own_precision():

@@ -12,6 +12,7 @@ from fuzzlens.gan.learning import (
     Losses,
     RealImages,
     adam,
+    averaging_share,
     critic_loss,
     descend,
     draw_noise,
@@ -123,7 +124,7 @@ class Steering:
         terms = {"realism": F.softplus(-realness).mean(), **terms}
         generator_loss = torch.stack(list(terms.values())).sum()
         descend(self.optimisers["latest"], generator_loss, _GENERATOR_RATE * rate_share)
-        follow(self.generator, self._latest, step)
+        follow(self.generator, self._latest, averaging_share(step))
 
         return {"discriminator": discriminator_loss, **terms}
 

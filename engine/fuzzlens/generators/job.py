@@ -13,6 +13,7 @@ from fuzzlens.gan.image_spec import SMALL_SIDE, Architecture, ImageSpec
 from fuzzlens.gan.learning import Learning, RealImages
 from fuzzlens.gan.networks import AnyDiscriminator, AnyLabelClassifier, Generator
 from fuzzlens.gan.photo_learning import PhotoLearning, classifier_steps
+from fuzzlens.gan.polishing import Polishing, open_pretrained
 from fuzzlens.gan.steering import Steering
 from fuzzlens.generators.diagnosis import diagnose
 from fuzzlens.generators.inputs import GeneratorInputs, training_facts
@@ -30,8 +31,9 @@ from fuzzlens.training.job import TrainingJob, from_arrays, seeded, to_arrays
 from fuzzlens.training.store import TrainingStore
 
 LEARNING = "Learning the data"
+POLISHING = "Polishing the pictures"
 STEERING = "Steering towards the model's faults"
-_RANDOM_STREAM = {LEARNING: 1, STEERING: 2}  # so that the two stages draw different batches at the same step
+_RANDOM_STREAM = {LEARNING: 1, STEERING: 2, POLISHING: 3}  # so that the stages draw different batches at the same step
 _MEASURED_CLASSES = 10
 _GRID_ROWS = 4
 _POINTS_PER_STAGE = 60
@@ -39,15 +41,17 @@ _LEAST_STEPS_BETWEEN_POINTS = 50
 _EARLY_POINTS = (1, 10, 25)
 _STEPS_BEFORE_DIAGNOSIS = 400  # every generator draws blurs at first
 _PHOTO_COMMIT_SECONDS = 20.0  # a checkpoint of photo networks holds 50 MB
-_SETTLED = ("architecture", "precision", "learn_steps", "steer_steps")
+_SETTLED = ("architecture", "precision", "learn_steps", "polish_steps", "steer_steps")
 _CLASSIFIER_COST = 0.3
+_POLISHING_COST = 1.8
 _STEERING_COST = 4
 
 FirstStage = Learning | PhotoLearning
+Trainer = FirstStage | Polishing | Steering
 
 
 class GeneratorJob(TrainingJob):
-    """The run that trains a generator: `learn_steps` of `Learning`, and then `steer_steps` of `Steering`."""
+    """The run that trains a generator: `learn_steps` of `Learning`, any `polish_steps`, and then `steer_steps`."""
 
     def __init__(self, settings: GeneratorSettings) -> None:
         self.settings = settings
@@ -63,6 +67,8 @@ class GeneratorJob(TrainingJob):
         self._image_spec = ImageSpec(*data.shape, model.classes, architecture, choose_fill(data.images[:]))
         self.settings = settings.settled(architecture, quick_precision(model.device))
         self._learn_steps = 0 if reused else self.settings.learn_steps or 0
+        self._polish_steps = self.settings.polish_steps or 0
+        self._first_stage_steps = self._learn_steps + self._polish_steps
         self._steer_steps = self.settings.steer_steps or 0
 
         hashes = self._model_and_data_hashes()
@@ -74,10 +80,16 @@ class GeneratorJob(TrainingJob):
         else:
             with seeded(settings.random_seed):
                 self._first_stage = self._new_first_stage()
+        self._polishing: Polishing | None = None
+        if self._polish_steps:
+            assert isinstance(self._first_stage, PhotoLearning)
+            with seeded(settings.random_seed):
+                pretrained = open_pretrained()  # now, or a failed download would come after the long wait
+                self._polishing = Polishing(self._first_stage, pretrained)
         self._steering: Steering | None = None  # it starts from the first stage's weights, so it is made later
         self._diagnosis: list[str] = []
 
-        super().__init__(self._learn_steps + self._steer_steps, model.device, hashes, self._inputs.warnings())
+        super().__init__(self._first_stage_steps + self._steer_steps, model.device, hashes, self._inputs.warnings())
         self.setup["class_names"] = list(data.class_names)
         if self._image_spec.photo:
             self.commit_seconds = _PHOTO_COMMIT_SECONDS
@@ -103,8 +115,10 @@ class GeneratorJob(TrainingJob):
         """The time that the first `steps` take, where a step of the first stage's GAN counts 1."""
         learning = min(steps, self._learn_steps)
         classifier_only = min(learning, classifier_steps(self._learn_steps)) if self._image_spec.photo else 0
-        steering = steps - learning
-        return _CLASSIFIER_COST * classifier_only + (learning - classifier_only) + _STEERING_COST * steering
+        polishing = min(steps - learning, self._polish_steps)
+        steering = steps - learning - polishing
+        learning_cost = _CLASSIFIER_COST * classifier_only + (learning - classifier_only)
+        return learning_cost + _POLISHING_COST * polishing + _STEERING_COST * steering
 
     def basis(self) -> Basis:
         models = {"model": self._inputs.model, "referee": self._inputs.referee}
@@ -158,9 +172,11 @@ class GeneratorJob(TrainingJob):
 
     @property
     def stage(self) -> str:
-        if self.steps_done < self._learn_steps or self._steer_steps == 0:
-            return LEARNING
-        return STEERING
+        if self._steer_steps and self.steps_done >= self._first_stage_steps:
+            return STEERING
+        if self._polish_steps and self.steps_done >= self._learn_steps:
+            return POLISHING
+        return LEARNING
 
     def _first_stage_networks(self) -> tuple[Generator, AnyDiscriminator, AnyLabelClassifier]:
         first = self._first_stage
@@ -186,9 +202,12 @@ class GeneratorJob(TrainingJob):
         if self.stage == LEARNING:
             assert isinstance(self._first_stage, FirstStage)
             return self._train(self._first_stage, self.steps_done, self._learn_steps)
-        return self._train(self._second_stage(), self.steps_done - self._learn_steps, self._steer_steps)
+        if self.stage == POLISHING:
+            assert self._polishing is not None
+            return self._train(self._polishing, self.steps_done - self._learn_steps, self._polish_steps)
+        return self._train(self._second_stage(), self.steps_done - self._first_stage_steps, self._steer_steps)
 
-    def _train(self, trainer: FirstStage | Steering, step: int, steps: int) -> dict[str, Any]:
+    def _train(self, trainer: Trainer, step: int, steps: int) -> dict[str, Any]:
         """Do number `step` of a stage's `steps`. Return the values of a point on the curves, if one is due."""
         rng = np.random.default_rng([self.settings.random_seed, _RANDOM_STREAM[self.stage], step])
         loss_tensors = trainer.step(rng, step, steps)
@@ -207,8 +226,8 @@ class GeneratorJob(TrainingJob):
             self._diagnosis = self._diagnose(measured, trainer)
         return {"losses": losses, "vitals": asdict(measured), "notes": self._diagnosis}
 
-    def _diagnose(self, measured: scores.GeneratorScores, trainer: FirstStage | Steering) -> list[str]:
-        if isinstance(trainer, FirstStage):
+    def _diagnose(self, measured: scores.GeneratorScores, trainer: Trainer) -> list[str]:
+        if not isinstance(trainer, Steering):
             return diagnose(measured, steered=False, settings=self.settings)
         if not diagnose(measured, steered=True):
             return []
@@ -228,7 +247,7 @@ class GeneratorJob(TrainingJob):
         inputs = self._inputs
         return scores.vitals(images, labels, inputs.model, inputs.judge(label_classifier), inputs.data)
 
-    def _measure(self, trainer: FirstStage | Steering) -> scores.GeneratorScores:
+    def _measure(self, trainer: Trainer) -> scores.GeneratorScores:
         """Score a sample, and keep its first rows as this step's frame."""
         images, labels = self._draw_sample(trainer.generator)
         grid = slice(_GRID_ROWS * len(self._inputs.classes[:_MEASURED_CLASSES]))
@@ -274,6 +293,8 @@ class GeneratorJob(TrainingJob):
         stopped = f"Its training was stopped after {self.steps_done:,} of {self.steps:,} steps"
         if self.stage == LEARNING:
             return [f"{stopped}, before it had learnt the data, so its images may not show their class."]
+        if self.stage == POLISHING:
+            return [f"{stopped}, before it was fully polished, so its pictures may be vaguer."]
         return [f"{stopped}, before it was fully steered towards the model, so it may find few faults."]
 
     def resume_from(self, store: TrainingStore) -> None:
@@ -284,6 +305,8 @@ class GeneratorJob(TrainingJob):
         state: Arrays = {}
         if isinstance(self._first_stage, FirstStage):
             state |= nest("learning", to_arrays(self._first_stage.networks, self._first_stage.optimisers))
+        if self._polishing is not None and self.steps_done > self._learn_steps:
+            state |= nest("polishing", to_arrays(self._polishing.networks, self._polishing.optimisers))
         if self._steering is not None:
             state |= nest("steering", to_arrays(self._steering.networks, self._steering.optimisers))
         return state
@@ -291,6 +314,8 @@ class GeneratorJob(TrainingJob):
     def restore(self, state: Arrays) -> None:
         if isinstance(self._first_stage, FirstStage):
             from_arrays(unnest("learning", state), self._first_stage.networks, self._first_stage.optimisers)
+        if self._polishing is not None and self.steps_done > self._learn_steps:
+            from_arrays(unnest("polishing", state), self._polishing.networks, self._polishing.optimisers)
         if steering_state := unnest("steering", state):
             steering = self._second_stage()
             from_arrays(steering_state, steering.networks, steering.optimisers)

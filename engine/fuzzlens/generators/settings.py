@@ -23,7 +23,8 @@ OBJECTIVE_FLAGS = {
     "keeper": "keeper",
     "anchor": "anchor",
 }
-USUAL_LEARN_STEPS = {"small": 3000, "photo": 35_000, "large-photo": 20_000}
+USUAL_LEARN_STEPS = {"small": 3000, "photo": 35_000, "large-photo": 10_000}
+_USUAL_POLISH_STEPS = 5000
 _USUAL_STEER_STEPS = 1500
 _Steps = Annotated[int, Number(1, 10**7, whole=True)]
 
@@ -55,7 +56,10 @@ class GeneratorSettings(OneModelSettings):
     is quicker."""
     learn_steps: _Steps | None = None
     """Steps spent learning to draw the data, each on one batch of images. By default 3,000 for small networks,
-    35,000 for photo and 20,000 for large-photo."""
+    35,000 for photo and 10,000 for large-photo."""
+    polish_steps: Annotated[int, Number(0, 10**7, whole=True)] | None = None
+    """Steps spent polishing photographs against a pretrained ResNet-18, a download of 47 MB. By default 5,000 for
+    large-photo networks that learn for at least their usual steps, and otherwise 0."""
     steer_steps: Annotated[int, Number(0, 10**7, whole=True)] | None = None
     """Steps of 64 images spent steering towards the model's faults. At 0, campaigns rely on refinement alone. By
     default 1,500, but 0 for new networks that draw photographs."""
@@ -79,13 +83,25 @@ class GeneratorSettings(OneModelSettings):
         asks_for_steering = self.reuse or self.pose or self.objective != Objective()
         usual_steer_steps = _USUAL_STEER_STEPS if architecture == "small" or asks_for_steering else 0
         usual_precision = "float32" if architecture == "small" else quick_precision
+        learn_steps = self.learn_steps or USUAL_LEARN_STEPS[architecture]
         settled = {
             "architecture": architecture,
             "precision": usual_precision if self.precision == "auto" else self.precision,
-            "learn_steps": self.learn_steps or USUAL_LEARN_STEPS[architecture],
+            "learn_steps": learn_steps,
+            "polish_steps": self._polish_steps_for(architecture, learn_steps),
             "steer_steps": usual_steer_steps if self.steer_steps is None else self.steer_steps,
         }
         return self.model_copy(update=settled)
+
+    def _polish_steps_for(self, architecture: Architecture, learn_steps: int) -> int:
+        if self.polish_steps is None:
+            is_mature = not self.reuse and learn_steps >= USUAL_LEARN_STEPS[architecture]
+            return _USUAL_POLISH_STEPS if architecture == "large-photo" and is_mature else 0
+        if self.polish_steps and (self.reuse or architecture == "small"):
+            raise SettingsError(
+                "Only new networks that draw photographs can be polished.", Fix("leave this out", "polish_steps")
+            )
+        return self.polish_steps
 
     def flag_values(self) -> dict[str, Any]:
         values = super().flag_values()
