@@ -32,9 +32,9 @@ def test_when_a_referees_first_download_fails_the_page_says_so_and_offers_a_way_
     refusal = page.get_by_text("Cannot download")
     expect_in_view(refusal)
     expect(refusal).not_to_contain_text("--")
+    wait_for_script(page)  # until then the earlier button is on the page too
     expect(button(page, "Download and learn")).to_be_enabled()
 
-    wait_for_script(page)
     button(page, "Survey only").click()
     expect(page).to_have_url(re.compile(r"live\?run="))
     expect(page.locator(TILE).first).to_be_visible()

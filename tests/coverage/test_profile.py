@@ -115,7 +115,8 @@ def test_the_shipped_profiles_are_those_of_each_model_under_every_convention():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", PROFILED)
-def test_a_shipped_profile_is_what_this_machine_computes(name):
+def test_a_shipped_profile_is_what_this_machine_computes(name, monkeypatch):
+    monkeypatch.setattr("fuzzlens.models.pooling.may_gain", lambda module: False)  # the extra readers would not hear it
     data = load_data(PROFILED[name])
     first, *others = CONVENTIONS
     for convention, batches in neurons_by_convention(classifier(name, data.images, first), data.images, others).items():

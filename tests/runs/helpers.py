@@ -6,6 +6,7 @@ import sqlite3
 import time
 from contextlib import closing, contextmanager
 
+import torch
 from typer.testing import CliRunner
 
 from fuzzlens.campaign.settings import CampaignSettings
@@ -35,6 +36,10 @@ def finished(settings):
 def invoke(*arguments):
     """Run a command in this process. Bad input raises its `FuzzLensError`."""
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+# The stored runs were made with AVX-512. Other processors round the last bit otherwise, and a search can amplify that.
+ROUNDS_AS_THE_FIXTURES = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def unpack_released_runs(home, name="format-1"):
