@@ -41,7 +41,7 @@ def _stages(fields: Fields, base: GeneratorSettings, data: str) -> dict[str, Any
     if reuse:
         values["reuse"] = reuse
     else:
-        st.caption("On one core, digits take a quarter of an hour, and photographs one to three hours.")
+        st.caption("On one core, digits take a quarter of an hour, and photographs an hour or more.")
         values |= fields.row(base, {"learn_steps": "Learning steps", "polish_steps": "Polishing steps"})
         values |= fields.row(base, {"architecture": "Networks", "precision": "Precision"})
     values["steer_steps"] = fields.setting(base, "steer_steps", "Stage 2: steering steps")

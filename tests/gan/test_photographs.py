@@ -64,6 +64,9 @@ def test_larger_photographs_get_larger_networks_that_a_campaign_refines(shape, t
     run = fuzz(values["model"], values["data"], guide="nc", criteria=[], **drawing)
     assert run.images.shape[1:] == shape
     assert run.summary["passes"] == 4 * 5
+    from_training = [fact.text for fact in run.tested if fact.topic == "Training"]
+    assert any("too little data" in text for text in from_training)
+    assert not any("no referee" in text for text in from_training)
 
 
 @pytest.mark.slow

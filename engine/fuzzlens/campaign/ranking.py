@@ -153,7 +153,7 @@ def _sentence(
     true_class = setup.class_name(group.label)
     wrong_class = setup.class_name(group.prediction)
     if example.seed_id == NO_SEED:
-        return f"A generated {true_class} is read as {wrong_class} in {plural(group.findings, 'finding')}."
+        return f"Generated images of {true_class} are read as {wrong_class} in {plural(group.findings, 'finding')}."
     mistake = f"{true_class} turns into {wrong_class} under {_change(group, example, setup, mutators)}"
     return f"{mistake}, on {group.seeds:,} of {plural(seeds_tried, 'seed')} tried.{_edge_sentence(group)}"
 

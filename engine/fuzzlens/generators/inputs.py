@@ -20,6 +20,9 @@ from fuzzlens.records import Fact
 
 LEAST_PER_CLASS = 100
 _LEAST_IMAGES = 4
+_NO_REFEREE = (
+    "There is no referee, so label kept is measured by the generator's own label classifier, and will read too high."
+)
 _JUDGE_CONVENTION = "weighted"  # a judge's neurons are read too, as the features of the Fréchet distance
 
 
@@ -77,10 +80,7 @@ class GeneratorInputs:
                 f"{LEAST_PER_CLASS} a class, a generator copies them or draws blurs. Give more if you can."
             )
         if self.referee is None:
-            warnings.append(
-                "There is no referee, so label kept is measured by the generator's own label classifier, "
-                "and will read too high."
-            )
+            warnings.append(_NO_REFEREE)
         return warnings
 
 
@@ -93,7 +93,7 @@ def training_facts(inputs: GeneratorInputs) -> list[Fact]:
 
 def generator_warnings(source: str, metadata: GeneratorMetadata) -> list[str]:
     """What a generator's training warned of. A file of version 1 does not say, but its training does."""
-    if metadata.warnings:
-        return metadata.warnings
-    training = training_of(source)
-    return training.meta("setup")["warnings"] + training.diagnosis() if training else []
+    warnings = metadata.warnings
+    if not warnings and (training := training_of(source)):
+        warnings = training.meta("setup")["warnings"] + training.diagnosis()
+    return [warning for warning in warnings if warning != _NO_REFEREE]  # that is about the training's own figures
