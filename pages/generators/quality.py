@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from fuzzlens.gan.quality import Quality
 
 
-@st.cache_data(max_entries=8, show_spinner="Drawing and measuring images. This can take a minute…")
+@st.cache_data(max_entries=8, show_spinner="Drawing and measuring images. Digits take a minute, photographs longer…")
 def _assess(source: str) -> "Quality":
     return load_explorer(source).assess()
 
