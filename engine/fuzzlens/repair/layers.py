@@ -81,10 +81,8 @@ class TrainedLayers:
         if len(names) == len(layers):
             text = "Every layer may change."
         else:
-            share = _count_weights(layers, names) / total
-            text = (
-                f"{len(names)} of {len(layers)} layers may change, with {share:.1%} of the weights: {_listed(names)}."
-            )
+            weights = _count_weights(layers, names)
+            text = f"{len(names)} of {len(layers)} layers may change, with {weights:,} weights: {_listed(names)}."
         if is_limited and "auto" in choices:
             text += f" The rest are frozen, because {total:,} weights could learn the training images by heart."
         return cls(names, list(layers)[-1], Fact("Trained layers", text))

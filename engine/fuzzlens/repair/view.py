@@ -22,7 +22,7 @@ MODEL_TITLES = {"original": "Original", "control": "No augmentation", "augmix": 
 _HEADER = ("Accuracy", *(MODEL_TITLES[model] for model in MODELS), "Repaired − original")
 _BY_HARM = {"harmed": "Of those, the {:,} that the shortcut harms", "unharmed": "The other {:,}"}
 _SMOOTHED_POINTS = 15
-_STEERED = "The generator was steered towards the original, so one steered anew would find more."
+_STEERED = "The fresh campaigns use the same generator. One steered towards the repaired model may find more."
 _TAKING_A_MARK_HOME = """# Save it with: fuzzlens export {audit} {file}
 from shortcut import remedy
 
