@@ -7,7 +7,7 @@ import hypothesis
 import pytest
 import torch
 
-import fuzzlens.cli  # noqa: F401 (it defines every kind of run and every command)
+import fuzzlens.features  # noqa: F401 (it defines every kind of run)
 from fuzzlens.data import load_data
 from fuzzlens.runs.cores import keep_freed_memory
 from fuzzlens.settings.criteria import CriterionSettings

@@ -8,7 +8,9 @@ import sys
 
 MAIN_MODULE = sys.modules["__main__"]
 CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(["fuzzlens.cli", "fuzzlens.repair.job", "fuzzlens.generators.job", "torch._dynamo"])
+CONTEXT.set_forkserver_preload(
+    ["fuzzlens.cli", "fuzzlens.features", "fuzzlens.repair.job", "fuzzlens.generators.job", "torch._dynamo"]
+)
 
 
 class WithEnvironment(type(CONTEXT)):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import typer
 from PIL import Image
 
 import fuzzlens
@@ -15,6 +16,7 @@ from fuzzlens.campaign import gate
 from fuzzlens.campaign.search.inputs import CampaignInputs
 from fuzzlens.campaign.search.loop import Campaign
 from fuzzlens.campaign.settings import CampaignSettings
+from fuzzlens.cli import app
 from fuzzlens.coverage import NeuronSpace, Tracker
 from fuzzlens.models import Classifier, Network, Reading, load_network
 from fuzzlens.models.pixels import to_device, to_unit
@@ -113,6 +115,13 @@ def all_passed(gain):
 
 def fuzz(model="lenet5", images="mnist:test", labels=None, **values):
     return fuzzlens.fuzz(model, images, labels, **{"device": "cpu", "seeds": 200, **values})
+
+
+def command_line():
+    """The `fuzzlens` command, with every command under it loaded."""
+    group = typer.main.get_group(app)
+    group.load()
+    return group
 
 
 def cli(*arguments, cwd="."):

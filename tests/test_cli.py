@@ -11,8 +11,9 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
+from fuzzlens.cli import OVERVIEW
 from fuzzlens.runs.catalogue import list_runs
-from tests.helpers import COMMAND, FIXTURES, cli, cli_json
+from tests.helpers import COMMAND, FIXTURES, cli, cli_json, command_line
 from tests.runs.helpers import unpack_released_runs
 
 CHATTY_MODEL = """
@@ -144,6 +145,26 @@ def test_help_lists_every_name():
         assert name in text
 
 
+def test_the_overview_lists_every_command_on_one_line():
+    listed = {name: summary for summaries in OVERVIEW.values() for name, summary in summaries.items()}
+    assert listed.keys() == command_line().commands.keys()
+    lines = [line.split(maxsplit=1) for line in cli("--help").stdout.splitlines()]
+    assert [name for name, summary in listed.items() if [name, summary] not in lines] == []
+
+
+def test_the_overview_imports_no_feature():
+    command = [sys.executable, "-X", "importtime", "-m", "fuzzlens", "--help"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "typer" in imports
+    assert [library for library in ("numpy", "pydantic") if library in imports] == []
+
+
+def test_a_misspelt_command_gets_a_suggestion():
+    refused = cli("scorcard")
+    assert refused.returncode == 2
+    assert "Did you mean 'scorecard'?" in refused.stderr
+
+
 def test_the_package_runs_as_a_module():
     assert subprocess.check_output([*COMMAND, "--version"], text=True).startswith("fuzzlens ")
 
@@ -151,7 +172,7 @@ def test_the_package_runs_as_a_module():
 @pytest.mark.slow
 def test_importing_starts_nothing_and_reading_runs_needs_no_torch(home):
     runs = unpack_released_runs(home)["runs"]
-    modules = ["fuzzlens.__main__", "fuzzlens.worker", "fuzzlens.cli", "fuzzlens.data"]
+    modules = ["fuzzlens.__main__", "fuzzlens.worker", "fuzzlens.cli", "fuzzlens.features", "fuzzlens.data"]
     if find_spec("streamlit"):
         modules += ["pages.campaign.form", "pages.campaign.inspector.dialog"]
     # If importing did run the command, --version would make it exit at once, and not serve the dashboard.
@@ -161,8 +182,9 @@ def test_importing_starts_nothing_and_reading_runs_needs_no_torch(home):
     assert printed.endswith("torch is loaded: False\n")
 
 
-def test_ctrl_c_while_the_command_loads_exits_130_in_silence(tmp_path):
-    (tmp_path / "typer.py").write_text("raise KeyboardInterrupt")  # the working folder's modules come first
+@pytest.mark.parametrize("library", ["typer", "pydantic"])
+def test_ctrl_c_while_the_command_loads_exits_130_in_silence(tmp_path, library):
+    (tmp_path / f"{library}.py").write_text("raise KeyboardInterrupt")  # the working folder's modules come first
     result = subprocess.run([*COMMAND, "runs"], cwd=tmp_path, capture_output=True, text=True, check=False)
     assert result.returncode == 130
     assert result.stderr == ""

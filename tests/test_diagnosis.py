@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 import fuzzlens
 from benchmarks.health import cifar_subject, digit_subject, faults_named, is_found, make_case
-from fuzzlens.commands.options import app
+from fuzzlens.cli import app
 from fuzzlens.health.label_order import confirmed_moves, reordered
 from fuzzlens.models import load_network
 from fuzzlens.stats import accuracy

@@ -21,7 +21,6 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
-import typer.main
 from markdown_it import MarkdownIt
 from torch.utils.data import TensorDataset
 from torchvision import transforms
@@ -29,16 +28,15 @@ from torchvision import transforms
 import fuzzlens
 from benchmarks import ROOT
 from fuzzlens.campaign.settings import CampaignSettings
-from fuzzlens.commands.options import app
 from fuzzlens.runs.api import StoredRun
 from tests.diffs.helpers import lenet1
-from tests.helpers import FIXTURES, digit_folders, fuzz, pixels
+from tests.helpers import FIXTURES, command_line, digit_folders, fuzz, pixels
 from tests.referees.backbones import save_timm
 
 MOST_WORDS = 20_000
 MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PAGES = [*MANUAL, ROOT / "CHANGELOG.md"]
-COMMAND_LINE = typer.main.get_command(app)
+COMMAND_LINE = command_line()
 
 ONCE_SHOWN = ["fuzzlens.repair.remedy:Remedy"]
 # These run too, but with a stand-in for what the tests cannot have.

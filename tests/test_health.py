@@ -8,7 +8,7 @@ from torch import nn
 from typer.testing import CliRunner
 
 import fuzzlens
-from fuzzlens.commands.options import app
+from fuzzlens.cli import app
 from fuzzlens.models import load_network
 from tests.helpers import campaign, digit_folders, finish
 

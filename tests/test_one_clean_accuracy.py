@@ -9,7 +9,7 @@ from torch import nn
 from typer.testing import CliRunner
 
 import fuzzlens
-from fuzzlens.commands.options import app
+from fuzzlens.cli import app
 from fuzzlens.diffs.results import CleanPairs, compare_models
 from fuzzlens.errors import SettingsError
 from fuzzlens.progress import silent

@@ -3,22 +3,20 @@
 import json
 
 import pytest
-import typer.main
 
-from fuzzlens.commands.options import app
 from fuzzlens.settings import files
 from fuzzlens.settings.constraints import ConstraintSettings
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.strategies import StrategySettings
-from tests.helpers import FIXTURES
+from tests.helpers import FIXTURES, command_line
 
 RELEASED = json.loads((FIXTURES / "released-commands.json").read_text())
 
 
 @pytest.mark.parametrize("words", RELEASED["commands"])
 def test_every_command_keeps_its_flags(words):
-    command = typer.main.get_command(app)
+    command = command_line()
     for word in words.split()[1:]:
         command = command.commands[word]
     flags = {spelling for parameter in command.params for spelling in parameter.opts}

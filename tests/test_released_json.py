@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from fuzzlens.commands.options import app
+from fuzzlens.cli import app
 from fuzzlens.gan import quality
 from fuzzlens.generators.store import GeneratorStore
 from fuzzlens.runs.catalogue import list_runs

@@ -1,6 +1,5 @@
 """What a visitor may start when the dashboard is shared: bundled material and uploads, at capped budgets."""
 
-import ipaddress
 import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -74,19 +73,6 @@ _OWNER_ONLY_SETTINGS = (
     "plugins",
 )
 _DATA_FILE = re.compile(r"\.(npz|npy|mdb|meta)$|ubyte", re.IGNORECASE)
-
-
-def is_loopback(address: str | None) -> bool:
-    """Whether only this machine can reach a server at the address.
-
-    No address means every interface, and any name but localhost may be another machine's way in.
-    """
-    if not address:
-        return False
-    try:
-        return ipaddress.ip_address(address.strip("[]")).is_loopback
-    except ValueError:
-        return address == "localhost"
 
 
 def admit(settings: S) -> S:

@@ -1,11 +1,11 @@
-"""The features that have a kind of run or a command. Every way in imports this, and the core imports none of them.
+"""The features that have a kind of run or a command. Every use of a run imports this, and the core imports none.
 
 A feature's `api.py` defines its kind of run, if it has one, and its `cli.py` its commands.
 """
 
 from importlib import import_module
 
-# `fuzzlens --help` lists their commands in this order. A run that is too damaged to tell its kind passes as the first.
+# A run that is too damaged to tell its kind passes as the first.
 FEATURES = [
     "campaign",
     "assessments",

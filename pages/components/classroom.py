@@ -13,8 +13,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from streamlit import config
 
 from fuzzlens import classroom as policy
-from fuzzlens.classroom import S, is_loopback
+from fuzzlens.classroom import S
 from fuzzlens.errors import FuzzLensError, SettingsError
+from fuzzlens.machine import is_loopback
 from fuzzlens.paths import in_classroom
 from fuzzlens.runs import control
 from fuzzlens.runs.catalogue import list_runs

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import fuzzlens
 from fuzzlens.campaign.search.background_writer import BackgroundWriter
 from fuzzlens.campaign.search.loop import Campaign
-from fuzzlens.commands.options import app
+from fuzzlens.cli import app
 from fuzzlens.errors import SettingsError
 from fuzzlens.health import doctor
 from fuzzlens.health.device_checks import CHECKS, DeviceCheck, ModelsOnDevice

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fuzzlens.commands.options import app
+from fuzzlens.cli import app
 from fuzzlens.generators.job import GeneratorJob
 from fuzzlens.runs import control, worker
 from tests.helpers import noise_images

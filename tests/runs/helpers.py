@@ -10,7 +10,7 @@ import torch
 from typer.testing import CliRunner
 
 from fuzzlens.campaign.settings import CampaignSettings
-from fuzzlens.commands.options import app
+from fuzzlens.cli import app
 from fuzzlens.paths import ASSETS
 from fuzzlens.records import RunState
 from fuzzlens.repair.settings import RepairSettings

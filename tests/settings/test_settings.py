@@ -1,7 +1,6 @@
 import shlex
 
 import pytest
-import typer.main
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -9,13 +8,13 @@ from fuzzlens.campaign import presets as campaign_presets
 from fuzzlens.campaign.cli import settings_from
 from fuzzlens.campaign.presets import load_campaign
 from fuzzlens.campaign.settings import CampaignSettings
-from fuzzlens.commands.options import app
 from fuzzlens.errors import SettingsError
 from fuzzlens.settings import files
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.numbers import Range, in_levels
 from fuzzlens.study.settings import StudySettings
+from tests.helpers import command_line
 
 
 def drawn(low, high):
@@ -57,7 +56,7 @@ def test_settings_survive_toml(settings):
 
 @given(SETTINGS)
 def test_the_command_shown_gives_the_same_settings(settings):
-    run = typer.main.get_command(app).commands["run"]
+    run = command_line().commands["run"]
     context = run.make_context("run", shlex.split(settings.command())[2:])
     given = {key: list(value) if isinstance(value, tuple) else value for key, value in context.params.items()}
     flags = {key: value for key, value in given.items() if value not in (None, []) and key != "as_json"}

@@ -13,7 +13,7 @@ from fuzzlens.campaign.presets import load_campaign
 from fuzzlens.campaign.settings import Budget, CampaignSettings
 from fuzzlens.campaign.view import coverage_table
 from fuzzlens.commands import foreground, options
-from fuzzlens.commands.foreground import ExitCode
+from fuzzlens.commands.exit_code import ExitCode
 from fuzzlens.commands.options import Flags, app, flags_of
 from fuzzlens.errors import RunError, SettingsError
 from fuzzlens.loading.objects import InMemoryInputs

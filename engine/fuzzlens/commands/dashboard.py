@@ -8,12 +8,10 @@ from typing import Annotated
 
 import typer
 
-from fuzzlens.classroom import is_loopback
-from fuzzlens.commands.options import app
+from fuzzlens.machine import is_loopback
 from fuzzlens.paths import APP_ROOT
 
 
-@app.callback(invoke_without_command=True)
 def serve(
     context: typer.Context,
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="By default 8501, or the next free one.")] = None,

@@ -3,12 +3,12 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from enum import IntEnum
 from pathlib import Path
 from typing import Any, NoReturn
 
 import typer
 
+from fuzzlens.commands.exit_code import ExitCode
 from fuzzlens.errors import FuzzLensError, describe
 from fuzzlens.progress import ProgressBar, progress_bar
 from fuzzlens.runs import outputs, worker
@@ -17,14 +17,6 @@ from fuzzlens.runs.catalogue import create_run
 from fuzzlens.runs.job import Job
 from fuzzlens.settings.run import RunSettings
 from fuzzlens.views import terminal
-
-
-class ExitCode(IntEnum):
-    OK = 0
-    RUN_FAILED = 1
-    BAD_INPUT = 2
-    GATE_FAILED = 3  # such as more findings than --max-findings allows
-    INTERRUPTED = 130  # by Ctrl-C
 
 
 def start(

@@ -1,39 +1,20 @@
-"""The command line's application, and the flags that stand for settings, with the settings' own help."""
+"""Where the commands are gathered, and the flags that stand for settings, with the settings' own help."""
 
 import functools
 import inspect
-import sys
 from collections.abc import Callable, Collection, Mapping
-from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any, Literal, TextIO, cast, get_args, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
-from typer.core import TyperGroup
 
-from fuzzlens.errors import refusing_exit
 from fuzzlens.messages import flag_of
 from fuzzlens.runs.saving import expand_home, write_junit_placeholder
 from fuzzlens.settings.base import Flag, Settings
 from fuzzlens.settings.model_and_data import ModelAndDataSettings
 from fuzzlens.settings.run import WITHOUT_FLAG
-from fuzzlens.text import PlainStream
 
-_EXIT = sys.exit
-
-
-class _Commands(TyperGroup):
-    def invoke(self, ctx: Any) -> Any:
-        plain_out, plain_err = (cast(TextIO, PlainStream(stream)) for stream in (sys.stdout, sys.stderr))
-        # A command itself ends by `typer.Exit`, and prints no control character but the end of a line.
-        with refusing_exit(), redirect_stdout(plain_out), redirect_stderr(plain_err):
-            try:
-                return super().invoke(ctx)
-            finally:
-                sys.exit = _EXIT  # a model's file may have disarmed it, to import a script that parses arguments
-
-
-app = typer.Typer(cls=_Commands, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(rich_markup_mode=None)  # every command but the dashboard
 
 Command = Callable[..., None]
 Flags = dict[str, Any]  # the settings that were given on the command line

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from fuzzlens.commands import foreground, options
-from fuzzlens.commands.foreground import ExitCode
+from fuzzlens.commands.exit_code import ExitCode
 from fuzzlens.commands.options import app
 from fuzzlens.errors import FuzzLensError, SettingsError
 from fuzzlens.records import VERDICTS, RunState

@@ -8,7 +8,7 @@ import typer
 from fuzzlens.campaign.cli import settings_from
 from fuzzlens.campaign.settings import CampaignSettings
 from fuzzlens.commands import options
-from fuzzlens.commands.foreground import ExitCode
+from fuzzlens.commands.exit_code import ExitCode
 from fuzzlens.commands.options import Flags, app, flags_of
 from fuzzlens.errors import SettingsError
 from fuzzlens.health.results import Health

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from fuzzlens.commands import options
-from fuzzlens.commands.foreground import ExitCode, running_user_code
+from fuzzlens.commands.exit_code import ExitCode
+from fuzzlens.commands.foreground import running_user_code
 from fuzzlens.commands.options import Flags, app, flags_of
 from fuzzlens.replays.api import open_suite
 from fuzzlens.replays.settings import ReplaySettings
