@@ -1,4 +1,4 @@
-"""What a scorecard costs beyond its model, in time and in memory: `python -m benchmarks.scorecard`."""
+"""What a scorecard and a diff cost beyond their models: `python -m benchmarks.scorecard`."""
 
 import subprocess
 import sys
@@ -10,22 +10,22 @@ import numpy as np
 import psutil
 import torch
 from PIL import Image
+from safetensors.torch import save_model
 from torch.utils.data import DataLoader, Dataset
 
 import fuzzlens
 from benchmarks import ratio, scratch_home, seconds
 from benchmarks.condition_samples import bundled_photos
 from benchmarks.conditions import theirs
-from fuzzlens.loading.objects import InMemoryInputs
+from fuzzlens.diffs.settings import DiffSettings
 from fuzzlens.machine import usable_cores
 from fuzzlens.models import load_network
 from fuzzlens.progress import silent
 from fuzzlens.runs import worker
 from fuzzlens.runs.catalogue import create_run
-from fuzzlens.scorecards.job import ScorecardJob
 from fuzzlens.scorecards.settings import ScorecardSettings
 from fuzzlens.settings.conditions import COMMON_CORRUPTIONS
-from fuzzlens.sweep.settings import SEVERITIES
+from fuzzlens.sweep.settings import SEVERITIES, SweepSettings
 
 MODEL = "timm:resnet18.a1_in1k"
 TIMED_IMAGES = 24
@@ -49,13 +49,21 @@ def write_photos(folder: Path, count: int) -> str:
 
 
 def speed(home: Path) -> None:
-    """A whole run with its decoding and its commits, over as many passes of the module in its fastest set-up."""
-    settings = ScorecardSettings(model=MODEL, data=write_photos(home / "timed", TIMED_IMAGES), device="cpu")
-    module = load_network(MODEL).module.eval().to(memory_format=torch.channels_last)
-    passes = TIMED_IMAGES * ScorecardJob.build(settings, InMemoryInputs(), silent).setup.columns
+    """The diff's new model is the old one with its weights rounded to 16 bits."""
+    data = write_photos(home / "timed", TIMED_IMAGES)
+    rounded = str(home / "rounded.safetensors")
+    save_model(load_network(MODEL).module.half().float(), rounded)
+    over_bare_passes(ScorecardSettings(model=MODEL, data=data, device="cpu"), models=1)
+    over_bare_passes(DiffSettings(model=MODEL, new_weights=rounded, data=data, device="cpu"), models=2)
 
-    def scorecard_seconds() -> float:
-        job = ScorecardJob.build(settings, InMemoryInputs(), silent)
+
+def over_bare_passes(settings: SweepSettings, models: int) -> None:
+    """A whole run with its decoding and its commits, over as many passes of the module in its fastest set-up."""
+    module = load_network(MODEL).module.eval().to(memory_format=torch.channels_last)
+    passes = models * TIMED_IMAGES * (1 + len(settings.conditions) * len(SEVERITIES))
+
+    def run_seconds() -> float:
+        job = worker.build(settings, silent)
         return seconds(lambda: worker.work(create_run(settings), job))
 
     @torch.inference_mode()
@@ -66,8 +74,8 @@ def speed(home: Path) -> None:
         return seconds(lambda: [module(batch) for _ in range(batches)]) / (batches * batch_size)
 
     fastest = min(BARE_BATCH_SIZES, key=lambda size: seconds_for_each_pass(size, 64))
-    title = f"Scorecard of ResNet-18 over {passes} bare passes in batches of {fastest}"
-    ratio(title, scorecard_seconds, lambda: passes * seconds_for_each_pass(fastest, passes // 4), rounds=3)
+    title = f"A {settings.subcommand} of ResNet-18 over {passes} bare passes in batches of {fastest}"
+    ratio(title, run_seconds, lambda: passes * seconds_for_each_pass(fastest, passes // 4), rounds=3)
 
 
 class _CorruptedByThePeer(Dataset[torch.Tensor]):

@@ -24,7 +24,7 @@ def confirmed_moves(truth: np.ndarray, answers: np.ndarray, classes: int) -> Mov
     """The moves, if half of each class's images suggest some, and the other half clearly gains from those."""
     is_fresh = places_in_class(truth) % 2 == 1
     suggested = suggested_moves(truth[~is_fresh], answers[~is_fresh], classes)
-    if not _clearly_gains(truth[is_fresh], answers[is_fresh], suggested):
+    if not suggested or not _clearly_gains(truth[is_fresh], answers[is_fresh], suggested):
         return {}
     # That the order is wrong is now known. All the images say best which one is right.
     return suggested_moves(truth, answers, classes)

@@ -123,9 +123,11 @@ class CleanAccuracy:
         """
         is_misleading = self.overall.value - self.balanced.value >= _MISLEADING_GAP
         shares = self._right / self._images
-        bounds = joint_upper_bounds(self._right, self._images, len(self._present))
         others = (self._right.sum() - self._right) / np.maximum(self._images.sum() - self._images, 1)
         is_hidden = (is_misleading & (shares < 0.5)) | ((others >= _WELL_READ) & (shares < _NEXT_TO_NONE))
+        if not is_hidden.any():  # as is usual, and then SciPy need not be imported
+            return []
+        bounds = joint_upper_bounds(self._right, self._images, len(self._present))
         is_missed = is_hidden & (bounds < others)
         missed = set(self._present[is_missed].tolist())
         return [label for label in self.labels if label in missed]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtrc, comb, gammaln, xlogy
+import scipy  # it loads `special` on first use, so a campaign with no stories does not wait for it
 
 NOT_TURNED = -1
 LEAST_TURNED = 3  # fewer images than this are examples, and no story
@@ -96,7 +96,7 @@ def _has_a_favourite(tally: ChangeTally, classes: int, chance: float) -> bool:
     predictions, counts = np.unique(tally.answers[tally.answers != NOT_TURNED], return_counts=True)
     # An image cannot turn into its own class, so a common class is a rarer mistake by chance alone.
     own_shares = np.bincount(tally.labels, minlength=classes)[predictions] / len(tally)
-    by_luck = bdtrc(counts - 1, counts.sum(), (1 - own_shares) / (classes - 1))
+    by_luck = scipy.special.bdtrc(counts - 1, counts.sum(), (1 - own_shares) / (classes - 1))
     return bool(by_luck.min() < chance / classes)
 
 
@@ -104,8 +104,10 @@ def _repeats_confusions(tally: ChangeTally, classes: int, deviations: float) -> 
     """Whether two failures of one true class have the same wrong class clearly more often than two guesses would."""
     is_turned = tally.answers != NOT_TURNED
     labels = tally.labels[is_turned]
-    pairs = comb(np.unique(labels, return_counts=True)[1], 2).sum()
-    agreeing = comb(np.unique(labels * classes + tally.answers[is_turned], return_counts=True)[1], 2).sum()
+    pairs = scipy.special.comb(np.unique(labels, return_counts=True)[1], 2).sum()
+    agreeing = scipy.special.comb(
+        np.unique(labels * classes + tally.answers[is_turned], return_counts=True)[1], 2
+    ).sum()
     chance = 1 / (classes - 1)
     spread = np.sqrt(pairs * chance * (1 - chance))
     return bool(agreeing - pairs * chance > deviations * spread + LEAST_TURNED)
@@ -128,6 +130,7 @@ def _with_true_classes(story: Story, tally: ChangeTally) -> Story:
     )
     # The worst few of many classes look bad by luck, the more so the more ways there are to choose them.
     sizes = np.arange(1, len(labels))
+    gammaln = scipy.special.gammaln
     log_ways = gammaln(len(labels) + 1) - gammaln(sizes + 1) - gammaln(len(labels) - sizes + 1)
     log_odds = evidence - log_ways - 2 * np.log(len(labels))  # for each size of the group, and each wrong class
     if log_odds.max() < _LOG_ODDS_TO_NAME_CLASSES:
@@ -137,4 +140,4 @@ def _with_true_classes(story: Story, tally: ChangeTally) -> Story:
 
 def _log_likelihood(turned: np.ndarray, images: np.ndarray) -> np.ndarray:
     """Of so many turned images, if all turn at one rate."""
-    return xlogy(turned, turned / images) + xlogy(images - turned, 1 - turned / images)
+    return scipy.special.xlogy(turned, turned / images) + scipy.special.xlogy(images - turned, 1 - turned / images)
