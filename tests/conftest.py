@@ -9,7 +9,7 @@ import torch
 
 import fuzzlens.features  # noqa: F401 (it defines every kind of run)
 from fuzzlens.data import load_data
-from fuzzlens.runs.cores import keep_freed_memory
+from fuzzlens.runs.memory import keep_freed_memory
 from fuzzlens.settings.criteria import CriterionSettings
 from fuzzlens.settings.mutators import MutatorSettings
 from fuzzlens.settings.strategies import StrategySettings

@@ -18,6 +18,7 @@ from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.models.neurons import neuron_names
 from fuzzlens.progress import ProgressCallback, silent
 from fuzzlens.records import Check, warnings_in
+from fuzzlens.runs.memory import returning_unused_memory
 
 # `skipped` lists the files that are left out, and the referee's line names the classes that it cannot judge. The line
 # about accuracy says if there are no labels.
@@ -38,6 +39,7 @@ class Examination:
     logits: np.ndarray | None = None
 
 
+@returning_unused_memory()
 def check_health(
     settings: CampaignSettings,
     supplied: InMemoryInputs | None = None,

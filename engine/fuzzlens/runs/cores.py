@@ -1,4 +1,4 @@
-"""Sharing the processor with other programs, and keeping freed memory for the next step.
+"""Sharing the processor with other programs.
 
 Between two operations, PyTorch's threads spin and do not sleep. On an idle machine that is the fastest way, by a third.
 Beside one busy program it is four times slower than one thread, since a spinning thread keeps the core from the one
@@ -13,12 +13,12 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 
-import numpy as np
 import psutil
 
 from fuzzlens.machine import usable_cores
+from fuzzlens.runs.watchers import watched_by
 
 _LOOK_SECONDS = 0.05  # a page that ticks works in bursts of about 0.2 s
 _TOLERATED_CORES = 0.4  # of other programs' work, beyond the cores that PyTorch leaves free
@@ -36,17 +36,8 @@ def keep_to_quota() -> None:
 @contextmanager
 def sharing_cores() -> Iterator[None]:
     """Inside the block, PyTorch's threads do not spin while other programs want their cores. It acts on Linux only."""
-    if sys.platform != "linux":
+    with watched_by(_watch) if sys.platform == "linux" else nullcontext():
         yield
-        return
-    is_over = threading.Event()
-    watcher = threading.Thread(target=_watch, args=(is_over,), name="watching the load", daemon=True)
-    watcher.start()
-    try:
-        yield
-    finally:
-        is_over.set()
-        watcher.join()
 
 
 class Load:
@@ -111,14 +102,3 @@ def without_spinning(threads: int, cores: int) -> Iterator[None]:
         is_over.set()
         for keeper in keepers:
             keeper.join()
-
-
-_BLOCK_BYTES = 31 * 2**20  # just under the 32 MiB up to which the C library adapts
-
-
-def keep_freed_memory() -> None:
-    """Free one large block, after which the C library of Linux keeps blocks of that size (see `mallopt(3)`).
-
-    Otherwise it hands each feature map back to the system, and the next step pays a page fault for every 4 kB of it.
-    """
-    np.empty(_BLOCK_BYTES, np.uint8)

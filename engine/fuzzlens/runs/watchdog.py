@@ -4,8 +4,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import NoReturn
 
 from fuzzlens.errors import RunError
@@ -26,28 +25,17 @@ class Watchdog:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._done = threading.Event()
         self._last_beat = time.monotonic()
 
     def beat(self) -> None:
         """Note that the worker has made progress."""
         self._last_beat = time.monotonic()
 
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        thread = threading.Thread(target=self._watch, daemon=True)
+    def watch(self, is_over: threading.Event) -> None:
         self.beat()
-        thread.start()
-        try:
-            yield
-        finally:
-            self._done.set()
-            thread.join()
-
-    def _watch(self) -> None:
         last_without_request = time.monotonic()
         last_warning = 0.0
-        while not self._done.wait(_POLL_SECONDS):
+        while not is_over.wait(_POLL_SECONDS):
             now = time.monotonic()
             requested = self._requested()
             if requested is None:

@@ -11,18 +11,21 @@ from fuzzlens.loading.objects import InMemoryInputs
 from fuzzlens.progress import ProgressCallback
 from fuzzlens.records import RunState
 from fuzzlens.runs import control, outputs, pins
-from fuzzlens.runs.cores import keep_freed_memory, keep_to_quota, sharing_cores
+from fuzzlens.runs.cores import keep_to_quota, sharing_cores
 from fuzzlens.runs.driver import drive
 from fuzzlens.runs.job import Job
 from fuzzlens.runs.kinds import kind_for, kind_of
+from fuzzlens.runs.memory import keep_freed_memory, returning_unused_memory
 from fuzzlens.runs.store import Store
 from fuzzlens.runs.watchdog import Watchdog
+from fuzzlens.runs.watchers import watched_by
 from fuzzlens.settings import bundled
 from fuzzlens.settings.run import RunSettings
 
 _STATUS_SECONDS = 0.3  # the least time between two writes of the set-up's progress
 
 
+@returning_unused_memory()
 def build(settings: RunSettings, on_progress: ProgressCallback, objects: InMemoryInputs | None = None) -> Job:
     """The job of a new run. It comes before the run is stored, so that impossible settings leave nothing behind."""
     settings.require_same_task()
@@ -61,6 +64,7 @@ def begin(store: Store, job: Job) -> None:
         pins.take(store, basis)
 
 
+@returning_unused_memory()
 def work(
     store: Store, job: Job | None = None, watch: Callable[[], None] | None = None, *, own_process: bool = False
 ) -> None:
@@ -75,7 +79,7 @@ def work(
     """
     keep_freed_memory()
     watchdog = Watchdog(store)
-    watching = watchdog.watching() if own_process else nullcontext()
+    watching = watched_by(watchdog.watch) if own_process else nullcontext()
 
     def after_commit() -> None:
         watchdog.beat()
