@@ -1,9 +1,9 @@
 """A worker's life: claim the run, wait for a slot, build the job and drive it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 
 from fuzzlens.data.sources import load_data
 from fuzzlens.errors import refusing_exit
@@ -29,7 +29,8 @@ _STATUS_SECONDS = 0.3  # the least time between two writes of the set-up's progr
 def build(settings: RunSettings, on_progress: ProgressCallback, objects: InMemoryInputs | None = None) -> Job:
     """The job of a new run. It comes before the run is stored, so that impossible settings leave nothing behind."""
     settings.require_same_task()
-    job_class = kind_for(settings).job_class()
+    with _unpacking_bundled_data(settings):
+        job_class = kind_for(settings).job_class()
     keep_to_quota()
     with sharing_cores(), refusing_exit():
         return job_class.build(settings, objects or InMemoryInputs(), on_progress)
@@ -45,15 +46,21 @@ def check(settings: RunSettings) -> None:
 def rebuild(store: Store, on_progress: ProgressCallback, objects: InMemoryInputs | None = None) -> Job:
     """A stored run's job, as it stood at its last commit."""
     store.require_components()
-    # Bundled data is cached once it is loaded, so another thread can unpack it while torch is being imported.
-    with ThreadPoolExecutor(1) as loader:
-        for key in ("data", "profile_source"):
-            if getattr(store.settings, key, None) in bundled.DATA:
-                loader.submit(load_data, getattr(store.settings, key))
+    with _unpacking_bundled_data(store.settings):
         job_class = kind_of(store).job_class()
     keep_to_quota()
     with refusing_exit():
         return job_class.rebuild(store, objects or InMemoryInputs(), on_progress)
+
+
+@contextmanager
+def _unpacking_bundled_data(settings: RunSettings) -> Iterator[None]:
+    """Bundled data is cached once it is loaded, so another thread can unpack it while torch is being imported."""
+    with ThreadPoolExecutor(1) as loader:
+        for key in ("data", "profile_source"):
+            if getattr(settings, key, None) in bundled.DATA:
+                loader.submit(load_data, getattr(settings, key))
+        yield
 
 
 def begin(store: Store, job: Job) -> None:
