@@ -23,6 +23,7 @@ from fuzzlens.models import load_network
 from fuzzlens.progress import silent
 from fuzzlens.runs import worker
 from fuzzlens.runs.catalogue import create_run
+from fuzzlens.runs.memory import keep_freed_memory
 from fuzzlens.scorecards.settings import ScorecardSettings
 from fuzzlens.settings.conditions import COMMON_CORRUPTIONS
 from fuzzlens.sweep.settings import SEVERITIES, SweepSettings
@@ -30,7 +31,7 @@ from fuzzlens.sweep.settings import SEVERITIES, SweepSettings
 MODEL = "timm:resnet18.a1_in1k"
 TIMED_IMAGES = 24
 PEER_IMAGES = 4
-BARE_BATCH_SIZES = (4, 8, 16, 32)
+BARE_BATCH_SIZES = (4, 8, 10, 16, 32)
 IMAGES_FOR_MEMORY = (500, 2000, 8000)
 TINY_MODEL = """
 from torch import nn
@@ -73,7 +74,8 @@ def over_bare_passes(settings: SweepSettings, models: int) -> None:
         module(batch)
         return seconds(lambda: [module(batch) for _ in range(batches)]) / (batches * batch_size)
 
-    fastest = min(BARE_BATCH_SIZES, key=lambda size: seconds_for_each_pass(size, 64))
+    keep_freed_memory()  # as a run does, or the sizes that are tried first would pay for page faults
+    fastest = min(BARE_BATCH_SIZES, key=lambda size: min(seconds_for_each_pass(size, 64) for _ in range(2)))
     title = f"A {settings.subcommand} of ResNet-18 over {passes} bare passes in batches of {fastest}"
     ratio(title, run_seconds, lambda: passes * seconds_for_each_pass(fastest, passes // 4), rounds=3)
 

@@ -24,7 +24,9 @@ _OUT_OF_MEMORY = (
 _GPUS = ("cuda", "mps")
 _BYTES_FOR_A_VALUE = 1024  # of an image: four times what the feature maps of VGG-16 take
 _VALUES_OF_A_PHOTOGRAPH = 2**14
-_VALUES_IN_THE_HEAP = 1_300_000  # with more, a ResNet's first feature maps are allocated anew for each batch
+# With more, a ResNet's first feature maps are allocated anew for each batch. At 224×224 it is ten images, which a
+# condition's five severities fill evenly.
+_VALUES_IN_THE_HEAP = 1_510_000
 _MANY_WEIGHTS = 2_000_000  # with fewer, converting costs about what reduced precision saves
 
 
