@@ -20,6 +20,7 @@ from benchmarks import scratch_home
 from fuzzlens.data import ImageSet, load_data
 from fuzzlens.health.results import Health
 from fuzzlens.models import load_network
+from fuzzlens.models.devices import quick_precision
 from fuzzlens.models.pixels import to_device, to_unit
 from fuzzlens.settings.model_options import NORMALISATIONS, Normalisation
 
@@ -114,7 +115,7 @@ def photo_subject(folder: str, steps: int) -> Subject:
     torch.manual_seed(steps)
     training = load_data(f"{folder}/train")
     net = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=len(training.names))
-    with torch.autocast("cpu", torch.bfloat16, cache_enabled=False):
+    with torch.autocast("cpu", torch.bfloat16, enabled=quick_precision(_CPU) == "bfloat16", cache_enabled=False):
         list(_training(net, training, "imagenet", steps, rate=1.5e-3))
     return Subject(f"ResNet-18 after {steps} steps", net.eval(), NORMALISATIONS["imagenet"], load_data(f"{folder}/val"))
 

@@ -14,6 +14,7 @@ from torch import nn
 
 from fuzzlens.data import load_data
 from fuzzlens.models import architectures
+from fuzzlens.models.devices import quick_precision
 from fuzzlens.models.pixels import to_device, to_unit
 
 CPU = torch.device("cpu")
@@ -173,7 +174,7 @@ def _train(network: nn.Module, images: np.ndarray, labels: np.ndarray, steps: in
     for _ in range(steps):
         rows = torch.randint(len(labels), (batch,)).numpy()
         pixels = to_unit(to_device(images[rows], CPU)).contiguous(memory_format=torch.channels_last)
-        with torch.autocast("cpu", torch.bfloat16, enabled=images.shape[3] == 3):
+        with torch.autocast("cpu", torch.bfloat16, enabled=images.shape[3] == 3 and quick_precision(CPU) == "bfloat16"):
             loss = F.cross_entropy(network(pixels), torch.tensor(labels[rows]))
         optimiser.zero_grad()
         loss.backward()
