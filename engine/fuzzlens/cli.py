@@ -15,6 +15,7 @@ from fuzzlens.commands.exit_code import ExitCode
 from fuzzlens.errors import ExitAttemptError, FuzzLensError, refusing_exit
 from fuzzlens.text import PlainStream, for_terminal
 
+# What `--help` lists. A command's own docstring is out of reach until its feature is imported.
 OVERVIEW = {
     "Test a model": {
         "assess": "Start here: check, audit, score and survey it, in one report.",
@@ -49,6 +50,7 @@ _EXIT = sys.exit
 
 class _Commands(TyperGroup):
     def load(self) -> None:
+        """Import the modules that add their commands to `options.app`, and take those commands over."""
         import_module("fuzzlens.features").load("cli")
         import_module("fuzzlens.commands.stored")
         self.commands = typer.main.get_group(import_module("fuzzlens.commands.options").app).commands

@@ -105,9 +105,8 @@ def _repeats_confusions(tally: ChangeTally, classes: int, deviations: float) -> 
     is_turned = tally.answers != NOT_TURNED
     labels = tally.labels[is_turned]
     pairs = scipy.special.comb(np.unique(labels, return_counts=True)[1], 2).sum()
-    agreeing = scipy.special.comb(
-        np.unique(labels * classes + tally.answers[is_turned], return_counts=True)[1], 2
-    ).sum()
+    confusions = labels * classes + tally.answers[is_turned]
+    agreeing = scipy.special.comb(np.unique(confusions, return_counts=True)[1], 2).sum()
     chance = 1 / (classes - 1)
     spread = np.sqrt(pairs * chance * (1 - chance))
     return bool(agreeing - pairs * chance > deviations * spread + LEAST_TURNED)
