@@ -107,7 +107,9 @@ class Address(BaseModel):
             if not in_dialog:
                 st.rerun()
 
-        return {"key": key, "on_change": on_change}
+        # Without `persist_state` the value is sent once. A widget whose code reaches the browser after the page's next
+        # run would start from its default, and report that as the user's choice.
+        return {"key": key, "on_change": on_change, "persist_state": "session"}
 
     def switch(self, field: str, label: str, titles: Mapping[T, str], **more: Any) -> T:
         """A row of buttons for a field, and the one that is on. A value that is not offered stands for the first."""
@@ -127,7 +129,8 @@ class Address(BaseModel):
 
     def all_tabs(self, field: str, titles: Mapping[Any, str], **more: Any) -> Sequence[DeltaGenerator]:
         by_title = {title: option for option, title in titles.items()}
-        return st.tabs(list(by_title), **self.widget(field, titles[getattr(self, field)], by_title.get, **more))
+        widget = self.widget(field, titles[getattr(self, field)], by_title.get, **more)
+        return st.tabs(list(by_title), key=widget["key"], on_change=widget["on_change"])
 
     def page_of(self, items: Sequence[T], size: int, field: str = "page") -> Sequence[T]:
         """Buttons that turn the pages, and the items of the open one. A page past the end shows the last."""

@@ -34,7 +34,7 @@ def choose(address: LearnAddress) -> None:
         model = st.session_state[widget["key"]]
         address.go(model=model, data=sources.data_for(model) or address.data)
 
-    layout.select("Model", sources.known_models(), key=widget["key"], on_change=change_model, width=_WIDTH)
+    layout.select("Model", sources.known_models(), width=_WIDTH, **widget | {"on_change": change_model})
     address.select("data", "Data", sources.known_data(), width=_WIDTH)
 
 

@@ -133,11 +133,11 @@ def _sliders(reset_in: DeltaGenerator) -> dict["Slider", float]:
     for index, slider in enumerate((*SLIDERS, condition_slider(condition))):
         key = f"slider-{index}"
         neutral[key] = float(slider.neutral)
-        st.session_state.setdefault(key, neutral[key])
         values[slider] = places[index].slider(
             slider.title,
             float(slider.low),
             float(slider.high),
+            value=neutral[key],
             step=float(slider.step),
             format="%g",
             key=key,

@@ -49,7 +49,7 @@ def choose(part: Part, label: str, placeholder: str, add_label: str, *, is_next_
         data = subjects.data_for(key, address.data) if part == "model" else key
         address.go(**{"model": address.model, "data": data, part: key})
 
-    layout.select(label, titles, index=None, placeholder=placeholder, key=widget["key"], on_change=on_change)
+    layout.select(label, titles, index=None, placeholder=placeholder, **widget | {"on_change": on_change})
     if part in DIALOGS and st.button(add_label, icon=":material/add:", type=layout.button_type(is_next_step)):
         address.go(add=part)
 
