@@ -130,6 +130,7 @@ class Address(BaseModel):
     def all_tabs(self, field: str, titles: Mapping[Any, str], **more: Any) -> Sequence[DeltaGenerator]:
         by_title = {title: option for option, title in titles.items()}
         widget = self.widget(field, titles[getattr(self, field)], by_title.get, **more)
+        # Tabs take no `persist_state`, and need none: every run tells the browser which is open.
         return st.tabs(list(by_title), key=widget["key"], on_change=widget["on_change"])
 
     def page_of(self, items: Sequence[T], size: int, field: str = "page") -> Sequence[T]:
